@@ -1,0 +1,3 @@
+//! The compiler pipeline, from a module of LLVM IR to a code object.
+//!
+//! Internal to `wavelift`: nothing here is stable between releases.

@@ -1,0 +1,3 @@
+//! LLVM IR: data structures, reader, verifier and printer.
+//!
+//! Internal to `wavelift`: nothing here is stable between releases.

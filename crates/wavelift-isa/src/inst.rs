@@ -1,0 +1,193 @@
+//! One machine instruction, in a form that is the same for every generation and encoding.
+
+use crate::Op;
+
+/// One 32-bit register. The numbering is the same on every processor; the encoder translates it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reg(pub u16);
+
+/// A register file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Bank {
+    /// One value for the wave: SGPRs and the special registers.
+    Scalar,
+    /// One value for each lane: VGPRs.
+    Vector,
+    /// One value for each lane, beside the matrix cores: AGPRs.
+    Accumulator,
+}
+
+#[allow(missing_docs, reason = "the names are the ISA's")]
+impl Reg {
+    pub const VCC_LO: Self = Self(106);
+    pub const VCC_HI: Self = Self(107);
+    pub const TTMP0: Self = Self(108);
+    pub const M0: Self = Self(124);
+    pub const NULL: Self = Self(125);
+    pub const EXEC_LO: Self = Self(126);
+    pub const EXEC_HI: Self = Self(127);
+    pub const FLAT_SCRATCH_LO: Self = Self(128);
+    pub const FLAT_SCRATCH_HI: Self = Self(129);
+    pub const XNACK_MASK_LO: Self = Self(130);
+    pub const XNACK_MASK_HI: Self = Self(131);
+    pub const SHARED_BASE: Self = Self(235);
+    pub const SHARED_LIMIT: Self = Self(236);
+    pub const PRIVATE_BASE: Self = Self(237);
+    pub const PRIVATE_LIMIT: Self = Self(238);
+    pub const POPS_EXITING_WAVE_ID: Self = Self(239);
+    pub const VCCZ: Self = Self(251);
+    pub const EXECZ: Self = Self(252);
+    pub const SCC: Self = Self(253);
+}
+
+impl Reg {
+    /// One more than the greatest register number.
+    pub const COUNT: usize = 768;
+
+    /// `s<index>`.
+    pub const fn sgpr(index: u16) -> Self {
+        Self(index)
+    }
+
+    /// `v<index>`.
+    pub const fn vgpr(index: u16) -> Self {
+        Self(256 + index)
+    }
+
+    /// `a<index>`.
+    pub const fn agpr(index: u16) -> Self {
+        Self(512 + index)
+    }
+
+    /// The register file that holds this register.
+    pub const fn bank(self) -> Bank {
+        match self.0 >> 8 {
+            0 => Bank::Scalar,
+            1 => Bank::Vector,
+            _ => Bank::Accumulator,
+        }
+    }
+
+    /// The position within the register file.
+    pub const fn index(self) -> u16 {
+        self.0 & 255
+    }
+
+    /// The register `count` places further on.
+    pub const fn plus(self, count: u16) -> Self {
+        Self(self.0 + count)
+    }
+}
+
+/// A source or destination.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Operand {
+    /// The slot is unused, or `off`.
+    #[default]
+    None,
+    /// This many consecutive registers.
+    Reg(Reg, u8),
+    /// An inline constant, by its hardware source code (128 to 208, 240 to 248).
+    Inline(u8),
+    /// [`Inst::literal`].
+    Literal,
+}
+
+/// Which of an operation's encodings an instruction uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// The only encoding of a scalar or memory operation, or VOP3 or VOP3P for a vector one.
+    #[default]
+    Full,
+    /// VOP1, VOP2 or VOPC.
+    Short,
+    /// The first half of a VOPD pair. The next instruction is the second, and both read before either writes.
+    DualX,
+    /// The second half of a VOPD pair.
+    DualY,
+}
+
+/// A control word that only some instructions carry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "the fields are the ISA's, with its values")]
+pub enum Control {
+    #[default]
+    None,
+    Dpp16 { ctrl: u16, row_mask: u8, bank_mask: u8, bound_ctrl: bool, fetch_inactive: bool },
+    Dpp8 { selects: u32, fetch_inactive: bool },
+    Sdwa { dst_sel: u8, dst_unused: u8, src_sel: [u8; 2], sext: [bool; 2] },
+    Matrix { cbsz: u8, abid: u8, blgp: u8 },
+}
+
+bitflags::bitflags! {
+    /// One-bit modifiers.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Flags: u8 {
+        /// Saturate the result.
+        const CLAMP = 1;
+        /// A buffer address has an offset in a VGPR.
+        const OFFEN = 2;
+        /// A buffer address has an index in a VGPR.
+        const IDXEN = 4;
+        /// A buffer load writes to LDS.
+        const LDS = 8;
+        /// A DS instruction works on GDS.
+        const GDS = 16;
+        /// Texture fail enable.
+        const TFE = 32;
+    }
+}
+
+/// Everything about an instruction but its operation and operands. In the masks, bit `n` is for source `n`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Modifiers {
+    /// A memory offset in bytes (`offset0 | offset1 << 8` for two-address DS instructions), or a 16-bit immediate.
+    pub imm: i32,
+    /// DPP, SDWA or matrix controls.
+    pub control: Control,
+    /// Negated sources; `neg_lo` in VOP3P.
+    pub neg: u8,
+    /// Sources whose absolute value is taken; `neg_hi` in VOP3P.
+    pub abs: u8,
+    /// Sources read from their high half, in any form; bit 3 is the destination.
+    pub op_sel: u8,
+    /// VOP3P's `op_sel_hi`.
+    pub op_sel_hi: u8,
+    /// The output modifier.
+    pub omod: u8,
+    /// LLVM's `cpol`: glc or sc0 is 1, slc or nt 2, dlc 4, scc or sc1 16; from GFX12, `th | scope << 3`.
+    pub cache: u8,
+    /// One-bit modifiers.
+    pub flags: Flags,
+}
+
+/// A machine instruction.
+///
+/// Operands have the same slots in every form, and those that an encoding implies are filled in: a short `v_cmp` has
+/// VCC as `dst[0]`, a short `v_cndmask` has it as `src[2]`, `v_fmac` has its destination again as `src[2]`. Only SCC,
+/// EXEC, M0 and the VCC of `v_div_fmas` and `s_cbranch_vcc*` stay implicit.
+///
+/// | kind | `dst` | `src` |
+/// | --- | --- | --- |
+/// | ALU | result, carry mask | in assembly order |
+/// | scalar memory | data | base, SGPR offset, stored data |
+/// | DS | data | address, data 0, data 1 |
+/// | flat, global, scratch | data | VGPR address, stored data, SGPR address |
+/// | buffer | data | VGPR address, stored data, resource, SGPR offset |
+///
+/// An atomic returns a value exactly if it has a destination.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Inst {
+    /// The operation.
+    pub op: Op,
+    /// Its encoding.
+    pub form: Form,
+    /// What it writes.
+    pub dst: [Operand; 2],
+    /// What it reads.
+    pub src: [Operand; 5],
+    /// The value of every [`Operand::Literal`].
+    pub literal: u32,
+    /// The modifiers.
+    pub mods: Modifiers,
+}

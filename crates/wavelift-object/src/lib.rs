@@ -1,0 +1,3 @@
+//! HSA code objects: ELF, kernel descriptors and metadata.
+//!
+//! Internal to `wavelift`: nothing here is stable between releases.
