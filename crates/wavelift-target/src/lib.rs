@@ -2,6 +2,15 @@
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
+mod features;
+mod occupancy;
 mod processor;
+mod subtarget;
+mod table;
+mod target_id;
 
-pub use processor::{Generation, WaveSize};
+pub use features::Features;
+pub use occupancy::{Limiter, Occupancy, Usage};
+pub use processor::{Generation, Processor, WaveSize};
+pub use subtarget::Subtarget;
+pub use target_id::{Mismatch, Setting, TargetError, TargetFeature, TargetId};

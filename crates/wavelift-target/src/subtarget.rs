@@ -1,0 +1,191 @@
+//! A processor in the mode that one function runs in, and the sizes of its resources.
+
+use crate::{Features, Generation, Processor, Setting, TargetId, WaveSize};
+
+/// Everything about the hardware that a function's code depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Subtarget {
+    /// The processor.
+    pub processor: &'static Processor,
+    /// The xnack setting.
+    pub xnack: Setting,
+    /// The sramecc setting.
+    pub sramecc: Setting,
+    /// The wave size.
+    pub wave: WaveSize,
+    /// From GFX10: a workgroup stays on one compute unit, and does not spread over a workgroup processor's two.
+    pub cumode: bool,
+    /// On CDNA: a workgroup's waves may run on different compute units.
+    pub tgsplit: bool,
+}
+
+impl Subtarget {
+    /// The most work-items in a workgroup.
+    pub const MAX_WORKGROUP_SIZE: u32 = 1024;
+    /// The most VGPRs that instructions can name, and the most AGPRs.
+    pub const ADDRESSABLE_VGPRS: u32 = 256;
+
+    /// The default mode of a target.
+    pub fn new(id: TargetId) -> Self {
+        let TargetId { processor, xnack, sramecc } = id;
+        Self { processor, xnack, sramecc, wave: processor.default_wave(), cumode: false, tgsplit: false }
+    }
+
+    /// Its target ID.
+    pub const fn target_id(&self) -> TargetId {
+        TargetId { processor: self.processor, xnack: self.xnack, sramecc: self.sramecc }
+    }
+
+    /// Whether the processor has all of `features`.
+    pub const fn has(&self, features: Features) -> bool {
+        self.processor.has(features)
+    }
+
+    /// The processor's generation.
+    pub const fn generation(&self) -> Generation {
+        self.processor.generation
+    }
+
+    /// Whether waves have 32 lanes.
+    pub const fn is_wave32(&self) -> bool {
+        matches!(self.wave, WaveSize::Wave32)
+    }
+
+    /// Whether a workgroup can spread over both compute units of a workgroup processor.
+    pub fn is_wgp_mode(&self) -> bool {
+        self.generation() >= Generation::Gfx10 && !self.cumode && !self.has(Features::GFX1250_INSTS)
+    }
+
+    /// Whether a D16 load is sure to keep the other half of its register.
+    pub const fn d16_preserves_unused_bits(&self) -> bool {
+        !self.sramecc.may_be_on()
+    }
+
+    /// Whether a kernel must be given at least 16 user and system SGPRs.
+    pub const fn needs_16_initial_sgprs(&self) -> bool {
+        self.has(Features::USER_SGPR_INIT16_BUG) && self.is_wave32()
+    }
+
+    /// The most SGPRs that a dispatch can fill with user data.
+    pub const fn max_user_sgprs(&self) -> u32 {
+        if self.has(Features::GFX1250_INSTS) { 32 } else { 16 }
+    }
+
+    /// The number of SGPRs that instructions can name as `sN`.
+    pub fn addressable_sgprs(&self) -> u32 {
+        match self.generation() {
+            Generation::Gfx6 | Generation::Gfx7 => 104,
+            Generation::Gfx8 | Generation::Gfx9 => 102,
+            _ => 106,
+        }
+    }
+
+    /// What a kernel's SGPR count includes beyond its numbered registers.
+    ///
+    /// Before GFX10, VCC, the xnack mask and the flat scratch base lie in that order at the top of the allocation, so
+    /// using one takes the room of those before it.
+    pub fn extra_sgprs(&self, uses_vcc: bool, uses_flat_scratch: bool) -> u32 {
+        let vcc = if uses_vcc { 2 } else { 0 };
+        match self.generation() {
+            Generation::Gfx6 | Generation::Gfx7 if uses_flat_scratch => 4,
+            Generation::Gfx8 | Generation::Gfx9 => {
+                if uses_flat_scratch || self.has(Features::ARCHITECTED_FLAT_SCRATCH) {
+                    6
+                } else if self.xnack.may_be_on() {
+                    4
+                } else {
+                    vcc
+                }
+            }
+            _ => vcc,
+        }
+    }
+
+    /// The vector registers of one SIMD, which its waves share.
+    pub fn total_vgprs(&self) -> u32 {
+        if self.has(Features::GFX90A_INSTS) {
+            512
+        } else if self.generation() < Generation::Gfx10 {
+            256
+        } else {
+            let in_wave32 = if self.has(Features::ALLOCATE1_5XVGPRS) { 1536 } else { 1024 };
+            in_wave32 / u32::from(self.wave.mask_dwords())
+        }
+    }
+
+    /// The most vector registers that one wave can have, counting AGPRs where they share the file.
+    pub const fn max_vgprs(&self) -> u32 {
+        if self.has(Features::GFX1250_INSTS) {
+            1024
+        } else if self.has(Features::GFX90A_INSTS) {
+            512
+        } else {
+            Self::ADDRESSABLE_VGPRS
+        }
+    }
+
+    /// The vector registers that a wave with so many VGPRs and AGPRs takes.
+    pub fn unified_vgprs(&self, vgprs: u32, agprs: u32) -> u32 {
+        // AGPRs start at `accum_offset`, a multiple of four.
+        if self.has(Features::GFX90A_INSTS) && agprs > 0 { vgprs.next_multiple_of(4) + agprs } else { vgprs.max(agprs) }
+    }
+
+    /// Hardware allocates VGPRs in multiples of this.
+    pub fn vgpr_allocation_granule(&self) -> u32 {
+        if self.has(Features::GFX90A_INSTS) {
+            return 8;
+        }
+        let in_wave64 = if self.has(Features::ALLOCATE1_5XVGPRS) {
+            12
+        } else if self.has(Features::GFX10_3_INSTS) {
+            8
+        } else {
+            4
+        };
+        if self.is_wave32() { 2 * in_wave64 } else { in_wave64 }
+    }
+
+    /// The unit in which a kernel descriptor counts VGPRs.
+    pub const fn vgpr_encoding_granule(&self) -> u32 {
+        if self.has(Features::GFX1250_INSTS) {
+            16
+        } else if self.has(Features::GFX90A_INSTS) || self.is_wave32() {
+            8
+        } else {
+            4
+        }
+    }
+
+    /// The most waves that a SIMD holds.
+    pub fn max_waves_per_eu(&self) -> u32 {
+        if self.has(Features::GFX90A_INSTS) {
+            8
+        } else if self.has(Features::GFX10_3_INSTS) {
+            16
+        } else if self.generation() == Generation::Gfx10 {
+            20
+        } else {
+            10
+        }
+    }
+
+    /// The SIMDs that the waves of one workgroup spread over.
+    pub fn eus_per_cu(&self) -> u32 {
+        if self.generation() >= Generation::Gfx10 && self.cumode && !self.has(Features::GFX1250_INSTS) { 2 } else { 4 }
+    }
+
+    /// The most scratch that a work-item can have, in bytes: what `COMPUTE_TMPRING_SIZE.WAVESIZE` can express.
+    pub fn max_scratch_bytes(&self) -> u32 {
+        let (unit, field_bits) = match self.generation() {
+            Generation::Gfx12 => (256, 18),
+            Generation::Gfx11 => (256, 15),
+            _ => (1024, 13),
+        };
+        unit * ((1 << field_bits) - 1) / self.wave.lanes()
+    }
+
+    /// The size of an instruction cache line in bytes.
+    pub fn instruction_cache_line(&self) -> u32 {
+        if self.generation() >= Generation::Gfx11 { 128 } else { 64 }
+    }
+}

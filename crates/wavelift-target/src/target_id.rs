@@ -1,0 +1,266 @@
+//! Target IDs: a processor with its xnack and sramecc settings, as text and as `e_flags`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Features, Processor};
+
+/// A feature that is part of a target ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TargetFeature {
+    /// Error correction in the register files.
+    Sramecc,
+    /// Replay of memory instructions after a page fault.
+    Xnack,
+}
+
+impl TargetFeature {
+    /// Both features, in the order of a canonical target ID.
+    pub const ALL: [Self; 2] = [Self::Sramecc, Self::Xnack];
+
+    /// Its name in a target ID and in `target-features`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Sramecc => "sramecc",
+            Self::Xnack => "xnack",
+        }
+    }
+
+    /// Its setting on `processor` when nothing asks for one.
+    pub const fn default_on(self, processor: &Processor) -> Setting {
+        let support = match self {
+            Self::Sramecc => Features::SRAMECC_SUPPORT,
+            Self::Xnack => Features::XNACK_SUPPORT,
+        };
+        if processor.has(support) { Setting::Any } else { Setting::Unsupported }
+    }
+}
+
+impl fmt::Display for TargetFeature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// The state of a [`TargetFeature`]. The discriminants are those of `e_flags` from code object v4.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Setting {
+    /// The processor lacks the feature.
+    Unsupported = 0,
+    /// The code is correct with the feature on or off.
+    Any = 1,
+    /// The feature is off.
+    Off = 2,
+    /// The feature is on.
+    On = 3,
+}
+
+impl Setting {
+    /// Whether code with this setting can find the feature on.
+    pub const fn may_be_on(self) -> bool {
+        matches!(self, Self::Any | Self::On)
+    }
+
+    /// Whether it is On or Off.
+    pub const fn is_specific(self) -> bool {
+        matches!(self, Self::Off | Self::On)
+    }
+
+    /// The setting that satisfies both, or `None` for On against Off.
+    pub fn combine(self, other: Self) -> Option<Self> {
+        match (self, other) {
+            (Self::On, Self::Off) | (Self::Off, Self::On) => None,
+            (Self::Any, setting) => Some(setting),
+            (setting, _) => Some(setting),
+        }
+    }
+
+    const fn from_bits(bits: u32) -> Self {
+        [Self::Unsupported, Self::Any, Self::Off, Self::On][bits as usize & 3]
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unsupported => "unsupported",
+            Self::Any => "any",
+            Self::Off => "off",
+            Self::On => "on",
+        })
+    }
+}
+
+/// What code is built for, or what a device is: `gfx90a:sramecc+:xnack-`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TargetId {
+    /// The processor.
+    pub processor: &'static Processor,
+    /// The xnack setting.
+    pub xnack: Setting,
+    /// The sramecc setting.
+    pub sramecc: Setting,
+}
+
+const XNACK_SHIFT: u32 = 8;
+const SRAMECC_SHIFT: u32 = 10;
+const GENERIC_VERSION_SHIFT: u32 = 24;
+
+impl TargetId {
+    /// What precedes a target ID in assembly, metadata, bundles and rocminfo's output.
+    pub const TRIPLE_PREFIX: &str = "amdgcn-amd-amdhsa--";
+
+    /// The ID that leaves each feature of `processor` at Any.
+    pub const fn new(processor: &'static Processor) -> Self {
+        let (xnack, sramecc) = (TargetFeature::Xnack, TargetFeature::Sramecc);
+        Self { processor, xnack: xnack.default_on(processor), sramecc: sramecc.default_on(processor) }
+    }
+
+    /// The setting of one feature.
+    pub const fn setting(&self, feature: TargetFeature) -> Setting {
+        match feature {
+            TargetFeature::Sramecc => self.sramecc,
+            TargetFeature::Xnack => self.xnack,
+        }
+    }
+
+    /// The setting of one feature, to change it.
+    pub const fn setting_mut(&mut self, feature: TargetFeature) -> &mut Setting {
+        match feature {
+            TargetFeature::Sramecc => &mut self.sramecc,
+            TargetFeature::Xnack => &mut self.xnack,
+        }
+    }
+
+    /// The ID after [`Self::TRIPLE_PREFIX`].
+    pub fn with_triple(&self) -> String {
+        format!("{}{self}", Self::TRIPLE_PREFIX)
+    }
+
+    /// The ELF header's `e_flags`, for code object v4 and later.
+    pub const fn e_flags(&self) -> u32 {
+        self.processor.elf_mach as u32
+            | (self.xnack as u32) << XNACK_SHIFT
+            | (self.sramecc as u32) << SRAMECC_SHIFT
+            | (self.processor.generic_version as u32) << GENERIC_VERSION_SHIFT
+    }
+
+    /// Reads the `e_flags` of a code object of the given version. `None` if they name no known processor.
+    pub fn from_e_flags(e_flags: u32, code_object_version: u8) -> Option<Self> {
+        let mut id = Self::new(Processor::from_elf_mach(e_flags as u8)?);
+        if code_object_version >= 4 {
+            id.xnack = Setting::from_bits(e_flags >> XNACK_SHIFT);
+            id.sramecc = Setting::from_bits(e_flags >> SRAMECC_SHIFT);
+            return Some(id);
+        }
+        // Earlier versions have one bit a feature, so they cannot say Any.
+        for (feature, bit) in [(TargetFeature::Xnack, 0x100), (TargetFeature::Sramecc, 0x200)] {
+            if id.setting(feature) == Setting::Any {
+                *id.setting_mut(feature) = if e_flags & bit != 0 { Setting::On } else { Setting::Off };
+            }
+        }
+        Some(id)
+    }
+
+    /// The generic version that `e_flags` carries from code object v6.
+    pub const fn generic_version_of(e_flags: u32) -> u8 {
+        (e_flags >> GENERIC_VERSION_SHIFT) as u8
+    }
+
+    /// Checks that code built for this ID can run on `device`. A feature that the device leaves at Any fits all code.
+    pub fn runs_on(&self, device: &TargetId) -> Result<(), Mismatch> {
+        if self.processor != device.processor && device.processor.family != Some(self.processor.name) {
+            return Err(Mismatch::Processor { code: self.processor, device: device.processor });
+        }
+        for feature in TargetFeature::ALL {
+            let (code, device) = (self.setting(feature), device.setting(feature));
+            if code.is_specific() && device != Setting::Any && code != device {
+                return Err(Mismatch::Feature { feature, code, device });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl FromStr for TargetId {
+    type Err = TargetError;
+
+    /// Features come in any order, and the triple may precede the processor.
+    fn from_str(text: &str) -> Result<Self, TargetError> {
+        let text = text.trim();
+        let text = text.strip_prefix("amdgcn-amd-amdhsa-").map_or(text, |rest| {
+            // The triple's fourth component, the environment, is empty or `unknown`, or is left out.
+            rest.strip_prefix('-').or(rest.strip_prefix("unknown-")).unwrap_or(rest)
+        });
+        let mut parts = text.split(':');
+        let mut id = Self::new(Processor::named(parts.next().unwrap_or_default())?);
+        for part in parts {
+            let (feature, setting) = TargetFeature::ALL
+                .into_iter()
+                .find_map(|feature| match part.strip_prefix(feature.name())? {
+                    "+" => Some((feature, Setting::On)),
+                    "-" => Some((feature, Setting::Off)),
+                    _ => None,
+                })
+                .ok_or_else(|| TargetError::UnknownFeature { text: part.to_owned() })?;
+            match id.setting(feature) {
+                Setting::Any => *id.setting_mut(feature) = setting,
+                Setting::Unsupported => {
+                    return Err(TargetError::UnsupportedFeature { processor: id.processor.name, feature });
+                }
+                Setting::Off | Setting::On => return Err(TargetError::RepeatedFeature { feature }),
+            }
+        }
+        Ok(id)
+    }
+}
+
+impl fmt::Display for TargetId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.processor.name)?;
+        for feature in TargetFeature::ALL {
+            match self.setting(feature) {
+                Setting::On => write!(f, ":{feature}+")?,
+                Setting::Off => write!(f, ":{feature}-")?,
+                Setting::Unsupported | Setting::Any => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Why code does not run on a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum Mismatch {
+    #[error("the code is for processor {code}, but the device is {device}")]
+    Processor { code: &'static Processor, device: &'static Processor },
+    #[error("the code needs {feature} {code}, but on the device it is {device}")]
+    Feature { feature: TargetFeature, code: Setting, device: Setting },
+}
+
+/// Why a target cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages explain the fields")]
+pub enum TargetError {
+    #[error("unknown processor {name:?}; {}", suggestion(*nearest))]
+    UnknownProcessor { name: String, nearest: Option<&'static str> },
+    #[error("processor {name} is not supported; {}", suggestion(None))]
+    UnsupportedProcessor { name: &'static str },
+    #[error("unknown feature {text:?} in the target ID; the choices are sramecc+, sramecc-, xnack+ and xnack-")]
+    UnknownFeature { text: String },
+    #[error("{processor} has no {feature} setting; leave it out of the target ID")]
+    UnsupportedFeature { processor: &'static str, feature: TargetFeature },
+    #[error("the target ID sets {feature} twice")]
+    RepeatedFeature { feature: TargetFeature },
+}
+
+fn suggestion(nearest: Option<&str>) -> String {
+    match nearest {
+        Some(name) => format!("did you mean {name}?"),
+        None => {
+            let names: Vec<_> = Processor::supported().map(|processor| processor.name).collect();
+            format!("the supported processors are {}", names.join(", "))
+        }
+    }
+}

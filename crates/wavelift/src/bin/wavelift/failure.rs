@@ -1,0 +1,68 @@
+//! How a subcommand fails: its message and its exit status.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+/// What a subcommand returns.
+pub type Result<T = ()> = std::result::Result<T, Failure>;
+
+/// Why a subcommand stopped early. `?` turns any error into [`Failure::Input`].
+#[derive(Debug)]
+pub enum Failure {
+    /// Bad input, a kernel fault or a failed check: status 1.
+    Input(String),
+    /// A wrong call: status 2.
+    Usage(String),
+    /// The reader of standard output has all that it wants: no message, status 0.
+    ClosedPipe,
+}
+
+impl Failure {
+    /// Bad input. The message has no `error:` of its own.
+    pub fn input(message: impl Display) -> Self {
+        Self::Input(message.to_string())
+    }
+
+    /// A wrong call.
+    pub fn usage(message: impl Display) -> Self {
+        Self::Usage(message.to_string())
+    }
+
+    /// Prints the message and gives the exit status.
+    pub fn report(self) -> ExitCode {
+        let (message, status) = match self {
+            Self::Input(message) => (message, 1),
+            Self::Usage(message) => (message, 2),
+            Self::ClosedPipe => return ExitCode::SUCCESS,
+        };
+        print_message("error", &message);
+        ExitCode::from(status)
+    }
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::input(error)
+    }
+}
+
+/// Prints a warning on standard error.
+pub fn warn(message: impl Display) {
+    print_message("warning", &message.to_string());
+}
+
+/// Messages quote their input, so control characters are escaped to keep them from driving the terminal.
+fn print_message(severity: &str, message: &str) {
+    let mut text = format!("{severity}: ");
+    for character in message.trim_end().chars() {
+        if character.is_control() && !matches!(character, '\n' | '\t') {
+            text.extend(character.escape_default());
+        } else {
+            text.push(character);
+        }
+    }
+    text.push('\n');
+    // With standard error gone there is nowhere left to complain.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
