@@ -1,3 +1,28 @@
-//! LLVM IR: data structures, reader, verifier and printer.
+//! LLVM IR for AMD GPUs: data structures, readers, verifier, linker and printer.
 //!
-//! Internal to `wavelift`: nothing here is stable between releases.
+//! A [`Module`] owns dense tables behind 32-bit indices. Types, constants, attributes and attachment lists are
+//! interned, so two indices are equal exactly when their contents are. A function's [`Body`] is one array of
+//! instructions that its blocks divide into ranges. A pass rewrites a function by building a new body.
+
+mod attributes;
+mod body;
+mod constants;
+mod instruction;
+mod interner;
+mod intrinsic;
+mod keyword;
+mod metadata;
+mod module;
+mod types;
+
+pub use attributes::{Attr, AttrList, AttrListData, AttrSet, AttributeTable, Attributes, MemoryEffects};
+pub use body::{Block, Body, Inst, List, Value, ValueKind};
+pub use constants::{Const, Constant, Constants, InlineAsm};
+pub use instruction::{
+    Access, Align, AtomicOp, BinaryOp, CallingConv, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op,
+    Ordering, Scope, SyncScope,
+};
+pub use intrinsic::Intrinsic;
+pub use metadata::{Attachments, Location, Md, MdKind, Metadata, MetadataTable};
+pub use module::{Function, Global, GlobalData, GlobalKind, Linkage, Module, Variable, Visibility};
+pub use types::{Type, TypeKind, Types, address_space};

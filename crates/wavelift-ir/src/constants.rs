@@ -1,0 +1,157 @@
+//! Interned constants.
+
+use std::ops::Index;
+
+use cranelift_entity::entity_impl;
+
+use crate::interner::Interner;
+use crate::{BinaryOp, CastOp, Flags, Global, Md, Type, TypeKind, Types};
+
+/// An interned constant.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Const(u32);
+entity_impl!(Const, "const");
+
+/// The value of a constant. Its type is [`Constants::ty`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Constant {
+    /// An integer of at most 64 bits, zero-extended.
+    Int(u64),
+    /// An integer of more than 64 bits: exactly as many words as it needs, low word first, zero-extended.
+    WideInt(Box<[u64]>),
+    /// The bits of a floating-point number in its own format, zero-extended.
+    Float(u64),
+    /// All bits zero: a `null` pointer (in any address space), a `zeroinitializer` vector or aggregate, or the token
+    /// `none`. A scalar zero is an `Int`, `WideInt` or `Float` instead.
+    Zero,
+    Undef,
+    Poison,
+    /// Every member of a vector, array or struct. A `splat` is written out.
+    Aggregate(Box<[Const]>),
+    /// The contents of an array of `i8`.
+    Bytes(Box<[u8]>),
+    /// The address of a variable, function or alias.
+    Global(Global),
+    Cast {
+        op: CastOp,
+        value: Const,
+    },
+    Binary {
+        op: BinaryOp,
+        lhs: Const,
+        rhs: Const,
+    },
+    /// `getelementptr`. The first operand is the base and the others are the indices.
+    Gep {
+        source: Type,
+        flags: Flags,
+        operands: Box<[Const]>,
+    },
+    /// Appears only as the callee of a call.
+    InlineAsm(Box<InlineAsm>),
+    /// Appears only as an argument of an intrinsic.
+    Metadata(Md),
+}
+
+/// An inline assembly expression.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct InlineAsm {
+    /// The assembly text, with `$0` and the like still in it.
+    pub template: Box<str>,
+    /// The comma-separated constraints.
+    pub constraints: Box<str>,
+    /// `sideeffect`.
+    pub has_side_effects: bool,
+}
+
+/// The constants of a module. Index it with a [`Const`] for the [`Constant`].
+#[derive(Clone, Debug)]
+pub struct Constants {
+    table: Interner<(Type, Constant)>,
+}
+
+impl Default for Constants {
+    fn default() -> Self {
+        Self { table: Interner::starting_with([]) }
+    }
+}
+
+impl Index<Const> for Constants {
+    type Output = Constant;
+
+    #[inline]
+    fn index(&self, constant: Const) -> &Constant {
+        &self.table.get(constant.0).1
+    }
+}
+
+impl Constants {
+    /// The constant of this type and value. Its index is always greater than those of its operands.
+    #[inline]
+    pub fn intern(&mut self, ty: Type, value: Constant) -> Const {
+        Const(self.table.intern((ty, value)))
+    }
+
+    /// The number of constants, for tables indexed by [`Const`].
+    pub fn count(&self) -> usize {
+        self.table.len()
+    }
+
+    /// The type of `constant`.
+    #[inline]
+    pub fn ty(&self, constant: Const) -> Type {
+        self.table.get(constant.0).0
+    }
+
+    /// `value`, truncated or sign-extended to the integer type `ty`.
+    #[inline]
+    pub fn int(&mut self, types: &Types, ty: Type, value: i64) -> Const {
+        match types.bits(ty) {
+            bits @ 1..=64 => self.intern(ty, Constant::Int(value as u64 & (u64::MAX >> (64 - bits)))),
+            _ => self.int_from_words(types, ty, &[value as u64], value < 0),
+        }
+    }
+
+    /// The integer with these words, low word first, truncated to `ty` or extended with ones if `is_negative`.
+    pub fn int_from_words(&mut self, types: &Types, ty: Type, words: &[u64], is_negative: bool) -> Const {
+        let bits = types.bits(ty) as usize;
+        let word = |index: usize| {
+            let word = words.get(index).copied().unwrap_or(if is_negative { u64::MAX } else { 0 });
+            word & (u64::MAX >> (64 * (index + 1)).saturating_sub(bits).min(63))
+        };
+        match bits.div_ceil(64) {
+            0 | 1 => self.intern(ty, Constant::Int(word(0))),
+            count => self.intern(ty, Constant::WideInt((0..count).map(word).collect())),
+        }
+    }
+
+    /// The value of `ty` whose bits are all zero.
+    pub fn zero(&mut self, types: &Types, ty: Type) -> Const {
+        match types[ty] {
+            TypeKind::Int(_) => self.int(types, ty, 0),
+            TypeKind::Half | TypeKind::BFloat | TypeKind::Float | TypeKind::Double => {
+                self.intern(ty, Constant::Float(0))
+            }
+            _ => self.intern(ty, Constant::Zero),
+        }
+    }
+
+    /// The zero-extended value of a scalar integer, if it fits.
+    #[inline]
+    pub fn as_u64(&self, constant: Const) -> Option<u64> {
+        match &self[constant] {
+            Constant::Int(value) => Some(*value),
+            Constant::WideInt(words) if words[1..].iter().all(|&word| word == 0) => Some(words[0]),
+            _ => None,
+        }
+    }
+
+    /// The sign-extended value of a scalar integer of at most 64 bits.
+    #[inline]
+    pub fn as_i64(&self, types: &Types, constant: Const) -> Option<i64> {
+        let Constant::Int(value) = self[constant] else { return None };
+        let unused = 64 - types.bits(self.ty(constant));
+        Some((value << unused) as i64 >> unused)
+    }
+}
