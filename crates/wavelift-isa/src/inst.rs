@@ -1,6 +1,6 @@
 //! One machine instruction, in a form that is the same for every generation and encoding.
 
-use crate::Op;
+use crate::{Op, Traits};
 
 /// One 32-bit register. The numbering is the same on every processor; the encoder translates it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -113,10 +113,28 @@ pub enum Form {
 pub enum Control {
     #[default]
     None,
-    Dpp16 { ctrl: u16, row_mask: u8, bank_mask: u8, bound_ctrl: bool, fetch_inactive: bool },
-    Dpp8 { selects: u32, fetch_inactive: bool },
-    Sdwa { dst_sel: u8, dst_unused: u8, src_sel: [u8; 2], sext: [bool; 2] },
-    Matrix { cbsz: u8, abid: u8, blgp: u8 },
+    Dpp16 {
+        ctrl: u16,
+        row_mask: u8,
+        bank_mask: u8,
+        bound_ctrl: bool,
+        fetch_inactive: bool,
+    },
+    Dpp8 {
+        selects: u32,
+        fetch_inactive: bool,
+    },
+    Sdwa {
+        dst_sel: u8,
+        dst_unused: u8,
+        src_sel: [u8; 2],
+        sext: [bool; 2],
+    },
+    Matrix {
+        cbsz: u8,
+        abid: u8,
+        blgp: u8,
+    },
 }
 
 bitflags::bitflags! {
@@ -190,4 +208,28 @@ pub struct Inst {
     pub literal: u32,
     /// The modifiers.
     pub mods: Modifiers,
+}
+
+impl Inst {
+    /// `op` in [`Form::Full`], with no operands and with the modifiers that change nothing.
+    #[inline]
+    pub fn new(op: Op) -> Self {
+        let mods = Modifiers { op_sel_hi: op.info().default_op_sel_hi(), ..Modifiers::default() };
+        Self { op, form: Form::Full, dst: [Operand::None; 2], src: [Operand::None; 5], literal: 0, mods }
+    }
+
+    /// Exchanges sources 0 and 1 and their modifiers, changing to the twin operation if need be. Returns whether the
+    /// operation allows it; the new order may still break a rule of the form.
+    pub fn commute(&mut self) -> bool {
+        let info = self.op.info();
+        let op = if info.is(Traits::COMMUTATIVE) { Some(self.op) } else { info.twin };
+        let (Some(op), Control::None) = (op, self.mods.control) else { return false };
+        self.op = op;
+        self.src.swap(0, 1);
+        let mods = &mut self.mods;
+        for mask in [&mut mods.neg, &mut mods.abs, &mut mods.op_sel, &mut mods.op_sel_hi] {
+            *mask = *mask & !3 | (*mask & 1) << 1 | *mask >> 1 & 1;
+        }
+        true
+    }
 }

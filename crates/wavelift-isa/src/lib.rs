@@ -1,3 +1,16 @@
 //! AMD GPU instructions: tables, encoding, decoding and assembly syntax.
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
+
+mod constant;
+mod counters;
+mod info;
+mod inst;
+mod isa;
+mod table;
+
+pub use counters::{DelayAlu, Depctr, Waitcnt};
+pub use info::{Accepts, Class, Format, Immediate, OpInfo, Slot, Traits, Type};
+pub use inst::{Bank, Control, Flags, Form, Inst, Modifiers, Operand, Reg};
+pub use isa::Isa;
+pub use table::Op;

@@ -1,0 +1,170 @@
+//! One subtarget's view of the table: which operations and forms it has.
+
+use std::ops::RangeInclusive;
+
+use wavelift_target::{Features, Subtarget};
+
+use crate::table::{ENTRIES, Entry, Family};
+use crate::{Class, Control, Flags, Form, Format, Inst, Op, OpInfo, Operand, Traits, Type};
+
+/// The instruction set of one subtarget.
+#[derive(Clone, Copy, Debug)]
+pub struct Isa {
+    subtarget: Subtarget,
+    pub(crate) family: Family,
+    supported: bool,
+}
+
+impl Isa {
+    /// The instruction set of `subtarget`. One that is not [supported](Self::is_supported) has no operations.
+    #[inline]
+    pub fn new(subtarget: Subtarget) -> Self {
+        let newest_first = [
+            (Features::GFX12_INSTS, Family::Rdna4),
+            (Features::GFX11_INSTS, Family::Rdna3),
+            (Features::GFX10_3_INSTS, Family::Rdna2),
+            (Features::GFX950_INSTS, Family::Cdna4),
+            (Features::GFX940_INSTS, Family::Cdna3),
+            (Features::GFX90A_INSTS, Family::Cdna2),
+        ];
+        let family = newest_first.into_iter().find(|&(feature, _)| subtarget.has(feature)).map(|(_, family)| family);
+        let supported = family.is_some() && !subtarget.has(Features::GFX1250_INSTS);
+        Self { subtarget, family: family.unwrap_or(Family::Cdna2), supported }
+    }
+
+    /// Whether the table covers this processor.
+    pub fn is_supported(self) -> bool {
+        self.supported
+    }
+
+    /// The subtarget that this describes.
+    #[inline]
+    pub fn subtarget(self) -> Subtarget {
+        self.subtarget
+    }
+
+    #[inline]
+    pub(crate) fn entry(self, op: Op) -> Entry {
+        ENTRIES[self.family as usize][op as usize]
+    }
+
+    #[inline]
+    pub(crate) fn is_cdna(self) -> bool {
+        self.family <= Family::Cdna4
+    }
+
+    /// `op` as this processor defines it.
+    #[inline]
+    pub fn info(self, op: Op) -> &'static OpInfo {
+        self.entry(op).info()
+    }
+
+    /// This processor's spelling of `op`, without an encoding suffix.
+    pub fn mnemonic(self, op: Op) -> &'static str {
+        self.entry(op).mnemonic()
+    }
+
+    /// Whether the processor has `op` in any form.
+    #[inline]
+    pub fn has(self, op: Op) -> bool {
+        let entry = self.entry(op);
+        let has_feature = |bit: u8| self.subtarget.has(Features::from_bits_retain(1_u128 << bit));
+        self.supported && entry.opcode != u16::MAX && entry.info().needs.is_none_or(has_feature)
+    }
+
+    /// Whether the processor has `op` in `form`. A few VALU operations, such as `v_readfirstlane_b32`, `v_fmaak_f32`
+    /// and `v_swap_b32`, are only [`Form::Short`].
+    #[inline]
+    pub fn has_form(self, op: Op, form: Form) -> bool {
+        let info = self.info(op);
+        let dual = |limit| {
+            info.dual.is_some_and(|opcode| opcode < limit)
+                && self.subtarget.has(Features::VOPD)
+                && self.subtarget.wave.lanes() == 32
+        };
+        self.has(op)
+            && match form {
+                Form::Full => !info.is(Traits::SHORT_ONLY) && info.format != Format::Vopd,
+                Form::Short => matches!(info.format, Format::Vop1 | Format::Vop2 | Format::Vopc),
+                Form::DualX => dual(16),
+                Form::DualY => dual(32),
+            }
+    }
+
+    /// Whether `op` takes DPP in `form`. With a 64-bit operand the only control is `row_newbcast`.
+    pub fn has_dpp(self, op: Op, form: Form) -> bool {
+        let info = self.info(op);
+        let wide = [info.dst[0], info.src[0]].iter().any(|slot| slot.ty != Type::Mask && slot.ty.constant_bits() == 64);
+        let any_format = self.family >= Family::Rdna3;
+        self.has_form(op, form)
+            && info.is(Traits::DPP)
+            && (!wide || self.subtarget.has(Features::DPP_64BIT))
+            && match form {
+                Form::Short => any_format || info.format != Format::Vopc,
+                Form::Full => any_format,
+                Form::DualX | Form::DualY => false,
+            }
+    }
+
+    /// Whether `op` takes SDWA, which goes with [`Form::Short`].
+    pub fn has_sdwa(self, op: Op) -> bool {
+        self.has(op) && self.info(op).is(Traits::SDWA) && self.subtarget.has(Features::SDWA)
+    }
+
+    /// Whether LLVM's syntax for this processor names the halves of a VGPR, as in `v1.h`.
+    ///
+    /// RDNA 4 has the hardware for it, but there LLVM 22 reads and writes only whole registers by default.
+    pub fn names_halves(self) -> bool {
+        self.family == Family::Rdna3
+    }
+
+    /// How many scalar registers and literals one VALU instruction of `op` may read.
+    #[inline]
+    pub fn constant_bus_limit(self, op: Op) -> u8 {
+        if self.is_cdna() || matches!(op, Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64) { 1 } else { 2 }
+    }
+
+    /// The byte offsets that the memory operation `op` can encode; for a two-address DS operation, both fields at once.
+    pub fn offset_range(self, op: Op) -> RangeInclusive<i32> {
+        let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
+        let unsigned = |bits: u32| 0..=(1 << bits) - 1;
+        let (info, rdna4) = (self.info(op), self.family == Family::Rdna4);
+        let flat_bits = if self.family == Family::Rdna2 { 12 } else { 13 };
+        match info.class {
+            // An offset into a buffer is never negative.
+            Class::Smem if info.src[0].dwords(self.subtarget.wave) == 4 => unsigned(if rdna4 { 23 } else { 20 }),
+            Class::Smem => signed(if rdna4 { 24 } else { 21 }),
+            Class::Ds => unsigned(16),
+            Class::Flat | Class::Global | Class::Scratch if rdna4 => signed(24),
+            Class::Flat => unsigned(flat_bits - 1),
+            Class::Global | Class::Scratch => signed(flat_bits),
+            Class::Buffer => unsigned(if rdna4 { 23 } else { 12 }),
+            Class::Salu | Class::Sopp | Class::Valu => 0..=0,
+        }
+    }
+
+    /// The number of registers in `inst.src[index]`, allowing for the addressing mode and the matrix format.
+    #[inline]
+    pub fn src_dwords(self, inst: &Inst, index: usize) -> u8 {
+        let info = self.info(inst.op);
+        let usual = info.src[index].dwords(self.subtarget.wave);
+        match (info.class, index, inst.mods.control) {
+            (Class::Global, 0, _) if usual != 0 && inst.src[2] != Operand::None => 1,
+            (Class::Buffer, 0, _) => (inst.mods.flags & (Flags::OFFEN | Flags::IDXEN)).bits().count_ones() as u8,
+            (Class::Valu, 0 | 1, Control::Matrix { cbsz, blgp, .. }) if info.is(Traits::ANY_FORMAT) => {
+                match [cbsz, blgp][index] {
+                    2 | 3 => 6,
+                    4 => 4,
+                    _ => 8,
+                }
+            }
+            _ => usual,
+        }
+    }
+
+    /// The number of registers in `inst.dst[index]`.
+    #[inline]
+    pub fn dst_dwords(self, inst: &Inst, index: usize) -> u8 {
+        self.info(inst.op).dst[index].dwords(self.subtarget.wave) + u8::from(inst.mods.flags.contains(Flags::TFE))
+    }
+}
