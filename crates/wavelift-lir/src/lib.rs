@@ -1,3 +1,14 @@
-//! The low-level SSA IR, its optimizations and instruction selection.
+//! The low-level SSA IR (LIR), its optimizations and instruction selection.
+//!
+//! LIR describes what one lane does. Its values are booleans or untyped dwords, and each of its operations is one that
+//! the processor has, but nothing is yet assigned to the scalar or the vector unit.
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
+
+mod build;
+mod function;
+mod op;
+
+pub use build::Builder;
+pub use function::{Block, BlockData, Edge, Exit, Function, Inst, Value};
+pub use op::{Flags, Float, Memory, ModsId, Op, Predicate, Type};

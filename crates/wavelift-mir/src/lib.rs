@@ -1,3 +1,55 @@
-//! Machine IR and the passes from register allocation to final instructions.
+//! Machine IR and the passes from scheduling to final instructions.
+//!
+//! A function is [`virt`]ual, in SSA form, until registers are allocated, and [`phys`]ical afterwards.
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
+
+pub mod context;
+pub mod phys;
+pub mod virt;
+
+mod access;
+
+pub use access::{Access, AccessFlags, Space, WaitFor};
+pub use context::Context;
+
+/// Declares a 32-bit index type.
+#[macro_export]
+macro_rules! index_type {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+        cranelift_entity::entity_impl!($name, $prefix);
+    };
+}
+
+index_type!(
+    /// A basic block, numbered by its place in the layout.
+    Block,
+    "bb."
+);
+index_type!(
+    /// A function or variable of the module.
+    Symbol,
+    "@"
+);
+
+/// The index of the LLVM IR instruction that an instruction came from, for messages and line tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin(pub u32);
+
+impl Origin {
+    /// Code that the compiler added.
+    pub const NONE: Self = Self(u32::MAX);
+}
+
+/// A function that cannot be compiled, such as one whose constraints cannot be met.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// The instruction at fault.
+    pub origin: Origin,
+    /// The cause, with the need and the limit where there are such.
+    pub message: String,
+}

@@ -1,0 +1,280 @@
+//! Builds LIR, simplifying as it goes.
+//!
+//! Every pure operation is folded, put in canonical form and shared with an equal one in the same block, with the help
+//! of what is known about each value's bits. So a caller emits the general sequence and leaves constants, redundant
+//! extensions and unused results to the builder. Blocks must be filled in an order that puts definitions before uses.
+
+mod address;
+mod divide;
+mod fold;
+mod known;
+mod switch;
+mod table;
+
+use wavelift_isa::{Modifiers, Reg};
+use wavelift_mir::context::{Constraint, Constraints};
+use wavelift_mir::{Context, Origin};
+
+pub(crate) use known::Known;
+pub(crate) use table::ValueTable;
+
+use crate::{Block, BlockData, Edge, Exit, Flags, Function, Inst, Memory, ModsId, Op, Predicate, Type, Value};
+
+/// A function under construction.
+pub struct Builder {
+    pub(crate) function: Function,
+    block: Block,
+    origin: Origin,
+    table: ValueTable,
+}
+
+macro_rules! binary_operations {
+    ($($name:ident $op:ident),*) => {$(
+        #[doc = concat!("[`Op::", stringify!($op), "`].")]
+        pub fn $name(&mut self, left: Value, right: Value) -> Value {
+            self.binary(Op::$op, left, right, Flags::empty())
+        }
+    )*};
+}
+
+impl std::ops::Deref for Builder {
+    type Target = Function;
+
+    fn deref(&self) -> &Function {
+        &self.function
+    }
+}
+
+impl Builder {
+    /// Starts a function at its entry block. `results` places its return values; `size_hint` is about how many
+    /// instructions it will have.
+    pub fn new(mut context: Context, results: Vec<Constraint>, size_hint: usize) -> Self {
+        let results = context.constraints.push(Constraints { uses: results, ..Constraints::default() });
+        let mut function = Function {
+            context,
+            results,
+            insts: cranelift_entity::PrimaryMap::with_capacity(size_hint),
+            blocks: [BlockData::default()].into_iter().collect(),
+            operands: Vec::with_capacity(2 * size_hint),
+            modifiers: Vec::new(),
+        };
+        function.create(Op::Undef, Type::VOID, &[], Block::ENTRY);
+        Self { function, block: Block::ENTRY, origin: Origin::NONE, table: ValueTable::with_capacity(size_hint) }
+    }
+
+    /// The finished function.
+    pub fn finish(self) -> Function {
+        self.function
+    }
+
+    /// The frame, constraints and limits, to add to.
+    pub fn context_mut(&mut self) -> &mut Context {
+        &mut self.function.context
+    }
+
+    /// Sets where the following instructions come from.
+    pub fn set_origin(&mut self, origin: Origin) {
+        self.origin = origin;
+    }
+
+    /// A new, empty block.
+    pub fn new_block(&mut self) -> Block {
+        self.function.blocks.push(BlockData::default())
+    }
+
+    /// Adds a parameter to a block.
+    pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        self.function.add_param(block, ty)
+    }
+
+    /// The block that instructions are added to.
+    pub fn current_block(&self) -> Block {
+        self.block
+    }
+
+    /// Adds the following instructions to `block`.
+    pub fn switch_to(&mut self, block: Block) {
+        self.block = block;
+    }
+
+    /// Ends the current block.
+    pub fn exit(&mut self, exit: Exit) {
+        self.function.blocks[self.block].exit = exit;
+    }
+
+    /// Ends the current block with a jump.
+    pub fn jump(&mut self, target: Block, args: &[Value]) {
+        self.exit(Exit::Jump(Edge { target, args: args.into() }));
+    }
+
+    /// Ends the current block with a branch.
+    pub fn branch(&mut self, condition: Value, if_true: impl Into<Edge>, if_false: impl Into<Edge>) {
+        let (if_true, if_false) = (if_true.into(), if_false.into());
+        self.exit(match self.constant(condition) {
+            Some(0) => Exit::Jump(if_false),
+            Some(_) => Exit::Jump(if_true),
+            None => Exit::Branch(condition, [if_true, if_false]),
+        });
+    }
+
+    /// Any operation, simplified if it is pure.
+    pub fn emit(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
+        self.emit_with(op, ty, operands, Flags::empty())
+    }
+
+    /// [`Builder::emit`], with promises.
+    pub fn emit_with(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Value {
+        self.fold(op, ty, operands, flags)
+    }
+
+    /// The instruction as given, or an equal one that is at hand.
+    fn intern(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Value {
+        let is_placed = !matches!(op, Op::Const(_) | Op::Undef);
+        let block = if is_placed && !matches!(op, Op::Input(_)) { self.block } else { Block::ENTRY };
+        let mut vacancy = None;
+        if self.function.effects_of(op).is_repeatable_in_block() {
+            match self.table.find(&self.function, op, ty, operands) {
+                (_, Some(found)) if self[found].block == block || self.function.is_usable_everywhere(found) => {
+                    self.function.insts[found].flags &= flags;
+                    return found;
+                }
+                (place, _) => vacancy = Some(place),
+            }
+        }
+        let value = self.function.create(op, ty, operands, block);
+        let inst: &mut Inst = &mut self.function.insts[value];
+        (inst.flags, inst.origin) = (flags, self.origin);
+        if is_placed {
+            self.function.blocks[block].insts.push(value);
+        }
+        if let Some(place) = vacancy {
+            self.table.insert(place, value);
+        }
+        value
+    }
+
+    /// A constant of at most 64 bits. Bits beyond the type are dropped.
+    pub fn int(&mut self, ty: Type, bits: u64) -> Value {
+        let bits = bits & ty.mask();
+        self.intern(Op::Const([bits as u32, (bits >> 32) as u32]), ty, &[], Flags::empty())
+    }
+
+    /// A constant dword.
+    pub fn b32(&mut self, bits: u32) -> Value {
+        self.int(Type::B32, bits.into())
+    }
+
+    /// A constant of two dwords.
+    pub fn b64(&mut self, bits: u64) -> Value {
+        self.int(Type::B64, bits)
+    }
+
+    /// A constant boolean.
+    pub fn bool(&mut self, value: bool) -> Value {
+        self.int(Type::BOOL, value.into())
+    }
+
+    /// [`Op::Undef`].
+    pub fn undef(&mut self, ty: Type) -> Value {
+        self.intern(Op::Undef, ty, &[], Flags::empty())
+    }
+
+    /// [`Op::Input`]. It may be asked for in any block, but two inputs must not overlap.
+    pub fn input(&mut self, first: Reg, ty: Type) -> Value {
+        self.intern(Op::Input(first), ty, &[], Flags::empty())
+    }
+
+    /// An integer operation on two operands, of the type of the first.
+    pub fn binary(&mut self, op: Op, left: Value, right: Value, flags: Flags) -> Value {
+        self.fold(op, self[left].ty, &[left, right], flags)
+    }
+
+    binary_operations!(add Add, sub Sub, mul Mul, mul_hi_u MulHiU, mul_hi_s MulHiS, and And, or Or, xor Xor, shl Shl);
+    binary_operations!(lshr LShr, ashr AShr, smin SMin, smax SMax, umin UMin, umax UMax, pack16 Pack16);
+
+    /// An integer operation with a constant on the right.
+    pub fn binary_imm(&mut self, op: Op, left: Value, right: u64) -> Value {
+        let ty = if matches!(op, Op::Shl | Op::LShr | Op::AShr) { Type::B32 } else { self[left].ty };
+        let right = self.int(ty, right);
+        self.binary(op, left, right, Flags::empty())
+    }
+
+    /// The complement of an integer or boolean.
+    pub fn not(&mut self, value: Value) -> Value {
+        self.binary_imm(Op::Xor, value, u64::MAX)
+    }
+
+    /// [`Op::Compare`].
+    pub fn compare(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {
+        self.emit(Op::Compare(predicate), Type::BOOL, &[left, right])
+    }
+
+    /// [`Op::Compare`] with a constant.
+    pub fn compare_imm(&mut self, predicate: Predicate, left: Value, right: u64) -> Value {
+        let right = self.int(self[left].ty, right);
+        self.compare(predicate, left, right)
+    }
+
+    /// [`Op::Select`].
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        self.emit(Op::Select, self[if_true].ty, &[condition, if_true, if_false])
+    }
+
+    /// [`Op::Collect`].
+    pub fn collect(&mut self, parts: &[Value]) -> Value {
+        let dwords = parts.iter().map(|&part| self[part].ty.dwords()).sum();
+        self.emit(Op::Collect, Type::of_dwords(dwords), parts)
+    }
+
+    /// [`Op::Extract`].
+    pub fn extract(&mut self, whole: Value, first: u8, ty: Type) -> Value {
+        self.emit(Op::Extract(first), ty, &[whole])
+    }
+
+    /// The low and high dword of a 64-bit value.
+    pub fn halves(&mut self, value: Value) -> [Value; 2] {
+        [0, 1].map(|index| self.extract(value, index, Type::B32))
+    }
+
+    /// The low `bits` (1 to 32) of a dword, extended to the dword.
+    pub fn extend_low(&mut self, value: Value, bits: u32, signed: bool) -> Value {
+        if signed {
+            self.emit(Op::SignExtend(bits as u8), Type::B32, &[value])
+        } else {
+            self.binary_imm(Op::And, value, (1 << bits) - 1)
+        }
+    }
+
+    /// A dword extended to 64 bits.
+    pub fn widen(&mut self, value: Value, signed: bool) -> Value {
+        let high = if signed { self.binary_imm(Op::AShr, value, 31) } else { self.b32(0) };
+        self.collect(&[value, high])
+    }
+
+    /// [`Op::Machine`] with the default modifiers.
+    pub fn machine(&mut self, op: wavelift_isa::Op, ty: Type, operands: &[Value]) -> Value {
+        self.emit(Op::Machine(op, ModsId::default()), ty, operands)
+    }
+
+    /// [`Op::Machine`] with these modifiers.
+    pub fn machine_with(&mut self, op: wavelift_isa::Op, ty: Type, operands: &[Value], mods: Modifiers) -> Value {
+        let id = self.function.add_modifiers(op, mods);
+        self.emit(Op::Machine(op, id), ty, operands)
+    }
+
+    /// [`Op::Load`].
+    pub fn load(&mut self, memory: Memory, address: Value) -> Value {
+        self.emit(Op::Load(memory), Type::of_dwords(memory.bytes.div_ceil(4)), &[address])
+    }
+
+    /// [`Op::Store`].
+    pub fn store(&mut self, memory: Memory, address: Value, data: Value) {
+        self.emit(Op::Store(memory), Type::VOID, &[address, data]);
+    }
+
+    /// Records that these bits of a value are zero wherever it is used: for an input, a load or a call's result.
+    pub fn assume_zeros(&mut self, value: Value, zeros: u64) {
+        let ty = self[value].ty;
+        self.function.insts[value].known.add_zeros(zeros, ty);
+    }
+}

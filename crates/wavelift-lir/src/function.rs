@@ -1,0 +1,176 @@
+//! The data structures of LIR.
+
+use cranelift_entity::PrimaryMap;
+use smallvec::SmallVec;
+use wavelift_isa::Modifiers;
+use wavelift_mir::context::ConstraintsId;
+use wavelift_mir::{Context, Origin, index_type};
+
+use crate::{Flags, ModsId, Op, Type};
+
+index_type!(
+    /// An instruction and its result.
+    Value,
+    "v"
+);
+index_type!(
+    /// A basic block.
+    Block,
+    "b"
+);
+
+impl Value {
+    /// An unused operand slot of [`Op::Machine`]. It is a value of [`Type::VOID`] in every function.
+    pub const NONE: Self = Self(0);
+}
+
+impl Block {
+    /// The entry block, which has no parameters or predecessors.
+    pub const ENTRY: Self = Self(0);
+}
+
+/// A function.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// All but its code.
+    pub context: Context,
+    /// Where the operands of [`Exit::Return`] go.
+    pub results: ConstraintsId,
+    pub(crate) insts: PrimaryMap<Value, Inst>,
+    pub(crate) blocks: PrimaryMap<Block, BlockData>,
+    pub(crate) operands: Vec<Value>,
+    pub(crate) modifiers: Vec<Modifiers>,
+}
+
+/// An instruction.
+#[derive(Clone, Copy, Debug)]
+pub struct Inst {
+    /// What it does.
+    pub op: Op,
+    /// The type of its result.
+    pub ty: Type,
+    /// What it promises.
+    pub flags: Flags,
+    pub(crate) operand_count: u16,
+    pub(crate) first_operand: u32,
+    pub(crate) block: Block,
+    pub(crate) origin: Origin,
+    pub(crate) known: crate::build::Known,
+}
+
+/// A basic block.
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub(crate) params: Vec<Value>,
+    pub(crate) insts: Vec<Value>,
+    pub(crate) exit: Exit,
+}
+
+/// A transfer of control, with a value for each parameter of its target.
+#[derive(Clone, Debug)]
+pub struct Edge {
+    /// Where it leads.
+    pub target: Block,
+    /// What it passes.
+    pub args: SmallVec<[Value; 4]>,
+}
+
+impl From<Block> for Edge {
+    fn from(target: Block) -> Self {
+        Self { target, args: SmallVec::new() }
+    }
+}
+
+/// How a block ends.
+#[derive(Clone, Debug, Default)]
+pub enum Exit {
+    /// No lane gets here.
+    #[default]
+    Unreachable,
+    /// Goes on along one edge.
+    Jump(Edge),
+    /// Takes the first edge if the boolean is true, else the second.
+    Branch(Value, [Edge; 2]),
+    /// Leaves the function with these results.
+    Return(Vec<Value>),
+}
+
+impl Exit {
+    pub(crate) fn edges(&self) -> &[Edge] {
+        match self {
+            Self::Jump(edge) => std::slice::from_ref(edge),
+            Self::Branch(_, edges) => edges,
+            Self::Unreachable | Self::Return(_) => &[],
+        }
+    }
+
+    pub(crate) fn edges_mut(&mut self) -> &mut [Edge] {
+        match self {
+            Self::Jump(edge) => std::slice::from_mut(edge),
+            Self::Branch(_, edges) => edges,
+            Self::Unreachable | Self::Return(_) => &mut [],
+        }
+    }
+
+    /// The values that it reads itself, rather than passes along an edge.
+    pub(crate) fn operands(&self) -> &[Value] {
+        match self {
+            Self::Branch(condition, _) => std::slice::from_ref(condition),
+            Self::Return(results) => results,
+            Self::Unreachable | Self::Jump(_) => &[],
+        }
+    }
+
+    /// Every value that it reads or passes.
+    pub(crate) fn values(&self) -> impl Iterator<Item = Value> {
+        self.operands().iter().chain(self.edges().iter().flat_map(|edge| &edge.args)).copied()
+    }
+
+    pub(crate) fn map_values(&mut self, mut map: impl FnMut(Value) -> Value) {
+        match self {
+            Self::Branch(condition, _) => *condition = map(*condition),
+            Self::Return(results) => results.iter_mut().for_each(|result| *result = map(*result)),
+            Self::Unreachable | Self::Jump(_) => {}
+        }
+        for edge in self.edges_mut() {
+            edge.args.iter_mut().for_each(|arg| *arg = map(*arg));
+        }
+    }
+}
+
+impl Inst {
+    pub(crate) fn operand_range(&self) -> std::ops::Range<usize> {
+        self.first_operand as usize..self.first_operand as usize + usize::from(self.operand_count)
+    }
+}
+
+impl std::ops::Index<Value> for Function {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value]
+    }
+}
+
+impl Function {
+    /// The operands of an instruction.
+    pub fn operands(&self, value: Value) -> &[Value] {
+        &self.operands[self.insts[value].operand_range()]
+    }
+
+    /// The bits of a constant.
+    pub fn constant(&self, value: Value) -> Option<u64> {
+        match self.insts[value].op {
+            Op::Const([low, high]) => Some(u64::from(low) | u64::from(high) << 32),
+            _ => None,
+        }
+    }
+
+    /// The modifiers of an [`Op::Machine`].
+    pub fn modifiers(&self, op: wavelift_isa::Op, id: ModsId) -> Modifiers {
+        match id.0.checked_sub(1) {
+            Some(index) => self.modifiers[index as usize],
+            None => wavelift_isa::Inst::new(op).mods,
+        }
+    }
+}
