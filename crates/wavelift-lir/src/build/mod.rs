@@ -5,10 +5,8 @@
 //! extensions and unused results to the builder. Blocks must be filled in an order that puts definitions before uses.
 
 mod address;
-mod divide;
 mod fold;
 mod known;
-mod switch;
 mod table;
 
 use wavelift_isa::{Modifiers, Reg};
