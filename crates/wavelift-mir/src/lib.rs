@@ -5,6 +5,7 @@
 //! Internal to `wavelift`: nothing here is stable between releases.
 
 pub mod context;
+pub mod encoded;
 pub mod phys;
 pub mod virt;
 
