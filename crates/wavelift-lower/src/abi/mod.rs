@@ -1,0 +1,3 @@
+//! The contract between code, its callers and the runtime.
+
+pub(crate) mod plan;
