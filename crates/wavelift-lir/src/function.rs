@@ -6,6 +6,7 @@ use wavelift_isa::Modifiers;
 use wavelift_mir::context::ConstraintsId;
 use wavelift_mir::{Context, Origin, index_type};
 
+use crate::build::Known;
 use crate::{Flags, ModsId, Op, Type};
 
 index_type!(
@@ -55,7 +56,7 @@ pub struct Inst {
     pub(crate) first_operand: u32,
     pub(crate) block: Block,
     pub(crate) origin: Origin,
-    pub(crate) known: crate::build::Known,
+    pub(crate) known: Known,
 }
 
 /// A basic block.
@@ -171,6 +172,57 @@ impl Function {
         match id.0.checked_sub(1) {
             Some(index) => self.modifiers[index as usize],
             None => wavelift_isa::Inst::new(op).mods,
+        }
+    }
+
+    pub(crate) fn add_modifiers(&mut self, op: wavelift_isa::Op, mods: Modifiers) -> ModsId {
+        if mods == wavelift_isa::Inst::new(op).mods {
+            return ModsId::default();
+        }
+        // Equal modifiers come in runs, and sharing an entry lets equal instructions be shared.
+        let recent = self.modifiers.iter().rev().take(8).position(|&recent| recent == mods);
+        if recent.is_none() {
+            self.modifiers.push(mods);
+        }
+        ModsId((self.modifiers.len() - recent.unwrap_or(0)) as u32)
+    }
+
+    /// A new instruction for `block`, which the caller puts in its list.
+    pub(crate) fn create(&mut self, op: Op, ty: Type, operands: &[Value], block: Block) -> Value {
+        let known = Known::of(self, op, ty, operands);
+        let (first_operand, operand_count) = (self.operands.len() as u32, operands.len() as u16);
+        self.operands.extend_from_slice(operands);
+        let (flags, origin) = (Flags::empty(), Origin::NONE);
+        self.insts.push(Inst { op, ty, flags, operand_count, first_operand, block, origin, known })
+    }
+
+    pub(crate) fn add_param(&mut self, block: Block, ty: Type) -> Value {
+        let param = self.create(Op::Param, ty, &[], block);
+        self.blocks[block].params.push(param);
+        param
+    }
+
+    /// The left operand and the constant, if `value` has two operands and the right one is a constant.
+    pub(crate) fn with_constant(&self, value: Value) -> Option<(Value, u64)> {
+        match *self.operands(value) {
+            [left, right] => Some((left, self.constant(right)?)),
+            _ => None,
+        }
+    }
+
+    /// The dword whose high half is the low half of `value`.
+    pub(crate) fn high_half_of(&self, value: Value) -> Option<Value> {
+        match (self[value].op, self[value].ty, self.with_constant(value)?) {
+            (Op::LShr | Op::AShr, Type::B32, (whole, 16)) => Some(whole),
+            _ => None,
+        }
+    }
+
+    /// The boolean or integer that `value` is the complement of.
+    pub(crate) fn negation_of(&self, value: Value) -> Option<Value> {
+        match (self[value].op, self.with_constant(value)?) {
+            (Op::Xor, (source, ones)) if ones == self[value].ty.mask() => Some(source),
+            _ => None,
         }
     }
 }

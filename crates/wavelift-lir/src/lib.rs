@@ -6,6 +6,7 @@
 //! Internal to `wavelift`: nothing here is stable between releases.
 
 mod build;
+mod effects;
 mod function;
 mod op;
 

@@ -54,6 +54,18 @@ pub enum Float {
     F64,
 }
 
+impl Float {
+    /// Its sign bits.
+    pub const fn signs(self) -> u64 {
+        match self {
+            Self::F16 => 0x8000,
+            Self::F16x2 => 0x8000_8000,
+            Self::F32 => 1 << 31,
+            Self::F64 => 1 << 63,
+        }
+    }
+}
+
 /// An integer comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the names are LLVM's")]
@@ -96,7 +108,7 @@ bitflags::bitflags! {
         const CONTRACT = 4;
         /// A call's results are returned at once, and the callee needs nothing of this frame.
         const TAIL = 8;
-        /// A private address stays within the object that its first operand points into.
+        /// An address stays within the object that its first operand points into.
         const IN_BOUNDS = 16;
         /// Inline assembly has no effect but its results.
         const NO_EFFECTS = 32;

@@ -1,0 +1,147 @@
+//! What is known about the bits of a value, worked out once, from its operands, when it is made.
+
+use wavelift_isa::Op as Isa;
+use wavelift_mir::AccessFlags;
+
+use crate::{Function, Op, Type, Value};
+
+/// Facts about a value of at most 64 bits.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Known {
+    /// The bits that may be set. Two dwords keep an instruction small.
+    possible: [u32; 2],
+    /// How many of the top bits are equal, at least 1.
+    sign_bits: u8,
+}
+
+/// No frame is larger than the 256 KiB for each lane that the largest scratch size field allows.
+const SLOT_ADDRESS_BITS: u64 = (1 << 21) - 1;
+
+/// Every bit up to the highest one of `value`.
+fn up_to(value: u64) -> u64 {
+    u64::MAX.checked_shr(value.leading_zeros()).unwrap_or(0)
+}
+
+/// The low `bits` of `value`, with their sign extended.
+pub(crate) fn sign_extend(value: u64, bits: u32) -> i64 {
+    (value << (64 - bits)) as i64 >> (64 - bits)
+}
+
+impl Known {
+    fn new(possible: u64, sign_bits: u32, ty: Type) -> Self {
+        let possible = possible & ty.mask();
+        let bits = ty.bits().min(64);
+        let leading_zeros = if ty.bits() > 64 { 0 } else { possible.leading_zeros() - (64 - bits) };
+        let sign_bits = sign_bits.max(leading_zeros).min(bits).max(1) as u8;
+        Self { possible: [possible as u32, (possible >> 32) as u32], sign_bits }
+    }
+
+    pub(super) fn possible(self) -> u64 {
+        u64::from(self.possible[0]) | u64::from(self.possible[1]) << 32
+    }
+
+    pub(crate) fn add_zeros(&mut self, zeros: u64, ty: Type) {
+        if ty.bits() <= 64 {
+            *self = Self::new(self.possible() & !zeros, self.sign_bits.into(), ty);
+        }
+    }
+
+    pub(crate) fn of(function: &Function, op: Op, ty: Type, operands: &[Value]) -> Self {
+        let (possible, sign_bits) =
+            if ty == Type::VOID || ty.bits() > 64 { UNKNOWN } else { transfer(function, op, ty, operands) };
+        Self::new(possible, sign_bits, ty)
+    }
+}
+
+const UNKNOWN: (u64, u32) = (u64::MAX, 1);
+
+/// The bits that the result may have set, and its sign bits.
+fn transfer(function: &Function, op: Op, ty: Type, operands: &[Value]) -> (u64, u32) {
+    let bits = ty.bits();
+    let possible = |index: usize| function.possible_bits(operands[index]);
+    let signs = |index: usize| function.sign_bits(operands[index]);
+    let amount = || function.constant(operands[1]).map(|amount| amount as u32 % bits);
+    match op {
+        Op::Const([low, high]) => {
+            let value = u64::from(low) | u64::from(high) << 32;
+            let signed = sign_extend(value, bits);
+            (value, (signed ^ signed >> 63).leading_zeros() - (64 - bits))
+        }
+        Op::PerLane | Op::FirstLane => (possible(0), signs(0)),
+        Op::Collect if operands.len() == 2 => {
+            let extends_sign = function[operands[1]].op == Op::AShr
+                && function.operands(operands[1])[0] == operands[0]
+                && function.constant(function.operands(operands[1])[1]) == Some(31);
+            (possible(0) | possible(1) << 32, if extends_sign { 32 + signs(0) } else { signs(1) })
+        }
+        Op::Extract(0) if function[operands[0]].ty == Type::B64 => (possible(0), signs(0).saturating_sub(32)),
+        Op::Extract(1) if function[operands[0]].ty == Type::B64 => (possible(0) >> 32, signs(0)),
+        // A carry can reach a bit only if it does when every possible bit is set.
+        Op::Add => (possible(0) | possible(1) | possible(0).wrapping_add(possible(1)), signs(0).min(signs(1)) - 1),
+        Op::Sub => {
+            let either = possible(0) | possible(1);
+            (either | either.wrapping_neg(), signs(0).min(signs(1)) - 1)
+        }
+        Op::Mul => {
+            let low = u64::MAX.checked_shl(possible(0).trailing_zeros() + possible(1).trailing_zeros()).unwrap_or(0);
+            let high = possible(0).checked_mul(possible(1)).map_or(u64::MAX, up_to);
+            (low & high, (signs(0) + signs(1)).saturating_sub(bits + 1))
+        }
+        Op::MulHiU => (up_to((possible(0) * possible(1)) >> 32), 1),
+        Op::And => (possible(0) & possible(1), signs(0).min(signs(1))),
+        Op::Or | Op::Xor | Op::UMax => {
+            let either = possible(0) | possible(1);
+            (either, signs(0).min(signs(1)))
+        }
+        Op::SMin | Op::SMax => {
+            let sign = 1 << (bits - 1);
+            let cannot_be_negative = op == Op::SMax && possible(0) & possible(1) & sign == 0;
+            ((possible(0) | possible(1)) & !(u64::from(cannot_be_negative) * sign), signs(0).min(signs(1)))
+        }
+        Op::UMin => ((possible(0) | possible(1)) & up_to(possible(0).min(possible(1))), signs(0).min(signs(1))),
+        Op::Shl => match amount() {
+            Some(amount) => (possible(0) << amount, signs(0).saturating_sub(amount)),
+            None => (possible(0) | possible(0).wrapping_neg(), 1),
+        },
+        Op::LShr => (amount().map_or(up_to(possible(0)), |amount| possible(0) >> amount), 1),
+        Op::AShr => match amount() {
+            Some(amount) => ((sign_extend(possible(0), bits) >> amount) as u64, signs(0) + amount),
+            None => (up_to(possible(0)), signs(0)),
+        },
+        Op::SignExtend(width) => (sign_extend(possible(0), width.into()) as u64, 33 - u32::from(width)),
+        Op::Pack16 => (possible(0) & 0xffff | possible(1) << 16, 1),
+        Op::Select => (possible(1) | possible(2), signs(1).min(signs(2))),
+        Op::Load(memory) if memory.bytes < 4 && memory.access.flags.contains(AccessFlags::SIGNED) => {
+            (u64::MAX, 33 - 8 * u32::from(memory.bytes))
+        }
+        Op::Load(memory) if memory.bytes < 4 => ((1 << (8 * memory.bytes)) - 1, 1),
+        Op::SlotAddress(_) => (SLOT_ADDRESS_BITS, 1),
+        Op::Machine(Isa::V_BCNT_U32_B32 | Isa::V_MBCNT_LO_U32_B32 | Isa::V_MBCNT_HI_U32_B32, _) => {
+            (up_to(possible(1) + 32), 1)
+        }
+        Op::Machine(Isa::BUFFER_LOAD_UBYTE, _) => (0xff, 1),
+        Op::Machine(Isa::BUFFER_LOAD_USHORT, _) => (0xffff, 1),
+        _ => UNKNOWN,
+    }
+}
+
+impl Function {
+    /// The bits of a value of at most 64 bits that are always zero.
+    pub fn known_zeros(&self, value: Value) -> u64 {
+        !self.possible_bits(value) & self[value].ty.mask()
+    }
+
+    /// How many of the top bits of a value are always equal, at least 1.
+    pub fn sign_bits(&self, value: Value) -> u32 {
+        self[value].known.sign_bits.into()
+    }
+
+    /// The bits that a value may have set, which is also the most that it can be.
+    pub(crate) fn possible_bits(&self, value: Value) -> u64 {
+        self[value].known.possible()
+    }
+
+    pub(crate) fn is_non_negative(&self, value: Value) -> bool {
+        self.possible_bits(value) >> (self[value].ty.bits() - 1) == 0
+    }
+}

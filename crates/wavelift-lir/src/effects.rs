@@ -1,0 +1,113 @@
+//! What may be done with an operation besides running it where it stands.
+
+use wavelift_isa::{Class, Control, Op as Isa, Traits};
+use wavelift_mir::{Access, AccessFlags, Space};
+
+use crate::{Flags, Function, Op, Value};
+
+/// How far an operation depends on, or changes, anything but its operands. Each kind allows less than the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Effects {
+    /// It may be computed anywhere.
+    Pure,
+    /// It reads memory that never changes, but might fault where it was not meant to run.
+    InvariantRead,
+    /// It depends on which lanes are active, so it stays in its block.
+    Convergent,
+    /// It reads something that may change, and is needed only for its result.
+    Read,
+    /// It must run, in order.
+    Ordered,
+}
+
+impl Effects {
+    /// Whether a second one with the same operands, in the same block, gives the same result.
+    pub(crate) fn is_repeatable_in_block(self) -> bool {
+        self <= Self::Convergent
+    }
+}
+
+/// Whether a vector ALU operation reads lanes other than the one it writes.
+pub(crate) fn crosses_lanes(op: Isa) -> bool {
+    use Isa::*;
+    op.info().is(Traits::MFMA | Traits::WMMA)
+        || matches!(op, V_READLANE_B32 | V_READFIRSTLANE_B32 | V_WRITELANE_B32)
+        || matches!(op, V_PERMLANE16_B32 | V_PERMLANEX16_B32 | V_PERMLANE64_B32)
+        || matches!(op, V_PERMLANE16_VAR_B32 | V_PERMLANEX16_VAR_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32)
+}
+
+/// Whether a DS operation only moves data between lanes.
+pub(crate) fn is_lane_shuffle(op: Isa) -> bool {
+    matches!(op, Isa::DS_BPERMUTE_B32 | Isa::DS_PERMUTE_B32 | Isa::DS_SWIZZLE_B32)
+}
+
+impl Function {
+    pub(crate) fn effects(&self, value: Value) -> Effects {
+        match self[value].op {
+            Op::Assembly(_) if self[value].flags.contains(Flags::NO_EFFECTS) => Effects::Read,
+            op => self.effects_of(op),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn effects_of(&self, op: Op) -> Effects {
+        match op {
+            Op::Load(memory) => read_effects(memory.access),
+            Op::Machine(op, mods) => match op.info().class {
+                Class::Valu if crosses_lanes(op) => Effects::Convergent,
+                Class::Valu => match mods != Default::default() && is_dpp(self.modifiers(op, mods).control) {
+                    true => Effects::Convergent,
+                    false => Effects::Pure,
+                },
+                Class::Ds if is_lane_shuffle(op) => Effects::Convergent,
+                _ => Effects::Ordered,
+            },
+            Op::Ballot | Op::InverseBallot | Op::FirstLane | Op::Result(_) => Effects::Convergent,
+            Op::Param | Op::PerLane | Op::ReadStackPointer => Effects::Read,
+            Op::Store(_) | Op::Addressed(..) | Op::Wait(_) | Op::Fence => Effects::Ordered,
+            Op::WriteStackPointer | Op::Call(_) | Op::Assembly(_) => Effects::Ordered,
+            _ => Effects::Pure,
+        }
+    }
+
+    /// Whether a value may stand for an equal one in any block that is filled later.
+    pub(crate) fn is_usable_everywhere(&self, value: Value) -> bool {
+        self[value].block == crate::Block::ENTRY && self.effects(value) <= Effects::InvariantRead
+    }
+
+    /// The memory that an instruction may write, or whose writes by other waves it may make visible.
+    pub(crate) fn clobbers(&self, value: Value) -> Option<Access> {
+        match self[value].op {
+            Op::Store(memory) => Some(memory.access),
+            Op::Load(memory) => memory.access.flags.contains(AccessFlags::ORDERED).then(Access::default),
+            Op::Addressed(op, memory) => op.info().is(WRITES).then_some(memory.access),
+            Op::Machine(op, mods) => match op.info().class {
+                Class::Valu => None,
+                Class::Ds => op.info().is(WRITES).then_some(Access { space: Space::Local, ..Access::default() }),
+                _ if self.modifiers(op, mods).flags.contains(wavelift_isa::Flags::LDS) => Some(Access::default()),
+                Class::Buffer if op.info().is(WRITES) => Some(Access { space: Space::Global, ..Access::default() }),
+                Class::Buffer if op.info().is(Traits::LOAD) => None,
+                _ => Some(Access::default()),
+            },
+            Op::Wait(_) | Op::Fence | Op::Call(_) | Op::WriteStackPointer => Some(Access::default()),
+            Op::Assembly(_) => (!self[value].flags.contains(Flags::NO_EFFECTS)).then(Access::default),
+            _ => None,
+        }
+    }
+}
+
+const WRITES: Traits = Traits::STORE.union(Traits::ATOMIC).union(Traits::LDS_DMA);
+
+pub(crate) fn is_dpp(control: Control) -> bool {
+    matches!(control, Control::Dpp16 { .. } | Control::Dpp8 { .. })
+}
+
+fn read_effects(access: Access) -> Effects {
+    if access.flags.contains(AccessFlags::ORDERED) {
+        Effects::Ordered
+    } else if access.flags.contains(AccessFlags::INVARIANT) {
+        Effects::InvariantRead
+    } else {
+        Effects::Read
+    }
+}
