@@ -2,9 +2,16 @@
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
-mod abi;
+#![allow(dead_code, unused_macros, unused_imports)]
 
-pub use abi::plan::{
-    AliasPlan, DataRelocation, DynamicStack, DynamicStackCause, FunctionPlan, KernelPlan, ModulePlan, Options,
-    PreloadedArgument, VariablePlan, global_of, symbol_of,
-};
+mod abi;
+mod constant;
+mod emit;
+mod error;
+mod hooks;
+mod lowering;
+mod memory;
+mod parts;
+mod shape;
+
+pub use error::Error;

@@ -1,0 +1,171 @@
+//! The state of one function's lowering, and the map from IR values to their parts.
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+use wavelift_ir::{self as ir, ValueKind};
+use wavelift_isa::Isa;
+use wavelift_lir::{Builder, Type, Value};
+use wavelift_target::Features;
+
+use crate::error::{Result, Unsupported, unsupported};
+use crate::shape::{MAX_PARTS, Shape, Shapes};
+
+/// The LIR values that hold one IR value, as [`crate::shape`] describes.
+pub(crate) type Parts = SmallVec<[Value; 8]>;
+
+/// What is worked out once for a module and shared by all its functions.
+#[derive(Debug)]
+pub(crate) struct Tables {
+    pub shapes: Shapes,
+}
+
+impl Tables {
+    pub fn new(module: &ir::Module) -> Self {
+        Self { shapes: Shapes::new(&module.types) }
+    }
+}
+
+/// A function that is being lowered.
+pub(crate) struct Lowering<'m> {
+    pub b: Builder,
+    pub isa: Isa,
+    pub module: &'m ir::Module,
+    pub tables: &'m Tables,
+    pub global: ir::Global,
+    pub function: &'m ir::Function,
+    pub body: &'m ir::Body,
+    /// The first fault of an operand. Reporting it after the instruction keeps reading operands infallible.
+    pub operand_fault: Option<Unsupported>,
+    /// Where in `pool` the parts of each instruction are, and then those of each argument.
+    spans: Vec<Span>,
+    pool: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Span {
+    start: u32,
+    len: u32,
+}
+
+impl<'m> Lowering<'m> {
+    /// Starts on `global`, which must be a function definition.
+    pub fn new(module: &'m ir::Module, tables: &'m Tables, global: ir::Global, b: Builder) -> Self {
+        let function = module[global].function().expect("only functions are lowered");
+        let body = function.body.as_ref().expect("only definitions are lowered");
+        let values = body.inst_count() + body.params().len();
+        Self {
+            isa: Isa::new(b.context.subtarget),
+            b,
+            module,
+            tables,
+            global,
+            function,
+            body,
+            operand_fault: None,
+            spans: vec![Span::default(); values],
+            pool: Vec::with_capacity(2 * values),
+        }
+    }
+
+    pub fn has(&self, features: Features) -> bool {
+        self.b.context.subtarget.has(features)
+    }
+
+    /// The type of a mask with a bit for each lane.
+    pub fn mask_type(&self) -> Type {
+        Type::of_dwords(self.b.context.subtarget.wave.mask_dwords())
+    }
+
+    pub fn type_of(&self, value: ir::Value) -> ir::Type {
+        self.module.type_of(self.body, value)
+    }
+
+    pub fn shape(&self, ty: ir::Type) -> Shape {
+        self.tables.shapes[ty]
+    }
+
+    pub fn shape_of(&self, value: ir::Value) -> Shape {
+        self.shape(self.type_of(value))
+    }
+
+    /// Refuses a type that is too large to hold in registers. Everything that walks a type relies on this.
+    pub fn check_size(&self, ty: ir::Type) -> Result {
+        if self.shape(ty).parts > MAX_PARTS {
+            return unsupported!("a value of more than {MAX_PARTS} elements is not supported");
+        }
+        Ok(())
+    }
+
+    /// The scalars and vectors within `ty` and their byte offsets, in the order of the parts.
+    pub fn leaves(&self, ty: ir::Type) -> SmallVec<[(ir::Type, u64); 4]> {
+        let mut leaves = SmallVec::new();
+        self.tables.shapes.for_each_leaf(&self.module.types, ty, 0, &mut |leaf, offset| leaves.push((leaf, offset)));
+        leaves
+    }
+
+    /// The type of each part of `ty`.
+    pub fn part_types(&self, ty: ir::Type) -> SmallVec<[Type; 16]> {
+        let mut part_types = SmallVec::new();
+        self.tables.shapes.for_each_leaf(&self.module.types, ty, 0, &mut |leaf, _| {
+            let shape = self.shape(leaf);
+            part_types.extend(std::iter::repeat_n(shape.part_type(), shape.parts as usize));
+        });
+        part_types
+    }
+
+    /// The operation that computes `value`, if an instruction does.
+    pub fn definition(&self, value: ir::Value) -> Option<&'m ir::Instruction> {
+        value.as_inst().map(|inst| &self.body[inst])
+    }
+
+    /// The value of an operand that the verifier knows to be an integer constant.
+    pub fn immediate(&self, value: ir::Value) -> u64 {
+        self.module.int_value(value).unwrap_or(0)
+    }
+
+    /// Gives an instruction or an argument its parts.
+    pub fn define(&mut self, value: impl Into<ir::Value>, parts: &[Value]) {
+        let value = value.into();
+        debug_assert_eq!(parts.len(), self.shape_of(value).parts as usize, "{:?}", self.definition(value));
+        let index = self.span_index(value).expect("constants are not defined");
+        self.spans[index] = Span { start: self.pool.len() as u32, len: parts.len() as u32 };
+        self.pool.extend_from_slice(parts);
+    }
+
+    /// The parts of an operand.
+    pub fn parts(&mut self, value: ir::Value) -> Parts {
+        match self.span_index(value) {
+            Ok(index) => {
+                let Span { start, len } = self.spans[index];
+                Parts::from_slice(&self.pool[start as usize..][..len as usize])
+            }
+            Err(constant) => self.constant_parts(constant),
+        }
+    }
+
+    /// The only part of an operand: a scalar of at most 64 bits, or a vector that is packed in one dword.
+    pub fn scalar(&mut self, value: ir::Value) -> Value {
+        match self.span_index(value) {
+            Ok(index) => self.pool[self.spans[index].start as usize],
+            Err(constant) => match self.module.constants[constant] {
+                ir::Constant::Int(bits) | ir::Constant::Float(bits) => {
+                    self.b.int(self.shape(self.module.constants.ty(constant)).part_type(), bits)
+                }
+                _ => self.constant_parts(constant).first().copied().unwrap_or(Value::NONE),
+            },
+        }
+    }
+
+    /// The parts of a value of `ty` that may be anything.
+    pub fn undefined(&mut self, ty: ir::Type) -> Parts {
+        self.part_types(ty).into_iter().map(|part| self.b.undef(part)).collect()
+    }
+
+    fn span_index(&self, value: ir::Value) -> Result<usize, ir::Const> {
+        match value.kind() {
+            ValueKind::Inst(inst) => Ok(inst.index()),
+            ValueKind::Arg(index) => Ok(self.body.inst_count() + index as usize),
+            ValueKind::Const(constant) => Err(constant),
+        }
+    }
+}
