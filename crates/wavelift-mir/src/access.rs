@@ -64,5 +64,7 @@ bitflags::bitflags! {
         const LDS = 4;
         /// Scalar memory loads.
         const SCALAR = 8;
+        /// Those vector memory loads that write to LDS.
+        const LDS_DMA = 16;
     }
 }
