@@ -1,6 +1,6 @@
 //! Inline constants and literals: which values they can have at each type.
 
-use crate::{Operand, Type};
+use crate::{OpInfo, Operand, Traits, Type};
 
 /// The source code of the first floating-point inline constant.
 pub(crate) const FIRST_FLOAT: u8 = 240;
@@ -105,5 +105,13 @@ impl Operand {
             _ => return None,
         };
         Some(ty.truncate(bits))
+    }
+}
+
+impl OpInfo {
+    /// The inline constant that the assembler makes of `bits` written as an integer.
+    pub(crate) fn inline_for_integer(&self, bits: u64, ty: Type) -> Option<Operand> {
+        let is_float = |operand: &Operand| matches!(operand, Operand::Inline(FIRST_FLOAT..));
+        Operand::inline(bits, ty).filter(|operand| !(self.is(Traits::KEEPS_LITERAL) && is_float(operand)))
     }
 }

@@ -2,7 +2,7 @@
 
 use wavelift_target::WaveSize;
 
-use crate::Op;
+use crate::{Flags, Op};
 
 /// The unit that executes an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -263,7 +263,7 @@ bitflags::bitflags! {
         const TWO_ADDRESS = 1 << 24;
         /// Always moves data between memory and LDS.
         const LDS_DMA = 1 << 25;
-        /// May have [`Flags::LDS`](crate::Flags).
+        /// May have [`Flags::LDS`](crate::Flags), where the encoding has the bit.
         const LDS = 1 << 26;
         /// Must have [`Flags::GDS`](crate::Flags).
         const GDS = 1 << 27;
@@ -287,6 +287,10 @@ bitflags::bitflags! {
         const INDEX_KEY = 1 << 36;
         /// An MFMA that takes `blgp`.
         const BLGP = 1 << 37;
+        /// A floating-point constant that is written as its bits stays a literal, as in LLVM.
+        const KEEPS_LITERAL = 1 << 38;
+        /// SDWA cannot select a part of its destination.
+        const WHOLE_DST = 1 << 39;
     }
 }
 
@@ -335,7 +339,66 @@ impl OpInfo {
 
     /// The `op_sel_hi` that gives each half of the result the same half of each source.
     pub(crate) fn default_op_sel_hi(&self) -> u8 {
-        let plain = self.format == Format::Vop3p && !self.is(Traits::MIX.union(Traits::MFMA)) && self.dst[0].exists();
+        let plain = self.format == Format::Vop3p && !self.is(Traits::MIX.union(Traits::MFMA));
         if plain { 7 } else { 0 }
+    }
+
+    #[inline]
+    pub(crate) fn is_tied(&self, index: usize) -> bool {
+        self.tied == Some(index as u8)
+    }
+
+    /// Whether an ALU source has a field of its own, unlike one that repeats the destination or is always the literal.
+    #[inline]
+    pub(crate) fn has_source_field(&self, index: usize) -> bool {
+        let implied = self.is_tied(index) || self.is(Traits::SWAP) && index == 1;
+        self.src[index].exists() && !implied && self.src[index].accepts != Accepts::LITERAL
+    }
+
+    /// The source in the VGPR field of a short or dual form. `v_fmamk` has its constant before it.
+    #[inline]
+    pub(crate) fn second_short_source(&self) -> Option<usize> {
+        let index = if self.src[1].accepts == Accepts::LITERAL { 2 } else { 1 };
+        (self.format != Format::Vop1).then_some(index)
+    }
+
+    /// Whether `src[2]` is the same half of a register as the destination.
+    #[inline]
+    pub(crate) fn has_tied_half(&self) -> bool {
+        self.format == Format::Vop2 && self.is_tied(2) && self.dst[0].ty.is_16_bit()
+    }
+
+    #[inline]
+    pub(crate) fn has_carry_out(&self) -> bool {
+        self.dst[1].ty == Type::Mask
+    }
+
+    /// The sources that take neg and abs, as a mask.
+    #[inline]
+    pub(crate) fn negatable(&self) -> u8 {
+        (0..3).map(|index| u8::from(self.src[index].accepts.contains(Accepts::NEG_ABS)) << index).sum()
+    }
+
+    /// The sources that VOP3P's modifiers apply to, as a mask.
+    #[inline]
+    pub(crate) fn packed_sources(&self) -> u8 {
+        (0..3).map(|index| u8::from(self.src[index].exists()) << index).sum()
+    }
+
+    /// Whether the lowest cache bit decides if the operation returns a value. DS has separate opcodes instead.
+    #[inline]
+    pub(crate) fn returns_by_choice(&self) -> bool {
+        self.is(Traits::ATOMIC) && self.class != Class::Ds
+    }
+
+    /// The flags that a memory operation takes where its encoding has them.
+    #[inline]
+    pub(crate) fn memory_flags(&self) -> Flags {
+        let mut flags = Flags::empty();
+        flags.set(Flags::OFFEN | Flags::IDXEN, self.class == Class::Buffer && self.src[0].exists());
+        flags.set(Flags::TFE, self.class == Class::Buffer && self.is(Traits::LOAD));
+        flags.set(Flags::LDS, self.is(Traits::LDS) || self.class == Class::Buffer && self.is(Traits::LDS_DMA));
+        flags.set(Flags::GDS, self.class == Class::Ds);
+        flags
     }
 }

@@ -153,6 +153,8 @@ bitflags::bitflags! {
         const GDS = 16;
         /// Texture fail enable.
         const TFE = 32;
+        /// A GFX9 scalar access with an SGPR offset encodes its constant offset even though that is zero.
+        const ZERO_OFFSET = 64;
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use wavelift_target::{Features, Subtarget};
 
 use crate::table::{ENTRIES, Entry, Family};
-use crate::{Class, Control, Flags, Form, Format, Inst, Op, OpInfo, Operand, Traits, Type};
+use crate::{Accepts, Class, Control, Flags, Form, Format, Inst, Op, OpInfo, Operand, Traits, Type};
 
 /// The instruction set of one subtarget.
 #[derive(Clone, Copy, Debug)]
@@ -116,6 +116,37 @@ impl Isa {
     /// RDNA 4 has the hardware for it, but there LLVM 22 reads and writes only whole registers by default.
     pub fn names_halves(self) -> bool {
         self.family == Family::Rdna3
+    }
+
+    /// The bits of `op_sel` that `op` takes in [`Form::Full`].
+    pub fn op_sel_bits(self, op: Op) -> u8 {
+        let info = self.info(op);
+        let halves = (0..3).map(|index| u8::from(info.src[index].ty.is_16_bit()) << index).sum::<u8>()
+            | u8::from(info.dst[0].ty.is_16_bit()) << 3;
+        match info.format {
+            Format::Vop3p if info.is(Traits::OP_SEL) => info.packed_sources(),
+            Format::Vop3p if info.is(Traits::INDEX_KEY) => 3,
+            Format::Vop3p => 0,
+            _ if info.is(Traits::SWAP) || info.format == Format::MfmaScale => 3,
+            _ if info.is(Traits::BYTE_SEL) => [3, 12][usize::from(info.tied.is_some())],
+            _ if info.is(Traits::OP_SEL) => self.op_sel_list(op),
+            _ if self.family >= Family::Rdna3 && info.src[0].accepts.contains(Accepts::VGPR) => halves,
+            _ => 0,
+        }
+    }
+
+    /// The bits of `op_sel` that a VOP3 instruction lists in `op_sel:[..]`: its sources, then its destination.
+    pub(crate) fn op_sel_list(self, op: Op) -> u8 {
+        let info = self.info(op);
+        match info.op_sel_count {
+            4 => 0b1111,
+            3 => 0b1011,
+            // The lane permutations have two controls there.
+            2 if info.src[1].exists() => 0b0011,
+            2 => 0b1001,
+            _ if !self.names_halves() || info.src[2].ty == Type::Mask => 0,
+            _ => info.packed_sources() | u8::from(info.dst[0].exists()) << 3,
+        }
     }
 
     /// How many scalar registers and literals one VALU instruction of `op` may read.

@@ -4,12 +4,20 @@
 
 mod constant;
 mod counters;
+mod decode;
+mod encode;
+mod error;
 mod info;
 mod inst;
 mod isa;
+mod layout;
+mod rules;
+mod syntax;
 mod table;
 
 pub use counters::{DelayAlu, Depctr, Waitcnt};
+pub use decode::Decoded;
+pub use error::Error;
 pub use info::{Accepts, Class, Format, Immediate, OpInfo, Slot, Traits, Type};
 pub use inst::{Bank, Control, Flags, Form, Inst, Modifiers, Operand, Reg};
 pub use isa::Isa;

@@ -1,0 +1,308 @@
+//! Where each encoding keeps its fields. The encoder and the decoder both read this.
+
+use crate::table::Family;
+use crate::{Format, Reg};
+
+/// A run of bits within one dword of an instruction, by its position in the whole instruction and its width.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Field(pub u8, pub u8);
+
+/// A field that an encoding lacks. It reads as zero and can only be set to zero.
+pub(crate) const ABSENT: Field = Field(0, 0);
+
+impl Field {
+    #[inline]
+    pub const fn word(self) -> usize {
+        (self.0 as usize / 32) % 4
+    }
+
+    #[inline]
+    pub const fn shift(self) -> u32 {
+        self.0 as u32 % 32
+    }
+
+    #[inline]
+    pub const fn mask(self) -> u32 {
+        ((1_u64 << self.1) - 1) as u32
+    }
+}
+
+const fn bit(position: u8) -> Field {
+    Field(position, 1)
+}
+
+/// The source codes that announce another dword.
+pub(crate) mod code {
+    pub const DPP8: u32 = 233;
+    pub const DPP8_FETCH_INACTIVE: u32 = 234;
+    pub const SDWA: u32 = 249;
+    pub const DPP16: u32 = 250;
+    pub const LITERAL: u32 = 255;
+    /// The SGPR address field of a flat instruction when there is none, before GFX10 brought `null`.
+    pub const NO_ADDRESS: u32 = 127;
+}
+
+/// The fixed bits of a format's first dword, and its opcode field.
+#[inline]
+pub(crate) const fn prefix_and_opcode(format: Format, family: Family) -> (u32, Field) {
+    use Family::{Cdna2, Cdna3, Cdna4, Rdna2, Rdna3, Rdna4};
+    match (format, family) {
+        (Format::Sop2, _) => (0x8000_0000, Field(23, 7)),
+        (Format::Sopk, _) => (0xb000_0000, Field(23, 5)),
+        (Format::Sop1, _) => (0xbe80_0000, Field(8, 8)),
+        (Format::Sopc, _) => (0xbf00_0000, Field(16, 7)),
+        (Format::Sopp, _) => (0xbf80_0000, Field(16, 7)),
+        (Format::Smem, Cdna2 | Cdna3 | Cdna4) => (0xc000_0000, Field(18, 8)),
+        (Format::Smem, Rdna2 | Rdna3) => (0xf400_0000, Field(18, 8)),
+        (Format::Smem, Rdna4) => (0xf400_0000, Field(13, 6)),
+        (Format::Vop2, _) => (0, Field(25, 6)),
+        (Format::Vopc, _) => (0x7c00_0000, Field(17, 8)),
+        (Format::Vop1, _) => (0x7e00_0000, Field(9, 8)),
+        (Format::Vop3, Cdna2 | Cdna3 | Cdna4) => (0xd000_0000, Field(16, 10)),
+        (Format::Vop3, _) => (0xd400_0000, Field(16, 10)),
+        (Format::Vop3p | Format::MfmaScale, Cdna2 | Cdna3 | Cdna4) => (0xd380_0000, Field(16, 7)),
+        (Format::Vop3p | Format::MfmaScale, _) => (0xcc00_0000, Field(16, 8)),
+        (Format::Vopd, _) => (0xc800_0000, ABSENT),
+        (Format::Ds, Cdna2 | Cdna3 | Cdna4) => (0xd800_0000, Field(17, 8)),
+        (Format::Ds, _) => (0xd800_0000, Field(18, 8)),
+        (Format::Flat, Rdna4) => (0xec00_0000, Field(14, 8)),
+        (Format::Scratch, Rdna4) => (0xed00_0000, Field(14, 8)),
+        (Format::Global, Rdna4) => (0xee00_0000, Field(14, 8)),
+        (Format::Flat, _) => (0xdc00_0000, Field(18, 7)),
+        (Format::Scratch, Rdna3) => (0xdc01_0000, Field(18, 7)),
+        (Format::Global, Rdna3) => (0xdc02_0000, Field(18, 7)),
+        (Format::Scratch, _) => (0xdc00_4000, Field(18, 7)),
+        (Format::Global, _) => (0xdc00_8000, Field(18, 7)),
+        (Format::Buffer, Rdna4) => (0xc400_0000, Field(14, 8)),
+        (Format::Buffer, _) => (0xe000_0000, Field(18, 8)),
+    }
+}
+
+/// What is added to the opcode of a short format to give its VOP3 opcode.
+#[inline]
+pub(crate) fn vop3_base(format: Format, family: Family) -> u32 {
+    match format {
+        Format::Vop2 => 0x100,
+        Format::Vop1 if family <= Family::Cdna4 => 0x140,
+        Format::Vop1 => 0x180,
+        _ => 0,
+    }
+}
+
+/// The source code of a scalar register.
+#[inline]
+pub(crate) fn scalar_code(reg: Reg, family: Family) -> Option<u32> {
+    let cdna = family <= Family::Cdna4;
+    let code = match reg.0 {
+        0..=101 | 106..=123 | 126 | 127 | 235..=238 | 253 => reg.0,
+        102..=105 | 125 if cdna => return None,
+        // GFX11 exchanged M0 and null.
+        124 | 125 if family >= Family::Rdna3 => reg.0 ^ 1,
+        102..=105 | 124 | 125 => reg.0,
+        128..=131 if cdna => reg.0 - 26,
+        239 | 251 | 252 if family < Family::Rdna3 => reg.0,
+        _ => return None,
+    };
+    Some(code.into())
+}
+
+/// The scalar register that a source code names.
+#[inline]
+pub(crate) fn scalar_reg(code: u32, family: Family) -> Option<Reg> {
+    let reg = Reg(match code as u16 {
+        code @ 102..=105 if family <= Family::Cdna4 => code + 26,
+        code @ (124 | 125) if family >= Family::Rdna3 => code ^ 1,
+        code => code,
+    });
+    (scalar_code(reg, family) == Some(code)).then_some(reg)
+}
+
+pub(crate) mod sop {
+    use super::Field;
+    pub const SRC: [Field; 2] = [Field(0, 8), Field(8, 8)];
+    pub const DST: Field = Field(16, 7);
+    pub const IMM: Field = Field(0, 16);
+}
+
+/// VOP1, VOP2 and VOPC, and each dword of VOPD.
+pub(crate) mod vop {
+    use super::Field;
+    pub const SRC0: Field = Field(0, 9);
+    pub const SRC1: Field = Field(9, 8);
+    pub const DST: Field = Field(17, 8);
+}
+
+/// The X and Y halves of VOPD.
+pub(crate) mod vopd {
+    use super::Field;
+    pub const OPCODE: [Field; 2] = [Field(22, 4), Field(17, 5)];
+    pub const SRC0: [Field; 2] = [Field(0, 9), Field(32, 9)];
+    pub const SRC1: [Field; 2] = [Field(9, 8), Field(41, 8)];
+    pub const DST_X: Field = Field(56, 8);
+    /// Without its lowest bit, which is the opposite of X's.
+    pub const DST_Y: Field = Field(49, 7);
+}
+
+/// VOP3, and VOP3P and MFMA, which give some of its bits other meanings.
+pub(crate) mod vop3 {
+    use super::{Field, bit};
+    pub const DST: Field = Field(0, 8);
+    pub const ABS: Field = Field(8, 3);
+    pub const CARRY: Field = Field(8, 7);
+    pub const OP_SEL: Field = Field(11, 4);
+    pub const CLAMP: Field = bit(15);
+    pub const SRC: [Field; 3] = [Field(32, 9), Field(41, 9), Field(50, 9)];
+    pub const OMOD: Field = Field(59, 2);
+    pub const NEG: Field = Field(61, 3);
+
+    pub const PACKED_OP_SEL: Field = Field(11, 3);
+    pub const OP_SEL_HI_2: Field = bit(14);
+    pub const OP_SEL_HI: Field = Field(59, 2);
+
+    pub const CBSZ: Field = Field(8, 3);
+    pub const ABID: Field = Field(11, 4);
+    pub const DST_IS_AGPR: Field = bit(15);
+    pub const SRC_IS_AGPR: [Field; 2] = [bit(59), bit(60)];
+    pub const BLGP: Field = Field(61, 3);
+}
+
+/// The control dword of DPP.
+pub(crate) mod dpp {
+    use super::{Field, bit};
+    pub const SRC0: Field = Field(0, 8);
+    pub const SELECTS: Field = Field(8, 24);
+    pub const CTRL: Field = Field(8, 9);
+    pub const FETCH_INACTIVE: Field = bit(18);
+    pub const BOUND_CTRL: Field = bit(19);
+    pub const NEG: [Field; 2] = [bit(20), bit(22)];
+    pub const ABS: [Field; 2] = [bit(21), bit(23)];
+    pub const BANK_MASK: Field = Field(24, 4);
+    pub const ROW_MASK: Field = Field(28, 4);
+}
+
+/// SDWA, whose control dword follows a short instruction.
+pub(crate) mod sdwa {
+    use super::{Field, bit};
+    pub const SRC: [Field; 2] = [Field(32, 8), super::vop::SRC1];
+    pub const DST_SEL: Field = Field(40, 3);
+    pub const DST_UNUSED: Field = Field(43, 2);
+    pub const CLAMP: Field = bit(45);
+    pub const OMOD: Field = Field(46, 2);
+    pub const MASK: Field = Field(40, 7);
+    pub const HAS_MASK: Field = bit(47);
+    pub const SRC_SEL: [Field; 2] = [Field(48, 3), Field(56, 3)];
+    pub const SEXT: [Field; 2] = [bit(51), bit(59)];
+    pub const NEG: [Field; 2] = [bit(52), bit(60)];
+    pub const ABS: [Field; 2] = [bit(53), bit(61)];
+    pub const IS_SCALAR: [Field; 2] = [bit(55), bit(63)];
+    /// The selector for a whole register.
+    pub const DWORD: u8 = 6;
+}
+
+/// The fields of a memory encoding.
+pub(crate) struct Memory {
+    pub dwords: usize,
+    /// Bits of the second dword that are always set.
+    pub fixed: u32,
+    pub dst: Field,
+    /// In the order of `Inst::src`.
+    pub src: [Field; 4],
+    pub offset: Field,
+    /// The bits of `Modifiers::cache`, lowest first.
+    pub cache: [Field; 5],
+    /// The bits of `Flags`, from `OFFEN` to `TFE`.
+    pub flags: [Field; 5],
+    /// Set if the data is in AGPRs.
+    pub agpr: Field,
+    /// Set if a scratch access has a VGPR address.
+    pub has_vgpr_address: Field,
+}
+
+/// On GFX9, whether the offset field of SMEM holds a constant rather than an SGPR.
+pub(crate) const SMEM_HAS_CONSTANT: Field = bit(17);
+/// On GFX9, whether the SGPR offset field of SMEM counts.
+pub(crate) const SMEM_HAS_SGPR: Field = bit(14);
+
+const NO: Field = ABSENT;
+const PLAIN: Memory = Memory {
+    dwords: 2,
+    fixed: 0,
+    dst: NO,
+    src: [NO; 4],
+    offset: NO,
+    cache: [NO; 5],
+    flags: [NO; 5],
+    agpr: NO,
+    has_vgpr_address: NO,
+};
+
+const SMEM_CDNA: Memory = Memory {
+    dst: Field(6, 7),
+    src: [Field(0, 6), Field(57, 7), Field(6, 7), NO],
+    offset: Field(32, 21),
+    cache: [bit(16), NO, NO, NO, NO],
+    ..PLAIN
+};
+const SMEM_RDNA2: Memory = Memory { cache: [bit(16), NO, bit(14), NO, NO], ..SMEM_CDNA };
+const SMEM_RDNA3: Memory = Memory { cache: [bit(14), NO, bit(13), NO, NO], ..SMEM_CDNA };
+const SMEM_RDNA4: Memory =
+    Memory { offset: Field(32, 24), cache: [bit(23), bit(24), NO, bit(21), bit(22)], ..SMEM_CDNA };
+
+const DS: Memory =
+    Memory { dst: Field(56, 8), src: [Field(32, 8), Field(40, 8), Field(48, 8), NO], offset: Field(0, 16), ..PLAIN };
+const DS_CDNA: Memory = Memory { flags: [NO, NO, NO, bit(16), NO], agpr: bit(25), ..DS };
+const DS_RDNA2: Memory = Memory { flags: [NO, NO, NO, bit(17), NO], ..DS };
+
+const FLAT: Memory =
+    Memory { dst: Field(56, 8), src: [Field(32, 8), Field(40, 8), Field(48, 7), NO], offset: Field(0, 13), ..PLAIN };
+const FLAT_CDNA2: Memory =
+    Memory { cache: [bit(16), bit(17), NO, NO, bit(25)], flags: [NO, NO, bit(13), NO, NO], agpr: bit(55), ..FLAT };
+const FLAT_CDNA3: Memory = Memory { flags: [NO; 5], has_vgpr_address: bit(13), ..FLAT_CDNA2 };
+const FLAT_RDNA2: Memory =
+    Memory { offset: Field(0, 12), cache: [bit(16), bit(17), bit(12), NO, NO], flags: FLAT_CDNA2.flags, ..FLAT };
+const FLAT_RDNA3: Memory = Memory { cache: [bit(14), bit(15), bit(13), NO, NO], has_vgpr_address: bit(55), ..FLAT };
+const FLAT_RDNA4: Memory = Memory {
+    dwords: 3,
+    dst: Field(32, 8),
+    src: [Field(64, 8), Field(55, 8), Field(0, 7), NO],
+    offset: Field(72, 24),
+    cache: [bit(52), bit(53), bit(54), bit(50), bit(51)],
+    has_vgpr_address: bit(49),
+    ..PLAIN
+};
+
+const BUFFER: Memory = Memory {
+    dst: Field(40, 8),
+    src: [Field(32, 8), Field(40, 8), Field(48, 5), Field(56, 8)],
+    offset: Field(0, 12),
+    ..PLAIN
+};
+const BUFFER_CDNA: Memory = Memory {
+    cache: [bit(14), bit(17), NO, NO, bit(15)],
+    flags: [bit(12), bit(13), bit(16), NO, NO],
+    agpr: bit(55),
+    ..BUFFER
+};
+const BUFFER_RDNA2: Memory =
+    Memory { cache: [bit(14), bit(54), bit(15), NO, NO], flags: [bit(12), bit(13), bit(16), NO, bit(55)], ..BUFFER };
+const BUFFER_RDNA3: Memory =
+    Memory { cache: [bit(14), bit(12), bit(13), NO, NO], flags: [bit(54), bit(55), NO, NO, bit(53)], ..BUFFER };
+const BUFFER_RDNA4: Memory = Memory {
+    // The format field, which only typed accesses use, is 1.
+    fixed: 1 << 23,
+    src: [Field(64, 8), Field(32, 8), Field(41, 9), Field(0, 7)],
+    flags: [bit(62), bit(63), NO, NO, bit(22)],
+    has_vgpr_address: NO,
+    ..FLAT_RDNA4
+};
+
+#[inline]
+pub(crate) fn memory(format: Format, family: Family) -> &'static Memory {
+    let families = match format {
+        Format::Smem => &[&SMEM_CDNA, &SMEM_CDNA, &SMEM_CDNA, &SMEM_RDNA2, &SMEM_RDNA3, &SMEM_RDNA4],
+        Format::Ds => &[&DS_CDNA, &DS_CDNA, &DS_CDNA, &DS_RDNA2, &DS_RDNA2, &DS],
+        Format::Buffer => &[&BUFFER_CDNA, &BUFFER_CDNA, &BUFFER_CDNA, &BUFFER_RDNA2, &BUFFER_RDNA3, &BUFFER_RDNA4],
+        _ => &[&FLAT_CDNA2, &FLAT_CDNA3, &FLAT_CDNA3, &FLAT_RDNA2, &FLAT_RDNA3, &FLAT_RDNA4],
+    };
+    families[family as usize]
+}

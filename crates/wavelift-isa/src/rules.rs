@@ -1,0 +1,223 @@
+//! The rules that an instruction must keep beyond having an encoding, and the choice of a shorter form.
+
+use wavelift_target::Features;
+
+use crate::encode::has_literal;
+use crate::error::{Fault, require};
+use crate::table::Family;
+use crate::{Bank, Class, Control, Error, Flags, Form, Inst, Isa, Op, Operand, Reg, Traits, Type};
+
+impl Isa {
+    /// Checks that `inst` has an encoding and that the hardware accepts it. Half a dual pair is checked by itself.
+    pub fn validate(self, inst: &Inst) -> Result<(), Error> {
+        self.check(inst).map_err(|fault| self.error(inst.op, fault))
+    }
+
+    /// Whether [`validate`](Self::validate) would pass, without the cost of a message.
+    pub fn is_valid(self, inst: &Inst) -> bool {
+        self.check(inst).is_ok()
+    }
+
+    /// Checks that `x` and `y`, in [`Form::DualX`] and [`Form::DualY`], have an encoding and can issue together.
+    pub fn validate_dual(self, x: &Inst, y: &Inst) -> Result<(), Error> {
+        self.check_dual(x, y).map_err(|fault| self.error(x.op, fault))
+    }
+
+    /// Whether [`validate_dual`](Self::validate_dual) would pass, without the cost of a message.
+    pub fn is_valid_dual(self, x: &Inst, y: &Inst) -> bool {
+        self.check_dual(x, y).is_ok()
+    }
+
+    /// Changes `inst` to [`Form::Short`] if it can be, exchanging its sources if that helps. Returns whether it did.
+    pub fn shrink(self, inst: &mut Inst) -> bool {
+        if inst.form != Form::Full || !self.has_form(inst.op, Form::Short) {
+            return false;
+        }
+        let mut short = Inst { form: Form::Short, ..*inst };
+        let is_vgpr = |operand| matches!(operand, Operand::Reg(reg, _) if reg.bank() == Bank::Vector);
+        let index = self.info(inst.op).second_short_source();
+        let in_order = index.is_none_or(|index| is_vgpr(short.src[index])) || is_vgpr(short.src[0]) && short.commute();
+        let erratum = matches!(inst.op, Op::V_CVT_F32_FP8 | Op::V_CVT_F32_BF8)
+            && self.subtarget().has(Features::CVT_FP8_VOP1_BUG);
+        let shrinks = in_order && !erratum && self.words(&short).is_ok();
+        if shrinks {
+            *inst = short;
+        }
+        shrinks
+    }
+
+    /// Fills in the operands that only repeat another: a tied source, and the second halves of a swap.
+    pub(crate) fn repeat_operands(self, inst: &mut Inst) {
+        let info = self.info(inst.op);
+        if info.is(Traits::SWAP) {
+            (inst.dst[1], inst.src[1]) = (inst.src[0], inst.dst[0]);
+        }
+        if let Some(tied) = info.tied.filter(|_| !info.is(Traits::ATOMIC)) {
+            inst.src[usize::from(tied)] = inst.dst[0];
+        }
+        if info.has_tied_half() && self.family >= Family::Rdna3 {
+            inst.mods.op_sel = inst.mods.op_sel & !4 | inst.mods.op_sel >> 1 & 4;
+        }
+    }
+
+    /// Whether `dwords` registers from `first` on are all of one kind.
+    pub(crate) fn is_in_bank(self, first: Reg, dwords: u8) -> bool {
+        let end = match first.0 {
+            0..106 if self.is_cdna() => 102,
+            0..106 => 106,
+            108..124 => 124,
+            106 | 126 | 128 | 130 => first.0 + 2,
+            // Null and the read-only registers stand for a value of any width.
+            125 | 235..256 => return true,
+            256..768 => (first.0 | 255) + 1,
+            768.. => return false,
+            _ => first.0 + 1,
+        };
+        first.0 + u16::from(dwords) <= end
+    }
+
+    fn check(self, inst: &Inst) -> Result<(), Fault> {
+        if matches!(inst.form, Form::DualX | Form::DualY) {
+            require(self.has_form(inst.op, inst.form), "the operation has no such encoding")?;
+            let short = Inst { form: Form::Short, ..*inst };
+            require(
+                !self.has_form(inst.op, Form::Short) || self.words(&short).is_ok(),
+                "this cannot be half of a dual pair",
+            )?;
+        } else {
+            self.words(inst)?;
+        }
+        let info = self.info(inst.op);
+        for (index, &operand) in inst.dst.iter().enumerate() {
+            self.check_registers(operand, self.dst_dwords(inst, index), inst.op != Op::DS_READ_B96_TR_B6)?;
+        }
+        for (index, &operand) in
+            inst.src.iter().enumerate().filter(|&(index, _)| !info.is_tied(index) || info.is(Traits::ATOMIC))
+        {
+            self.check_registers(operand, self.src_dwords(inst, index), true)?;
+        }
+        match info.class {
+            Class::Valu => self.check_vector(inst),
+            Class::Smem => {
+                let forbidden = |operand| matches!(operand, Operand::Reg(Reg::M0 | Reg::EXEC_LO | Reg::EXEC_HI, _));
+                require(!forbidden(inst.dst[0]) && !forbidden(inst.src[2]), "the data cannot be in M0 or EXEC")
+            }
+            Class::Ds => {
+                let gds = inst.mods.flags.contains(Flags::GDS);
+                require(gds || !info.is(Traits::GDS), "the gds modifier is missing")?;
+                require(!gds || info.is(Traits::GDS) || self.subtarget().has(Features::GDS), "the processor has no GDS")
+            }
+            Class::Buffer if info.is(Traits::LDS_DMA) => {
+                require(inst.mods.flags.contains(Flags::LDS), "the lds modifier is missing")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_registers(self, operand: Operand, wanted: u8, aligns_vgprs: bool) -> Result<(), Fault> {
+        let Operand::Reg(first, dwords) = operand else { return Ok(()) };
+        let any_width = matches!(first.0, 125 | 235..256);
+        require(dwords == wanted || any_width, "an operand has the wrong number of registers")?;
+        require(self.is_in_bank(first, dwords), "an operand runs past the last register")?;
+        let alignment = match (first.bank(), dwords) {
+            (_, 0 | 1) => 1,
+            (Bank::Scalar, _) if any_width => 1,
+            (Bank::Scalar, 2) => 2,
+            (Bank::Scalar, _) => 4,
+            _ => 1 + u16::from(aligns_vgprs && self.subtarget().has(Features::VGPR_ALIGN2)),
+        };
+        require(first.0 % alignment == 0, "a register tuple is misaligned")
+    }
+
+    fn check_vector(self, inst: &Inst) -> Result<(), Fault> {
+        let info = self.info(inst.op);
+        // The lane of `v_writelane` travels outside the constant bus when it is in M0.
+        let lane_in_m0 = inst.op == Op::V_WRITELANE_B32 && matches!(inst.src[1], Operand::Reg(Reg::M0, _));
+        let reads = scalar_reads(&[inst], info.is(Traits::READS_M0), info.is(Traits::READS_VCC));
+        let allowed = reads <= usize::from(self.constant_bus_limit(inst.op)) || lane_in_m0;
+        require(allowed, "too many scalar registers and literals are read (the constant bus limit)")?;
+
+        match inst.mods.control {
+            Control::Dpp16 { ctrl, .. } => {
+                require(self.has_dpp_control(ctrl), "the processor has no such DPP control")?;
+                let wide = [info.dst[0], info.src[0]].iter().any(|slot| matches!(slot.ty, Type::F64 | Type::B64));
+                require(!wide || ctrl >> 4 == 0x15, "DPP on 64 bits has only row_newbcast")?;
+            }
+            Control::Sdwa { dst_sel, dst_unused, src_sel, .. } => {
+                require(dst_sel.max(src_sel[0]).max(src_sel[1]) < 7 && dst_unused < 3, "an SDWA selector is reserved")?;
+            }
+            _ => {}
+        }
+        if let Control::Dpp16 { .. } | Control::Dpp8 { .. } = inst.mods.control {
+            let is_vgpr = matches!(inst.src[1], Operand::Reg(Reg(256..), _) | Operand::None);
+            let allowed = is_vgpr || self.subtarget().has(Features::DPP_SRC1_SGPR);
+            require(allowed, "DPP needs a VGPR as its second source on this processor")?;
+        }
+        if info.is(Traits::MFMA) && !info.is(Traits::SPARSE) && info.is(Traits::EARLY_CLOBBER) {
+            let partly = inst.dst[0] != inst.src[2] && overlap(inst.dst[0], inst.src[2]);
+            require(!partly, "the accumulator must not partly overlap the destination")?;
+        }
+        Ok(())
+    }
+
+    fn has_dpp_control(self, ctrl: u16) -> bool {
+        match ctrl {
+            0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 | 0x150..=0x15f => true,
+            0x130 | 0x134 | 0x138 | 0x13c | 0x142 | 0x143 => self.is_cdna(),
+            0x160..=0x16f => !self.is_cdna(),
+            _ => false,
+        }
+    }
+
+    fn check_dual(self, x: &Inst, y: &Inst) -> Result<(), Fault> {
+        self.dual_words(x, y)?;
+        // From RDNA 4, the second of two moves reads through the port of source 2.
+        let two_moves = self.family >= Family::Rdna4 && x.op == Op::V_MOV_B32 && y.op == Op::V_MOV_B32;
+        for (index, banks) in [4, 4, 2].into_iter().enumerate().skip(usize::from(two_moves)) {
+            if let (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) = (port(x, index), port(y, index))
+            {
+                let shared = a == b && self.family >= Family::Rdna4 && index < 2;
+                require(a % banks != b % banks || shared, "the halves of a dual pair read VGPRs of the same bank")?;
+            }
+        }
+        for (inst, index) in [x, y].into_iter().flat_map(|inst| (0..3).map(move |index| (inst, index))) {
+            self.check_registers(inst.src[index], 1, true)?;
+            self.check_registers(inst.dst[0], 1, true)?;
+        }
+        require(
+            scalar_reads(&[x, y], false, false) <= 2,
+            "too many scalar registers and literals are read (the constant bus limit)",
+        )
+    }
+}
+
+/// What half a dual pair reads through one of the three ports. An accumulator is read through the last.
+fn port(inst: &Inst, index: usize) -> Operand {
+    if inst.op.info().is_tied(index) { inst.dst[0] } else { inst.src[index] }
+}
+
+fn overlap(a: Operand, b: Operand) -> bool {
+    let (Operand::Reg(a, a_count), Operand::Reg(b, b_count)) = (a, b) else { return false };
+    a < b.plus(b_count.into()) && b < a.plus(a_count.into())
+}
+
+/// The number of different scalar values that `insts` read.
+fn scalar_reads(insts: &[&Inst], reads_m0: bool, reads_vcc: bool) -> usize {
+    let mut seen = [Operand::None; 12];
+    let mut count = 0;
+    let implied = [(reads_m0, Reg::M0), (reads_vcc, Reg::VCC_LO)];
+    let implied = implied.into_iter().filter(|read| read.0).map(|(_, reg)| Operand::Reg(reg, 1));
+    for operand in insts.iter().flat_map(|inst| inst.src).chain(implied) {
+        let is_scalar = matches!(operand, Operand::Reg(reg, _) if reg.bank() == Bank::Scalar && reg != Reg::NULL);
+        let operand = match operand {
+            // These are one value at any width.
+            Operand::Reg(reg @ Reg(251..=253), _) => Operand::Reg(reg, 1),
+            _ => operand,
+        };
+        if is_scalar && !seen[..count].contains(&operand) {
+            seen[count] = operand;
+            count += 1;
+        }
+    }
+    count + usize::from(insts.iter().any(|inst| has_literal(inst)))
+}

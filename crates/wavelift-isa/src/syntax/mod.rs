@@ -1,0 +1,6 @@
+//! LLVM's assembly syntax.
+
+mod immediate;
+mod names;
+mod order;
+mod print;

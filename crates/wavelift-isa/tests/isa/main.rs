@@ -1,0 +1,21 @@
+//! Tests of the instruction table through the crate's interface.
+
+mod shared;
+
+use wavelift_isa::Isa;
+use wavelift_target::Subtarget;
+
+/// One processor of each family.
+const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
+
+fn isa(processor: &str) -> Isa {
+    Isa::new(Subtarget::new(processor.parse().unwrap()))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn unhex(text: &str) -> Vec<u8> {
+    (0..text.len()).step_by(2).map(|at| u8::from_str_radix(&text[at..at + 2], 16).unwrap()).collect()
+}
