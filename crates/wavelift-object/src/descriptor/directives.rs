@@ -88,13 +88,18 @@ impl KernelDirectives {
     /// Directives that give `descriptor` again, but for its entry offset and its stray bits.
     pub fn describing(descriptor: &KernelDescriptor, target: TargetId, version: CodeObjectVersion) -> Self {
         let subtarget = descriptor.subtarget(target);
-        let sgprs = descriptor.allocated_sgprs(target.processor).map(|all| all - subtarget.extra_sgprs(true, true));
+        let (all, user) = (descriptor.allocated_sgprs(target.processor), descriptor.get(Field::UserSgprCount));
+        // The descriptor does not say which extra SGPRs are reserved. All are, if the user SGPRs leave room.
+        let reserves = all.is_none_or(|all| user + subtarget.extra_sgprs(true, true) <= all);
+        let sgprs = all.map(|all| all - subtarget.extra_sgprs(reserves, reserves));
         Self {
             fields: *descriptor,
             user_sgpr_count: Some(descriptor.get(Field::UserSgprCount)),
             next_free_vgpr: Some(descriptor.allocated_vgprs(target)),
             next_free_sgpr: Some(sgprs.unwrap_or(u32::MAX).min(subtarget.addressable_sgprs())),
             accum_offset: descriptor.accum_offset(target.processor),
+            reserve_vcc: reserves,
+            reserve_flat_scratch: reserves,
             ..Self::new(&subtarget, version)
         }
     }
@@ -149,19 +154,21 @@ impl KernelDirectives {
             descriptor.set(Field::AccumOffset, value / 4 - 1);
         }
 
-        let is_counted = subtarget.generation() < Generation::Gfx10;
-        let limit = if is_counted { subtarget.addressable_sgprs() } else { u32::MAX };
-        let sgprs = required("next_free_sgpr", self.next_free_sgpr, limit)?;
-        if is_counted {
-            let sgprs = sgprs + subtarget.extra_sgprs(self.reserve_vcc, self.reserve_flat_scratch);
-            descriptor.set(Field::SgprBlocks, sgprs.max(1).div_ceil(8) - 1);
-        }
-
         let requested = descriptor.requested_user_sgprs();
         let max = subtarget.max_user_sgprs().min(Field::UserSgprCount.max(subtarget.processor));
         let count = self.user_sgpr_count.unwrap_or(requested);
         within("user_sgpr_count", requested, 0, max)?;
         descriptor.set(Field::UserSgprCount, within("user_sgpr_count", count, requested, max)?);
+
+        let is_counted = subtarget.generation() < Generation::Gfx10;
+        let limit = if is_counted { subtarget.addressable_sgprs() } else { u32::MAX };
+        let sgprs = required("next_free_sgpr", self.next_free_sgpr, limit)?;
+        if is_counted {
+            // Preloaded arguments take their SGPRs even if no instruction names them.
+            let preloaded = if descriptor.is_set(Field::KernargPreloadLength) { count } else { 0 };
+            let sgprs = sgprs.max(preloaded) + subtarget.extra_sgprs(self.reserve_vcc, self.reserve_flat_scratch);
+            descriptor.set(Field::SgprBlocks, sgprs.max(1).div_ceil(8) - 1);
+        }
 
         let (length, size) = (descriptor.get(Field::KernargPreloadLength), descriptor.get(Field::KernargSize));
         let end = 4 * (descriptor.get(Field::KernargPreloadOffset) + length);

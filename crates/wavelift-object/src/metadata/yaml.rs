@@ -99,8 +99,8 @@ fn infer_scalar(text: &str) -> Value {
         }
     }
     match text {
-        "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Value::Boolean(true),
-        "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Value::Boolean(false),
+        "true" => Value::Boolean(true),
+        "false" => Value::Boolean(false),
         _ => text.parse().map_or_else(|_| Value::from(text), Value::F64),
     }
 }
