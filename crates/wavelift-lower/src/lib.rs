@@ -14,4 +14,8 @@ mod memory;
 mod parts;
 mod shape;
 
+pub use abi::plan::{
+    AliasPlan, DataRelocation, DynamicStack, DynamicStackCause, FunctionPlan, KernelPlan, ModulePlan, Options,
+    PreloadedArgument, VariablePlan, global_of, symbol_of,
+};
 pub use error::Error;
