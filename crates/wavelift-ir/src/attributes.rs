@@ -19,7 +19,6 @@ macro_rules! plain_attributes {
             }
         }
 
-        #[allow(dead_code)]
         impl Attr {
             pub(crate) const SPELLINGS: &[(Attr, &str)] = &[$((Attr::$name, $text)),*];
 
@@ -153,6 +152,39 @@ impl Attributes {
         self.text.push_str(key);
         self.text.push_str(value);
         self.lengths.push((key.len() as u32, value.len() as u32));
+    }
+
+    /// Adds the function attributes of `other`.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.flags |= other.flags;
+        self.memory &= other.memory;
+        self.align = other.align.or(self.align);
+        self.stack_align = other.stack_align.or(self.stack_align);
+        self.text.push_str(&other.text);
+        self.lengths.extend_from_slice(&other.lengths);
+    }
+
+    /// Adds a string attribute from input, in the spelling of LLVM 22.
+    pub(crate) fn add_input_string(&mut self, key: &str, value: &str) {
+        // Later releases say "true" by giving this key without a value.
+        let is_implied_true = value.is_empty() && key == "uniform-work-group-size";
+        self.add_string(key, if is_implied_true { "true" } else { value });
+    }
+
+    /// Adds the attribute without arguments that is spelled `word`. Returns whether it is one that is kept.
+    pub(crate) fn add_word(&mut self, word: &[u8], is_function: bool) -> bool {
+        const ARGUMENTS: MemoryEffects = MemoryEffects::READ_ARGUMENTS.union(MemoryEffects::WRITE_ARGUMENTS);
+        const INACCESSIBLE: MemoryEffects = MemoryEffects::READ_INACCESSIBLE.union(MemoryEffects::WRITE_INACCESSIBLE);
+        self.memory &= match word {
+            b"readnone" if is_function => MemoryEffects::empty(),
+            b"readonly" if is_function => MemoryEffects::READ,
+            b"writeonly" if is_function => MemoryEffects::WRITE,
+            b"argmemonly" => ARGUMENTS,
+            b"inaccessiblememonly" => INACCESSIBLE,
+            b"inaccessiblemem_or_argmemonly" => ARGUMENTS | INACCESSIBLE,
+            _ => return Attr::from_spelling(word).map(|attr| self.flags |= attr).is_some(),
+        };
+        true
     }
 
     /// Removes the string attributes whose keys `keep` rejects.

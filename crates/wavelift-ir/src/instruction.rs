@@ -364,3 +364,20 @@ keyword_enum! {
         C = "ccc", Fast = "fastcc", Cold = "coldcc", Kernel = "amdgpu_kernel", Gfx = "amdgpu_gfx",
     }
 }
+
+impl CallingConv {
+    /// The convention with this number in LLVM's `CallingConv::ID`.
+    pub(crate) fn from_number(number: u64) -> Result<Self, String> {
+        match number {
+            0 | 75 => Ok(Self::C),
+            8 => Ok(Self::Fast),
+            9 => Ok(Self::Cold),
+            76 | 91 => Ok(Self::Kernel),
+            100 => Ok(Self::Gfx),
+            87..=90 | 93 | 95 | 96 | 104 | 105 => {
+                Err("the calling conventions of graphics shaders are not supported".into())
+            }
+            _ => Err(format!("the calling convention cc {number} is not supported")),
+        }
+    }
+}

@@ -7,17 +7,26 @@
 mod attributes;
 mod body;
 mod constants;
+mod error;
 mod instruction;
 mod interner;
 mod intrinsic;
 mod keyword;
+mod limits;
 mod metadata;
 mod module;
+mod print;
+mod read;
+mod text;
 mod types;
+mod typing;
+mod upgrade;
+mod verify;
 
 pub use attributes::{Attr, AttrList, AttrListData, AttrSet, AttributeTable, Attributes, MemoryEffects};
 pub use body::{Block, Body, Inst, List, Value, ValueKind};
 pub use constants::{Const, Constant, Constants, InlineAsm};
+pub use error::Error;
 pub use instruction::{
     Access, Align, AtomicOp, BinaryOp, CallingConv, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op,
     Ordering, Scope, SyncScope,
@@ -25,4 +34,6 @@ pub use instruction::{
 pub use intrinsic::Intrinsic;
 pub use metadata::{Attachments, Location, Md, MdKind, Metadata, MetadataTable};
 pub use module::{Function, Global, GlobalData, GlobalKind, Linkage, Module, Variable, Visibility};
+pub use read::read;
 pub use types::{Type, TypeKind, Types, address_space};
+pub use verify::verify;

@@ -84,6 +84,14 @@ keyword_enum! {
     }
 }
 
+impl MdKind {
+    /// The kind that any release of LLVM calls `name`.
+    #[inline]
+    pub(crate) fn from_input(name: &[u8]) -> Option<Self> {
+        Self::from_name(name).or((name == b"atomic.ignore.denormal.mode").then_some(Self::IgnoreDenormalMode))
+    }
+}
+
 /// An interned list of the attachments of an instruction or a global, other than `!dbg`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Attachments(u32);
@@ -151,7 +159,7 @@ impl MetadataTable {
             return Attachments::NONE;
         }
         let mut list = SmallVec::from_slice(list);
-        list.sort_unstable();
+        list.sort_by_key(|entry: &(MdKind, Md)| entry.0);
         Attachments(self.attachments.intern(list))
     }
 

@@ -121,6 +121,7 @@ struct Layout {
     size: u64,
     bits: u32,
     first_offset: u32,
+    parts: u32,
     depth: u16,
     align: Align,
     is_sized: bool,
@@ -308,13 +309,19 @@ impl Types {
     }
 
     /// How deeply types nest inside `ty`: 0 for a scalar.
-    #[allow(dead_code)]
     pub(crate) fn depth(&self, ty: Type) -> u16 {
         self.layouts[ty.0 as usize].depth
     }
 
+    /// About how many elements and fields `ty` has at every level, saturating.
+    #[inline]
+    pub(crate) fn parts(&self, ty: Type) -> u32 {
+        self.layouts[ty.0 as usize].parts
+    }
+
     fn lay_out(&mut self, ty: Type) -> Layout {
-        let empty = Layout { size: 0, bits: 0, first_offset: 0, depth: 0, align: Align::ONE, is_sized: false };
+        let empty =
+            Layout { size: 0, bits: 0, first_offset: 0, parts: 1, depth: 0, align: Align::ONE, is_sized: false };
         let round_up = |size: u64, align: Align| size.checked_next_multiple_of(align.bytes()).unwrap_or(u64::MAX);
         let primitive = |bits: u32, max_align: u64| {
             let bytes = u64::from(bits.div_ceil(8));
@@ -331,11 +338,12 @@ impl Types {
             TypeKind::Double => primitive(64, 8),
             TypeKind::Pointer(space) => primitive(address_space::pointer_bits(*space), u64::MAX),
             TypeKind::Vector { element, len } => {
-                Layout { depth: 1, ..primitive(layout(element).bits.saturating_mul(*len), u64::MAX) }
+                Layout { depth: 1, parts: *len, ..primitive(layout(element).bits.saturating_mul(*len), u64::MAX) }
             }
             TypeKind::Array { element, len } => {
                 let element = layout(element);
-                Layout { size: element.size.saturating_mul(*len), bits: 0, depth: element.depth + 1, ..element }
+                let parts = element.parts.saturating_mul(u32::try_from(*len).unwrap_or(u32::MAX)).max(1);
+                Layout { size: element.size.saturating_mul(*len), bits: 0, parts, depth: element.depth + 1, ..element }
             }
             TypeKind::Struct { fields, packed } => {
                 let first_offset = self.field_offsets.len() as u32;
@@ -346,6 +354,7 @@ impl Types {
                     self.field_offsets.push(offset);
                     whole.size = offset.saturating_add(field.size);
                     whole.align = whole.align.max(align);
+                    whole.parts = whole.parts.saturating_add(field.parts);
                     whole.is_sized &= field.is_sized;
                 }
                 Layout { size: round_up(whole.size, whole.align), ..whole }

@@ -1,0 +1,56 @@
+//! A table from names and numbers to whatever they stand for.
+
+use rustc_hash::FxHashMap;
+
+use super::cursor::Name;
+
+/// Numbers below a limit index an array, so the usual `%12` and `!12` are never hashed.
+#[derive(Default)]
+pub(super) struct NameTable<'a, T> {
+    dense: Vec<T>,
+    dense_limit: usize,
+    sparse: FxHashMap<u32, T>,
+    named: FxHashMap<&'a [u8], T>,
+    /// How many names to make room for when the first arrives.
+    expected_names: usize,
+}
+
+impl<'a, T: Clone + Default> NameTable<'a, T> {
+    /// Empties the table for a stretch of text `text_len` bytes long. Its size stays proportional to that.
+    pub(super) fn reset(&mut self, text_len: usize) {
+        self.dense.clear();
+        self.dense_limit = 256 + text_len / 8;
+        self.expected_names = text_len / 64;
+        self.sparse = FxHashMap::default();
+        if self.named.capacity() > 64 + 4 * self.expected_names {
+            self.named = FxHashMap::default();
+        }
+        self.named.clear();
+    }
+
+    /// The entry for `name`, which starts as the default.
+    #[inline(always)]
+    pub(super) fn entry(&mut self, name: Name<'a>) -> &mut T {
+        match name {
+            Name::Number(number) if (number as usize) < self.dense.len() => &mut self.dense[number as usize],
+            Name::Number(number) => self.new_number(number),
+            Name::Text(text) => self.named_entry(text),
+        }
+    }
+
+    fn named_entry(&mut self, text: &'a [u8]) -> &mut T {
+        if self.named.is_empty() {
+            self.named.reserve(self.expected_names);
+        }
+        self.named.entry(text).or_default()
+    }
+
+    #[cold]
+    fn new_number(&mut self, number: u32) -> &mut T {
+        if number as usize >= self.dense_limit {
+            return self.sparse.entry(number).or_default();
+        }
+        self.dense.resize((number as usize + 64).min(self.dense_limit), T::default());
+        &mut self.dense[number as usize]
+    }
+}

@@ -1,0 +1,62 @@
+#!/usr/bin/env python3
+"""Prints src/intrinsics.tsv from LLVM 22's intrinsic definitions. Needs Debian's llvm-22-dev.
+
+src/intrinsic.rs describes the format.
+"""
+import json
+import subprocess
+
+INCLUDE = "/usr/include/llvm-22"
+# Families that compute code for amdgcn never calls.
+LEFT_OUT = tuple(
+    """vp. coro. objc. eh. seh. gc dbg. hwasan. asan. instrprof. ptrauth. xray. matrix. call. callbr. loop. test.
+    preserve. experimental.vp. experimental.gc. experimental.vector. vector.interleave vector.deinterleave
+    amdgcn.image. amdgcn.interp. amdgcn.cs.""".split()
+)
+OVERLOADS = {"Any": "any", "iAny": "int", "fAny": "float", "vAny": "vector", "pAny": "ptr"}
+
+
+def pattern(record):
+    kinds, value_type = record["!superclasses"], record["VT"]["def"]
+    if "LLVMScalarOrSameVectorWidth" in kinds:
+        return f"mask{record['Number']}"
+    if "LLVMVectorElementType" in kinds:
+        return f"element{record['Number']}"
+    if "LLVMVectorOfAnyPointersToElt" in kinds:
+        return "vector"
+    if kinds[-1] == "LLVMMatchType":
+        return f"same{record['Number']}"
+    if value_type == "iPTR":
+        return f"p{record['Sig'][1] if len(record['Sig']) > 1 else 0}"
+    return {**OVERLOADS, "MetadataVT": "metadata", "isVoid": "..."}.get(value_type, value_type)
+
+
+def row(records, name, intrinsic):
+    properties = [records[reference["def"]] for reference in intrinsic["IntrProperties"]]
+    names = {entry["!name"] for entry in properties}
+    # ArgNo counts the result as 0.
+    immediates = {entry["ArgNo"] - 1 for entry in properties if "ImmArg" in entry["!superclasses"]}
+    results = [pattern(records[reference["def"]]) for reference in intrinsic["RetTypes"]]
+    params = [
+        pattern(records[reference["def"]]) + ("!" if index in immediates else "")
+        for index, reference in enumerate(intrinsic["ParamTypes"])
+    ]
+    effect = "p" if "IntrNoMem" in names else "r" if "IntrReadMem" in names else "w"
+    if "IntrHasSideEffects" in names:
+        effect = "w"
+    return "\t".join([name, " ".join(results), " ".join(params), effect + ("c" if "IntrConvergent" in names else "")])
+
+
+def main():
+    command = ["llvm-tblgen-22", "--dump-json", "-I", INCLUDE, f"{INCLUDE}/llvm/IR/Intrinsics.td"]
+    records = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    rows = []
+    for key in records["!instanceof"]["Intrinsic"]:
+        intrinsic = records[key]
+        name = intrinsic["LLVMName"].removeprefix("llvm.") or key.removeprefix("int_").replace("_", ".")
+        if intrinsic["TargetPrefix"] in ("", "amdgcn") and not name.startswith(LEFT_OUT):
+            rows.append(row(records, name, intrinsic))
+    print("\n".join(sorted(rows)))
+
+
+main()
