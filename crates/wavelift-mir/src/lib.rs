@@ -6,6 +6,7 @@
 
 pub mod context;
 pub mod encoded;
+pub mod late;
 pub mod phys;
 pub mod virt;
 

@@ -1,0 +1,160 @@
+//! Turns final instructions into bytes. Linear.
+
+use wavelift_isa::{Depctr, Isa, Op, Operand, Reg, Waitcnt};
+use wavelift_target::Features;
+
+use super::operands::{added, control, issued};
+use super::relax_branches::relaxed;
+use super::split_assembly::is_assembly_branch;
+use crate::context::KernelEntry;
+use crate::encoded::{Encoded, Fixup, FixupKind};
+use crate::phys::{Function, Inst, Note};
+use crate::{Error, Origin, Symbol};
+
+/// Firmware that preloads kernel arguments enters the kernel this many bytes past its start.
+const PRELOAD_PROLOGUE_BYTES: usize = 256;
+/// The size of the longest sequence for a symbol's address.
+const ADDRESS_BYTES: u32 = 32;
+
+/// The machine code of a function that has been through all [`PASSES`](super::PASSES).
+pub fn encode(function: &Function) -> Result<Encoded, Error> {
+    if let Some(encoded) = encode_if_in_range(function)? {
+        return Ok(encoded);
+    }
+    let out_of_range = || Error { origin: Origin::NONE, message: "a branch is out of range".into() };
+    encode_if_in_range(&relaxed(function)?)?.ok_or_else(out_of_range)
+}
+
+/// No fewer bytes than `inst` takes.
+pub(super) fn largest_size(isa: Isa, inst: &Inst) -> u32 {
+    match inst.note {
+        Note::SymbolAddress(_) | Note::GotAddress(_) => ADDRESS_BYTES,
+        _ => isa.size(&inst.inst),
+    }
+}
+
+fn encode_if_in_range(function: &Function) -> Result<Option<Encoded>, Error> {
+    let mut encoder = Encoder { isa: Isa::new(function.context.subtarget), encoded: Encoded::default() };
+    encoder.encoded.code.reserve(function.blocks.values().map(|block| 8 * block.insts.len()).sum());
+    encoder.preload_prologue(&function.context.kernel_entry)?;
+    // Where each branch ends, and its target.
+    let mut branches = Vec::new();
+    for block in function.blocks.values() {
+        encoder.encoded.block_offsets.push(encoder.offset());
+        for (_, group) in issued(&block.insts) {
+            let inst = &group[0];
+            let refuse = |message: &str| Err(Error { origin: inst.origin, message: message.into() });
+            match inst.note {
+                Note::SymbolAddress(symbol) => {
+                    encoder.address(inst, symbol, [FixupKind::Rel32Lo, FixupKind::Rel32Hi])?
+                }
+                Note::GotAddress(symbol) => {
+                    encoder.address(inst, symbol, [FixupKind::GotPcRel32Lo, FixupKind::GotPcRel32Hi])?;
+                }
+                Note::Target(target) => {
+                    encoder.put(group)?;
+                    branches.push((encoder.offset(), target));
+                }
+                Note::Slot(_) => return refuse("a stack object has no address yet: run prologepilog"),
+                Note::Wait(_) => return refuse("a wait has no counts yet: run insert-waits"),
+                Note::Assembly if is_assembly_branch(inst) => {
+                    return refuse("a branch in inline assembly must be an s_branch or s_cbranch to one of its labels");
+                }
+                _ => encoder.put(group)?,
+            }
+        }
+    }
+    let mut encoded = encoder.encoded;
+    for (end, target) in branches {
+        let dwords = (i64::from(encoded.block_offsets[target.0 as usize]) - i64::from(end)) / 4;
+        let Ok(dwords) = i16::try_from(dwords) else { return Ok(None) };
+        encoded.code[end as usize - 4..][..2].copy_from_slice(&dwords.to_le_bytes());
+    }
+    Ok(Some(encoded))
+}
+
+struct Encoder {
+    isa: Isa,
+    encoded: Encoded,
+}
+
+impl Encoder {
+    fn offset(&self) -> u32 {
+        self.encoded.code.len() as u32
+    }
+
+    /// Appends an instruction or a dual pair.
+    #[inline]
+    fn put(&mut self, group: &[Inst]) -> Result<(), Error> {
+        let origin = group[0].origin;
+        if self.encoded.origins.last().is_none_or(|&(_, last)| last != origin) {
+            self.encoded.origins.push((self.offset(), origin));
+        }
+        let result = match group {
+            [x, y] => self.isa.encode(&[x.inst, y.inst], &mut self.encoded.code),
+            _ => self.isa.encode(std::slice::from_ref(&group[0].inst), &mut self.encoded.code),
+        };
+        match result {
+            Ok(_) => Ok(()),
+            Err(error) => Err(Error { origin, message: format!("cannot encode {}: {error}", group[0].inst.op.name()) }),
+        }
+    }
+
+    /// Adds to the program counter the distance to a symbol or its GOT entry.
+    fn address(&mut self, inst: &Inst, symbol: Symbol, kinds: [FixupKind; 2]) -> Result<(), Error> {
+        let (subtarget, origin) = (self.isa.subtarget(), inst.origin);
+        let Operand::Reg(low, 2) = inst.inst.dst[0] else {
+            return Err(Error { origin, message: "an address needs two SGPRs".into() });
+        };
+        let [low, high] = [low, low.plus(1)].map(|reg| Operand::Reg(reg, 1));
+        // The sequence reads its own results at once, and the hazard pass does not see inside it.
+        let is_gfx12 = subtarget.has(Features::GFX12_INSTS);
+        let must_wait = is_gfx12 || subtarget.has(Features::GFX11_INSTS) && !subtarget.is_wave32();
+        let wait = [control(Op::S_WAITCNT_DEPCTR, Depctr::SaSdst.set(Depctr::NO_WAIT, 0), origin)];
+        self.put(&[added(Op::S_GETPC_B64, &inst.inst.dst, &[], origin)])?;
+        let counter = self.offset();
+        if must_wait {
+            self.put(&wait)?;
+        }
+        if is_gfx12 {
+            // GFX12 extends the 48-bit counter with zeros, but an address extends its sign.
+            self.put(&[added(Op::S_SEXT_I32_I16, &[high], &[high], origin)])?;
+        }
+        for (op, half, kind) in [(Op::S_ADD_U32, low, kinds[0]), (Op::S_ADDC_U32, high, kinds[1])] {
+            if is_gfx12 && half == high {
+                self.put(&wait)?;
+            }
+            self.put(&[added(op, &[half], &[half, Operand::Literal], origin)])?;
+            let offset = self.offset() - 4;
+            let addend = i64::from(inst.inst.mods.imm) + i64::from(offset - counter);
+            self.encoded.fixups.push(Fixup { offset, kind, symbol, addend });
+        }
+        Ok(())
+    }
+
+    /// Loads the preloaded arguments, for firmware that does not and so enters the kernel at its start.
+    fn preload_prologue(&mut self, entry: &KernelEntry) -> Result<(), Error> {
+        let Some((first, dwords @ 1..)) = entry.preloaded else { return Ok(()) };
+        let origin = Origin::NONE;
+        let Some(pointer) = entry.kernarg_segment_ptr else {
+            return Err(Error { origin, message: "preloaded arguments need the kernarg segment pointer".into() });
+        };
+        let loads = [(8, Op::S_LOAD_DWORDX8), (4, Op::S_LOAD_DWORDX4), (2, Op::S_LOAD_DWORDX2)];
+        let mut loaded = 0;
+        while loaded < dwords {
+            let into = Reg(first.0 + u16::from(loaded));
+            // A scalar load's destination is aligned to its size, up to four.
+            let fits = |&(size, _): &(u8, Op)| size <= dwords - loaded && into.0.is_multiple_of(size.min(4).into());
+            let (size, op) = loads.into_iter().find(fits).unwrap_or((1, Op::S_LOAD_DWORD));
+            let mut load = added(op, &[Operand::Reg(into, size)], &[Operand::Reg(pointer, 2)], origin);
+            load.inst.mods.imm = 4 * i32::from(loaded);
+            self.put(&[load])?;
+            loaded += size;
+        }
+        let wait = self.isa.pack_waitcnt(Waitcnt { lgkm: 0, ..self.isa.waitcnt_limits() });
+        self.put(&[control(Op::S_WAITCNT, wait, origin)])?;
+        let padding = (PRELOAD_PROLOGUE_BYTES.saturating_sub(self.encoded.code.len() + 4) / 4) as u16;
+        self.put(&[control(Op::S_BRANCH, padding, origin)])?;
+        (0..padding).try_for_each(|_| self.put(&[control(Op::S_NOP, 0, origin)]))
+    }
+}

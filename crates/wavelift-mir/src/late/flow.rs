@@ -1,0 +1,94 @@
+//! Forward data flow for the passes that insert instructions according to what came before.
+//!
+//! What a block starts with only grows, although an inserted instruction shrinks what leaves the block. So the
+//! iteration ends, and each block's last edits are right for every path into it. A block outside loops is visited once.
+
+use std::ops::Range;
+
+use crate::Block;
+use crate::phys::{Function, Inst};
+
+/// What may be outstanding at a point. The default is nothing.
+pub(super) trait State: Clone + Default {
+    /// Adds what may be outstanding on another path, and returns whether that was news.
+    fn merge(&mut self, other: &Self) -> bool;
+}
+
+/// Changes to a block, given in order of position.
+#[derive(Default)]
+pub(super) struct Edits(Vec<(usize, Option<Inst>)>);
+
+impl Edits {
+    /// Puts `inst` before the instruction at `at`, or at the end.
+    pub fn insert(&mut self, at: usize, inst: Inst) {
+        self.0.push((at, Some(inst)));
+    }
+
+    pub fn remove(&mut self, at: usize) {
+        self.0.push((at, None));
+    }
+
+    /// Makes the changes and forgets them.
+    pub fn apply(&mut self, insts: &mut Vec<Inst>) {
+        self.apply_range(0..self.0.len(), insts);
+        self.0.clear();
+    }
+
+    fn apply_range(&self, range: Range<usize>, insts: &mut Vec<Inst>) {
+        if range.is_empty() {
+            return;
+        }
+        let mut edited = Vec::with_capacity(insts.len() + range.len());
+        let mut copied = 0;
+        for &(at, inserted) in &self.0[range] {
+            if copied < at {
+                edited.extend_from_slice(&insts[copied..at]);
+                copied = at;
+            }
+            match inserted {
+                Some(inst) => edited.push(inst),
+                None => copied = at + 1,
+            }
+        }
+        edited.extend_from_slice(&insts[copied..]);
+        *insts = edited;
+    }
+}
+
+/// Has `visit` carry a state through each block until none changes, then makes each block's last edits.
+pub(super) fn rewrite<S: State>(
+    function: &mut Function,
+    entry: S,
+    mut visit: impl FnMut(&Function, Block, &mut S, &mut Edits),
+) {
+    let count = function.blocks.len();
+    let mut incoming = vec![S::default(); count];
+    let mut stale = vec![true; count];
+    let mut edits_of = vec![0..0; count];
+    let mut edits = Edits::default();
+    if let Some(first) = incoming.first_mut() {
+        *first = entry;
+    }
+    let mut next = 0;
+    while next < count {
+        let index = next;
+        next += 1;
+        if !std::mem::take(&mut stale[index]) {
+            continue;
+        }
+        let (block, first_edit) = (Block(index as u32), edits.0.len());
+        let mut state = incoming[index].clone();
+        visit(function, block, &mut state, &mut edits);
+        edits_of[index] = first_edit..edits.0.len();
+        for succ in function.blocks[block].succs.iter().map(|succ| succ.0 as usize) {
+            if incoming[succ].merge(&state) {
+                stale[succ] = true;
+                // A loop settles before the code after it is looked at.
+                next = next.min(succ);
+            }
+        }
+    }
+    for (data, range) in function.blocks.values_mut().zip(edits_of) {
+        edits.apply_range(range, &mut data.insts);
+    }
+}

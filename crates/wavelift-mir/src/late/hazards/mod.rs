@@ -1,0 +1,47 @@
+//! Separates the instructions that the hardware does not keep apart itself. `docs/hazards.md` lists the rules.
+//!
+//! Needs the final order of instructions, waits included, since each counts toward a distance. Afterwards instructions
+//! may be added that touch no register, but none removed. Linear, but for revisiting loops.
+
+mod matrix;
+mod recent;
+mod replay;
+mod sgpr_reads;
+pub(super) mod shifts;
+mod vector_forwarding;
+mod wait_states;
+
+use wavelift_isa::{Depctr, Op};
+use wavelift_target::Features;
+
+use super::flow::Edits;
+use super::operands::control;
+use crate::phys::{Function, Inst};
+
+pub(super) fn run(function: &mut Function) {
+    let subtarget = function.context.subtarget;
+    if subtarget.xnack.may_be_on() {
+        replay::run(function);
+    }
+    if subtarget.has(Features::GFX11_INSTS) {
+        vector_forwarding::run(function);
+    } else {
+        wait_states::run(function);
+    }
+    if subtarget.has(Features::GFX12_INSTS) {
+        sgpr_reads::run(function);
+    } else if subtarget.has(Features::GFX11_INSTS) && !subtarget.is_wave32() {
+        sgpr_reads::fix_mask_writes(function);
+    }
+}
+
+/// Whether `inst` waits until `counter` is zero.
+fn drains(inst: &Inst, counter: Depctr) -> bool {
+    inst.inst.op == Op::S_WAITCNT_DEPCTR && counter.get(inst.inst.mods.imm as u16) == 0
+}
+
+/// Inserts before `insts[at]` a wait until each of `counters` is zero.
+fn insert_drain(insts: &[Inst], at: usize, counters: impl IntoIterator<Item = Depctr>, edits: &mut Edits) {
+    let imm = counters.into_iter().fold(Depctr::NO_WAIT, |imm, counter| counter.set(imm, 0));
+    edits.insert(at, control(Op::S_WAITCNT_DEPCTR, imm, insts[at.min(insts.len() - 1)].origin));
+}

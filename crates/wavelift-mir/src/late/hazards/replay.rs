@@ -1,0 +1,54 @@
+//! Keeps runs of memory instructions safe to replay.
+//!
+//! With xnack, a page fault in a run of scalar memory instructions, or of vector memory ones, issues the whole run
+//! again. So none of a run of two or more may overwrite what one of them reads, and a store may not follow a load,
+//! which would then see it. Any other instruction ends a run.
+
+use wavelift_isa::{Class, Isa, Op, Traits};
+
+use crate::late::flow::Edits;
+use crate::late::operands::{RegSet, control, is_lds_dma, is_vector_memory, spans};
+use crate::phys::Function;
+
+/// A run of memory instructions.
+#[derive(Default)]
+struct Run {
+    is_scalar: bool,
+    reads: RegSet,
+    writes: RegSet,
+}
+
+impl Run {
+    fn add(&mut self, inst: &wavelift_isa::Inst) {
+        spans(&inst.src).for_each(|span| self.reads.insert(span));
+        spans(&inst.dst).for_each(|span| self.writes.insert(span));
+    }
+}
+
+pub(super) fn run(function: &mut Function) {
+    let isa = Isa::new(function.context.subtarget);
+    let mut edits = Edits::default();
+    // A run goes on into the next block, but not past a branch, which is another instruction.
+    let mut current: Option<Run> = None;
+    for block in function.blocks.values_mut() {
+        for (at, inst) in block.insts.iter().enumerate() {
+            let info = isa.info(inst.inst.op);
+            let is_scalar = info.class == Class::Smem;
+            if !is_scalar && !is_vector_memory(info) {
+                current = None;
+                continue;
+            }
+            if let Some(run) = current.as_mut().filter(|run| run.is_scalar == is_scalar) {
+                let has_loaded = !run.writes.is_empty();
+                run.add(&inst.inst);
+                let stores = !info.is(Traits::LOAD) || info.is(Traits::ATOMIC) || is_lds_dma(&inst.inst, info);
+                if !(has_loaded && (stores || run.reads.intersects(&run.writes))) {
+                    continue;
+                }
+                edits.insert(at, control(Op::S_NOP, 0, inst.origin));
+            }
+            current.insert(Run { is_scalar, ..Run::default() }).add(&inst.inst);
+        }
+        edits.apply(&mut block.insts);
+    }
+}

@@ -1,0 +1,274 @@
+//! Inserts `s_nop` where, before GFX11, one instruction must come a number of wait states after another. Every
+//! instruction is one wait state, and `s_nop n` is `n + 1`.
+
+use wavelift_isa::{Class, Control, Format, Inst, Isa, Op, OpInfo, Operand, Traits};
+use wavelift_target::Features;
+
+use super::matrix::Mfma;
+use super::recent::{Entry, Recent};
+use crate::late::flow;
+use crate::late::operands::{
+    Span, control, is_dpp, is_lds_dma, is_vector_memory, leaves_function, reads, reads_m0_unnamed, spans,
+};
+use crate::phys::Function;
+
+/// The most wait states that one `s_nop` gives on every processor.
+const LONGEST_NOP: u8 = 8;
+
+/// What a recent instruction did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cause {
+    /// The vector ALU wrote scalar registers.
+    ScalarResult,
+    /// The vector ALU wrote vector registers.
+    VectorResult,
+    /// A load will write vector registers.
+    LoadedResult,
+    /// A transcendental operation wrote vector registers.
+    TranscendentalResult,
+    /// An operation wrote part of a vector register.
+    PartialResult,
+    DotResult(Op),
+    MatrixResult(Mfma),
+    /// A matrix operation reads its addend.
+    MatrixAddend(Mfma),
+    /// A store reads more than 64 bits of data.
+    WideStoreData,
+    /// The scalar ALU wrote M0.
+    M0Result,
+    /// `s_setreg` wrote this hardware register.
+    Setreg(u8),
+    VectorAtomic,
+}
+
+impl Cause {
+    /// The most wait states that anything needs after it.
+    fn reach(self) -> u8 {
+        match self {
+            Self::TranscendentalResult | Self::PartialResult | Self::M0Result => 1,
+            Self::VectorResult | Self::LoadedResult | Self::WideStoreData | Self::Setreg(_) => 2,
+            Self::DotResult(_) | Self::VectorAtomic => 3,
+            Self::ScalarResult => 5,
+            Self::MatrixAddend(mfma) => mfma.before_addend_overwrite(),
+            Self::MatrixResult(_) => Mfma::MOST_WAIT_STATES,
+        }
+    }
+}
+
+pub(super) fn run(function: &mut Function) {
+    let isa = Isa::new(function.context.subtarget);
+    let is_cdna = isa.subtarget().has(Features::GFX90A_INSTS);
+    let changes_mode =
+        || function.blocks.values().flat_map(|block| &block.insts).any(|i| i.inst.op == Op::S_DENORM_MODE);
+    if !is_cdna && !changes_mode() {
+        return;
+    }
+    flow::rewrite(function, Recent::<Cause>::default(), |function, block, recent, edits| {
+        for (at, inst) in function.blocks[block].insts.iter().enumerate() {
+            let next = Next::new(isa, &inst.inst);
+            let mut missing = 0;
+            for entry in &recent.0 {
+                let passed = entry.kind.reach() - entry.left;
+                missing = missing.max(next.wait_states_after(entry, recent).saturating_sub(passed));
+            }
+            let own = if inst.inst.op == Op::S_NOP { (inst.inst.mods.imm & 15) as u8 } else { 0 };
+            recent.advance(missing + own + 1);
+            while missing > 0 {
+                let count = missing.min(LONGEST_NOP);
+                edits.insert(at, control(Op::S_NOP, u16::from(count - 1), inst.origin));
+                missing -= count;
+            }
+            if is_cdna {
+                next.record(recent);
+            } else if is_vector_memory(next.info) && next.info.is(Traits::ATOMIC) {
+                recent.add(Cause::VectorAtomic, Span::default(), Cause::VectorAtomic.reach());
+            }
+        }
+    });
+}
+
+/// The instruction that is about to issue.
+struct Next<'a> {
+    isa: Isa,
+    inst: &'a Inst,
+    info: &'static OpInfo,
+    /// It issues through the vector ALU, as loads to LDS do too.
+    is_valu: bool,
+    is_cdna3: bool,
+}
+
+impl<'a> Next<'a> {
+    #[inline]
+    fn new(isa: Isa, inst: &'a Inst) -> Self {
+        let info = isa.info(inst.op);
+        let is_valu = info.class == Class::Valu || is_lds_dma(inst, info);
+        Self { isa, inst, info, is_valu, is_cdna3: isa.subtarget().has(Features::GFX940_INSTS) }
+    }
+
+    fn is_memory(&self) -> bool {
+        self.info.class == Class::Ds || is_vector_memory(self.info)
+    }
+
+    fn mfma(&self) -> Option<Mfma> {
+        self.info.is(Traits::MFMA).then(|| Mfma::new(self.isa.subtarget(), self.inst, self.info))
+    }
+
+    /// Adds what later instructions must keep their distance from.
+    #[inline]
+    fn record(&self, recent: &mut Recent<Cause>) {
+        let (inst, info) = (self.inst, self.info);
+        let mut add = |cause: Cause, regs| recent.add(cause, regs, cause.reach());
+        let result = Span::of(inst.dst[0]);
+        match info.class {
+            Class::Valu => {
+                if let Some(mfma) = self.mfma() {
+                    add(Cause::MatrixResult(mfma), result);
+                    return add(Cause::MatrixAddend(mfma), Span::of(inst.src[2]));
+                }
+                for span in spans(&inst.dst) {
+                    add(if span.is_vector() { Cause::VectorResult } else { Cause::ScalarResult }, span);
+                }
+                if info.is(Traits::WRITES_EXEC) {
+                    add(Cause::ScalarResult, Span::EXEC);
+                }
+                if info.is(Traits::DOT) {
+                    add(Cause::DotResult(inst.op), result);
+                }
+                if self.is_cdna3 && info.is(Traits::TRANSCENDENTAL) {
+                    add(Cause::TranscendentalResult, result);
+                }
+                if self.is_cdna3 && self.writes_part() {
+                    add(Cause::PartialResult, result);
+                }
+            }
+            Class::Salu | Class::Sopp => {
+                if info.is(Traits::WRITES_M0) || result.overlaps(Span::M0) {
+                    add(Cause::M0Result, Span::M0);
+                }
+                if matches!(inst.op, Op::S_SETREG_B32 | Op::S_SETREG_IMM32_B32) {
+                    add(Cause::Setreg(hardware_register(inst)), Span::default());
+                }
+            }
+            Class::Smem => {}
+            _ => {
+                if !result.is_empty() {
+                    add(Cause::LoadedResult, result);
+                }
+                // A buffer store with its offset in an SGPR takes long enough to issue.
+                let has_sgpr_offset = info.class == Class::Buffer && matches!(inst.src[3], Operand::Reg(..));
+                if info.class != Class::Ds && !has_sgpr_offset && matches!(inst.src[1], Operand::Reg(_, 3..)) {
+                    add(Cause::WideStoreData, Span::of(inst.src[1]));
+                }
+            }
+        }
+    }
+
+    /// Whether the result passes through the logic that moves it to another part of its register.
+    #[inline]
+    fn writes_part(&self) -> bool {
+        use Op::*;
+        const SDWA_DWORD: u8 = 6;
+        let mods = &self.inst.mods;
+        match (self.inst.op, mods.control) {
+            (_, Control::Sdwa { dst_sel, .. }) => dst_sel != SDWA_DWORD && !self.info.is(Traits::COMPARE),
+            (V_ACCVGPR_READ_B32 | V_ACCVGPR_WRITE_B32, _) => false,
+            (V_FMA_MIXHI_F16 | V_CVT_SCALEF32_PK_FP4_F32 | V_CVT_SCALEF32_PK_FP4_F16, _) => true,
+            (V_CVT_SCALEF32_PK_FP4_BF16 | V_CVT_SCALEF32_SR_PK_FP4_F32, _) => true,
+            (V_CVT_SCALEF32_SR_PK_FP4_F16 | V_CVT_SCALEF32_SR_PK_FP4_BF16, _) => true,
+            // LLVM keeps this bit where other formats have the destination's `op_sel`, and pads for either.
+            _ if self.info.format == Format::Vop3p => mods.op_sel_hi & 1 != 0,
+            _ => mods.op_sel & 8 != 0 || mods.op_sel & 4 != 0 && self.info.tied.is_some(),
+        }
+    }
+
+    /// How many wait states must lie between the instruction of `entry` and this one.
+    #[inline]
+    fn wait_states_after(&self, entry: &Entry<Cause>, recent: &Recent<Cause>) -> u8 {
+        use Op::*;
+        let (inst, regs) = (self.inst, entry.regs);
+        let is_mfma = self.info.is(Traits::MFMA);
+        let when = |applies: bool, wait_states: u8| if applies { wait_states } else { 0 };
+        match entry.kind {
+            Cause::VectorResult => match inst.op {
+                V_READLANE_B32 | V_READFIRSTLANE_B32 => when(self.is_cdna3 && reads(inst, regs), 1),
+                V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32 => when(reads(inst, regs), 2),
+                _ if is_mfma || is_dpp(inst) => when(reads(inst, regs), 2),
+                // CDNA 2 forgets its own two wait states before a memory instruction if an f64 product lies between.
+                _ if !self.is_cdna3 && self.is_memory() && reads(inst, regs) => {
+                    when(recent.0.iter().any(is_latest_double_product), 2)
+                }
+                _ => 0,
+            },
+            Cause::LoadedResult => when(is_dpp(inst) && reads(inst, regs), 2),
+            Cause::ScalarResult => self.after_scalar_result(regs),
+            Cause::TranscendentalResult => {
+                when(self.is_valu && !self.info.is(Traits::TRANSCENDENTAL) && reads(inst, regs), 1)
+            }
+            Cause::PartialResult => when(self.is_valu && (regs.is_in(&inst.src) || regs.is_in(&inst.dst)), 1),
+            Cause::DotResult(_) if is_mfma => 0,
+            // A chain of one dot product forwards its accumulator.
+            Cause::DotResult(op) if op == inst.op => when(regs.is_in(&inst.src[..2]), 3),
+            Cause::DotResult(_) => when(regs.is_in(&inst.src) || regs.is_in(&inst.dst), 3),
+            Cause::MatrixResult(mfma) => self.after_matrix_result(mfma, regs),
+            Cause::MatrixAddend(mfma) => when(!is_mfma && regs.is_in(&inst.dst), mfma.before_addend_overwrite()),
+            Cause::WideStoreData => when(self.is_valu && regs.is_in(&inst.dst), 1 + u8::from(self.is_cdna3)),
+            Cause::M0Result => when(reads_m0_unnamed(inst, self.info) || inst.op == S_TTRACEDATA, 1),
+            Cause::Setreg(register) => match inst.op {
+                S_GETREG_B32 | S_SETREG_B32 | S_SETREG_IMM32_B32 => when(hardware_register(inst) == register, 2),
+                S_RFE_B64 => 1,
+                _ => 0,
+            },
+            Cause::VectorAtomic => when(inst.op == S_DENORM_MODE, 3),
+        }
+    }
+
+    fn after_scalar_result(&self, regs: Span) -> u8 {
+        use Op::*;
+        let inst = self.inst;
+        let is_exec = regs.overlaps(Span::EXEC);
+        let is_read = regs.is_in(&inst.src)
+            || self.info.is(Traits::READS_VCC) && regs.overlaps(Span::VCC)
+            || reads_m0_unnamed(inst, self.info) && regs.overlaps(Span::M0);
+        match inst.op {
+            _ if is_vector_memory(self.info) && (is_read || is_exec) => 5,
+            _ if is_dpp(inst) && is_exec => 5,
+            V_DIV_FMAS_F32 | V_DIV_FMAS_F64 if regs.overlaps(Span::VCC) => 4,
+            V_READLANE_B32 | V_WRITELANE_B32 if regs.is_in(&inst.src[1..2]) => 4,
+            V_READLANE_B32 | V_READFIRSTLANE_B32 | V_WRITELANE_B32 if self.is_cdna3 && is_exec => 4,
+            V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32 if is_exec => 4,
+            _ if self.info.is(Traits::MFMA) && is_exec => 4,
+            _ if self.is_valu && is_read && (self.is_cdna3 || self.info.is(Traits::MFMA)) => 2,
+            _ => 0,
+        }
+    }
+
+    fn after_matrix_result(&self, mfma: Mfma, regs: Span) -> u8 {
+        let inst = self.inst;
+        let mut needed = 0;
+        let mut require = |applies: bool, wait_states: u8| needed = needed.max(u8::from(applies) * wait_states);
+        if let Some(next) = self.mfma() {
+            // A sparse product has its index where others have the addend, and adds to its destination.
+            let addend = Span::of(inst.src[2]);
+            require(addend.overlaps(regs), mfma.before_addend(next, addend == regs));
+            require(regs.is_in(&inst.src[..2]) || regs.is_in(&inst.src[3..]), mfma.before_read());
+        } else if leaves_function(inst) {
+            // The other function does not know. The jump is one wait state.
+            require(true, mfma.before_read().max(mfma.before_memory_read()) - 1);
+        } else {
+            let before_read = if self.is_memory() { mfma.before_memory_read() } else { mfma.before_read() };
+            require(reads(inst, regs), before_read);
+            require(regs.is_in(&inst.dst), mfma.before_overwrite());
+            require(mfma.is_double() && matches!(inst.op, Op::V_FMA_F64 | Op::V_FMAC_F64), 2);
+        }
+        needed
+    }
+}
+
+/// Whether `entry` is an f64 matrix product, and the instruction that issued last.
+fn is_latest_double_product(entry: &Entry<Cause>) -> bool {
+    matches!(entry.kind, Cause::MatrixResult(mfma) if mfma.is_double()) && entry.left == entry.kind.reach()
+}
+
+fn hardware_register(inst: &Inst) -> u8 {
+    (inst.mods.imm & 63) as u8
+}

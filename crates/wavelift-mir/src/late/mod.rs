@@ -1,0 +1,32 @@
+//! The passes that turn a function with its frame laid out into final instructions, and those into bytes.
+
+mod encode;
+mod flow;
+mod hazards;
+mod liveness;
+mod operands;
+mod optimize_scalar;
+mod relax_branches;
+mod shrink;
+mod simplify_branches;
+mod split_assembly;
+mod verify;
+mod waits;
+
+pub use encode::encode;
+pub use verify::verify;
+
+use crate::phys;
+
+/// A pass and its name.
+pub type Pass = (&'static str, fn(&mut phys::Function));
+
+/// The passes, in the order in which they run. None after `insert-waits` moves or removes an instruction.
+pub const PASSES: &[Pass] = &[
+    ("simplify-branches", simplify_branches::run),
+    ("optimize-scalar", optimize_scalar::run),
+    ("shrink", shrink::run),
+    ("fix-shifts", hazards::shifts::run),
+    ("insert-waits", waits::run),
+    ("fix-hazards", hazards::run),
+];

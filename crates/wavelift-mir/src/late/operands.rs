@@ -1,0 +1,233 @@
+//! The registers that an instruction reads and writes, and the small instructions that passes add.
+
+use wavelift_isa::{Bank, Class, Control, Flags, Form, Inst, Op, OpInfo, Operand, Reg, Traits};
+use wavelift_target::WaveSize;
+
+use crate::phys::{self, Note};
+use crate::{Access, Block, Origin};
+
+/// Consecutive registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Span {
+    start: u16,
+    end: u16,
+}
+
+impl Span {
+    pub const EXEC: Self = Self::new(Reg::EXEC_LO, 2);
+    pub const VCC: Self = Self::new(Reg::VCC_LO, 2);
+    pub const M0: Self = Self::new(Reg::M0, 1);
+
+    pub const fn new(first: Reg, count: u8) -> Self {
+        Self { start: first.0, end: first.0 + count as u16 }
+    }
+
+    /// The registers of an operand: none for a constant or `null`.
+    #[inline]
+    pub fn of(operand: Operand) -> Self {
+        match operand {
+            Operand::Reg(first, count) if first != Reg::NULL => Self::new(first, count),
+            _ => Self::default(),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
+    #[inline]
+    pub fn overlaps(self, other: Self) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+
+    /// Whether these are VGPRs or AGPRs.
+    #[inline]
+    pub fn is_vector(self) -> bool {
+        Reg(self.start).bank() != Bank::Scalar
+    }
+
+    #[inline]
+    pub fn indices(self) -> std::ops::Range<usize> {
+        usize::from(self.start)..usize::from(self.end)
+    }
+
+    /// Whether any of `operands` shares a register with these.
+    #[inline]
+    pub fn is_in(self, operands: &[Operand]) -> bool {
+        operands.iter().any(|&operand| Self::of(operand).overlaps(self))
+    }
+
+    /// The part of these that a [`Scalars`] can hold.
+    #[inline]
+    pub fn scalars(self) -> Scalars {
+        if self.start < 128 { ((1 << (self.end - self.start)) - 1) << self.start } else { 0 }
+    }
+}
+
+/// The registers among `operands`.
+#[inline]
+pub(super) fn spans(operands: &[Operand]) -> impl Iterator<Item = Span> + Clone {
+    operands.iter().map(|&operand| Span::of(operand)).filter(|span| !span.is_empty())
+}
+
+/// A set of the scalar registers up to EXEC, a bit for each. SCC takes the bit of `null`.
+pub(super) type Scalars = u128;
+
+pub(super) const SCC: Scalars = 1 << Reg::NULL.0;
+pub(super) const M0: Scalars = 1 << Reg::M0.0;
+pub(super) const VCC: Scalars = 3 << Reg::VCC_LO.0;
+pub(super) const EXEC: Scalars = 3 << Reg::EXEC_LO.0;
+
+/// The lane mask that starts at `first`.
+#[inline]
+pub(super) fn mask(first: Reg, wave: WaveSize) -> Scalars {
+    Span::new(first, wave.mask_dwords()).scalars()
+}
+
+#[inline]
+fn named_scalars(operands: &[Operand]) -> Scalars {
+    let mut set = 0;
+    for &operand in operands {
+        match operand {
+            Operand::Reg(Reg(256..), _) | Operand::None | Operand::Inline(_) | Operand::Literal => {}
+            Operand::Reg(Reg::SCC, _) => set |= SCC,
+            Operand::Reg(Reg::VCCZ, _) => set |= VCC,
+            Operand::Reg(Reg::EXECZ, _) => set |= EXEC,
+            Operand::Reg(..) => set |= Span::of(operand).scalars(),
+        }
+    }
+    set
+}
+
+/// The scalar registers that an instruction reads, named or not.
+#[inline]
+pub(super) fn scalar_reads(inst: &Inst, info: &OpInfo, wave: WaveSize) -> Scalars {
+    let implied = |traits, set: Scalars| if info.is(traits) { set } else { 0 };
+    named_scalars(&inst.src)
+        | implied(Traits::READS_SCC, SCC)
+        | implied(Traits::READS_VCC, mask(Reg::VCC_LO, wave))
+        | implied(Traits::READS_EXEC, mask(Reg::EXEC_LO, wave))
+        | if reads_m0_unnamed(inst, info) { M0 } else { 0 }
+}
+
+/// The scalar registers that an instruction writes, named or not.
+#[inline]
+pub(super) fn scalar_writes(inst: &Inst, info: &OpInfo, wave: WaveSize) -> Scalars {
+    let implied = |traits, set: Scalars| if info.is(traits) { set } else { 0 };
+    named_scalars(&inst.dst)
+        | implied(Traits::WRITES_SCC, SCC)
+        | implied(Traits::WRITES_EXEC, mask(Reg::EXEC_LO, wave))
+        | implied(Traits::WRITES_M0, M0)
+}
+
+#[inline]
+pub(super) fn reads_m0_unnamed(inst: &Inst, info: &OpInfo) -> bool {
+    info.is(Traits::READS_M0) || inst.mods.flags.intersects(Flags::LDS | Flags::GDS)
+}
+
+#[inline]
+pub(super) fn writes_exec(inst: &Inst, info: &OpInfo) -> bool {
+    info.is(Traits::WRITES_EXEC) || Span::EXEC.is_in(&inst.dst)
+}
+
+/// Whether M0 chooses the registers that it, or what follows it, works on.
+#[inline]
+pub(super) fn indexes_registers(info: &OpInfo) -> bool {
+    matches!(info.class, Class::Salu | Class::Valu) && info.is(Traits::READS_M0)
+}
+
+#[inline]
+pub(super) fn is_dpp(inst: &Inst) -> bool {
+    matches!(inst.mods.control, Control::Dpp16 { .. } | Control::Dpp8 { .. })
+}
+
+/// Whether it reads any of these named registers. DPP reads its destination, for the lanes that it leaves alone.
+#[inline]
+pub(super) fn reads(inst: &Inst, span: Span) -> bool {
+    span.is_in(&inst.src) || is_dpp(inst) && span.is_vector() && span.is_in(&inst.dst)
+}
+
+#[inline]
+pub(super) fn is_vector_memory(info: &OpInfo) -> bool {
+    matches!(info.class, Class::Flat | Class::Global | Class::Scratch | Class::Buffer)
+}
+
+/// Whether it moves data between memory and LDS.
+#[inline]
+pub(super) fn is_lds_dma(inst: &Inst, info: &OpInfo) -> bool {
+    info.is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS)
+}
+
+/// Whether control passes to another function.
+#[inline]
+pub(super) fn leaves_function(inst: &Inst) -> bool {
+    matches!(inst.op, Op::S_SWAPPC_B64 | Op::S_SETPC_B64)
+}
+
+/// The instructions in the groups that issue together, each with its index: alone, or as a dual pair.
+#[inline]
+pub(super) fn issued(insts: &[phys::Inst]) -> impl Iterator<Item = (usize, &[phys::Inst])> {
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let at = next;
+        next = insts.len().min(at + 1 + usize::from(insts.get(at)?.inst.form == Form::DualX));
+        Some((at, &insts[at..next]))
+    })
+}
+
+/// An instruction that a pass adds on behalf of `origin`.
+pub(super) fn added(op: Op, dst: &[Operand], src: &[Operand], origin: Origin) -> phys::Inst {
+    let mut inst = Inst::new(op);
+    inst.dst[..dst.len()].copy_from_slice(dst);
+    inst.src[..src.len()].copy_from_slice(src);
+    phys::Inst { inst, note: Note::None, access: Access::default(), origin }
+}
+
+/// An added instruction whose only operand is an immediate.
+pub(super) fn control(op: Op, imm: u16, origin: Origin) -> phys::Inst {
+    let mut control = added(op, &[], &[], origin);
+    control.inst.mods.imm = imm.into();
+    control
+}
+
+/// An added vector instruction in its short form.
+pub(super) fn short(op: Op, dst: &[Operand], src: &[Operand], origin: Origin) -> phys::Inst {
+    let mut short = added(op, dst, src, origin);
+    short.inst.form = Form::Short;
+    short
+}
+
+pub(super) fn branch(op: Op, target: Block, origin: Origin) -> phys::Inst {
+    phys::Inst { note: Note::Target(target), ..added(op, &[], &[], origin) }
+}
+
+/// A set of any registers.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct RegSet([u64; Reg::COUNT / 64]);
+
+impl RegSet {
+    #[inline]
+    pub fn insert(&mut self, span: Span) {
+        for reg in span.indices() {
+            self.0[reg / 64] |= 1 << (reg % 64);
+        }
+    }
+
+    #[inline]
+    pub fn contains(&self, reg: usize) -> bool {
+        self.0.get(reg / 64).is_some_and(|word| word >> (reg % 64) & 1 != 0)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|&word| word == 0)
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        self.0.iter().zip(other.0).any(|(word, other)| word & other != 0)
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
+    }
+}
