@@ -1,6 +1,6 @@
 //! What may be done with an operation besides running it where it stands.
 
-use wavelift_isa::{Class, Control, Op as Isa, Traits};
+use wavelift_isa::{Class, Control, Modifiers, Op as Isa, Traits};
 use wavelift_mir::{Access, AccessFlags, Space};
 
 use crate::{Flags, Function, Op, Value};
@@ -52,7 +52,7 @@ impl Function {
     #[inline]
     pub(crate) fn effects_of(&self, op: Op) -> Effects {
         match op {
-            Op::Load(memory) => read_effects(memory.access),
+            Op::Load(memory) | Op::LoadPair(memory, _) => read_effects(memory.access),
             Op::Machine(op, mods) => match op.info().class {
                 Class::Valu if crosses_lanes(op) => Effects::Convergent,
                 Class::Valu => match mods != Default::default() && is_dpp(self.modifiers(op, mods).control) {
@@ -62,9 +62,9 @@ impl Function {
                 Class::Ds if is_lane_shuffle(op) => Effects::Convergent,
                 _ => Effects::Ordered,
             },
-            Op::Ballot | Op::InverseBallot | Op::FirstLane | Op::Result(_) => Effects::Convergent,
+            Op::Ballot | Op::InverseBallot | Op::FirstLane => Effects::Convergent,
             Op::Param | Op::PerLane | Op::ReadStackPointer => Effects::Read,
-            Op::Store(_) | Op::Addressed(..) | Op::Wait(_) | Op::Fence => Effects::Ordered,
+            Op::Store(_) | Op::StorePair(..) | Op::Addressed(..) | Op::Wait(_) | Op::Fence => Effects::Ordered,
             Op::WriteStackPointer | Op::Call(_) | Op::Assembly(_) => Effects::Ordered,
             _ => Effects::Pure,
         }
@@ -75,10 +75,22 @@ impl Function {
         self[value].block == crate::Block::ENTRY && self.effects(value) <= Effects::InvariantRead
     }
 
+    /// The memory that an [`Op::Machine`] may touch.
+    pub(crate) fn access_of_machine(&self, op: Isa, mods: Modifiers) -> Access {
+        let space = match op.info().class {
+            Class::Ds => Space::Local,
+            Class::Buffer | Class::Smem if !mods.flags.contains(wavelift_isa::Flags::LDS) => Space::Global,
+            _ => Space::Flat,
+        };
+        // Cache bits on a buffer access are how a producer asks for a coherent or volatile one.
+        let is_plain = mods.cache == 0 && !op.info().is(Traits::ATOMIC);
+        Access { space, flags: if is_plain { AccessFlags::empty() } else { AccessFlags::ORDERED }, object: 0 }
+    }
+
     /// The memory that an instruction may write, or whose writes by other waves it may make visible.
     pub(crate) fn clobbers(&self, value: Value) -> Option<Access> {
         match self[value].op {
-            Op::Store(memory) => Some(memory.access),
+            Op::Store(memory) | Op::StorePair(memory, _) => Some(memory.access),
             Op::Load(memory) => memory.access.flags.contains(AccessFlags::ORDERED).then(Access::default),
             Op::Addressed(op, memory) => op.info().is(WRITES).then_some(memory.access),
             Op::Machine(op, mods) => match op.info().class {

@@ -196,6 +196,11 @@ impl Function {
         self.insts.push(Inst { op, ty, flags, operand_count, first_operand, block, origin, known })
     }
 
+    /// A constant dword, for passes that work without a builder.
+    pub(crate) fn create_b32(&mut self, bits: u32) -> Value {
+        self.create(Op::Const([bits, 0]), Type::B32, &[], Block::ENTRY)
+    }
+
     pub(crate) fn add_param(&mut self, block: Block, ty: Type) -> Value {
         let param = self.create(Op::Param, ty, &[], block);
         self.blocks[block].params.push(param);

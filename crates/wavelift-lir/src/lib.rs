@@ -6,10 +6,18 @@
 //! Internal to `wavelift`: nothing here is stable between releases.
 
 mod build;
+mod cfg;
 mod effects;
+mod flow;
 mod function;
 mod op;
+mod pipeline;
+mod rewrite;
+mod select;
+mod uniformity;
+mod waterfall;
 
 pub use build::Builder;
 pub use function::{Block, BlockData, Edge, Exit, Function, Inst, Value};
 pub use op::{Flags, Float, Memory, ModsId, Op, Predicate, Type};
+pub use pipeline::to_machine_ir;

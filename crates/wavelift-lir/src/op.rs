@@ -112,6 +112,8 @@ bitflags::bitflags! {
         const IN_BOUNDS = 16;
         /// Inline assembly has no effect but its results.
         const NO_EFFECTS = 32;
+        /// Nothing that the kernel may have done before a load has changed what it reads.
+        const UNCLOBBERED = 64;
     }
 }
 
@@ -219,6 +221,10 @@ pub enum Op {
     Load(Memory),
     /// Stores its second operand, or its low bytes, at an address.
     Store(Memory),
+    /// Two loads from LDS, the second this many times their size further on.
+    LoadPair(Memory, u16),
+    /// Stores its second and third operand in LDS, the latter this many times their size further on.
+    StorePair(Memory, u16),
     /// A DS, flat or global instruction on an address and its data operands: an atomic, or a special load. Selection
     /// only chooses the addressing mode. A flat or global atomic returns a value unless the type is [`Type::VOID`].
     Addressed(wavelift_isa::Op, Memory),

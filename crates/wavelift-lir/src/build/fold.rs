@@ -49,25 +49,6 @@ impl Builder {
         simpler.unwrap_or_else(|| self.intern(op, ty, operands, flags))
     }
 
-    /// A dword, no dearer than `value`, that has the same low `bits`.
-    pub fn low_bits(&self, mut value: Value, bits: u32) -> Value {
-        let needed = u64::MAX >> (64 - bits);
-        for _ in 0..4 {
-            value = match (self[value].op, self.operands(value)) {
-                (Op::And, &[rest, mask]) if self.constant(mask).is_some_and(|mask| needed & !mask == 0) => rest,
-                (Op::Or | Op::Xor | Op::Add, &[rest, other]) | (Op::Or | Op::Xor | Op::Add, &[other, rest])
-                    if self.possible_bits(other) & needed == 0 =>
-                {
-                    rest
-                }
-                (Op::SignExtend(width), &[rest]) if u32::from(width) >= bits => rest,
-                (Op::Pack16, &[low, _]) if bits <= 16 => low,
-                _ => break,
-            };
-        }
-        value
-    }
-
     fn fold_binary(&mut self, op: Op, ty: Type, left: Value, right: Value, flags: Flags) -> Value {
         use Op::*;
         let [mut left, mut right] = [left, right].map(|value| self.defined(value));
@@ -105,7 +86,9 @@ impl Builder {
             Add | Sub | Or | Xor | Shl | LShr | AShr | UMax if constant == 0 => return Some(value),
             And if possible & !constant == 0 => return Some(value),
             UMin if possible <= constant => return Some(value),
-            SMin if self.is_non_negative(value) && possible as i64 <= sign_extend(constant, bits) => return Some(value),
+            SMin if self.is_non_negative(value) && possible as i64 <= sign_extend(constant, bits) => {
+                return Some(value);
+            }
             SMax if self.is_non_negative(value) && sign_extend(constant, bits) <= 0 => return Some(value),
             Or if possible & !constant == 0 => return Some(self.int(ty, constant)),
             Sub => {

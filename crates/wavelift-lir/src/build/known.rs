@@ -136,6 +136,25 @@ impl Function {
         self[value].known.sign_bits.into()
     }
 
+    /// A dword, no dearer than `value`, that has the same low `bits`.
+    pub fn low_bits(&self, mut value: Value, bits: u32) -> Value {
+        let needed = u64::MAX >> (64 - bits);
+        for _ in 0..4 {
+            value = match (self[value].op, self.operands(value)) {
+                (Op::And, &[rest, mask]) if self.constant(mask).is_some_and(|mask| needed & !mask == 0) => rest,
+                (Op::Or | Op::Xor | Op::Add, &[rest, other]) | (Op::Or | Op::Xor | Op::Add, &[other, rest])
+                    if self.possible_bits(other) & needed == 0 =>
+                {
+                    rest
+                }
+                (Op::SignExtend(width), &[rest]) if u32::from(width) >= bits => rest,
+                (Op::Pack16, &[low, _]) if bits <= 16 => low,
+                _ => break,
+            };
+        }
+        value
+    }
+
     /// The bits that a value may have set, which is also the most that it can be.
     pub(crate) fn possible_bits(&self, value: Value) -> u64 {
         self[value].known.possible()

@@ -1,0 +1,170 @@
+//! Finds the loops of a reducible function, and numbers its blocks so that loops and regions are contiguous.
+//!
+//! A block's *region* is what it dominates, except that the blocks after a loop belong to the region of the loop's
+//! header and not to that of a block inside. A wave that has no lane for a block can skip its whole region.
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use smallvec::SmallVec;
+use wavelift_mir::index_type;
+
+use super::graph::{Dominators, Order, number_tree};
+use crate::{Block, Exit, Function};
+
+index_type!(
+    /// A loop. Inner loops have lower numbers than those around them.
+    Loop,
+    "loop"
+);
+
+/// The shape of a normalized function.
+pub(crate) struct Cfg {
+    pub blocks: PrimaryMap<Block, BlockShape>,
+    pub loops: PrimaryMap<Loop, LoopShape>,
+}
+
+pub(crate) struct BlockShape {
+    /// In ascending order.
+    pub preds: SmallVec<[Block; 2]>,
+    /// The block whose region this one is directly in. The entry is its own parent.
+    pub parent: Block,
+    /// The last block of its region.
+    pub region_end: Block,
+    /// The innermost loop that it is in.
+    pub in_loop: Option<Loop>,
+}
+
+pub(crate) struct LoopShape {
+    /// Its first block. The one before is its preheader.
+    pub header: Block,
+    /// Its last block.
+    pub latch: Block,
+    pub parent: Option<Loop>,
+    /// 1 for an outermost loop.
+    pub depth: u16,
+}
+
+impl LoopShape {
+    pub fn contains(&self, block: Block) -> bool {
+        self.header <= block && block <= self.latch
+    }
+
+    pub fn preheader(&self) -> Block {
+        Block(self.header.0 - 1)
+    }
+}
+
+impl Cfg {
+    pub fn region_contains(&self, head: Block, block: Block) -> bool {
+        head <= block && block <= self.blocks[head].region_end
+    }
+
+    /// The loops that hold `block`, innermost first.
+    pub fn loops_around(&self, block: Block) -> impl Iterator<Item = Loop> {
+        std::iter::successors(self.blocks[block].in_loop, |&inner| self.loops[inner].parent)
+    }
+
+    /// The loops that hold `from` but not `to`, innermost first.
+    pub fn loops_left(&self, from: Block, to: Block) -> impl Iterator<Item = Loop> {
+        self.loops_around(from).take_while(move |&each| !self.loops[each].contains(to))
+    }
+
+    /// The loop whose header `block` is.
+    pub fn loop_headed_by(&self, block: Block) -> Option<Loop> {
+        self.blocks[block].in_loop.filter(|&each| self.loops[each].header == block)
+    }
+
+    pub fn loop_depth(&self, block: Block) -> u16 {
+        self.blocks[block].in_loop.map_or(0, |each| self.loops[each].depth)
+    }
+
+    pub(super) fn arrange(function: &mut Function, order: &Order, dominators: &Dominators) -> Self {
+        let count = order.blocks.len();
+        let (mut loops, mut in_loop) = find_loops(order);
+        let mut parents = dominators.immediate.clone();
+        let mut ranks = vec![Rank::Within; count];
+        for position in 1..count {
+            let dominator = parents[position] as usize;
+            let data = &function.blocks[order.blocks[position]];
+            // An empty edge into a join runs straight after its branch, so that no mask has to be kept for it. On the
+            // way out of a loop that puts it inside, and all exits to one block share a mask.
+            if let (Exit::Jump(edge), [], [_]) = (&data.exit, data.insts.as_slice(), order.preds(position))
+                && order.retreating_preds(order.position(edge.target) as usize).next().is_none()
+            {
+                (in_loop[position], ranks[position]) = (in_loop[dominator], Rank::Edge);
+            }
+            let depth = |each: Option<Loop>| each.map_or(0, |each| loops[each].depth);
+            let mut left = in_loop[dominator];
+            while let Some(each) = left.filter(|_| depth(left) > depth(in_loop[position])) {
+                (parents[position], ranks[position]) = (loops[each].header.0, Rank::After);
+                left = loops[each].parent;
+            }
+        }
+        let mut sequence: Vec<usize> = (1..count).collect();
+        sequence.sort_by_key(|&position| (parents[position], ranks[position]));
+        let (numbers, sizes) = number_tree(&parents, sequence.into_iter());
+        let renumbered = |position: u32| Block(numbers[position as usize]);
+
+        let mut positions = vec![0; count];
+        numbers.iter().enumerate().for_each(|(position, &number)| positions[number as usize] = position);
+        let mut old_blocks = std::mem::replace(&mut function.blocks, PrimaryMap::with_capacity(count));
+        let mut blocks = PrimaryMap::with_capacity(count);
+        for position in positions {
+            let mut data = std::mem::take(&mut old_blocks[order.blocks[position]]);
+            data.exit.edges_mut().iter_mut().for_each(|edge| edge.target = renumbered(order.position(edge.target)));
+            let block = function.blocks.next_key();
+            data.params.iter().chain(&data.insts).for_each(|&value| function.insts[value].block = block);
+            function.blocks.push(data);
+            let mut preds: SmallVec<_> = order.preds(position).iter().map(|pred| renumbered(pred.position)).collect();
+            preds.sort_unstable();
+            let (parent, region_end) = (renumbered(parents[position]), Block(block.0 + sizes[position] - 1));
+            blocks.push(BlockShape { preds, parent, region_end, in_loop: in_loop[position] });
+        }
+        for each in loops.values_mut() {
+            (each.header, each.latch) = (renumbered(each.header.0), renumbered(each.latch.0));
+        }
+        Self { blocks, loops }
+    }
+}
+
+/// The order of the blocks that are directly in one region; within a rank it is reverse postorder.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Edge,
+    Within,
+    /// After the loop that the region's head is the header of.
+    After,
+}
+
+/// The loops, with positions for blocks, and the innermost loop of each position.
+fn find_loops(order: &Order) -> (PrimaryMap<Loop, LoopShape>, Vec<Option<Loop>>) {
+    let mut loops = PrimaryMap::<Loop, LoopShape>::new();
+    let mut in_loop = vec![None; order.blocks.len()];
+    // A shortcut toward the outermost loop found so far around each loop.
+    let mut outermost: Vec<Loop> = Vec::new();
+    let mut stack = Vec::new();
+    for header in (0..in_loop.len()).rev() {
+        let Some(latch) = order.retreating_preds(header).next() else { continue };
+        let this = loops.push(LoopShape { header: Block(header as u32), latch: Block(latch), parent: None, depth: 1 });
+        outermost.push(this);
+        in_loop[header] = Some(this);
+        stack.push(latch as usize);
+        while let Some(position) = stack.pop() {
+            let Some(mut inner) = in_loop[position] else {
+                in_loop[position] = Some(this);
+                stack.extend(order.preds(position).iter().map(|pred| pred.position as usize));
+                continue;
+            };
+            while outermost[inner.index()] != inner {
+                inner = std::mem::replace(&mut outermost[inner.index()], this);
+            }
+            if inner != this {
+                (outermost[inner.index()], loops[inner].parent) = (this, Some(this));
+                stack.push(order.preds(loops[inner].header.index())[0].position as usize);
+            }
+        }
+    }
+    for each in loops.keys().rev() {
+        loops[each].depth = loops[each].parent.map_or(1, |parent| loops[parent].depth.saturating_add(1));
+    }
+    (loops, in_loop)
+}

@@ -1,0 +1,99 @@
+//! Replacing values, and removing those that nothing needs.
+
+use cranelift_entity::EntityRef;
+
+use crate::cfg::Cfg;
+use crate::effects::Effects;
+use crate::{Function, Op, Value};
+
+/// Values that stand for others, to be put in their place in one sweep.
+pub(crate) struct Replacements {
+    /// Empty until the first replacement; [`Value::NONE`] for a value that stays.
+    replaced_by: Vec<Value>,
+    value_count: usize,
+}
+
+impl Replacements {
+    pub fn new(function: &Function) -> Self {
+        Self { replaced_by: Vec::new(), value_count: function.insts.len() }
+    }
+
+    pub fn replace(&mut self, old: Value, new: Value) {
+        if self.replaced_by.len() <= old.index() {
+            self.replaced_by.resize(self.value_count.max(2 * old.index()), Value::NONE);
+        }
+        self.replaced_by[old.index()] = self.resolve(new);
+    }
+
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Some(&next) = self.replaced_by.get(value.index()).filter(|&&next| next != Value::NONE) {
+            value = next;
+        }
+        value
+    }
+
+    pub fn apply(self, function: &mut Function) {
+        if !self.replaced_by.is_empty() {
+            function.operands.iter_mut().for_each(|operand| *operand = self.resolve(*operand));
+            function.blocks.values_mut().for_each(|block| block.exit.map_values(|value| self.resolve(value)));
+        }
+    }
+}
+
+/// How often each value is used.
+pub(crate) struct Uses(Vec<u32>);
+
+impl Uses {
+    pub fn is_single(&self, value: Value) -> bool {
+        self.0[value.index()] == 1
+    }
+
+    pub fn count(&self, value: Value) -> u32 {
+        self.0[value.index()]
+    }
+}
+
+/// Removes the instructions and parameters that no effect, branch or result depends on, and counts the uses of the rest.
+pub(crate) fn remove_dead_code(function: &mut Function, cfg: &Cfg) -> Uses {
+    let mut counts = vec![0_u32; function.insts.len()];
+    let mut stack = Vec::new();
+    // Where a parameter stands among its block's.
+    let mut indices = Vec::new();
+    if function.blocks.values().any(|block| !block.params.is_empty()) {
+        indices.resize(counts.len(), 0);
+    }
+    let mut add_use = |value: Value, stack: &mut Vec<Value>| {
+        counts[value.index()] += 1;
+        if counts[value.index()] == 1 {
+            stack.push(value);
+        }
+    };
+    for block in function.blocks.values() {
+        block.params.iter().enumerate().for_each(|(index, param)| indices[param.index()] = index as u32);
+        block.exit.operands().iter().for_each(|&value| add_use(value, &mut stack));
+        let effects = block.insts.iter().filter(|&&value| function.effects(value) == Effects::Ordered);
+        effects.for_each(|&value| add_use(value, &mut stack));
+    }
+    while let Some(value) = stack.pop() {
+        function.operands(value).iter().for_each(|&operand| add_use(operand, &mut stack));
+        if function[value].op == Op::Param {
+            for &pred in &cfg.blocks[function[value].block].preds {
+                add_use(function.blocks[pred].exit.edges()[0].args[indices[value.index()] as usize], &mut stack);
+            }
+        }
+    }
+
+    let is_live = |value: &Value| counts[value.index()] > 0;
+    for block in function.blocks.keys() {
+        function.blocks[block].insts.retain(is_live);
+        if !function.blocks[block].params.iter().all(is_live) {
+            let params = std::mem::take(&mut function.blocks[block].params);
+            for &pred in &cfg.blocks[block].preds {
+                let mut params = params.iter();
+                function.blocks[pred].exit.edges_mut()[0].args.retain(|_| params.next().is_some_and(is_live));
+            }
+            function.blocks[block].params = params.into_iter().filter(is_live).collect();
+        }
+    }
+    Uses(counts)
+}

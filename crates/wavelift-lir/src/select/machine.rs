@@ -1,0 +1,368 @@
+//! Selects [`Op::Machine`]: folds signs and halves into modifiers, fuses, and finds scalar twins.
+
+use smallvec::SmallVec;
+use wavelift_isa::{
+    Accepts, Bank, Class, Control, Format, Isa, Modifiers, Op as IsaOp, OpInfo, Reg, Traits, Type as IsaType,
+};
+use wavelift_mir::virt::{Opcode, Operand};
+use wavelift_target::Features;
+
+use super::Selector;
+use super::emit::{Sources, inline};
+use super::operand::Source;
+use crate::{Flags, Float, Op, Type, Value};
+
+/// The scalar operation that gives the same result from the same operands.
+pub(crate) fn scalar_twin(isa: Isa, op: IsaOp, mods: Modifiers) -> Option<IsaOp> {
+    use IsaOp::*;
+    let twin = match op {
+        V_FFBH_U32 => S_FLBIT_I32_B32,
+        V_FFBH_I32 => S_FLBIT_I32,
+        V_FFBL_B32 => S_FF1_I32_B32,
+        V_BFREV_B32 => S_BREV_B32,
+        V_BCNT_U32_B32 => S_BCNT1_I32_B32,
+        V_ADD_F32 => S_ADD_F32,
+        V_SUB_F32 => S_SUB_F32,
+        V_MUL_F32 => S_MUL_F32,
+        V_CVT_F32_I32 => S_CVT_F32_I32,
+        V_CVT_F32_U32 => S_CVT_F32_U32,
+        V_CVT_I32_F32 => S_CVT_I32_F32,
+        V_CVT_U32_F32 => S_CVT_U32_F32,
+        _ => return None,
+    };
+    (isa.has(twin) && mods == Modifiers::default()).then_some(twin)
+}
+
+/// A value with the changes of sign that were taken off it.
+#[derive(Clone, Copy)]
+struct Signed {
+    value: Value,
+    neg: bool,
+    abs: bool,
+}
+
+impl Selector<'_> {
+    pub(super) fn machine(&mut self, value: Value, op: IsaOp, mods: Modifiers) {
+        let operands = self.lir.operands(value);
+        let info = self.isa.info(op);
+        if info.class != Class::Valu {
+            return self.non_vector_machine(value, op, mods);
+        }
+        let is_scalar_result = self.is_scalar(value) && info.dst[0].accepts != Accepts::SGPR;
+        if is_scalar_result
+            && operands.iter().all(|&operand| self.is_scalar(operand))
+            && let Some(twin) = scalar_twin(self.isa, op, mods)
+        {
+            return self.scalar_machine(value, twin);
+        }
+        let mut defs = SmallVec::<[Operand; 2]>::new();
+        if is_scalar_result && info.dst[0].exists() {
+            defs.push(self.mir.new_vreg(Bank::Vector, self.dwords(value)));
+        } else if info.dst[0].exists() {
+            defs.push(self.def(value));
+        }
+        if info.dst[1].exists() {
+            defs.push(match self.results.get(&(value, 1)) {
+                Some(&second) => self.def(second),
+                None if info.dst[1].ty == IsaType::Mask => self.discarded_mask(),
+                None => self.mir.new_vreg(Bank::Vector, 1),
+            });
+        }
+        match self.contraction(value, op, mods) {
+            Some((fused, operands, mods)) => self.vector_machine(fused, &defs, &operands, mods),
+            None => self.vector_machine(op, &defs, operands, mods),
+        }
+        if is_scalar_result && !defs.is_empty() {
+            let def = self.def(value);
+            self.read_first_lane(def, defs[0].into());
+        }
+    }
+
+    fn scalar_machine(&mut self, value: Value, op: IsaOp) {
+        let def = self.def(value);
+        let mut sources: Sources = self.lir.operands(value).iter().map(|&operand| self.source(operand)).collect();
+        match (op, sources.get(1).copied()) {
+            (IsaOp::S_BCNT1_I32_B32, Some(Source::Const(0))) => sources.truncate(1),
+            (IsaOp::S_BCNT1_I32_B32, Some(addend)) => {
+                let count = self.temporary(op, &sources[..1]);
+                return self.alu(IsaOp::S_ADD_I32, def, &[count, addend]);
+            }
+            _ => {}
+        }
+        self.alu(op, def, &sources);
+    }
+
+    /// A scalar, buffer or DS instruction, whose operands need no more than to be in the right bank.
+    fn non_vector_machine(&mut self, value: Value, op: IsaOp, mods: Modifiers) {
+        let info = self.isa.info(op);
+        let (operands, extra) = self.lir.operands(value).split_at(self.lir.operands(value).len().min(info.src_count()));
+        let defs: SmallVec<[Operand; 1]> =
+            (self.lir[value].ty != Type::VOID).then(|| self.def(value)).into_iter().collect();
+        if info.class == Class::Salu {
+            let sources: Sources = operands.iter().map(|&operand| self.optional_source(operand)).collect();
+            self.set_m0(extra);
+            return self.emit(op, &defs, &sources, mods);
+        }
+        let mut uses = SmallVec::<[Operand; 5]>::new();
+        for (&operand, slot) in operands.iter().zip(info.src) {
+            let is_restricted = self.isa.subtarget().has(Features::RESTRICTED_SOFFSET);
+            uses.push(match self.lir.constant(operand).and_then(|bits| inline(bits, IsaType::B32)) {
+                _ if operand == Value::NONE => Operand::None,
+                _ if slot.accepts.contains(Accepts::VGPR) => self.value_in(operand, Bank::Vector),
+                Some(Operand::Inline(128)) if is_restricted && self.dwords(operand) == 1 => {
+                    Operand::Physical(Reg::NULL, 1)
+                }
+                Some(constant) if slot.accepts.contains(Accepts::INLINE) && !is_restricted => constant,
+                _ => self.value_in(operand, Bank::Scalar),
+            });
+        }
+        self.set_m0(extra);
+        let access = self.lir.access_of_machine(op, mods);
+        let inst = self.push(Opcode::Machine(op), &defs, &uses);
+        (inst.mods, inst.access) = (mods, access);
+    }
+
+    /// Puts the last of the operands that have no slot, if there is one, in M0.
+    pub(super) fn set_m0(&mut self, extra: &[Value]) {
+        if let Some(&value) = extra.last().filter(|&&value| value != Value::NONE) {
+            let source = self.source(value);
+            self.alu(IsaOp::S_MOV_B32, Operand::Physical(Reg::M0, 1), &[source]);
+        }
+    }
+
+    fn optional_source(&mut self, value: Value) -> Source {
+        if value == Value::NONE { Operand::None.into() } else { self.source(value) }
+    }
+
+    /// The fused multiply-add that an addition and the multiplication that feeds it may become.
+    fn contraction(&self, value: Value, op: IsaOp, mods: Modifiers) -> Option<(IsaOp, [Value; 3], Modifiers)> {
+        use IsaOp::*;
+        let (multiply, fused, float) = match op {
+            V_ADD_F32 | V_SUB_F32 => (V_MUL_F32, V_FMA_F32, Float::F32),
+            V_ADD_F16 | V_SUB_F16 => (V_MUL_F16, V_FMA_F16, Float::F16),
+            V_ADD_F64 => (V_MUL_F64, V_FMA_F64, Float::F64),
+            V_PK_ADD_F16 => (V_PK_MUL_F16, V_PK_FMA_F16, Float::F16x2),
+            V_PK_ADD_F32 => (V_PK_MUL_F32, V_PK_FMA_F32, Float::F32),
+            _ => return None,
+        };
+        if !self.lir[value].flags.contains(Flags::CONTRACT) || mods != wavelift_isa::Inst::new(op).mods {
+            return None;
+        }
+        let terms = self.lir.operands(value);
+        (0..2).find_map(|index| {
+            let product = self.signed(terms[index], float);
+            let [left, right] = self.absorbable(product.value, Op::Machine(multiply, Default::default()))?;
+            if product.abs || !self.lir[product.value].flags.contains(Flags::CONTRACT) || self.is_scalar(product.value)
+            {
+                return None;
+            }
+            let subtracts = matches!(op, V_SUB_F32 | V_SUB_F16);
+            let mut mods = wavelift_isa::Inst::new(fused).mods;
+            mods.neg = u8::from(product.neg != (subtracts && index == 1)) | u8::from(subtracts && index == 0) << 2;
+            if float == Float::F16x2 {
+                mods.abs = mods.neg;
+            }
+            Some((fused, [left, right, terms[1 - index]], mods))
+        })
+    }
+
+    fn signed(&self, mut value: Value, float: Float) -> Signed {
+        let (mut neg, mut abs) = (false, false);
+        loop {
+            match self.lir[value].op {
+                Op::FNeg(of) if of == float => neg ^= !abs,
+                Op::FAbs(of) if of == float => abs = true,
+                _ => return Signed { value, neg, abs },
+            }
+            value = self.lir.operands(value)[0];
+        }
+    }
+
+    fn vector_machine(&mut self, op: IsaOp, defs: &[Operand], operands: &[Value], mut mods: Modifiers) {
+        let info = self.isa.info(op);
+        let mut sources = Sources::new();
+        for (index, &operand) in operands.iter().enumerate() {
+            let source = match info.src.get(index).filter(|slot| slot.exists() && operand != Value::NONE) {
+                None => self.optional_source(operand),
+                Some(_) if info.is(Traits::MFMA | Traits::WMMA) => self.matrix_source(operand),
+                Some(_) if mods.control != Control::None || info.tied == Some(index as u8) => self.source(operand),
+                Some(_) if info.format == Format::Vop3p && !info.is(Traits::MIX) => {
+                    self.packed_source(info, index, operand, &mut mods)
+                }
+                Some(_) => self.modified_source(info, index, operand, &mut mods),
+            };
+            sources.push(source);
+        }
+        if op == IsaOp::V_WRITELANE_B32 {
+            self.lane_through_m0(&mut sources);
+        }
+        if !(op == IsaOp::V_FMA_F32 && self.fma_with_literal(defs[0], &sources, mods)) {
+            self.emit(op, defs, &sources, mods);
+        }
+    }
+
+    /// Before GFX10, the value and the lane of `v_writelane` fit on the constant bus together only if the lane is in M0.
+    fn lane_through_m0(&mut self, sources: &mut [Source]) {
+        let is_inline = |source: Source| matches!(source, Source::Const(bits) if inline(bits, IsaType::B32).is_some());
+        if self.isa.constant_bus_limit(IsaOp::V_WRITELANE_B32) == 1 && !is_inline(sources[0]) && !is_inline(sources[1])
+        {
+            let m0 = Operand::Physical(Reg::M0, 1);
+            self.alu(IsaOp::S_MOV_B32, m0, &[sources[1]]);
+            sources[1] = m0.into();
+        }
+    }
+
+    /// Uses `v_fmaak` or `v_fmamk` where VOP3 has no room for a literal. Returns whether it could.
+    fn fma_with_literal(&mut self, def: Operand, sources: &[Source], mods: Modifiers) -> bool {
+        if self.isa.subtarget().has(Features::VOP3_LITERAL) || mods != Modifiers::default() {
+            return false;
+        }
+        let operands = [0, 1, 2].map(|index| match sources[index] {
+            Source::Reg(operand) if self.bank_of_operand(operand) == Bank::Vector => operand,
+            Source::Const(bits) => inline(bits, IsaType::F32).unwrap_or(Operand::Literal(bits as u32)),
+            _ => Operand::None,
+        });
+        use Operand::{Inline, Literal, Virtual};
+        let (op, uses) = match operands {
+            [a @ (Virtual { .. } | Inline(_)), b @ Virtual { .. }, k @ Literal(_)]
+            | [b @ Virtual { .. }, a @ Inline(_), k @ Literal(_)] => (IsaOp::V_FMAAK_F32, [a, b, k]),
+            [a @ Virtual { .. }, k @ Literal(_), c @ Virtual { .. }]
+            | [k @ Literal(_), a @ Virtual { .. }, c @ Virtual { .. }] => (IsaOp::V_FMAMK_F32, [a, k, c]),
+            _ => return false,
+        };
+        if self.isa.has(op) {
+            self.push(Opcode::Machine(op), &[def], &uses);
+        }
+        self.isa.has(op)
+    }
+
+    /// A matrix whose dwords are all the same constant may be an inline constant.
+    fn matrix_source(&mut self, value: Value) -> Source {
+        let is_zero = |index| self.lir.constant(self.locate(value, index, 1).0) == Some(0);
+        if self.lir[value].ty != Type::BOOL && (0..self.dwords(value)).all(is_zero) {
+            Source::Const(0)
+        } else {
+            self.source(value)
+        }
+    }
+
+    /// A source of a VOP3 or mixed-precision instruction, with its sign and half in `mods`.
+    fn modified_source(&mut self, info: &OpInfo, index: usize, mut value: Value, mods: &mut Modifiers) -> Source {
+        let (slot, bit) = (info.src[index], 1 << index);
+        let is_mix = info.is(Traits::MIX);
+        let is_half = if is_mix { mods.op_sel_hi & bit != 0 } else { slot.ty.is_16_bit() };
+        let float = match slot.ty {
+            _ if is_half => Float::F16,
+            IsaType::F64 => Float::F64,
+            _ => Float::F32,
+        };
+        let reads_low = mods.op_sel & bit == 0;
+        let is_float = is_mix || matches!(slot.ty, IsaType::F16 | IsaType::F32 | IsaType::F64);
+        if is_float && (is_mix || slot.accepts.contains(Accepts::NEG_ABS)) && !info.is(Traits::SHORT_ONLY) && reads_low
+        {
+            let signed = self.signed(value, float);
+            // Where VOP3 has a carry out, it has no room for `abs`.
+            if !(signed.abs && info.dst[1].exists()) {
+                value = signed.value;
+                mods.neg ^= if signed.neg && mods.abs & bit == 0 { bit } else { 0 };
+                mods.abs |= if signed.abs { bit } else { 0 };
+            }
+        }
+        let selects_halves = is_mix || info.is(Traits::OP_SEL) || self.isa.names_halves();
+        if is_half && reads_low && selects_halves && !info.is(Traits::BYTE_SEL) {
+            value = self.lir.low_bits(value, 16);
+            if let Some(whole) = self.lir.high_half_of(value).filter(|&whole| !self.is_scalar(whole)) {
+                value = whole;
+                mods.op_sel |= bit;
+            }
+        }
+        match self.source(value) {
+            // A constant would be read as a float or as a half depending on the processor.
+            source @ Source::Const(1..) if is_mix && is_half => self.in_bank(source, Bank::Scalar, 1).into(),
+            source => source,
+        }
+    }
+
+    /// A source of a packed instruction, with the choice and the signs of its halves in `mods`.
+    fn packed_source(&mut self, info: &OpInfo, index: usize, value: Value, mods: &mut Modifiers) -> Source {
+        let (ty, bit) = (info.src[index].ty, 1 << index);
+        if info.is(Traits::DOT) || mods.op_sel & bit != 0 || mods.op_sel_hi & bit == 0 {
+            return self.source(value);
+        }
+        let negates = info.is(Traits::NEG) && ty.is_float();
+        let (source, picks, signs) = match ty {
+            IsaType::PackedF32 | IsaType::PackedB32 => self.packed_dwords(value, ty, negates),
+            IsaType::PackedF16 | IsaType::PackedB16 => self.packed_halves(value, ty, negates),
+            _ => return self.source(value),
+        };
+        let [pick_low, pick_high, neg_low, neg_high] =
+            [picks[0], picks[1], signs[0], signs[1]].map(|set| u8::from(set) << index);
+        (mods.op_sel, mods.op_sel_hi) = (mods.op_sel | pick_low, mods.op_sel_hi & !bit | pick_high);
+        (mods.neg, mods.abs) = (mods.neg ^ neg_low, mods.abs ^ neg_high);
+        source
+    }
+
+    fn without_fneg(&self, value: Value, float: Float, negates: bool) -> (Value, bool) {
+        if negates && self.lir[value].op == Op::FNeg(float) {
+            (self.lir.operands(value)[0], true)
+        } else {
+            (value, false)
+        }
+    }
+
+    /// A dword, which of its halves each half of `value` is, and whether each is negated.
+    fn packed_halves(&mut self, value: Value, ty: IsaType, negates: bool) -> (Source, [bool; 2], [bool; 2]) {
+        let (value, negated) = self.without_fneg(value, Float::F16x2, negates);
+        if let Some(bits) = self.lir.constant(value)
+            && bits >> 16 == bits & 0xffff
+            && let low = if bits & 0x8000 != 0 && ty == IsaType::PackedB16 { bits | 0xffff_0000 } else { bits & 0xffff }
+            && inline(low, ty).is_some()
+        {
+            return (Source::Const(low), [false; 2], [negated; 2]);
+        }
+        if let (Op::Pack16, &[low, high]) = (self.lir[value].op, self.lir.operands(value)) {
+            let [low, high] = [low, high].map(|half| {
+                let (half, negated) = self.without_fneg(half, Float::F16, negates);
+                let whole = self.lir.high_half_of(half);
+                (whole.unwrap_or(half), whole.is_some(), negated)
+            });
+            if low.0 == high.0 {
+                return (self.source(low.0), [low.1, high.1], [low.2 != negated, high.2 != negated]);
+            }
+        }
+        (self.source(value), [false, true], [negated; 2])
+    }
+
+    /// The same for a pair of dwords.
+    fn packed_dwords(&mut self, value: Value, ty: IsaType, negates: bool) -> (Source, [bool; 2], [bool; 2]) {
+        if let Some(bits) = self.lir.constant(value)
+            && bits >> 32 == bits & 0xffff_ffff
+            && let Some(constant) = inline(bits, ty)
+        {
+            return (constant.into(), [false; 2], [false; 2]);
+        }
+        let [(low, low_negated), (high, high_negated)] = [0, 1].map(|index| {
+            let (holder, first) = self.locate(value, index, 1);
+            let (plain, negated) = self.without_fneg(holder, Float::F32, negates);
+            (self.locate(plain, first, 1), negated)
+        });
+        let signs = [low_negated, high_negated];
+        let (holder, pair) = (low.0, low.1 & !1);
+        if holder == high.0 && pair == high.1 & !1 && self.lir.constant(holder).is_none() {
+            if pair + 2 <= self.dwords(holder) {
+                return (self.part(holder, pair, 2), [low.1 != pair, high.1 != pair], signs);
+            }
+            let single = self.dword(holder, low.1);
+            return (self.padded_to_pair(single).into(), [false; 2], signs);
+        }
+        (self.source(value), [false, true], [false; 2])
+    }
+
+    /// A pair of registers whose first is `single`.
+    fn padded_to_pair(&mut self, single: Source) -> Operand {
+        match single {
+            Source::Reg(operand) => self.copy(operand, self.bank_of_operand(operand), 2),
+            _ => self.in_bank(single, Bank::Scalar, 2),
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! Finds which values are the same in all active lanes, and which of those the scalar unit computes.
+//!
+//! Needs: a normalized function. Guarantees: a parameter of a masked block is divergent, and so is any use of a value
+//! after a loop that lanes leave at different times; [`isolate_loop_results`] makes the latter explicit. Cost: one
+//! sweep, and a bounded number more of each outermost loop.
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+use wavelift_isa::{Accepts, Bank, Class, Isa, Op as IsaOp};
+use wavelift_mir::context::Constraint;
+use wavelift_mir::{AccessFlags, Space};
+use wavelift_target::Features;
+
+use crate::cfg::Cfg;
+use crate::effects::{crosses_lanes, is_dpp};
+use crate::flow::Flow;
+use crate::select::scalar_twin;
+use crate::{Block, Exit, Flags, Function, Memory, Op, Predicate, Type, Value};
+
+/// After this many sweeps of a loop nest, all that it carries counts as divergent. Real kernels settle in three.
+const MAX_SWEEPS: u32 = 12;
+
+/// How much a value varies, and so where it lives. A boolean is always a lane mask in SGPRs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    /// In SGPRs. As a boolean, all zeros or all ones.
+    Scalar,
+    /// The same in all active lanes, but computed by the vector unit.
+    Uniform,
+    /// Each lane has its own.
+    Divergent,
+}
+
+pub(crate) struct Uniformity {
+    levels: Vec<Level>,
+    pub flow: Flow,
+}
+
+impl std::ops::Index<Value> for Uniformity {
+    type Output = Level;
+
+    fn index(&self, value: Value) -> &Level {
+        &self.levels[value.index()]
+    }
+}
+
+impl Uniformity {
+    pub fn of(function: &Function, cfg: &Cfg) -> Self {
+        let mut this = Self { levels: vec![Level::Scalar; function.insts.len()], flow: Flow::new(cfg) };
+        let mut block = Block::ENTRY;
+        while block.index() < function.blocks.len() {
+            let last = cfg.blocks[block].in_loop.map_or(block, |nest| cfg.loops[nest].latch);
+            let span = (block.0..=last.0).map(Block);
+            for sweep in 1.. {
+                if sweep == MAX_SWEEPS {
+                    for &param in span.clone().flat_map(|block| &function.blocks[block].params) {
+                        this.levels[param.index()] = Level::Divergent;
+                    }
+                }
+                if !span.clone().fold(false, |changed, block| this.visit(function, cfg, block) | changed) {
+                    break;
+                }
+            }
+            block = Block(last.0 + 1);
+        }
+        this
+    }
+
+    /// Gives a level to a value that was made after the analysis, from those of its operands.
+    pub fn add(&mut self, function: &Function, cfg: &Cfg, value: Value) {
+        self.levels.resize(function.insts.len(), Level::Scalar);
+        self.levels[value.index()] = self.evaluate(function, cfg, value);
+    }
+
+    /// Returns whether an earlier block must be visited again.
+    fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block) -> bool {
+        let data = &function.blocks[block];
+        if self.flow.blocks[block].masked {
+            data.params.iter().for_each(|param| self.levels[param.index()] = Level::Divergent);
+        }
+        for &value in &data.insts {
+            self.levels[value.index()] = self.evaluate(function, cfg, value);
+        }
+        if let Exit::Branch(condition, _) = data.exit {
+            self.flow.blocks[block].diverges = self.seen_from(function, cfg, block, condition) == Level::Divergent;
+        }
+        let mut changed = false;
+        for edge in data.exit.edges() {
+            for (&param, &arg) in function.blocks[edge.target].params.iter().zip(&edge.args) {
+                let level = self.seen_from(function, cfg, block, arg);
+                if level > self[param] {
+                    self.levels[param.index()] = level;
+                    changed |= edge.target <= block;
+                }
+            }
+            changed |= edge.target > block && self.flow.add_edge(cfg, block, edge.target);
+        }
+        changed
+    }
+
+    #[inline]
+    fn seen_from(&self, function: &Function, cfg: &Cfg, block: Block, value: Value) -> Level {
+        if self.escapes(function, cfg, block, value) { Level::Divergent } else { self[value] }
+    }
+
+    #[inline]
+    fn escapes(&self, function: &Function, cfg: &Cfg, block: Block, value: Value) -> bool {
+        let home = function[value].block;
+        home != block && function[value].op != Op::PerLane && self.flow.leaves_divergent_loop(cfg, home, block)
+    }
+
+    fn evaluate(&self, function: &Function, cfg: &Cfg, value: Value) -> Level {
+        let (inst, operands) = (&function[value], function.operands(value));
+        let levels = operands.iter().map(|&operand| self.seen_from(function, cfg, inst.block, operand));
+        let inherited = levels.max().unwrap_or(Level::Scalar);
+        let of_bank =
+            |bank| if bank == Bank::Scalar && inst.ty != Type::BOOL { Level::Scalar } else { Level::Divergent };
+        match inst.op {
+            Op::Input(reg) => of_bank(reg.bank()),
+            Op::Ballot | Op::FirstLane => Level::Scalar,
+            Op::PerLane | Op::InverseBallot | Op::Addressed(..) | Op::Call(_) | Op::Assembly(_) => Level::Divergent,
+            Op::Result(index) => match function[operands[0]].op {
+                Op::Call(id) | Op::Assembly(id) => {
+                    of_bank(bank_of(function.context.constraints[id].defs[usize::from(index)]))
+                }
+                _ => inherited,
+            },
+            Op::Load(memory) if inherited == Level::Scalar && is_scalar_load(function, memory, inst.flags) => inherited,
+            Op::Load(memory) | Op::LoadPair(memory, _) => match memory.access.space {
+                Space::Global | Space::Local => inherited.max(Level::Uniform),
+                Space::Flat | Space::Private => Level::Divergent,
+            },
+            Op::Machine(op, mods) => {
+                let isa = Isa::new(function.context.subtarget);
+                let info = isa.info(op);
+                let mods = function.modifiers(op, mods);
+                match info.class {
+                    Class::Salu | Class::Sopp | Class::Smem => Level::Scalar,
+                    Class::Valu if inst.ty != Type::BOOL && info.dst[0].accepts == Accepts::SGPR => Level::Scalar,
+                    Class::Valu if crosses_lanes(op) || is_dpp(mods.control) || counts_lanes(op) => Level::Divergent,
+                    Class::Valu if inherited == Level::Scalar && scalar_twin(isa, op, mods).is_some() => inherited,
+                    // What follows is integer work, which is cheaper on the scalar unit than the move is.
+                    Class::Valu if inherited <= Level::Uniform && ends_float_work(op) => Level::Scalar,
+                    Class::Valu => inherited.max(Level::Uniform),
+                    _ => Level::Divergent,
+                }
+            }
+            _ => inherited,
+        }
+    }
+}
+
+/// The bank that a constraint on a result asks for.
+pub(crate) fn bank_of(constraint: Constraint) -> Bank {
+    match constraint {
+        Constraint::Bank(bank) | Constraint::EarlyClobber(bank) => bank,
+        Constraint::Fixed(reg) => reg.bank(),
+        Constraint::Tied(_) | Constraint::Immediate(_) => Bank::Scalar,
+    }
+}
+
+fn counts_lanes(op: IsaOp) -> bool {
+    matches!(op, IsaOp::V_MBCNT_LO_U32_B32 | IsaOp::V_MBCNT_HI_U32_B32)
+}
+
+fn ends_float_work(op: IsaOp) -> bool {
+    matches!(op, IsaOp::V_CVT_U32_F32 | IsaOp::V_CVT_I32_F32)
+}
+
+/// Whether a load from a scalar address may go through the scalar cache, which vector stores do not update.
+pub(crate) fn is_scalar_load(function: &Function, memory: Memory, flags: Flags) -> bool {
+    let has_size = memory.align_log2 >= 2
+        || function.context.subtarget.has(Features::GFX12_INSTS) && 1 << memory.align_log2 >= memory.bytes;
+    memory.access.space == Space::Global
+        && has_size
+        && memory.cache == 0
+        && !memory.access.flags.contains(AccessFlags::ORDERED)
+        && (memory.access.flags.contains(AccessFlags::INVARIANT) || flags.contains(Flags::UNCLOBBERED))
+}
+
+/// Passes each value that is used after a divergent loop through an [`Op::PerLane`] inside it. An SGPR would hold what
+/// the last lane to leave saw, and a lane mask is overwritten for all lanes, so booleans travel as integers.
+pub(crate) fn isolate_loop_results(function: &mut Function, cfg: &Cfg, uniformity: &mut Uniformity) {
+    let Some(first) =
+        cfg.loops.iter().filter(|&(each, _)| uniformity.flow.is_divergent(each)).map(|(_, shape)| shape.latch).min()
+    else {
+        return;
+    };
+    let mut isolation = Isolation { cfg, uniformity, held: FxHashMap::default(), tests: Vec::new() };
+    for block in (first.0 + 1..function.blocks.len() as u32).map(Block) {
+        for index in 0..function.blocks[block].insts.len() {
+            for place in function[function.blocks[block].insts[index]].operand_range() {
+                function.operands[place] = isolation.seen_from(function, block, function.operands[place]);
+            }
+        }
+        let mut exit = std::mem::take(&mut function.blocks[block].exit);
+        exit.map_values(|value| isolation.seen_from(function, block, value));
+        function.blocks[block].exit = exit;
+        function.blocks[block].insts.splice(0..0, isolation.tests.drain(..));
+    }
+}
+
+struct Isolation<'a> {
+    cfg: &'a Cfg,
+    uniformity: &'a mut Uniformity,
+    held: FxHashMap<Value, Value>,
+    /// The comparisons that turn integers back into booleans, for the start of the current block.
+    tests: Vec<Value>,
+}
+
+impl Isolation<'_> {
+    fn seen_from(&mut self, function: &mut Function, block: Block, value: Value) -> Value {
+        if !self.uniformity.escapes(function, self.cfg, block, value) {
+            return value;
+        }
+        let (home, ty) = (function[value].block, function[value].ty);
+        let held = self.held.get(&value).copied().unwrap_or_else(|| {
+            let mut source = value;
+            if ty == Type::BOOL {
+                let operands = [value, function.create_b32(1), function.create_b32(0)];
+                source = self.create(function, Op::Select, Type::B32, &operands, home);
+                function.blocks[home].insts.push(source);
+            }
+            let held = self.create(function, Op::PerLane, function[source].ty, &[source], home);
+            function.blocks[home].insts.push(held);
+            self.held.insert(value, held);
+            held
+        });
+        if ty != Type::BOOL {
+            return held;
+        }
+        let zero = function.create_b32(0);
+        let test = self.create(function, Op::Compare(Predicate::Ne), ty, &[held, zero], block);
+        self.tests.push(test);
+        test
+    }
+
+    fn create(&mut self, function: &mut Function, op: Op, ty: Type, operands: &[Value], block: Block) -> Value {
+        let value = function.create(op, ty, operands, block);
+        self.uniformity.add(function, self.cfg, value);
+        value
+    }
+}
