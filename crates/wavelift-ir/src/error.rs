@@ -30,6 +30,12 @@ impl Error {
         Self(Box::new(Details { file, line: 0, column: 0, message, excerpt: String::new(), caret: None }))
     }
 
+    /// An error about a module as a whole, which is attributed to the input of its first global.
+    #[cold]
+    pub fn in_module(module: &Module, message: impl fmt::Display) -> Self {
+        Self::in_file(module.symbols.first().map_or("the module", |&first| &module[first].file), message)
+    }
+
     /// An error about a variable, alias or function. The message is prefixed with its name.
     #[cold]
     pub fn at_global(module: &Module, global: Global, message: impl fmt::Display) -> Self {

@@ -13,9 +13,10 @@ mod lowering;
 mod memory;
 mod parts;
 mod shape;
+mod sync;
 
 pub use abi::plan::{
     AliasPlan, DataRelocation, DynamicStack, DynamicStackCause, FunctionPlan, KernelPlan, ModulePlan, Options,
     PreloadedArgument, VariablePlan, global_of, symbol_of,
 };
-pub use error::Error;
+pub use abi::{lower_function, prepare::prepare};

@@ -28,6 +28,7 @@ impl Tables {
 /// A function that is being lowered.
 pub(crate) struct Lowering<'m> {
     pub b: Builder,
+    pub abi: crate::abi::State<'m>,
     pub isa: Isa,
     pub module: &'m ir::Module,
     pub tables: &'m Tables,
@@ -49,13 +50,20 @@ struct Span {
 
 impl<'m> Lowering<'m> {
     /// Starts on `global`, which must be a function definition.
-    pub fn new(module: &'m ir::Module, tables: &'m Tables, global: ir::Global, b: Builder) -> Self {
+    pub fn new(
+        module: &'m ir::Module,
+        tables: &'m Tables,
+        global: ir::Global,
+        b: Builder,
+        abi: crate::abi::State<'m>,
+    ) -> Self {
         let function = module[global].function().expect("only functions are lowered");
         let body = function.body.as_ref().expect("only definitions are lowered");
         let values = body.inst_count() + body.params().len();
         Self {
             isa: Isa::new(b.context.subtarget),
             b,
+            abi,
             module,
             tables,
             global,

@@ -4,10 +4,32 @@
 //! be lowered alone, on any thread. Costs one pass over the instructions, and for a module with calls one walk of the
 //! call graph for each kernel.
 
-use wavelift_ir::Global;
+mod attributes;
+mod call_graph;
+mod data;
+mod dispatch;
+mod kernarg;
+mod lds;
+mod metadata;
+mod scan;
+mod target;
+
+use cranelift_entity::EntityRef;
+use wavelift_ir::{Error, Global, Module};
 use wavelift_mir::Symbol;
 use wavelift_mir::context::{Budget, FloatMode, KernelEntry};
+use wavelift_object::{CodeObjectVersion, KernelDirectives};
 use wavelift_target::{Subtarget, TargetId};
+
+pub(crate) use attributes::absent_inputs;
+pub(crate) use data::{base_and_offset, is_compiler_list, is_replaceable, resolve_callee};
+pub(crate) use kernarg::{KernargLayout, hidden_load};
+pub(crate) use lds::{LDS_TABLE, LdsAddress};
+pub(crate) use scan::is_static_alloca;
+
+use self::attributes::FunctionAttributes;
+use super::inputs::{InputRegisters, Inputs};
+use crate::lowering::Tables;
 
 /// The choices that are not part of the module.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,10 +42,12 @@ pub struct Options {
     pub preload_kernargs: u32,
     /// SGPRs spill to memory rather than into VGPR lanes.
     pub spill_sgprs_to_memory: bool,
+    /// Another linker will join the output with other objects, so constructors go where it gathers them.
+    pub relocatable: bool,
 }
 
 /// The symbols, data, call graph and kernel interfaces of a module.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct ModulePlan {
     /// The target, with the xnack and sramecc settings that all functions agree on.
     pub target: TargetId,
@@ -39,6 +63,87 @@ pub struct ModulePlan {
     pub declarations: Vec<Symbol>,
     /// `amdhsa.printf`, if the module has `llvm.printf.fmts`.
     pub printf_formats: Option<Vec<String>>,
+    pub(crate) is_relocatable: bool,
+    pub(crate) tables: Tables,
+    pub(crate) lds: lds::LdsLayout,
+    /// For each global that is a function definition, its index in `functions`.
+    definitions: Vec<Option<u32>>,
+    /// The inputs that the functions whose address is taken need of this compiler's own accord.
+    pub(crate) indirect_inputs: Inputs,
+}
+
+impl ModulePlan {
+    /// Plans a module, or says why it cannot be compiled for this target.
+    pub fn new(module: &Module, options: &Options) -> Result<Self, Error> {
+        let target = target::resolve_target(module, options.target)?;
+        let version = target::resolve_version(module, options.code_object_version, target.processor)?;
+        let mut plan = Self {
+            target,
+            code_object_version: version.number(),
+            functions: Vec::new(),
+            variables: Vec::new(),
+            aliases: Vec::new(),
+            declarations: Vec::new(),
+            printf_formats: metadata::printf_formats(module),
+            is_relocatable: options.relocatable,
+            tables: Tables::new(module),
+            lds: lds::LdsLayout::default(),
+            definitions: vec![None; module.globals.len()],
+            indirect_inputs: Inputs::empty(),
+        };
+        let mut attributes = Vec::new();
+        for (global, function) in module.functions().filter(|&(global, _)| data::is_emitted(&module[global])) {
+            if function.convention == wavelift_ir::CallingConv::Gfx {
+                let message = "the amdgpu_gfx calling convention is for graphics, which is not supported";
+                return Err(Error::at_global(module, global, message));
+            }
+            let own = FunctionAttributes::of(module, global, function)?;
+            let subtarget = target::subtarget(module, global, options.target, target.processor, &own)?;
+            plan.definitions[global.index()] = Some(plan.functions.len() as u32);
+            plan.functions.push(FunctionPlan {
+                symbol: symbol_of(global),
+                subtarget,
+                mode: own.float_mode(&subtarget),
+                budget: Budget { sgprs: 0, vgprs: 0, max_waves: 0, spill_sgprs_to_lanes: false },
+                callees: Vec::new(),
+                calls_unknown: false,
+                is_address_taken: false,
+                kernel: None,
+                inputs: Inputs::empty(),
+                absent_inputs: own.absent_inputs,
+                has_dynamic_allocas: false,
+                max_workgroup_size: own.max_workgroup_size,
+                max_workitem_ids: own.max_workitem_ids,
+                high_address_bits: own.high_address_bits,
+            });
+            attributes.push(own);
+        }
+        let mut facts = scan::scan_module(module, &mut plan)?;
+        data::plan_symbols(module, &mut plan)?;
+        let lds_uses = lds::lay_out(module, &mut plan, &facts, &attributes)?;
+        call_graph::propagate(&mut plan, &mut facts);
+        for (index, own) in attributes.iter().enumerate() {
+            let global = global_of(plan.functions[index].symbol);
+            let lds = lds_uses[index];
+            if module[global].function().is_some_and(wavelift_ir::Function::is_kernel) {
+                let kernel = dispatch::Kernel { module, global, attributes: own, facts: &facts[index], lds, version };
+                let kernel = kernel.plan(&plan, &plan.functions[index], options)?;
+                plan.functions[index].kernel = Some(Box::new(kernel));
+            }
+            let function = &mut plan.functions[index];
+            function.budget = own.budget(function, lds.bytes, options);
+        }
+        Ok(plan)
+    }
+
+    /// The index in [`Self::functions`] of a function that is compiled here.
+    pub(crate) fn definition(&self, global: Global) -> Option<usize> {
+        self.definitions[global.index()].map(|index| index as usize)
+    }
+
+    pub(crate) fn version(&self) -> CodeObjectVersion {
+        CodeObjectVersion::from_number(self.code_object_version.into()).unwrap_or_default()
+    }
 }
 
 /// The symbol of a global. Its name, linkage and visibility are those of `module[global_of(symbol)]`.
@@ -70,28 +175,41 @@ pub struct FunctionPlan {
     pub is_address_taken: bool,
     /// What only a kernel has.
     pub kernel: Option<Box<KernelPlan>>,
+    /// The dispatch state that it or its callees read.
+    pub(crate) inputs: Inputs,
+    /// The dispatch state that its attributes say it does without.
+    pub(crate) absent_inputs: Inputs,
+    pub(crate) has_dynamic_allocas: bool,
+    pub(crate) max_workgroup_size: u32,
+    pub(crate) max_workitem_ids: [u32; 3],
+    /// The high half of the addresses in the 32-bit constant address space.
+    pub(crate) high_address_bits: u32,
+}
+
+impl FunctionPlan {
+    pub(crate) fn has_calls(&self) -> bool {
+        self.calls_unknown || !self.callees.is_empty()
+    }
 }
 
 /// How a kernel is dispatched.
 #[derive(Clone, Debug)]
 pub struct KernelPlan {
-    /// The user SGPRs, as bits 0 to 6 of the descriptor's kernel code properties.
-    pub user_sgpr_enables: u16,
-    /// `USER_SGPR_COUNT`, with preloaded arguments and any padding.
-    pub user_sgpr_count: u8,
-    /// `ENABLE_SGPR_WORKGROUP_ID_X`, `Y` and `Z`.
-    pub workgroup_ids: [bool; 3],
-    /// `ENABLE_VGPR_WORKITEM_ID`.
-    pub last_workitem_id: u8,
+    /// Its descriptor, but for the registers and the scratch.
+    pub directives: KernelDirectives,
+    /// Its metadata, but for the registers and the scratch.
+    pub metadata: wavelift_object::metadata::Kernel,
     /// Where its prologue finds its inputs. The wave's scratch offset is the last system SGPR, so
     /// `ENABLE_PRIVATE_SEGMENT` can be decided after register allocation.
     pub entry: KernelEntry,
     /// The arguments that arrive in SGPRs.
     pub preloaded: Vec<PreloadedArgument>,
-    /// Its static LDS, padded to the alignment of its dynamic LDS.
-    pub lds_bytes: u32,
     /// Why its stack has no static bound, if it has none.
     pub dynamic_stack: Option<DynamicStack>,
+    pub(crate) registers: InputRegisters,
+    pub(crate) kernarg: KernargLayout,
+    /// Its row in the table of LDS addresses.
+    pub(crate) lds_id: u32,
 }
 
 /// A kernel argument that arrives in user SGPRs.

@@ -1,0 +1,133 @@
+//! The addresses of globals, and casts between address spaces.
+
+use wavelift_ir::{self as ir, GlobalKind, Visibility, address_space};
+use wavelift_isa::Reg;
+use wavelift_lir::{Op, Predicate, Type, Value};
+use wavelift_mir::{Access, AccessFlags, Space};
+
+use super::inputs::Inputs;
+use super::plan::{LdsAddress, base_and_offset, is_compiler_list, symbol_of};
+use crate::error::{Result, unsupported};
+use crate::lowering::Lowering;
+use crate::memory::Place;
+
+/// The bits of the address that points nowhere in `space`. Zero is a valid address in the small spaces.
+pub(super) fn null_pointer(space: u32) -> u64 {
+    match space {
+        address_space::LOCAL | address_space::PRIVATE | address_space::REGION => u32::MAX.into(),
+        _ => 0,
+    }
+}
+
+/// A place in memory that is there from the start of the dispatch and never changes.
+pub(super) fn constant_place(address: Value, align_log2: u8) -> Place {
+    let flags = AccessFlags::INVARIANT | AccessFlags::DEREFERENCEABLE;
+    Place::new(address, Access { space: Space::Global, flags, object: 0 }, align_log2)
+}
+
+/// Whether 64-bit pointers into `space` are flat addresses as they stand.
+fn is_flat_compatible(space: u32) -> bool {
+    address_space::pointer_bits(space) == 64
+}
+
+impl Lowering<'_> {
+    pub fn global_address(&mut self, global: ir::Global) -> Result<Value> {
+        let data = &self.module[global];
+        let name = data.name.escape_debug();
+        match data.address_space {
+            _ if is_compiler_list(data) || data.function().is_some_and(|function| function.intrinsic.is_some()) => {
+                unsupported!("@{name} has no address")
+            }
+            address_space::LOCAL => self.lds_address(global),
+            address_space::CONSTANT_32BIT => {
+                let address = self.symbol_address(global);
+                Ok(self.low_dword(address))
+            }
+            space if is_flat_compatible(space) => Ok(self.symbol_address(global)),
+            space => unsupported!("@{name} is in address space {space}, where variables are not supported"),
+        }
+    }
+
+    /// The address of a function, or of a variable in global memory.
+    pub(super) fn symbol_address(&mut self, global: ir::Global) -> Value {
+        let data = &self.module[global];
+        // A linker refuses a direct reference to a symbol that another shared object may provide.
+        let is_local = data.linkage.is_local() || data.visibility != Visibility::Default || data.is_dso_local;
+        if is_local && data.linkage != ir::Linkage::ExternWeak {
+            return self.b.emit(Op::SymbolAddress(symbol_of(global)), Type::B64, &[]);
+        }
+        let entry = self.b.emit(Op::GotAddress(symbol_of(global)), Type::B64, &[]);
+        self.b.load(constant_place(entry, 3).memory(8), entry)
+    }
+
+    fn lds_address(&mut self, global: ir::Global) -> Result<Value> {
+        let (variable, offset) = match self.module[global].kind {
+            GlobalKind::Alias(target) => match base_and_offset(self.module, target) {
+                Some(place) => place,
+                None => return unsupported!("an alias in LDS must be for a place in a variable"),
+            },
+            _ => (global, 0),
+        };
+        let layout = &self.abi.plan.lds;
+        let start = match (layout.address(self.global, variable), layout.table) {
+            (Some(LdsAddress::Fixed(address)), _) => self.b.b32(address),
+            (Some(LdsAddress::Column(column)), Some((table, columns))) => {
+                let row = self.read_input(Inputs::LDS_KERNEL_ID);
+                let row_start = self.mul(row, 4 * columns);
+                let row_start = self.b.widen(row_start, false);
+                let table = self.symbol_address(table);
+                let row_address = self.add(table, row_start);
+                let entry = self.advance(constant_place(row_address, 2), (4 * column).into());
+                self.b.load(entry.memory(4), entry.address)
+            }
+            // No kernel of this module calls the function, and one of another has not set the memory aside.
+            _ => {
+                self.trap();
+                self.b.undef(Type::B32)
+            }
+        };
+        Ok(self.add(start, offset))
+    }
+
+    /// The high half of the flat addresses of LDS or scratch.
+    fn aperture(&mut self, space: u32) -> Value {
+        let register = if space == address_space::LOCAL { Reg::SHARED_BASE } else { Reg::PRIVATE_BASE };
+        // Read as one dword, these registers give the low half, which is zero.
+        let base = self.b.emit(Op::Special(register), Type::B64, &[]);
+        self.b.extract(base, 1, Type::B32)
+    }
+
+    /// Whether a flat address lies in LDS or in scratch, as `space` says.
+    pub fn is_in_aperture(&mut self, address: Value, space: u32) -> Value {
+        let (high, aperture) = (self.b.extract(address, 1, Type::B32), self.aperture(space));
+        self.b.compare(Predicate::Eq, high, aperture)
+    }
+
+    /// `addrspacecast` of one pointer of at most 64 bits.
+    pub fn cast_address(&mut self, pointer: Value, from: u32, to: u32, non_null: bool) -> Result<Value> {
+        use address_space::{CONSTANT_32BIT, FLAT, LOCAL, PRIVATE};
+        let converted = match (from, to) {
+            _ if from == to || is_flat_compatible(from) && is_flat_compatible(to) => return Ok(pointer),
+            (CONSTANT_32BIT, _) if is_flat_compatible(to) => {
+                let high = self.b.b32(self.abi.own.high_address_bits);
+                return Ok(self.b.collect(&[pointer, high]));
+            }
+            (_, CONSTANT_32BIT) if is_flat_compatible(from) => return Ok(self.low_dword(pointer)),
+            (LOCAL | PRIVATE, FLAT) => {
+                let high = self.aperture(from);
+                self.b.collect(&[pointer, high])
+            }
+            (FLAT, LOCAL | PRIVATE) => self.low_dword(pointer),
+            // No address is in both spaces, so LangRef makes the result poison.
+            _ if from.max(to) <= CONSTANT_32BIT => {
+                return Ok(self.b.undef(Type::of_dwords((address_space::pointer_bits(to) / 32) as u8)));
+            }
+            _ => return unsupported!("a cast from address space {from} to {to} is not supported"),
+        };
+        if non_null || matches!(self.b[pointer].op, Op::SlotAddress(_)) {
+            return Ok(converted);
+        }
+        let is_null = self.compare(Predicate::Eq, pointer, null_pointer(from));
+        Ok(self.select(is_null, null_pointer(to), converted))
+    }
+}

@@ -1,0 +1,51 @@
+//! The few changes to a module that must come before it is planned, because they add symbols.
+
+mod lifetime;
+mod printf;
+
+use wavelift_ir::{
+    Attr, AttrListData, Attributes, Body, Error, Function, Global, GlobalData, GlobalKind, Inst, Instruction, Linkage,
+    Module, Op, Type, Variable, address_space,
+};
+
+use super::plan::{LDS_TABLE, Options};
+
+/// Adds the kernels that run constructors and destructors, binds OpenCL's `printf`, and names the table of LDS
+/// addresses. Doing it again changes nothing.
+pub fn prepare(module: &mut Module, options: &Options) -> Result<(), Error> {
+    lifetime::add_kernels(module, options)?;
+    printf::bind_calls(module)?;
+    let has_functions = module.functions().any(|(_, function)| function.body.is_some() && !function.is_kernel());
+    let lds = module.variables().map(|(global, _)| global).find(|&it| module[it].address_space == address_space::LOCAL);
+    if let Some(beside) = lds.filter(|_| has_functions && module.find(LDS_TABLE).is_none()) {
+        // The plan gives it a size and contents, if it turns out to be needed.
+        let initializer = Some(module.constants.zero(&module.types, Type::I32));
+        let variable = Variable { initializer, is_constant: true, ..Variable::default() };
+        add_global(module, LDS_TABLE, Type::I32, GlobalKind::Variable(variable), Linkage::Private, beside);
+    }
+    Ok(())
+}
+
+/// Adds a global that messages attribute to the place of `beside`. A variable is in global memory.
+fn add_global(module: &mut Module, name: &str, ty: Type, kind: GlobalKind, linkage: Linkage, beside: Global) -> Global {
+    let address_space =
+        if matches!(kind, GlobalKind::Variable(_)) { address_space::GLOBAL } else { address_space::FLAT };
+    let data = GlobalData::new(name.into(), ty, kind, module[beside].file.clone());
+    module.add_global(GlobalData { linkage, address_space, line: module[beside].line, ..data })
+}
+
+/// A function with this body, and with the string attributes `strings` and the target's modes as `model` has them.
+fn function_like(module: &mut Module, model: Global, flags: Attr, strings: &[(&str, &str)], body: Body) -> Function {
+    let mut attributes = Attributes::default();
+    attributes.flags = flags;
+    let of_model = module[model].function().map(|function| module.attributes.function(function.attributes));
+    let inherited = of_model.into_iter().flat_map(Attributes::strings).filter(|(key, _)| key.starts_with("target-"));
+    inherited.chain(strings.iter().copied()).for_each(|(key, value)| attributes.add_string(key, value));
+    let function = module.attributes.intern_set(attributes);
+    let attributes = module.attributes.intern_list(AttrListData { function, ..AttrListData::default() });
+    Function { attributes, body: Some(body), ..Function::declaration() }
+}
+
+fn push(body: &mut Body, op: Op, ty: Type) -> Inst {
+    body.push(Instruction::new(op, ty))
+}

@@ -1,0 +1,120 @@
+//! Barriers, LDS counters and the intrinsics that control caches.
+//!
+//! A barrier orders no memory: the fences around it do.
+
+use wavelift_ir as ir;
+use wavelift_isa::Op::{
+    BUFFER_WBINVL1, BUFFER_WBINVL1_VOL, DS_APPEND, DS_CONSUME, S_BARRIER, S_BARRIER_SIGNAL, S_BARRIER_WAIT,
+    S_DCACHE_INV, S_DCACHE_INV_VOL, S_DCACHE_WB, S_DCACHE_WB_VOL,
+};
+use wavelift_isa::{self as isa, Bank};
+use wavelift_lir::{Op, Predicate, Type, Value};
+use wavelift_mir::context::{Constraint, Constraints};
+
+use crate::error::{Result, unsupported};
+use crate::lowering::Lowering;
+
+/// The number of the barrier that all waves of a workgroup belong to.
+const WORKGROUP_BARRIER: i16 = -1;
+
+/// An intrinsic that synchronizes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum SyncIntrinsic {
+    Barrier,
+    WaveBarrier,
+    Signal,
+    SignalIsFirst,
+    Wait,
+    /// An instruction on the LDS counter that M0 points to.
+    Counter(isa::Op),
+    /// An instruction without operands.
+    CacheControl(isa::Op),
+}
+
+impl SyncIntrinsic {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name.strip_prefix("amdgcn.")? {
+            "s.barrier" => Self::Barrier,
+            "wave.barrier" => Self::WaveBarrier,
+            "s.barrier.signal" => Self::Signal,
+            "s.barrier.signal.isfirst" => Self::SignalIsFirst,
+            "s.barrier.wait" => Self::Wait,
+            "ds.append" => Self::Counter(DS_APPEND),
+            "ds.consume" => Self::Counter(DS_CONSUME),
+            "s.dcache.inv" => Self::CacheControl(S_DCACHE_INV),
+            "s.dcache.inv.vol" => Self::CacheControl(S_DCACHE_INV_VOL),
+            "s.dcache.wb" => Self::CacheControl(S_DCACHE_WB),
+            "s.dcache.wb.vol" => Self::CacheControl(S_DCACHE_WB_VOL),
+            "buffer.wbinvl1" => Self::CacheControl(BUFFER_WBINVL1),
+            "buffer.wbinvl1.vol" => Self::CacheControl(BUFFER_WBINVL1_VOL),
+            _ => return None,
+        })
+    }
+}
+
+impl Lowering<'_> {
+    pub fn lower_sync_intrinsic(&mut self, inst: ir::Inst, which: SyncIntrinsic, args: &[ir::Value]) -> Result {
+        let barrier = args.first().map_or(WORKGROUP_BARRIER, |&number| self.immediate(number) as i16);
+        let is_one_wave = self.b.context.max_workgroup_size <= self.b.context.subtarget.wave.lanes();
+        match which {
+            SyncIntrinsic::WaveBarrier => self.compiler_barrier(),
+            SyncIntrinsic::Barrier if is_one_wave => self.compiler_barrier(),
+            SyncIntrinsic::Barrier if self.isa.has(S_BARRIER) => self.control(S_BARRIER, 0, &[]),
+            SyncIntrinsic::Barrier => {
+                self.signal(barrier)?;
+                self.wait_at(barrier)?;
+            }
+            SyncIntrinsic::Signal => self.signal(barrier)?,
+            SyncIntrinsic::Wait => self.wait_at(barrier)?,
+            SyncIntrinsic::SignalIsFirst => {
+                let is_first = self.signal_is_first(barrier)?;
+                self.define(inst, &[is_first]);
+            }
+            SyncIntrinsic::Counter(op) => {
+                if self.type_of(args[0]) != ir::Type::PTR_LOCAL {
+                    return unsupported!("the counter must be in LDS");
+                }
+                let address = self.scalar(args[0]);
+                let old = self.machine(op, &[address]);
+                self.define(inst, &[old]);
+            }
+            SyncIntrinsic::CacheControl(op) => {
+                self.require(op)?;
+                self.machine(op, &[]);
+            }
+        }
+        Ok(())
+    }
+
+    /// The lanes of a wave run in step, so only the compiler must keep from moving accesses.
+    fn compiler_barrier(&mut self) {
+        self.b.emit(Op::Fence, Type::VOID, &[]);
+    }
+
+    fn signal(&mut self, barrier: i16) -> Result {
+        self.require(S_BARRIER_SIGNAL)?;
+        let number = self.b.b32(barrier as u32);
+        self.machine(S_BARRIER_SIGNAL, &[number]);
+        Ok(())
+    }
+
+    fn wait_at(&mut self, barrier: i16) -> Result {
+        self.require(S_BARRIER_WAIT)?;
+        self.control(S_BARRIER_WAIT, (barrier as u16).into(), &[]);
+        Ok(())
+    }
+
+    /// The answer comes late, in SCC, which is not allocated: so the instructions must stay together. A workgroup of one
+    /// wave skips the signal, and finds SCC as it was set before.
+    fn signal_is_first(&mut self, barrier: i16) -> Result<Value> {
+        self.require(S_BARRIER_SIGNAL)?;
+        let text =
+            format!("s_cmp_eq_u32 0, 0\ns_barrier_signal_isfirst {barrier}\ns_wait_kmcnt 0\ns_cselect_b32 $0, 1, 0");
+        let defs = vec![Constraint::Bank(Bank::Scalar)];
+        let id =
+            self.b.context_mut().constraints.push(Constraints { defs, assembly: Some(text), ..Constraints::default() });
+        let statement = self.b.emit(Op::Assembly(id), Type::VOID, &[]);
+        let flag = self.b.emit(Op::Result(0), Type::B32, &[statement]);
+        Ok(self.compare(Predicate::Ne, flag, 0))
+    }
+}

@@ -1,0 +1,315 @@
+//! The memory model of AMDGPUUsage: the cache bits, waits, write-backs and invalidates of each kind of access.
+//!
+//! The caches of different compute units are not coherent. A release makes earlier writes reach the first cache that
+//! the whole scope shares, an atomic access works on that cache, and an acquire discards what nearer caches hold.
+
+use wavelift_ir::{self as ir, MdKind, Ordering, Scope, SyncScope};
+use wavelift_isa::Op::{
+    BUFFER_GL0_INV, BUFFER_GL1_INV, BUFFER_INV, BUFFER_INVL2, BUFFER_WBINVL1_VOL, BUFFER_WBL2, GLOBAL_INV, GLOBAL_WB,
+};
+use wavelift_lir::{Op, Type};
+use wavelift_mir::{Space, WaitFor};
+use wavelift_target::{Features, Subtarget};
+
+use crate::lowering::Lowering;
+
+// The bits of `wavelift_isa::Modifiers::cache`.
+const GLC: u8 = 1;
+const SLC: u8 = 2;
+const DLC: u8 = 4;
+const SC0: u8 = 1;
+const NT: u8 = 2;
+const SC1: u8 = 16;
+const TH_NON_TEMPORAL: u8 = 1;
+const TH_LAST_USE: u8 = 3;
+const SCOPE_SE: u8 = 1 << 3;
+const SCOPE_DEV: u8 = 2 << 3;
+const SCOPE_SYS: u8 = 3 << 3;
+
+const VECTOR_MEMORY: WaitFor = WaitFor::LOADS.union(WaitFor::STORES);
+
+/// The cache hierarchies, each of which has its own section in AMDGPUUsage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Caches {
+    Cdna2,
+    Cdna3,
+    Rdna2,
+    Rdna3,
+    Rdna4,
+}
+
+impl Caches {
+    fn of(subtarget: &Subtarget) -> Self {
+        let newest_first = [
+            (Features::GFX12_INSTS, Self::Rdna4),
+            (Features::GFX11_INSTS, Self::Rdna3),
+            (Features::GFX10_3_INSTS, Self::Rdna2),
+            (Features::GFX940_INSTS, Self::Cdna3),
+        ];
+        newest_first.into_iter().find(|&(feature, _)| subtarget.has(feature)).map_or(Self::Cdna2, |entry| entry.1)
+    }
+}
+
+/// What an atomic instruction does to memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Load,
+    Store,
+    /// A read-modify-write that returns the old value.
+    Exchange,
+    /// One that returns nothing, and so counts as a store.
+    Update,
+}
+
+/// The kinds of memory that are shared between work-items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Memories {
+    global: bool,
+    lds: bool,
+}
+
+impl Memories {
+    const BOTH: Self = Self { global: true, lds: true };
+
+    fn reached_through(space: Space) -> Self {
+        Self { global: matches!(space, Space::Flat | Space::Global), lds: matches!(space, Space::Flat | Space::Local) }
+    }
+}
+
+/// What one atomic access or fence must guarantee.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Synchronization {
+    subtarget: Subtarget,
+    caches: Caches,
+    ordering: Ordering,
+    scope: Scope,
+    accessed: Memories,
+    ordered: Memories,
+    /// LDS executes the accesses of all waves in one order, so it needs a wait only to be ordered with global memory.
+    joins_memories: bool,
+}
+
+impl Synchronization {
+    pub fn new(subtarget: Subtarget, space: Space, ordering: Ordering, scope: SyncScope) -> Self {
+        let accessed = Memories::reached_through(space);
+        Self {
+            subtarget,
+            caches: Caches::of(&subtarget),
+            ordering,
+            scope: match (space, scope.scope) {
+                (Space::Private, _) => Scope::SingleThread,
+                (Space::Local, scope) => scope.min(Scope::Workgroup),
+                (_, Scope::Cluster) => Scope::Agent,
+                (_, scope) => scope,
+            },
+            accessed,
+            ordered: if scope.one_address_space { accessed } else { Memories::BOTH },
+            joins_memories: !scope.one_address_space,
+        }
+    }
+
+    fn acquires(&self) -> bool {
+        matches!(self.ordering, Ordering::Acquire | Ordering::AcqRel | Ordering::SeqCst)
+    }
+
+    fn releases(&self) -> bool {
+        self.ordering >= Ordering::Release
+    }
+
+    /// Whether the waves of the scope may be behind different first-level caches.
+    fn spans_compute_units(&self) -> bool {
+        self.scope > Scope::Workgroup
+            || self.scope == Scope::Workgroup && (self.subtarget.tgsplit || self.subtarget.is_wgp_mode())
+    }
+
+    /// CDNA 3 names the scope in every case, and the hardware works out what that means.
+    fn cdna3_scope(&self) -> u8 {
+        match self.scope {
+            Scope::System => SC0 | SC1,
+            Scope::Agent => SC1,
+            Scope::Workgroup => SC0,
+            _ => 0,
+        }
+    }
+
+    fn rdna4_scope(&self) -> u8 {
+        match self.scope {
+            Scope::System => SCOPE_SYS,
+            Scope::Agent => SCOPE_DEV,
+            _ if self.spans_compute_units() => SCOPE_SE,
+            _ => 0,
+        }
+    }
+
+    /// The cache bits of the access itself.
+    pub fn cache_bits(&self, kind: Kind) -> u8 {
+        if !self.accessed.global || self.ordering < Ordering::Monotonic {
+            return 0;
+        }
+        match (self.caches, kind) {
+            (Caches::Rdna4, _) => self.rdna4_scope(),
+            (Caches::Cdna3, Kind::Load | Kind::Store) => self.cdna3_scope(),
+            (Caches::Cdna3, _) if self.scope == Scope::System => SC1,
+            (Caches::Rdna2, Kind::Load) if self.scope >= Scope::Agent => GLC | DLC,
+            (Caches::Cdna2 | Caches::Rdna2 | Caches::Rdna3, Kind::Load) if self.spans_compute_units() => GLC,
+            // Stores and atomics always go through to L2.
+            _ => 0,
+        }
+    }
+
+    /// Which of the earlier accesses to `memories` must complete, given the vector ones that are of interest.
+    fn wait_for(&self, memories: Memories, vector: WaitFor) -> WaitFor {
+        let mut wait = WaitFor::empty();
+        if self.scope < Scope::Workgroup {
+            return wait;
+        }
+        // Within one compute unit CDNA keeps all vector accesses in order. RDNA does not keep loads and stores so.
+        let is_cdna = matches!(self.caches, Caches::Cdna2 | Caches::Cdna3);
+        if memories.global && (self.spans_compute_units() || !is_cdna && self.releases()) {
+            wait |= vector;
+        }
+        if memories.lds && self.joins_memories {
+            wait |= WaitFor::LDS;
+        }
+        if memories.lds && self.releases() && self.subtarget.has(Features::VMEM_TO_LDS_LOAD_INSTS) {
+            wait |= WaitFor::LDS_DMA;
+        }
+        wait
+    }
+
+    fn write_back(&self) -> Option<(wavelift_isa::Op, u8)> {
+        match (self.caches, self.scope) {
+            _ if !self.ordered.global => None,
+            (Caches::Cdna2, Scope::System) => Some((BUFFER_WBL2, 0)),
+            (Caches::Cdna3, Scope::Agent | Scope::System) => Some((BUFFER_WBL2, self.cdna3_scope())),
+            (Caches::Rdna4, Scope::System) => Some((GLOBAL_WB, SCOPE_SYS)),
+            _ => None,
+        }
+    }
+
+    /// Outer caches come first, or an inner one could fill again from stale lines.
+    fn invalidates(&self) -> (&'static [wavelift_isa::Op], u8) {
+        match (self.caches, self.scope) {
+            _ if !self.ordered.global || !self.spans_compute_units() => (&[], 0),
+            (Caches::Cdna2, Scope::System) => (&[BUFFER_INVL2, BUFFER_WBINVL1_VOL], 0),
+            (Caches::Cdna2, _) => (&[BUFFER_WBINVL1_VOL], 0),
+            (Caches::Cdna3, _) => (&[BUFFER_INV], self.cdna3_scope()),
+            (Caches::Rdna2 | Caches::Rdna3, Scope::Workgroup) => (&[BUFFER_GL0_INV], 0),
+            (Caches::Rdna2 | Caches::Rdna3, _) => (&[BUFFER_GL1_INV, BUFFER_GL0_INV], 0),
+            (Caches::Rdna4, _) => (&[GLOBAL_INV], self.rdna4_scope()),
+        }
+    }
+}
+
+impl Lowering<'_> {
+    /// Waits, or with nothing to wait for only keeps the compiler from moving accesses.
+    fn order(&mut self, wait: WaitFor) {
+        self.b.emit(if wait.is_empty() { Op::Fence } else { Op::Wait(wait) }, Type::VOID, &[]);
+    }
+
+    fn release(&mut self, sync: &Synchronization) {
+        if let Some((op, cache)) = sync.write_back() {
+            self.machine_with(op, &[], |mods| mods.cache = cache);
+        }
+        self.order(sync.wait_for(sync.ordered, VECTOR_MEMORY));
+    }
+
+    fn invalidate(&mut self, sync: &Synchronization) {
+        let (ops, cache) = sync.invalidates();
+        for &op in ops {
+            self.machine_with(op, &[], |mods| mods.cache = cache);
+        }
+    }
+
+    /// What comes before an atomic access.
+    pub(super) fn before_atomic(&mut self, sync: &Synchronization, kind: Kind) {
+        match kind {
+            Kind::Load if sync.ordering == Ordering::SeqCst => self.order(sync.wait_for(sync.ordered, VECTOR_MEMORY)),
+            Kind::Store | Kind::Exchange | Kind::Update if sync.releases() => self.release(sync),
+            _ => {}
+        }
+    }
+
+    /// What follows an atomic access.
+    pub(super) fn after_atomic(&mut self, sync: &Synchronization, kind: Kind) {
+        if kind != Kind::Store && sync.acquires() {
+            self.order(
+                sync.wait_for(sync.accessed, if kind == Kind::Update { WaitFor::STORES } else { WaitFor::LOADS }),
+            );
+            self.invalidate(sync);
+        }
+    }
+
+    pub(super) fn lower_fence(&mut self, inst: ir::Inst, ordering: Ordering, scope: SyncScope) {
+        let mut sync = Synchronization::new(self.b.context.subtarget, Space::Flat, ordering, scope);
+        sync.ordered = self.fenced_memories(inst);
+        if sync.releases() {
+            self.release(&sync);
+        } else {
+            // The atomic that the fence pairs with may be of any kind.
+            self.order(sync.wait_for(sync.ordered, VECTOR_MEMORY));
+        }
+        if sync.acquires() {
+            self.invalidate(&sync);
+        }
+    }
+
+    /// The memories that a fence's `amdgpu-synchronize-as` tags name, or both if they name none.
+    fn fenced_memories(&self, inst: ir::Inst) -> Memories {
+        let table = &self.module.metadata;
+        let Some(node) = table.attachment(self.body[inst].attachments, MdKind::Mmra) else { return Memories::BOTH };
+        // The attachment is one tag or a list of them.
+        let has_tag = |memory| {
+            std::iter::once(&node).chain(table.operands(node)).any(|&tag| match *table.operands(tag) {
+                [key, value] => {
+                    table.string(key) == Some("amdgpu-synchronize-as") && table.string(value) == Some(memory)
+                }
+                _ => false,
+            })
+        };
+        let named = Memories { global: has_tag("global"), lds: has_tag("local") };
+        if named.global || named.lds { named } else { Memories::BOTH }
+    }
+
+    /// The cache bits of a load or store that is not atomic, and what to wait for before and after it.
+    pub fn plain_policy(&self, inst: ir::Inst, space: Space, is_store: bool) -> (u8, WaitFor, WaitFor) {
+        self.policy(inst, space, is_store, self.body[inst].flags.contains(ir::Flags::VOLATILE))
+    }
+
+    /// [`Lowering::plain_policy`], for an intrinsic that says in an operand whether it is volatile.
+    pub fn policy(&self, inst: ir::Inst, space: Space, is_store: bool, is_volatile: bool) -> (u8, WaitFor, WaitFor) {
+        let attachments = self.body[inst].attachments;
+        if space == Space::Local || !is_volatile && attachments == ir::Attachments::NONE {
+            return (0, WaitFor::empty(), WaitFor::empty());
+        }
+        let has = |kind| self.module.metadata.attachment(attachments, kind).is_some();
+        let caches = Caches::of(&self.b.context.subtarget);
+        let hint = match (caches, is_store) {
+            (Caches::Rdna4, false) if has(MdKind::LastUse) => TH_LAST_USE,
+            _ if !has(MdKind::Nontemporal) => 0,
+            (Caches::Rdna4, _) => TH_NON_TEMPORAL,
+            // Elsewhere the bits of a volatile access leave no room for the hint.
+            _ if is_volatile => 0,
+            (Caches::Cdna3, _) => NT,
+            (Caches::Cdna2, _) | (Caches::Rdna2, true) => GLC | SLC,
+            (Caches::Rdna2, false) => SLC,
+            (Caches::Rdna3, true) => GLC | SLC | DLC,
+            (Caches::Rdna3, false) => SLC | DLC,
+        };
+        if !is_volatile {
+            return (hint, WaitFor::empty(), WaitFor::empty());
+        }
+        // A volatile access bypasses the caches, and completes before the next one starts.
+        let bypass = match (caches, is_store) {
+            (Caches::Rdna4, _) => SCOPE_SYS,
+            (Caches::Cdna3, _) => SC0 | SC1,
+            (Caches::Cdna2 | Caches::Rdna2, true) => 0,
+            (Caches::Cdna2, false) => GLC,
+            (Caches::Rdna3, true) => DLC,
+            (Caches::Rdna2 | Caches::Rdna3, false) => GLC | DLC,
+        };
+        let waits_before = is_store && self.has(Features::WAITS_BEFORE_SYSTEM_SCOPE_STORES);
+        let before = if waits_before { VECTOR_MEMORY | WaitFor::SCALAR } else { WaitFor::empty() };
+        (hint | bypass, before, if is_store { WaitFor::STORES } else { WaitFor::LOADS })
+    }
+}
