@@ -245,12 +245,20 @@ impl<'a> CodeObject<'a> {
 
     /// The kernels that the runtime finds: one for each non-local `.kd` object in `.symtab`.
     pub fn kernels(&self) -> Result<Vec<Kernel<'a>>> {
-        self.kernels_among(&self.symbols, self.metadata()?.unwrap_or_default().kernels)
+        let listed = self.metadata()?.unwrap_or_default().kernels;
+        let mut by_symbol: HashMap<_, _> = listed.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect();
+        let mut kernels = self.kernels_at(self.symbols.iter().filter(|symbol| symbol.is_kernel()))?;
+        kernels.iter_mut().for_each(|kernel| kernel.metadata = by_symbol.remove(&*kernel.symbol.name));
+        Ok(kernels)
     }
 
-    /// The kernels whose descriptors `symbols` name, each with its entry of `metadata`.
-    pub fn kernels_among(&self, symbols: &[Symbol<'a>], metadata: Vec<metadata::Kernel>) -> Result<Vec<Kernel<'a>>> {
-        let mut by_symbol: HashMap<_, _> = metadata.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)).collect();
+    /// Every kernel descriptor, without metadata: also the local ones, and those that only `.dynsym` still names.
+    pub fn descriptors(&self) -> Result<Vec<Kernel<'a>>> {
+        let symbols = if self.symbols.is_empty() { &self.dynamic_symbols } else { &self.symbols };
+        self.kernels_at(symbols.iter().filter(|symbol| symbol.is_descriptor()))
+    }
+
+    fn kernels_at<'s>(&'s self, symbols: impl Iterator<Item = &'s Symbol<'a>>) -> Result<Vec<Kernel<'a>>> {
         let by_place: HashMap<_, _> = self
             .relocations
             .iter()
@@ -271,10 +279,9 @@ impl<'a> CodeObject<'a> {
                     (entry, if self.is_linked { self.section_at(entry) } else { symbol.section })
                 }
             };
-            let metadata = by_symbol.remove(&*symbol.name);
-            Ok(Kernel { symbol: symbol.clone(), descriptor, entry, entry_section, metadata })
+            Ok(Kernel { symbol: symbol.clone(), descriptor, entry, entry_section, metadata: None })
         };
-        symbols.iter().filter(|symbol| symbol.is_kernel()).map(kernel).collect()
+        symbols.map(kernel).collect()
     }
 
     /// The index of the loaded section that holds `address`, in a linked code object.
@@ -334,8 +341,12 @@ impl<'a> CodeObject<'a> {
 impl Symbol<'_> {
     /// Whether the runtime takes it for a kernel.
     pub fn is_kernel(&self) -> bool {
-        let is_descriptor = self.kind == SymbolKind::Object && self.name.ends_with(".kd");
-        (is_descriptor || self.kind == SymbolKind::LegacyKernel) && self.binding != Binding::Local && !self.is_undefined
+        self.is_descriptor() && self.binding != Binding::Local
+    }
+
+    fn is_descriptor(&self) -> bool {
+        let is_named_so = self.kind == SymbolKind::Object && self.name.ends_with(".kd");
+        (is_named_so || self.kind == SymbolKind::LegacyKernel) && !self.is_undefined
     }
 }
 
