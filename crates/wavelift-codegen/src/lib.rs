@@ -1,3 +1,9 @@
 //! The compiler pipeline, from a module of LLVM IR to a code object.
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
+
+pub mod output;
+mod parallel;
+mod pipeline;
+
+pub use pipeline::{Options, compile};

@@ -14,6 +14,8 @@ pub enum Failure {
     Input(String),
     /// A wrong call: status 2.
     Usage(String),
+    /// Errors that have each been printed already: status 1.
+    Reported,
     /// The reader of standard output has all that it wants: no message, status 0.
     ClosedPipe,
 }
@@ -34,6 +36,7 @@ impl Failure {
         let (message, status) = match self {
             Self::Input(message) => (message, 1),
             Self::Usage(message) => (message, 2),
+            Self::Reported => return ExitCode::FAILURE,
             Self::ClosedPipe => return ExitCode::SUCCESS,
         };
         print_message("error", &message);
@@ -45,6 +48,11 @@ impl<E: std::error::Error> From<E> for Failure {
     fn from(error: E) -> Self {
         Self::input(error)
     }
+}
+
+/// Prints an error that the subcommand goes on after. It should end with [`Failure::Reported`].
+pub fn error(message: impl Display) {
+    print_message("error", &message.to_string());
 }
 
 /// Prints a warning on standard error.

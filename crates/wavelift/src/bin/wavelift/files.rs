@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::failure::{Failure, Result};
 
@@ -33,6 +33,17 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result {
         return print(|out| out.write_all(bytes));
     }
     replace(path, bytes).map_err(|error| Failure::input(format!("cannot write {}: {error}", path.display())))
+}
+
+/// Fails if writing `output` would destroy one of `inputs`.
+pub fn refuse_overwriting(inputs: &[PathBuf], output: &Path) -> Result {
+    let identity = |path: &Path| fs::canonicalize(path).ok().filter(|real| !is_standard_stream(path) && real.is_file());
+    match identity(output) {
+        Some(real) if inputs.iter().any(|input| identity(input).as_ref() == Some(&real)) => {
+            Err(Failure::usage(format!("{} is an input, and would be overwritten", output.display())))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Lets `produce` write to buffered standard output. Use this and not `println!`, which panics on a closed pipe.

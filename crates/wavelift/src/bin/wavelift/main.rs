@@ -1,7 +1,13 @@
 //! The `wavelift` command. Each subcommand is a module with an `Args` and a `run`.
 
+mod binaries;
+mod bundle;
+mod check;
+mod compile;
+mod extract;
 mod failure;
 mod files;
+mod inspect;
 mod targets;
 
 use std::process::ExitCode;
@@ -18,12 +24,27 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Compile LLVM IR to a code object
+    Compile(compile::Args),
+    /// List the targets and kernels in a code object, a bundle or a library
+    Inspect(inspect::Args),
+    /// Say whether a binary loads on a device, and find faults that the runtime does not
+    Check(check::Args),
+    /// Write out the code objects of a bundle or a library
+    Extract(extract::Args),
+    /// Build or prune an offload bundle
+    Bundle(bundle::Args),
     /// List the processors that wavelift compiles for
     Targets(targets::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Compile(args) => compile::run(args),
+        Command::Inspect(args) => inspect::run(args),
+        Command::Check(args) => check::run(args),
+        Command::Extract(args) => extract::run(args),
+        Command::Bundle(args) => bundle::run(args),
         Command::Targets(args) => targets::run(args),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)

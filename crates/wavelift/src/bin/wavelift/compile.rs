@@ -1,0 +1,121 @@
+//! `wavelift compile`: LLVM IR to a code object.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use wavelift::{CodeObjectVersion, ErrorKind, Format, Input, Options, Target};
+
+use crate::failure::{Failure, Result};
+use crate::files;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// LLVM IR, or `-` for standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+    /// A target ID, such as gfx1100 or gfx90a:sramecc+:xnack- [default: the module's target-cpu]
+    #[arg(long, value_name = "ID")]
+    target: Option<Target>,
+    /// The output, or `-` [default: standard output for text, else the input's name with .hsaco or .o]
+    #[arg(short, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// What to write
+    #[arg(long, value_enum, default_value_t = Emit::Hsaco)]
+    emit: Emit,
+    /// How many functions to compile at once [default: the number of cores]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// 4, 5 or 6 [default: the module's flag, else 6]
+    #[arg(long, value_name = "VERSION", value_parser = parse_version)]
+    code_object_version: Option<CodeObjectVersion>,
+    /// Preload so many leading kernel arguments into SGPRs, or all that fit
+    #[arg(long, value_name = "N|all", value_parser = parse_preload)]
+    preload_kernargs: Option<u32>,
+    /// Spill SGPRs to memory, not into VGPR lanes
+    #[arg(long)]
+    spill_sgprs_to_memory: bool,
+    /// Check the compiler's own work between passes
+    #[arg(long)]
+    verify: bool,
+    /// Write each kernel's resources, preloaded arguments and reason for a dynamic stack to FILE, or `-`
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Emit {
+    /// A linked code object, ready to load
+    Hsaco,
+    /// A relocatable, for ld.lld
+    Obj,
+    /// Assembly
+    Asm,
+    /// The IR as it was read
+    Ir,
+}
+
+fn parse_version(text: &str) -> std::result::Result<CodeObjectVersion, &'static str> {
+    match text {
+        "4" => Ok(CodeObjectVersion::V4),
+        "5" => Ok(CodeObjectVersion::V5),
+        "6" => Ok(CodeObjectVersion::V6),
+        _ => Err("the choices are 4, 5 and 6"),
+    }
+}
+
+fn parse_preload(text: &str) -> std::result::Result<u32, &'static str> {
+    if text == "all" { Ok(u32::MAX) } else { text.parse().map_err(|_| "give a number of arguments, or `all`") }
+}
+
+pub fn run(args: Args) -> Result {
+    let destination = args.output.clone().unwrap_or_else(|| default_output(&args.inputs[0], args.emit));
+    if args.report.as_ref() == Some(&destination) {
+        return Err(Failure::usage("the report and the output would go to the same place"));
+    }
+    for written in args.report.iter().chain([&destination]) {
+        files::refuse_overwriting(&args.inputs, written)?;
+    }
+    let contents =
+        args.inputs.iter().map(|path| Ok((files::input_name(path), files::read(path)?))).collect::<Result<Vec<_>>>()?;
+    let inputs: Vec<_> = contents.iter().map(|(name, bytes)| Input::new(name, bytes)).collect();
+    let output = wavelift::compile(&inputs, &options(&args)).map_err(|error| match error.kind() {
+        ErrorKind::Options => Failure::usage(error),
+        _ => Failure::input(error),
+    })?;
+    if let Some(path) = &args.report {
+        let report: String = output.kernels.iter().map(|kernel| kernel.to_string() + "\n").collect();
+        match files::write(path, report.as_bytes()) {
+            // A reader that has seen enough of the report still wants the output.
+            Err(Failure::ClosedPipe) => {}
+            written => written?,
+        }
+    }
+    files::write(&destination, &output.bytes)
+}
+
+fn options(args: &Args) -> Options {
+    let mut options = Options::default();
+    options.target = args.target;
+    options.format = match args.emit {
+        Emit::Hsaco => Format::CodeObject,
+        Emit::Obj => Format::Relocatable,
+        Emit::Asm => Format::Assembly,
+        Emit::Ir => Format::Ir,
+    };
+    options.code_object_version = args.code_object_version;
+    options.preload_kernargs = args.preload_kernargs.unwrap_or(0);
+    options.spill_sgprs_to_memory = args.spill_sgprs_to_memory;
+    options.verify = args.verify;
+    options.threads = args.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(options.threads);
+    options
+}
+
+/// A binary file goes to the current folder, as a C compiler's does.
+fn default_output(input: &Path, emit: Emit) -> PathBuf {
+    let name = input.file_name().filter(|_| !files::is_standard_stream(input)).map(Path::new);
+    match (name, emit) {
+        (Some(name), Emit::Hsaco) => name.with_extension("hsaco"),
+        (Some(name), Emit::Obj) => name.with_extension("o"),
+        _ => PathBuf::from("-"),
+    }
+}

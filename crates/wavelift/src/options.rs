@@ -1,0 +1,120 @@
+//! The choices that are not part of the IR.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+
+use wavelift_target::{Processor, TargetId};
+
+use crate::Error;
+
+/// How to compile. Start from [`Options::default`] and set the fields that matter.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The GPU. Without one it comes from the functions' `target-cpu` attributes.
+    pub target: Option<Target>,
+    /// What to make.
+    pub format: Format,
+    /// The version of the code object. Without one it comes from the module's flag, and else it is 6.
+    ///
+    /// It may turn a module's 5 into 6 or back. Between 4 and the others it is an error, because the IR has the offsets
+    /// of the hidden arguments built in.
+    pub code_object_version: Option<CodeObjectVersion>,
+    /// How many leading kernel arguments arrive in SGPRs even if they are not `inreg`; `u32::MAX` is all that fit.
+    /// Processors that cannot preload ignore it.
+    pub preload_kernargs: u32,
+    /// Spill SGPRs to memory, not into VGPR lanes.
+    pub spill_sgprs_to_memory: bool,
+    /// How many functions are compiled at once. With the default of 1, no thread is started.
+    pub threads: NonZeroUsize,
+    /// Check the compiler's own work between passes, which takes longer and changes no code.
+    pub verify: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            target: None,
+            format: Format::CodeObject,
+            code_object_version: None,
+            preload_kernargs: 0,
+            spill_sgprs_to_memory: false,
+            threads: NonZeroUsize::MIN,
+            verify: false,
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn for_lowering(&self) -> wavelift_lower::Options {
+        wavelift_lower::Options {
+            target: self.target.map(|target| target.0),
+            code_object_version: self.code_object_version.map(|version| version as u8),
+            preload_kernargs: self.preload_kernargs,
+            spill_sgprs_to_memory: self.spill_sgprs_to_memory,
+            relocatable: matches!(self.format, Format::Relocatable | Format::Assembly),
+        }
+    }
+}
+
+/// What [`compile`](crate::compile) makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// A linked code object, ready for `hipModuleLoadData`.
+    CodeObject,
+    /// A relocatable object, for `ld.lld`.
+    Relocatable,
+    /// Assembly in LLVM's syntax.
+    Assembly,
+    /// The IR as wavelift read it, as text.
+    Ir,
+}
+
+/// A version of the code object format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum CodeObjectVersion {
+    /// The first with target IDs.
+    V4 = 4,
+    /// Adds dynamic stacks, and hidden arguments at fixed offsets.
+    V5 = 5,
+    /// Adds generic targets.
+    V6 = 6,
+}
+
+/// A processor that wavelift compiles for, with its xnack and sramecc settings.
+///
+/// It parses from a target ID such as `gfx1100` or `gfx90a:xnack-:sramecc+`, and displays as the canonical one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Target(TargetId);
+
+impl Target {
+    /// Every processor that wavelift compiles for, with no setting chosen.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Processor::supported().map(TargetId::new).map(Self)
+    }
+}
+
+impl FromStr for Target {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let id: TargetId = text.parse().map_err(Error::in_options)?;
+        id.processor.require_supported().map_err(Error::in_options)?;
+        Ok(Self(id))
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Target({self})")
+    }
+}
