@@ -6,11 +6,16 @@
 
 pub mod context;
 pub mod encoded;
+pub mod frame;
 pub mod late;
 pub mod phys;
+pub mod regalloc;
 pub mod virt;
 
 mod access;
+mod code;
+mod convention;
+mod regset;
 
 pub use access::{Access, AccessFlags, Space, WaitFor};
 pub use context::Context;

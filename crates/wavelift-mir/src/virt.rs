@@ -13,6 +13,8 @@
 //! - SCC is not allocated. Its readers follow its writer in the same block, so code that a pass puts between
 //!   instructions, or before [`Exit::Branch`], must preserve it. The same holds for M0.
 //! - A block that is on the lane graph may run with no lane enabled only if that does no harm.
+//!
+//! Spilling ends the SSA form: from then on a result may be part of a register that is also defined elsewhere.
 
 use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
@@ -140,6 +142,12 @@ pub enum Opcode {
     Wait(WaitFor),
     /// No code, but nothing is scheduled across it.
     Fence,
+    /// Saves its first source in the place that its second names. That is a VGPR, with SGPRs in the lanes from
+    /// `mods.imm` on, or a stack object, with vector registers from byte `mods.imm` on and SGPRs in the lanes from
+    /// `mods.imm % 32` on of its dword `mods.imm / 32`.
+    Spill,
+    /// Restores its result from the place that its source names, as for [`Opcode::Spill`].
+    Reload,
 }
 
 /// An instruction.

@@ -236,5 +236,7 @@ bitflags::bitflags! {
         const D16_WRITE_VGPR32 = 1 << 104;
         /// Exports need a raised wave priority.
         const REQUIRED_EXPORT_PRIORITY = 1 << 105;
+        /// A 64-bit shift may misread an amount that is in the last of a group of eight VGPRs.
+        const SHIFT64_HIGH_REG_BUG = 1 << 106;
     }
 }

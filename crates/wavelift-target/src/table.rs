@@ -143,7 +143,7 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     known("gfx906", 0x2f, Gfx9, features!(XNACK + SRAMECC_SUPPORT)).family("gfx9-generic"),
     known("gfx908", 0x30, Gfx9, features!(XNACK + MAI_INSTS | SRAMECC_SUPPORT)),
     known("gfx909", 0x31, Gfx9, XNACK).family("gfx9-generic"),
-    compiled("gfx90a", 0x3f, Gfx9, features!(CDNA + MAD_MAC_F32_INSTS)),
+    compiled("gfx90a", 0x3f, Gfx9, features!(CDNA + MAD_MAC_F32_INSTS | SHIFT64_HIGH_REG_BUG)),
     known("gfx90c", 0x32, Gfx9, XNACK).family("gfx9-generic"),
     compiled("gfx942", 0x4c, Gfx9, GFX942).family("gfx9-4-generic"),
     compiled("gfx950", 0x4f, Gfx9, GFX950).family("gfx9-4-generic").lds(160 * KIB, 1280),

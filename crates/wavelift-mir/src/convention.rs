@@ -1,0 +1,44 @@
+//! The registers that LLVM's calling convention gives a role, and those that inserted code keeps for itself.
+
+use wavelift_isa::{Bank, Reg};
+use wavelift_target::{Features, Subtarget};
+
+use crate::context::{Context, SlotKind};
+use crate::regset::RegSet;
+
+/// The pair that a call leaves its return address in.
+pub(crate) const RETURN_ADDRESS: Reg = Reg::sgpr(30);
+/// The address of a function's own objects, if it moves the stack pointer or aligns them further.
+pub(crate) const FRAME_POINTER: Reg = Reg::sgpr(33);
+/// The stack pointer that a function was entered with, if it realigns its frame.
+pub(crate) const BASE_POINTER: Reg = Reg::sgpr(34);
+/// The stack pointer is a multiple of this many bytes for each lane.
+pub(crate) const STACK_ALIGN: u32 = 16;
+
+/// The registers that a function must leave as it found them, as `llc-22` has them. Of vector registers these are the
+/// ones whose enabled lanes are kept; the other lanes of all are.
+pub(crate) fn callee_saved(bank: Bank) -> RegSet {
+    match bank {
+        Bank::Scalar => RegSet::range(32..96) & RegSet::repeating(0x00ff_00ff_00ff_00ff) | RegSet::range(96..106),
+        Bank::Vector => RegSet::range(40..256) & RegSet::repeating(0xff00_ff00_ff00_ff00),
+        Bank::Accumulator => RegSet::range(32..256),
+    }
+}
+
+/// Whether scratch is reached through a buffer resource, with stack registers that count bytes for the whole wave.
+pub(crate) fn has_buffer_scratch(subtarget: Subtarget) -> bool {
+    !subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH)
+}
+
+/// Whether a function has objects that need more alignment than the stack pointer has.
+pub(crate) fn realigns_frame(context: &Context) -> bool {
+    !context.is_kernel
+        && context.frame.slots.values().any(|slot| slot.align > STACK_ALIGN && slot.kind != SlotKind::Argument)
+}
+
+/// Two aligned SGPRs that hold nothing between instructions, for exchanging registers and forming far addresses.
+pub(crate) fn spare_sgprs(context: &Context) -> Reg {
+    let after_inputs = context.kernel_entry.initialized_sgprs.max(4).next_multiple_of(2);
+    // The lowest pair that is neither an argument nor callee-saved.
+    Reg::sgpr(if context.is_kernel && after_inputs < RETURN_ADDRESS.0 { after_inputs } else { 40 })
+}

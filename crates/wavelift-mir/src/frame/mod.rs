@@ -1,0 +1,121 @@
+//! Stack frames: `prologepilog`.
+//!
+//! Needs a function straight from register allocation. Afterwards every stack object has its offset, no
+//! [`Note::Slot`] is left, the function keeps to the calling convention, and its [`Usage`] is complete. It takes one
+//! pass over the code, and a second over the blocks that address the frame.
+
+mod address;
+mod kernel;
+mod layout;
+mod saves;
+
+use wavelift_isa::{Bank, Isa, Operand, Reg, Traits};
+
+use self::layout::Layout;
+use self::saves::Saves;
+use crate::code::Code;
+use crate::phys::{Function, Inst, Note, Usage};
+use crate::regset::{RegSet, Regs};
+use crate::{Block, Error};
+
+/// What a function's code does, as far as its frame cares.
+#[derive(Default)]
+struct Survey {
+    named: Regs,
+    written: Regs,
+    has_calls: bool,
+    /// The blocks that address the frame, and those that return or end in a tail call.
+    addressing: Vec<Block>,
+    leaving: Vec<Block>,
+}
+
+impl Survey {
+    fn new(function: &Function, isa: Isa) -> Self {
+        let mut survey = Self::default();
+        for (block, data) in function.blocks.iter() {
+            for inst in &data.insts {
+                survey.add_registers(inst, isa);
+                match inst.note {
+                    Note::Call(_) => survey.has_calls = true,
+                    Note::Slot(_) if survey.addressing.last() != Some(&block) => survey.addressing.push(block),
+                    Note::Return(_) | Note::TailCall(_) => survey.leaving.push(block),
+                    _ => {}
+                }
+            }
+        }
+        let clobbers = function.context.constraints.values().flat_map(|constraints| &constraints.clobbers);
+        clobbers.for_each(|&reg| survey.written.insert(reg));
+        survey
+    }
+
+    #[inline]
+    fn add_registers(&mut self, inst: &Inst, isa: Isa) {
+        for (operands, regs) in [(&inst.inst.dst[..], &mut self.written), (&inst.inst.src[..], &mut self.named)] {
+            for &operand in operands {
+                if let Operand::Reg(reg, count) = operand {
+                    regs.insert_run(reg, count);
+                }
+            }
+        }
+        if isa.info(inst.inst.op).is(Traits::READS_VCC) {
+            self.named.insert(Reg::VCC_LO);
+        }
+    }
+}
+
+/// Raises `usage` to cover `regs`.
+pub(crate) fn count_registers(usage: &mut Usage, regs: &Regs) {
+    usage.sgprs = usage.sgprs.max((regs[Bank::Scalar] & RegSet::below(Reg::VCC_LO.0.into())).end() as u16);
+    usage.vgprs = usage.vgprs.max(regs[Bank::Vector].end() as u16);
+    usage.agprs = usage.agprs.max(regs[Bank::Accumulator].end() as u16);
+    usage.uses_vcc |= regs.contains(Reg::VCC_LO) || regs.contains(Reg::VCC_HI);
+    usage.uses_flat_scratch |= regs.contains(Reg::FLAT_SCRATCH_LO) || regs.contains(Reg::FLAT_SCRATCH_HI);
+}
+
+/// Lays out the frame, adds the prologue and epilogues, and gives each access to a stack object its address.
+///
+/// # Errors
+/// If the frame is larger than scratch can be, or a kernel that needs scratch is not handed the registers for it.
+pub fn prologepilog(function: &mut Function) -> Result<(), Error> {
+    let isa = Isa::new(function.context.subtarget);
+    let mut survey = Survey::new(function, isa);
+    count_registers(&mut function.usage, &survey.named);
+    count_registers(&mut function.usage, &survey.written);
+
+    let saves = (!function.context.is_kernel).then(|| Saves::new(function, &survey));
+    let layout = Layout::new(&mut function.context, saves.as_ref())?;
+    for &block in &std::mem::take(&mut survey.addressing) {
+        let insts = std::mem::take(&mut function.blocks[block].insts);
+        function.blocks[block].insts =
+            address::resolve(&insts, &function.context, |slot| layout.base(&function.context, slot))?;
+        function.blocks[block].insts.iter().for_each(|inst| survey.add_registers(inst, isa));
+    }
+
+    let mut prologue = Code::new(isa);
+    if let Some(saves) = &saves {
+        let [entry, exit] = saves.code(&function.context, &layout)?;
+        exit.iter().for_each(|inst| survey.add_registers(inst, isa));
+        for &block in &survey.leaving {
+            let insts = &mut function.blocks[block].insts;
+            let last = insts.len() - 1;
+            let origin = insts[last].origin;
+            insts.splice(last..last, exit.iter().map(|&inst| Inst { origin, ..inst }));
+        }
+        prologue.insts = entry;
+    } else {
+        function.usage.uses_flat_scratch |=
+            kernel::prologue(&mut prologue, &function.context, &layout, survey.has_calls)?;
+    }
+    prologue.insts.iter().for_each(|inst| survey.add_registers(inst, isa));
+    if let Some(entry) = function.blocks.values_mut().next() {
+        entry.insts.splice(0..0, prologue.insts);
+    }
+
+    let (context, usage) = (&function.context, &mut function.usage);
+    count_registers(usage, &survey.named);
+    count_registers(usage, &survey.written);
+    usage.sgprs = usage.sgprs.max(context.kernel_entry.initialized_sgprs);
+    usage.frame_bytes = layout.bytes + context.frame.outgoing_bytes;
+    (usage.sgpr_spills, usage.vgpr_spills) = (context.frame.sgpr_spills, context.frame.vgpr_spills);
+    Ok(())
+}

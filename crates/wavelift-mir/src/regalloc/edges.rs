@@ -1,0 +1,270 @@
+//! Carries the assignment from block to block, and writes the copies of phis and the branches.
+//!
+//! A block starts with its values where its first predecessor left them. The other predecessors end with a parallel
+//! copy that makes theirs agree: SGPRs along the wave graph, vector registers along the lane graph.
+
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+use wavelift_isa::{Op, Reg};
+
+use super::assign::Assigner;
+use super::copies::Source;
+use super::file::{Content, Dword};
+use super::graph::{Graph, loop_end};
+use super::rules::part;
+use crate::phys::Note;
+use crate::regset::{RegSet, reg_in, runs};
+use crate::virt::{Exit, Function, Test, VReg};
+use crate::{Block, Error, Origin};
+
+/// The places of some dwords, as a range of [`Boundaries::places`].
+type Snapshot = Range<u32>;
+
+#[derive(Clone, Default)]
+struct Boundary {
+    /// Only for a block with several predecessors.
+    live_in: Snapshot,
+    /// The live dwords of its phis' results, in order.
+    phis: Snapshot,
+    live_out: Snapshot,
+}
+
+/// Where everything is at the start and end of each block, on each graph.
+pub(super) struct Boundaries {
+    places: Vec<(Dword, Reg)>,
+    blocks: Vec<[Boundary; 2]>,
+    /// The snapshot that the file is still equal to.
+    current: [Option<Snapshot>; 2],
+}
+
+impl Boundaries {
+    pub(super) fn new(function: &Function) -> Self {
+        Self { places: Vec::new(), blocks: vec![Default::default(); function.blocks.len()], current: [None, None] }
+    }
+
+    fn get(&self, snapshot: &Snapshot) -> &[(Dword, Reg)] {
+        &self.places[snapshot.start as usize..snapshot.end as usize]
+    }
+
+    fn add(&mut self, places: impl Iterator<Item = (Dword, Reg)>) -> Snapshot {
+        let start = self.places.len() as u32;
+        self.places.extend(places);
+        start..self.places.len() as u32
+    }
+}
+
+/// Consecutive dwords of a register that need a place as a block starts.
+struct Arrival {
+    reg: VReg,
+    first: u32,
+    dwords: u32,
+    /// Where they, or their source, are in the first predecessor.
+    from: Option<Reg>,
+    origin: Origin,
+}
+
+impl Assigner<'_> {
+    pub(super) fn enter(&mut self, block: Block) -> Result<(), Error> {
+        let data = &self.function.blocks[block];
+        self.code.origin = Origin::NONE;
+        Graph::BOTH.into_iter().filter(|graph| graph.has(data)).try_for_each(|graph| self.enter_on(block, graph))
+    }
+
+    fn clear(&mut self, graph: Graph) {
+        graph.banks().iter().for_each(|&bank| self.file.used[bank] = RegSet::EMPTY);
+        self.boundaries.current[graph as usize] = None;
+    }
+
+    fn load(&mut self, graph: Graph, snapshot: Snapshot) {
+        if self.boundaries.current[graph as usize].as_ref() != Some(&snapshot) {
+            self.clear(graph);
+            self.boundaries.get(&snapshot).iter().for_each(|&(dword, reg)| self.file.put(dword, reg));
+            self.boundaries.current[graph as usize] = Some(snapshot);
+        }
+    }
+
+    fn enter_on(&mut self, block: Block, graph: Graph) -> Result<(), Error> {
+        let (function, liveness) = (self.function, self.liveness);
+        let preds = graph.preds(&function.blocks[block]);
+        let live_in = liveness.live_in(block, graph);
+        let Some(&pred) = preds.first() else {
+            self.clear(graph);
+            let message = |live: &super::Live| format!("{} is read on a path that does not define it", live.reg);
+            return live_in.first().map_or(Ok(()), |live| Err(Error { origin: Origin::NONE, message: message(live) }));
+        };
+        let before = self.boundaries.blocks[pred.index()][graph as usize].live_out.clone();
+        self.load(graph, before.clone());
+        let loop_end = loop_end(function, block).filter(|_| preds.len() > 1);
+        let same = liveness.blocks[pred.index()].live_out[graph as usize]
+            == liveness.blocks[block.index()].live_in[graph as usize];
+        if same && loop_end.is_none() && graph.phis(function, block).next().is_none() {
+            self.boundaries.blocks[block.index()][graph as usize].live_in = before;
+            return Ok(());
+        }
+
+        let mut arrivals = Vec::new();
+        for (phi, result) in graph.phis(function, block) {
+            let Some((reg, mask)) = part(result) else { continue };
+            for (first, dwords) in runs(mask & !liveness.dead[phi.def_range().start]) {
+                let from = match self.file.source(Content::of(function.uses(phi)[0], first)) {
+                    Source::Reg(reg) => Some(reg),
+                    _ => None,
+                };
+                arrivals.push(Arrival { reg, first, dwords, from, origin: phi.origin });
+            }
+        }
+        let phi_count = arrivals.len();
+        let moves_here = preds.len() == 1 && phi_count > 0;
+        let sources = if moves_here { self.phi_sources(block, graph, 0) } else { Vec::new() };
+        self.clear(graph);
+        for live in live_in {
+            if loop_end.is_some() {
+                // One copy before a loop is cheaper than two in it, so everything is placed anew.
+                for (first, dwords) in runs(live.mask) {
+                    let from = self.file.run(live.reg, first as u8, dwords as u8);
+                    arrivals.push(Arrival { reg: live.reg, first, dwords, from, origin: Origin::NONE });
+                }
+            } else {
+                Dword::all(live.reg, live.mask).for_each(|dword| self.file.put(dword, self.file.places[dword]));
+            }
+        }
+        let until = loop_end.map_or(0, |last| self.plan.block_starts[last.index() + 1]);
+        self.settle(&arrivals, until)?;
+
+        let placed = |dword| (dword, self.file.places[dword]);
+        let results = arrivals[..phi_count]
+            .iter()
+            .flat_map(|it| (it.first..it.first + it.dwords).map(|index| Dword::new(it.reg, index)));
+        let phis = self.boundaries.add(results.map(placed));
+        if preds.len() > 1 {
+            let live_in =
+                self.boundaries.add(live_in.iter().flat_map(|live| Dword::all(live.reg, live.mask)).map(placed));
+            self.boundaries.blocks[block.index()][graph as usize] = Boundary { live_in, phis, live_out: 0..0 };
+        } else if moves_here {
+            self.boundaries.get(&phis).iter().zip(sources).for_each(|(&(_, to), from)| self.copier.add(to, from));
+            self.flush_copies(RegSet::EMPTY);
+        }
+        Ok(())
+    }
+
+    /// Places values at the start of a block: at home, else where they were, else anywhere. If the block heads a loop
+    /// that lasts up to the point `until`, registers that the plan claims in it are given up where others are free.
+    fn settle(&mut self, arrivals: &[Arrival], until: u32) -> Result<(), Error> {
+        let claimed = self.plan.timelines.each_ref().map(|timeline| timeline.claimed(self.point, until));
+        let mut waiting: Vec<&Arrival> = arrivals.iter().collect();
+        for round in 0..5 {
+            let mut kept = 0;
+            for index in 0..waiting.len() {
+                let &Arrival { reg, first, dwords, from, origin } = waiting[index];
+                let bank = self.function.vregs[reg].bank;
+                let open = self.habitable(bank) - self.file.used[bank];
+                let stay = |open: RegSet| {
+                    let place = u32::from(from?.index());
+                    (open.contains_run(place, dwords) && place % self.result_alignment(reg, first, dwords) == 0)
+                        .then_some(place)
+                };
+                let place = match round {
+                    0 => self.home_in(reg, first, dwords, open),
+                    1 => stay(open - claimed[bank as usize]),
+                    2 if until > 0 && self.plan.end(reg) >= until => {
+                        self.room_in(reg, first, dwords, open - claimed[bank as usize])
+                    }
+                    3 => stay(open),
+                    _ => None,
+                };
+                if place.is_some() || round == 4 {
+                    self.put_anywhere(reg, first, dwords, place, origin)?;
+                    let place = self.file.places[Dword::new(reg, first)].index();
+                    u32::from(place).checked_sub(first).inspect(|&base| self.plan.adopt(reg, base));
+                } else {
+                    waiting[kept] = waiting[index];
+                    kept += 1;
+                }
+            }
+            waiting.truncate(kept);
+        }
+        Ok(())
+    }
+
+    /// Where the live dwords of a block's phis come from, as the file is now, along the edge from predecessor `index`.
+    fn phi_sources(&self, block: Block, graph: Graph, index: usize) -> Vec<Source> {
+        let mut sources = Vec::new();
+        for (phi, result) in graph.phis(self.function, block) {
+            let live = part(result).map_or(0, |(_, mask)| mask & !self.liveness.dead[phi.def_range().start]);
+            let source = self.function.uses(phi)[index];
+            sources.extend(crate::regset::bits(live).map(|dword| self.file.source(Content::of(source, dword))));
+        }
+        sources
+    }
+
+    pub(super) fn leave(&mut self, block: Block) {
+        let data = &self.function.blocks[block];
+        for graph in Graph::BOTH.into_iter().filter(|graph| graph.has(data)) {
+            let unchanged = self.boundaries.current[graph as usize].clone().filter(|_| data.insts.is_empty());
+            let snapshot = unchanged.unwrap_or_else(|| {
+                let regs = graph
+                    .banks()
+                    .iter()
+                    .flat_map(|&bank| self.file.used[bank].iter().map(move |index| reg_in(bank, index)));
+                self.boundaries.add(regs.map(|reg| (self.file.holder(reg), reg)))
+            });
+            self.boundaries.blocks[block.index()][graph as usize].live_out = snapshot.clone();
+            self.boundaries.current[graph as usize] = Some(snapshot);
+        }
+    }
+
+    /// Ends each block with the copies that its successor needs, and then with its branches.
+    pub(super) fn connect_blocks(&mut self) {
+        let function = self.function;
+        for (block, data) in function.blocks.iter() {
+            self.code.insts = std::mem::take(&mut self.result.blocks[block].insts);
+            self.code.origin = data.insts.last().map_or(Origin::NONE, |inst| inst.origin);
+            for graph in Graph::BOTH {
+                if let [succ] = graph.succs(data)[..]
+                    && graph.preds(&function.blocks[succ]).len() > 1
+                {
+                    self.copy_along(block, succ, graph);
+                }
+            }
+            self.branch(block, data.exit);
+            self.result.blocks[block].insts = std::mem::take(&mut self.code.insts);
+        }
+    }
+
+    fn copy_along(&mut self, block: Block, succ: Block, graph: Graph) {
+        let from = self.boundaries.blocks[block.index()][graph as usize].live_out.clone();
+        let to = self.boundaries.blocks[succ.index()][graph as usize].clone();
+        if from == to.live_in && to.phis.is_empty() {
+            return;
+        }
+        self.load(graph, from);
+        let sources = self.phi_sources(succ, graph, self.liveness.pred_indices[block.index()][graph as usize] as usize);
+        for &(dword, reg) in self.boundaries.get(&to.live_in) {
+            self.copier.add(reg, Source::Reg(self.file.places[dword]));
+        }
+        self.boundaries.get(&to.phis).iter().zip(sources).for_each(|(&(_, to), from)| self.copier.add(to, from));
+        self.flush_copies(RegSet::EMPTY);
+    }
+
+    fn branch(&mut self, block: Block, exit: Exit) {
+        let next = Block(block.0 + 1);
+        let mut to = |op, target| self.code.op(op, &[], &[]).note = Note::Target(target);
+        let otherwise = match exit {
+            Exit::Leave => next,
+            Exit::Jump(target) => target,
+            Exit::Branch(test, taken, other) => {
+                let (holds, fails) = match test {
+                    Test::Scc => (Op::S_CBRANCH_SCC1, Op::S_CBRANCH_SCC0),
+                    Test::AnyLane => (Op::S_CBRANCH_EXECNZ, Op::S_CBRANCH_EXECZ),
+                };
+                let (op, target, otherwise) = if taken == next { (fails, other, taken) } else { (holds, taken, other) };
+                to(op, target);
+                otherwise
+            }
+        };
+        if otherwise != next {
+            to(Op::S_BRANCH, otherwise);
+        }
+    }
+}

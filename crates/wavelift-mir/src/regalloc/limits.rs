@@ -1,0 +1,191 @@
+//! The registers that a function may allocate, and whether they are enough.
+
+use wavelift_isa::{Bank, Isa, Reg};
+use wavelift_target::{Features, Subtarget};
+
+use super::liveness::{Liveness, Site};
+use super::rules::{Counts, Rules};
+use crate::context::{SCRATCH_RESOURCE, STACK_POINTER};
+use crate::convention::{BASE_POINTER, RETURN_ADDRESS, has_buffer_scratch, realigns_frame, spare_sgprs};
+use crate::regset::{BANKS, RegSet, Regs, reg_in};
+use crate::virt::{Function, Opcode};
+use crate::{Error, Origin};
+
+/// A function's share of the register files.
+#[derive(Clone)]
+pub(super) struct Limits {
+    /// The registers that hold no virtual register between instructions.
+    pub(super) reserved: Regs,
+    /// Those of them that hold something else, and that constraints may therefore not name.
+    pub(super) vital: Regs,
+    /// Each bank may be used below this.
+    pub(super) end: Counts,
+    /// Each bank has to be used up to here, unless something is spilled.
+    pub(super) need: Counts,
+    pub(super) spare: Reg,
+    pub(super) has_calls: bool,
+}
+
+/// The name of a bank's registers in messages.
+pub(super) fn plural(bank: Bank) -> &'static str {
+    ["SGPRs", "VGPRs", "AGPRs"][bank as usize]
+}
+
+/// How far into a file one must go to find `count` registers that are not `taken`.
+pub(super) fn reach(taken: RegSet, count: u32) -> u32 {
+    let mut end = count;
+    loop {
+        let next = count + (taken & RegSet::below(end)).len();
+        if next == end {
+            return end;
+        }
+        end = next;
+    }
+}
+
+impl Limits {
+    pub(super) fn new(function: &Function, liveness: &Liveness) -> Self {
+        let context = &function.context;
+        let subtarget = context.subtarget;
+        let opcode = |site: &Site| function.blocks[site.block].insts[site.index].opcode;
+        let has_calls = liveness.sites.iter().any(|site| matches!(opcode(site), Opcode::Call(_) | Opcode::TailCall(_)));
+        let has_stack = !context.is_kernel || has_calls || liveness.reads_stack_pointer;
+
+        let mut vital = Regs::default();
+        context.frame.lane_vgprs.iter().for_each(|&reg| vital.insert(reg));
+        if has_stack {
+            vital.insert(STACK_POINTER);
+        }
+        if has_buffer_scratch(subtarget) && (has_stack || !context.frame.slots.is_empty()) {
+            vital.insert_run(SCRATCH_RESOURCE, 4);
+        }
+        if realigns_frame(context) {
+            vital.insert(BASE_POINTER);
+        }
+        let mut reserved = vital;
+        let spare = spare_sgprs(context);
+        reserved.insert_run(spare, 2);
+        if has_buffer_scratch(subtarget) {
+            reserved.insert_run(SCRATCH_RESOURCE, 4);
+        }
+        if !context.is_kernel {
+            // With the stack and frame pointers.
+            reserved.insert_run(RETURN_ADDRESS, 4);
+        }
+
+        let mut limits = Self { reserved, vital, end: Counts::default(), need: Counts::default(), spare, has_calls };
+        let demand = liveness.max_demand();
+        limits.need = BANKS.map(|bank| reach(reserved[bank], demand[bank as usize]));
+        for site in &liveness.sites {
+            let taken = limits.taken_at(function, liveness, site);
+            for bank in BANKS {
+                let need = &mut limits.need[bank as usize];
+                *need = reach(taken[bank], site.demand[bank as usize]).max(*need);
+            }
+        }
+
+        // A budget below what the calling convention or the dispatcher fills cannot be kept.
+        let in_convention = !context.is_kernel || has_calls;
+        let least_sgprs = if in_convention { 40 } else { u32::from(context.kernel_entry.initialized_sgprs).max(4) + 4 };
+        let flat_scratch = !context.is_kernel || context.kernel_entry.flat_scratch_init.is_some();
+        let sgprs = u32::from(context.budget.sgprs).saturating_sub(subtarget.extra_sgprs(true, flat_scratch));
+        let vector = u32::from(context.budget.vgprs).max(if in_convention { 32 } else { 4 });
+        let [vgprs, agprs] = split(subtarget, vector, limits.need);
+        limits.end = [sgprs.max(least_sgprs).min(subtarget.addressable_sgprs()), vgprs, agprs];
+        limits
+    }
+
+    /// The registers that the values that outlive an instruction with constraints cannot count on.
+    pub(super) fn taken_at(&self, function: &Function, liveness: &Liveness, site: &Site) -> Regs {
+        let inst = &function.blocks[site.block].insts[site.index];
+        let rules = Rules::new(function, Isa::new(function.context.subtarget), inst, &liveness.dead);
+        let (clobbers, [defs, uses]) = (rules.clobbers(), rules.fixed_registers(function, inst));
+        Regs(BANKS.map(|bank| self.reserved[bank] | clobbers[bank] | defs[bank] | uses[bank]))
+    }
+
+    /// The error for an instruction that needs `excess` more registers than the limit allows.
+    pub(super) fn exceeded(&self, origin: Origin, bank: Bank, excess: u32) -> Error {
+        let limit = self.end[bank as usize];
+        Error {
+            origin,
+            message: format!("it needs {} {} at once, but the limit is {limit}", limit + excess, plural(bank)),
+        }
+    }
+
+    pub(super) fn fits(&self, bank: Bank) -> bool {
+        self.need[bank as usize] <= self.end[bank as usize]
+    }
+
+    /// The registers of a bank that may be allocated, up to `end`.
+    pub(super) fn usable(&self, bank: Bank, end: u32) -> RegSet {
+        RegSet::below(end) - self.reserved[bank]
+    }
+
+    /// How far to use each bank so as to lose no more waves than the pressure does.
+    pub(super) fn goal(&self, function: &Function, liveness: &Liveness) -> Counts {
+        let context = &function.context;
+        if !context.is_kernel || self.has_calls {
+            return self.end;
+        }
+        let subtarget = context.subtarget;
+        let pressure = liveness.max_pressure();
+        let pressure = BANKS.map(|bank| reach(self.reserved[bank], pressure[bank as usize]));
+        let waves = subtarget.waves_with_vgprs(subtarget.unified_vgprs(pressure[1], pressure[2]));
+        let waves = waves.min(context.budget.max_waves.into());
+        let [vgprs, agprs] = split(subtarget, subtarget.vgpr_budget(waves), pressure);
+        let sgprs = subtarget.sgpr_budget(waves);
+        let sgprs = if self.need[0] <= sgprs { sgprs } else { self.end[0] };
+        [sgprs.min(self.end[0]), vgprs.min(self.end[1]), agprs.min(self.end[2])]
+    }
+
+    /// Fails if an instruction's constraints name a register that the function cannot give up or does not have.
+    pub(super) fn check_constraints(&self, function: &Function, liveness: &Liveness) -> Result<(), Error> {
+        let subtarget = function.context.subtarget;
+        for site in &liveness.sites {
+            let inst = &function.blocks[site.block].insts[site.index];
+            let Opcode::Assembly(id) = inst.opcode else { continue };
+            let error = |message| Err(Error { origin: inst.origin, message });
+            let rules = Rules::new(function, Isa::new(subtarget), inst, &liveness.dead);
+            let [defs, uses] = rules.fixed_registers(function, inst);
+            let clobbers = rules.clobbers();
+            for bank in BANKS {
+                let numbered = RegSet::below(if bank == Bank::Scalar { Reg::VCC_LO.0.into() } else { 256 });
+                let named = (defs[bank] | uses[bank] | clobbers[bank]) & numbered;
+                let limit = match bank {
+                    Bank::Scalar => subtarget.addressable_sgprs(),
+                    Bank::Accumulator if !subtarget.has(Features::MAI_INSTS) => 0,
+                    _ => Subtarget::ADDRESSABLE_VGPRS,
+                };
+                if named.end() > limit {
+                    let (need, what) = (named.end(), plural(bank));
+                    return error(format!("the constraints need {need} {what}, but the processor has {limit}"));
+                }
+                let mut written = defs[bank] | clobbers[bank];
+                let sources = function.uses(inst).iter().zip(&function.context.constraints[id].uses);
+                if sources.into_iter().any(|(source, _)| !matches!(source, crate::virt::Operand::Physical(..))) {
+                    written |= uses[bank];
+                }
+                if let Some(index) = (written & self.vital[bank]).first() {
+                    let name = super::assembly::register_name(reg_in(bank, index), 1);
+                    return error(format!("the constraints name {name}, which this function needs for its stack"));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Divides a budget into VGPRs and AGPRs. AGPRs start at a multiple of four.
+fn split(subtarget: Subtarget, budget: u32, need: Counts) -> [u32; 2] {
+    let most = Subtarget::ADDRESSABLE_VGPRS;
+    if !subtarget.has(Features::MAI_INSTS) {
+        return [budget.min(most), 0];
+    }
+    if need[2] == 0 {
+        return [budget.min(most), budget.saturating_sub(most).min(most)];
+    }
+    let left_by_vgprs = budget.saturating_sub(need[1].min(most).next_multiple_of(4));
+    let agprs = need[2].min(most).min(left_by_vgprs.max(budget / 2));
+    let vgprs = ((budget - agprs) & !3).min(most);
+    [vgprs, (budget - vgprs).min(most)]
+}

@@ -1,0 +1,330 @@
+//! Which dwords of which virtual registers are live where, and how many at once.
+//!
+//! Needs the invariants of [`crate::virt`], before or after spilling. Blocks are scanned backwards, those in loops
+//! twice: what is live at a header and defined only once is live in all of the loop, however deeply nested. Only
+//! registers that spilling defines again can take further rounds. The cost is that of the instructions and of the live
+//! sets of the blocks that are not empty.
+
+use cranelift_entity::EntityRef;
+use wavelift_isa::Isa;
+
+use super::graph::{Graph, loop_end, pred_indices};
+use super::rules::{Counts, Rules, part};
+use crate::Block;
+use crate::virt::{Function, Opcode, Operand, VReg};
+
+/// The live dwords of one virtual register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Live {
+    /// The register.
+    pub reg: VReg,
+    /// Bit `n` is set if its dword `n` is live.
+    pub mask: u32,
+}
+
+/// A live set, as a range of [`Liveness::members`]. Blocks that change nothing share their neighbour's.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Set {
+    start: u32,
+    end: u32,
+    counts: [u32; 2],
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct BlockLiveness {
+    pub(super) live_in: [Set; 2],
+    pub(super) live_out: [Set; 2],
+    pressure: Counts,
+    /// The registers that are always enough for its instructions; see [`Rules::demand`].
+    pub(super) demand: Counts,
+}
+
+/// An instruction with constraints.
+#[derive(Clone, Copy)]
+pub(super) struct Site {
+    pub(super) block: Block,
+    pub(super) index: usize,
+    /// The registers that it takes besides those that its constraints name.
+    pub(super) demand: Counts,
+}
+
+/// The live sets and register pressure of a function.
+pub struct Liveness {
+    members: Vec<Live>,
+    pub(super) blocks: Vec<BlockLiveness>,
+    /// For each operand, the dwords of it that are not live after its instruction, as a mask over the whole register.
+    pub(super) dead: Vec<u32>,
+    pub(super) sites: Vec<Site>,
+    pub(super) pred_indices: Vec<[u32; 2]>,
+    /// An instruction other than a call needs the stack pointer.
+    pub(super) reads_stack_pointer: bool,
+}
+
+impl Liveness {
+    /// Analyzes a function.
+    pub fn new(function: &Function) -> Self {
+        let result = Self {
+            members: Vec::new(),
+            blocks: vec![BlockLiveness::default(); function.blocks.len()],
+            dead: vec![0; function.operands.len()],
+            sites: Vec::new(),
+            pred_indices: pred_indices(function),
+            reads_stack_pointer: false,
+        };
+        let mut scan = Scan {
+            function,
+            isa: Isa::new(function.context.subtarget),
+            result,
+            masks: vec![0; function.vregs.len()],
+            touched: Default::default(),
+            counts: Counts::default(),
+            redefined: Vec::new(),
+        };
+        scan.all_blocks();
+        scan.result
+    }
+
+    /// What is live when a block starts, without the results of its phis, in no particular order.
+    pub fn live_in(&self, block: Block, graph: Graph) -> &[Live] {
+        self.members(self.blocks[block.index()].live_in[graph as usize])
+    }
+
+    /// What is live when a block ends, with its sources of its successor's phis, in no particular order.
+    pub fn live_out(&self, block: Block, graph: Graph) -> &[Live] {
+        self.members(self.blocks[block.index()].live_out[graph as usize])
+    }
+
+    /// The most registers that are live at once in a block, indexed by [`wavelift_isa::Bank`].
+    pub fn pressure(&self, block: Block) -> [u32; 3] {
+        self.blocks[block.index()].pressure
+    }
+
+    /// The most registers that are live at once anywhere, indexed by [`wavelift_isa::Bank`].
+    pub fn max_pressure(&self) -> [u32; 3] {
+        self.blocks.iter().fold(Counts::default(), |most, block| max(most, block.pressure))
+    }
+
+    pub(super) fn max_demand(&self) -> Counts {
+        self.blocks.iter().fold(Counts::default(), |most, block| max(most, block.demand))
+    }
+
+    pub(super) fn members(&self, set: Set) -> &[Live] {
+        &self.members[set.start as usize..set.end as usize]
+    }
+}
+
+#[inline]
+pub(super) fn max(a: Counts, b: Counts) -> Counts {
+    [a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2])]
+}
+
+#[inline]
+fn sum(a: Counts, b: Counts) -> Counts {
+    [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
+}
+
+struct Scan<'a> {
+    function: &'a Function,
+    isa: Isa,
+    result: Liveness,
+    /// The set under construction: the live dwords of each register, and the registers that may have any.
+    masks: Vec<u32>,
+    touched: [Vec<VReg>; 2],
+    counts: Counts,
+    /// Whether each register has several definitions. Empty until a loop needs it.
+    redefined: Vec<bool>,
+}
+
+impl Scan<'_> {
+    fn all_blocks(&mut self) {
+        let function = self.function;
+        let headers: Vec<(Block, Block)> =
+            function.blocks.keys().filter_map(|block| Some((block, loop_end(function, block)?))).collect();
+        // Each outermost loop, as the range of `headers` that it holds and its last block.
+        let mut nests: Vec<(std::ops::Range<usize>, Block)> = Vec::new();
+        for (index, &(header, last)) in headers.iter().enumerate() {
+            match nests.last_mut() {
+                Some((range, end)) if header <= *end => (range.end, *end) = (index + 1, last.max(*end)),
+                _ => nests.push((index..index + 1, last)),
+            }
+        }
+        if !nests.is_empty() {
+            self.find_redefined();
+        }
+        let mut done = function.blocks.len() as u32;
+        for (range, last) in nests.into_iter().rev() {
+            self.blocks(last.0 + 1..done, true);
+            done = headers[range.start].0.0;
+            self.nest(&headers[range], done..last.0 + 1);
+        }
+        self.blocks(0..done, true);
+    }
+
+    fn find_redefined(&mut self) {
+        let function = self.function;
+        self.redefined = vec![false; function.vregs.len()];
+        if function.context.frame.sgpr_spills + function.context.frame.vgpr_spills == 0 {
+            return;
+        }
+        let mut defined = self.redefined.clone();
+        let insts = function.blocks.values().flat_map(|block| &block.insts);
+        for reg in insts.flat_map(|inst| function.defs(inst)).filter_map(|def| def.vreg()) {
+            self.redefined[reg.index()] = std::mem::replace(&mut defined[reg.index()], true);
+        }
+    }
+
+    fn nest(&mut self, headers: &[(Block, Block)], blocks: std::ops::Range<u32>) {
+        self.blocks(blocks.clone(), false);
+        let mut enclosing: Vec<(Block, Block)> = Vec::new();
+        for &(header, last) in headers {
+            while enclosing.pop_if(|(_, end)| *end < header).is_some() {}
+            if let Some(&(outer, _)) = enclosing.last() {
+                for graph in Graph::BOTH {
+                    self.inherit(header, outer, graph);
+                }
+            }
+            enclosing.push((header, last));
+        }
+        let size = |result: &Liveness| -> u64 {
+            let sets = headers.iter().flat_map(|(header, _)| result.blocks[header.index()].live_in);
+            sets.flat_map(|set| set.counts).map(u64::from).sum()
+        };
+        let sites = self.result.sites.len();
+        loop {
+            let before = size(&self.result);
+            self.result.sites.truncate(sites);
+            self.blocks(blocks.clone(), true);
+            if size(&self.result) == before {
+                break;
+            }
+        }
+    }
+
+    /// Makes what is live through the loop of `outer` live at the header of a loop within it.
+    fn inherit(&mut self, header: Block, outer: Block, graph: Graph) {
+        let is_header = |block| graph.preds(&self.function.blocks[block]).last().is_some_and(|&latch| latch >= block);
+        if is_header(header) && is_header(outer) {
+            self.add_set(self.result.blocks[header.index()].live_in[graph as usize]);
+            let set = self.result.blocks[outer.index()].live_in[graph as usize];
+            for index in set.start..set.end {
+                let Live { reg, mask } = self.result.members[index as usize];
+                if !self.redefined[reg.index()] {
+                    self.add(reg, mask);
+                }
+            }
+            self.result.blocks[header.index()].live_in[graph as usize] = self.take(graph);
+        }
+    }
+
+    fn blocks(&mut self, blocks: std::ops::Range<u32>, measure: bool) {
+        blocks.rev().for_each(|block| self.block(Block(block), measure));
+    }
+
+    #[inline]
+    fn add(&mut self, reg: VReg, mask: u32) {
+        let live = &mut self.masks[reg.index()];
+        if mask & !*live != 0 {
+            let bank = self.function.vregs[reg].bank;
+            if *live == 0 {
+                self.touched[Graph::of(bank) as usize].push(reg);
+            }
+            self.counts[bank as usize] += (mask & !*live).count_ones();
+            *live |= mask;
+        }
+    }
+
+    fn add_set(&mut self, set: Set) {
+        for index in set.start..set.end {
+            let Live { reg, mask } = self.result.members[index as usize];
+            self.add(reg, mask);
+        }
+    }
+
+    /// Stores one graph's part of the set under construction, and empties it.
+    fn take(&mut self, graph: Graph) -> Set {
+        let start = self.result.members.len() as u32;
+        for reg in self.touched[graph as usize].drain(..) {
+            let mask = std::mem::take(&mut self.masks[reg.index()]);
+            if mask != 0 {
+                self.result.members.push(Live { reg, mask });
+            }
+        }
+        let counts = match graph {
+            Graph::Wave => [std::mem::take(&mut self.counts[0]), 0],
+            Graph::Lane => [1, 2].map(|bank| std::mem::take(&mut self.counts[bank])),
+        };
+        Set { start, end: self.result.members.len() as u32, counts }
+    }
+
+    fn live_out(&mut self, block: Block, graph: Graph) -> Set {
+        let function = self.function;
+        let succs = graph.succs(&function.blocks[block]);
+        let live_in = |scan: &Self, succ: Block| scan.result.blocks[succ.index()].live_in[graph as usize];
+        let Some(&first) = succs.first() else { return Set::default() };
+        if succs
+            .iter()
+            .all(|&succ| live_in(self, succ) == live_in(self, first) && graph.phis(function, succ).next().is_none())
+        {
+            return live_in(self, first);
+        }
+        let index = self.result.pred_indices[block.index()][graph as usize] as usize;
+        for succ in succs {
+            self.add_set(live_in(self, succ));
+            for (reg, mask) in graph.phis(function, succ).filter_map(|(phi, _)| part(function.uses(phi)[index])) {
+                self.add(reg, mask);
+            }
+        }
+        self.take(graph)
+    }
+
+    fn block(&mut self, block: Block, measure: bool) {
+        let function = self.function;
+        let data = &function.blocks[block];
+        let live_out = [self.live_out(block, Graph::Wave), self.live_out(block, Graph::Lane)];
+        let mut pressure = [live_out[0].counts[0], live_out[1].counts[0], live_out[1].counts[1]];
+        let mut demand = pressure;
+        let mut live_in = live_out;
+        if !data.insts.is_empty() {
+            live_out.into_iter().for_each(|set| self.add_set(set));
+            for (index, inst) in data.insts.iter().enumerate().rev() {
+                let mut written = Counts::default();
+                for position in inst.def_range() {
+                    if let Some((reg, mask)) = part(function.operands[position]) {
+                        let (live, bank) = (&mut self.masks[reg.index()], function.vregs[reg].bank as usize);
+                        self.result.dead[position] = mask & !*live;
+                        self.counts[bank] -= (mask & *live).count_ones();
+                        written[bank] += mask.count_ones();
+                        *live &= !mask;
+                    }
+                }
+                if inst.opcode == Opcode::Phi {
+                    continue;
+                }
+                for position in inst.use_range() {
+                    let source = part(function.operands[position]);
+                    self.result.dead[position] = source.map_or(0, |(reg, mask)| mask & !self.masks[reg.index()]);
+                }
+                let surviving = self.counts;
+                for &source in function.uses(inst) {
+                    if let Operand::Virtual { reg, .. } = source {
+                        self.add(reg, part(source).map_or(0, |(_, mask)| mask));
+                    }
+                }
+                if measure {
+                    pressure = max(pressure, max(self.counts, sum(surviving, written)));
+                    let rules = Rules::new(function, self.isa, inst, &self.result.dead);
+                    let needed = sum(surviving, rules.demand(function, inst, &self.result.dead));
+                    demand = max(demand, needed);
+                    if rules.constraints.is_some() {
+                        self.result.sites.push(Site { block, index, demand: needed });
+                    }
+                    self.result.reads_stack_pointer |=
+                        matches!(inst.opcode, Opcode::ReadStackPointer | Opcode::WriteStackPointer);
+                }
+            }
+            live_in = Graph::BOTH.map(|graph| self.take(graph));
+        }
+        self.result.blocks[block.index()] =
+            BlockLiveness { live_in, live_out, pressure, demand: max(demand, pressure) };
+    }
+}

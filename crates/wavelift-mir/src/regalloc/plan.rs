@@ -1,0 +1,193 @@
+//! Chooses a home for each web that is hard to place: one that is wide, has several members or is wanted in a certain
+//! register.
+//!
+//! Assignment in block order sees no further than the next instruction. The plan sees whole ranges, so it can keep
+//! tuples from fragmenting the file and values from lying where a call destroys them. It is only advice: a web may get
+//! no home, and assignment is correct with any plan.
+
+use std::cmp::Reverse;
+
+use cranelift_entity::EntityRef;
+use wavelift_isa::{Bank, Format, Isa, Reg, Traits, Type};
+
+use super::limits::Limits;
+use super::liveness::Liveness;
+use super::ranges::Ranges;
+use super::rules::{Counts, Rules};
+use super::timeline::Timeline;
+use super::webs::{Web, Webs};
+use crate::convention::callee_saved;
+use crate::regset::{BANKS, RegSet, Regs, runs};
+use crate::virt::{Function, Opcode, Operand, VReg};
+
+pub(super) struct Plan {
+    pub(super) webs: Webs,
+    /// Where each web starts, by its root.
+    homes: Vec<Option<u8>>,
+    /// The homes, and the registers that instructions destroy.
+    pub(super) timelines: [Timeline; 3],
+    /// The first point of each block, and last the number of points.
+    pub(super) block_starts: Vec<u32>,
+    /// The registers that cost nothing more to use: in a function, those that need no saving or are saved anyway.
+    pub(super) cheap: Regs,
+}
+
+/// The wish that a web start at a certain register.
+struct Wish {
+    root: VReg,
+    base: u32,
+    /// Zero if it only gives shorter encodings, else more the more often a copy would run.
+    weight: u32,
+}
+
+impl Plan {
+    pub(super) fn new(function: &Function, liveness: &Liveness, limits: &Limits, goal: Counts) -> Self {
+        let Ranges { pieces, block_starts } = Ranges::new(function, liveness);
+        let points = block_starts.last().copied().unwrap_or(0);
+        let is_kernel = function.context.is_kernel;
+        let mut plan = Self {
+            webs: Webs::new(function, liveness, pieces),
+            homes: vec![None; function.vregs.len()],
+            timelines: BANKS.map(|_| Timeline::new(points)),
+            block_starts,
+            cheap: Regs(BANKS.map(|bank| if is_kernel { !RegSet::EMPTY } else { !callee_saved(bank) })),
+        };
+        plan.claim_clobbers(function, liveness);
+        let usable = BANKS.map(|bank| limits.usable(bank, goal[bank as usize]));
+
+        let mut wishes = plan.wishes(function, liveness);
+        let length = |web: &Web| web.pieces.last().map_or(0, |last| last.end - web.pieces[0].start);
+        wishes.sort_by_key(|wish| (Reverse(wish.weight), length(&plan.webs.webs[wish.root.index()])));
+        let mut hard = Vec::new();
+        for wish in wishes {
+            if plan.homes[wish.root.index()].is_none() {
+                let bank = function.vregs[wish.root].bank;
+                let mut allowed = usable[bank as usize];
+                if bank == Bank::Scalar {
+                    allowed |= RegSet::run(Reg::VCC_LO.0.into(), 2);
+                }
+                if plan.bases(wish.root, bank, allowed).contains(wish.base) {
+                    plan.settle(wish.root, bank, wish.base);
+                }
+            }
+        }
+
+        for (root, web) in plan.webs.webs.iter().enumerate() {
+            if let (true, Some(first)) = (web.width > 1 || web.members > 1, web.pieces.first()) {
+                hard.push((Reverse(web.width), first.start, VReg::new(root)));
+            }
+        }
+        hard.sort_unstable();
+        for (Reverse(width), _, root) in hard {
+            let bank = function.vregs[root].bank;
+            if plan.homes[root.index()].is_none() {
+                let bases = plan.bases(root, bank, usable[bank as usize]);
+                if let Some(base) = bases.prefer(plan.cheap[bank].starts(width.into())).first() {
+                    plan.settle(root, bank, base);
+                }
+            }
+        }
+        plan
+    }
+
+    /// The register that the plan has for dword 0 of `reg`.
+    #[inline]
+    pub(super) fn home(&self, reg: VReg) -> Option<u32> {
+        let (root, offset) = self.webs.find(reg);
+        self.homes[root.index()].map(|base| u32::from(base) + offset)
+    }
+
+    /// Gives a web without a home the one that its member `reg` was put in, so that the others follow.
+    #[inline]
+    pub(super) fn adopt(&mut self, reg: VReg, place: u32) {
+        let (root, offset) = self.webs.find(reg);
+        let web = &self.webs.webs[root.index()];
+        if web.members > 1
+            && let Some(base) = place.checked_sub(offset)
+            && base % u32::from(web.align) == u32::from(web.phase)
+            && base + u32::from(web.width) <= 256
+        {
+            self.homes[root.index()].get_or_insert(base as u8);
+        }
+    }
+
+    /// The point at which the web of `reg` is last live.
+    #[inline]
+    pub(super) fn end(&self, reg: VReg) -> u32 {
+        self.webs.webs[self.webs.find(reg).0.index()].pieces.last().map_or(0, |piece| piece.end)
+    }
+
+    fn claim_clobbers(&mut self, function: &Function, liveness: &Liveness) {
+        for site in &liveness.sites {
+            let inst = &function.blocks[site.block].insts[site.index];
+            let rules = Rules::new(function, Isa::new(function.context.subtarget), inst, &liveness.dead);
+            let (clobbers, [results, _]) = (rules.clobbers(), rules.fixed_registers(function, inst));
+            let point = self.block_starts[site.block.index()] + 2 * site.index as u32 + 1;
+            for bank in BANKS.into_iter().filter(|&bank| !clobbers[bank].is_empty()) {
+                self.timelines[bank as usize].claim(point, point + 1, clobbers[bank] - results[bank]);
+            }
+        }
+    }
+
+    fn wishes(&self, function: &Function, liveness: &Liveness) -> Vec<Wish> {
+        let isa = Isa::new(function.context.subtarget);
+        let mut wishes = Vec::new();
+        let mut wish = |operand: Operand, place: Option<Reg>, weight: u32| {
+            if let (Operand::Virtual { reg, first, .. }, Some(place)) = (operand, place)
+                && function.vregs[reg].bank == place.bank()
+            {
+                let (root, offset) = self.webs.find(reg);
+                if let Some(base) = u32::from(place.index()).checked_sub(offset + u32::from(first)) {
+                    wishes.push(Wish { root, base, weight });
+                }
+            }
+        };
+        for data in function.blocks.values() {
+            for inst in &data.insts {
+                let (defs, uses) = (function.defs(inst), function.uses(inst));
+                let rules = Rules::new(function, isa, inst, &liveness.dead);
+                if rules.restricts() {
+                    let weight = 1 + u32::from(data.loop_depth);
+                    defs.iter().enumerate().for_each(|(index, &def)| wish(def, rules.fixed_def(index), weight));
+                    uses.iter().enumerate().for_each(|(index, &source)| wish(source, rules.fixed_use(index), weight));
+                } else if let Opcode::Machine(op) = inst.opcode {
+                    let info = isa.info(op);
+                    if matches!(info.format, Format::Vopc | Format::Vop2) && !info.is(Traits::WRITES_EXEC) {
+                        let operands = info.dst.iter().zip(defs).chain(info.src.iter().zip(uses).skip(2));
+                        for (_, &mask) in operands.filter(|(slot, _)| slot.ty == Type::Mask) {
+                            wish(mask, Some(Reg::VCC_LO), 0);
+                        }
+                    }
+                }
+            }
+        }
+        wishes.sort_unstable_by_key(|wish| (wish.root, wish.base, Reverse(wish.weight)));
+        wishes.dedup_by_key(|wish| (wish.root, wish.base));
+        wishes
+    }
+
+    /// Where in `allowed` a web could start.
+    fn bases(&self, root: VReg, bank: Bank, allowed: RegSet) -> RegSet {
+        let web = &self.webs.webs[root.index()];
+        let mut bases = allowed.starts(web.width.into()) & RegSet::aligned(web.align.into(), web.phase.into());
+        for piece in &web.pieces {
+            let free = !self.timelines[bank as usize].claimed(piece.start, piece.end);
+            for (first, length) in runs(piece.mask) {
+                bases = bases & free.starts(length).lowered(first);
+            }
+            if bases.is_empty() {
+                break;
+            }
+        }
+        bases
+    }
+
+    fn settle(&mut self, root: VReg, bank: Bank, base: u32) {
+        let web = &self.webs.webs[root.index()];
+        self.homes[root.index()] = Some(base as u8);
+        self.cheap[bank] |= RegSet::run(base, web.width.into());
+        for piece in &web.pieces {
+            self.timelines[bank as usize].claim(piece.start, piece.end, RegSet::at(base, piece.mask));
+        }
+    }
+}

@@ -1,0 +1,314 @@
+//! What one instruction asks of its operands' registers, beyond their banks.
+
+use wavelift_isa::{Bank, Class, Control, Form, Isa, Op, OpInfo, Reg, Traits, Type};
+use wavelift_target::{Features, Subtarget};
+
+use crate::context::{Constraint, Constraints};
+use crate::convention::{RETURN_ADDRESS, callee_saved};
+use crate::regset::{BANKS, RegSet, Regs, span_mask};
+use crate::virt::{Function, Inst, Opcode, Operand, VReg};
+
+/// A count for each bank.
+pub(super) type Counts = [u32; 3];
+
+/// The register that an operand names, and which of its dwords.
+#[inline]
+pub(super) fn part(operand: Operand) -> Option<(VReg, u32)> {
+    match operand {
+        Operand::Virtual { reg, first, dwords } => Some((reg, span_mask(first.into(), dwords.into()))),
+        _ => None,
+    }
+}
+
+/// How many dwords a source fills.
+#[inline]
+pub(super) fn width(operand: Operand) -> u32 {
+    match operand {
+        Operand::Virtual { dwords, .. } | Operand::Physical(_, dwords) | Operand::Undef(dwords) => dwords.into(),
+        Operand::Inline(_) | Operand::Literal(_) => 1,
+        Operand::None | Operand::Slot(_) => 0,
+    }
+}
+
+/// A tuple of so many registers starts at a multiple of this.
+#[inline]
+pub(super) fn alignment(subtarget: Subtarget, bank: Bank, dwords: u32) -> u32 {
+    match (bank, dwords) {
+        (_, 1) => 1,
+        (Bank::Scalar, 2) => 2,
+        (Bank::Scalar, _) => 4,
+        _ => 1 + u32::from(subtarget.has(Features::VGPR_ALIGN2)),
+    }
+}
+
+/// The form that an instruction leaves allocation in: the most general one that it has.
+#[inline]
+pub(super) fn form(isa: Isa, op: Op, info: &OpInfo, control: Control, uses: &[Operand]) -> Form {
+    let short = match control {
+        Control::Sdwa { .. } => true,
+        Control::Dpp16 { .. } | Control::Dpp8 { .. } => !isa.has_dpp(op, Form::Full),
+        Control::None | Control::Matrix { .. } => {
+            info.is(Traits::SHORT_ONLY)
+                || matches!(uses.first(), Some(Operand::Literal(_)))
+                    && info.class == Class::Valu
+                    && !isa.subtarget().has(Features::VOP3_LITERAL)
+        }
+    };
+    if short { Form::Short } else { Form::Full }
+}
+
+/// The rules of one instruction. In the masks, bit `n` is for result or source `n`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Rules<'a> {
+    /// Those of a call, a return or inline assembly, which has no others.
+    pub(super) constraints: Option<&'a Constraints>,
+    /// The source that shares each result's registers.
+    ties: [Option<u8>; 2],
+    /// The first result is written before all sources are read.
+    early: bool,
+    vcc_defs: u8,
+    vcc_uses: u8,
+    /// Operands that only the first 128 VGPRs can be.
+    low_defs: u8,
+    low_uses: u8,
+    /// The first source must not be the last of a group of eight VGPRs.
+    shift_amount: bool,
+    is_call: bool,
+    is_tail_call: bool,
+}
+
+impl<'a> Rules<'a> {
+    /// The rules of `inst`. `dead` has, for each of the function's operands, the dwords that are not live afterwards.
+    #[inline]
+    pub(super) fn new(function: &'a Function, isa: Isa, inst: &Inst, dead: &[u32]) -> Self {
+        match inst.opcode {
+            Opcode::Machine(op) => Self::of_machine(function, isa, inst, op, dead),
+            Opcode::Inputs(id)
+            | Opcode::Call(id)
+            | Opcode::TailCall(id)
+            | Opcode::Return(id)
+            | Opcode::Assembly(id) => Self {
+                constraints: Some(&function.context.constraints[id]),
+                is_call: matches!(inst.opcode, Opcode::Call(_)),
+                is_tail_call: matches!(inst.opcode, Opcode::TailCall(_)),
+                ..Self::default()
+            },
+            _ => Self::default(),
+        }
+    }
+
+    #[inline]
+    fn of_machine(function: &Function, isa: Isa, inst: &Inst, op: Op, dead: &[u32]) -> Self {
+        let (info, subtarget) = (isa.info(op), isa.subtarget());
+        let (defs, uses) = (function.defs(inst), function.uses(inst));
+        let mut rules = Self::default();
+        let result = defs.first().and_then(|def| def.vreg());
+        if result.is_some() {
+            rules.ties[0] = info.tied.filter(|&source| uses.get(usize::from(source)).is_some_and(|&it| width(it) > 0));
+            // A replayed load reads its address again.
+            let replays = subtarget.xnack.may_be_on() && !matches!(info.class, Class::Valu | Class::Salu | Class::Ds);
+            rules.early = replays || info.is(Traits::EARLY_CLOBBER);
+        }
+        let unusual = Traits::SWAP | Traits::READS_VCC | Traits::SHORT_ONLY | Traits::MFMA | Traits::WMMA;
+        if info.is(unusual) || inst.mods.control != Control::None || matches!(uses.first(), Some(Operand::Literal(_))) {
+            rules.add_unusual(function, isa, inst, op, dead);
+        }
+        rules.shift_amount = matches!(op, Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64)
+            && subtarget.has(Features::SHIFT64_HIGH_REG_BUG);
+        rules
+    }
+
+    fn add_unusual(&mut self, function: &Function, isa: Isa, inst: &Inst, op: Op, dead: &[u32]) {
+        let info = isa.info(op);
+        let (defs, uses) = (function.defs(inst), function.uses(inst));
+        let result = defs.first().and_then(|def| def.vreg());
+        if info.is(Traits::SWAP) {
+            self.ties = [Some(1), Some(0)];
+        }
+        if uses.len() > info.src_count() {
+            let last = uses.len() - 1;
+            if info.is(Traits::READS_VCC) {
+                self.vcc_uses |= 1 << last;
+            } else if result.is_some() && !matches!(uses[last], Operand::None | Operand::Undef(_)) {
+                let is_dpp = matches!(inst.mods.control, Control::Dpp16 { .. } | Control::Dpp8 { .. });
+                self.ties[0] = self.ties[0].or(is_dpp.then_some(last as u8));
+            }
+        }
+        // An accumulator may be exactly the result's registers, and is where nothing else needs it.
+        if info.is(Traits::MFMA | Traits::WMMA)
+            && let (None, Some(result), Some((reg, mask))) = (self.ties[0], result, uses.get(2).copied().and_then(part))
+            && dead[inst.use_range().start + 2] == mask
+            && function.vregs[reg].bank == function.vregs[result].bank
+            && uses.iter().filter(|source| source.vreg() == Some(reg)).count() == 1
+        {
+            self.ties[0] = Some(2);
+        }
+        if form(isa, op, info, inst.mods.control, uses) == Form::Short {
+            let select = |slots: &[wavelift_isa::Slot], test: fn(Type) -> bool| {
+                slots.iter().rev().fold(0, |mask, slot| mask << 1 | u8::from(test(slot.ty)))
+            };
+            // An SDWA comparison names its result; every other short form implies VCC.
+            if !(info.is(Traits::COMPARE) && matches!(inst.mods.control, Control::Sdwa { .. })) {
+                self.vcc_defs = select(&info.dst, |ty| ty == Type::Mask);
+            }
+            self.vcc_uses |= select(&info.src, |ty| ty == Type::Mask);
+            if isa.subtarget().has(Features::TRUE16) {
+                // The top bit of the register's field selects its half.
+                self.low_defs = select(&info.dst, Type::is_16_bit);
+                self.low_uses = select(&info.src, Type::is_16_bit);
+            }
+        }
+    }
+
+    /// Whether any operand is limited to certain registers of its bank.
+    #[inline]
+    pub(super) fn restricts(&self) -> bool {
+        self.constraints.is_some()
+            || self.shift_amount
+            || self.vcc_defs | self.vcc_uses | self.low_defs | self.low_uses != 0
+    }
+
+    /// The source that must be in the registers of result `def`.
+    #[inline]
+    pub(super) fn tied_use(&self, def: usize) -> Option<usize> {
+        match self.constraints {
+            Some(constraints) => {
+                constraints.uses.iter().position(|&it| matches!(it, Constraint::Tied(to) if usize::from(to) == def))
+            }
+            None => self.ties.get(def).copied().flatten().map(usize::from),
+        }
+    }
+
+    /// The result whose registers source `source` must be in.
+    #[inline]
+    pub(super) fn tied_def(&self, source: usize) -> Option<usize> {
+        match self.constraints.map(|constraints| constraints.uses[source]) {
+            Some(Constraint::Tied(def)) => Some(def.into()),
+            Some(_) => None,
+            None => self.ties.iter().position(|&tie| tie.is_some_and(|tie| usize::from(tie) == source)),
+        }
+    }
+
+    /// Whether a result must not overlap any source but the one tied to it.
+    #[inline]
+    pub(super) fn is_early(&self, def: usize) -> bool {
+        match self.constraints {
+            Some(constraints) => matches!(constraints.defs[def], Constraint::EarlyClobber(_)),
+            None => self.early && def == 0,
+        }
+    }
+
+    pub(super) fn fixed_def(&self, def: usize) -> Option<Reg> {
+        fixed(self.constraints.map(|constraints| constraints.defs[def]), self.vcc_defs, def)
+    }
+
+    pub(super) fn fixed_use(&self, source: usize) -> Option<Reg> {
+        fixed(self.constraints.map(|constraints| constraints.uses[source]), self.vcc_uses, source)
+    }
+
+    /// The bank that an untied source must be brought to, or `None` if the instruction takes it as it is.
+    #[inline]
+    pub(super) fn use_bank(&self, function: &Function, source: usize, operand: Operand) -> Option<Bank> {
+        match (self.constraints.map(|constraints| constraints.uses[source]), operand) {
+            (Some(Constraint::Bank(bank) | Constraint::EarlyClobber(bank)), _) => Some(bank),
+            (Some(Constraint::Fixed(reg)), _) => Some(reg.bank()),
+            (Some(_), _) => None,
+            (None, Operand::Virtual { reg, .. }) => Some(function.vregs[reg].bank),
+            (None, _) => self.fixed_use(source).map(Reg::bank),
+        }
+    }
+
+    /// The registers that a result may not be, if it is not fixed.
+    pub(super) fn forbidden_def(&self, def: usize, bank: Bank) -> RegSet {
+        let low = bank == Bank::Vector && def < 2 && self.low_defs >> def & 1 != 0;
+        if low { !RegSet::below(128) } else { self.listed_clobbers()[bank] }
+    }
+
+    /// The registers that a source may not be, if it is not fixed.
+    pub(super) fn forbidden_use(&self, source: usize, bank: Bank) -> RegSet {
+        match bank {
+            // The epilogue runs first, and restores the one kind and works in the other.
+            Bank::Scalar if self.is_tail_call => callee_saved(bank) | !RegSet::below(Reg::VCC_LO.0.into()),
+            Bank::Vector if self.shift_amount && source == 0 => RegSet::repeating(0x8080_8080_8080_8080),
+            Bank::Vector if source < 5 && self.low_uses >> source & 1 != 0 => !RegSet::below(128),
+            _ => self.listed_clobbers()[bank],
+        }
+    }
+
+    pub(super) fn listed_clobbers(&self) -> Regs {
+        let mut clobbers = Regs::default();
+        self.constraints.iter().flat_map(|it| &it.clobbers).for_each(|&reg| clobbers.insert(reg));
+        clobbers
+    }
+
+    /// The registers that it overwrites besides its results.
+    pub(super) fn clobbers(&self) -> Regs {
+        let mut clobbers = self.listed_clobbers();
+        if self.is_call {
+            BANKS.into_iter().for_each(|bank| clobbers[bank] |= !callee_saved(bank));
+            clobbers.insert_run(RETURN_ADDRESS, 2);
+        }
+        clobbers
+    }
+
+    /// The registers of its fixed results and sources.
+    pub(super) fn fixed_registers(&self, function: &Function, inst: &Inst) -> [Regs; 2] {
+        let (mut defs, mut uses) = (Regs::default(), Regs::default());
+        for (index, &def) in function.defs(inst).iter().enumerate() {
+            self.fixed_def(index).inspect(|&reg| defs.insert_run(reg, width(def) as u8));
+        }
+        for (index, &source) in function.uses(inst).iter().enumerate() {
+            self.fixed_use(index).inspect(|&reg| uses.insert_run(reg, width(source) as u8));
+        }
+        [defs, uses]
+    }
+
+    /// How many registers, besides those of the values that outlive it and those that its constraints name, are always
+    /// enough for the instruction. `dead` is as for [`Rules::new`].
+    #[inline]
+    pub(super) fn demand(&self, function: &Function, inst: &Inst, dead: &[u32]) -> Counts {
+        let mut demand = Counts::default();
+        let named = self.constraints.is_some();
+        for (index, &def) in function.defs(inst).iter().enumerate() {
+            if let Operand::Virtual { reg, dwords, .. } = def
+                && !(named && self.fixed_def(index).is_some())
+            {
+                demand[function.vregs[reg].bank as usize] += u32::from(dwords);
+            }
+        }
+        // A collect is a parallel copy, and a call's address fits among the registers that it overwrites.
+        if inst.opcode == Opcode::Collect || self.is_call {
+            return demand;
+        }
+        let uses = function.uses(inst);
+        for (index, (&source, &dead)) in uses.iter().zip(&dead[inst.use_range()]).enumerate() {
+            let Some(bank) = self.use_bank(function, index, source) else { continue };
+            if self.tied_def(index).is_some() || named && self.fixed_use(index).is_some() {
+                continue;
+            }
+            demand[bank as usize] += match part(source) {
+                Some((reg, mask)) if !self.restricts() => {
+                    let mut earlier =
+                        (0..index).filter(|&it| uses[it].vreg() == Some(reg) && self.tied_def(it).is_none());
+                    if earlier.clone().any(|it| uses[it] == source) {
+                        0
+                    } else if earlier.any(|it| part(uses[it]).is_some_and(|(_, other)| other & mask != 0)) {
+                        width(source)
+                    } else {
+                        dead.count_ones()
+                    }
+                }
+                _ => width(source),
+            };
+        }
+        demand
+    }
+}
+
+fn fixed(constraint: Option<Constraint>, in_vcc: u8, index: usize) -> Option<Reg> {
+    match constraint {
+        Some(Constraint::Fixed(reg)) => Some(reg),
+        Some(_) => None,
+        None => (index < 8 && in_vcc >> index & 1 != 0).then_some(Reg::VCC_LO),
+    }
+}

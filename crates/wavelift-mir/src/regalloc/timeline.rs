@@ -1,0 +1,106 @@
+//! Which registers of one bank are claimed when. Claiming and asking cost the logarithm of the range's length.
+
+use crate::regset::RegSet;
+
+/// Each node covers this power of two of the nodes of the level below.
+const FANOUT_LOG2: u32 = 3;
+const FANOUT: u32 = 1 << FANOUT_LOG2;
+
+#[derive(Clone, Copy, Default)]
+struct Node {
+    /// Claimed at all of its points.
+    throughout: RegSet,
+    /// Claimed at some of its points, by claims that lie in it or below.
+    somewhere: RegSet,
+}
+
+#[derive(Default)]
+pub(super) struct Timeline {
+    points: u32,
+    /// The claims of single points. Empty until there is a claim.
+    leaves: Vec<RegSet>,
+    levels: Vec<Vec<Node>>,
+}
+
+impl Timeline {
+    pub(super) fn new(points: u32) -> Self {
+        Self { points, ..Self::default() }
+    }
+
+    /// Claims `regs` from `start` up to `end`.
+    pub(super) fn claim(&mut self, start: u32, end: u32, regs: RegSet) {
+        if self.leaves.is_empty() {
+            let mut count = self.points + 1;
+            self.leaves = vec![RegSet::EMPTY; count as usize];
+            while count >= FANOUT {
+                count = count.div_ceil(FANOUT);
+                self.levels.push(vec![Node::default(); count as usize]);
+            }
+        }
+        let (mut first, mut last) = (start, end - 1);
+        let mut rest = fringe(start..end, |index| self.leaves[index] |= regs);
+        for level in &mut self.levels {
+            (first, last) = (first >> FANOUT_LOG2, last >> FANOUT_LOG2);
+            level[first as usize].somewhere |= regs;
+            level[last as usize].somewhere |= regs;
+            rest = fringe(rest, |index| {
+                level[index].throughout |= regs;
+                level[index].somewhere |= regs;
+            });
+        }
+    }
+
+    /// The registers that are claimed at any point from `start` up to `end`.
+    #[inline]
+    pub(super) fn claimed(&self, start: u32, end: u32) -> RegSet {
+        let mut claimed = RegSet::EMPTY;
+        if self.leaves.is_empty() || start >= end {
+            return claimed;
+        }
+        let (mut first, mut last) = (start, end - 1);
+        let mut rest = fringe(start..end, |index| claimed |= self.leaves[index]);
+        for level in &self.levels {
+            (first, last) = (first >> FANOUT_LOG2, last >> FANOUT_LOG2);
+            claimed |= level[first as usize].throughout | level[last as usize].throughout;
+            rest = fringe(rest, |index| claimed |= level[index].somewhere);
+        }
+        claimed
+    }
+}
+
+/// Visits the nodes of `range` that fill no node of the next level, and returns the nodes that the others fill.
+#[inline]
+fn fringe(range: std::ops::Range<u32>, mut visit: impl FnMut(usize)) -> std::ops::Range<u32> {
+    let whole = range.start.div_ceil(FANOUT)..range.end / FANOUT;
+    if whole.is_empty() {
+        range.for_each(|index| visit(index as usize));
+        return 0..0;
+    }
+    (range.start..whole.start * FANOUT).chain(whole.end * FANOUT..range.end).for_each(|index| visit(index as usize));
+    whole
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{RegSet, Timeline};
+
+    #[test]
+    fn agrees_with_a_list_of_claims() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for points in [1, 7, 8, 63, 64, 65, 512, 700] {
+            let mut range = || {
+                let start = random.u32(..points);
+                (start, (start + 1 + (random.u32(..points) >> random.u32(..8))).min(points))
+            };
+            let (mut timeline, mut claims) = (Timeline::new(points), Vec::new());
+            for reg in 0..256 {
+                let (start, end) = range();
+                timeline.claim(start, end, RegSet::run(reg, 1));
+                claims.push((start, end));
+                let (start, end) = range();
+                let expected = (0..=reg).filter(|&it| claims[it as usize].0 < end && start < claims[it as usize].1);
+                assert!(timeline.claimed(start, end).iter().eq(expected));
+            }
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! Sets of the registers of one bank.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign, Not, Range, Sub, SubAssign};
+
+use wavelift_isa::{Bank, Reg};
+
+/// The banks, in the order of their numbers.
+pub(crate) const BANKS: [Bank; 3] = [Bank::Scalar, Bank::Vector, Bank::Accumulator];
+
+/// Register `index` of `bank`.
+pub(crate) const fn reg_in(bank: Bank, index: u32) -> Reg {
+    Reg((bank as u16) << 8 | index as u16)
+}
+
+/// The positions of the ones in `mask`, lowest first.
+pub(crate) fn bits(mut mask: u32) -> impl Iterator<Item = u32> {
+    std::iter::from_fn(move || {
+        let bit = (mask != 0).then(|| mask.trailing_zeros());
+        mask &= mask.wrapping_sub(1);
+        bit
+    })
+}
+
+/// The runs of ones in `mask`, each as its first position and its length.
+pub(crate) fn runs(mut mask: u32) -> impl Iterator<Item = (u32, u32)> {
+    std::iter::from_fn(move || {
+        let first = (mask != 0).then(|| mask.trailing_zeros())?;
+        let length = (mask >> first).trailing_ones();
+        mask &= !span_mask(first, length);
+        Some((first, length))
+    })
+}
+
+/// `length` ones, from position `first` on.
+pub(crate) const fn span_mask(first: u32, length: u32) -> u32 {
+    (((1_u64 << length) - 1) << first) as u32
+}
+
+/// Positions within one register file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct RegSet([u64; 4]);
+
+impl RegSet {
+    pub(crate) const EMPTY: Self = Self([0; 4]);
+
+    /// The set whose every 64 registers are `word`.
+    pub(crate) const fn repeating(word: u64) -> Self {
+        Self([word; 4])
+    }
+
+    /// The registers below `end`.
+    pub(crate) fn below(end: u32) -> Self {
+        Self([0, 64, 128, 192].map(|first| match end.saturating_sub(first) {
+            64.. => u64::MAX,
+            count => (1 << count) - 1,
+        }))
+    }
+
+    pub(crate) fn range(range: Range<u32>) -> Self {
+        Self::below(range.end) - Self::below(range.start)
+    }
+
+    /// The registers `base + n` for each bit `n` of `mask`.
+    #[inline]
+    pub(crate) fn at(base: u32, mask: u32) -> Self {
+        let wide = u128::from(mask) << (base % 64);
+        let word = base / 64;
+        Self([0, 1, 2, 3].map(|index| match index {
+            _ if index == word => wide as u64,
+            _ if index == word + 1 => (wide >> 64) as u64,
+            _ => 0,
+        }))
+    }
+
+    /// `count` registers, at most 32, from `base` on.
+    #[inline]
+    pub(crate) fn run(base: u32, count: u32) -> Self {
+        Self::at(base, span_mask(0, count))
+    }
+
+    /// The multiples of `align`, which is 1, 2 or 4, plus `phase`.
+    #[inline]
+    pub(crate) fn aligned(align: u32, phase: u32) -> Self {
+        let word: u64 = match align {
+            1 => u64::MAX,
+            2 => 0x5555_5555_5555_5555,
+            _ => 0x1111_1111_1111_1111,
+        };
+        Self::repeating(word << phase)
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, index: u32) -> bool {
+        index < 256 && self.0[index as usize / 64] >> (index % 64) & 1 != 0
+    }
+
+    #[inline]
+    pub(crate) fn insert(&mut self, index: u32) {
+        self.0[index as usize / 64 % 4] |= 1 << (index % 64);
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, index: u32) {
+        self.0[index as usize / 64 % 4] &= !(1 << (index % 64));
+    }
+
+    /// Whether it has the `count` registers from `base` on.
+    #[inline]
+    pub(crate) fn contains_run(&self, base: u32, count: u32) -> bool {
+        if count == 1 {
+            self.contains(base)
+        } else {
+            base + count <= 256 && (Self::run(base, count) - *self).is_empty()
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(self) -> bool {
+        self.0[0] | self.0[1] | self.0[2] | self.0[3] == 0
+    }
+
+    pub(crate) fn len(self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
+    #[inline]
+    pub(crate) fn first(self) -> Option<u32> {
+        let word = self.0.iter().position(|&word| word != 0)?;
+        Some(word as u32 * 64 + self.0[word].trailing_zeros())
+    }
+
+    /// One more than the highest member, or 0.
+    pub(crate) fn end(self) -> u32 {
+        self.0
+            .iter()
+            .rposition(|&word| word != 0)
+            .map_or(0, |word| word as u32 * 64 + 64 - self.0[word].leading_zeros())
+    }
+
+    pub(crate) fn iter(mut self) -> impl Iterator<Item = u32> {
+        std::iter::from_fn(move || self.first().inspect(|&index| self.remove(index)))
+    }
+
+    /// The members that are also in `preferred`, or all of them if there are none.
+    #[inline]
+    pub(crate) fn prefer(self, preferred: Self) -> Self {
+        if (self & preferred).is_empty() { self } else { self & preferred }
+    }
+
+    /// Each member less `count`, which is below 64.
+    #[inline]
+    pub(crate) fn lowered(self, count: u32) -> Self {
+        let [a, b, c, d] = self.0;
+        let join = |low: u64, high: u64| ((u128::from(high) << 64 | u128::from(low)) >> (count % 64)) as u64;
+        Self([join(a, b), join(b, c), join(c, d), join(d, 0)])
+    }
+
+    /// The members at which `length` consecutive members start.
+    #[inline]
+    pub(crate) fn starts(mut self, length: u32) -> Self {
+        let mut covered = 1;
+        while covered < length {
+            let step = covered.min(length - covered);
+            self = self & self.lowered(step);
+            covered += step;
+        }
+        self
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
+        Self([a | e, b | f, c | g, d | h])
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
+        Self([a & e, b & f, c & g, d & h])
+    }
+}
+
+impl Not for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn not(self) -> Self {
+        let [a, b, c, d] = self.0;
+        Self([!a, !b, !c, !d])
+    }
+}
+
+impl Sub for RegSet {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        self & !other
+    }
+}
+
+impl BitOrAssign for RegSet {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl SubAssign for RegSet {
+    #[inline]
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+/// A set of registers of any bank.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Regs(pub(crate) [RegSet; 3]);
+
+impl Regs {
+    #[inline]
+    pub(crate) fn contains(&self, reg: Reg) -> bool {
+        self[reg.bank()].contains(reg.index().into())
+    }
+
+    #[inline]
+    pub(crate) fn insert(&mut self, reg: Reg) {
+        self[reg.bank()].insert(reg.index().into());
+    }
+
+    #[inline]
+    pub(crate) fn remove(&mut self, reg: Reg) {
+        self[reg.bank()].remove(reg.index().into());
+    }
+
+    #[inline]
+    pub(crate) fn insert_run(&mut self, reg: Reg, count: u8) {
+        (0..count).for_each(|index| self.insert(reg.plus(index.into())));
+    }
+}
+
+impl std::ops::Index<Bank> for Regs {
+    type Output = RegSet;
+
+    #[inline]
+    fn index(&self, bank: Bank) -> &RegSet {
+        &self.0[bank as usize]
+    }
+}
+
+impl std::ops::IndexMut<Bank> for Regs {
+    #[inline]
+    fn index_mut(&mut self, bank: Bank) -> &mut RegSet {
+        &mut self.0[bank as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::RegSet;
+
+    #[test]
+    fn runs_are_found_across_words() {
+        let set = RegSet::run(60, 8) | RegSet::run(126, 7) | RegSet::run(250, 6);
+        assert_eq!(set.starts(7).iter().collect::<Vec<_>>(), [60, 61, 126]);
+        assert_eq!((set.starts(6) & RegSet::aligned(4, 2)).iter().collect::<Vec<_>>(), [62, 126, 250]);
+        assert!(set.contains_run(250, 6) && !set.contains_run(250, 7));
+        assert_eq!((set.len(), set.end()), (21, 256));
+    }
+}
