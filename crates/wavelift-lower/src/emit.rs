@@ -143,6 +143,12 @@ impl Lowering<'_> {
         self.machine_with(op, operands, |mods| mods.flags |= isa::Flags::CLAMP)
     }
 
+    /// [`Lowering::machine`] with modifiers and promises.
+    pub fn machine_promising(&mut self, op: isa::Op, operands: &[Value], mods: Modifiers, flags: Flags) -> Value {
+        let (ty, id) = (self.result_type(op), self.b.modifiers_id(op, mods));
+        self.b.emit_with(Op::Machine(op, id), ty, operands, flags)
+    }
+
     /// The carry mask of a machine instruction.
     pub fn carry_of(&mut self, value: Value) -> Value {
         self.b.emit(Op::Result(1), Type::BOOL, &[value])

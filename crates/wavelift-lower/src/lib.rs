@@ -2,18 +2,24 @@
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
-#![allow(dead_code, unused_macros, unused_imports)]
-
 mod abi;
+mod analysis;
+mod body;
+mod cast;
 mod constant;
 mod emit;
 mod error;
-mod hooks;
+mod float;
+mod instruction;
+mod int;
+mod intrinsic;
 mod lowering;
 mod memory;
 mod parts;
 mod shape;
+mod switch;
 mod sync;
+mod vector;
 
 pub use abi::plan::{
     AliasPlan, DataRelocation, DynamicStack, DynamicStackCause, FunctionPlan, KernelPlan, ModulePlan, Options,

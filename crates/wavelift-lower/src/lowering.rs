@@ -7,7 +7,11 @@ use wavelift_isa::Isa;
 use wavelift_lir::{Builder, Type, Value};
 use wavelift_target::Features;
 
+use crate::analysis::Analysis;
+use crate::constant::Descent;
 use crate::error::{Result, Unsupported, unsupported};
+use crate::intrinsic::Intrinsic;
+use crate::memory::Variables;
 use crate::shape::{MAX_PARTS, Shape, Shapes};
 
 /// The LIR values that hold one IR value, as [`crate::shape`] describes.
@@ -17,11 +21,14 @@ pub(crate) type Parts = SmallVec<[Value; 8]>;
 #[derive(Debug)]
 pub(crate) struct Tables {
     pub shapes: Shapes,
+    /// What each global that is an intrinsic does.
+    intrinsics: Vec<Option<Intrinsic>>,
 }
 
 impl Tables {
     pub fn new(module: &ir::Module) -> Self {
-        Self { shapes: Shapes::new(&module.types) }
+        let resolve = |data: &ir::GlobalData| Some(Intrinsic::named(data.function()?.intrinsic?.name()));
+        Self { shapes: Shapes::new(&module.types), intrinsics: module.globals.values().map(resolve).collect() }
     }
 }
 
@@ -35,6 +42,9 @@ pub(crate) struct Lowering<'m> {
     pub global: ir::Global,
     pub function: &'m ir::Function,
     pub body: &'m ir::Body,
+    pub analysis: Analysis,
+    pub variables: Variables,
+    pub descent: Descent,
     /// The first fault of an operand. Reporting it after the instruction keeps reading operands infallible.
     pub operand_fault: Option<Unsupported>,
     /// Where in `pool` the parts of each instruction are, and then those of each argument.
@@ -69,6 +79,9 @@ impl<'m> Lowering<'m> {
             global,
             function,
             body,
+            analysis: Analysis::default(),
+            variables: Variables::default(),
+            descent: Descent::default(),
             operand_fault: None,
             spans: vec![Span::default(); values],
             pool: Vec::with_capacity(2 * values),
@@ -126,6 +139,12 @@ impl<'m> Lowering<'m> {
         value.as_inst().map(|inst| &self.body[inst])
     }
 
+    /// The intrinsic that a callee names.
+    pub fn intrinsic_of(&self, callee: ir::Value) -> Option<Intrinsic> {
+        let ir::Constant::Global(global) = self.module.constants[callee.as_const()?] else { return None };
+        self.tables.intrinsics[global.index()]
+    }
+
     /// The value of an operand that the verifier knows to be an integer constant.
     pub fn immediate(&self, value: ir::Value) -> u64 {
         self.module.int_value(value).unwrap_or(0)
@@ -148,6 +167,14 @@ impl<'m> Lowering<'m> {
                 Parts::from_slice(&self.pool[start as usize..][..len as usize])
             }
             Err(constant) => self.constant_parts(constant),
+        }
+    }
+
+    /// `count` of the parts of an operand, from `start` on.
+    pub fn some_parts(&mut self, value: ir::Value, start: usize, count: usize) -> Parts {
+        match self.span_index(value) {
+            Ok(index) => Parts::from_slice(&self.pool[self.spans[index].start as usize + start..][..count]),
+            Err(constant) => Parts::from_slice(&self.constant_parts(constant)[start..][..count]),
         }
     }
 

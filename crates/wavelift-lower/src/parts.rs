@@ -27,12 +27,6 @@ impl Lowering<'_> {
         self.unpack(self.shape_of(value), parts)
     }
 
-    /// Gives an instruction the value with these [`Lowering::lanes`].
-    pub fn define_lanes(&mut self, inst: ir::Inst, lanes: Parts) {
-        let parts = self.pack(self.shape(self.body[inst].ty), lanes);
-        self.define(inst, &parts);
-    }
-
     /// From parts to [`Lowering::lanes`].
     pub fn unpack(&mut self, shape: Shape, parts: Parts) -> Parts {
         if !shape.is_packed() {
@@ -79,7 +73,9 @@ impl Lowering<'_> {
             return self.gather_bytes([0, 1, 2, 3].map(byte));
         }
         match *lanes {
-            [low, high] if self.b[high].op != Op::Undef => self.b.pack16(low, high),
+            [low, high] if self.b[high].op != Op::Undef => {
+                self.fuse_conversions(low, high).unwrap_or_else(|| self.b.pack16(low, high))
+            }
             _ => lanes[0],
         }
     }

@@ -59,11 +59,6 @@ impl Shape {
         self.per_dword > 1
     }
 
-    /// Whether each element has several parts.
-    pub fn is_wide(self) -> bool {
-        self.bits > 64
-    }
-
     /// The width of a whole scalar or vector.
     pub fn total_bits(self) -> u32 {
         self.bits * self.lanes
@@ -72,7 +67,10 @@ impl Shape {
 
 /// The shape of every type of a module. Index it with a type.
 #[derive(Debug)]
-pub(crate) struct Shapes(Vec<Shape>);
+pub(crate) struct Shapes {
+    shapes: Vec<Shape>,
+    most_parts: u32,
+}
 
 impl Shapes {
     pub fn new(types: &ir::Types) -> Self {
@@ -91,7 +89,7 @@ impl Shapes {
                 _ => Shape::default(),
             });
         }
-        Self(shapes)
+        Self { most_parts: shapes.iter().map(|shape| shape.parts).max().unwrap_or(0), shapes }
     }
 
     /// Calls `visit` with each scalar or vector within `ty` and its byte offset, in the order of the parts. `ty` must
@@ -105,6 +103,11 @@ impl Shapes {
                 .for_each(|(&field, at)| self.for_each_leaf(types, field, offset + at, visit)),
             _ => visit(ty, offset),
         }
+    }
+
+    /// The most parts that any type has.
+    pub fn most_parts(&self) -> u32 {
+        self.most_parts
     }
 
     /// The first part of the member of `ty` at a path of indices.
@@ -131,6 +134,6 @@ impl std::ops::Index<ir::Type> for Shapes {
     type Output = Shape;
 
     fn index(&self, ty: ir::Type) -> &Shape {
-        &self.0[ty.index()]
+        &self.shapes[ty.index()]
     }
 }

@@ -260,6 +260,11 @@ impl Builder {
         self.emit(Op::Machine(op, id), ty, operands)
     }
 
+    /// The entry of the table of modifiers that holds `mods`.
+    pub fn modifiers_id(&mut self, op: wavelift_isa::Op, mods: Modifiers) -> ModsId {
+        self.function.add_modifiers(op, mods)
+    }
+
     /// [`Op::Load`].
     pub fn load(&mut self, memory: Memory, address: Value) -> Value {
         self.emit(Op::Load(memory), Type::of_dwords(memory.bytes.div_ceil(4)), &[address])

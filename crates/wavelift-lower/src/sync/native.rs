@@ -82,7 +82,7 @@ fn family(op: AtomicOp, data: Data) -> Option<Family> {
 
 fn member(family: Family, place: Place, returns: bool) -> Op {
     match place.access.space {
-        _ if place.resource.is_some() => family[2],
+        _ if place.buffer.is_some() => family[2],
         Space::Local => family[3 + usize::from(returns)],
         Space::Global => family[1],
         Space::Flat | Space::Private => family[0],
@@ -126,11 +126,11 @@ impl Lowering<'_> {
 
     /// Emits an atomic instruction on `bytes` of memory, whose result has the type `ty`.
     pub(super) fn emit_atomic(&mut self, op: Op, place: Place, bytes: u32, data: &[Value], ty: Type) -> Value {
-        if let Some(resource) = place.resource {
+        if let Some(buffer) = place.buffer {
             let mut mods = isa::Inst::new(op).mods;
             (mods.cache, mods.flags) = (place.cache, isa::Flags::OFFEN);
             let no_offset = self.b.b32(0);
-            return self.b.machine_with(op, ty, &[place.address, data[0], resource, no_offset], mods);
+            return self.b.machine_with(op, ty, &[place.address, data[0], buffer.resource, no_offset], mods);
         }
         let mut operands = [place.address; 3];
         operands[1..=data.len()].copy_from_slice(data);
@@ -151,13 +151,13 @@ impl Lowering<'_> {
             return self.emit_atomic(ops[usize::from(is_wide)], place, bytes, &data, ty);
         }
         let ops = match place.access.space {
-            _ if place.resource.is_some() => [BUFFER_ATOMIC_CMPSWAP, BUFFER_ATOMIC_CMPSWAP_X2],
+            _ if place.buffer.is_some() => [BUFFER_ATOMIC_CMPSWAP, BUFFER_ATOMIC_CMPSWAP_X2],
             Space::Global => [GLOBAL_ATOMIC_CMPSWAP, GLOBAL_ATOMIC_CMPSWAP_X2],
             _ => [FLAT_ATOMIC_CMPSWAP, FLAT_ATOMIC_CMPSWAP_X2],
         };
         let pair = self.b.collect(&[new, expected]);
         // A buffer atomic returns its value in the registers of its data.
-        let result_type = if place.resource.is_some() { self.b[pair].ty } else { ty };
+        let result_type = if place.buffer.is_some() { self.b[pair].ty } else { ty };
         let result = self.emit_atomic(ops[usize::from(is_wide)], place, bytes, &[pair], result_type);
         if result_type == ty { result } else { self.b.extract(result, 0, ty) }
     }

@@ -3,7 +3,7 @@
 use wavelift_ir::{self as ir, AtomicOp};
 use wavelift_lir::{Predicate, Value};
 
-use crate::hooks::FloatOp;
+use crate::float::FloatOp;
 use crate::lowering::Lowering;
 
 impl Lowering<'_> {

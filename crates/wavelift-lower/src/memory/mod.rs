@@ -1,8 +1,17 @@
 //! Loads and stores of any type, split into the accesses that the processor has.
 
+mod address;
+mod buffer;
+mod promote;
+mod transfer;
+
+pub(crate) use buffer::{Buffer, BufferIntrinsic};
+pub(crate) use promote::Variables;
+pub(crate) use transfer::Transfer;
+
 use wavelift_ir::{self as ir, address_space};
-use wavelift_lir::{Flags, Memory, Op, Value};
-use wavelift_mir::{Access, AccessFlags, Space};
+use wavelift_lir::{Flags, Memory, Op, Type, Value};
+use wavelift_mir::{Access, AccessFlags, Space, WaitFor};
 use wavelift_target::Features;
 
 use crate::error::{Result, unsupported};
@@ -11,10 +20,9 @@ use crate::lowering::{Lowering, Parts};
 /// An address and how to access it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Place {
-    /// The address, or the offset in `resource`.
+    /// The address, or the offset in `buffer`.
     pub address: Value,
-    /// The buffer resource of a fat pointer.
-    pub resource: Option<Value>,
+    pub buffer: Option<Buffer>,
     pub access: Access,
     /// The address is a multiple of two to this power.
     pub align_log2: u8,
@@ -24,7 +32,7 @@ pub(crate) struct Place {
 
 impl Place {
     pub fn new(address: Value, access: Access, align_log2: u8) -> Self {
-        Self { address, resource: None, access, align_log2, cache: 0 }
+        Self { address, buffer: None, access, align_log2, cache: 0 }
     }
 
     /// The description of one access of `bytes` here.
@@ -38,7 +46,87 @@ impl Lowering<'_> {
     pub fn place(&mut self, pointer: ir::Value, align: ir::Align) -> Result<Place> {
         let space = self.module.types.address_space(self.type_of(pointer)).unwrap_or(address_space::FLAT);
         let parts = self.parts(pointer);
-        self.place_at(&parts, space, align)
+        let mut place = self.place_at(&parts, space, align)?;
+        place.access.object = self.object_of(pointer);
+        Ok(place)
+    }
+
+    /// A `load` that is not atomic.
+    pub fn lower_load(&mut self, inst: ir::Inst, pointer: ir::Value, align: ir::Align) -> Result {
+        let instruction = &self.body[inst];
+        if self.preloaded_load(inst)? {
+            return Ok(());
+        }
+        let (mut place, wait_after) = self.plain_place(inst, pointer, align, false)?;
+        let is_marked = self.module.metadata.attachment(instruction.attachments, ir::MdKind::InvariantLoad).is_some();
+        if is_marked || self.analysis.is_invariant(place.access.object) {
+            place.access.flags |= AccessFlags::INVARIANT;
+        }
+        self.choose_extension(inst, &mut place);
+        let parts = self.load_value(instruction.ty, place);
+        self.wait(wait_after);
+        self.assume_range(inst, &parts);
+        self.define(inst, &parts);
+        Ok(())
+    }
+
+    /// Makes a load of a byte or two extend the sign if a user will.
+    fn choose_extension(&self, inst: ir::Inst, place: &mut Place) {
+        let (shape, uses) = (self.shape(self.body[inst].ty), self.analysis.uses(inst));
+        let is_narrow = shape.lanes == 1 && matches!(shape.bits, 8 | 16);
+        if is_narrow && uses.signed != 0 && self.access_size(*place, shape.bits / 8) == shape.bits / 8 {
+            place.access.flags |= AccessFlags::SIGNED;
+        }
+    }
+
+    /// A `store` that is not atomic.
+    pub fn lower_store(&mut self, inst: ir::Inst, pointer: ir::Value, value: ir::Value, align: ir::Align) -> Result {
+        let parts = self.parts(value);
+        let (place, wait_after) = self.plain_place(inst, pointer, align, true)?;
+        self.store_value(self.type_of(value), &parts, place);
+        self.wait(wait_after);
+        Ok(())
+    }
+
+    /// The place of a load or store with its cache policy, after any wait that must precede it, and the wait after it.
+    fn plain_place(
+        &mut self,
+        inst: ir::Inst,
+        pointer: ir::Value,
+        align: ir::Align,
+        is_store: bool,
+    ) -> Result<(Place, WaitFor)> {
+        let mut place = self.place(pointer, align)?;
+        let is_volatile = self.body[inst].flags.contains(ir::Flags::VOLATILE);
+        if !is_volatile && self.body[inst].attachments == ir::Attachments::NONE {
+            return Ok((place, WaitFor::empty()));
+        }
+        let (cache, wait_before, wait_after) = self.plain_policy(inst, place.access.space, is_store);
+        place.cache = cache;
+        place.access.flags.set(AccessFlags::ORDERED, is_volatile);
+        self.wait(wait_before);
+        Ok((place, wait_after))
+    }
+
+    pub fn wait(&mut self, kinds: WaitFor) {
+        if !kinds.is_empty() {
+            self.b.emit(Op::Wait(kinds), Type::VOID, &[]);
+        }
+    }
+
+    /// Tells the builder of the high bits that the `!range` of a load leaves zero.
+    fn assume_range(&mut self, inst: ir::Inst, parts: &[Value]) {
+        let metadata = &self.module.metadata;
+        if let Some(range) = metadata.attachment(self.body[inst].attachments, ir::MdKind::Range)
+            && let (&[low, high], &[value]) = (metadata.operands(range), parts)
+            && let (Some(low), Some(high)) = (self.module.metadata_int(low), self.module.metadata_int(high))
+            && let Op::Load(memory) = self.b[value].op
+            && low < high
+            && self.shape(self.body[inst].ty).bits == 8 * u32::from(memory.bytes)
+            && !memory.access.flags.contains(AccessFlags::SIGNED)
+        {
+            self.b.assume_zeros(value, !(u64::MAX >> ((high - 1) | 1).leading_zeros()));
+        }
     }
 
     /// The place at the parts of a pointer into `space`.
@@ -60,7 +148,10 @@ impl Lowering<'_> {
                 place.access.flags |= AccessFlags::INVARIANT;
                 place.address = self.cast_address(place.address, space, address_space::CONSTANT, true)?;
             }
-            address_space::BUFFER_FAT_POINTER => place.resource = Some(self.b.collect(&pointer[1..])),
+            address_space::BUFFER_FAT_POINTER => {
+                place.buffer =
+                    Some(Buffer { resource: self.b.collect(&pointer[1..]), index: None, scalar_offset: self.b.b32(0) });
+            }
             _ => {}
         }
         Ok(place)
@@ -154,6 +245,7 @@ impl Lowering<'_> {
         let align = 1 << place.align_log2.min(4);
         // HSA runs kernels in unaligned access mode, so alignment only matters in these cases.
         let limit = match place.access.space {
+            Space::Private if self.is_promoted(place.access.object) => self.variable_access_limit(place),
             // A wide LDS access at dword alignment is slower than a two-address access of the halves.
             Space::Local if align >= 4 => align,
             // Behind a buffer resource, scratch interleaves the lanes dword by dword.
@@ -168,10 +260,18 @@ impl Lowering<'_> {
     }
 
     fn load_once(&mut self, place: Place, bytes: u32) -> Value {
-        self.b.load(place.memory(bytes), place.address)
+        match place.buffer {
+            Some(_) => self.load_from_buffer(place, bytes),
+            None if self.is_promoted(place.access.object) => self.read_variable(place, bytes),
+            None => self.b.load(place.memory(bytes), place.address),
+        }
     }
 
     fn store_once(&mut self, place: Place, data: Value, bytes: u32) {
-        self.b.store(place.memory(bytes), place.address, data);
+        match place.buffer {
+            Some(_) => self.store_to_buffer(place, data, bytes),
+            None if self.is_promoted(place.access.object) => self.write_variable(place, data, bytes),
+            None => self.b.store(place.memory(bytes), place.address, data),
+        }
     }
 }

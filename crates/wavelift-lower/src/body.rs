@@ -1,0 +1,127 @@
+//! The walk over a function's blocks, and its control flow.
+//!
+//! Needs a verified body whose arguments are defined. Lowers each reachable block once, in reverse postorder, so that
+//! every operand but a phi's is lowered before its use. Phis become block parameters. Linear in the size of the code.
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+use wavelift_ir::{self as ir, Op};
+use wavelift_lir::{Block, Edge, Exit};
+use wavelift_mir::Origin;
+
+use crate::error::{Result, Unsupported};
+use crate::lowering::{Lowering, Parts};
+
+/// A phi with more incoming values than this has them in a hash table.
+const SEARCHED_INCOMING: usize = 8;
+
+/// Where the blocks of the IR start in LIR.
+pub(crate) struct Flow {
+    starts: Vec<Block>,
+    incoming: FxHashMap<(ir::Inst, ir::Block), ir::Value>,
+}
+
+/// The reachable blocks in reverse postorder, which follows the text as far as it can.
+fn reverse_postorder(body: &ir::Body) -> Vec<ir::Block> {
+    let mut order = Vec::with_capacity(body.block_count());
+    let mut seen = vec![false; body.block_count()];
+    let mut stack = vec![(ir::Block::ENTRY, body.successors(ir::Block::ENTRY))];
+    while let Some((block, successors)) = stack.last_mut() {
+        match successors.split_off_last() {
+            Some(&next) if !std::mem::replace(&mut seen[next.index()], true) => {
+                stack.push((next, body.successors(next)))
+            }
+            Some(_) => {}
+            None => {
+                order.push(*block);
+                stack.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+impl<'m> Lowering<'m> {
+    /// Lowers the body, starting in the current block. An error comes with its instruction.
+    pub fn lower_body(&mut self) -> Result<(), (ir::Inst, Unsupported)> {
+        let order = reverse_postorder(self.body);
+        self.analyze(&order)?;
+        self.choose_promotions(&order);
+        let flow = self.create_blocks(&order);
+        for &block in &order {
+            self.b.switch_to(flow.starts[block.index()]);
+            self.enter_with_variables(block);
+            for inst in self.body.block_insts(block) {
+                self.b.set_origin(Origin(inst.as_u32()));
+                let result = match self.body[inst].op {
+                    Op::Br { .. } | Op::CondBr { .. } | Op::Switch { .. } => {
+                        self.lower_branch(&flow, block, inst);
+                        Ok(())
+                    }
+                    _ => self.lower_instruction(inst),
+                };
+                self.operand_fault.take().map_or(result, Err).map_err(|cause| (inst, cause))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn phis(&self, block: ir::Block) -> impl Iterator<Item = (ir::Inst, &'m [ir::Value], &'m [ir::Block])> + use<'m> {
+        let body = self.body;
+        body.block_insts(block).map_while(move |inst| match body[inst].op {
+            Op::Phi { values, blocks } => Some((inst, &body[values], &body[blocks])),
+            _ => None,
+        })
+    }
+
+    fn create_blocks(&mut self, order: &[ir::Block]) -> Flow {
+        let starts = vec![self.b.current_block(); self.body.block_count()];
+        let mut flow = Flow { starts, incoming: FxHashMap::default() };
+        for &block in &order[1..] {
+            let start = self.b.new_block();
+            flow.starts[block.index()] = start;
+            for (phi, values, blocks) in self.phis(block) {
+                let types = self.part_types(self.body[phi].ty);
+                let params: Parts = types.into_iter().map(|ty| self.b.add_param(start, ty)).collect();
+                self.define(phi, &params);
+                if values.len() > SEARCHED_INCOMING {
+                    flow.incoming.extend(blocks.iter().zip(values).map(|(&from, &value)| ((phi, from), value)));
+                }
+            }
+        }
+        flow
+    }
+
+    /// The edge from the end of one block to the start of another.
+    pub fn edge(&mut self, flow: &Flow, from: ir::Block, to: ir::Block) -> Edge {
+        let mut edge = Edge::from(flow.starts[to.index()]);
+        for (phi, values, blocks) in self.phis(to) {
+            let value = match values.len() {
+                ..=SEARCHED_INCOMING => {
+                    values[blocks.iter().position(|&block| block == from).expect("a phi names every predecessor")]
+                }
+                _ => flow.incoming[&(phi, from)],
+            };
+            edge.args.extend(self.parts(value));
+        }
+        self.pass_variables(edge, to)
+    }
+
+    fn lower_branch(&mut self, flow: &Flow, block: ir::Block, inst: ir::Inst) {
+        match self.body[inst].op {
+            Op::CondBr { condition, targets } if targets[0] != targets[1] => {
+                let condition = self.scalar(condition);
+                let [if_true, if_false] = targets.map(|target| self.edge(flow, block, target));
+                self.b.branch(condition, if_true, if_false);
+            }
+            Op::Switch { value, cases, targets } => {
+                self.lower_switch(flow, block, value, &self.body[cases], &self.body[targets]);
+            }
+            _ => {
+                let edge = self.edge(flow, block, self.body.successors(block)[0]);
+                self.b.exit(Exit::Jump(edge));
+            }
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Instructions that work on two elements at once.
+
+use smallvec::SmallVec;
+use wavelift_isa::{self as isa, Op as Isa};
+use wavelift_lir::{Flags, Float, Op, Type, Value};
+
+use super::{FloatOp, Format, Math};
+use crate::emit::machine;
+use crate::lowering::{Lowering, Parts};
+use crate::parts::Byte;
+
+type Operands = SmallVec<[Value; 3]>;
+
+impl Lowering<'_> {
+    /// Appends the parts of elements `first` and `first + 1` of the result, if an instruction computes both.
+    pub(super) fn float_pair(
+        &mut self,
+        op: FloatOp,
+        format: Format,
+        operands: &[&[Value]],
+        first: usize,
+        math: Math,
+        results: &mut Parts,
+    ) -> bool {
+        let result = match format {
+            Format::Single => self.single_pair(op, operands, first, math).map(|pair| self.split(pair)),
+            Format::Double => None,
+            _ => {
+                let dwords = operands.iter().map(|parts| parts[first / 2]).collect();
+                self.half_pair(op, format, dwords, math).map(|dword| Parts::from_slice(&[dword]))
+            }
+        };
+        result.map(|parts| results.extend(parts)).is_some()
+    }
+
+    fn half_pair(&mut self, op: FloatOp, format: Format, mut operands: Operands, math: Math) -> Option<Value> {
+        use FloatOp::*;
+        let instruction = match op {
+            Neg => return Some(self.b.emit(Op::FNeg(Float::F16x2), Type::B32, &operands)),
+            Abs => return Some(self.b.emit(Op::FAbs(Float::F16x2), Type::B32, &operands)),
+            CopySign => return Some(machine!(self, Isa::V_BFI_B32, 0x7fff_7fff, operands[0], operands[1])),
+            _ if format == Format::BFloat => return None,
+            Add => Isa::V_PK_ADD_F16,
+            Sub => {
+                operands[1] = self.b.emit(Op::FNeg(Float::F16x2), Type::B32, &operands[1..]);
+                Isa::V_PK_ADD_F16
+            }
+            Mul => Isa::V_PK_MUL_F16,
+            Fma => Isa::V_PK_FMA_F16,
+            MinNum | MaxNum | MinimumNum | MaximumNum => {
+                if self.must_quiet(op, math) {
+                    operands = operands.iter().map(|&x| machine!(self, Isa::V_PK_MAX_F16, x, x)).collect();
+                }
+                if matches!(op, MinNum | MinimumNum) { Isa::V_PK_MIN_F16 } else { Isa::V_PK_MAX_F16 }
+            }
+            Canonicalize => {
+                operands.push(operands[0]);
+                Isa::V_PK_MAX_F16
+            }
+            Minimum => Isa::V_PK_MINIMUM_F16,
+            Maximum => Isa::V_PK_MAXIMUM_F16,
+            _ => return None,
+        };
+        let flags = if matches!(op, Add | Sub | Mul) { math.contraction() } else { Flags::empty() };
+        self.isa.has(instruction).then(|| self.packed_16(instruction, &operands, false, flags))
+    }
+
+    /// A packed instruction on 16-bit elements, which takes the halves of one dword in any order for free.
+    pub fn packed_16(&mut self, op: Isa, operands: &[Value], clamp: bool, flags: Flags) -> Value {
+        let mut mods = isa::Inst::new(op).mods;
+        mods.flags.set(isa::Flags::CLAMP, clamp);
+        let mut operands = Operands::from_slice(operands);
+        for (at, operand) in operands.iter_mut().enumerate() {
+            if let (Op::Pack16, &[low, high]) = (self.b[*operand].op, self.b.operands(*operand))
+                && let [(source, low), (other, high)] = [low, high].map(|half| self.source_half(half))
+                && source == other
+            {
+                *operand = source;
+                mods.op_sel |= low << at;
+                mods.op_sel_hi &= !((1 - high) << at);
+            }
+        }
+        self.machine_promising(op, &operands, mods, flags)
+    }
+
+    /// The dword, and which half of it, that the low 16 bits of `value` come from.
+    pub fn source_half(&self, value: Value) -> (Value, u8) {
+        match [0, 1].map(|index| self.byte_of(value, index)) {
+            [Byte::Of(dword, index @ (0 | 2)), next] if next == Byte::Of(dword, index + 1) => (dword, index as u8 / 2),
+            _ => (value, 0),
+        }
+    }
+
+    fn single_pair(&mut self, op: FloatOp, operands: &[&[Value]], first: usize, math: Math) -> Option<Value> {
+        let instruction = match op {
+            FloatOp::Add | FloatOp::Sub => Isa::V_PK_ADD_F32,
+            FloatOp::Mul => Isa::V_PK_MUL_F32,
+            FloatOp::Fma => Isa::V_PK_FMA_F32,
+            _ => return None,
+        };
+        if !self.isa.has(instruction) {
+            return None;
+        }
+        let mut mods = isa::Inst::new(instruction).mods;
+        let mut pairs = Operands::new();
+        for (at, parts) in operands.iter().enumerate() {
+            let negations = [0, 1].map(|lane| self.operand_of(parts[first + lane], Op::FNeg(Float::F32)));
+            let [low, high] = [0, 1].map(|lane| negations[lane].unwrap_or(parts[first + lane]));
+            let subtracted = op == FloatOp::Sub && at == 1;
+            mods.neg |= u8::from(negations[0].is_some() != subtracted) << at;
+            mods.abs |= u8::from(negations[1].is_some() != subtracted) << at;
+            let (pair, [low, high]) = self.source_pair(low, high);
+            mods.op_sel |= low << at;
+            mods.op_sel_hi &= !((1 - high) << at);
+            pairs.push(pair);
+        }
+        let flags = if op == FloatOp::Fma { Flags::empty() } else { math.contraction() };
+        Some(self.machine_promising(instruction, &pairs, mods, flags))
+    }
+
+    /// An aligned pair of dwords that holds both values, and where in it each one is.
+    fn source_pair(&mut self, low: Value, high: Value) -> (Value, [u8; 2]) {
+        if let (Op::Extract(first), Op::Extract(second)) = (self.b[low].op, self.b[high].op)
+            && let whole = self.b.operands(low)[0]
+            && whole == self.b.operands(high)[0]
+            && first / 2 == second / 2
+            && first | 1 < self.b[whole].ty.dwords()
+        {
+            return (self.b.extract(whole, first & !1, Type::B64), [first % 2, second % 2]);
+        }
+        if low != high {
+            return (self.b.collect(&[low, high]), [0, 1]);
+        }
+        let unread = if self.b.constant(low).is_some() { self.b.b32(0) } else { self.b.undef(Type::B32) };
+        (self.b.collect(&[low, unread]), [0, 0])
+    }
+}

@@ -1,0 +1,98 @@
+//! One instruction that is not a branch.
+
+use wavelift_ir::{self as ir, BinaryOp, Op, Ordering};
+use wavelift_lir::{self as lir, Exit, Type, Value};
+
+use crate::error::Result;
+use crate::float::FloatOp;
+use crate::int::predicate_of;
+use crate::lowering::{Lowering, Parts};
+
+impl Lowering<'_> {
+    pub fn lower_instruction(&mut self, inst: ir::Inst) -> Result {
+        let (body, types) = (self.body, &self.module.types);
+        let instruction = &body[inst];
+        let parts = match instruction.op {
+            Op::Binary { op, lhs, rhs } if op.is_float() => {
+                use FloatOp::*;
+                let op = [Add, Sub, Mul, Div, Rem][op as usize - BinaryOp::FAdd as usize];
+                return self.lower_float(inst, op, &[lhs, rhs]);
+            }
+            Op::Binary { op, lhs, rhs } => self.integer_binary(op, [lhs, rhs], instruction.flags)?,
+            Op::FNeg { value } => return self.lower_float(inst, FloatOp::Neg, &[value]),
+            Op::Freeze { value } => self.parts(value).into_iter().map(|part| self.freeze(part)).collect(),
+            Op::Cast { op, value } => self.cast(op, value, instruction.ty)?,
+            Op::ICmp { predicate, lhs, rhs } => self.integer_compare(predicate_of(predicate), lhs, rhs),
+            Op::FCmp { predicate, lhs, rhs } => self.float_compare(predicate as u8, lhs, rhs),
+            Op::Select { condition, if_true, if_false } => match self.extreme_of_select(instruction) {
+                Some(op) => return self.lower_float(inst, op, &[if_true, if_false]),
+                None => self.lower_select(condition, if_true, if_false),
+            },
+            Op::ExtractElement { vector, index } => self.extract_element(vector, index),
+            Op::InsertElement { vector, element, index } => self.insert_element(vector, element, index),
+            Op::ShuffleVector { lhs, rhs, mask } => self.shuffle([lhs, rhs], &body[mask]),
+            Op::ExtractValue { aggregate, indices } => {
+                let start = self.tables.shapes.member_start(types, self.type_of(aggregate), &body[indices]);
+                self.some_parts(aggregate, start, self.shape(instruction.ty).parts as usize)
+            }
+            Op::InsertValue { aggregate, element, indices } => {
+                let start = self.tables.shapes.member_start(types, instruction.ty, &body[indices]);
+                let (mut parts, member) = (self.parts(aggregate), self.parts(element));
+                parts[start..][..member.len()].copy_from_slice(&member);
+                parts
+            }
+            Op::Gep { source, base, indices } => {
+                self.element_pointer(instruction.ty, source, base, &body[indices], instruction.flags)?
+            }
+            Op::Alloca { count, align, .. } => return self.lower_alloca(inst, count, align),
+            Op::Load { pointer, access } if access.ordering == Ordering::NotAtomic => {
+                return self.lower_load(inst, pointer, access.align);
+            }
+            Op::Store { pointer, value, access } if access.ordering == Ordering::NotAtomic => {
+                return self.lower_store(inst, pointer, value, access.align);
+            }
+            Op::Load { .. } | Op::Store { .. } | Op::AtomicRmw { .. } | Op::CmpXchg { .. } | Op::Fence { .. } => {
+                return self.lower_atomic(inst);
+            }
+            Op::Call { callee, args, .. } => {
+                return match self.intrinsic_of(callee) {
+                    Some(intrinsic) => self.lower_intrinsic(inst, intrinsic, &body[args]),
+                    None => self.lower_call(inst),
+                };
+            }
+            Op::VaArg { .. } => return self.lower_va_arg(inst),
+            Op::Ret { value } => return self.lower_return(value),
+            Op::Unreachable => {
+                self.b.exit(Exit::Unreachable);
+                return Ok(());
+            }
+            Op::Phi { .. } | Op::Br { .. } | Op::CondBr { .. } | Op::Switch { .. } => return Ok(()),
+        };
+        self.define(inst, &parts);
+        Ok(())
+    }
+
+    /// Makes what is undefined in a part zero. Nothing else in LIR can differ between uses.
+    fn freeze(&mut self, part: Value) -> Value {
+        match self.b[part].op {
+            lir::Op::Undef => self.like(part, 0),
+            lir::Op::Collect if self.b[part].ty == Type::B64 => {
+                let halves = self.b.halves(part).map(|half| self.freeze(half));
+                self.b.collect(&halves)
+            }
+            _ => part,
+        }
+    }
+
+    fn lower_select(&mut self, condition: ir::Value, if_true: ir::Value, if_false: ir::Value) -> Parts {
+        let (conditions, shape) = (self.parts(condition), self.shape_of(if_true));
+        if conditions.iter().all(|&condition| condition == conditions[0]) {
+            let (if_true, if_false) = (self.parts(if_true), self.parts(if_false));
+            return if_true.into_iter().zip(if_false).map(|(a, b)| self.b.select(conditions[0], a, b)).collect();
+        }
+        let (if_true, if_false, stride) = (self.lanes(if_true), self.lanes(if_false), shape.element().parts as usize);
+        let lanes = (0..if_true.len()).map(|at| self.b.select(conditions[at / stride], if_true[at], if_false[at]));
+        let lanes = lanes.collect();
+        self.pack(shape, lanes)
+    }
+}

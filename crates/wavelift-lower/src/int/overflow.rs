@@ -1,0 +1,68 @@
+//! Arithmetic that reports overflow or saturates.
+
+use wavelift_ir::BinaryOp;
+use wavelift_isa::Op;
+use wavelift_lir::{Predicate, Value};
+
+use super::{Int, wide};
+use crate::error::Result;
+use crate::lowering::Lowering;
+
+impl Lowering<'_> {
+    /// A wrapping sum, difference, product or left shift, and whether it wrapped.
+    pub fn overflowing(&mut self, op: BinaryOp, signed: bool, left: &Int, right: &Int) -> Result<(Int, Value)> {
+        use BinaryOp::*;
+        use Predicate::*;
+        wide::check_width(left.bits)?;
+        if op == Mul {
+            let [left_long, right_long] = [left, right].map(|int| self.resize(int, 2 * int.bits, signed));
+            let exact = self.int_op(Mul, &left_long, &right_long);
+            let result = self.resize(&exact, left.bits, signed);
+            let kept = self.resize(&result, exact.bits, signed);
+            let [exact, kept] = [exact, kept].map(|int| self.int_op_imm(LShr, &int, left.bits));
+            return Ok((result, self.int_compare(Ne, &exact, &kept)));
+        }
+        let result = self.int_op(op, left, right);
+        let wrapped = match (op, signed) {
+            (Shl, _) => {
+                let restored = self.int_op(if signed { AShr } else { LShr }, &result, right);
+                self.int_compare(Ne, &restored, left)
+            }
+            (Add, false) => self.int_compare(Ult, &result, left),
+            (_, false) => self.int_compare(Ult, left, right),
+            (_, true) => {
+                let fell = self.int_compare(Slt, &result, left);
+                let should_fall = self.int_compare_imm(if op == Add { Slt } else { Sgt }, right, 0);
+                self.xor(fell, should_fall)
+            }
+        };
+        Ok((result, wrapped))
+    }
+
+    /// A sum, difference or left shift that stops at the limits of its type.
+    pub fn saturating(&mut self, op: BinaryOp, signed: bool, left: &Int, right: &Int) -> Result<Int> {
+        let bits = left.bits;
+        if bits <= 32 && op != BinaryOp::Shl {
+            let instructions = match bits {
+                16 => [[Op::V_ADD_U16, Op::V_ADD_I16], [Op::V_SUB_U16, Op::V_SUB_I16]],
+                _ => [[Op::V_ADD_U32, Op::V_ADD_I32], [Op::V_SUB_U32, Op::V_SUB_I32]],
+            };
+            // At the top of a dword, any width saturates where the dword does.
+            let padding = if bits == 16 { 0 } else { 32 - bits };
+            let operands = [left, right].map(|int| self.shl(int.value(), padding));
+            let instruction = instructions[usize::from(op == BinaryOp::Sub)][usize::from(signed)];
+            let result = self.machine_clamped(instruction, &operands);
+            return Ok(Int::new(bits, if signed { self.ashr(result, padding) } else { self.lshr(result, padding) }));
+        }
+        let (result, wrapped) = self.overflowing(op, signed, left, right)?;
+        let limit = if signed {
+            // Only the sign of the left operand can be that of a result that is out of range.
+            let sign = Int::new(32, self.sign_mask(left));
+            let (sign, greatest) = (self.resize(&sign, bits, true), self.signed_limit(bits, true));
+            self.int_op(BinaryOp::Xor, &sign, &greatest)
+        } else {
+            self.int_constant(bits, if op == BinaryOp::Sub { 0 } else { -1 })
+        };
+        Ok(self.int_select(wrapped, &limit, &result))
+    }
+}

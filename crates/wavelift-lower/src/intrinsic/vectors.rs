@@ -1,0 +1,186 @@
+//! LangRef's intrinsics on whole vectors: reductions, subvectors and masked memory accesses.
+
+use wavelift_ir::{self as ir, BinaryOp};
+use wavelift_lir::{Edge, Predicate, Value};
+
+use crate::error::{Result, unsupported};
+use crate::float::{FloatOp, Math};
+use crate::int::{Int, Ints};
+use crate::lowering::{Lowering, Parts};
+
+/// An associative operation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Reduction {
+    Int(BinaryOp),
+    /// A minimum or maximum, by the order in which the result comes first.
+    Extreme(Predicate),
+    Float(FloatOp),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum VectorIntrinsic {
+    Reduce(Reduction),
+    Extract,
+    Insert,
+    Reverse,
+    Steps,
+    /// `masked.load` or `masked.gather`.
+    MaskedLoad,
+    /// `masked.store` or `masked.scatter`.
+    MaskedStore,
+}
+
+impl Reduction {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "add" => Self::Int(BinaryOp::Add),
+            "sub" => Self::Int(BinaryOp::Sub),
+            "mul" => Self::Int(BinaryOp::Mul),
+            "and" => Self::Int(BinaryOp::And),
+            "or" => Self::Int(BinaryOp::Or),
+            "xor" => Self::Int(BinaryOp::Xor),
+            "smin" | "min" => Self::Extreme(Predicate::Slt),
+            "smax" | "max" => Self::Extreme(Predicate::Sgt),
+            "umin" => Self::Extreme(Predicate::Ult),
+            "umax" => Self::Extreme(Predicate::Ugt),
+            "fadd" => Self::Float(FloatOp::Add),
+            "fsub" => Self::Float(FloatOp::Sub),
+            "fmul" => Self::Float(FloatOp::Mul),
+            "fmin" => Self::Float(FloatOp::MinNum),
+            "fmax" => Self::Float(FloatOp::MaxNum),
+            "fminimum" => Self::Float(FloatOp::Minimum),
+            "fmaximum" => Self::Float(FloatOp::Maximum),
+            _ => return None,
+        })
+    }
+}
+
+impl VectorIntrinsic {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "vector.extract" => Self::Extract,
+            "vector.insert" => Self::Insert,
+            "vector.reverse" => Self::Reverse,
+            "stepvector" => Self::Steps,
+            "masked.load" | "masked.gather" => Self::MaskedLoad,
+            "masked.store" | "masked.scatter" => Self::MaskedStore,
+            _ => Self::Reduce(Reduction::named(name.strip_prefix("vector.reduce.")?)?),
+        })
+    }
+}
+
+impl Lowering<'_> {
+    pub(super) fn lower_vector_intrinsic(
+        &mut self,
+        inst: ir::Inst,
+        intrinsic: VectorIntrinsic,
+        args: &[ir::Value],
+    ) -> Result<Parts> {
+        let shape = self.shape(self.body[inst].ty);
+        let stride = shape.element().parts as usize;
+        let lanes = match intrinsic {
+            VectorIntrinsic::Reduce(reduction) => return self.reduce_vector(inst, reduction, args),
+            VectorIntrinsic::Extract | VectorIntrinsic::Insert => {
+                let mut lanes = self.lanes(args[0]);
+                let inserted = (args.len() == 3).then(|| self.lanes(args[1]));
+                let start = (self.immediate(args[args.len() - 1]) as usize).saturating_mul(stride);
+                let count = inserted.as_ref().map_or(shape.lanes as usize * stride, Parts::len);
+                let Some(window) = lanes.get_mut(start..start.saturating_add(count)) else {
+                    return unsupported!("the subvector lies outside the vector");
+                };
+                if self.module.types.scalar(self.type_of(args[args.len() - 2]))
+                    != self.module.types.scalar(self.body[inst].ty)
+                {
+                    return unsupported!("the subvector and the vector have different elements");
+                }
+                match inserted {
+                    Some(inserted) => window.copy_from_slice(&inserted),
+                    None => lanes = Parts::from_slice(window),
+                }
+                lanes
+            }
+            VectorIntrinsic::Reverse => self.lanes(args[0]).chunks(stride).rev().flatten().copied().collect(),
+            VectorIntrinsic::Steps => {
+                let steps: Ints = (0..shape.lanes).map(|lane| self.int_constant(shape.bits, lane.into())).collect();
+                return Ok(self.parts_of_ints(shape, &steps));
+            }
+            VectorIntrinsic::MaskedLoad => self.access_masked(inst, [args[0], args[1], args[2]], false)?,
+            VectorIntrinsic::MaskedStore => self.access_masked(inst, [args[1], args[2], args[0]], true)?,
+        };
+        Ok(self.pack(shape, lanes))
+    }
+
+    /// One step of a reduction of values of type `ty`. A float is held as an integer of its width.
+    pub(super) fn combine(&mut self, reduction: Reduction, ty: ir::Type, [x, y]: [&Int; 2], math: Math) -> Result<Int> {
+        Ok(match reduction {
+            Reduction::Int(op) if op == BinaryOp::Mul && x.is_wide() => self.overflowing(op, false, x, y)?.0,
+            Reduction::Int(op) => self.int_op(op, x, y),
+            Reduction::Extreme(order) => self.int_extreme(order, x, y),
+            Reduction::Float(_) if !self.module.types.is_float(ty) => {
+                return unsupported!("the operands must be floating-point");
+            }
+            Reduction::Float(op) => {
+                Int::new(x.bits, self.float_scalar(op, self.format(ty), &[x.value(), y.value()], math)?)
+            }
+        })
+    }
+
+    fn reduce_vector(&mut self, inst: ir::Inst, reduction: Reduction, args: &[ir::Value]) -> Result<Parts> {
+        let (ty, math) = (self.body[inst].ty, self.math(&self.body[inst]));
+        let mut terms: Vec<Int> = args.iter().flat_map(|&arg| self.ints(arg)).collect();
+        let is_ordered = args.len() == 2 && !math.flags.contains(ir::Flags::REASSOC);
+        let mut result = terms[0].clone();
+        if is_ordered {
+            for term in &terms[1..] {
+                result = self.combine(reduction, ty, [&result, term], math)?;
+            }
+        } else {
+            while terms.len() > 1 {
+                let pair = |pair: &[Int]| match pair {
+                    [x, y] => self.combine(reduction, ty, [x, y], math),
+                    _ => Ok(pair[0].clone()),
+                };
+                terms = terms.chunks(2).map(pair).collect::<Result<_>>()?;
+            }
+            result = terms.swap_remove(0);
+        }
+        Ok(self.parts_of_ints(self.shape(ty), &[result]))
+    }
+
+    /// Accesses each element under a branch on its bit of the mask. Returns the lanes that a load gives.
+    fn access_masked(
+        &mut self,
+        inst: ir::Inst,
+        [pointer, mask, data]: [ir::Value; 3],
+        is_store: bool,
+    ) -> Result<Parts> {
+        let types = &self.module.types;
+        let (element, pointers) = (types.scalar(self.type_of(data)), self.shape_of(pointer));
+        if !types.bits(element).is_multiple_of(8) && pointers.lanes == 1 {
+            return unsupported!("the elements of a masked access must be whole bytes");
+        }
+        let space = types.address_space(self.type_of(pointer)).unwrap_or_default();
+        let align = self.argument_align(inst, is_store.into());
+        let (addresses, mask, mut lanes) = (self.parts(pointer), self.parts(mask), self.lanes(data));
+        let addresses = addresses.chunks(pointers.element().parts as usize).cycle();
+        let values = lanes.chunks_mut(self.shape(element).parts as usize);
+        for (((lane, is_enabled), value), address) in (0..).zip(mask).zip(values).zip(addresses) {
+            let [access, done] = [(); 2].map(|()| self.b.new_block());
+            let edge = |values: &[Value]| Edge { target: done, args: values.into() };
+            self.b.branch(is_enabled, access, edge(value));
+            self.b.switch_to(access);
+            let place = self.place_at(address, space, align)?;
+            let place = self.advance(place, if pointers.lanes == 1 { lane * types.store_size(element) } else { 0 });
+            if is_store {
+                self.store_value(element, value, place);
+                self.b.jump(done, value);
+            } else {
+                let loaded = self.load_value(element, place);
+                self.b.jump(done, &loaded);
+            }
+            self.b.switch_to(done);
+            value.iter_mut().for_each(|part| *part = self.b.add_param(done, self.b[*part].ty));
+        }
+        Ok(if is_store { Parts::new() } else { lanes })
+    }
+}

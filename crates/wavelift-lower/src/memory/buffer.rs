@@ -1,0 +1,326 @@
+//! Buffer resources, and the special loads: scalar buffer loads, transposing loads and loads straight to LDS.
+
+use wavelift_ir::{self as ir, address_space};
+use wavelift_isa::{self as isa, Op as Isa};
+use wavelift_lir::{Op, Type, Value};
+use wavelift_mir::{Access, AccessFlags, Space, WaitFor};
+use wavelift_target::Features;
+
+use super::Place;
+use crate::error::{Result, unsupported};
+use crate::lowering::{Lowering, Parts};
+
+/// The bit of an intrinsic's cache policy argument that makes the access volatile.
+const VOLATILE: u64 = 1 << 31;
+
+/// What a buffer instruction needs besides the offset in a [`Place`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Buffer {
+    pub resource: Value,
+    /// The number of the record, in a structured buffer.
+    pub index: Option<Value>,
+    /// An offset that is the same in all lanes.
+    pub scalar_offset: Value,
+}
+
+/// `is_indexed` is for the `struct` intrinsics, which have an index after the resource.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum BufferIntrinsic {
+    MakeResource,
+    Load {
+        is_indexed: bool,
+    },
+    Store {
+        is_indexed: bool,
+    },
+    /// The instruction for 32 bits; the others follow from its name.
+    Atomic {
+        is_indexed: bool,
+        op: Isa,
+    },
+    LoadToLds {
+        is_indexed: bool,
+    },
+    ScalarLoad,
+    PointerLoadToLds,
+    Transposing(Isa),
+}
+
+impl BufferIntrinsic {
+    pub fn named(name: &str) -> Option<Self> {
+        use BufferIntrinsic::*;
+        let Some((kind @ ("raw" | "struct"), rest)) = name.split_once('.') else {
+            return Some(match name {
+                "make.buffer.rsrc" => MakeResource,
+                "s.buffer.load" => ScalarLoad,
+                "global.load.lds" | "load.to.lds" => PointerLoadToLds,
+                "ds.read.tr4.b64" => Transposing(Isa::DS_READ_B64_TR_B4),
+                "ds.read.tr6.b96" => Transposing(Isa::DS_READ_B96_TR_B6),
+                "ds.read.tr8.b64" => Transposing(Isa::DS_READ_B64_TR_B8),
+                "ds.read.tr16.b64" => Transposing(Isa::DS_READ_B64_TR_B16),
+                "global.load.tr.b64" => Transposing(Isa::GLOBAL_LOAD_TR_B64),
+                "global.load.tr.b128" => Transposing(Isa::GLOBAL_LOAD_TR_B128),
+                _ => return None,
+            });
+        };
+        let is_indexed = kind == "struct";
+        Some(match rest.strip_prefix("ptr.").unwrap_or(rest) {
+            "buffer.load" | "atomic.buffer.load" => Load { is_indexed },
+            "buffer.store" => Store { is_indexed },
+            "buffer.load.lds" => LoadToLds { is_indexed },
+            "buffer.atomic.fadd" => Atomic { is_indexed, op: Isa::BUFFER_ATOMIC_ADD_F32 },
+            "buffer.atomic.sub.clamp.u32" => Atomic { is_indexed, op: Isa::BUFFER_ATOMIC_CSUB },
+            rest if rest.starts_with("buffer.atomic.") => {
+                Atomic { is_indexed, op: Isa::named(&rest.replace('.', "_"))? }
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn load_of(bytes: u32, is_signed: bool) -> Option<Isa> {
+    Some(match (bytes, is_signed) {
+        (1, false) => Isa::BUFFER_LOAD_UBYTE,
+        (1, true) => Isa::BUFFER_LOAD_SBYTE,
+        (2, false) => Isa::BUFFER_LOAD_USHORT,
+        (2, true) => Isa::BUFFER_LOAD_SSHORT,
+        (4, _) => Isa::BUFFER_LOAD_DWORD,
+        (8, _) => Isa::BUFFER_LOAD_DWORDX2,
+        (12, _) => Isa::BUFFER_LOAD_DWORDX3,
+        (16, _) => Isa::BUFFER_LOAD_DWORDX4,
+        _ => return None,
+    })
+}
+
+impl Lowering<'_> {
+    pub fn lower_buffer(&mut self, inst: ir::Inst, intrinsic: BufferIntrinsic, args: &[ir::Value]) -> Result<Parts> {
+        use BufferIntrinsic::*;
+        let ty = self.body[inst].ty;
+        if self.module.types.is_aggregate(ty) {
+            return unsupported!("a buffer load that returns an aggregate, such as its status, is not supported");
+        }
+        match intrinsic {
+            MakeResource => self.make_resource(ty, args),
+            Load { is_indexed } => {
+                let (mut place, wait_after) = self.buffer_place(inst, args[0], &args[1..], is_indexed, false);
+                self.choose_extension(inst, &mut place);
+                let parts = self.load_value(ty, place);
+                self.wait(wait_after);
+                Ok(parts)
+            }
+            Store { is_indexed } => {
+                let parts = self.parts(args[0]);
+                let (place, wait_after) = self.buffer_place(inst, args[1], &args[2..], is_indexed, true);
+                self.store_value(self.type_of(args[0]), &parts, place);
+                self.wait(wait_after);
+                Ok(Parts::new())
+            }
+            Atomic { is_indexed, op } => self.lower_buffer_atomic(inst, op, is_indexed, args),
+            LoadToLds { is_indexed } => {
+                let (place, _) = self.buffer_place(inst, args[0], &args[3..], is_indexed, false);
+                self.load_to_lds(place, args[1], args[2], args[args.len() - 2])
+            }
+            PointerLoadToLds => {
+                let place = Place { cache: self.cache_bits(args[4]), ..self.place(args[0], ir::Align::ONE)? };
+                self.load_to_lds(place, args[1], args[2], args[3])
+            }
+            // A vector load gives the same result, also if the offset differs between lanes.
+            ScalarLoad => {
+                let buffer = Buffer { resource: self.whole(args[0]), index: None, scalar_offset: self.b.b32(0) };
+                let place = Place::new(self.scalar(args[1]), Access { space: Space::Global, ..Access::default() }, 2);
+                let cache = self.cache_bits(args[2]);
+                Ok(self.load_value(ty, Place { buffer: Some(buffer), cache, ..place }))
+            }
+            Transposing(op) => {
+                self.require(op)?;
+                let (info, shape) = (self.isa.info(op), self.shape(ty));
+                let dwords = info.dst[0].dwords(self.b.context.subtarget.wave);
+                let place = self.place(args[0], ir::Align::ONE)?;
+                if shape.total_bits() != 32 * u32::from(dwords) {
+                    return unsupported!("{} returns {dwords} dwords in this wave size", op.name());
+                }
+                let load = Op::Addressed(op, place.memory(info.bytes.into()));
+                let whole = self.b.emit(load, Type::of_dwords(dwords), &[place.address]);
+                Ok(self.parts_from_whole(shape, whole))
+            }
+        }
+    }
+
+    /// A resource is a 48-bit base, a 16-bit stride, the number of records, and flags.
+    fn make_resource(&mut self, ty: ir::Type, args: &[ir::Value]) -> Result<Parts> {
+        let space = self.module.types.address_space(ty);
+        let is_fat = space == Some(address_space::BUFFER_FAT_POINTER);
+        if self.shape_of(args[0]).total_bits() != 64 || !is_fat && space != Some(address_space::BUFFER_RESOURCE) {
+            return unsupported!("a buffer resource is made of a 64-bit pointer, and is in address space 7 or 8");
+        }
+        let [base, stride, records, flags] = [0, 1, 2, 3].map(|at| self.scalar(args[at]));
+        let [low, high] = self.b.halves(base);
+        let dwords = [self.b.b32(0), low, self.b.pack16(high, stride), self.low_dword(records), flags];
+        Ok(Parts::from_slice(&dwords[usize::from(!is_fat)..]))
+    }
+
+    /// The bits of an intrinsic's cache policy that the processor's instructions have.
+    fn cache_bits(&self, policy: ir::Value) -> u8 {
+        let valid = match () {
+            () if self.has(Features::GFX12_INSTS) => 0b11111,
+            () if self.has(Features::GFX90A_INSTS) => 0b10011,
+            () => 0b111,
+        };
+        self.immediate(policy) as u8 & valid
+    }
+
+    /// The place that `rest` names: perhaps an index, then the two offsets, and last the cache policy. With it comes
+    /// the wait that must follow the access.
+    fn buffer_place(
+        &mut self,
+        inst: ir::Inst,
+        resource: ir::Value,
+        rest: &[ir::Value],
+        is_indexed: bool,
+        is_store: bool,
+    ) -> (Place, WaitFor) {
+        let (offsets, policy) = (&rest[usize::from(is_indexed)..], rest[rest.len() - 1]);
+        let index = is_indexed.then(|| self.scalar(rest[0]));
+        let buffer = Buffer { resource: self.whole(resource), index, scalar_offset: self.scalar(offsets[1]) };
+        let access = Access { space: Space::Global, ..Access::default() };
+        let place = Place {
+            buffer: Some(buffer),
+            cache: self.cache_bits(policy),
+            ..Place::new(self.scalar(offsets[0]), access, 0)
+        };
+        if self.immediate(policy) & VOLATILE == 0 {
+            return (place, WaitFor::empty());
+        }
+        let (cache, wait_before, wait_after) = self.policy(inst, Space::Global, is_store, true);
+        self.wait(wait_before);
+        (Place { cache: place.cache | cache, ..place }, wait_after)
+    }
+
+    fn lower_buffer_atomic(&mut self, inst: ir::Inst, op: Isa, is_indexed: bool, args: &[ir::Value]) -> Result<Parts> {
+        use Isa::*;
+        let ty = self.body[inst].ty;
+        let (shape, element) = (self.shape(ty), self.module.types.scalar(ty));
+        let sized = match (op, element, shape.total_bits()) {
+            (BUFFER_ATOMIC_ADD_F32, ir::Type::HALF, 32) => Some(BUFFER_ATOMIC_PK_ADD_F16),
+            (BUFFER_ATOMIC_ADD_F32, ir::Type::BFLOAT, 32) => Some(BUFFER_ATOMIC_PK_ADD_BF16),
+            _ if shape.lanes != 1 && op != BUFFER_ATOMIC_SWAP => None,
+            (BUFFER_ATOMIC_ADD_F32, _, 64) => Some(BUFFER_ATOMIC_ADD_F64),
+            (BUFFER_ATOMIC_FMIN, _, 64) => Some(BUFFER_ATOMIC_MIN_F64),
+            (BUFFER_ATOMIC_FMAX, _, 64) => Some(BUFFER_ATOMIC_MAX_F64),
+            (_, _, 64) => Isa::named(&format!("{}_x2", op.name())),
+            (_, _, bits) => (bits == 32).then_some(op),
+        };
+        let Some(op) = sized else {
+            return unsupported!("there is no such buffer atomic on {}", self.module.display_type(ty));
+        };
+        let (data, rest) = args.split_at(args.len() - 4 - usize::from(is_indexed));
+        let data: Parts = data.iter().map(|&value| self.whole(value)).collect();
+        let (place, wait_after) = self.buffer_place(inst, rest[0], &rest[1..], is_indexed, true);
+        let old = self.buffer_atomic(op, place, &data, self.analysis.uses(inst).count != 0)?;
+        self.wait(wait_after);
+        Ok(match old {
+            Some(old) => self.parts_from_whole(shape, old),
+            None => self.undefined(ty),
+        })
+    }
+
+    /// A buffer atomic on one data operand, or on the new and the expected value. Gives the old value if it `returns`.
+    pub fn buffer_atomic(&mut self, op: Isa, place: Place, data: &[Value], returns: bool) -> Result<Option<Value>> {
+        self.require(op)?;
+        let both = self.join(data);
+        let ty = if returns { self.b[both].ty } else { Type::VOID };
+        // The lowest bit asks for the old value, and follows from the result.
+        let result = self.buffer_instruction(op, ty, Place { cache: place.cache & !1, ..place }, both);
+        Ok(returns.then(|| self.b.extract(result, 0, self.b[data[0]].ty)))
+    }
+
+    pub(super) fn load_from_buffer(&mut self, place: Place, bytes: u32) -> Value {
+        let is_signed = place.access.flags.contains(AccessFlags::SIGNED);
+        let op = load_of(bytes, is_signed).expect("accesses are split into sizes that exist");
+        let value = self.buffer_instruction(op, Type::of_dwords(bytes.div_ceil(4) as u8), place, Value::NONE);
+        if bytes < 4 && !is_signed {
+            self.b.assume_zeros(value, u64::MAX << (8 * bytes));
+        }
+        value
+    }
+
+    pub(super) fn store_to_buffer(&mut self, place: Place, data: Value, bytes: u32) {
+        let (op, data) = match bytes {
+            1 => (Isa::BUFFER_STORE_BYTE, self.b.low_bits(data, 8)),
+            2 => (Isa::BUFFER_STORE_SHORT, self.b.low_bits(data, 16)),
+            4 => (Isa::BUFFER_STORE_DWORD, data),
+            8 => (Isa::BUFFER_STORE_DWORDX2, data),
+            12 => (Isa::BUFFER_STORE_DWORDX3, data),
+            _ => (Isa::BUFFER_STORE_DWORDX4, data),
+        };
+        self.buffer_instruction(op, Type::VOID, place, data);
+    }
+
+    fn buffer_instruction(&mut self, op: Isa, ty: Type, place: Place, data: Value) -> Value {
+        // The range check sees the sum of the two offsets without wrapping, so the rest must not be negative.
+        let (rest, constant) = self.b.split_offset(place.address);
+        let field = constant & i64::from(*self.isa.offset_range(op).end());
+        let (address, field) = match constant > 0 && field != 0 && self.is_exact_sum(place.address, rest) {
+            true => (self.add(rest, constant - field), field as i32),
+            false => (place.address, 0),
+        };
+        let (operands, mods) = self.buffer_operands(Place { address, ..place }, data, field);
+        self.b.machine_with(op, ty, &operands, mods)
+    }
+
+    /// Whether `sum` is `rest` plus a positive constant, without wrapping.
+    fn is_exact_sum(&self, sum: Value, rest: Value) -> bool {
+        self.significant_bits(rest) < 32
+            || self.b.operands(sum).first() == Some(&rest)
+                && (self.b[sum].op == Op::Or || self.b[sum].flags.contains(wavelift_lir::Flags::NUW))
+    }
+
+    fn buffer_operands(&mut self, place: Place, data: Value, field: i32) -> (Parts, isa::Modifiers) {
+        let buffer = place.buffer.expect("the place is in a buffer");
+        let offset = (self.b.constant(place.address) != Some(0)).then_some(place.address);
+        let mut mods = isa::Modifiers { imm: field, cache: place.cache, ..isa::Modifiers::default() };
+        mods.flags.set(isa::Flags::IDXEN, buffer.index.is_some());
+        mods.flags.set(isa::Flags::OFFEN, offset.is_some());
+        let address: Parts = buffer.index.into_iter().chain(offset).collect();
+        let address = if address.is_empty() { Value::NONE } else { self.join(&address) };
+        (Parts::from_slice(&[address, data, buffer.resource, buffer.scalar_offset]), mods)
+    }
+
+    /// Each lane's data goes to the LDS address in M0, plus `offset`, plus the lane's share. `offset` also moves the
+    /// source.
+    fn load_to_lds(&mut self, place: Place, target: ir::Value, size: ir::Value, offset: ir::Value) -> Result<Parts> {
+        let (bytes, offset) = (self.immediate(size) as u32, self.immediate(offset) as i32);
+        let op = match (place.buffer, place.access.space, bytes) {
+            _ if !self.has(Features::VMEM_TO_LDS_LOAD_INSTS) => None,
+            (Some(_), ..) => load_of(bytes, false).filter(|&op| self.isa.info(op).is(isa::Traits::LDS)),
+            (None, Space::Global, 1) => self.first_of([Isa::GLOBAL_LOAD_LDS_UBYTE, Isa::GLOBAL_LOAD_UBYTE]),
+            (None, Space::Global, 2) => self.first_of([Isa::GLOBAL_LOAD_LDS_USHORT, Isa::GLOBAL_LOAD_USHORT]),
+            (None, Space::Global, 4) => self.first_of([Isa::GLOBAL_LOAD_LDS_DWORD, Isa::GLOBAL_LOAD_DWORD]),
+            (None, Space::Global, 12) => self.first_of([Isa::GLOBAL_LOAD_LDS_DWORDX3]),
+            (None, Space::Global, 16) => self.first_of([Isa::GLOBAL_LOAD_LDS_DWORDX4]),
+            _ => None,
+        };
+        let Some(op) = op else {
+            let processor = self.b.context.subtarget.processor.name;
+            return unsupported!("{processor} cannot load {bytes} bytes from this address space straight to LDS");
+        };
+        let field = if self.isa.offset_range(op).contains(&offset) { offset } else { 0 };
+        let target = self.scalar(target);
+        let (target, address) = (self.add(target, offset - field), self.add(place.address, offset - field));
+        let (mut operands, mut mods) = match place.buffer {
+            Some(_) => self.buffer_operands(Place { address, ..place }, Value::NONE, field),
+            None => (
+                Parts::from_slice(&[address, Value::NONE, Value::NONE]),
+                isa::Modifiers { imm: field, cache: place.cache, ..isa::Modifiers::default() },
+            ),
+        };
+        mods.flags.set(isa::Flags::LDS, !self.isa.info(op).is(isa::Traits::LDS_DMA));
+        operands.push(self.b.emit(Op::FirstLane, Type::B32, &[target]));
+        self.b.machine_with(op, Type::VOID, &operands, mods);
+        Ok(Parts::new())
+    }
+
+    fn first_of<const N: usize>(&self, ops: [Isa; N]) -> Option<Isa> {
+        ops.into_iter().find(|&op| self.isa.has(op))
+    }
+}
