@@ -1,0 +1,261 @@
+//! Straight-line code.
+
+use super::{Features, Generator};
+use crate::program::{Address, INPUT_BYTES, Operand, Operation, REGION_BYTES, Region, Scalar, Ty, Variable};
+
+const INT_PREDICATES: [&str; 10] = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
+const FLOAT_PREDICATES: [&str; 14] =
+    ["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une"];
+
+type Expression = (Operation, Vec<Operand>);
+
+impl Generator<'_> {
+    /// A run of statements, often empty: blocks without code are where control flow lowering takes shortcuts.
+    pub(super) fn statements(&mut self) {
+        for _ in 0..self.rng.u32(..=self.style.run_length) {
+            match self.rng.u32(..20) {
+                0 | 1 => self.store(),
+                2 if self.has(Features::PRIVATE) || self.has(Features::LDS) => self.store(),
+                3 if self.has(Features::ATOMICS) => {
+                    let is_uniform = self.rng.bool();
+                    let (counter, value) = (self.rng.u32(..8), self.operand(Ty::I32, is_uniform));
+                    self.push(None, Operation::Tally(counter), vec![value]);
+                }
+                4 if !self.callees.is_empty() && self.flow.loop_depth() < 3 => self.call(),
+                5..=8 => self.record_path(),
+                _ => self.assignment(),
+            }
+        }
+    }
+
+    /// Mixes a number that stands for this block into the first assignable variable, which is always observed.
+    fn record_path(&mut self) {
+        let is_trace =
+            |&variable: &Variable| self.roles[variable].is_assignable && variable >= self.function.param_count;
+        let Some(trace) = (0..self.roles.len()).find(is_trace) else { return };
+        let (value, mark) = (Operand::Variable(trace), Operand::number(Ty::I32, self.current as u128 + 1));
+        self.push(Some(trace), Operation::Binary("mul"), vec![value.clone(), Operand::number(Ty::I32, 33)]);
+        self.push(Some(trace), Operation::Binary("add"), vec![value, mark]);
+    }
+
+    fn assignment(&mut self) {
+        let mixes = self.chance(self.style.mixing);
+        let keeps_uniform = self.flow.is_divergent() && self.chance(60);
+        let fits = |&variable: &Variable| {
+            self.roles[variable].is_assignable && !(keeps_uniform && self.roles[variable].is_uniform)
+        };
+        let candidates: Vec<Variable> = (0..self.roles.len()).filter(fits).collect();
+        match self.rng.choice(candidates).filter(|_| self.chance(70)) {
+            Some(variable) => self.assign(variable, self.roles[variable].is_uniform != mixes),
+            None => {
+                let (ty, is_uniform) = (self.any_type(), self.chance(40));
+                let (operation, operands) = self.expression(ty, is_uniform);
+                self.temporary(ty, is_uniform, operation, operands);
+            }
+        }
+    }
+
+    pub(super) fn assign(&mut self, variable: Variable, is_uniform: bool) {
+        let ty = self.function.variables[variable];
+        let (operation, mut operands) = self.expression(ty, is_uniform);
+        // Updating a variable keeps its earlier values observable.
+        if matches!(operation, Operation::Binary(_)) && self.chance(60) {
+            operands[0] = Operand::Variable(variable);
+        }
+        self.push(Some(variable), operation, operands);
+    }
+
+    /// Makes `target` depend on `source`.
+    pub(super) fn fold_into(&mut self, target: Variable, source: Variable) {
+        let (ty, from) = (self.function.variables[target], self.function.variables[source]);
+        let mut value = Operand::Variable(source);
+        if from.lanes > 1 {
+            let lane = Operand::number(Ty::I32, self.rng.u32(..from.lanes).into());
+            value = self.compute(from.element(), false, Operation::Extract, vec![value, lane]);
+        }
+        value = self.compute(ty.element(), false, Operation::Convert { is_signed: true }, vec![value]);
+        if ty.lanes > 1 {
+            let operands = vec![Operand::number(ty, 0), value, Operand::number(Ty::I32, 0)];
+            value = self.compute(ty, false, Operation::Insert, operands);
+        }
+        let name = if ty.is_float() { "fadd" } else { "xor" };
+        self.push(Some(target), Operation::Binary(name), vec![Operand::Variable(target), value]);
+    }
+
+    fn operands(&mut self, ty: Ty, is_uniform: bool, count: usize) -> Vec<Operand> {
+        let operand = |index| {
+            // A uniform operand of a divergent operation exercises the limits on scalar sources.
+            let is_uniform = is_uniform || (index > 0 && self.chance(25));
+            if index == 0 && self.chance(90) {
+                self.varying_operand(ty, is_uniform)
+            } else {
+                self.operand(ty, is_uniform)
+            }
+        };
+        (0..count).map(operand).collect()
+    }
+
+    fn expression(&mut self, ty: Ty, is_uniform: bool) -> Expression {
+        let special = match self.rng.u32(..20) {
+            0 | 1 => Some((Operation::Copy, vec![self.operand(ty, is_uniform)])),
+            2 if ty == Ty::BOOL => Some((Operation::Copy, vec![self.constant(ty)])),
+            3 | 4 => {
+                let mask = if self.rng.bool() { Ty::BOOL } else { ty.with(Scalar::Int(1)) };
+                let is_uniform_mask = is_uniform || self.chance(30);
+                let mut operands = vec![self.varying_operand(mask, is_uniform_mask)];
+                operands.extend([self.operand(ty, is_uniform), self.operand(ty, is_uniform)]);
+                Some((Operation::Select, operands))
+            }
+            5 | 6 => self
+                .find_variable(is_uniform, |from| from != ty && from.lanes == ty.lanes)
+                .map(|from| (Operation::Convert { is_signed: self.rng.bool() }, vec![Operand::Variable(from)])),
+            7 => self
+                .find_variable(is_uniform, |from| from != ty && from.bits() == ty.bits())
+                .map(|from| (Operation::Bitcast, vec![Operand::Variable(from)])),
+            8 | 9 if ty.is_storable() => Some(self.load(ty, is_uniform)),
+            10..=12 if self.has(Features::VECTORS) => self.vector_expression(ty, is_uniform),
+            13 if self.has(Features::LANES) && !is_uniform && (ty == Ty::BOOL || ty == Ty::I32) => {
+                let operation = if ty == Ty::BOOL { Operation::OwnBallotBit } else { Operation::Waterfall };
+                Some((operation, self.operands(ty, false, 1)))
+            }
+            _ => None,
+        };
+        special.unwrap_or_else(|| match ty.scalar {
+            Scalar::Int(1) if self.chance(60) => self.comparison(ty, is_uniform),
+            Scalar::Int(1) => (Operation::Binary(self.pick(&["and", "or", "xor"])), self.operands(ty, is_uniform, 2)),
+            Scalar::Int(bits) => self.int_expression(ty, bits, is_uniform),
+            _ => self.float_expression(ty, is_uniform),
+        })
+    }
+
+    pub(super) fn comparison(&mut self, mask: Ty, is_uniform: bool) -> Expression {
+        let scalar = self.any_type().scalar;
+        let ty = mask.with(if mask.lanes == 1 || scalar.bits().is_power_of_two() && scalar.bits() >= 8 {
+            scalar
+        } else {
+            Scalar::Int(32)
+        });
+        let ty = if ty.bits() > 256 { mask.with(Scalar::Int(8)) } else { ty };
+        let operation = if ty.is_float() {
+            Operation::Compare(self.pick(&FLOAT_PREDICATES))
+        } else if self.has(Features::INTEGERS) && ty.lanes == 1 && (2..=64).contains(&ty.bits()) && self.chance(20) {
+            Operation::Overflows(self.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]))
+        } else {
+            Operation::Compare(self.pick(&INT_PREDICATES))
+        };
+        (operation, self.operands(ty, is_uniform, 2))
+    }
+
+    fn int_expression(&mut self, ty: Ty, bits: u32, is_uniform: bool) -> Expression {
+        const UNARY: [&str; 5] = ["abs", "ctpop", "ctlz", "cttz", "bitreverse"];
+        const BINARY: [&str; 8] = ["smin", "smax", "umin", "umax", "uadd.sat", "usub.sat", "sadd.sat", "ssub.sat"];
+        let (operation, count) = match self.rng.u32(..if self.has(Features::INTEGERS) { 20 } else { 10 }) {
+            0..=6 => (Operation::Binary(self.pick(&["add", "add", "add", "sub", "xor", "xor", "mul", "and", "or"])), 2),
+            7..=10 => (Operation::Binary(self.pick(&["add", "xor", "shl", "lshr", "ashr"])), 2),
+            11 | 12 => (Operation::Binary(self.pick(&["udiv", "sdiv", "urem", "srem"])), 2),
+            13 | 14 if bits >= 8 => {
+                (Operation::NoWrap(self.pick(&["add", "mul", "shl"]), self.rng.u32(1..bits / 2)), 2)
+            }
+            15 => (Operation::Intrinsic(self.pick(&UNARY)), 1),
+            16 if bits.is_multiple_of(16) && self.rng.bool() => (Operation::Intrinsic("bswap"), 1),
+            16 | 17 => (Operation::Intrinsic(self.pick(&["fshl", "fshr"])), 3),
+            _ => (Operation::Intrinsic(self.pick(&BINARY)), 2),
+        };
+        (operation, self.operands(ty, is_uniform, count))
+    }
+
+    /// Only operations that IEEE 754 defines exactly.
+    fn float_expression(&mut self, ty: Ty, is_uniform: bool) -> Expression {
+        const UNARY: [&str; 10] = ["fneg", "fneg", "fabs", "fabs", "sqrt", "floor", "ceil", "trunc", "rint", "round"];
+        let (operation, count) = match self.rng.u32(..10) {
+            0 | 1 => (Operation::Intrinsic(self.pick(&UNARY)), 1),
+            2 => (Operation::Intrinsic(self.pick(&["minnum", "maxnum", "minimum", "maximum", "copysign"])), 2),
+            // A host rounds a 16-bit fused multiply-add twice.
+            3 if ty.scalar.bits() > 16 => (Operation::Intrinsic("fma"), 3),
+            _ => (Operation::Binary(self.pick(&["fadd", "fadd", "fsub", "fmul", "fmul", "fdiv"])), 2),
+        };
+        (operation, self.operands(ty, is_uniform, count))
+    }
+
+    fn vector_expression(&mut self, ty: Ty, is_uniform: bool) -> Option<Expression> {
+        let index = if self.chance(65) { self.constant(Ty::I32) } else { self.varying_operand(Ty::I32, is_uniform) };
+        if ty.lanes > 1 && self.rng.bool() {
+            let operands = vec![self.operand(ty, is_uniform), self.operand(ty.element(), is_uniform), index];
+            return Some((Operation::Insert, operands));
+        }
+        let vector = self.find_variable(is_uniform, |from| from.lanes > 1 && from.scalar == ty.scalar)?;
+        let (from, vector) = (self.function.variables[vector], Operand::Variable(vector));
+        Some(if ty.lanes > 1 {
+            let mask = (0..ty.lanes).map(|_| self.rng.u32(..2 * from.lanes)).collect();
+            (Operation::Shuffle(mask), vec![vector, self.operand(from, is_uniform)])
+        } else if !ty.is_float() && self.chance(25) {
+            (Operation::Reduce(self.pick(&["add", "mul", "and", "or", "xor", "smin", "umax"])), vec![vector])
+        } else {
+            (Operation::Extract, vec![vector, index])
+        })
+    }
+
+    fn writable_region(&mut self) -> Region {
+        let mut regions = vec![Region::Output];
+        regions.extend((0..self.function.arrays.len()).flat_map(|array| [Region::Private(array); 2]));
+        regions.extend(if self.has(Features::LDS) { &[Region::Local; 2][..] } else { &[] });
+        self.pick(&regions)
+    }
+
+    pub(super) fn address(&mut self, ty: Ty, region: Region) -> Address {
+        let size = ty.bits() / 8;
+        let region_bytes = if matches!(region, Region::Input | Region::Table) { INPUT_BYTES } else { REGION_BYTES };
+        let natural = size.next_power_of_two();
+        let is_misaligned = ty != Ty::I32 && self.chance(15);
+        let stride = if is_misaligned { natural >> self.rng.u32(..=natural.ilog2()) } else { natural };
+        let positions = (region_bytes - size) / stride + 1;
+        let count = if self.chance(25) { 1 } else { 1 << positions.ilog2().saturating_sub(self.rng.u32(..2)) };
+        let offset = stride * self.rng.u32(..=positions - count);
+        Address { region, alternative: None, offset, stride, count, is_volatile: false }
+    }
+
+    /// An access to one of the work-item's own regions.
+    fn own_address(&mut self, ty: Ty, region: Region) -> Address {
+        let alternative = (self.has(Features::FLAT) && self.chance(40)).then(|| self.writable_region());
+        Address { alternative, is_volatile: self.chance(4), ..self.address(ty, region) }
+    }
+
+    fn load(&mut self, ty: Ty, is_uniform: bool) -> Expression {
+        let address = if is_uniform || self.chance(25) {
+            let region = if self.has(Features::LDS) && self.rng.bool() { Region::Table } else { Region::Input };
+            self.address(ty, region)
+        } else {
+            let region = self.writable_region();
+            self.own_address(ty, region)
+        };
+        let has_uniform_index = is_uniform || self.chance(25);
+        (Operation::Load(address), vec![self.varying_operand(Ty::I32, has_uniform_index)])
+    }
+
+    fn store(&mut self) {
+        let region = self.writable_region();
+        let ty = match region {
+            Region::Private(array) if self.chance(85) => self.function.arrays[array],
+            _ => Some(self.any_type()).filter(|ty| ty.is_storable()).unwrap_or(Ty::I32),
+        };
+        let (address, has_uniform_index, is_uniform) = (self.own_address(ty, region), self.chance(30), self.chance(30));
+        let operands = vec![self.varying_operand(Ty::I32, has_uniform_index), self.operand(ty, is_uniform)];
+        self.push(None, Operation::Store(address), operands);
+    }
+
+    fn call(&mut self) {
+        let index = self.rng.usize(..self.callees.len());
+        let signature = |function: &crate::program::Function| {
+            (function.variables[..function.param_count].to_vec(), function.variables[function.results[0]])
+        };
+        let (params, ty) = signature(&self.callees[index]);
+        let twin = self.callees.get(index + 1).filter(|twin| signature(twin) == (params.clone(), ty));
+        let other = twin.filter(|_| self.rng.bool()).map(|_| self.first_callee + index + 1);
+        let is_uniform = self.chance(30);
+        let mut operands = vec![self.varying_operand(Ty::BOOL, is_uniform)];
+        operands.extend(params.into_iter().map(|param| self.operand(param, false)));
+        let result = self.temporary(ty, false, Operation::Call(self.first_callee + index, other), operands);
+        let target = self.pick(&self.function.results.clone());
+        self.fold_into(target, result);
+    }
+}

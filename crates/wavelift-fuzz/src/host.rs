@@ -1,0 +1,69 @@
+//! Runs programs on the host with `lli-22`, many in one process, for the output that they must give.
+
+use std::collections::BTreeSet;
+use std::fmt::Write as _;
+use std::io::{self, Write};
+use std::process::Command;
+
+use crate::Program;
+use crate::program::{INPUT_BYTES, REGION_BYTES};
+
+/// Runs each work-item of a launch in turn, then writes the output buffer to standard output.
+const LAUNCHER: &str = "
+@tid = internal global i32 0
+@group = internal global i32 0
+declare i64 @write(i32, ptr, i64)
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+
+define void @launch(ptr %work_item, i32 %size, i32 %total, i64 %bytes) noinline {
+entry:
+  %out = alloca i8, i64 %bytes, align 64
+  call void @llvm.memset.p0.i64(ptr %out, i8 0, i64 %bytes, i1 false)
+  br label %item
+item:
+  %index = phi i32 [ 0, %entry ], [ %next, %item ]
+  %tid = urem i32 %index, %size
+  %group = udiv i32 %index, %size
+  store i32 %tid, ptr @tid
+  store i32 %group, ptr @group
+  call void %work_item(ptr %out, ptr @input)
+  %next = add i32 %index, 1
+  %more = icmp ult i32 %next, %total
+  br i1 %more, label %item, label %done
+done:
+  call i64 @write(i32 1, ptr %out, i64 %bytes)
+  ret void
+}
+";
+
+/// A module whose `main` prints the output buffer of each program.
+pub fn module_text(programs: &[Program]) -> String {
+    let input: String = Program::input().iter().map(|byte| format!("\\{byte:02X}")).collect();
+    let local_bytes = programs.iter().map(Program::workgroup_size).max().unwrap_or(1) * REGION_BYTES;
+    let mut text = format!("@input = internal constant [{INPUT_BYTES} x i8] c\"{input}\", align 64\n");
+    _ = write!(text, "@local = internal global [{local_bytes} x i8] zeroinitializer, align 64{LAUNCHER}");
+    let (mut declarations, mut main) = (BTreeSet::new(), "define i32 @main() {\n".to_owned());
+    for (index, program) in programs.iter().enumerate() {
+        text += &program.host_text(&format!("p{index}."), &mut declarations);
+        let (size, total, bytes) = (program.workgroup_size(), program.grid_size(), program.output_bytes());
+        _ = writeln!(main, "  call void @launch(ptr @p{index}.run, i32 {size}, i32 {total}, i64 {bytes})");
+    }
+    text.extend(declarations);
+    text + &main + "  ret i32 0\n}\n"
+}
+
+/// The output buffer of each program, from `lli-22` at this optimization level.
+pub fn run(programs: &[Program], optimization: u32) -> io::Result<Vec<Vec<u8>>> {
+    let mut file = tempfile::NamedTempFile::new()?;
+    file.write_all(module_text(programs).as_bytes())?;
+    let mut command = Command::new("lli-22");
+    let output = command.arg("--jit-kind=mcjit").arg(format!("-O{optimization}")).arg(file.path()).output();
+    let output = output.map_err(|error| io::Error::new(error.kind(), format!("cannot run lli-22: {error}")))?;
+    if !output.status.success() || output.stdout.len() != programs.iter().map(Program::output_bytes).sum() {
+        let messages = String::from_utf8_lossy(&output.stderr);
+        let first_lines: Vec<&str> = messages.lines().take(3).collect();
+        return Err(io::Error::other(format!("lli-22 failed ({}): {}", output.status, first_lines.join("\n"))));
+    }
+    let mut rest = &output.stdout[..];
+    Ok(programs.iter().map(|program| rest.split_off(..program.output_bytes()).unwrap_or_default().to_vec()).collect())
+}

@@ -1,0 +1,15 @@
+//! Differential testing with random kernels.
+//!
+//! A seed gives a [`Program`], which terminates and has no undefined behaviour. It is written out twice: as a kernel,
+//! which wavelift compiles and emulates, and as a host function, which `lli-22` runs once for each work-item. The two
+//! must leave the same bytes in the output buffer.
+
+mod emit;
+mod generate;
+pub mod host;
+mod program;
+mod reduce;
+
+pub use generate::Features;
+pub use program::Program;
+pub use reduce::reduce;

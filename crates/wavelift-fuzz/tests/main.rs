@@ -1,0 +1,49 @@
+//! The generator's own guarantees, and a short campaign.
+
+use wavelift_fuzz::{Features, Program, host, reduce};
+
+fn programs(seeds: std::ops::Range<u64>, features: Features) -> Vec<Program> {
+    seeds.map(|seed| Program::generate(seed, features)).collect()
+}
+
+#[test]
+fn a_seed_always_gives_the_same_valid_module() {
+    for (seed, program) in (0..).zip(programs(0..150, Features::all())) {
+        assert_eq!(program, Program::generate(seed, Features::all()));
+        if let Err(error) = wavelift_ir::read(program.gpu_text().as_bytes(), "fuzz.ll") {
+            panic!("seed {seed}: {error}");
+        }
+    }
+}
+
+#[test]
+fn features_that_are_switched_off_never_appear() {
+    for program in programs(0..100, Features::empty()) {
+        let text = program.gpu_text();
+        for word in ["switch", "float", "alloca", "addrspace(3)", "unreachable", "atomicrmw", "<", "@f1", "num-vgpr"] {
+            assert!(!text.contains(word), "{word} in\n{text}");
+        }
+    }
+}
+
+#[test]
+fn reduction_keeps_the_failure_and_little_else() {
+    let fails = |program: &Program| program.gpu_text().contains("switch");
+    let large = programs(0..100, Features::all())
+        .into_iter()
+        .find(|program| fails(program) && program.gpu_text().lines().count() > 300);
+    let reduced = reduce(large.unwrap(), |candidates| candidates.iter().position(fails)).gpu_text();
+    wavelift_ir::read(reduced.as_bytes(), "reduced.ll").unwrap();
+    assert!(reduced.contains("switch") && reduced.lines().count() < 45, "{reduced}");
+}
+
+/// Undefined behaviour, or a fault of the host's compiler, would show as a difference.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn the_host_gives_one_result_at_any_optimization_level() {
+    let programs = programs(0..100, Features::all());
+    let (plain, optimized) = (host::run(&programs, 0).unwrap(), host::run(&programs, 2).unwrap());
+    for (seed, (plain, optimized)) in plain.iter().zip(&optimized).enumerate() {
+        assert_eq!(Program::describe_difference(plain, optimized), None, "seed {seed}");
+    }
+}
