@@ -435,7 +435,7 @@ impl<'a> Encoder<'a> {
         self.split_neg_abs(&mut out, sdwa::NEG, sdwa::ABS);
         if info.format != Format::Vopc {
             out.put(sdwa::DST_SEL, dst_sel);
-            out.put(sdwa::DST_UNUSED, dst_unused);
+            out.put(sdwa::DST_UNUSED, if info.is(Traits::WHOLE_DST) { 0 } else { dst_unused });
             out.put(sdwa::CLAMP, self.take_flag(Flags::CLAMP, true));
             out.put(if info.is(Traits::OMOD) { sdwa::OMOD } else { ABSENT }, take(&mut self.mods.omod));
         } else if !matches!(inst.dst[0], Operand::None | Operand::Reg(Reg::VCC_LO, _)) {

@@ -197,6 +197,9 @@ pub(crate) mod sdwa {
     pub const IS_SCALAR: [Field; 2] = [bit(55), bit(63)];
     /// The selector for a whole register.
     pub const DWORD: u8 = 6;
+    /// What assembly means when it gives no selectors: whole registers, and `UNUSED_PRESERVE`.
+    pub const WHOLE: crate::Control =
+        crate::Control::Sdwa { dst_sel: DWORD, dst_unused: 2, src_sel: [DWORD; 2], sext: [false; 2] };
 }
 
 /// The fields of a memory encoding.

@@ -12,7 +12,7 @@ mod inst;
 mod isa;
 mod layout;
 mod rules;
-mod syntax;
+pub mod syntax;
 mod table;
 
 pub use counters::{DelayAlu, Depctr, Waitcnt};

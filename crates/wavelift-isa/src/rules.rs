@@ -65,7 +65,7 @@ impl Isa {
         let end = match first.0 {
             0..106 if self.is_cdna() => 102,
             0..106 => 106,
-            108..124 => 124,
+            108..=123 => 124,
             106 | 126 | 128 | 130 => first.0 + 2,
             // Null and the read-only registers stand for a value of any width.
             125 | 235..256 => return true,

@@ -14,6 +14,9 @@ fn check(isa: Isa, code: &str, text: &str) -> Result<(), Error> {
     isa.encode(&decoded.insts(), &mut bytes)?;
     same(&hex(&bytes), code)?;
     assert_eq!(decoded.size, bytes.len(), "{text}");
+    bytes.clear();
+    isa.encode(&isa.parse(text)?.insts(), &mut bytes)?;
+    same(&hex(&bytes), code)?;
     match decoded.second {
         Some(y) => isa.validate_dual(&decoded.first, &y),
         None => isa.validate(&decoded.first),
