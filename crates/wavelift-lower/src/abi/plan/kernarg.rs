@@ -76,7 +76,8 @@ impl KernargLayout {
             if !is_wanted || parameter.is_by_reference || module.types.is_aggregate(parameter.ty) || own_end > room {
                 return (end, false);
             }
-            end = end.max(own_end);
+            // The padding of a vector of three comes along if it fits, as in LLVM.
+            end = end.max(room.min(parameter.offset + module.types.size(parameter.ty) as u32));
         }
         (end, true)
     }

@@ -157,7 +157,7 @@ pub(super) fn lay_out(
         let variables = shared.iter().map(|global| (global, sharers[global])).chain(own.map(|global| (global, 0)));
         let mut variables: Vec<_> =
             variables.map(|(&global, sharers)| Variable::new(module, global, sharers)).collect::<Result<_, _>>()?;
-        let bytes = fit(&mut variables, attributes[index].reserved_lds.into(), plan.target.processor.lds_bytes.into());
+        let bytes = fit(&mut variables, attributes[index].reserved_lds.into(), plan.target.processor.lds_granule.into());
         let limit = plan.target.processor.lds_bytes;
         if bytes > limit.into() {
             let message = format!("it needs {bytes} bytes of LDS, but {} has {limit}", plan.target.processor);
@@ -189,15 +189,16 @@ pub(super) fn lay_out(
     Ok(uses)
 }
 
-/// Places the variables for speed, or for size if that is the only way to stay within `limit`. Returns the size.
-fn fit(variables: &mut [Variable], start: u64, limit: u64) -> u64 {
+/// Places the variables for speed, unless that takes more granules of LDS than placing them for size. Returns the size.
+fn fit(variables: &mut [Variable], start: u64, granule: u64) -> u64 {
+    let for_size = |variables: &mut [Variable]| {
+        variables.sort_unstable_by_key(|it| (Reverse(it.align), it.size % it.align != 0, it.global));
+        place(variables, start, |variable| variable.align)
+    };
+    let least = for_size(variables);
     variables.sort_unstable_by_key(|it| (Reverse(it.sharers), Reverse(it.preferred_align()), it.global));
     let bytes = place(variables, start, Variable::preferred_align);
-    if bytes <= limit {
-        return bytes;
-    }
-    variables.sort_unstable_by_key(|it| (Reverse(it.align), it.size % it.align != 0, it.global));
-    place(variables, start, |variable| variable.align)
+    if bytes.div_ceil(granule) <= least.div_ceil(granule) { bytes } else { for_size(variables) }
 }
 
 fn add_table(

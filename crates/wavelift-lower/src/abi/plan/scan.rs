@@ -52,13 +52,18 @@ impl Mentions<'_> {
     }
 }
 
-/// The blocks that the entry leads to.
-fn reachable_blocks(body: &Body) -> Vec<bool> {
+/// The blocks that the entry leads to, where a branch on a constant goes one way only.
+fn reachable_blocks(module: &Module, body: &Body) -> Vec<bool> {
     let mut is_reachable = vec![false; body.block_count()];
     let mut pending = vec![Block::ENTRY];
     while let Some(block) = pending.pop() {
         if !std::mem::replace(&mut is_reachable[block.index()], true) {
-            pending.extend(body.successors(block));
+            match body[body.terminator(block)].op {
+                Op::CondBr { condition, targets } if let Some(bit) = module.int_value(condition) => {
+                    pending.push(targets[usize::from(bit == 0)]);
+                }
+                _ => pending.extend(body.successors(block)),
+            }
         }
     }
     is_reachable
@@ -147,7 +152,7 @@ impl Scan<'_> {
     }
 
     fn can_run(&mut self, inst: Inst) -> bool {
-        self.is_reachable.get_or_insert_with(|| reachable_blocks(self.body))[self.body.block_of(inst).index()]
+        self.is_reachable.get_or_insert_with(|| reachable_blocks(self.module, self.body))[self.body.block_of(inst).index()]
     }
 
     fn unbound_stack(&mut self, inst: Inst, cause: DynamicStackCause) {
