@@ -87,6 +87,14 @@ impl Function {
         Access { space, flags: if is_plain { AccessFlags::empty() } else { AccessFlags::ORDERED }, object: 0 }
     }
 
+    /// Whether an instruction orders memory accesses, or has another effect, without making an access itself.
+    pub(crate) fn only_synchronizes(&self, value: Value) -> bool {
+        match self[value].op {
+            Op::Machine(op, _) => self.effects(value) == Effects::Ordered && !op.info().is(WRITES | Traits::LOAD),
+            op => matches!(op, Op::Wait(_) | Op::Fence),
+        }
+    }
+
     /// The memory that an instruction may write, or whose writes by other waves it may make visible.
     pub(crate) fn clobbers(&self, value: Value) -> Option<Access> {
         match self[value].op {

@@ -122,11 +122,6 @@ impl Exit {
         }
     }
 
-    /// Every value that it reads or passes.
-    pub(crate) fn values(&self) -> impl Iterator<Item = Value> {
-        self.operands().iter().chain(self.edges().iter().flat_map(|edge| &edge.args)).copied()
-    }
-
     pub(crate) fn map_values(&mut self, mut map: impl FnMut(Value) -> Value) {
         match self {
             Self::Branch(condition, _) => *condition = map(*condition),
@@ -212,6 +207,17 @@ impl Function {
         match *self.operands(value) {
             [left, right] => Some((left, self.constant(right)?)),
             _ => None,
+        }
+    }
+
+    /// A base, or [`Value::NONE`] for zero, and a constant that add up to `pointer`.
+    pub(crate) fn base_and_offset(&self, pointer: Value) -> (Value, i64) {
+        let signed = |bits: u64| if self[pointer].ty == Type::B32 { i64::from(bits as i32) } else { bits as i64 };
+        match (self[pointer].op, self.with_constant(pointer)) {
+            (Op::Add, Some((base, offset))) => (base, signed(offset)),
+            (Op::Or, Some((base, offset))) if self.possible_bits(base) & offset == 0 => (base, signed(offset)),
+            (Op::Const([address, _]), _) if self[pointer].ty == Type::B32 => (Value::NONE, address.into()),
+            _ => (pointer, 0),
         }
     }
 

@@ -11,6 +11,7 @@ mod effects;
 mod flow;
 mod function;
 mod op;
+mod opt;
 mod pipeline;
 mod rewrite;
 mod select;

@@ -45,11 +45,7 @@ pub(crate) struct Uses(Vec<u32>);
 
 impl Uses {
     pub fn is_single(&self, value: Value) -> bool {
-        self.0[value.index()] == 1
-    }
-
-    pub fn count(&self, value: Value) -> u32 {
-        self.0[value.index()]
+        self.0.get(value.index()) == Some(&1)
     }
 }
 

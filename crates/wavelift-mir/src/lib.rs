@@ -10,6 +10,7 @@ pub mod frame;
 pub mod late;
 pub mod phys;
 pub mod regalloc;
+pub mod schedule;
 pub mod virt;
 
 mod access;

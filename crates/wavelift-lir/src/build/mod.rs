@@ -60,6 +60,24 @@ impl Builder {
         Self { function, block: Block::ENTRY, origin: Origin::NONE, table: ValueTable::with_capacity(size_hint) }
     }
 
+    /// Goes on with a finished function. Only instructions built from now on are shared.
+    pub(crate) fn resume(function: Function) -> Self {
+        Self { function, block: Block::ENTRY, origin: Origin::NONE, table: ValueTable::with_capacity(0) }
+    }
+
+    /// Takes the instructions out of `block`, and makes it the current one.
+    pub(crate) fn reopen(&mut self, block: Block) -> Vec<Value> {
+        (self.block, self.table) = (block, ValueTable::with_capacity(0));
+        let insts = &mut self.function.blocks[block].insts;
+        std::mem::replace(insts, Vec::with_capacity(insts.len()))
+    }
+
+    /// `base + offset` as just that, even if `base` ends in a constant itself.
+    pub(crate) fn add_unfolded(&mut self, base: Value, offset: i64, flags: Flags) -> Value {
+        let (ty, constant) = (self[base].ty, self.int(self[base].ty, offset as u64));
+        if offset == 0 { base } else { self.intern(Op::Add, ty, &[base, constant], flags) }
+    }
+
     /// The finished function.
     pub fn finish(self) -> Function {
         self.function

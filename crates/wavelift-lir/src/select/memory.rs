@@ -134,20 +134,9 @@ impl Selector<'_> {
         (inst.mods, inst.access) = (mods, memory.access);
     }
 
-    /// A base, or [`Value::NONE`] for zero, and a constant that add up to `pointer`.
-    fn base_and_offset(&self, pointer: Value) -> (Value, i64) {
-        let signed = |bits: u64| if self.lir[pointer].ty == Type::B32 { i64::from(bits as i32) } else { bits as i64 };
-        match (self.lir[pointer].op, self.lir.with_constant(pointer)) {
-            (Op::Add, Some((base, offset))) => (base, signed(offset)),
-            (Op::Or, Some((base, offset))) if self.lir.possible_bits(base) & offset == 0 => (base, signed(offset)),
-            (Op::Const([address, _]), _) if self.lir[pointer].ty == Type::B32 => (Value::NONE, address.into()),
-            _ => (pointer, 0),
-        }
-    }
-
-    /// [`Selector::base_and_offset`], if `op` can encode the offset.
+    /// [`crate::Function::base_and_offset`], if `op` can encode the offset.
     fn split_offset(&self, op: IsaOp, pointer: Value) -> (Value, i32) {
-        let (base, offset) = self.base_and_offset(pointer);
+        let (base, offset) = self.lir.base_and_offset(pointer);
         let offset = i32::try_from(offset).ok().filter(|offset| self.isa.offset_range(op).contains(offset));
         offset.map_or((pointer, 0), |offset| (base, offset))
     }
@@ -188,7 +177,7 @@ impl Selector<'_> {
             Op::SlotAddress(slot) => Some(slot),
             _ => None,
         };
-        let (base, offset) = self.base_and_offset(pointer);
+        let (base, offset) = self.lir.base_and_offset(pointer);
         if let (Some(slot), Ok(offset @ 0..)) = (slot_of(base), i32::try_from(offset)) {
             return Address { vector: Operand::None, scalar: Operand::Slot(slot), offset };
         }
@@ -254,7 +243,7 @@ impl Selector<'_> {
         let alignment = i64::from(memory.bytes.min(4));
         let most = i64::from(*self.isa.offset_range(op).end() - skip);
         let (mut base, mut offset) = (self.lir.operands(value)[0], 0);
-        while let (inner, more @ 1..) = self.base_and_offset(base)
+        while let (inner, more @ 1..) = self.lir.base_and_offset(base)
             && more <= most - offset
             && more % alignment == 0
         {
@@ -279,7 +268,7 @@ impl Selector<'_> {
         use IsaOp::*;
         let operands = self.lir.operands(value);
         let stride = if distance < 256 { 1 } else { 64 };
-        let (base, offset) = self.base_and_offset(operands[0]);
+        let (base, offset) = self.lir.base_and_offset(operands[0]);
         let size = i64::from(memory.bytes);
         let fits = |stride: i64| {
             let (unit, distance) = (size * stride, i64::from(distance));

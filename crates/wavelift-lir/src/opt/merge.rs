@@ -1,0 +1,257 @@
+//! Merges a block's loads, and its stores, at constant distances from one base into fewer and wider ones.
+//!
+//! A merged load stands where the first of its parts stood and a merged store where the last did, so a group of
+//! accesses is closed by anything in between that may touch the same memory. Needs: uniformity, since scalar loads are
+//! wider than vector ones. Cost: linear, as the number and size of open groups are bounded.
+
+use smallvec::SmallVec;
+use wavelift_mir::{Access, AccessFlags, Space};
+use wavelift_target::Features;
+
+use super::Editor;
+use crate::effects::Effects;
+use crate::{Flags, Memory, Op, Type, Value};
+
+const MAX_OPEN_GROUPS: usize = 24;
+const MAX_MEMBERS: usize = 128;
+
+/// What the accesses of a group have in common.
+#[derive(Clone, Copy, PartialEq)]
+struct Kind {
+    base: Value,
+    access: Access,
+    cache: u8,
+    is_store: bool,
+    is_scalar: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Member {
+    value: Value,
+    position: usize,
+    offset: i64,
+    memory: Memory,
+}
+
+impl Member {
+    fn end(&self) -> i64 {
+        self.offset + i64::from(self.memory.bytes)
+    }
+}
+
+/// One access to contiguous bytes, in place of its members.
+struct Span {
+    members: SmallVec<[Member; 4]>,
+    offset: i64,
+    bytes: u8,
+    align_log2: u8,
+}
+
+/// One new instruction: a span, or a pair of them in LDS.
+struct Merge {
+    kind: Kind,
+    first: Span,
+    second: Option<Span>,
+    position: usize,
+}
+
+pub(crate) fn merge_accesses(editor: &mut Editor<'_>) {
+    for block in editor.builder.blocks.keys() {
+        let mut merges = Vec::new();
+        let mut open: Vec<(Kind, Vec<Member>)> = Vec::new();
+        for position in 0..editor.builder.blocks[block].insts.len() {
+            let value = editor.builder.blocks[block].insts[position];
+            if !matches!(editor.builder.effects(value), Effects::Pure | Effects::Convergent) {
+                scan(editor, value, position, &mut open, &mut merges);
+            }
+        }
+        open.into_iter().for_each(|(kind, members)| plan(editor, kind, members, &mut merges));
+        if merges.is_empty() {
+            continue;
+        }
+        let mut insts = editor.reopen(block);
+        for merge in &merges {
+            merge.members().for_each(|member| insts[member.position] = Value::NONE);
+        }
+        merges.sort_unstable_by_key(|merge| merge.position);
+        let mut merges = merges.into_iter().peekable();
+        for (position, value) in insts.into_iter().enumerate() {
+            match merges.next_if(|merge| merge.position == position) {
+                Some(merge) => emit(editor, &merge),
+                None if value != Value::NONE => editor.keep(value),
+                None => {}
+            }
+        }
+    }
+}
+
+impl Merge {
+    fn members(&self) -> impl Iterator<Item = &Member> {
+        self.first.members.iter().chain(self.second.iter().flat_map(|span| &span.members))
+    }
+}
+
+/// Adds an access to its group, and closes the groups that an instruction stands in the way of.
+fn scan(editor: &mut Editor<'_>, value: Value, position: usize, open: &mut Vec<(Kind, Vec<Member>)>, merges: &mut Vec<Merge>) {
+    let is_scalar = editor.is_scalar(value);
+    let function = &editor.builder.function;
+    let own = match function[value].op {
+        op @ (Op::Load(memory) | Op::Store(memory)) if !memory.access.flags.contains(AccessFlags::ORDERED) => {
+            let (base, offset) = function.base_and_offset(function.operands(value)[0]);
+            let access = Access { flags: memory.access.flags - AccessFlags::SIGNED, ..memory.access };
+            let is_store = matches!(op, Op::Store(_));
+            let kind = Kind { base, access, cache: memory.cache, is_store, is_scalar: is_scalar && !is_store };
+            Some((kind, Member { value, position, offset: offset.clamp(i64::MIN / 4, i64::MAX / 4), memory }))
+                .filter(|(_, member)| member.offset == offset)
+        }
+        _ => None,
+    };
+    let is_closed = |(kind, members): &mut (Kind, Vec<Member>)| match own {
+        Some((own, new)) if own == *kind => {
+            let overlaps = |old: &Member| old.offset < new.end() && new.offset < old.end();
+            members.len() == MAX_MEMBERS || kind.is_store && members.iter().any(overlaps)
+        }
+        Some((own, _)) => (own.is_store || kind.is_store) && own.access.may_alias(kind.access),
+        // It may end the program, before a load that would fault.
+        None => !kind.access.flags.contains(AccessFlags::DEREFERENCEABLE | AccessFlags::INVARIANT),
+    };
+    open.extract_if(.., is_closed).for_each(|(kind, members)| plan(editor, kind, members, merges));
+    let Some((kind, member)) = own else { return };
+    match open.iter_mut().rev().find(|group| group.0 == kind) {
+        Some((_, members)) => members.push(member),
+        None => open.push((kind, vec![member])),
+    }
+    if open.len() > MAX_OPEN_GROUPS {
+        let (kind, members) = open.remove(0);
+        plan(editor, kind, members, merges);
+    }
+}
+
+fn plan(editor: &Editor<'_>, kind: Kind, mut members: Vec<Member>, merges: &mut Vec<Merge>) {
+    if members.len() < 2 {
+        return;
+    }
+    members.sort_unstable_by_key(|member| (member.offset, std::cmp::Reverse(member.memory.bytes), member.position));
+    let mut rest = members.as_slice();
+    let mut spans = std::iter::from_fn(|| {
+        let span = longest_span(editor, kind, rest)?;
+        rest = &rest[span.members.len()..];
+        Some(span)
+    })
+    .peekable();
+    while let Some(first) = spans.next() {
+        let second = spans.next_if(|second| kind.access.space == Space::Local && can_pair(&first, second));
+        let mut merge = Merge { kind, first, second, position: 0 };
+        let positions = merge.members().map(|member| member.position);
+        merge.position = if kind.is_store { positions.max() } else { positions.min() }.unwrap_or(0);
+        if merge.members().count() > 1 {
+            merges.push(merge);
+        }
+    }
+}
+
+/// The most of the first members that one instruction can do.
+fn longest_span(editor: &Editor<'_>, kind: Kind, members: &[Member]) -> Option<Span> {
+    let first = members.first()?;
+    let limit = match kind.access.space {
+        _ if kind.is_scalar => 64,
+        // A swizzled buffer interleaves the lanes' dwords.
+        Space::Private if !editor.builder.context.subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH) => 4,
+        _ => 16,
+    };
+    let may_skip = kind.is_scalar && kind.access.flags.contains(AccessFlags::DEREFERENCEABLE);
+    let (mut end, mut align_log2) = (first.end(), first.memory.align_log2);
+    let mut best = (1, first.memory.bytes, align_log2);
+    for (index, member) in members.iter().enumerate() {
+        let (distance, size) = (member.offset - first.offset, i64::from(member.memory.bytes));
+        let is_placeable = distance % size.min(4) == 0
+            // What is 8-aligned in memory is likely a pair, which must start at an even SGPR.
+            && !(kind.is_scalar && member.memory.align_log2 >= 3 && distance % 8 != 0)
+            // Packing bytes costs more than it saves.
+            && !(kind.is_store && size == 1 && editor.builder.constant(editor.builder.operands(member.value)[1]).is_none());
+        if member.offset > end && !may_skip || member.end() - first.offset > limit || !is_placeable {
+            break;
+        }
+        end = end.max(member.end());
+        align_log2 = align_log2.max(member.memory.align_log2.min(distance.trailing_zeros() as u8));
+        let mut bytes = (end - first.offset) as u8;
+        // The rest of an aligned block is on the same page.
+        if kind.is_scalar && bytes.next_power_of_two().ilog2() <= align_log2.into() {
+            bytes = bytes.next_power_of_two();
+        }
+        let needed = match kind.access.space {
+            Space::Global | Space::Private => bytes.min(4),
+            Space::Local | Space::Flat => bytes.next_power_of_two(),
+        };
+        if index > 0 && (bytes.is_power_of_two() || bytes == 12 && !kind.is_scalar) && needed.ilog2() <= align_log2.into() {
+            best = (index + 1, bytes, align_log2);
+        }
+    }
+    Some(Span { members: members[..best.0].into(), offset: first.offset, bytes: best.1, align_log2: best.2 })
+}
+
+fn can_pair(first: &Span, second: &Span) -> bool {
+    let (size, distance) = (i64::from(first.bytes), second.offset - first.offset);
+    matches!(size, 4 | 8)
+        && first.bytes == second.bytes
+        && size.ilog2() <= first.align_log2.min(second.align_log2).into()
+        && distance > 0
+        && [size, 64 * size].iter().any(|unit| distance % unit == 0 && distance / unit < 256)
+}
+
+fn emit(editor: &mut Editor<'_>, merge: &Merge) {
+    let Merge { kind, first, second, .. } = merge;
+    let memory = Memory { access: kind.access, bytes: first.bytes, align_log2: first.align_log2, cache: kind.cache };
+    let builder = &mut editor.builder;
+    let lowest = first.members[0].value;
+    builder.set_origin(builder[lowest].origin);
+    let address = match kind.base {
+        Value::NONE => builder.b32(first.offset as u32),
+        base => builder.add_unfolded(base, first.offset, builder[builder.operands(lowest)[0]].flags),
+    };
+    let distance = second.as_ref().map(|second| ((second.offset - first.offset) / i64::from(first.bytes)) as u16);
+    let spans = || std::iter::once(first).chain(second);
+    if kind.is_store {
+        let mut operands = SmallVec::<[Value; 3]>::from_slice(&[address]);
+        operands.extend(spans().map(|span| stored_data(editor, span)));
+        let op = distance.map_or(Op::Store(memory), |distance| Op::StorePair(memory, distance));
+        editor.builder.emit(op, Type::VOID, &operands);
+        return;
+    }
+    let dwords = first.bytes.div_ceil(4);
+    let flags = merge.members().fold(Flags::UNCLOBBERED, |flags, member| flags & builder[member.value].flags);
+    let whole = match distance {
+        Some(distance) => builder.emit(Op::LoadPair(memory, distance), Type::of_dwords(2 * dwords), &[address]),
+        None => builder.emit_with(Op::Load(memory), Type::of_dwords(dwords), &[address], flags),
+    };
+    for (index, span) in spans().enumerate() {
+        for member in &span.members {
+            let (builder, at) = (&mut editor.builder, (member.offset - span.offset) as u8);
+            let mut part = builder.extract(whole, index as u8 * dwords + at / 4, builder[member.value].ty);
+            if member.memory.bytes < 4 {
+                let shifted = builder.binary_imm(Op::LShr, part, 8 * u64::from(at % 4));
+                let is_signed = member.memory.access.flags.contains(AccessFlags::SIGNED);
+                part = builder.extend_low(shifted, 8 * u32::from(member.memory.bytes), is_signed);
+            }
+            editor.replace(member.value, part);
+        }
+    }
+}
+
+fn stored_data(editor: &mut Editor<'_>, span: &Span) -> Value {
+    let builder = &mut editor.builder;
+    let mut parts = SmallVec::<[Value; 4]>::new();
+    for member in &span.members {
+        let data = editor.replacements.resolve(builder.operands(member.value)[1]);
+        let (shift, bits) = (8 * (member.offset - span.offset) as u64 % 32, 8 * u32::from(member.memory.bytes));
+        match parts.last_mut().filter(|_| shift != 0) {
+            Some(low) if shift == 16 && bits == 16 => *low = builder.pack16(*low, data),
+            Some(low) => {
+                let (kept, added) = (builder.extend_low(*low, shift as u32, false), builder.binary_imm(Op::Shl, data, shift));
+                *low = builder.or(kept, added);
+            }
+            None => parts.push(data),
+        }
+    }
+    builder.collect(&parts)
+}

@@ -1,0 +1,131 @@
+//! Regroups sums so that the scalar unit does what it can of them, and so that offsets fit their instructions.
+//!
+//! `(v + s) + t` becomes `v + (s + t)`; for a global address that also leaves the scalar base and 32-bit offset that
+//! the instruction adds for free. A constant offset that is too large is cut in two, and neighbouring accesses share
+//! the sum with the high part. Needs: uniformity. Cost: linear.
+
+use wavelift_isa::{Isa, Op as IsaOp};
+use wavelift_mir::Space;
+
+use super::Editor;
+use crate::rewrite::Uses;
+use crate::{Flags, Op, Type, Value};
+
+pub(crate) fn regroup(editor: &mut Editor<'_>, uses: &Uses) {
+    for block in editor.builder.blocks.keys() {
+        if editor.builder.blocks[block].insts.is_empty() {
+            continue;
+        }
+        for value in editor.reopen(block) {
+            let inst = editor.builder[value];
+            editor.builder.set_origin(inst.origin);
+            match inst.op {
+                Op::Add | Op::Or | Op::Xor | Op::And if inst.ty != Type::BOOL => {
+                    if let Some(regrouped) = gather_scalars(editor, uses, value) {
+                        editor.replace(value, regrouped);
+                        continue;
+                    }
+                }
+                Op::Load(_) | Op::Store(_) | Op::Addressed(..) | Op::LoadPair(..) | Op::StorePair(..) => {
+                    let place = inst.operand_range().start;
+                    let address = editor.replacements.resolve(editor.builder.operands[place]);
+                    editor.builder.function.operands[place] = fit_offset(editor, value, address).unwrap_or(address);
+                }
+                _ => {}
+            }
+            editor.keep(value);
+        }
+    }
+}
+
+/// The operands of `value`, if it is an `op` of which just one is scalar: that one, then the other.
+fn mixed_operands(editor: &mut Editor<'_>, value: Value, op: Op) -> Option<(Value, Value)> {
+    let &[left, right] = editor.builder.operands(value) else { return None };
+    if editor.builder[value].op != op {
+        return None;
+    }
+    let [left, right] = [left, right].map(|operand| editor.replacements.resolve(operand));
+    match (editor.is_scalar(left), editor.is_scalar(right)) {
+        (true, false) => Some((left, right)),
+        (false, true) => Some((right, left)),
+        _ => None,
+    }
+}
+
+fn fits_dword(editor: &Editor<'_>, value: Value) -> bool {
+    editor.builder.possible_bits(value) >> 32 == 0
+}
+
+fn gather_scalars(editor: &mut Editor<'_>, uses: &Uses, value: Value) -> Option<Value> {
+    let (op, ty) = (editor.builder[value].op, editor.builder[value].ty);
+    let Some((outer, inner)) = mixed_operands(editor, value, op) else {
+        return if ty == Type::B64 { gather_offsets(editor, value) } else { None };
+    };
+    let (scalar, vector) = mixed_operands(editor, inner, op)?;
+    let in_loop = |value: Value| editor.cfg.blocks[editor.builder[value].block].in_loop;
+    let is_gain = uses.is_single(inner) && in_loop(inner) == in_loop(value) || ty == Type::B64 && fits_dword(editor, vector);
+    // A constant stays outermost, where it may become an instruction's offset.
+    if !is_gain || [outer, scalar].iter().any(|&term| editor.builder.constant(term).is_some()) {
+        return None;
+    }
+    let scalars = editor.builder.binary(op, scalar, outer, Flags::empty());
+    Some(editor.builder.binary(op, vector, scalars, Flags::empty()))
+}
+
+/// `(s + v) + w` as `s + (v + w)`, if the bracket then fits a dword.
+fn gather_offsets(editor: &mut Editor<'_>, value: Value) -> Option<Value> {
+    let operands: [Value; 2] = editor.builder.operands(value).try_into().ok()?;
+    let [left, right] = operands.map(|operand| editor.replacements.resolve(operand));
+    [(left, right), (right, left)].into_iter().find_map(|(inner, second)| {
+        let (base, first) = mixed_operands(editor, inner, Op::Add)?;
+        let most = editor.builder.possible_bits(first).checked_add(editor.builder.possible_bits(second))?;
+        (most >> 32 == 0 && editor.builder.constant(base).is_none()).then(|| {
+            let offset = editor.builder.add(first, second);
+            editor.builder.add(base, offset)
+        })
+    })
+}
+
+/// An address for the access `value` whose outermost constant its instruction can hold, if it has not one already.
+fn fit_offset(editor: &mut Editor<'_>, value: Value, address: Value) -> Option<Value> {
+    let (base, offset) = editor.builder.base_and_offset(address);
+    if offset == 0 {
+        return None;
+    }
+    let low = match editor.builder[value].op {
+        Op::LoadPair(memory, distance) | Op::StorePair(memory, distance) => {
+            let (size, distance) = (i64::from(memory.bytes), i64::from(distance));
+            let fits = |offset: i64, stride: i64| {
+                offset >= 0 && offset % (size * stride) == 0 && distance % stride == 0 && (offset / size + distance) / stride < 256
+            };
+            if fits(offset, 1) || fits(offset, 64) {
+                return None;
+            }
+            let stride = if distance < 256 { 1 } else { 64 };
+            let low = offset.rem_euclid(256 * size * stride) / (size * stride) * (size * stride);
+            if fits(low, stride) { low } else { 0 }
+        }
+        Op::Load(memory) | Op::Store(memory) | Op::Addressed(_, memory) if memory.access.space == Space::Global => {
+            let range = Isa::new(editor.builder.context.subtarget).offset_range(IsaOp::GLOBAL_LOAD_DWORD);
+            let is_scalar_load = editor.builder[value].ty != Type::VOID && editor.is_scalar(value);
+            if is_scalar_load || i32::try_from(offset).is_ok_and(|offset| range.contains(&offset)) {
+                return None;
+            }
+            let (least, count) = (i64::from(*range.start()), 2 * (i64::from(*range.end()) + 1));
+            offset.wrapping_sub(least).rem_euclid(count) + least
+        }
+        _ => return None,
+    };
+    let high = offset.wrapping_sub(low);
+    let base = match base {
+        Value::NONE => editor.builder.b32(high as u32),
+        _ => match mixed_operands(editor, editor.replacements.resolve(base), Op::Add) {
+            Some((scalar, vector)) if editor.builder[base].ty == Type::B64 && fits_dword(editor, vector) => {
+                let scalar = editor.builder.binary_imm(Op::Add, scalar, high as u64);
+                editor.builder.add(scalar, vector)
+            }
+            _ => editor.builder.add_unfolded(base, high, Flags::empty()),
+        },
+    };
+    Some(editor.builder.add_unfolded(base, low, Flags::empty()))
+}
