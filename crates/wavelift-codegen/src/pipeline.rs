@@ -54,6 +54,9 @@ fn run_machine_passes(function: virt::Function, verify: bool) -> Result<Compiled
     Ok(CompiledFunction { encoded: late::encode(&function)?, usage: function.usage })
 }
 
-fn allocate_and_lay_out_frame(_: virt::Function, _verify: bool) -> Result<phys::Function, wavelift_mir::Error> {
-    Err(wavelift_mir::Error { origin: Origin::NONE, message: "this build has no register allocator".to_owned() })
+fn allocate_and_lay_out_frame(mut function: virt::Function, _verify: bool) -> Result<phys::Function, wavelift_mir::Error> {
+    wavelift_mir::schedule::schedule(&mut function);
+    let mut function = wavelift_mir::regalloc::allocate(function)?;
+    wavelift_mir::frame::prologepilog(&mut function)?;
+    Ok(function)
 }
