@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use wavelift_object::metadata::Metadata;
 use wavelift_object::read::CodeObject;
-use wavelift_object::{Binding, CodeObjectVersion, SymbolKind, code_padding};
+use wavelift_object::{Binding, CodeObjectVersion, code_padding};
 use wavelift_target::{Features, Generation, Subtarget, TargetId};
 
 use super::{Report, Rule};
@@ -80,14 +80,13 @@ fn check_padding(report: &mut Report, object: &CodeObject<'_>) {
         return;
     }
     let Some(segment) = object.segments.iter().rfind(|segment| segment.is_executable) else { return };
-    let functions = object.symbols.iter().filter(|symbol| symbol.kind == SymbolKind::Function && !symbol.is_undefined);
-    let Some(code_end) = functions.map(|symbol| symbol.value.saturating_add(symbol.size)).max() else { return };
-    let room = (segment.address + segment.size).saturating_sub(code_end);
-    let need = 4 * u64::from(code_padding(&subtarget).1);
-    if room < need {
+    // LLVM pads `.text`, and the linker then puts the sections of inline functions after it, so any place will do.
+    let (word, count) = code_padding(&subtarget);
+    let padding = word.to_le_bytes().repeat(count as usize);
+    if memchr::memmem::find(segment.data, &padding).is_none() {
         report.add(
             Rule::CodePadding,
-            format_args!("{room} bytes follow the last function, and the prefetcher reads {need}"),
+            format_args!("the prefetcher reads {} bytes past the code, which is not padded", padding.len()),
         );
     }
 }

@@ -72,7 +72,10 @@ fn check_descriptor(
     version: CodeObjectVersion,
 ) {
     let processor = subtarget.processor;
-    let stray = descriptor.stray_bits(processor);
+    // From GFX10 hardware ignores the SGPR count, and older versions of LLVM fill it in all the same.
+    let mut significant = *descriptor;
+    significant.set(Field::SgprBlocks, 0u32);
+    let stray = significant.stray_bits(processor);
     // The table knows every field only for these processors, and v2 has no descriptor of its own.
     if !stray.is_empty() && processor.is_supported && version > CodeObjectVersion::V2 {
         report.add(Rule::ReservedBits, format_args!("bits {stray:?} of the descriptor must be 0 on {processor}"));
@@ -186,10 +189,9 @@ fn check_arguments(report: &mut Report, entry: &metadata::Kernel) {
             report.add(Rule::ArgumentMisaligned, format_args!("argument {index} has {size} bytes at offset {offset}"));
         }
         if end_of(argument) > segment.into() {
-            report.add(
-                Rule::ArgumentOutside,
-                format_args!("argument {index} ends at byte {} of {segment}", end_of(argument)),
-            );
+            let rule =
+                if argument.value_kind.is_hidden() { Rule::HiddenArgumentOutside } else { Rule::ArgumentOutside };
+            report.add(rule, format_args!("argument {index} ends at byte {} of {segment}", end_of(argument)));
         }
     }
 }

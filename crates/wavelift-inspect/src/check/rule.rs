@@ -80,7 +80,7 @@ rules! {
     /// A relocation needs a symbol that the code object does not define.
     UndefinedSymbol("undefined-symbol", Warning,
         "link in its definition, or have the program define the variable before loading"),
-    /// The code ends without room for the instruction prefetcher.
+    /// The code has no padding for the instruction prefetcher.
     CodePadding("code-padding", Warning, "pad the end of .text as LLVM does"),
     /// There is no metadata note.
     MetadataMissing("metadata-missing", Error, "add an .amdgpu_metadata block"),
@@ -139,6 +139,9 @@ rules! {
     ArgumentMisaligned("argument-misaligned", Error, "correct its .offset"),
     /// An argument ends past the argument segment.
     ArgumentOutside("argument-outside", Error, "correct its .offset, or .kernarg_segment_size"),
+    /// A hidden argument ends past the argument segment, as when `amdgpu-implicitarg-num-bytes` cuts the block short.
+    HiddenArgumentOutside("hidden-argument-outside", Warning,
+        "raise .kernarg_segment_size, or leave the argument out: the runtime writes all that are listed"),
     /// The preloaded dwords end past the argument segment.
     PreloadRange("preload-range", Error, "correct .amdhsa_user_sgpr_kernarg_preload_length and _offset"),
     /// The 256 bytes at the entry point do not load what newer firmware preloads.
