@@ -52,8 +52,8 @@ impl Assigner<'_> {
                 let text =
                     super::assembly::substitute(function, inst, &function.context.constraints[id], &self.result.places);
                 let error = |message| Error { origin: inst.origin, message: format!("in inline assembly: {message}") };
-                if !text.map_err(error)?.trim().is_empty() {
-                    return Err(error("instructions are not supported".to_owned()));
+                for parsed in self.isa.parse_snippet(&text.map_err(error)?).map_err(|cause| error(cause.to_string()))? {
+                    self.code.push(parsed).note = Note::Assembly;
                 }
             }
             Opcode::Wait(what) => self.code.op(Op::S_NOP, &[], &[]).note = Note::Wait(what),
