@@ -5,6 +5,7 @@
 //! instructions that its blocks divide into ranges. A pass rewrites a function by building a new body.
 
 mod attributes;
+mod bitcode;
 mod body;
 mod constants;
 mod error;
@@ -13,6 +14,7 @@ mod interner;
 mod intrinsic;
 mod keyword;
 mod limits;
+mod link;
 mod metadata;
 mod module;
 mod print;
@@ -32,8 +34,9 @@ pub use instruction::{
     Ordering, Scope, SyncScope,
 };
 pub use intrinsic::Intrinsic;
+pub use link::link;
 pub use metadata::{Attachments, Location, Md, MdKind, Metadata, MetadataTable};
 pub use module::{Function, Global, GlobalData, GlobalKind, Linkage, Module, Variable, Visibility};
-pub use read::read;
+pub use read::{Library, read};
 pub use types::{Type, TypeKind, Types, address_space};
 pub use verify::verify;

@@ -46,7 +46,7 @@ pub struct GlobalData {
     pub linkage: Linkage,
     /// The visibility.
     pub visibility: Visibility,
-    /// `dso_local`, as written.
+    /// `dso_local`, which local linkage and any visibility but the default imply.
     pub is_dso_local: bool,
     /// `unnamed_addr`.
     pub has_unnamed_address: bool,

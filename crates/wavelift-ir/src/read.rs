@@ -1,9 +1,10 @@
 //! The way from the bytes of an input to a verified module.
 
 use crate::upgrade::Upgrader;
-use crate::{Error, Module, limits, text, verify};
+use crate::verify::Verifier;
+use crate::{Error, Global, Module, bitcode, limits, text, verify};
 
-/// Reads and verifies a module of IR text. `file` names the input in messages.
+/// Reads and verifies a module of IR text or bitcode. `file` names the input in messages.
 ///
 /// ```
 /// let module = wavelift_ir::read(b"define amdgpu_kernel void @k() { ret void }", "k.ll")?;
@@ -11,17 +12,86 @@ use crate::{Error, Module, limits, text, verify};
 /// # Ok::<(), wavelift_ir::Error>(())
 /// ```
 pub fn read(input: &[u8], file: &str) -> Result<Module, Error> {
-    if input.len() > limits::INPUT_BYTES {
-        return Err(Error::in_file(
-            file,
-            format_args!("inputs above {} MiB are not supported", limits::INPUT_BYTES >> 20),
-        ));
-    }
-    let mut module = text::parse(input, file)?;
+    let mut module = match Unverified::open(input, file)? {
+        Unverified::Text(module) => module,
+        Unverified::Bitcode(mut reader) => {
+            for global in reader.module.globals.keys() {
+                reader.load(global).map_err(|cause| Error::at_global(&reader.module, global, cause))?;
+            }
+            reader.module
+        }
+    };
     let upgrader = Upgrader::new(&mut module);
     for global in module.globals.keys() {
         upgrader.definition(&mut module, global);
     }
     verify(&module).map_err(|error| error.with_source(input))?;
     Ok(module)
+}
+
+#[allow(clippy::large_enum_variant, reason = "there is one for each input")]
+enum Unverified<'a> {
+    Text(Module),
+    Bitcode(bitcode::Reader<'a>),
+}
+
+impl<'a> Unverified<'a> {
+    fn open(input: &'a [u8], file: &str) -> Result<Self, Error> {
+        if input.len() > limits::INPUT_BYTES {
+            let limit = limits::INPUT_BYTES >> 20;
+            Err(Error::in_file(file, format_args!("inputs above {limit} MiB are not supported")))
+        } else if bitcode::is_bitcode(input) {
+            bitcode::Reader::open(input, file).map(Self::Bitcode).map_err(|cause| Error::in_file(file, cause))
+        } else {
+            text::parse(input, file).map(Self::Text)
+        }
+    }
+
+    fn module_mut(&mut self) -> &mut Module {
+        match self {
+            Self::Text(module) => module,
+            Self::Bitcode(reader) => &mut reader.module,
+        }
+    }
+}
+
+/// A module that [`link`](crate::link) takes definitions from as they are needed.
+///
+/// A definition is verified only then, and one in bitcode is not even read before.
+pub struct Library<'a> {
+    input: &'a [u8],
+    contents: Unverified<'a>,
+    upgrader: Upgrader,
+    verifier: Verifier,
+}
+
+impl<'a> Library<'a> {
+    /// Reads the symbols of a module of IR text or bitcode. `file` names the input in messages.
+    pub fn open(input: &'a [u8], file: &str) -> Result<Self, Error> {
+        let mut contents = Unverified::open(input, file)?;
+        let upgrader = Upgrader::new(contents.module_mut());
+        Ok(Self { input, contents, upgrader, verifier: Verifier::default() })
+    }
+
+    pub(crate) fn module(&self) -> &Module {
+        match &self.contents {
+            Unverified::Text(module) => module,
+            Unverified::Bitcode(reader) => &reader.module,
+        }
+    }
+
+    pub(crate) fn defines(&self, global: Global) -> bool {
+        !self.module()[global].is_declaration()
+            || matches!(&self.contents, Unverified::Bitcode(reader) if reader.has_unloaded_definition(global))
+    }
+
+    /// Makes the definition of `global` present and verified.
+    pub(crate) fn load(&mut self, global: Global) -> Result<(), Error> {
+        if let Unverified::Bitcode(reader) = &mut self.contents {
+            reader.load(global).map_err(|cause| Error::at_global(&reader.module, global, cause))?;
+        }
+        let module = self.contents.module_mut();
+        self.upgrader.definition(module, global);
+        self.verifier.global(module, global).map_err(|error| error.with_source(self.input))
+    }
 }

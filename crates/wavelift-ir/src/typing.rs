@@ -90,12 +90,10 @@ impl Module {
         Ok(lanes)
     }
 
-    /// The type of a `getelementptr`. Only its shape is derived here: the verifier checks the indices.
-    pub(crate) fn gep_type(&mut self, base: Type, mut index_types: impl Iterator<Item = Type>) -> Type {
-        match index_types.find(|&ty| self.types.vector_len(ty).is_some()) {
-            Some(shape) if matches!(self.types[base], TypeKind::Pointer(_)) => self.types.shaped_like(base, shape),
-            _ => base,
-        }
+    /// The type of a `getelementptr` that has given `so_far` and takes one more index. The verifier checks the indices.
+    #[inline]
+    pub(crate) fn gep_type(&mut self, so_far: Type, index: Type) -> Type {
+        if matches!(self.types[so_far], TypeKind::Pointer(_)) { self.types.shaped_like(so_far, index) } else { so_far }
     }
 
     /// The value of an integer constant, or of a vector of equal ones.

@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use crate::typing::Checked;
 use crate::{
     Access, Align, AtomicOp, AttrList, AttrSet, Body, CastOp, Constant, Flags, Global, Inst, Instruction, Intrinsic,
-    MdKind, Metadata, Module, Op, Ordering, Scope, SyncScope, Type, TypeKind, Value, address_space,
+    Linkage, MdKind, Metadata, Module, Op, Ordering, Scope, SyncScope, Type, TypeKind, Value, Visibility,
+    address_space,
 };
 
 /// How calls to an outdated intrinsic change.
@@ -118,6 +119,9 @@ impl Upgrader {
 
     /// Returns whether the global stays in the module.
     fn declaration(&mut self, module: &mut Module, global: Global) -> bool {
+        let data = &mut module[global];
+        let is_not_preemptible = data.visibility != Visibility::Default && data.linkage != Linkage::ExternWeak;
+        data.is_dso_local |= data.linkage.is_local() || is_not_preemptible;
         let data = &module[global];
         let is_declared_function = data.function().is_some() && data.is_declaration();
         let Some(name) = data.name.strip_prefix("llvm.").filter(|_| is_declared_function) else { return true };

@@ -250,7 +250,12 @@ impl<'a> Parser<'a> {
         let address_space = self.address_space()?.unwrap_or(0);
         self.define(global, start, &prefix, address_space)?;
         attributes.function = self.attribute_set(Place::Function(global, None))?;
-        self.module[global].align = self.module.attributes[attributes.function].align;
+        if let Some(align) = self.module.attributes[attributes.function].align {
+            // The function's own alignment may stand anywhere among its attributes.
+            let mut others = self.module.attributes[attributes.function].clone();
+            (self.module[global].align, others.align) = (Some(align), None);
+            attributes.function = self.module.attributes.intern_set(others);
+        }
         while self.global_property(global)? {}
         while has_body && self.at_attachment() {
             self.attachment(&mut attached)?;

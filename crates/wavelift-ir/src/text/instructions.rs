@@ -346,7 +346,7 @@ impl Parser<'_> {
         while self.eat_operand_comma() {
             let (index, index_type) = self.operand()?;
             self.function.values.push(index);
-            ty = self.module.gep_type(ty, std::iter::once(index_type));
+            ty = self.module.gep_type(ty, index_type);
         }
         let indices = self.function.body.add_values(&self.function.values);
         instruction(Op::Gep { source, base, indices }, ty, flags)

@@ -102,9 +102,14 @@ impl Parser<'_> {
             b"target" => self.target(),
             b"module" => {
                 self.cursor.expect_word("asm")?;
-                let line = self.cursor.utf8_string()?;
-                self.module.assembly.extend([&line, "\n"]);
-                Ok(())
+                // Releases after LLVM 22 write one `module asm` and then a string for each line.
+                loop {
+                    let line = self.cursor.utf8_string()?;
+                    self.module.assembly.extend([&line, "\n"]);
+                    if self.cursor.peek() != b'"' {
+                        return Ok(());
+                    }
+                }
             }
             b"uselistorder" | b"uselistorder_bb" => self.skip_use_list_order(),
             _ => Err(start.expected("a definition or a declaration")),
