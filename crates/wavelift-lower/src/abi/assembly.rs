@@ -16,6 +16,8 @@ use crate::lowering::{Lowering, Parts};
 
 /// The widest register tuple.
 const MAX_DWORDS: u32 = 32;
+/// Results and ties are numbered in a byte.
+const MAX_OPERANDS: usize = 256;
 
 /// The registers that are not allocated, by name, with their sizes in dwords.
 const SPECIAL_REGISTERS: [(&str, Reg, u16); 8] = [
@@ -33,15 +35,20 @@ fn special_register(name: &str) -> Option<(&'static str, Reg, u16)> {
     SPECIAL_REGISTERS.into_iter().find(|entry| entry.0.eq_ignore_ascii_case(name))
 }
 
+fn bank_size(bank: Bank, subtarget: &Subtarget) -> u32 {
+    if bank == Bank::Scalar { subtarget.addressable_sgprs() } else { Subtarget::ADDRESSABLE_VGPRS }
+}
+
 /// The first of the registers that `v7` or `s[4:7]` names and, for the second form, their number.
 fn numbered_registers(name: &str, subtarget: &Subtarget) -> Option<(Reg, Option<u16>)> {
     let (bank, numbers) = name.split_at_checked(1)?;
-    let (zero, limit) = match bank {
-        "s" => (Reg::sgpr(0), subtarget.addressable_sgprs()),
-        "v" => (Reg::vgpr(0), Subtarget::ADDRESSABLE_VGPRS),
-        "a" if subtarget.has(Features::MAI_INSTS) => (Reg::agpr(0), Subtarget::ADDRESSABLE_VGPRS),
+    let zero = match bank {
+        "s" => Reg::sgpr(0),
+        "v" => Reg::vgpr(0),
+        "a" if subtarget.has(Features::MAI_INSTS) => Reg::agpr(0),
         _ => return None,
     };
+    let limit = bank_size(zero.bank(), subtarget);
     let number = |text: &str| text.parse::<u16>().ok().filter(|&number| u32::from(number) < limit);
     let Some(range) = numbers.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) else {
         return Some((zero.plus(number(numbers)?), None));
@@ -141,6 +148,9 @@ impl Statement {
                 return Ok(Constraint::Bank(Bank::Scalar));
             }
             return match numbered_registers(name, subtarget) {
+                Some((first, _)) if u32::from(first.index() + dwords) > bank_size(first.bank(), subtarget) => {
+                    unsupported!("operand {index} has {dwords} dwords, and there are fewer registers from {name} on")
+                }
                 Some((first, count)) if count.is_none_or(|count| count == dwords) => Ok(Constraint::Fixed(first)),
                 Some(_) => unsupported!("operand {index} has {dwords} dwords, which is not the size of {name}"),
                 None => unsupported!("{} has no register {name:?}", subtarget.processor),
@@ -164,6 +174,9 @@ impl Lowering<'_> {
     pub(super) fn lower_assembly(&mut self, inst: ir::Inst, assembly: &InlineAsm, args: &[ir::Value]) -> Result {
         let subtarget = self.b.context.subtarget;
         let outputs = self.leaves(self.body[inst].ty);
+        if outputs.len().max(args.len()) > MAX_OPERANDS {
+            return unsupported!("inline assembly may have at most {MAX_OPERANDS} outputs and as many inputs");
+        }
         let mut statement = Statement::default();
         let (mut output_types, mut operands) = (Vec::new(), Vec::new());
         for code in assembly.constraints.split(',').filter(|code| !code.is_empty()) {
@@ -173,8 +186,7 @@ impl Lowering<'_> {
             } else if code.contains('*') {
                 return unsupported!("operand {index} is in memory, which is not supported");
             } else if let Some(code) = code.strip_prefix('=') {
-                let Some(&(leaf, _)) = outputs.get(index).filter(|_| operands.is_empty() && index < u8::MAX.into())
-                else {
+                let Some(&(leaf, _)) = outputs.get(index).filter(|_| operands.is_empty()) else {
                     return unsupported!("the constraints have more outputs than the call has results");
                 };
                 let dwords = self.operand_dwords(leaf, index)?;
@@ -190,8 +202,8 @@ impl Lowering<'_> {
                 operands.push(value);
             }
         }
-        if output_types.len() != outputs.len() || operands.len() != args.len() || args.len() > u8::MAX.into() {
-            return unsupported!("the constraints do not match the call's results and arguments, of which 255 may be");
+        if output_types.len() != outputs.len() || operands.len() != args.len() {
+            return unsupported!("the call has more results or arguments than the constraints describe");
         }
         let is_convergent = match self.body[inst].op {
             ir::Op::Call { attributes, .. } => self.module.attributes.function(attributes).has(Attr::CONVERGENT),

@@ -30,8 +30,6 @@ pub(crate) struct State<'m> {
     result_address: Option<Value>,
     /// The flat address of the arguments after the named ones.
     variadic_area: Option<Value>,
-    /// Whether each instruction's result is used. It is empty until something asks.
-    pub is_used: Vec<bool>,
 }
 
 /// Lowers one of the functions of `plan`, which must be the plan of `module`.
@@ -53,7 +51,7 @@ pub fn lower_function(module: &Module, plan: &ModulePlan, own: &FunctionPlan) ->
     let results = convention::result_registers(module, &plan.tables, result).map_err(at_function)?;
     let size_hint = module[global].body().map_or(0, ir::Body::inst_count) * 2 + 32;
     let builder = Builder::new(context, results.unwrap_or_default(), size_hint);
-    let state = State { plan, own, result_address: None, variadic_area: None, is_used: Vec::new() };
+    let state = State { plan, own, result_address: None, variadic_area: None };
     let mut lowering = Lowering::new(module, &plan.tables, global, builder, state);
     lowering.bind_arguments().map_err(at_function)?;
     lowering.lower_body().map_err(|(inst, fault)| Error::at_inst(module, global, inst, fault.0))?;

@@ -4,7 +4,6 @@
 //! the loop and the acquire once after it, since only the last attempt is the operation. Data narrower than a dword is
 //! updated within its dword. Scratch belongs to one work-item, so there a plain load and store do.
 
-use cranelift_entity::EntityRef;
 use wavelift_ir::{self as ir, AtomicOp, MdKind, Ordering, address_space};
 use wavelift_lir::{Edge, Predicate, Type, Value};
 use wavelift_mir::{AccessFlags, Space};
@@ -93,19 +92,6 @@ impl Lowering<'_> {
         Ok((place, Synchronization::new(self.b.context.subtarget, place.access.space, access.ordering, access.scope)))
     }
 
-    fn is_result_used(&mut self, inst: ir::Inst) -> bool {
-        let (body, is_used) = (self.body, &mut self.abi.is_used);
-        if is_used.is_empty() {
-            is_used.resize(body.inst_count(), false);
-            for user in body.insts() {
-                body.for_each_operand(user, |operand| {
-                    operand.as_inst().into_iter().for_each(|it| is_used[it.index()] = true)
-                });
-            }
-        }
-        is_used[inst.index()]
-    }
-
     /// Whether `!noalias.addrspace` says that an instruction's flat address is not in scratch.
     fn excludes_private(&self, inst: ir::Inst) -> bool {
         let table = &self.module.metadata;
@@ -186,7 +172,7 @@ impl Lowering<'_> {
         let data = if is_widened { Some(Data::Bits32) } else { Data::of(&self.module.types, op, ty) };
         let data =
             data.filter(|&data| space == Space::Local || self.is_trusted_in_global_memory(inst, op, data, scope));
-        let returns = self.is_result_used(inst) || !can_drop_result(op, place);
+        let returns = self.analysis.uses(inst).count > 0 || !can_drop_result(op, place);
         let instruction_in = |this: &Self, space| {
             let place = Place { access: wavelift_mir::Access { space, ..place.access }, ..place };
             this.atomic_instruction(op, data?, place, returns)

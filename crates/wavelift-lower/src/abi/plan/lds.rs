@@ -157,7 +157,8 @@ pub(super) fn lay_out(
         let variables = shared.iter().map(|global| (global, sharers[global])).chain(own.map(|global| (global, 0)));
         let mut variables: Vec<_> =
             variables.map(|(&global, sharers)| Variable::new(module, global, sharers)).collect::<Result<_, _>>()?;
-        let bytes = fit(&mut variables, attributes[index].reserved_lds.into(), plan.target.processor.lds_granule.into());
+        let bytes =
+            fit(&mut variables, attributes[index].reserved_lds.into(), plan.target.processor.lds_granule.into());
         let limit = plan.target.processor.lds_bytes;
         if bytes > limit.into() {
             let message = format!("it needs {bytes} bytes of LDS, but {} has {limit}", plan.target.processor);

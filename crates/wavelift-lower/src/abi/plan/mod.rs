@@ -18,7 +18,7 @@ use cranelift_entity::EntityRef;
 use wavelift_ir::{Error, Global, Module};
 use wavelift_mir::Symbol;
 use wavelift_mir::context::{Budget, FloatMode, KernelEntry};
-use wavelift_object::{CodeObjectVersion, KernelDirectives};
+use wavelift_object::KernelDirectives;
 use wavelift_target::{Subtarget, TargetId};
 
 pub(crate) use attributes::absent_inputs;
@@ -139,10 +139,6 @@ impl ModulePlan {
     /// The index in [`Self::functions`] of a function that is compiled here.
     pub(crate) fn definition(&self, global: Global) -> Option<usize> {
         self.definitions[global.index()].map(|index| index as usize)
-    }
-
-    pub(crate) fn version(&self) -> CodeObjectVersion {
-        CodeObjectVersion::from_number(self.code_object_version.into()).unwrap_or_default()
     }
 }
 

@@ -152,7 +152,8 @@ impl Scan<'_> {
     }
 
     fn can_run(&mut self, inst: Inst) -> bool {
-        self.is_reachable.get_or_insert_with(|| reachable_blocks(self.module, self.body))[self.body.block_of(inst).index()]
+        self.is_reachable.get_or_insert_with(|| reachable_blocks(self.module, self.body))
+            [self.body.block_of(inst).index()]
     }
 
     fn unbound_stack(&mut self, inst: Inst, cause: DynamicStackCause) {
