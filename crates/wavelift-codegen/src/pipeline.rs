@@ -2,7 +2,7 @@
 
 use wavelift_ir::{Error, Inst, Module};
 use wavelift_lower::{FunctionPlan, ModulePlan, global_of};
-use wavelift_mir::{Origin, late, phys, virt};
+use wavelift_mir::{Origin, late, phys, regalloc, virt};
 
 use crate::output::{self, CompiledFunction, Format, Output};
 use crate::parallel;
@@ -54,9 +54,13 @@ fn run_machine_passes(function: virt::Function, verify: bool) -> Result<Compiled
     Ok(CompiledFunction { encoded: late::encode(&function)?, usage: function.usage })
 }
 
-fn allocate_and_lay_out_frame(mut function: virt::Function, _verify: bool) -> Result<phys::Function, wavelift_mir::Error> {
+fn allocate_and_lay_out_frame(
+    mut function: virt::Function,
+    verify: bool,
+) -> Result<phys::Function, wavelift_mir::Error> {
     wavelift_mir::schedule::schedule(&mut function);
-    let mut function = wavelift_mir::regalloc::allocate(function)?;
+    regalloc::coalesce(&mut function);
+    let mut function = if verify { regalloc::allocate_checked(function) } else { regalloc::allocate(function) }?;
     wavelift_mir::frame::prologepilog(&mut function)?;
     Ok(function)
 }

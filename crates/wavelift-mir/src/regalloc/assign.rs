@@ -32,6 +32,7 @@ pub(super) struct Assignment {
     /// The registers that constraints name, which need not appear in any instruction.
     pub(super) named: Regs,
     pub(super) uses_emergency_slot: bool,
+    pub(super) boundaries: Boundaries,
 }
 
 pub(super) struct Assigner<'a> {
@@ -43,7 +44,6 @@ pub(super) struct Assigner<'a> {
     pub(super) file: File,
     pub(super) copier: Copier,
     pub(super) code: Code,
-    pub(super) boundaries: Boundaries,
     pub(super) result: Assignment,
     /// How far each bank is used for now, and the registers that this leaves.
     goal: Counts,
@@ -73,13 +73,13 @@ pub(super) fn assign(
         file: File::new(function),
         copier: Copier::new(limits.spare, frame.emergency_slot.unwrap_or(frame.slots.next_key())),
         code: Code::new(isa),
-        boundaries: Boundaries::new(function),
         result: Assignment {
             blocks: PrimaryMap::with_capacity(function.blocks.len()),
             places: vec![Reg(0); function.operands.len()],
             anchors: trace.then(Vec::new),
             named: Regs::default(),
             uses_emergency_slot: false,
+            boundaries: Boundaries::new(function),
         },
         goal,
         usable: Regs(BANKS.map(|bank| limits.usable(bank, goal[bank as usize]))),

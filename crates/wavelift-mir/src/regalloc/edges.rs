@@ -43,6 +43,15 @@ impl Boundaries {
         Self { places: Vec::new(), blocks: vec![Default::default(); function.blocks.len()], current: [None, None] }
     }
 
+    /// Where a block expects the values that are live into it, and the results of its phis unless it fills those itself.
+    pub(super) fn claims(&self, function: &Function, block: Block, graph: Graph) -> [&[(Dword, Reg)]; 2] {
+        let of = |block: Block| &self.blocks[block.index()][graph as usize];
+        match graph.preds(&function.blocks[block]) {
+            &[pred] => [self.get(&of(pred).live_out), &[]],
+            _ => [self.get(&of(block).live_in), self.get(&of(block).phis)],
+        }
+    }
+
     fn get(&self, snapshot: &Snapshot) -> &[(Dword, Reg)] {
         &self.places[snapshot.start as usize..snapshot.end as usize]
     }
@@ -73,14 +82,14 @@ impl Assigner<'_> {
 
     fn clear(&mut self, graph: Graph) {
         graph.banks().iter().for_each(|&bank| self.file.used[bank] = RegSet::EMPTY);
-        self.boundaries.current[graph as usize] = None;
+        self.result.boundaries.current[graph as usize] = None;
     }
 
     fn load(&mut self, graph: Graph, snapshot: Snapshot) {
-        if self.boundaries.current[graph as usize].as_ref() != Some(&snapshot) {
+        if self.result.boundaries.current[graph as usize].as_ref() != Some(&snapshot) {
             self.clear(graph);
-            self.boundaries.get(&snapshot).iter().for_each(|&(dword, reg)| self.file.put(dword, reg));
-            self.boundaries.current[graph as usize] = Some(snapshot);
+            self.result.boundaries.get(&snapshot).iter().for_each(|&(dword, reg)| self.file.put(dword, reg));
+            self.result.boundaries.current[graph as usize] = Some(snapshot);
         }
     }
 
@@ -93,13 +102,13 @@ impl Assigner<'_> {
             let message = |live: &super::Live| format!("{} is read on a path that does not define it", live.reg);
             return live_in.first().map_or(Ok(()), |live| Err(Error { origin: Origin::NONE, message: message(live) }));
         };
-        let before = self.boundaries.blocks[pred.index()][graph as usize].live_out.clone();
+        let before = self.result.boundaries.blocks[pred.index()][graph as usize].live_out.clone();
         self.load(graph, before.clone());
         let loop_end = loop_end(function, block).filter(|_| preds.len() > 1);
         let same = liveness.blocks[pred.index()].live_out[graph as usize]
             == liveness.blocks[block.index()].live_in[graph as usize];
         if same && loop_end.is_none() && graph.phis(function, block).next().is_none() {
-            self.boundaries.blocks[block.index()][graph as usize].live_in = before;
+            self.result.boundaries.blocks[block.index()][graph as usize].live_in = before;
             return Ok(());
         }
 
@@ -136,13 +145,18 @@ impl Assigner<'_> {
         let results = arrivals[..phi_count]
             .iter()
             .flat_map(|it| (it.first..it.first + it.dwords).map(|index| Dword::new(it.reg, index)));
-        let phis = self.boundaries.add(results.map(placed));
+        let phis = self.result.boundaries.add(results.map(placed));
         if preds.len() > 1 {
             let live_in =
-                self.boundaries.add(live_in.iter().flat_map(|live| Dword::all(live.reg, live.mask)).map(placed));
-            self.boundaries.blocks[block.index()][graph as usize] = Boundary { live_in, phis, live_out: 0..0 };
+                self.result.boundaries.add(live_in.iter().flat_map(|live| Dword::all(live.reg, live.mask)).map(placed));
+            self.result.boundaries.blocks[block.index()][graph as usize] = Boundary { live_in, phis, live_out: 0..0 };
         } else if moves_here {
-            self.boundaries.get(&phis).iter().zip(sources).for_each(|(&(_, to), from)| self.copier.add(to, from));
+            self.result
+                .boundaries
+                .get(&phis)
+                .iter()
+                .zip(sources)
+                .for_each(|(&(_, to), from)| self.copier.add(to, from));
             self.flush_copies(RegSet::EMPTY);
         }
         Ok(())
@@ -201,16 +215,16 @@ impl Assigner<'_> {
     pub(super) fn leave(&mut self, block: Block) {
         let data = &self.function.blocks[block];
         for graph in Graph::BOTH.into_iter().filter(|graph| graph.has(data)) {
-            let unchanged = self.boundaries.current[graph as usize].clone().filter(|_| data.insts.is_empty());
+            let unchanged = self.result.boundaries.current[graph as usize].clone().filter(|_| data.insts.is_empty());
             let snapshot = unchanged.unwrap_or_else(|| {
                 let regs = graph
                     .banks()
                     .iter()
                     .flat_map(|&bank| self.file.used[bank].iter().map(move |index| reg_in(bank, index)));
-                self.boundaries.add(regs.map(|reg| (self.file.holder(reg), reg)))
+                self.result.boundaries.add(regs.map(|reg| (self.file.holder(reg), reg)))
             });
-            self.boundaries.blocks[block.index()][graph as usize].live_out = snapshot.clone();
-            self.boundaries.current[graph as usize] = Some(snapshot);
+            self.result.boundaries.blocks[block.index()][graph as usize].live_out = snapshot.clone();
+            self.result.boundaries.current[graph as usize] = Some(snapshot);
         }
     }
 
@@ -233,17 +247,17 @@ impl Assigner<'_> {
     }
 
     fn copy_along(&mut self, block: Block, succ: Block, graph: Graph) {
-        let from = self.boundaries.blocks[block.index()][graph as usize].live_out.clone();
-        let to = self.boundaries.blocks[succ.index()][graph as usize].clone();
+        let from = self.result.boundaries.blocks[block.index()][graph as usize].live_out.clone();
+        let to = self.result.boundaries.blocks[succ.index()][graph as usize].clone();
         if from == to.live_in && to.phis.is_empty() {
             return;
         }
         self.load(graph, from);
         let sources = self.phi_sources(succ, graph, self.liveness.pred_indices[block.index()][graph as usize] as usize);
-        for &(dword, reg) in self.boundaries.get(&to.live_in) {
+        for &(dword, reg) in self.result.boundaries.get(&to.live_in) {
             self.copier.add(reg, Source::Reg(self.file.places[dword]));
         }
-        self.boundaries.get(&to.phis).iter().zip(sources).for_each(|(&(_, to), from)| self.copier.add(to, from));
+        self.result.boundaries.get(&to.phis).iter().zip(sources).for_each(|(&(_, to), from)| self.copier.add(to, from));
         self.flush_copies(RegSet::EMPTY);
     }
 

@@ -8,7 +8,7 @@ use super::rules::{Counts, Rules};
 use crate::context::{SCRATCH_RESOURCE, STACK_POINTER};
 use crate::convention::{BASE_POINTER, RETURN_ADDRESS, has_buffer_scratch, realigns_frame, spare_sgprs};
 use crate::regset::{BANKS, RegSet, Regs, reg_in};
-use crate::virt::{Function, Opcode};
+use crate::virt::{Function, Inst, Opcode};
 use crate::{Error, Origin};
 
 /// A function's share of the register files.
@@ -77,7 +77,7 @@ impl Limits {
         let demand = liveness.max_demand();
         limits.need = BANKS.map(|bank| reach(reserved[bank], demand[bank as usize]));
         for site in &liveness.sites {
-            let taken = limits.taken_at(function, liveness, site);
+            let taken = limits.taken_at(function, liveness, &function.blocks[site.block].insts[site.index]);
             for bank in BANKS {
                 let need = &mut limits.need[bank as usize];
                 *need = reach(taken[bank], site.demand[bank as usize]).max(*need);
@@ -96,8 +96,7 @@ impl Limits {
     }
 
     /// The registers that the values that outlive an instruction with constraints cannot count on.
-    pub(super) fn taken_at(&self, function: &Function, liveness: &Liveness, site: &Site) -> Regs {
-        let inst = &function.blocks[site.block].insts[site.index];
+    pub(super) fn taken_at(&self, function: &Function, liveness: &Liveness, inst: &Inst) -> Regs {
         let rules = Rules::new(function, Isa::new(function.context.subtarget), inst, &liveness.dead);
         let (clobbers, [defs, uses]) = (rules.clobbers(), rules.fixed_registers(function, inst));
         Regs(BANKS.map(|bank| self.reserved[bank] | clobbers[bank] | defs[bank] | uses[bank]))
@@ -110,6 +109,11 @@ impl Limits {
             origin,
             message: format!("it needs {} {} at once, but the limit is {limit}", limit + excess, plural(bank)),
         }
+    }
+
+    /// The error for a bank that does not fit.
+    pub(super) fn overflow(&self, bank: Bank) -> Error {
+        self.exceeded(Origin::NONE, bank, self.need[bank as usize].saturating_sub(self.end[bank as usize]))
     }
 
     pub(super) fn fits(&self, bank: Bank) -> bool {

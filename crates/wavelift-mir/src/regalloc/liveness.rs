@@ -149,7 +149,7 @@ impl Scan<'_> {
             }
         }
         if !nests.is_empty() {
-            self.find_redefined();
+            self.redefined = super::verify::redefined(function);
         }
         let mut done = function.blocks.len() as u32;
         for (range, last) in nests.into_iter().rev() {
@@ -158,19 +158,6 @@ impl Scan<'_> {
             self.nest(&headers[range], done..last.0 + 1);
         }
         self.blocks(0..done, true);
-    }
-
-    fn find_redefined(&mut self) {
-        let function = self.function;
-        self.redefined = vec![false; function.vregs.len()];
-        if function.context.frame.sgpr_spills + function.context.frame.vgpr_spills == 0 {
-            return;
-        }
-        let mut defined = self.redefined.clone();
-        let insts = function.blocks.values().flat_map(|block| &block.insts);
-        for reg in insts.flat_map(|inst| function.defs(inst)).filter_map(|def| def.vreg()) {
-            self.redefined[reg.index()] = std::mem::replace(&mut defined[reg.index()], true);
-        }
     }
 
     fn nest(&mut self, headers: &[(Block, Block)], blocks: std::ops::Range<u32>) {

@@ -6,6 +6,8 @@
 
 mod assembly;
 mod assign;
+mod check;
+mod coalesce;
 mod copies;
 mod edges;
 mod emit;
@@ -17,34 +19,68 @@ mod plan;
 mod ranges;
 mod rules;
 mod shuffle;
+mod spill;
 mod timeline;
+mod verify;
 mod webs;
 
+pub use coalesce::coalesce;
 pub use graph::Graph;
 pub use liveness::{Live, Liveness};
+pub use verify::verify;
 
 use self::limits::Limits;
 use crate::context::{SlotData, SlotKind};
-use crate::regset::BANKS;
 use crate::{Error, Origin, phys, virt};
 
-/// Gives every virtual register physical ones, spilling first if that is still needed, and lowers all
-/// pseudo-instructions and exits.
+/// Keeps values in memory or spare registers wherever the budget is too small for them. [`allocate`] does so too, and
+/// gives the same code whether or not this ran before it.
+///
+/// # Errors
+/// If one instruction needs more registers than the budget has.
+pub fn spill(function: &mut virt::Function) -> Result<(), Error> {
+    check_size(function)?;
+    spill::fit(function).map(drop)
+}
+
+/// Gives every virtual register physical ones, spilling first if need be, and lowers all pseudo-instructions and exits.
 ///
 /// # Errors
 /// If an instruction's constraints cannot be met within the budget, or inline assembly is malformed.
-pub fn allocate(mut function: virt::Function) -> Result<phys::Function, Error> {
-    if function.vregs.len() > file::Dword::MOST_VREGS {
-        let (need, limit) = (function.vregs.len(), file::Dword::MOST_VREGS);
+pub fn allocate(function: virt::Function) -> Result<phys::Function, Error> {
+    run(function, false)
+}
+
+/// [`allocate`], with the function [verified](verify) before and after spilling and the assignment checked.
+///
+/// # Errors
+/// As for [`allocate`], and if a check fails.
+pub fn allocate_checked(function: virt::Function) -> Result<phys::Function, Error> {
+    verify(&function)?;
+    run(function, true)
+}
+
+fn check_size(function: &virt::Function) -> Result<(), Error> {
+    // Spilling adds registers of its own.
+    let (need, limit) = (function.vregs.len(), file::Dword::MOST_VREGS / 2);
+    if need > limit {
         return Err(Error { origin: Origin::NONE, message: format!("it has {need} values, but the limit is {limit}") });
     }
-    let liveness = Liveness::new(&function);
-    let limits = Limits::new(&function, &liveness);
-    if let Some(bank) = BANKS.into_iter().find(|&bank| !limits.fits(bank)) {
-        return Err(limits.exceeded(Origin::NONE, bank, limits.need[bank as usize] - limits.end[bank as usize]));
+    Ok(())
+}
+
+fn run(mut function: virt::Function, checked: bool) -> Result<phys::Function, Error> {
+    check_size(&function)?;
+    let operands = function.operands.len();
+    let (liveness, limits) = spill::fit(&mut function)?;
+    if checked && function.operands.len() != operands {
+        verify(&function)?;
     }
     limits.check_constraints(&function, &liveness)?;
-    let assignment = assign::assign(&function, &liveness, &limits, false)?;
+    let assignment = assign::assign(&function, &liveness, &limits, checked)?;
+    if checked {
+        check::check(&function, &limits, &assignment)?;
+    }
     let frame = &mut function.context.frame;
     if assignment.uses_emergency_slot && frame.emergency_slot.is_none() {
         frame.emergency_slot = Some(frame.slots.push(SlotData { kind: SlotKind::Spill, size: 4, align: 4, offset: 0 }));

@@ -66,7 +66,11 @@ pub(super) fn role(isa: Isa, function: &Function, inst: &Inst) -> Role {
         Class::Salu if !info.is(Traits::WRITES_EXEC | Traits::BRANCH) && info.immediate == Immediate::None => {
             let is_special = |def: &Operand| matches!(*def, Operand::Physical(reg, _) if reg != Reg::M0);
             let is_plain = inst.uses > 0 && !function.defs(inst).iter().any(is_special);
-            if is_plain && (inst.defs > 0 || info.is(Traits::COMPARE | Traits::WRITES_SCC)) { Role::Free } else { Role::Fixed }
+            if is_plain && (inst.defs > 0 || info.is(Traits::COMPARE | Traits::WRITES_SCC)) {
+                Role::Free
+            } else {
+                Role::Fixed
+            }
         }
         Class::Sopp if op == Op::S_BARRIER => Role::Orders,
         Class::Valu | Class::Salu | Class::Sopp => Role::Fixed,
@@ -259,7 +263,8 @@ impl Graph {
         let conflicts = |&&(_, other): &&(u32, usize)| {
             role == Role::Orders || may_overlap(isa, function, &insts[index], &insts[other])
         };
-        for target in self.writes.iter().chain(reads).filter(conflicts).map(|access| access.0).chain([self.last_order]) {
+        for target in self.writes.iter().chain(reads).filter(conflicts).map(|access| access.0).chain([self.last_order])
+        {
             if let Some(earlier) = self.nodes.get_mut(target as usize) {
                 earlier.dependents += 1;
                 self.links.push(Link { target, node, previous: NONE });

@@ -76,9 +76,16 @@ impl List {
         for (index, node) in graph.nodes.iter().enumerate() {
             let mut growth = Pressure::default();
             growth -= node.defined;
-            graph.reads_of(node).filter(|&local| !self.live[local]).for_each(|local| growth += graph.locals[local].weight);
+            graph
+                .reads_of(node)
+                .filter(|&local| !self.live[local])
+                .for_each(|local| growth += graph.locals[local].weight);
             // A result that only later blocks use is assumed to be needed at once.
-            let earliest = if node.dependents == 0 && node.defined.vector + node.defined.scalar > 0 { node.timing.latency.into() } else { 0 };
+            let earliest = if node.dependents == 0 && node.defined.vector + node.defined.scalar > 0 {
+                node.timing.latency.into()
+            } else {
+                0
+            };
             self.states.push(State { waiting: node.dependents, earliest, growth, is_placed: false });
             if node.dependents == 0 {
                 self.release(index as u32);

@@ -41,13 +41,17 @@ pub fn schedule(function: &mut Function) {
     for block in blocks {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         let mut pressure = Pressure::default();
-        for live in [regalloc::Graph::Wave, regalloc::Graph::Lane].iter().flat_map(|&graph| liveness.live_out(block, graph)) {
+        for live in
+            [regalloc::Graph::Wave, regalloc::Graph::Lane].iter().flat_map(|&graph| liveness.live_out(block, graph))
+        {
             scheduler.live[live.reg.index()] = true;
             pressure += graph::weight(function, live.reg);
         }
         let reads_scc = matches!(function.blocks[block].exit, Exit::Branch(Test::Scc, ..));
         scheduler.block(function, &mut insts, pressure, reads_scc);
-        for live in [regalloc::Graph::Wave, regalloc::Graph::Lane].iter().flat_map(|&graph| liveness.live_in(block, graph)) {
+        for live in
+            [regalloc::Graph::Wave, regalloc::Graph::Lane].iter().flat_map(|&graph| liveness.live_in(block, graph))
+        {
             scheduler.live[live.reg.index()] = false;
         }
         function.blocks[block].insts = insts;
@@ -83,7 +87,8 @@ impl Scheduler {
                 end -= 1;
                 let inst = &insts[end];
                 let (reads, writes) = graph::implicit_state(self.isa, function, inst);
-                is_pinned = is_pinned && !writes.intersects(Traits::WRITES_SCC | Traits::WRITES_M0) || !reads.is_empty();
+                is_pinned =
+                    is_pinned && !writes.intersects(Traits::WRITES_SCC | Traits::WRITES_M0) || !reads.is_empty();
                 self.step_over(function, inst, &mut pressure);
                 continue;
             }

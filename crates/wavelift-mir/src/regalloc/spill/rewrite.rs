@@ -1,0 +1,126 @@
+//! Writes the steps of spilling as instructions, joining those of neighbouring dwords.
+
+use wavelift_isa::Bank;
+
+use super::collect;
+use super::places::{Place, Places};
+use super::steps::{Recipe, Step, Steps};
+use crate::Origin;
+use crate::code::Transfer;
+use crate::regalloc::file::Dword;
+use crate::virt::{Function, Inst, Opcode, Operand};
+
+pub(super) fn apply(function: &mut Function, steps: &Steps, places: &Places, bank: Bank) {
+    for (block, steps_of_block) in function.blocks.keys().zip(&steps.blocks) {
+        let old = std::mem::take(&mut function.blocks[block].insts);
+        let mut writer = Writer { function, bank, insts: Vec::with_capacity(steps_of_block.len()), run: None };
+        for &(step, _) in steps_of_block {
+            match step {
+                Step::Keep(index) => writer.push(old[index as usize]),
+                Step::Save(dword, cell) => writer.transfer(Transfer::Save, dword, places.of(cell)),
+                Step::Load(dword, cell) => writer.transfer(Transfer::Restore, dword, places.of(cell)),
+                Step::Remake(dword) => writer.make(dword, steps.recipes[dword].unwrap_or(Recipe::Undefined)),
+                Step::Move { to, .. } | Step::Fill(_, to) if places.of(to).is_none() => {}
+                Step::Fill(Recipe::Undefined, to) if !matches!(places.of(to), Some(Place::Register(_))) => {}
+                Step::Move { from, to } => {
+                    let passing = writer.new_dword();
+                    writer.transfer(Transfer::Restore, passing, places.of(from));
+                    writer.transfer(Transfer::Save, passing, places.of(to));
+                }
+                Step::Fill(recipe, to) => {
+                    let passing = writer.new_dword();
+                    writer.make(passing, recipe);
+                    writer.transfer(Transfer::Save, passing, places.of(to));
+                }
+            }
+        }
+        writer.flush();
+        function.blocks[block].insts = writer.insts;
+    }
+}
+
+/// Neighbouring dwords on their way to or from neighbouring places.
+struct Run {
+    transfer: Transfer,
+    first: Dword,
+    place: Place,
+    dwords: u32,
+}
+
+struct Writer<'a> {
+    function: &'a mut Function,
+    bank: Bank,
+    insts: Vec<Inst>,
+    run: Option<Run>,
+}
+
+fn operand(first: Dword, dwords: u32) -> Operand {
+    Operand::Virtual { reg: first.reg(), first: first.index() as u8, dwords: dwords as u8 }
+}
+
+impl Writer<'_> {
+    fn push(&mut self, inst: Inst) {
+        self.flush();
+        self.insts.push(inst);
+    }
+
+    fn new_dword(&mut self) -> Dword {
+        Dword::new(self.function.vregs.push(crate::virt::Class { bank: self.bank, dwords: 1 }), 0)
+    }
+
+    fn make(&mut self, dword: Dword, recipe: Recipe) {
+        let (opcode, source, imm) = match recipe {
+            Recipe::Constant(value) => (Opcode::Collect, Operand::Literal(value), 0),
+            Recipe::Undefined => (Opcode::Collect, Operand::Undef(1), 0),
+            Recipe::SlotAddress(slot, offset) => (Opcode::SlotAddress, Operand::Slot(slot), offset),
+        };
+        let mut inst = self.function.new_inst(opcode, &[operand(dword, 1)], &[source]);
+        inst.mods.imm = imm;
+        self.push(inst);
+    }
+
+    fn transfer(&mut self, transfer: Transfer, dword: Dword, place: Option<Place>) {
+        let Some(place) = place else { return };
+        if transfer == Transfer::Save {
+            let frame = &mut self.function.context.frame;
+            *(if self.bank == Bank::Scalar { &mut frame.sgpr_spills } else { &mut frame.vgpr_spills }) += 1;
+        }
+        if let Some(run) = &mut self.run
+            && (run.transfer, run.first.reg(), run.first.index() + run.dwords) == (transfer, dword.reg(), dword.index())
+        {
+            let follows = match run.place {
+                Place::Lane(vgpr, lane) => place == Place::Lane(vgpr, lane + run.dwords),
+                Place::Stack(_, index) if self.bank == Bank::Scalar && (index + run.dwords) % 32 == 0 => false,
+                Place::Stack(slot, index) => place == Place::Stack(slot, index + run.dwords),
+                Place::Register(_) => false,
+            };
+            if follows {
+                run.dwords += 1;
+                return;
+            }
+        }
+        self.flush();
+        self.run = Some(Run { transfer, first: dword, place, dwords: 1 });
+    }
+
+    fn flush(&mut self) {
+        let Some(Run { transfer, first, place, dwords }) = self.run.take() else { return };
+        let value = operand(first, dwords);
+        let (place, imm) = match place {
+            Place::Register(agpr) => {
+                let (to, from) = if transfer == Transfer::Save { (agpr, value) } else { (value, agpr) };
+                return self.insts.push(collect(self.function, to, &[from], Origin::NONE));
+            }
+            Place::Lane(vgpr, lane) => (Operand::Physical(vgpr, 1), lane),
+            Place::Stack(slot, index) => {
+                (Operand::Slot(slot), if self.bank == Bank::Scalar { index } else { 4 * index })
+            }
+        };
+        let mut inst = match transfer {
+            Transfer::Save => self.function.new_inst(Opcode::Spill, &[], &[value, place]),
+            Transfer::Restore => self.function.new_inst(Opcode::Reload, &[value], &[place]),
+        };
+        inst.mods.imm = imm as i32;
+        self.insts.push(inst);
+    }
+}
