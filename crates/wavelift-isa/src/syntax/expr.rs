@@ -115,6 +115,16 @@ impl Value {
         i16::try_from(bytes / 4).map_err(|_| format!("the target is {bytes} bytes away, and a branch reaches 128 KiB"))
     }
 
+    fn part(self, specifier: Specifier) -> Result<Self, String> {
+        match (self.as_constant(), specifier) {
+            (None, _) => Ok(Self { specifier: Some(specifier), ..self }),
+            (Some(value), Specifier::Abs32Lo) => Ok(Self::constant(value & 0xffff_ffff)),
+            (Some(value), Specifier::Abs32Hi) => Ok(Self::constant(value >> 32 & 0xffff_ffff)),
+            (Some(_), Specifier::Abs64) => Ok(self),
+            _ => Err(format!("{} needs an address, not a constant", specifier.suffix())),
+        }
+    }
+
     fn plus(self, constant: i64) -> Self {
         Self { addend: self.addend.wrapping_add(constant), ..self }
     }
@@ -259,7 +269,7 @@ impl Expr {
             let value = match node {
                 Node::Constant(value) => Value::constant(value),
                 Node::Symbol(symbol, None) => value_of(symbol),
-                Node::Symbol(symbol, specifier) => Value { specifier, ..value_of(symbol) },
+                Node::Symbol(symbol, Some(specifier)) => value_of(symbol).part(specifier)?,
                 Node::Apply(name, count) => {
                     let arguments = stack.split_off(stack.len() - count);
                     let constants: Option<Vec<_>> = arguments.iter().map(|value| value.as_constant()).collect();
@@ -340,9 +350,9 @@ impl Expr {
             self.0.push(match (term, specifier) {
                 (Term::Symbol(symbol), _) => Node::Symbol(symbol, specifier),
                 (Term::Constant(value), None) => Node::Constant(value),
-                (Term::Constant(value), Some(Specifier::Abs32Lo)) => Node::Constant(value & 0xffff_ffff),
-                (Term::Constant(value), Some(Specifier::Abs32Hi)) => Node::Constant(value >> 32 & 0xffff_ffff),
-                (Term::Constant(_), _) => return Err(Error::at(at, format!("'{name}' is a constant, not an address"))),
+                (Term::Constant(value), Some(specifier)) => Node::Constant(
+                    Value::constant(value).part(specifier).map_err(|message| Error::at(at, message))?.addend,
+                ),
             });
         }
         Ok(())

@@ -27,6 +27,11 @@ impl LocalLabels {
         format!(".L{name} number {count}")
     }
 
+    /// The number of the label that has `name`, if that is one of the names given here.
+    pub fn number_in(name: &str) -> Option<&str> {
+        Some(name.strip_prefix(".L")?.split_once(" number ")?.0)
+    }
+
     /// The name that `reference` stands for, if it is of the kind `1b` or `1f`.
     pub fn resolve(&self, reference: &str) -> Option<String> {
         let number = reference.strip_suffix(['b', 'f'])?;

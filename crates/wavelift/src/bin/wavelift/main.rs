@@ -1,9 +1,11 @@
 //! The `wavelift` command. Each subcommand is a module with an `Args` and a `run`.
 
+mod asm;
 mod binaries;
 mod bundle;
 mod check;
 mod compile;
+mod disasm;
 mod extract;
 mod failure;
 mod files;
@@ -34,6 +36,10 @@ enum Command {
     Extract(extract::Args),
     /// Build or prune an offload bundle
     Bundle(bundle::Args),
+    /// Assemble LLVM's syntax into a code object
+    Asm(asm::Args),
+    /// Print a code object as assembly
+    Disasm(disasm::Args),
     /// List the processors that wavelift compiles for
     Targets(targets::Args),
 }
@@ -45,6 +51,8 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Extract(args) => extract::run(args),
         Command::Bundle(args) => bundle::run(args),
+        Command::Asm(args) => asm::run(args),
+        Command::Disasm(args) => disasm::run(args),
         Command::Targets(args) => targets::run(args),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
