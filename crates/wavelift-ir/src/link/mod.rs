@@ -17,10 +17,13 @@ use crate::{
 /// Module flags that change the meaning of code, so that inputs must agree on them.
 const BINDING_FLAGS: [&str; 3] = ["amdhsa_code_object_version", "amdgpu_code_object_version", "amdgpu_printf_kind"];
 
+const FEATURES: &str = "target-features";
+
 /// Links all of `modules`, then each definition in `libraries` that the result uses and lacks.
 ///
 /// Among modules, a strong definition replaces a weak one, and two strong ones are an error. Among libraries, the first
-/// that defines a symbol provides it, whichever uses it. What comes from a library becomes internal. Symbols that
+/// that defines a symbol provides it, whichever uses it. What comes from a library becomes internal and takes the
+/// `target-features` of the modules, such as their wave size. Symbols that
 /// nothing defines stay declarations.
 pub fn link(modules: Vec<Module>, libraries: Vec<Library<'_>>) -> Result<Module, Error> {
     let mut modules = modules.into_iter();
@@ -236,6 +239,11 @@ fn add_needed(module: &mut Module, symbols: &mut Symbols, mut libraries: Vec<Lib
     let mut work: Vec<(usize, Global)> = used.into_iter().filter_map(|target| provider_of(module, target)).collect();
     let mut copied: Vec<Copied> = libraries.iter().map(|_| Copied::default()).collect();
     let mut added = Vec::new();
+    let mut definitions = module.functions().filter(|(_, function)| function.body.is_some());
+    let features = definitions
+        .find_map(|(_, function)| module.attributes.function(function.attributes).string(FEATURES))
+        .map(String::from);
+    drop(definitions);
     while let Some((index, global)) = work.pop() {
         libraries[index].load(global)?;
         let (library, copied) = (&libraries[index], &mut copied[index]);
@@ -249,10 +257,25 @@ fn add_needed(module: &mut Module, symbols: &mut Symbols, mut libraries: Vec<Lib
         }
     }
     for global in added {
-        let data = &mut module[global];
-        if !data.linkage.is_local() && !data.function().is_some_and(|function| function.is_kernel()) {
-            (data.linkage, data.visibility, data.is_dso_local) = (Linkage::Internal, Visibility::Default, true);
-        }
+        adopt(module, global, features.as_deref());
     }
     Ok(())
+}
+
+/// Makes a library's definition the module's own.
+fn adopt(module: &mut Module, global: Global, features: Option<&str>) {
+    let data = &mut module.globals[global];
+    if !data.linkage.is_local() && !data.function().is_some_and(|function| function.is_kernel()) {
+        (data.linkage, data.visibility, data.is_dso_local) = (Linkage::Internal, Visibility::Default, true);
+    }
+    let Some((function, features)) = data.function_mut().zip(features.filter(|list| !list.is_empty())) else { return };
+    let table = &mut module.attributes;
+    let (mut list, mut set) = (table[function.attributes].clone(), table.function(function.attributes).clone());
+    // The last mention of a feature decides.
+    let joined =
+        set.string(FEATURES).filter(|own| !own.is_empty()).map_or(features.into(), |own| format!("{own},{features}"));
+    set.retain_strings(|key| key != FEATURES);
+    set.add_string(FEATURES, &joined);
+    list.function = table.intern_set(set);
+    function.attributes = table.intern_list(list);
 }

@@ -1,8 +1,7 @@
 //! Attributes.
 
+use std::collections::BTreeMap;
 use std::fmt::{Display, from_fn};
-
-use cranelift_entity::EntityRef;
 
 use super::Printer;
 use super::values::quoted;
@@ -12,10 +11,7 @@ impl Printer<'_> {
     /// ` #N` for function attributes, if there are any.
     pub(super) fn group(&self, set: AttrSet) -> impl Display {
         from_fn(move |f| match &self.pending {
-            Some(pending) if set != AttrSet::EMPTY => {
-                pending.borrow_mut().groups.add(set);
-                write!(f, " #{}", set.index())
-            }
+            Some(pending) if set != AttrSet::EMPTY => write!(f, " #{}", pending.borrow_mut().groups.number(set)),
             _ => Ok(()),
         })
     }
@@ -66,7 +62,7 @@ impl Printer<'_> {
                 let bound = |bound| self.constant(bound, 0).to_string().replace("true", "-1").replace("false", "0");
                 write!(f, " range({} {}, {})", self.ty(self.module.constants.ty(low)), bound(low), bound(high))?;
             }
-            attributes.strings().try_for_each(|(key, value)| {
+            attributes.strings().collect::<BTreeMap<_, _>>().into_iter().try_for_each(|(key, value)| {
                 write!(f, " {}", quoted(key.as_bytes()))?;
                 if value.is_empty() { Ok(()) } else { write!(f, "={}", quoted(value.as_bytes())) }
             })

@@ -2,16 +2,13 @@
 
 use std::fmt::{self, Display, Formatter, from_fn};
 
-use cranelift_entity::EntityRef;
-use rustc_hash::FxHashMap;
-
 use super::Printer;
 use super::values::{is_name_byte, quoted};
 use crate::{Attachments, Global, Location, Md, Metadata};
 
 /// What a printed `!N` stands for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Node {
+pub(super) enum Node {
     Tuple(Md),
     File(Md),
     Subprogram(Global),
@@ -21,22 +18,11 @@ enum Node {
     Unit,
 }
 
-#[derive(Default)]
-pub(super) struct PendingNodes {
-    numbers: FxHashMap<Node, usize>,
-    nodes: Vec<Node>,
-}
-
 impl Printer<'_> {
     fn reference(&self, node: Node) -> impl Display {
         from_fn(move |f| {
             let Some(pending) = &self.pending else { return f.write_str("!{...}") };
-            let PendingNodes { numbers, nodes } = &mut pending.borrow_mut().nodes;
-            let number = *numbers.entry(node).or_insert_with(|| {
-                nodes.push(node);
-                nodes.len() - 1
-            });
-            write!(f, "!{number}")
+            write!(f, "!{}", pending.borrow_mut().nodes.number(node))
         })
     }
 
@@ -96,12 +82,10 @@ impl Printer<'_> {
         if first_location.is_some() {
             writeln!(f, "!llvm.dbg.cu = !{{{}}}", self.reference(Node::Unit))?;
         }
-        let mut number = 0;
-        while let Some(node) = self.next(|pending| pending.nodes.nodes.get(number).copied()) {
+        while let Some((number, node)) = self.next(|pending| pending.nodes.take()) {
             write!(f, "!{number} = ")?;
             self.node_definition(f, node, first_location.map_or(Md::NULL, |location| location.file))?;
             writeln!(f)?;
-            number += 1;
         }
         Ok(())
     }
@@ -114,7 +98,7 @@ impl Printer<'_> {
                 let operands = metadata.operands(node);
                 f.write_str(if operands.first() == Some(&node) { "distinct !{" } else { "!{" })?;
                 let operand = |&operand: &Md| {
-                    from_fn(move |f| if operand.index() == 0 { f.write_str("null") } else { self.node(operand).fmt(f) })
+                    from_fn(move |f| if operand == Md::NULL { f.write_str("null") } else { self.node(operand).fmt(f) })
                 };
                 self.list(f, operands.iter().map(operand))?;
                 f.write_str("}")

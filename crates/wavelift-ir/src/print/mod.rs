@@ -10,8 +10,7 @@ mod values;
 use std::cell::RefCell;
 use std::fmt::{self, Display, Formatter, from_fn};
 
-use cranelift_entity::EntityRef;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use self::values::{name, quoted};
 use crate::{
@@ -34,26 +33,35 @@ struct Printer<'a> {
 struct Pending {
     types: Worklist<Type>,
     groups: Worklist<AttrSet>,
-    nodes: metadata::PendingNodes,
+    nodes: Worklist<metadata::Node>,
 }
 
-/// Items that are each handed out once, in the order in which they were first added.
+/// Numbers items in the order of their first use, so that the text does not depend on how the module was built.
 struct Worklist<T> {
-    seen: FxHashSet<T>,
-    queue: std::collections::VecDeque<T>,
+    numbers: FxHashMap<T, usize>,
+    items: Vec<T>,
+    taken: usize,
 }
 
 impl<T> Default for Worklist<T> {
     fn default() -> Self {
-        Self { seen: FxHashSet::default(), queue: Default::default() }
+        Self { numbers: FxHashMap::default(), items: Vec::new(), taken: 0 }
     }
 }
 
 impl<T: Copy + Eq + std::hash::Hash> Worklist<T> {
-    fn add(&mut self, item: T) {
-        if self.seen.insert(item) {
-            self.queue.push_back(item);
-        }
+    fn number(&mut self, item: T) -> usize {
+        *self.numbers.entry(item).or_insert_with(|| {
+            self.items.push(item);
+            self.items.len() - 1
+        })
+    }
+
+    /// The next item to define, and its number.
+    fn take(&mut self) -> Option<(usize, T)> {
+        let item = *self.items.get(self.taken)?;
+        self.taken += 1;
+        Some((self.taken - 1, item))
     }
 }
 
@@ -86,8 +94,8 @@ impl Display for Module {
         let triple = if self.triple.is_empty() { "amdgcn-amd-amdhsa" } else { &self.triple };
         writeln!(f, "target datalayout = \"{DATA_LAYOUT}\"\ntarget triple = {}", quoted(triple.as_bytes()))?;
         self.assembly.lines().try_for_each(|line| writeln!(f, "module asm {}", quoted(line.as_bytes())))?;
-        while let Some(ty) = printer.next(|pending| pending.types.queue.pop_front()) {
-            writeln!(f, "%type.{} = type {}", ty.index(), printer.type_contents(ty, 0))?;
+        while let Some((number, ty)) = printer.next(|pending| pending.types.take()) {
+            writeln!(f, "%type.{number} = type {}", printer.type_contents(ty))?;
         }
         f.write_str(&rest)
     }
@@ -99,7 +107,11 @@ impl Printer<'_> {
     }
 
     fn definitions(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for &global in &self.module.symbols {
+        let mut symbols = self.module.symbols.clone();
+        symbols.sort_by_key(|&global| {
+            (self.module[global].function().is_some(), self.module[global].variable().is_none())
+        });
+        for global in symbols {
             writeln!(f)?;
             match &self.module[global].kind {
                 GlobalKind::Function(function) => self.function(f, global, function)?,
@@ -112,8 +124,8 @@ impl Printer<'_> {
             }
         }
         writeln!(f)?;
-        while let Some(set) = self.next(|pending| pending.groups.queue.pop_front()) {
-            writeln!(f, "attributes #{} = {{{} }}", set.index(), self.attributes(set, true))?;
+        while let Some((number, set)) = self.next(|pending| pending.groups.take()) {
+            writeln!(f, "attributes #{number} = {{{} }}", self.attributes(set, true))?;
         }
         self.metadata_definitions(f)
     }

@@ -2,8 +2,6 @@
 
 use std::fmt::{self, Display, Formatter, Write, from_fn};
 
-use cranelift_entity::EntityRef;
-
 use super::Printer;
 use crate::{Const, Constant, Flags, Type, TypeKind};
 
@@ -74,17 +72,14 @@ impl Printer<'_> {
             kind => *kind == TypeKind::Opaque,
         };
         from_fn(move |f| match &self.pending {
-            Some(pending) if needs_name => {
-                pending.borrow_mut().types.add(ty);
-                write!(f, "%type.{}", ty.index())
-            }
+            Some(pending) if needs_name => write!(f, "%type.{}", pending.borrow_mut().types.number(ty)),
             None if depth > MESSAGE_DEPTH => f.write_str("..."),
             _ => self.write_type(f, ty, depth),
         })
     }
 
-    pub(super) fn type_contents(&self, ty: Type, depth: u32) -> impl Display {
-        from_fn(move |f| self.write_type(f, ty, depth))
+    pub(super) fn type_contents(&self, ty: Type) -> impl Display {
+        from_fn(move |f| self.write_type(f, ty, 0))
     }
 
     fn write_type(&self, f: &mut Formatter<'_>, ty: Type, depth: u32) -> fmt::Result {

@@ -208,7 +208,7 @@ impl<'a> Parser<'a> {
         let NamedTypes { definitions, searched } = &mut self.named_types;
         *searched = (*searched).max(self.cursor.offset);
         while !definitions.contains_key(&name) {
-            let newline = memchr::memchr(b'\n', &self.cursor.text[*searched..])?;
+            let newline = memchr::memchr2(b'\n', b'\r', &self.cursor.text[*searched..])?;
             let mut line = self.cursor.at(*searched + newline);
             *searched = line.offset;
             if line.peek() == b'%'

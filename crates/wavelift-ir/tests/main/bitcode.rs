@@ -1,0 +1,23 @@
+use crate::{TOUR, TOUR_BITCODE, comparable, read, refusal};
+
+#[test]
+fn bitcode_of_each_release_reads_as_its_text() {
+    for bitcode in TOUR_BITCODE {
+        assert_eq!(comparable(read(bitcode)), comparable(read(TOUR)));
+    }
+}
+
+#[test]
+fn a_wrapper_is_looked_through() {
+    let bitcode = TOUR_BITCODE[2];
+    let header = [0x0b17_c0de, 0, 20, bitcode.len() as u32, 0].map(u32::to_le_bytes).concat();
+    assert_eq!(read([&header, bitcode, &[0; 12]].concat()).to_string(), read(bitcode).to_string());
+}
+
+#[test]
+fn a_file_that_is_cut_short_is_refused() {
+    let bitcode = TOUR_BITCODE[2];
+    for len in (4..bitcode.len() - 4).step_by(7) {
+        assert!(refusal(&bitcode[..len]).message().contains("bitcode"), "{len}");
+    }
+}
