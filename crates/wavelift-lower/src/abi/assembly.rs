@@ -82,18 +82,18 @@ fn name_operands(template: &str, names: &[(usize, &str)]) -> String {
 
 /// One statement's constraints, as they are gathered.
 #[derive(Default)]
-struct Statement {
+struct Statement<'a> {
     constraints: Constraints,
-    /// The operands that are in special registers, by their number in the text.
-    specials: Vec<(usize, &'static str)>,
+    /// The operands in special registers and the clobbers, by their number in the text.
+    named: Vec<(usize, &'a str)>,
     before: String,
     after: String,
     touches_memory: bool,
 }
 
-impl Statement {
+impl<'a> Statement<'a> {
     /// Connects operand `index`, of this many dwords, with a special register.
-    fn route(&mut self, index: usize, name: &'static str, dwords: u16, is_output: bool) -> Result {
+    fn route(&mut self, index: usize, name: &'a str, dwords: u16, is_output: bool) -> Result {
         // In wave32 the masks are named as a whole and mean their low halves.
         let name = match (name, dwords) {
             ("vcc", 1) => "vcc_lo",
@@ -111,7 +111,7 @@ impl Statement {
             (_, true) => write!(self.after, "\ns_mov_b{bits} ${index}, {name}"),
             (_, false) => writeln!(self.before, "s_mov_b{bits} {name}, ${index}"),
         };
-        self.specials.push((index, name));
+        self.named.push((index, name));
         self.clobber_special(first, dwords);
         Ok(())
     }
@@ -124,7 +124,8 @@ impl Statement {
     }
 
     /// LLVM passes over a name that it does not know, as front ends write those of other processors.
-    fn clobber(&mut self, name: &str, subtarget: &Subtarget) {
+    fn clobber(&mut self, index: usize, name: &'a str, subtarget: &Subtarget) {
+        self.named.push((index, name));
         self.touches_memory |= name == "memory";
         if let Some((_, first, count)) = special_register(name) {
             self.clobber_special(first, count);
@@ -179,10 +180,10 @@ impl Lowering<'_> {
         }
         let mut statement = Statement::default();
         let (mut output_types, mut operands) = (Vec::new(), Vec::new());
-        for code in assembly.constraints.split(',').filter(|code| !code.is_empty()) {
+        for (position, code) in assembly.constraints.split(',').filter(|code| !code.is_empty()).enumerate() {
             let index = output_types.len() + operands.len();
             if let Some(name) = code.strip_prefix('~') {
-                statement.clobber(name.trim_matches(['{', '}']), &subtarget);
+                statement.clobber(position, name.trim_matches(['{', '}']), &subtarget);
             } else if code.contains('*') {
                 return unsupported!("operand {index} is in memory, which is not supported");
             } else if let Some(code) = code.strip_prefix('=') {
@@ -210,8 +211,8 @@ impl Lowering<'_> {
             _ => false,
         };
         let has_effects = assembly.has_side_effects || statement.touches_memory || is_convergent || outputs.is_empty();
-        let Statement { mut constraints, specials, before, after, .. } = statement;
-        constraints.assembly = Some(before + &name_operands(&assembly.template, &specials) + &after);
+        let Statement { mut constraints, named, before, after, .. } = statement;
+        constraints.assembly = Some(before + &name_operands(&assembly.template, &named) + &after);
         let id = self.b.context_mut().constraints.push(constraints);
         let flags = if has_effects { Flags::empty() } else { Flags::NO_EFFECTS };
         let emitted = self.b.emit_with(Op::Assembly(id), Type::VOID, &operands, flags);
@@ -252,7 +253,7 @@ impl Lowering<'_> {
         if is_taken || output_types.get(usize::from(output)) != Some(&Type::of_dwords(dwords)) {
             return unsupported!("operand {index} must be the only one that is tied to an output of its own size");
         }
-        if let Some(&(_, name)) = statement.specials.iter().find(|entry| entry.0 == output.into()) {
+        if let Some(&(_, name)) = statement.named.iter().find(|entry| entry.0 == output.into()) {
             statement.route(index, name, dwords.into(), false)?;
         }
         Ok((value, Constraint::Tied(output)))
