@@ -8,6 +8,8 @@ mod address;
 mod fold;
 mod known;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use wavelift_isa::{Modifiers, Reg};
 use wavelift_mir::context::{Constraint, Constraints};

@@ -14,6 +14,9 @@ use crate::{Block, Function, Op, Value};
 
 /// The most values that one loop gains as inputs, each of which holds registers throughout it.
 const MAX_HOISTED: u32 = 24;
+/// How far a value moves up to be shared between blocks of which neither dominates the other.
+const MAX_LEVELS_RAISED: usize = 1;
+const MAX_BLOCKS_SPANNED: u32 = 16;
 
 pub(crate) fn hoist(function: &mut Function, cfg: &Cfg) {
     if function.blocks.len() == 1 {
@@ -32,8 +35,12 @@ pub(crate) fn hoist(function: &mut Function, cfg: &Cfg) {
                 function.operands[place] = replacements.resolve(function.operands[place]);
             }
             let (place, equal) = table.find(function, function[value].op, function[value].ty, function.operands(value));
-            let is_at_hand = |home: Block| cfg.region_contains(home, block) && cfg.loops_left(home, block).next().is_none();
-            if let Some(equal) = equal.filter(|&equal| is_at_hand(function[equal].block)) {
+            if let Some(equal) = equal
+                && let Some(home) = shared_home(cfg, function[equal].block, block)
+            {
+                if std::mem::replace(&mut function.insts[equal].block, home) != home {
+                    function.blocks[home].insts.push(equal);
+                }
                 let flags = function[value].flags;
                 function.insts[equal].flags &= flags;
                 replacements.replace(value, equal);
@@ -49,7 +56,19 @@ pub(crate) fn hoist(function: &mut Function, cfg: &Cfg) {
         });
         function.blocks[block].insts = insts;
     }
+    for (block, data) in function.blocks.iter_mut() {
+        data.insts.retain(|&value| function.insts[value].block == block);
+    }
     replacements.apply(function);
+}
+
+/// Where a value of `earlier` can stand to serve `block` as well: where it is, or else where the two paths part, if
+/// that is close by.
+fn shared_home(cfg: &Cfg, earlier: Block, block: Block) -> Option<Block> {
+    let above = std::iter::successors(Some(earlier), |&each| Some(cfg.blocks[each].parent));
+    let home = above.take(MAX_LEVELS_RAISED + 1).find(|&each| cfg.region_contains(each, block))?;
+    let is_close = block.0 - home.0 <= MAX_BLOCKS_SPANNED && cfg.blocks[home].in_loop == cfg.blocks[earlier].in_loop;
+    ((home == earlier || is_close) && cfg.loops_left(home, block).next().is_none()).then_some(home)
 }
 
 fn can_run_anywhere(function: &Function, value: Value) -> bool {

@@ -73,6 +73,7 @@ impl Selector<'_> {
                 return self.address_of(value, base, offset as i32);
             }
             (_, &[left, right]) if !is_scalar && self.add_with_carry(value, op, left, right) => return,
+            _ if !is_scalar && self.absorb_dpp(value, plain(op)[1]) => return,
             (_, &[left, right]) => {
                 let fused =
                     if is_scalar { self.scalar_fusion(op, left, right) } else { self.vector_fusion(op, left, right) };

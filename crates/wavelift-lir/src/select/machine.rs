@@ -1,4 +1,4 @@
-//! Selects [`Op::Machine`]: folds signs and halves into modifiers, fuses, and finds scalar twins.
+//! Selects [`Op::Machine`]: folds signs and halves into modifiers, and finds scalar twins.
 
 use smallvec::SmallVec;
 use wavelift_isa::{
@@ -9,8 +9,9 @@ use wavelift_target::Features;
 
 use super::Selector;
 use super::emit::{Sources, inline};
+use super::fuse::writes_every_lane;
 use super::operand::Source;
-use crate::{Flags, Float, Op, Type, Value};
+use crate::{Float, Op, Type, Value};
 
 /// The scalar operation that gives the same result from the same operands.
 pub(crate) fn scalar_twin(isa: Isa, op: IsaOp, mods: Modifiers) -> Option<IsaOp> {
@@ -35,10 +36,10 @@ pub(crate) fn scalar_twin(isa: Isa, op: IsaOp, mods: Modifiers) -> Option<IsaOp>
 
 /// A value with the changes of sign that were taken off it.
 #[derive(Clone, Copy)]
-struct Signed {
-    value: Value,
-    neg: bool,
-    abs: bool,
+pub(super) struct Signed {
+    pub value: Value,
+    pub neg: bool,
+    pub abs: bool,
 }
 
 impl Selector<'_> {
@@ -68,13 +69,19 @@ impl Selector<'_> {
                 None => self.mir.new_vreg(Bank::Vector, 1),
             });
         }
-        match self.contraction(value, op, mods) {
-            Some((fused, operands, mods)) => self.vector_machine(fused, &defs, &operands, mods),
-            None => self.vector_machine(op, &defs, operands, mods),
+        if mods != Modifiers::default() || !self.absorb_dpp(value, op) {
+            self.fused_machine(value, op, &defs, mods);
         }
         if is_scalar_result && !defs.is_empty() {
             let def = self.def(value);
             self.read_first_lane(def, defs[0].into());
+        }
+    }
+
+    fn fused_machine(&mut self, value: Value, op: IsaOp, defs: &[Operand], mods: Modifiers) {
+        match self.contraction(value, op, mods).or_else(|| self.three_way_bound(value, op, mods)) {
+            Some((fused, operands, mods)) => self.vector_machine(fused, defs, &operands, mods),
+            None => self.vector_machine(op, defs, self.lir.operands(value), mods),
         }
     }
 
@@ -134,39 +141,7 @@ impl Selector<'_> {
         if value == Value::NONE { Operand::None.into() } else { self.source(value) }
     }
 
-    /// The fused multiply-add that an addition and the multiplication that feeds it may become.
-    fn contraction(&self, value: Value, op: IsaOp, mods: Modifiers) -> Option<(IsaOp, [Value; 3], Modifiers)> {
-        use IsaOp::*;
-        let (multiply, fused, float) = match op {
-            V_ADD_F32 | V_SUB_F32 => (V_MUL_F32, V_FMA_F32, Float::F32),
-            V_ADD_F16 | V_SUB_F16 => (V_MUL_F16, V_FMA_F16, Float::F16),
-            V_ADD_F64 => (V_MUL_F64, V_FMA_F64, Float::F64),
-            V_PK_ADD_F16 => (V_PK_MUL_F16, V_PK_FMA_F16, Float::F16x2),
-            V_PK_ADD_F32 => (V_PK_MUL_F32, V_PK_FMA_F32, Float::F32),
-            _ => return None,
-        };
-        if !self.lir[value].flags.contains(Flags::CONTRACT) || mods != wavelift_isa::Inst::new(op).mods {
-            return None;
-        }
-        let terms = self.lir.operands(value);
-        (0..2).find_map(|index| {
-            let product = self.signed(terms[index], float);
-            let [left, right] = self.absorbable(product.value, Op::Machine(multiply, Default::default()))?;
-            if product.abs || !self.lir[product.value].flags.contains(Flags::CONTRACT) || self.is_scalar(product.value)
-            {
-                return None;
-            }
-            let subtracts = matches!(op, V_SUB_F32 | V_SUB_F16);
-            let mut mods = wavelift_isa::Inst::new(fused).mods;
-            mods.neg = u8::from(product.neg != (subtracts && index == 1)) | u8::from(subtracts && index == 0) << 2;
-            if float == Float::F16x2 {
-                mods.abs = mods.neg;
-            }
-            Some((fused, [left, right, terms[1 - index]], mods))
-        })
-    }
-
-    fn signed(&self, mut value: Value, float: Float) -> Signed {
+    pub(super) fn signed(&self, mut value: Value, float: Float) -> Signed {
         let (mut neg, mut abs) = (false, false);
         loop {
             match self.lir[value].op {
@@ -183,6 +158,7 @@ impl Selector<'_> {
         let mut sources = Sources::new();
         for (index, &operand) in operands.iter().enumerate() {
             let source = match info.src.get(index).filter(|slot| slot.exists() && operand != Value::NONE) {
+                None if writes_every_lane(mods.control) => Source::Undef,
                 None => self.optional_source(operand),
                 Some(_) if info.is(Traits::MFMA | Traits::WMMA) => self.matrix_source(operand),
                 Some(_) if mods.control != Control::None || info.tied == Some(index as u8) => self.source(operand),

@@ -10,6 +10,7 @@
 mod boolean;
 mod call;
 mod emit;
+mod fuse;
 mod integer;
 mod machine;
 mod masks;
@@ -249,6 +250,7 @@ impl Selector<'_> {
         // An empty side of a divergent branch needs no change of EXEC if its copies are made before the branch.
         let is_bare_side = bank != Bank::Scalar
             && self.lir.blocks[self.block].insts.is_empty()
+            && self.cfg.loop_headed_by(self.lir[param].block).is_none()
             && matches!(*self.cfg.blocks[self.block].preds, [pred] if self.uniformity.flow.blocks[pred].diverges);
         match source {
             Source::Undef => Operand::Undef(dwords),

@@ -1,0 +1,109 @@
+//! Joins a vector instruction with the one that feeds it: multiply-adds, three-way bounds, and DPP moves.
+
+use wavelift_isa::{Control, Form, Format, Modifiers, Op as IsaOp, Traits};
+
+use super::Selector;
+use crate::{Flags, Float, Op, Type, Value};
+
+/// The constant that leaves the other operand of an operation as it is.
+fn identity(op: IsaOp) -> Option<u32> {
+    use IsaOp::*;
+    match op {
+        V_ADD_U32 | V_OR_B32 | V_XOR_B32 | V_MAX_U32 => Some(0),
+        V_AND_B32 | V_MIN_U32 => Some(u32::MAX),
+        V_MIN_I32 => Some(i32::MAX as u32),
+        V_MAX_I32 => Some(i32::MIN as u32),
+        _ => None,
+    }
+}
+
+/// Whether a DPP instruction has no use for the old value of its result.
+pub(super) fn writes_every_lane(control: Control) -> bool {
+    matches!(control, Control::Dpp16 { row_mask: 0xf, bank_mask: 0xf, bound_ctrl: true, .. })
+}
+
+impl Selector<'_> {
+    /// The fused multiply-add that an addition and the multiplication that feeds it may become.
+    pub(super) fn contraction(&self, value: Value, op: IsaOp, mods: Modifiers) -> Option<(IsaOp, [Value; 3], Modifiers)> {
+        use IsaOp::*;
+        let (multiply, fused, float) = match op {
+            V_ADD_F32 | V_SUB_F32 => (V_MUL_F32, V_FMA_F32, Float::F32),
+            V_ADD_F16 | V_SUB_F16 => (V_MUL_F16, V_FMA_F16, Float::F16),
+            V_ADD_F64 => (V_MUL_F64, V_FMA_F64, Float::F64),
+            V_PK_ADD_F16 => (V_PK_MUL_F16, V_PK_FMA_F16, Float::F16x2),
+            V_PK_ADD_F32 => (V_PK_MUL_F32, V_PK_FMA_F32, Float::F32),
+            _ => return None,
+        };
+        let is_packed = op.info().format == Format::Vop3p;
+        let is_plain = |mods: Modifiers| mods.control == Control::None && mods.omod == 0 && mods.flags.is_empty();
+        if !self.lir[value].flags.contains(Flags::CONTRACT) || !is_plain(mods) {
+            return None;
+        }
+        let terms = self.lir.operands(value);
+        (0..2).find_map(|index| {
+            let product = self.signed(terms[index], float);
+            let inner = &self.lir[product.value];
+            let Op::Machine(_, id) = inner.op else { return None };
+            let [left, right] = self.vector_operation(product.value, Op::Machine(multiply, id))?;
+            let factors = self.lir.modifiers(multiply, id);
+            let [of_product, of_addend] = [index, 1 - index].map(|index| move |mask: u8| mask >> index & 1);
+            let is_whole = of_product(mods.op_sel) == 0
+                && if is_packed { of_product(mods.op_sel_hi) == 1 } else { of_product(mods.abs) == 0 };
+            if product.abs || !is_whole || !inner.flags.contains(Flags::CONTRACT) || !is_plain(factors) {
+                return None;
+            }
+            let merged = |of: fn(Modifiers) -> u8| of(factors) & 3 | of_addend(of(mods)) << 2;
+            let subtracted = u8::from(matches!(op, V_SUB_F32 | V_SUB_F16)) * if index == 1 { 1 } else { 4 };
+            let negated = |mask: u8| of_product(mask) ^ u8::from(product.neg);
+            let fused_mods = Modifiers {
+                neg: merged(|mods| mods.neg) ^ negated(mods.neg) ^ subtracted,
+                abs: merged(|mods| mods.abs) ^ if is_packed { negated(mods.abs) } else { 0 },
+                op_sel: merged(|mods| mods.op_sel),
+                op_sel_hi: merged(|mods| mods.op_sel_hi),
+                ..Modifiers::default()
+            };
+            Some((fused, [left, right, terms[1 - index]], fused_mods))
+        })
+    }
+
+    /// Two minima, or two maxima, of floats as one.
+    pub(super) fn three_way_bound(&self, value: Value, op: IsaOp, mods: Modifiers) -> Option<(IsaOp, [Value; 3], Modifiers)> {
+        let fused = match op {
+            IsaOp::V_MIN_F32 => IsaOp::V_MIN3_F32,
+            IsaOp::V_MAX_F32 => IsaOp::V_MAX3_F32,
+            _ => return None,
+        };
+        let terms = self.lir.operands(value);
+        (0..2).filter(|_| mods == Modifiers::default()).find_map(|index| {
+            let [first, second] = self.vector_operation(terms[index], Op::Machine(op, Default::default()))?;
+            Some((fused, [first, second, terms[1 - index]], mods))
+        })
+    }
+
+    /// Emits `value` as `op` with the DPP control of a move that feeds it. Returns whether it could.
+    pub(super) fn absorb_dpp(&mut self, value: Value, op: IsaOp) -> bool {
+        let &[left, right] = self.lir.operands(value) else { return false };
+        for (moved, other) in [(left, right), (right, left)] {
+            let Op::Machine(IsaOp::V_MOV_B32, id) = self.lir[moved].op else { continue };
+            let (mods, info) = (self.lir.modifiers(IsaOp::V_MOV_B32, id), self.isa.info(op));
+            let (Control::Dpp16 { .. }, &[source, old]) = (mods.control, self.lir.operands(moved))
+            else {
+                continue;
+            };
+            let is_simple = info.format == Format::Vop2 && info.is(Traits::COMMUTATIVE) && !info.dst[1].exists();
+            let is_local = self.uses.is_single(moved) && self.lir[moved].block == self.block;
+            if !(is_simple && is_local && self.lir[value].ty == Type::B32 && self.isa.has_dpp(op, Form::Short)) || info.src[0].ty.is_16_bit() {
+                continue;
+            }
+            // A lane that the move skips keeps `old`; the joined instruction skips it too, and must keep `other`.
+            let skips_none = writes_every_lane(mods.control);
+            let keeps_other = identity(op).is_some_and(|identity| self.lir.constant(old) == Some(identity.into()));
+            if skips_none || keeps_other {
+                let (def, source, other) = (self.def(value), self.source(source), self.source(other));
+                self.emit(op, &[def], &[source, other, if skips_none { super::Source::Undef } else { other }], mods);
+                return true;
+            }
+        }
+        false
+    }
+}
