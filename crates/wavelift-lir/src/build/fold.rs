@@ -58,10 +58,10 @@ impl Builder {
             std::mem::swap(&mut left, &mut right);
         }
         if is_shift {
-            right = match self.constant(right) {
-                Some(amount) if amount >= ty.bits().into() => self.b32(amount as u32 % ty.bits()),
-                _ => self.low_bits(right, ty.bits().ilog2()),
-            };
+            right = self.low_bits(right, ty.bits().ilog2());
+            if let Some(amount) = self.constant(right).filter(|&amount| amount >= ty.bits().into()) {
+                right = self.b32(amount as u32 % ty.bits());
+            }
         }
         let simpler = match (self.constant(left), self.constant(right)) {
             (Some(left), Some(right)) => Some(self.int(ty, evaluate(op, ty.bits(), left, right))),

@@ -78,7 +78,8 @@ fn meaning(op: Op, ty: Type, operands: &[(u64, Type)]) -> u64 {
 /// Mostly the values at which rules have their edges.
 fn number(rng: &mut Rng, ty: Type) -> u64 {
     let power = 1_u64 << rng.u32(..ty.bits());
-    let choices = [0, 1, 16, 31, 32, 0xffff, power, power - 1, power.wrapping_neg(), u64::MAX, rng.u64(..70), rng.u64(..)];
+    let choices =
+        [0, 1, 16, 31, 32, 0xffff, power, power - 1, power.wrapping_neg(), u64::MAX, rng.u64(..70), rng.u64(..)];
     choices[rng.usize(..choices.len())] & ty.mask()
 }
 
@@ -144,12 +145,14 @@ impl Expressions {
 #[test]
 fn folding_keeps_values_and_known_bits_hold() {
     for seed in 0..1500 {
-        let mut test = Expressions { rng: Rng::with_seed(seed), builder: builder(), inputs: Vec::new(), made: Vec::new() };
+        let mut test =
+            Expressions { rng: Rng::with_seed(seed), builder: builder(), inputs: Vec::new(), made: Vec::new() };
         (0..40).for_each(|_| test.step());
         let function = test.builder.finish();
         let mut values = vec![0];
         for (value, inst) in function.insts.iter().skip(1) {
-            let operands: Vec<_> = function.operands(value).iter().map(|each| (values[each.0 as usize], function[*each].ty)).collect();
+            let operands: Vec<_> =
+                function.operands(value).iter().map(|each| (values[each.0 as usize], function[*each].ty)).collect();
             let result = match inst.op {
                 Op::Input(reg) => test.inputs[usize::from(reg.0) - 1],
                 op => meaning(op, inst.ty, &operands),

@@ -31,7 +31,8 @@ impl Written {
     }
 
     fn may_hold(&self, access: Access) -> bool {
-        self.unknown || if access.object == 0 { !self.objects.is_empty() } else { self.objects.contains(&access.object) }
+        self.unknown
+            || if access.object == 0 { !self.objects.is_empty() } else { self.objects.contains(&access.object) }
     }
 }
 

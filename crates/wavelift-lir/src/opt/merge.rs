@@ -92,7 +92,13 @@ impl Merge {
 }
 
 /// Adds an access to its group, and closes the groups that an instruction stands in the way of.
-fn scan(editor: &mut Editor<'_>, value: Value, position: usize, open: &mut Vec<(Kind, Vec<Member>)>, merges: &mut Vec<Merge>) {
+fn scan(
+    editor: &mut Editor<'_>,
+    value: Value,
+    position: usize,
+    open: &mut Vec<(Kind, Vec<Member>)>,
+    merges: &mut Vec<Merge>,
+) {
     let is_scalar = editor.is_scalar(value);
     let function = &editor.builder.function;
     let own = match function[value].op {
@@ -183,7 +189,10 @@ fn longest_span(editor: &Editor<'_>, kind: Kind, members: &[Member]) -> Option<S
             Space::Global | Space::Private => bytes.min(4),
             Space::Local | Space::Flat => bytes.next_power_of_two(),
         };
-        if index > 0 && (bytes.is_power_of_two() || bytes == 12 && !kind.is_scalar) && needed.ilog2() <= align_log2.into() {
+        if index > 0
+            && (bytes.is_power_of_two() || bytes == 12 && !kind.is_scalar)
+            && needed.ilog2() <= align_log2.into()
+        {
             best = (index + 1, bytes, align_log2);
         }
     }
@@ -247,7 +256,8 @@ fn stored_data(editor: &mut Editor<'_>, span: &Span) -> Value {
         match parts.last_mut().filter(|_| shift != 0) {
             Some(low) if shift == 16 && bits == 16 => *low = builder.pack16(*low, data),
             Some(low) => {
-                let (kept, added) = (builder.extend_low(*low, shift as u32, false), builder.binary_imm(Op::Shl, data, shift));
+                let (kept, added) =
+                    (builder.extend_low(*low, shift as u32, false), builder.binary_imm(Op::Shl, data, shift));
                 *low = builder.or(kept, added);
             }
             None => parts.push(data),

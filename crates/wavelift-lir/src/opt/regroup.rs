@@ -63,7 +63,8 @@ fn gather_scalars(editor: &mut Editor<'_>, uses: &Uses, value: Value) -> Option<
     };
     let (scalar, vector) = mixed_operands(editor, inner, op)?;
     let in_loop = |value: Value| editor.cfg.blocks[editor.builder[value].block].in_loop;
-    let is_gain = uses.is_single(inner) && in_loop(inner) == in_loop(value) || ty == Type::B64 && fits_dword(editor, vector);
+    let is_gain =
+        uses.is_single(inner) && in_loop(inner) == in_loop(value) || ty == Type::B64 && fits_dword(editor, vector);
     // A constant stays outermost, where it may become an instruction's offset.
     if !is_gain || [outer, scalar].iter().any(|&term| editor.builder.constant(term).is_some()) {
         return None;
@@ -96,7 +97,10 @@ fn fit_offset(editor: &mut Editor<'_>, value: Value, address: Value) -> Option<V
         Op::LoadPair(memory, distance) | Op::StorePair(memory, distance) => {
             let (size, distance) = (i64::from(memory.bytes), i64::from(distance));
             let fits = |offset: i64, stride: i64| {
-                offset >= 0 && offset % (size * stride) == 0 && distance % stride == 0 && (offset / size + distance) / stride < 256
+                offset >= 0
+                    && offset % (size * stride) == 0
+                    && distance % stride == 0
+                    && (offset / size + distance) / stride < 256
             };
             if fits(offset, 1) || fits(offset, 64) {
                 return None;

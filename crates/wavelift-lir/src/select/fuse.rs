@@ -24,7 +24,12 @@ pub(super) fn writes_every_lane(control: Control) -> bool {
 
 impl Selector<'_> {
     /// The fused multiply-add that an addition and the multiplication that feeds it may become.
-    pub(super) fn contraction(&self, value: Value, op: IsaOp, mods: Modifiers) -> Option<(IsaOp, [Value; 3], Modifiers)> {
+    pub(super) fn contraction(
+        &self,
+        value: Value,
+        op: IsaOp,
+        mods: Modifiers,
+    ) -> Option<(IsaOp, [Value; 3], Modifiers)> {
         use IsaOp::*;
         let (multiply, fused, float) = match op {
             V_ADD_F32 | V_SUB_F32 => (V_MUL_F32, V_FMA_F32, Float::F32),
@@ -67,7 +72,12 @@ impl Selector<'_> {
     }
 
     /// Two minima, or two maxima, of floats as one.
-    pub(super) fn three_way_bound(&self, value: Value, op: IsaOp, mods: Modifiers) -> Option<(IsaOp, [Value; 3], Modifiers)> {
+    pub(super) fn three_way_bound(
+        &self,
+        value: Value,
+        op: IsaOp,
+        mods: Modifiers,
+    ) -> Option<(IsaOp, [Value; 3], Modifiers)> {
         let fused = match op {
             IsaOp::V_MIN_F32 => IsaOp::V_MIN3_F32,
             IsaOp::V_MAX_F32 => IsaOp::V_MAX3_F32,
@@ -86,13 +96,14 @@ impl Selector<'_> {
         for (moved, other) in [(left, right), (right, left)] {
             let Op::Machine(IsaOp::V_MOV_B32, id) = self.lir[moved].op else { continue };
             let (mods, info) = (self.lir.modifiers(IsaOp::V_MOV_B32, id), self.isa.info(op));
-            let (Control::Dpp16 { .. }, &[source, old]) = (mods.control, self.lir.operands(moved))
-            else {
+            let (Control::Dpp16 { .. }, &[source, old]) = (mods.control, self.lir.operands(moved)) else {
                 continue;
             };
             let is_simple = info.format == Format::Vop2 && info.is(Traits::COMMUTATIVE) && !info.dst[1].exists();
             let is_local = self.uses.is_single(moved) && self.lir[moved].block == self.block;
-            if !(is_simple && is_local && self.lir[value].ty == Type::B32 && self.isa.has_dpp(op, Form::Short)) || info.src[0].ty.is_16_bit() {
+            if !(is_simple && is_local && self.lir[value].ty == Type::B32 && self.isa.has_dpp(op, Form::Short))
+                || info.src[0].ty.is_16_bit()
+            {
                 continue;
             }
             // A lane that the move skips keeps `old`; the joined instruction skips it too, and must keep `other`.

@@ -224,7 +224,9 @@ impl Selector<'_> {
     /// The one value that holds these dwords of a collection, if they are side by side there too.
     fn common_holder(&self, value: Value, first: u8, dwords: u8) -> Option<(Value, u8)> {
         let (holder, start) = self.locate(value, first, 1);
-        (1..dwords).all(|index| self.locate(value, first + index, 1) == (holder, start + index)).then_some((holder, start))
+        (1..dwords)
+            .all(|index| self.locate(value, first + index, 1) == (holder, start + index))
+            .then_some((holder, start))
     }
 
     /// Whether every dword of `value` is read from the register that it is computed into.

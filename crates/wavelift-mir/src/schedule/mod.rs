@@ -118,7 +118,7 @@ impl Scheduler {
         }
         self.graph.build(self.isa, function, insts, &self.live);
         let scalar = i32::from(function.context.budget.sgprs) - SCALAR_SLACK;
-        let mut attempt = |this: &mut Self, vector: i32| {
+        let attempt = |this: &mut Self, vector: i32| {
             this.list.run(&this.graph, at_end, Pressure { scalar, vector: vector - VECTOR_SLACK }).vector
         };
         let peak = attempt(self, self.vector_limit);
