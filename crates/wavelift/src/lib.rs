@@ -18,9 +18,11 @@
 //!
 //! # Cargo features
 //!
-//! `cli`, the only one, is on by default and builds the `wavelift` command with its emulator, assembler and inspection
-//! tools. With `default-features = false` only the compiler is built.
+//! `cli` is on by default and builds the `wavelift` command with its assembler and inspection tools. It turns on
+//! `emulator`, which adds the module of that name. With `default-features = false` only the compiler is built.
 
+#[cfg(feature = "emulator")]
+pub mod emulator;
 mod error;
 mod options;
 mod report;

@@ -88,7 +88,7 @@ pub enum CodeObjectVersion {
 ///
 /// It parses from a target ID such as `gfx1100` or `gfx90a:xnack-:sramecc+`, and displays as the canonical one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Target(TargetId);
+pub struct Target(pub(crate) TargetId);
 
 impl Target {
     /// Every processor that wavelift compiles for, with no setting chosen.

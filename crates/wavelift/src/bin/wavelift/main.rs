@@ -10,6 +10,7 @@ mod extract;
 mod failure;
 mod files;
 mod inspect;
+mod run;
 mod targets;
 
 use std::process::ExitCode;
@@ -28,6 +29,8 @@ struct Cli {
 enum Command {
     /// Compile LLVM IR to a code object
     Compile(compile::Args),
+    /// Run a kernel on the CPU
+    Run(run::Args),
     /// List the targets and kernels in a code object, a bundle or a library
     Inspect(inspect::Args),
     /// Say whether a binary loads on a device, and find faults that the runtime does not
@@ -47,6 +50,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Compile(args) => compile::run(args),
+        Command::Run(args) => run::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Check(args) => check::run(args),
         Command::Extract(args) => extract::run(args),

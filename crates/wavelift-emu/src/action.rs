@@ -1,0 +1,53 @@
+//! What executing an instruction does, decided once when it is decoded.
+
+use wavelift_isa::{Class, Inst, Traits};
+
+use crate::operand::Machine;
+use crate::trap::{Result, Trap};
+use crate::wave::Wave;
+use crate::workgroup::Workgroup;
+use crate::{matrix, memory, scalar, vector};
+
+pub type Action = Box<dyn Fn(&mut Wave, &mut Workgroup) -> Result>;
+
+pub fn action(run: impl Fn(&mut Wave, &mut Workgroup) -> Result + 'static) -> Result<Action> {
+    Ok(Box::new(run))
+}
+
+/// An action that touches only the wave and cannot fault.
+pub fn on_wave(run: impl Fn(&mut Wave) + 'static) -> Result<Action> {
+    action(move |wave, _| {
+        run(wave);
+        Ok(())
+    })
+}
+
+pub fn nothing() -> Result<Action> {
+    on_wave(|_| {})
+}
+
+/// Refuses an instruction, saying what it would need.
+pub fn unsupported<T>(needs: &str) -> Result<T> {
+    Err(Trap::new(format!("unsupported instruction: the emulator has no {needs}")))
+}
+
+/// For an operation that the instruction table has and the emulator lacks.
+pub fn unknown<T>(inst: &Inst) -> Result<T> {
+    unsupported(&format!("semantics for {}", inst.op.name().to_lowercase()))
+}
+
+/// The action of an instruction, or of a dual pair.
+pub fn prepare(machine: &Machine, inst: &Inst, partner: Option<&Inst>) -> Result<Action> {
+    if let Some(partner) = partner {
+        return vector::prepare_dual(machine, inst, partner);
+    }
+    let info = machine.info(inst);
+    match info.class {
+        Class::Salu | Class::Sopp => scalar::prepare(machine, inst),
+        Class::Valu if info.is(Traits::MFMA | Traits::WMMA) => matrix::prepare(machine, inst),
+        Class::Valu => vector::prepare(machine, inst),
+        Class::Smem | Class::Ds | Class::Flat | Class::Global | Class::Scratch | Class::Buffer => {
+            memory::prepare(machine, inst)
+        }
+    }
+}

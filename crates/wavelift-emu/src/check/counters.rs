@@ -1,0 +1,230 @@
+//! Memory instructions in flight, and the waits that prove them complete.
+//!
+//! The emulator performs every access at once. This tracks when hardware would guarantee it, which is only after a
+//! wait: an operation of an ordered queue is complete once the count allowed is no more than the operations behind it.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use wavelift_isa::{Class, Op, Operand, Traits};
+use wavelift_target::{Features, Generation};
+
+use super::footprint::{Footprint, RegSet};
+use crate::memory::{Access, AccessKind, Space, Traffic};
+use crate::operand::Machine;
+use crate::trap::{Result, Trap};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    /// Vector memory loads, and on GFX9 stores too.
+    Load,
+    Store,
+    Lds,
+    /// Scalar memory and messages, which complete in any order.
+    Scalar,
+}
+
+impl Queue {
+    pub const ALL: [Self; 4] = [Self::Load, Self::Store, Self::Lds, Self::Scalar];
+
+    fn wait_name(self, generation: Generation) -> &'static str {
+        match generation {
+            Generation::Gfx12 => ["loadcnt", "storecnt", "dscnt", "kmcnt"][self as usize],
+            _ => ["vmcnt", "vscnt", "lgkmcnt", "lgkmcnt"][self as usize],
+        }
+    }
+}
+
+/// What an instruction does to the counters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    None,
+    Issue(Queue),
+    /// This queue if any lane reaches memory, and LDS's if any reaches that.
+    IssueFlat(Queue),
+    /// How many operations each queue may still hold.
+    Wait([u8; 4]),
+}
+
+impl Effect {
+    pub fn of(machine: &Machine, footprint: &Footprint) -> Self {
+        use Op::*;
+        const ANY: u8 = u8::MAX;
+        let (inst, info) = (&footprint.inst, footprint.info);
+        let imm = inst.mods.imm as u16;
+        let (low, high) = (imm as u8 & 63, (imm >> 8) as u8 & 63);
+        let is_store = matches!(inst.op, GLOBAL_WB | GLOBAL_WBINV)
+            || info.is(Traits::STORE | Traits::ATOMIC) && inst.dst[0] == Operand::None;
+        let vector_queue = if is_store && machine.has(Features::VSCNT) { Queue::Store } else { Queue::Load };
+        match (info.class, inst.op) {
+            (Class::Smem, _) | (_, S_SENDMSG | S_SENDMSG_RTN_B32 | S_SENDMSG_RTN_B64 | S_GET_BARRIER_STATE) => {
+                Self::Issue(Queue::Scalar)
+            }
+            (Class::Ds, _) => Self::Issue(Queue::Lds),
+            (Class::Flat, _) => Self::IssueFlat(vector_queue),
+            (Class::Global | Class::Scratch | Class::Buffer, _) => Self::Issue(vector_queue),
+            (_, S_WAITCNT) => {
+                let counts = machine.isa().unpack_waitcnt(imm);
+                Self::Wait([counts.vm, ANY, counts.lgkm, counts.lgkm])
+            }
+            (_, S_WAITCNT_VMCNT | S_WAIT_LOADCNT) => Self::Wait([low, ANY, ANY, ANY]),
+            (_, S_WAITCNT_VSCNT | S_WAIT_STORECNT) => Self::Wait([ANY, low, ANY, ANY]),
+            (_, S_WAITCNT_LGKMCNT) => Self::Wait([ANY, ANY, low, low]),
+            (_, S_WAIT_DSCNT) => Self::Wait([ANY, ANY, low, ANY]),
+            (_, S_WAIT_KMCNT) => Self::Wait([ANY, ANY, ANY, low]),
+            (_, S_WAIT_LOADCNT_DSCNT) => Self::Wait([high, ANY, low, ANY]),
+            (_, S_WAIT_STORECNT_DSCNT) => Self::Wait([ANY, high, low, ANY]),
+            (_, S_WAIT_IDLE) => Self::Wait([0; 4]),
+            _ => Self::None,
+        }
+    }
+}
+
+struct Operation {
+    address: u64,
+    target: Operand,
+    /// Its position among the wave's memory instructions.
+    serial: u32,
+    /// The cycle at which the model completes it.
+    done_at: u64,
+    /// The LDS that it fills.
+    lds: Range<u64>,
+}
+
+/// No counter goes higher, so a wave stalls rather than have more in flight.
+const CAPACITY: usize = 63;
+
+#[derive(Default)]
+pub struct Counters {
+    queues: [VecDeque<Operation>; 4],
+    /// The registers that each queue has yet to write.
+    awaited: [RegSet; 4],
+    all_awaited: RegSet,
+    /// How many memory instructions the wave has issued.
+    pub issued: u32,
+    loads_to_lds: usize,
+}
+
+impl Counters {
+    pub fn reset(&mut self) {
+        self.wait([0; 4]);
+        self.issued = 0;
+    }
+
+    #[inline(always)]
+    pub fn check(&self, machine: &Machine, footprint: &Footprint, effect: Effect) -> Result {
+        if self.all_awaited.meets(&footprint.touches) { self.check_overlap(machine, footprint, effect) } else { Ok(()) }
+    }
+
+    /// The one overlap that is safe: a load that overwrites what an earlier load of the same ordered queue writes.
+    #[cold]
+    fn check_overlap(&self, machine: &Machine, footprint: &Footprint, effect: Effect) -> Result {
+        for queue in Queue::ALL {
+            let follows_in_order = match (queue, effect) {
+                (Queue::Load, Effect::Issue(Queue::Load) | Effect::IssueFlat(Queue::Load)) => {
+                    machine.has(Features::VMEM_WRITE_VGPR_IN_ORDER)
+                }
+                (Queue::Lds, Effect::Issue(Queue::Lds)) => true,
+                _ => false,
+            };
+            let exposed = if follows_in_order { footprint.reads } else { footprint.touches };
+            let mut operations = self.queues[queue as usize].iter().rev().enumerate();
+            if let Some((behind, load)) = operations.find(|(_, operation)| exposed.meets_operand(operation.target)) {
+                let registers = exposed & RegSet::of([load.target]);
+                let verb = if footprint.reads.meets(&registers) { "read" } else { "overwritten" };
+                let (counter, count) =
+                    (queue.wait_name(machine.generation()), if queue == Queue::Scalar { 0 } else { behind });
+                let message =
+                    format!("{} is {verb} while its load is pending; it needs {counter}({count})", registers.name());
+                return Err(Trap::new(message).against(load.address));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether LDS accesses must be shown to [`Self::check_lds`].
+    pub fn is_filling_lds(&self) -> bool {
+        self.loads_to_lds != 0
+    }
+
+    pub fn check_lds(&self, accesses: &[Access]) -> Result {
+        let fills = self.queues[Queue::Load as usize].iter().rev().enumerate();
+        for (behind, fill) in fills.filter(|(_, operation)| !operation.lds.is_empty()) {
+            if let Some(access) =
+                accesses.iter().find(|access| access.space == Space::Lds && fill.lds.contains(&access.address))
+            {
+                let message = format!(
+                    "LDS at {:#x} is used while a load to it is pending; it needs vmcnt({behind})",
+                    access.address
+                );
+                return Err(Trap::new(message).in_lane(access.lane).against(fill.address));
+            }
+        }
+        Ok(())
+    }
+
+    /// Records a memory instruction that has just executed.
+    pub fn issue(&mut self, footprint: &Footprint, effect: Effect, traffic: &Traffic, done_at: u64) {
+        self.issued = self.issued.wrapping_add(1);
+        let (first, second) = match effect {
+            Effect::Issue(queue) => (Some(queue), None),
+            Effect::IssueFlat(queue) => (
+                (traffic.reached_memory || !traffic.reached_lds).then_some(queue),
+                (traffic.reached_lds || !traffic.reached_memory).then_some(Queue::Lds),
+            ),
+            Effect::None | Effect::Wait(_) => return,
+        };
+        let mut filled =
+            traffic.accesses.iter().filter(|access| access.space == Space::Lds && access.kind != AccessKind::Load);
+        let lds = match footprint.is_load_to_lds().then(|| filled.next()).flatten() {
+            Some(first) => first.address..filled.next_back().unwrap_or(first).address + u64::from(first.bytes),
+            None => 0..0,
+        };
+        self.loads_to_lds += usize::from(!lds.is_empty());
+        let (address, target) = (footprint.address, footprint.inst.dst[0]);
+        for queue in first.into_iter().chain(second) {
+            let operations = &mut self.queues[queue as usize];
+            // Scalar operations that write no register never need to be found again.
+            if queue == Queue::Scalar && operations.len() > CAPACITY {
+                operations.retain(|operation| !RegSet::of([operation.target]).is_empty());
+            }
+            operations.push_back(Operation { address, target, serial: self.issued, done_at, lds: lds.clone() });
+            self.awaited[queue as usize].insert(target);
+            self.all_awaited.insert(target);
+            if queue != Queue::Scalar && operations.len() > CAPACITY {
+                self.retire(queue, CAPACITY);
+            }
+        }
+    }
+
+    /// Applies a wait, and returns the cycle at which the model lets it pass.
+    pub fn wait(&mut self, counts: [u8; 4]) -> u64 {
+        let mut done_at = 0;
+        for (queue, count) in Queue::ALL.into_iter().zip(counts) {
+            if self.queues[queue as usize].len() > count.into() && (queue != Queue::Scalar || count == 0) {
+                done_at = done_at.max(self.retire(queue, count.into()));
+            }
+        }
+        done_at
+    }
+
+    fn retire(&mut self, queue: Queue, remaining: usize) -> u64 {
+        let operations = &mut self.queues[queue as usize];
+        let (mut done_at, mut frees_registers) = (0, false);
+        for operation in operations.drain(..operations.len() - remaining) {
+            done_at = done_at.max(operation.done_at);
+            frees_registers |= operation.target != Operand::None;
+            self.loads_to_lds -= usize::from(!operation.lds.is_empty());
+        }
+        if frees_registers {
+            self.awaited[queue as usize] = RegSet::of(operations.iter().map(|operation| operation.target));
+            self.all_awaited = self.awaited[0] | self.awaited[1] | self.awaited[2] | self.awaited[3];
+        }
+        done_at
+    }
+
+    /// For each queue, a serial number up to which all of its operations are complete.
+    pub fn completed(&self) -> [u32; 4] {
+        self.queues.each_ref().map(|queue| queue.front().map_or(self.issued, |oldest| oldest.serial.wrapping_sub(1)))
+    }
+}

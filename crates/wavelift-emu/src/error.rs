@@ -1,0 +1,66 @@
+//! Why loading or running fails.
+
+use std::fmt;
+
+/// Why loading or running failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The device cannot be emulated, or the runtime would refuse the code object.
+    #[error("{0}")]
+    Load(String),
+    /// The kernel does not exist, or the launch does not suit it.
+    #[error("{0}")]
+    Launch(String),
+    /// An allocation is too large.
+    #[error("{0}")]
+    Memory(String),
+    /// The kernel did something wrong.
+    #[error("{0}")]
+    Fault(Box<Fault>),
+    /// The trace could not be written.
+    #[error("cannot write the trace: {0}")]
+    Trace(std::io::Error),
+}
+
+/// What a kernel did wrong, and where.
+#[derive(Debug)]
+pub struct Fault {
+    /// What went wrong.
+    pub cause: String,
+    /// The kernel's name.
+    pub kernel: String,
+    /// The workgroup's ID.
+    pub workgroup: [u32; 3],
+    /// The wave's position in the workgroup.
+    pub wave: u32,
+    /// The lane, unless the fault is the whole wave's.
+    pub lane: Option<usize>,
+    /// The instruction, with its place.
+    pub instruction: String,
+    /// The earlier instruction that it conflicts with.
+    pub conflict: Option<String>,
+    /// The places of the calls that led there, the latest first, each with how often it repeats.
+    pub calls: Vec<(String, usize)>,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN_CALLS: usize = 16;
+        let Self { cause, kernel, workgroup: [x, y, z], wave, instruction, .. } = self;
+        write!(f, "kernel {kernel}, workgroup ({x}, {y}, {z}), wave {wave}")?;
+        self.lane.map_or(Ok(()), |lane| write!(f, ", lane {lane}"))?;
+        write!(f, ": {cause}\n  at {instruction}")?;
+        self.conflict.iter().try_for_each(|conflict| write!(f, "\n  after {conflict}"))?;
+        // The kernel's own call is always shown.
+        let omitted = SHOWN_CALLS..self.calls.len().saturating_sub(1);
+        for (index, (place, count)) in self.calls.iter().enumerate() {
+            match (omitted.contains(&index), count) {
+                (true, _) if index == omitted.start => write!(f, "\n  ... {} more", omitted.len())?,
+                (true, _) => {}
+                (false, 1) => write!(f, "\n  called from {place}")?,
+                (false, _) => write!(f, "\n  called from {place} ({count} times)")?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,243 @@
+//! Runs one workgroup at a time on one thread, giving its waves turns.
+
+use std::io::Write;
+
+use wavelift_isa::{Class, Traits};
+use wavelift_target::{Features, Generation};
+
+use crate::Error;
+use crate::check::{Effect, Issuer, Monitor, Queue, Races};
+use crate::cycles::Clock;
+use crate::memory::{GlobalMemory, is_cache_control};
+use crate::operand::Machine;
+use crate::report::Reporter;
+use crate::runtime::{Module, Plan, Stats};
+use crate::step::{Code, Step};
+use crate::trap::{Result, Trap};
+use crate::wave::{Row, Status, Wave};
+use crate::workgroup::{Barrier, Workgroup};
+
+/// A wave that reaches no barrier gives way after this many instructions, in case it is waiting for another.
+const TURN: u64 = 4096;
+
+/// A wave and what is observed of it.
+struct Slot {
+    wave: Wave,
+    monitor: Monitor,
+    clock: Option<Box<Clock>>,
+    /// The last instruction that it executed.
+    last_address: u64,
+}
+
+pub struct Interpreter<'a> {
+    plan: &'a Plan<'a>,
+    reporter: Reporter<'a>,
+    code: Code<'a>,
+    group: Workgroup<'a>,
+    races: Option<Races>,
+    trace: Option<&'a mut dyn Write>,
+    slots: Vec<Slot>,
+    /// When the last wave arrived at the even and at the odd barriers, in modelled cycles.
+    arrivals: [u64; 2],
+    pub stats: Stats,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        modules: &'a [Module],
+        memory: &'a GlobalMemory,
+        trace: Option<&'a mut dyn Write>,
+    ) -> Self {
+        let subtarget = plan.machine.subtarget;
+        Self {
+            plan,
+            reporter: Reporter::new(plan, modules),
+            code: Code::new(plan.machine, modules.iter().flat_map(|module| &module.texts)),
+            group: Workgroup::new(memory),
+            races: plan.launch.finds_races.then(|| Races::new(!subtarget.tgsplit && !subtarget.is_wgp_mode())),
+            trace,
+            slots: Vec::new(),
+            arrivals: [0; 2],
+            stats: Stats::default(),
+        }
+    }
+
+    /// Abandons the workgroup if `goes_on`, which is told the instructions executed so far, says so.
+    pub fn run_workgroup(
+        &mut self,
+        index: u64,
+        goes_on: &mut dyn FnMut(u64) -> bool,
+    ) -> std::result::Result<(), Error> {
+        let mut slots = std::mem::take(&mut self.slots);
+        let count = self.start(index, &mut slots);
+        while self.group.barrier.members != 0 && goes_on(self.stats.instructions) {
+            let (executed, members) = (self.group.executed, self.group.barrier.members);
+            for slot in &mut slots[..count] {
+                self.take_turn(slot).map_err(|trap| self.reporter.error(&slot.wave, slot.last_address, trap))?;
+            }
+            if let Some(stuck) = slots[..count].iter().find(|slot| slot.wave.status == Status::AtBarrier)
+                && self.group.executed == executed
+            {
+                let arrived = self.group.barrier.arrived;
+                let message = format!(
+                    "a barrier can never complete: {arrived} of {members} waves have signalled it, and all are waiting"
+                );
+                return Err(self.reporter.error(&stuck.wave, stuck.last_address, Trap::new(message)));
+            }
+        }
+        self.stats.waves += count as u64;
+        self.stats.cycles += slots[..count].iter().flat_map(|slot| &slot.clock).map(|clock| clock.now).sum::<u64>();
+        self.slots = slots;
+        Ok(())
+    }
+
+    /// Returns the number of waves.
+    fn start(&mut self, index: u64, slots: &mut Vec<Slot>) -> usize {
+        let plan = self.plan;
+        let id = plan.workgroup_id(index);
+        let count = plan.waves_in(plan.workgroup_size(id));
+        for index in slots.len() as u32..count {
+            let wave = Wave::new(index, plan.machine.lanes());
+            slots.push(Slot { wave, monitor: Monitor::default(), clock: None, last_address: 0 });
+        }
+        for slot in &mut slots[..count as usize] {
+            plan.start_wave(&mut slot.wave, id);
+            slot.monitor.reset();
+            slot.clock = plan.launch.models_cycles.then(Box::default);
+        }
+        self.group.lds.clear();
+        for block in 0..plan.lds_bytes.div_ceil(size_of::<Row>() as u32) {
+            self.group.lds.extend_from_slice(Row::garbage(1 << 20 | block).map(u32::to_le_bytes).as_flattened());
+        }
+        self.group.lds.truncate(plan.lds_bytes as usize);
+        (self.group.barrier, self.group.executed) = (Barrier { members: count, ..Barrier::default() }, 0);
+        (self.reporter.workgroup, self.arrivals) = (id, [0; 2]);
+        self.races.iter_mut().for_each(|races| races.start_workgroup(count as usize));
+        count as usize
+    }
+
+    fn take_turn(&mut self, slot: &mut Slot) -> Result {
+        match slot.wave.status {
+            Status::Ended => return Ok(()),
+            Status::AtBarrier if !self.group.barrier.lets_through(&slot.wave) => return Ok(()),
+            Status::AtBarrier => {
+                let number = slot.wave.barriers_awaited;
+                slot.clock.iter_mut().for_each(|clock| clock.wait_until(self.arrivals[number as usize % 2]));
+                self.races.iter_mut().for_each(|races| races.pass_barrier(slot.wave.index, number));
+            }
+            Status::Running | Status::Sleeping => {}
+        }
+        slot.wave.status = Status::Running;
+        let limit = self.plan.launch.instruction_limit;
+        if self.group.executed >= limit {
+            slot.last_address = slot.wave.pc;
+            let waiting = match self.group.barrier.arrived {
+                0 => String::new(),
+                arrived => format!(", while {arrived} of its waves wait for this one at a barrier"),
+            };
+            return Err(Trap::new(format!("the workgroup reached the instruction limit of {limit}{waiting}")));
+        }
+        let end = limit.min(self.group.executed + TURN);
+        if slot.clock.is_some() || self.races.is_some() || self.trace.is_some() {
+            self.execute::<true>(slot, end)
+        } else {
+            self.execute::<false>(slot, end)
+        }
+    }
+
+    /// Executes instructions until the wave stops or the workgroup has executed `end` of them.
+    fn execute<const IS_OBSERVED: bool>(&mut self, slot: &mut Slot, end: u64) -> Result {
+        let machine = self.plan.machine;
+        self.group.traffic.is_logging = self.races.is_some() || slot.monitor.counters.is_filling_lds();
+        while slot.wave.status == Status::Running && self.group.executed < end {
+            let Slot { wave, monitor, last_address, .. } = slot;
+            *last_address = wave.pc;
+            let id = self.code.fetch(wave)?;
+            let step = &self.code.steps[id as usize];
+            monitor.admit(&machine, &self.code.steps, id, step)?;
+            let (signalled, exec) = (wave.barriers_signalled, if IS_OBSERVED { wave.exec() } else { 0 });
+            wave.pc += u64::from(step.size);
+            self.group.traffic.is_logging |= step.fills_lds;
+            (step.action)(wave, &mut self.group)?;
+            self.group.executed += 1;
+            self.stats.instructions += u64::from(step.is_counted);
+            if IS_OBSERVED {
+                self.observe(slot, id, signalled, exec)?;
+            } else if step.effect != Effect::None {
+                account(&mut self.group, monitor, step, 0)?;
+                self.group.traffic.is_logging = monitor.counters.is_filling_lds();
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows an instruction that has executed to the cycle model, the search for races and the trace.
+    fn observe(&mut self, slot: &mut Slot, id: u32, signalled_before: u64, exec: u64) -> Result {
+        let Slot { wave, monitor, clock, .. } = slot;
+        let step = &self.code.steps[id as usize];
+        let (footprint, effect) = (&step.footprint, step.effect);
+        let has_jumped = wave.pc != footprint.address + u64::from(step.size);
+        let done_at = clock.as_mut().map_or(0, |clock| clock.advance(footprint, &step.cost, effect, has_jumped));
+        if let Some(trace) = &mut self.trace {
+            self.reporter.trace(trace, wave, footprint, exec)?;
+        }
+        if let (Some(races), Effect::Issue(queue) | Effect::IssueFlat(queue)) = (&mut self.races, effect) {
+            if is_cache_control(footprint.inst.op) {
+                races.invalidate_caches(wave.index);
+            }
+            let is_coherent = is_coherent_load(&self.plan.machine, step);
+            let queue = if footprint.info.class == Class::Flat && !self.group.traffic.reached_memory {
+                Queue::Lds
+            } else {
+                queue
+            };
+            let issuer = Issuer {
+                wave: wave.index,
+                instruction: footprint.address,
+                queue,
+                is_coherent,
+                is_load_to_lds: step.fills_lds,
+                counters: &monitor.counters,
+            };
+            races.check(&issuer, &self.group.traffic.accesses)?;
+        }
+        let resumes_at = account(&mut self.group, monitor, step, done_at)?;
+        self.group.traffic.is_logging = self.races.is_some() || monitor.counters.is_filling_lds();
+        clock.iter_mut().for_each(|clock| clock.wait_until(resumes_at));
+        if wave.barriers_signalled != signalled_before || wave.status == Status::Ended {
+            let number = signalled_before + 1;
+            let arrival = &mut self.arrivals[number as usize % 2];
+            *arrival = clock.as_ref().map_or(0, |clock| clock.now.max(*arrival));
+            self.races.iter_mut().for_each(|races| races.arrive(wave.index, number, &monitor.counters));
+        }
+        Ok(())
+    }
+}
+
+/// Updates the wave's counters, and returns the modelled cycle at which a wait ends.
+fn account(group: &mut Workgroup, monitor: &mut Monitor, step: &Step, done_at: u64) -> Result<u64> {
+    let (counters, traffic) = (&mut monitor.counters, &mut group.traffic);
+    match step.effect {
+        Effect::None => {}
+        Effect::Wait(counts) => return Ok(counters.wait(counts)),
+        effect => {
+            if counters.is_filling_lds() && !step.fills_lds {
+                counters.check_lds(&traffic.accesses)?;
+            }
+            counters.issue(&step.footprint, effect, traffic, done_at);
+            traffic.accesses.clear();
+        }
+    }
+    Ok(0)
+}
+
+/// Whether a load has the cache bits of an atomic one: glc, sc0 or sc1, or a scope beyond the compute unit.
+fn is_coherent_load(machine: &Machine, step: &Step) -> bool {
+    let bits = match machine.generation() {
+        Generation::Gfx12 => 3 << 3,
+        _ if machine.has(Features::GFX940_INSTS) => 1 | 16,
+        _ => 1,
+    };
+    step.footprint.info.is(Traits::LOAD) && step.footprint.inst.mods.cache & bits != 0
+}

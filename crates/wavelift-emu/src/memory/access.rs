@@ -1,0 +1,253 @@
+//! Loads, stores and atomics of all lanes, once their addresses are known.
+
+use super::Scratch;
+use super::global::{GlobalMemory, Region};
+use crate::trap::{Result, Trap};
+use crate::wave::{Row, lanes_of};
+use crate::workgroup::Workgroup;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Global,
+    Lds,
+    Private,
+    /// Outside a buffer resource's range: loads give zero and stores are dropped.
+    Nowhere,
+}
+
+/// Where each active lane goes.
+pub struct Targets {
+    pub addresses: [u64; 64],
+    /// The lanes that go to each [`Space`].
+    lanes: [u64; 4],
+}
+
+impl Targets {
+    #[inline(always)]
+    pub fn none() -> Self {
+        Self { addresses: [0; 64], lanes: [0; 4] }
+    }
+
+    /// All of `lanes` go to one space.
+    #[inline(always)]
+    pub fn within(space: Space, lanes: u64, address: impl Fn(usize) -> u64) -> Self {
+        let mut targets = Self::none();
+        targets.lanes[space as usize] = lanes;
+        (0..if lanes >> 32 == 0 { 32 } else { 64 }).for_each(|lane| targets.addresses[lane] = address(lane));
+        targets
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, lane: usize, space: Space, address: u64) {
+        self.lanes[space as usize] |= 1 << lane;
+        self.addresses[lane] = address;
+    }
+
+    #[inline(always)]
+    pub fn each(&self, space: Space) -> impl Iterator<Item = (usize, u64)> {
+        lanes_of(self.lanes[space as usize]).map(|lane| (lane, self.addresses[lane]))
+    }
+
+    pub fn reaches(&self, space: Space) -> bool {
+        self.lanes[space as usize] != 0
+    }
+
+    /// Only the first `count` lanes.
+    pub fn first(&self, count: usize) -> Self {
+        Self { addresses: self.addresses, lanes: self.lanes.map(|lanes| lanes & u64::MAX >> (64 - count)) }
+    }
+
+    /// The same lanes, this many bytes further on.
+    pub fn advanced(&self, bytes: u64) -> Self {
+        Self { addresses: self.addresses.map(|address| address.wrapping_add(bytes)), lanes: self.lanes }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    Load,
+    Store,
+    /// A store of the bytes that were already there.
+    SilentStore,
+    Atomic,
+}
+
+/// What one lane did to memory that other waves can see.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub kind: AccessKind,
+    pub space: Space,
+    pub lane: usize,
+    pub address: u64,
+    pub bytes: u32,
+}
+
+/// What the last memory instruction did, for the checks.
+#[derive(Default)]
+pub struct Traffic {
+    /// Where the lanes of a flat instruction went.
+    pub reached_lds: bool,
+    pub reached_memory: bool,
+    /// Whether anyone wants `accesses`.
+    pub is_logging: bool,
+    pub accesses: Vec<Access>,
+}
+
+impl Traffic {
+    #[inline(always)]
+    pub fn log(&mut self, kind: AccessKind, targets: &Targets, bytes: u32) {
+        if self.is_logging {
+            for space in [Space::Global, Space::Lds] {
+                self.accesses.extend(targets.each(space).map(|(lane, address)| Access {
+                    kind,
+                    space,
+                    lane,
+                    address,
+                    bytes,
+                }));
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn lds_bytes<'a>(lds: &'a mut [u8], lane: usize, address: u64, bytes: u32, access: &str) -> Result<&'a mut [u8]> {
+    #[cold]
+    fn out_of_bounds(size: usize, address: u64, bytes: u32, access: &str) -> Trap {
+        Trap::new(format!("a {bytes}-byte LDS {access} at {address:#x} is beyond the workgroup's {size} bytes of LDS"))
+    }
+    let (size, start) = (lds.len(), address as u32 as usize);
+    lds.get_mut(start..start + bytes as usize).ok_or_else(|| out_of_bounds(size, address, bytes, access).in_lane(lane))
+}
+
+#[inline(always)]
+pub fn writable<'a>(memory: &'a GlobalMemory, address: u64, bytes: u32, access: &str) -> Result<(&'a Region, u64)> {
+    let found = memory.find(address, bytes).filter(|(region, offset)| *offset >= region.writable_from);
+    found.ok_or_else(|| Trap::new(memory.describe_stray(access, address, bytes)))
+}
+
+/// Calls the version of a function that is specialized for an access size.
+macro_rules! by_size {
+    ($bytes:expr, $function:ident $arguments:tt) => {
+        match $bytes {
+            1 => $function::<1> $arguments,
+            2 => $function::<2> $arguments,
+            4 => $function::<4> $arguments,
+            8 => $function::<8> $arguments,
+            12 => $function::<12> $arguments,
+            _ => $function::<16> $arguments,
+        }
+    };
+}
+
+/// Loads up to 16 bytes a lane into the first of `rows`, zero-extended to whole registers.
+pub fn load(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &mut [Row]) -> Result {
+    group.traffic.log(AccessKind::Load, targets, bytes);
+    by_size!(bytes, load_sized(group, scratch, targets, rows))
+}
+
+fn load_sized<const BYTES: u32>(
+    group: &mut Workgroup,
+    scratch: &mut Scratch,
+    targets: &Targets,
+    rows: &mut [Row],
+) -> Result {
+    let rows = &mut rows[..BYTES.div_ceil(4) as usize];
+    let mut deliver = |lane: usize, value: u128| {
+        rows.iter_mut().enumerate().for_each(|(index, row)| row[lane] = (value >> (32 * index)) as u32);
+    };
+    let memory = group.memory;
+    for (lane, address) in targets.each(Space::Global) {
+        let stray = || Trap::new(memory.describe_stray("load", address, BYTES)).in_lane(lane);
+        let (region, offset) = memory.find(address, BYTES).ok_or_else(stray)?;
+        let high = if BYTES > 8 { region.read(offset + 8, BYTES - 8) } else { 0 };
+        deliver(lane, u128::from(region.read(offset, BYTES.min(8))) | u128::from(high) << 64);
+    }
+    for (lane, address) in targets.each(Space::Lds) {
+        let mut value = [0; 16];
+        value[..BYTES as usize].copy_from_slice(lds_bytes(&mut group.lds, lane, address, BYTES, "load")?);
+        deliver(lane, u128::from_le_bytes(value));
+    }
+    for (lane, address) in targets.each(Space::Private) {
+        deliver(lane, scratch.read(lane, address, BYTES)?);
+    }
+    targets.each(Space::Nowhere).for_each(|(lane, _)| deliver(lane, 0));
+    Ok(())
+}
+
+/// Stores up to 16 bytes a lane from the first of `rows`. Where lanes collide, the highest wins.
+pub fn store(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &[Row]) -> Result {
+    if group.traffic.is_logging {
+        log_stores(group, scratch, targets, bytes, rows);
+    }
+    by_size!(bytes, store_sized(group, scratch, targets, rows))
+}
+
+#[cold]
+fn log_stores(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &[Row]) {
+    let (first, mut old) = (group.traffic.accesses.len(), [Row::default(); 4]);
+    group.traffic.log(AccessKind::Store, targets, bytes);
+    // If this faults, so will the store.
+    if by_size!(bytes, load_sized(group, scratch, targets, &mut old)).is_ok() {
+        let mask = u32::MAX >> (32 - 8 * bytes.min(4));
+        for access in &mut group.traffic.accesses[first..] {
+            if (0..bytes.div_ceil(4) as usize).all(|row| old[row][access.lane] == rows[row][access.lane] & mask) {
+                access.kind = AccessKind::SilentStore;
+            }
+        }
+    }
+}
+
+fn store_sized<const BYTES: u32>(
+    group: &mut Workgroup,
+    scratch: &mut Scratch,
+    targets: &Targets,
+    rows: &[Row],
+) -> Result {
+    let rows = &rows[..BYTES.div_ceil(4) as usize];
+    let value = |lane: usize| rows.iter().rfold(0, |value, row| value << 32 | u128::from(row[lane]));
+    for (lane, address) in targets.each(Space::Global) {
+        let (region, offset) = writable(group.memory, address, BYTES, "store").map_err(|trap| trap.in_lane(lane))?;
+        region.write(offset, BYTES.min(8), value(lane) as u64);
+        if BYTES > 8 {
+            region.write(offset + 8, BYTES - 8, (value(lane) >> 64) as u64);
+        }
+    }
+    for (lane, address) in targets.each(Space::Lds) {
+        let bytes = value(lane).to_le_bytes();
+        lds_bytes(&mut group.lds, lane, address, BYTES, "store")?.copy_from_slice(&bytes[..BYTES as usize]);
+    }
+    targets.each(Space::Private).try_for_each(|(lane, address)| scratch.write(lane, address, BYTES, value(lane)))
+}
+
+/// Applies `change` to 4 or 8 bytes for each lane in turn, and returns the values that the lanes found.
+pub fn update(
+    group: &mut Workgroup,
+    targets: &Targets,
+    bytes: u32,
+    change: &dyn Fn(Space, usize, u64) -> u64,
+) -> Result<[u64; 64]> {
+    group.traffic.log(AccessKind::Atomic, targets, bytes);
+    if let Some((lane, _)) = targets.each(Space::Private).next() {
+        return Err(Trap::new("an atomic went to private memory, where hardware does not perform it").in_lane(lane));
+    }
+    let mut found = [0; 64];
+    for space in [Space::Global, Space::Lds] {
+        for (lane, address) in targets.each(space) {
+            if !address.is_multiple_of(bytes.into()) {
+                return Err(Trap::new(format!("a {bytes}-byte atomic at {address:#x} is misaligned")).in_lane(lane));
+            }
+            found[lane] = if space == Space::Global {
+                let (region, offset) =
+                    writable(group.memory, address, bytes, "atomic").map_err(|trap| trap.in_lane(lane))?;
+                region.update(offset, bytes, |old| change(space, lane, old))
+            } else {
+                let cell = lds_bytes(&mut group.lds, lane, address, bytes, "atomic")?;
+                let old = cell.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+                cell.copy_from_slice(&change(space, lane, old).to_le_bytes()[..bytes as usize]);
+                old
+            };
+        }
+    }
+    Ok(found)
+}

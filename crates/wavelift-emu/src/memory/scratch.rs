@@ -1,0 +1,72 @@
+//! A wave's private memory.
+
+use crate::trap::{Result, Trap};
+use crate::wave::Row;
+
+/// Dwords are interleaved across lanes, as in hardware. Only as much as the wave has reached is kept.
+#[derive(Default)]
+pub struct Scratch {
+    /// The address at which the wave's part of the queue's scratch memory starts.
+    pub base: u64,
+    /// The bytes that each lane has.
+    size: u32,
+    is_dynamic_stack: bool,
+    dwords: Vec<Row>,
+}
+
+impl Scratch {
+    pub fn reset(&mut self, base: u64, size: u32, is_dynamic_stack: bool) {
+        (self.base, self.size, self.is_dynamic_stack) = (base, size, is_dynamic_stack);
+        self.dwords.clear();
+    }
+
+    /// Checks an access and makes room for it.
+    #[inline(always)]
+    fn reach(&mut self, lane: usize, offset: u64, bytes: u32) -> Result<usize> {
+        let end = offset.saturating_add(bytes.into());
+        if end > 4 * self.dwords.len() as u64 {
+            self.grow(offset, bytes).map_err(|trap| trap.in_lane(lane))?;
+        }
+        Ok(offset as usize)
+    }
+
+    #[cold]
+    fn grow(&mut self, offset: u64, bytes: u32) -> Result {
+        let (end, size) = (offset.saturating_add(bytes.into()), self.size);
+        if end > size.into() {
+            let access = format!("a {bytes}-byte access at private address {:#x}", offset as u32);
+            return Err(Trap::new(if self.is_dynamic_stack && end <= i32::MAX as u64 {
+                format!("stack overflow: {access} is beyond the {size} bytes of stack; a larger stack size gives more")
+            } else {
+                format!("{access} is beyond the kernel's {size} bytes of scratch")
+            }));
+        }
+        self.dwords.extend((self.dwords.len() as u32..end.div_ceil(4) as u32).map(|dword| Row::garbage(!dword)));
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self, lane: usize, offset: u64, bytes: u32) -> Result<u128> {
+        let offset = self.reach(lane, offset, bytes)?;
+        Ok(if (offset | bytes as usize).is_multiple_of(4) {
+            (0..bytes as usize / 4).rfold(0, |value, at| value << 32 | u128::from(self.dwords[offset / 4 + at][lane]))
+        } else {
+            let byte = |at: usize| self.dwords[at / 4][lane].to_le_bytes()[at % 4];
+            (offset..offset + bytes as usize).rfold(0, |value, at| value << 8 | u128::from(byte(at)))
+        })
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, lane: usize, offset: u64, bytes: u32, value: u128) -> Result {
+        let offset = self.reach(lane, offset, bytes)?;
+        if (offset | bytes as usize).is_multiple_of(4) {
+            (0..bytes as usize / 4).for_each(|at| self.dwords[offset / 4 + at][lane] = (value >> (32 * at)) as u32);
+        } else {
+            for (at, byte) in (offset..offset + bytes as usize).zip(value.to_le_bytes()) {
+                let (dword, shift) = (&mut self.dwords[at / 4][lane], at % 4 * 8);
+                *dword = *dword & !(255 << shift) | u32::from(byte) << shift;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! Puts faults and traces into words.
+
+use std::fmt::Write as _;
+use std::io::Write;
+
+use wavelift_isa::{Bank, Reg};
+
+use crate::check::{Footprint, register_name};
+use crate::runtime::{Module, Plan};
+use crate::trap::{Cause, Result, Trap};
+use crate::wave::{Wave, lanes_of};
+use crate::{Error, Fault};
+
+pub struct Reporter<'a> {
+    plan: &'a Plan<'a>,
+    modules: &'a [Module],
+    pub workgroup: [u32; 3],
+    trace_error: Option<std::io::Error>,
+}
+
+impl<'a> Reporter<'a> {
+    pub fn new(plan: &'a Plan, modules: &'a [Module]) -> Self {
+        Self { plan, modules, workgroup: [0; 3], trace_error: None }
+    }
+
+    fn find(&self, address: u64) -> Option<(&Module, &[u8])> {
+        self.modules.iter().find_map(|module| Some((module, module.code_at(address)?)))
+    }
+
+    fn place(&self, address: u64) -> String {
+        self.find(address).map_or(format!("{address:#x}"), |(module, _)| module.place(address))
+    }
+
+    /// The place and text of the instruction at `address`.
+    fn instruction(&self, address: u64) -> String {
+        let (isa, place) = (self.plan.machine.isa(), self.place(address));
+        let Some((_, code)) = self.find(address) else { return place };
+        match (isa.decode(code), code.first_chunk()) {
+            (Ok(decoded), _) => format!("{place}: {}", isa.display(&decoded.insts())),
+            (Err(_), Some(&word)) => format!("{place}: .long {:#010x}", u32::from_le_bytes(word)),
+            (Err(_), None) => place,
+        }
+    }
+
+    pub fn error(&mut self, wave: &Wave, address: u64, trap: Trap) -> Error {
+        if let Some(error) = self.trace_error.take() {
+            return Error::Trace(error);
+        }
+        let Cause { message, lane, conflict } = *trap.0;
+        // Calls are four bytes long.
+        let calls = wave.calls.chunk_by(|a, b| a == b).rev().map(|run| (self.place(run[0] - 4), run.len()));
+        Error::Fault(Box::new(Fault {
+            cause: message,
+            kernel: self.plan.kernel.metadata.name.clone(),
+            workgroup: self.workgroup,
+            wave: wave.index,
+            lane,
+            instruction: self.instruction(address),
+            conflict: conflict.map(|address| self.instruction(address)),
+            calls: calls.collect(),
+        }))
+    }
+
+    /// Writes an instruction that ran under `exec`, and the registers that it wrote.
+    pub fn trace(&mut self, out: &mut dyn Write, wave: &Wave, footprint: &Footprint, exec: u64) -> Result {
+        let [x, y, z] = self.workgroup;
+        let mut line = format!("({x},{y},{z}) w{} {}", wave.index, self.instruction(footprint.address));
+        for (index, reg) in footprint.writes.iter().enumerate() {
+            let _ = write!(
+                line,
+                "{}{}={}",
+                if index == 0 { "  ; " } else { " " },
+                register_name(reg),
+                self.value(wave, reg, exec)
+            );
+        }
+        // Symbol names come from the file, and must not drive the terminal.
+        let line: String = line.chars().map(|letter| if letter.is_control() { '?' } else { letter }).collect();
+        writeln!(out, "{line}").map_err(|error| {
+            self.trace_error = Some(error);
+            Trap::new("the trace failed")
+        })
+    }
+
+    /// In hexadecimal. A vector register has a value for each lane up to the last active one, unless all are the same.
+    fn value(&self, wave: &Wave, reg: Reg, exec: u64) -> String {
+        let row = match reg.bank() {
+            Bank::Scalar => return format!("{:#x}", wave.get(reg)),
+            Bank::Vector => usize::from(reg.index()),
+            Bank::Accumulator => usize::from(self.plan.machine.vgprs + reg.index()),
+        };
+        let (Some(row), Some(first)) = (wave.vector.get(row), lanes_of(exec).next()) else { return "[]".to_owned() };
+        if lanes_of(exec).all(|lane| row[lane] == row[first]) {
+            return format!("{:#x}", row[first]);
+        }
+        let lane = |lane: usize| if exec >> lane & 1 == 1 { format!("{:x}", row[lane]) } else { "-".to_owned() };
+        format!("[{}]", (0..=exec.ilog2() as usize).map(lane).collect::<Vec<_>>().join(" "))
+    }
+}

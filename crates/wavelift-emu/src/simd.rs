@@ -1,0 +1,63 @@
+//! Running loops over lanes with the host's widest common vector instructions.
+
+/// Defines a function whose body is compiled twice on x86-64: for AVX2 with FMA, and for the baseline.
+/// Rust fixes the result of every operation that the bodies use, so the choice changes only the speed.
+macro_rules! vectorized {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis fn $name:ident[$($generics:tt)*]($($parameter:ident: $type:ty),* $(,)?) $(-> $result:ty)? $body:block
+    ) => {
+        $(#[$attribute])*
+        #[inline(always)]
+        $visibility fn $name<$($generics)*>($($parameter: $type),*) $(-> $result)? {
+            #[inline(never)]
+            fn baseline<$($generics)*>($($parameter: $type),*) $(-> $result)? $body
+
+            #[cfg(target_arch = "x86_64")]
+            if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+                #[target_feature(enable = "avx2,fma")]
+                fn wide<$($generics)*>($($parameter: $type),*) $(-> $result)? $body
+
+                // SAFETY: the host has the two features that `wide` is compiled for.
+                #[allow(unsafe_code, reason = "calling a `target_feature` function has no safe form")]
+                return unsafe { wide($($parameter),*) };
+            }
+            baseline($($parameter),*)
+        }
+    };
+}
+
+pub(crate) use vectorized;
+
+/// The lanes of a wave, in a form that shows the optimizer that no loop over them has a remainder.
+#[inline(always)]
+pub fn each_lane(lanes: usize) -> std::ops::Range<usize> {
+    0..if lanes > 32 { 64 } else { 32 }
+}
+
+const BITS: [u32; 32] = {
+    let (mut bits, mut index) = ([0; 32], 0);
+    while index < 32 {
+        bits[index] = 1 << index;
+        index += 1;
+    }
+    bits
+};
+
+/// Calls `visit` with each lane and a word that is all ones if `mask` has its bit, else zero.
+#[inline(always)]
+pub fn expand_mask(mask: u64, lanes: usize, mut visit: impl FnMut(usize, u32)) {
+    for half in 0..if lanes > 32 { 2 } else { 1 } {
+        let word = (mask >> (32 * half)) as u32;
+        for (index, bit) in BITS.iter().enumerate() {
+            visit(32 * half + index, if word & bit != 0 { u32::MAX } else { 0 });
+        }
+    }
+}
+
+/// The inverse of [`expand_mask`].
+#[inline(always)]
+pub fn gather_mask(words: &[u32; 64], lanes: usize) -> u64 {
+    let half = |first: usize| u64::from((0..32).fold(0, |mask, index| mask | words[first + index] & BITS[index]));
+    half(0) | if lanes > 32 { half(32) << 32 } else { 0 }
+}

@@ -1,0 +1,236 @@
+//! What a vector ALU operation does to one lane, written as a closure whose types describe its operands.
+
+use crate::float::{Exact, Half, Mode};
+use crate::operand::Type;
+use crate::simd::{each_lane, vectorized};
+use crate::wave::Row;
+
+/// A value that one lane reads.
+pub trait Value: Copy + 'static {
+    const TYPE: Type;
+    fn from_bits(bits: u64) -> Self;
+    fn to_bits(self) -> u64;
+}
+
+/// The bits of a bfloat16.
+#[derive(Clone, Copy)]
+pub struct Bf16(pub u16);
+
+/// Two f16 in a register.
+#[derive(Clone, Copy)]
+pub struct F16Pair(pub u32);
+
+/// Two bfloat16 in a register.
+#[derive(Clone, Copy)]
+pub struct Bf16Pair(pub u32);
+
+macro_rules! values {
+    ($($type:ty: $kind:ident, |$bits:pat_param| $from:expr, |$value:pat_param| $to:expr;)*) => {$(
+        impl Value for $type {
+            const TYPE: Type = Type::$kind;
+
+            #[inline(always)]
+            fn from_bits($bits: u64) -> Self {
+                $from
+            }
+
+            #[inline(always)]
+            fn to_bits(self) -> u64 {
+                let $value = self;
+                $to
+            }
+        }
+    )*};
+}
+
+values! {
+    (): Unused, |_| {}, |()| 0;
+    bool: Mask, |bits| bits as u32 != 0, |value| value.into();
+    u16: Bits16, |bits| bits as u16, |value| value.into();
+    i16: Bits16, |bits| bits as i16, |value| (value as u16).into();
+    u32: Bits32, |bits| bits as u32, |value| value.into();
+    i32: Bits32, |bits| bits as i32, |value| (value as u32).into();
+    u64: Bits64, |bits| bits, |value| value;
+    i64: Signed64, |bits| bits as i64, |value| value as u64;
+    Half: F16, |bits| Half(bits as u16), |value| value.0.into();
+    Bf16: Bf16, |bits| Bf16(bits as u16), |value| value.0.into();
+    f32: F32, |bits| f32::from_bits(bits as u32), |value| f32::to_bits(value).into();
+    f64: F64, |bits| f64::from_bits(bits), |value| f64::to_bits(value);
+    F16Pair: F16Pair, |bits| F16Pair(bits as u32), |value| value.0.into();
+    Bf16Pair: Bf16Pair, |bits| Bf16Pair(bits as u32), |value| value.0.into();
+}
+
+/// What one lane produces: a value, a bit of a lane mask, or both.
+pub trait Output: 'static {
+    type Value: Value;
+    const HAS_FLAG: bool;
+    fn split(self) -> (Self::Value, bool);
+}
+
+/// The result of a comparison.
+pub struct Flag(pub bool);
+
+impl<V: Value> Output for V {
+    type Value = V;
+    const HAS_FLAG: bool = false;
+
+    #[inline(always)]
+    fn split(self) -> (V, bool) {
+        (self, false)
+    }
+}
+
+impl<V: Value> Output for (V, bool) {
+    type Value = V;
+    const HAS_FLAG: bool = true;
+
+    #[inline(always)]
+    fn split(self) -> (V, bool) {
+        self
+    }
+}
+
+impl Output for Flag {
+    type Value = ();
+    const HAS_FLAG: bool = true;
+
+    #[inline(always)]
+    fn split(self) -> ((), bool) {
+        ((), self.0)
+    }
+}
+
+/// The low and high words of each of three sources.
+pub type Sources<'a> = [[&'a Row; 2]; 3];
+
+#[derive(Default)]
+pub struct Results {
+    pub words: [Row; 2],
+    /// All ones or zero.
+    pub flags: Row,
+}
+
+bitflags::bitflags! {
+    /// Where an operation departs from what its types imply.
+    #[derive(Clone, Copy)]
+    pub struct Quirks: u16 {
+        /// Denormals are flushed whatever the mode.
+        const ALWAYS_FLUSHES = 1;
+        /// Denormal sources are kept whatever the mode.
+        const KEEPS_DENORMAL_SOURCES = 1 << 1;
+        /// The closure decides which NaN comes out.
+        const CHOOSES_NANS = 1 << 2;
+        /// The closure interprets the modifiers of the first two sources itself.
+        const RAW_FACTORS = 1 << 3;
+        /// Each f32 source is an f16 if its bit of `op_sel_hi` is set.
+        const MIXED_PRECISION = 1 << 4;
+        /// A 16-bit result leaves the other half alone even on GFX9.
+        const KEEPS_OTHER_HALF = 1 << 5;
+        /// A 16-bit result goes to the high half.
+        const WRITES_HIGH_HALF = 1 << 6;
+        /// The closure is for one half of a VOP3P operation.
+        const PACKED = 1 << 7;
+        /// The third source is the number of the lane.
+        const READS_LANE_ID = 1 << 8;
+    }
+}
+
+/// Computes every lane, and says whether any result is a NaN.
+type Run = dyn Fn(&Sources, &mut Results, usize, Mode) -> bool;
+
+pub struct Kernel {
+    pub sources: [Type; 3],
+    pub result: Type,
+    pub has_flag: bool,
+    pub quirks: Quirks,
+    pub run: Box<Run>,
+    /// The result before rounding, from the sources' values. It serves when the mode does not round to nearest.
+    pub unrounded: Option<fn([f64; 3]) -> Exact>,
+}
+
+impl Kernel {
+    pub fn with(mut self, quirks: Quirks) -> Self {
+        self.quirks |= quirks;
+        self
+    }
+
+    pub fn rounding(mut self, unrounded: fn([f64; 3]) -> Exact) -> Self {
+        self.unrounded = Some(unrounded);
+        self
+    }
+}
+
+#[inline(always)]
+fn load<V: Value>([low, high]: [&Row; 2], lane: usize) -> V {
+    V::from_bits(u64::from(low[lane]) | if V::TYPE.is_64_bit() { u64::from(high[lane]) << 32 } else { 0 })
+}
+
+#[inline(always)]
+fn is_nan<V: Value>(value: V) -> bool {
+    match V::TYPE {
+        Type::F16 => value.to_bits() as u32 & 0x7fff > 0x7c00,
+        Type::F32 => f32::from_bits(value.to_bits() as u32).is_nan(),
+        Type::F64 => f64::from_bits(value.to_bits()).is_nan(),
+        _ => false,
+    }
+}
+
+vectorized! {
+    fn map_lanes[A: Value, B: Value, C: Value, D: Output](
+        lane_function: &impl Fn(A, B, C, Mode) -> D,
+        sources: &Sources,
+        results: &mut Results,
+        lanes: usize,
+        mode: Mode,
+    ) -> bool {
+        let [a, b, c] = *sources;
+        let mut any_nan = 0;
+        for lane in each_lane(lanes) {
+            let (value, flag) = lane_function(load(a, lane), load(b, lane), load(c, lane), mode).split();
+            if D::Value::TYPE != Type::Unused {
+                results.words[0][lane] = value.to_bits() as u32;
+            }
+            if D::Value::TYPE.is_64_bit() {
+                results.words[1][lane] = (value.to_bits() >> 32) as u32;
+            }
+            if D::HAS_FLAG {
+                results.flags[lane] = u32::from(flag).wrapping_neg();
+            }
+            any_nan |= u32::from(is_nan(value));
+        }
+        any_nan != 0
+    }
+}
+
+/// An operation that depends on the MODE register. Unused sources have the type `()`.
+pub fn modal<A: Value, B: Value, C: Value, D: Output>(function: impl Fn(A, B, C, Mode) -> D + 'static) -> Kernel {
+    Kernel {
+        sources: [A::TYPE, B::TYPE, C::TYPE],
+        result: D::Value::TYPE,
+        has_flag: D::HAS_FLAG,
+        quirks: Quirks::empty(),
+        run: Box::new(move |sources, results, lanes, mode| map_lanes(&function, sources, results, lanes, mode)),
+        unrounded: None,
+    }
+}
+
+pub fn unary<A: Value, D: Output>(function: impl Fn(A) -> D + 'static) -> Kernel {
+    modal(
+        #[inline(always)]
+        move |a, (), (), _| function(a),
+    )
+}
+
+pub fn binary<A: Value, B: Value, D: Output>(function: impl Fn(A, B) -> D + 'static) -> Kernel {
+    modal(
+        #[inline(always)]
+        move |a, b, (), _| function(a, b),
+    )
+}
+
+pub fn ternary<A: Value, B: Value, C: Value, D: Output>(function: impl Fn(A, B, C) -> D + 'static) -> Kernel {
+    modal(
+        #[inline(always)]
+        move |a, b, c, _| function(a, b, c),
+    )
+}

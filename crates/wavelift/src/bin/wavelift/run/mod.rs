@@ -1,0 +1,186 @@
+//! `wavelift run`: execute a kernel on the CPU.
+
+mod argument;
+mod array;
+mod number;
+
+use std::error::Error as _;
+use std::io;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use wavelift::emulator::{Device, Launch, Stats};
+use wavelift::{Input, Options, Target};
+
+use self::argument::Spec;
+use crate::failure::{Failure, Result};
+use crate::files;
+
+const ARGUMENT_HELP: &str = "\
+Each ARG is one explicit kernel argument:
+  TYPE:VALUE[,VALUE]...  a value or vector; TYPE is i8 to i64, u8 to u64, f16, bf16, f32 or f64
+  hex:BYTES              a value as its bytes in memory, such as hex:05000000
+  in:FILE, inout:FILE    a buffer from a raw or .npy file; inout writes it back
+  out:FILE:SIZE          a buffer of zeros, written to FILE. SIZE is in bytes, or a shape such as 4x256xf32.
+                         A FILE named *.npy is a NumPy array, and out:-:8xf32 prints the values
+  local:BYTES            an OpenCL __local pointer
+  null                   a null pointer";
+
+#[derive(clap::Args)]
+#[command(after_help = ARGUMENT_HELP)]
+pub struct Args {
+    /// A code object, or LLVM IR to compile first, or `-` for standard input
+    #[arg(value_name = "FILE")]
+    file: PathBuf,
+    /// The kernel's arguments
+    #[arg(value_name = "ARG")]
+    arguments: Vec<Spec>,
+    /// The kernel to run
+    #[arg(long, value_name = "NAME")]
+    kernel: String,
+    /// How many work-items, not workgroups, there are in each dimension
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_sizes)]
+    grid: Sizes,
+    /// How many work-items a workgroup has in each dimension
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_sizes)]
+    workgroup: Sizes,
+    /// The size of `extern __shared__` memory
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    dynamic_lds: u32,
+    /// The device's target ID, which IR is also compiled for [default: one that FILE fits]
+    #[arg(long, value_name = "ID")]
+    device: Option<Target>,
+    /// Whether firmware preloads kernel arguments
+    #[arg(long, value_enum, default_value_t = Firmware::Current)]
+    firmware: Firmware,
+    /// The runtime's stack limit [default: 16384]
+    #[arg(long, value_name = "BYTES")]
+    stack_size: Option<u32>,
+    /// Stop when a workgroup has executed this many instructions [default: 500000000]
+    #[arg(long, value_name = "N")]
+    instruction_limit: Option<NonZeroU64>,
+    /// How many threads run workgroups [default: the number of cores]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Load this code object first, for the symbols that it defines
+    #[arg(long, value_name = "FILE")]
+    load: Vec<PathBuf>,
+    /// Look for races between waves
+    #[arg(long)]
+    races: bool,
+    /// Print each instruction with its results
+    #[arg(long)]
+    trace: bool,
+    /// Write the counts of instructions and modelled cycles to FILE as JSON, or `-`
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Firmware {
+    /// Preloads them, and enters past the code that would load them
+    Current,
+    /// Knows nothing of preloading
+    Legacy,
+}
+
+#[derive(Clone)]
+struct Sizes(Vec<u32>);
+
+fn parse_sizes(text: &str) -> std::result::Result<Sizes, &'static str> {
+    let sizes: Option<Vec<u32>> =
+        text.split(',').map(|size| size.trim().parse().ok().filter(|&size| size != 0)).collect();
+    sizes
+        .filter(|sizes| sizes.len() <= 3)
+        .map(Sizes)
+        .ok_or("give one to three sizes from 1 to 4294967295, such as 256,4")
+}
+
+pub fn run(args: Args) -> Result {
+    check_call(&args)?;
+    let mut device = args.device.map_or_else(|| Ok(Device::default()), Device::new)?;
+    for path in args.load.iter().chain([&args.file]) {
+        let loaded = device.load(&code_object(path, args.device)?);
+        loaded.map_err(|error| Failure::input(format!("{}: {error}", files::input_name(path))))?;
+    }
+    let mut launch = launch(&args);
+    let mut outputs = Vec::new();
+    for (index, spec) in args.arguments.iter().enumerate() {
+        let (argument, output) = spec.bind(index, &mut device)?;
+        launch.arguments.push(argument);
+        outputs.extend(output);
+    }
+    let outcome = execute(&mut device, &launch, args.trace);
+    // What a kernel printed before a fault may explain the fault.
+    let printed = device.take_printed();
+    let printing = files::print(|out| out.write_all(&printed));
+    let stats = outcome?;
+    // Files come first, so that they are written even if the reader of standard output has gone.
+    outputs.sort_by_key(|output| files::is_standard_stream(output.path));
+    let write_stats = |path| files::write(path, stats_json(stats).as_bytes());
+    args.stats.as_deref().filter(|path| !files::is_standard_stream(path)).map_or(Ok(()), write_stats)?;
+    outputs.iter().try_for_each(|output| output.write(&device))?;
+    args.stats.as_deref().filter(|path| files::is_standard_stream(path)).map_or(printing, write_stats)
+}
+
+fn check_call(args: &Args) -> Result {
+    if args.workgroup.0.len() > args.grid.0.len() {
+        return Err(Failure::usage("--workgroup has more dimensions than --grid"));
+    }
+    let code: Vec<_> = args.load.iter().chain([&args.file]).cloned().collect();
+    let read = code.iter().map(PathBuf::as_path).chain(args.arguments.iter().filter_map(Spec::input));
+    if read.filter(|path| files::is_standard_stream(path)).count() > 1 {
+        return Err(Failure::usage("standard input can be read only once"));
+    }
+    let mut taken = code;
+    for written in args.arguments.iter().filter_map(Spec::output).chain(args.stats.as_deref()) {
+        // A device such as /dev/null can take any number of outputs.
+        if files::is_standard_stream(written) || written.exists() && !written.is_file() {
+            continue;
+        }
+        if taken.iter().any(|other| other == written) {
+            return Err(Failure::usage(format!("{} would be overwritten: it is given twice", written.display())));
+        }
+        files::refuse_overwriting(&taken, written)?;
+        taken.push(written.to_owned());
+    }
+    Ok(())
+}
+
+fn code_object(path: &Path, target: Option<Target>) -> Result<Vec<u8>> {
+    let bytes = files::read(path)?;
+    if bytes.starts_with(b"\x7fELF") {
+        return Ok(bytes);
+    }
+    let mut options = Options::default();
+    options.target = target;
+    Ok(wavelift::compile(&[Input::new(&files::input_name(path), &bytes)], &options)?.bytes)
+}
+
+fn launch(args: &Args) -> Launch {
+    let mut launch = Launch::new(&args.kernel, &args.grid.0, &args.workgroup.0);
+    launch.dynamic_lds = args.dynamic_lds;
+    launch.stack_size = args.stack_size.unwrap_or(launch.stack_size);
+    launch.legacy_firmware = args.firmware == Firmware::Legacy;
+    launch.instruction_limit = args.instruction_limit.map_or(launch.instruction_limit, u64::from);
+    launch.threads = args.jobs;
+    launch.find_races = args.races;
+    launch.model_cycles = args.stats.is_some();
+    launch
+}
+
+fn execute(device: &mut Device, launch: &Launch, traces: bool) -> Result<Stats> {
+    let outcome =
+        if traces { device.trace(launch, &mut io::BufWriter::new(io::stdout().lock())) } else { device.run(launch) };
+    let stats =
+        outcome.map_err(|error| match error.source().and_then(|source| source.downcast_ref::<io::Error>()) {
+            Some(source) if source.kind() == io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
+            _ => Failure::input(error),
+        })?;
+    device.finish()?;
+    Ok(stats)
+}
+
+fn stats_json(Stats { waves, instructions, cycles, .. }: Stats) -> String {
+    format!("{:#}\n", serde_json::json!({ "waves": waves, "instructions": instructions, "cycles": cycles }))
+}

@@ -1,0 +1,231 @@
+//! Runs code objects on the CPU, and reports what would go wrong on a GPU.
+//!
+//! ```no_run
+//! use wavelift::emulator::{Argument, Device, Launch};
+//!
+//! let mut device = Device::default();
+//! device.load(&std::fs::read("fill.hsaco")?)?;
+//! let out = device.allocate("out", &[], 256)?;
+//! let mut launch = Launch::new("fill", &[64], &[64]);
+//! launch.arguments = vec![Argument::Buffer(out)];
+//! device.run(&launch)?;
+//! println!("{:?}", device.read(out)?);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use std::fmt;
+use std::io::Write;
+use std::num::NonZeroUsize;
+
+use wavelift_emu as emu;
+
+use crate::Target;
+
+/// An emulated GPU with its memory. The default one becomes whatever the code objects that it loads need.
+#[derive(Default)]
+pub struct Device(emu::Device);
+
+/// Global memory on a [`Device`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Buffer(emu::Buffer);
+
+/// An explicit kernel argument.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Argument {
+    /// The little-endian bytes of a value.
+    Value(Vec<u8>),
+    /// A pointer to the start of a buffer.
+    Buffer(Buffer),
+    /// An OpenCL `__local` pointer to this many bytes.
+    Local(u32),
+    /// A null pointer.
+    Null,
+}
+
+/// A kernel dispatch. Start from [`Launch::new`] and set the fields that matter.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The kernel's name.
+    pub kernel: String,
+    /// The work-items, not workgroups, in each of one to three dimensions.
+    pub grid: Vec<u32>,
+    /// A workgroup's work-items in each dimension.
+    pub workgroup: Vec<u32>,
+    /// One for each explicit argument of the kernel.
+    pub arguments: Vec<Argument>,
+    /// Bytes of `extern __shared__` memory.
+    pub dynamic_lds: u32,
+    /// The runtime's stack limit in bytes, for kernels with a dynamic stack. The default is 16384.
+    pub stack_size: u32,
+    /// Start waves as firmware that does not preload kernel arguments does.
+    pub legacy_firmware: bool,
+    /// A workgroup that executes more instructions than this faults. The default is 500 million.
+    pub instruction_limit: u64,
+    /// How many threads run workgroups. The default is one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// Look for races between waves, on one thread.
+    pub find_races: bool,
+    /// Run the cycle model, for [`Stats::cycles`].
+    pub model_cycles: bool,
+}
+
+/// Totals over the waves of a dispatch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// How many waves ran.
+    pub waves: u64,
+    /// Their instructions, without `s_nop`, waits, `s_delay_alu` and `s_clause`.
+    pub instructions: u64,
+    /// The cycles that each would take alone, by a model and not by measurement, if [`Launch::model_cycles`] is set.
+    pub cycles: Option<u64>,
+}
+
+/// Why a code object was refused, a launch did not suit its kernel, or a kernel faulted.
+#[derive(Debug)]
+pub struct Error(emu::Error);
+
+impl Device {
+    /// A given GPU. An xnack or sramecc setting that `target` leaves open follows the code, and is otherwise on.
+    ///
+    /// # Errors
+    ///
+    /// If the processor cannot be emulated.
+    pub fn new(target: Target) -> Result<Self, Error> {
+        emu::Device::new(target.0).map(Self).map_err(Error)
+    }
+
+    /// Loads a linked code object and runs its init kernels. It may use the symbols of those loaded before it.
+    ///
+    /// # Errors
+    ///
+    /// If AMD's runtime would refuse it, as when it does not fit the device or conflicts with one already loaded.
+    pub fn load(&mut self, code_object: &[u8]) -> Result<(), Error> {
+        self.0.load(code_object).map_err(Error)
+    }
+
+    /// Makes a buffer that starts with `contents`, and has zeros after them up to `size` bytes. Faults call it `name`.
+    ///
+    /// # Errors
+    ///
+    /// If it is larger than 16 GiB or than the host allows, or the device has about 2000 buffers already.
+    pub fn allocate(&mut self, name: &str, contents: &[u8], size: u64) -> Result<Buffer, Error> {
+        self.0.allocate(name, contents, size).map(Buffer).map_err(Error)
+    }
+
+    /// The bytes in a buffer.
+    ///
+    /// # Errors
+    ///
+    /// If this device has no such buffer.
+    pub fn read(&self, buffer: Buffer) -> Result<Vec<u8>, Error> {
+        self.0.read(buffer.0).map_err(Error)
+    }
+
+    /// Runs a kernel to its end.
+    ///
+    /// # Errors
+    ///
+    /// If the launch does not suit the kernel, or the kernel faults.
+    pub fn run(&mut self, launch: &Launch) -> Result<Stats, Error> {
+        self.dispatch(launch, None)
+    }
+
+    /// Runs a kernel on one thread, and writes each instruction with its results to `trace`.
+    ///
+    /// # Errors
+    ///
+    /// As [`Self::run`], or if writing fails.
+    pub fn trace(&mut self, launch: &Launch, trace: &mut dyn Write) -> Result<Stats, Error> {
+        self.dispatch(launch, Some(trace))
+    }
+
+    /// Runs the fini kernels of the code objects, as a runtime does before it unloads them.
+    ///
+    /// # Errors
+    ///
+    /// If one of them faults.
+    pub fn finish(&mut self) -> Result<(), Error> {
+        self.0.finish().map_err(Error)
+    }
+
+    /// Takes what kernels have printed with OpenCL's `printf`.
+    pub fn take_printed(&mut self) -> Vec<u8> {
+        self.0.take_output()
+    }
+
+    fn dispatch(&mut self, launch: &Launch, trace: Option<&mut dyn Write>) -> Result<Stats, Error> {
+        let arguments = launch.arguments.iter().map(|argument| match argument {
+            Argument::Value(bytes) => emu::Argument::Value(bytes.clone()),
+            Argument::Buffer(buffer) => emu::Argument::Buffer(buffer.0),
+            Argument::Local(bytes) => emu::Argument::Local(*bytes),
+            Argument::Null => emu::Argument::Null,
+        });
+        let inner = emu::Launch {
+            arguments: arguments.collect(),
+            dynamic_lds: launch.dynamic_lds,
+            stack_size: launch.stack_size,
+            firmware: if launch.legacy_firmware { emu::Firmware::Legacy } else { emu::Firmware::Current },
+            instruction_limit: launch.instruction_limit,
+            threads: launch.threads.map_or(0, usize::from),
+            finds_races: launch.find_races,
+            models_cycles: launch.model_cycles,
+            ..emu::Launch::new(&launch.kernel, &launch.grid, &launch.workgroup)
+        };
+        let emu::Stats { waves, instructions, cycles } = self.0.run(&inner, trace).map_err(Error)?;
+        Ok(Stats { waves, instructions, cycles: launch.model_cycles.then_some(cycles) })
+    }
+}
+
+impl Buffer {
+    /// Its address on the device, for a pointer inside a struct or another buffer.
+    pub fn address(self) -> u64 {
+        self.0.address()
+    }
+}
+
+impl Launch {
+    /// A launch with no arguments.
+    pub fn new(kernel: &str, grid: &[u32], workgroup: &[u32]) -> Self {
+        Self {
+            kernel: kernel.to_owned(),
+            grid: grid.to_vec(),
+            workgroup: workgroup.to_vec(),
+            arguments: Vec::new(),
+            dynamic_lds: 0,
+            stack_size: emu::Launch::DEFAULT_STACK_SIZE,
+            legacy_firmware: false,
+            instruction_limit: emu::Launch::DEFAULT_INSTRUCTION_LIMIT,
+            threads: None,
+            find_races: false,
+            model_cycles: false,
+        }
+    }
+}
+
+impl Error {
+    /// Whether a kernel ran and did something wrong.
+    pub fn is_fault(&self) -> bool {
+        matches!(self.0, emu::Error::Fault(_))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        if let emu::Error::Trace(error) = &self.0 { Some(error) } else { None }
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Device").finish_non_exhaustive()
+    }
+}
