@@ -69,11 +69,13 @@ pub struct InlineAsm {
 #[derive(Clone, Debug)]
 pub struct Constants {
     table: Interner<(Type, Constant)>,
+    /// Integers that were asked for lately, by a cheap hash. Finding one here saves most of the cost of interning.
+    recent_ints: [u32; 128],
 }
 
 impl Default for Constants {
     fn default() -> Self {
-        Self { table: Interner::starting_with([]) }
+        Self { table: Interner::starting_with([]), recent_ints: [u32::MAX; 128] }
     }
 }
 
@@ -88,7 +90,6 @@ impl Index<Const> for Constants {
 
 impl Constants {
     /// The constant of this type and value. Its index is always greater than those of its operands.
-    #[inline]
     pub fn intern(&mut self, ty: Type, value: Constant) -> Const {
         Const(self.table.intern((ty, value)))
     }
@@ -108,7 +109,15 @@ impl Constants {
     #[inline]
     pub fn int(&mut self, types: &Types, ty: Type, value: i64) -> Const {
         match types.bits(ty) {
-            bits @ 1..=64 => self.intern(ty, Constant::Int(value as u64 & (u64::MAX >> (64 - bits)))),
+            bits @ 1..=64 => {
+                let value = value as u64 & (u64::MAX >> (64 - bits));
+                let slot = (value ^ value >> 7 ^ u64::from(ty.as_u32()) << 6) as usize % self.recent_ints.len();
+                let recent = self.table.try_get(self.recent_ints[slot]);
+                if !matches!(recent, Some(&(same_type, Constant::Int(same))) if (same_type, same) == (ty, value)) {
+                    self.recent_ints[slot] = self.intern(ty, Constant::Int(value)).0;
+                }
+                Const(self.recent_ints[slot])
+            }
             _ => self.int_from_words(types, ty, &[value as u64], value < 0),
         }
     }

@@ -38,6 +38,11 @@ impl<T: Hash + Eq> Interner<T> {
         &self.items[index as usize]
     }
 
+    #[inline]
+    pub(crate) fn try_get(&self, index: u32) -> Option<&T> {
+        self.items.get(index as usize)
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.items.len()
     }

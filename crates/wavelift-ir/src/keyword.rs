@@ -17,7 +17,7 @@ macro_rules! keyword_enum {
                 }
             }
 
-            #[inline]
+            #[inline(always)]
             #[allow(dead_code)]
             pub(crate) fn from_name(name: &[u8]) -> Option<Self> {
                 $(if name == $text.as_bytes() {

@@ -133,12 +133,19 @@ pub struct Types {
     kinds: Interner<TypeKind>,
     layouts: Vec<Layout>,
     field_offsets: Vec<u64>,
+    /// Vector types that were asked for lately, by a cheap hash. Finding one here saves most of the cost of interning.
+    recent_vectors: [Type; 32],
 }
 
 impl Default for Types {
     fn default() -> Self {
         let kinds = Interner::starting_with([]);
-        let mut types = Self { kinds, layouts: Vec::with_capacity(32), field_offsets: Vec::new() };
+        let mut types = Self {
+            kinds,
+            layouts: Vec::with_capacity(32),
+            field_offsets: Vec::new(),
+            recent_vectors: [Type::VOID; 32],
+        };
         for kind in PREDEFINED {
             types.intern(kind.clone());
         }
@@ -190,11 +197,22 @@ impl Types {
         if space <= address_space::PRIVATE { Type(Type::PTR.0 + space) } else { self.intern(TypeKind::Pointer(space)) }
     }
 
+    /// The type of vectors of `len` elements.
+    #[inline]
+    pub fn vector(&mut self, element: Type, len: u32) -> Type {
+        let slot = element.0.wrapping_mul(7).wrapping_add(len) as usize % self.recent_vectors.len();
+        let recent = self.recent_vectors[slot];
+        if self.scalar(recent) != element || self.vector_len(recent) != Some(len) {
+            self.recent_vectors[slot] = self.intern(TypeKind::Vector { element, len });
+        }
+        self.recent_vectors[slot]
+    }
+
     /// `scalar`, or a vector of it as long as `shape` if that is a vector.
     #[inline]
     pub fn shaped_like(&mut self, scalar: Type, shape: Type) -> Type {
         match self.vector_len(shape) {
-            Some(len) => self.intern(TypeKind::Vector { element: scalar, len }),
+            Some(len) => self.vector(scalar, len),
             None => scalar,
         }
     }

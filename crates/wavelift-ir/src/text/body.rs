@@ -152,7 +152,7 @@ impl<'a> Parser<'a> {
         Ok(name)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn define_value(&mut self, name: Option<Name<'a>>, offset: usize, value: Value, ty: Type) -> Result<()> {
         let name = self.defined_name(name, offset)?;
         match std::mem::replace(self.function.names.entry(name), Slot::Value(value, ty)) {

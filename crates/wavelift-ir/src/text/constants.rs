@@ -70,6 +70,7 @@ impl Parser<'_> {
         self.other_constant(ty)
     }
 
+    #[inline(never)]
     fn other_constant(&mut self, ty: Type) -> Result<Const> {
         let start = self.cursor;
         let types = &self.module.types;
@@ -79,6 +80,7 @@ impl Parser<'_> {
         let is_float = (Type::HALF..=Type::DOUBLE).contains(&ty);
         let word = match start.peek() {
             b'@' => return self.global_address(ty),
+            b'<' if types.vector_len(ty).is_some() => return self.vector(ty),
             b'<' | b'[' | b'{' => return self.nested(|parser| parser.aggregate(ty)),
             b'%' => return Err(start.expected("a constant")),
             _ => start.peek_word(),
@@ -164,6 +166,22 @@ impl Parser<'_> {
         }
         self.cursor.advance(word.len());
         Ok(self.module.constants.int_from_words(&self.module.types, ty, &words, is_negative))
+    }
+
+    /// Code repeats a few vectors many times, shuffle masks above all, so each spelling is parsed once.
+    fn vector(&mut self, ty: Type) -> Result<Const> {
+        let start = self.cursor;
+        let spelling = memchr::memchr2(b'>', b'\n', start.rest()).map_or(&[][..], |end| &start.rest()[..=end]);
+        if let Some(&known) = self.vectors.get(&(ty, spelling)) {
+            self.cursor.advance(spelling.len());
+            return Ok(known);
+        }
+        let constant = self.nested(|parser| parser.aggregate(ty))?;
+        // The first `>` may also belong to a member, or lie in a comment.
+        if spelling.ends_with(b">") && start.at(start.offset + spelling.len()).offset == self.cursor.offset {
+            self.vectors.insert((ty, spelling), constant);
+        }
+        Ok(constant)
     }
 
     fn aggregate(&mut self, ty: Type) -> Result<Const> {

@@ -24,6 +24,13 @@ pub(super) fn is_word_byte(byte: u8) -> bool {
     IS_WORD[byte as usize]
 }
 
+/// Whether `byte` may start space or a comment.
+#[inline(always)]
+fn is_blank_start(byte: u8) -> bool {
+    const BLANKS: u64 = 1 << b' ' | 1 << b'\t' | 1 << b'\r' | 1 << b'\n' | 1 << b';' | 1 << b'/';
+    byte < 64 && BLANKS >> byte & 1 == 1
+}
+
 /// What follows `%` or `@`, or comes before the colon of a label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Name<'a> {
@@ -86,14 +93,23 @@ impl<'a> Cursor<'a> {
     /// Moves past a token of `len` bytes and any space or comments after it.
     #[inline(always)]
     pub(super) fn advance(&mut self, len: usize) {
-        self.offset += len;
-        self.offset += usize::from(self.peek() == b' ');
-        if matches!(self.peek(), 0..=b' ' | b';' | b'/') {
-            self.skip_space();
+        let end = self.offset + len;
+        // Printers put at most one space between tokens.
+        match self.text.get(end..end + 2) {
+            Some(&[b' ', next]) if !is_blank_start(next) => self.offset = end + 1,
+            Some(&[next, _]) if !is_blank_start(next) => self.offset = end,
+            _ => {
+                self.offset = end;
+                self.skip_space();
+            }
         }
     }
 
     fn skip_space(&mut self) {
+        if self.rest().starts_with(b"\n  ") {
+            self.offset += 3;
+            self.line += 1;
+        }
         loop {
             match self.peek() {
                 b' ' | b'\t' | b'\r' => self.offset += 1,
@@ -184,7 +200,7 @@ impl<'a> Cursor<'a> {
         Some(found)
     }
 
-    /// The value and length of the digits that start `distance` bytes ahead, if they are a whole word that fits.
+    /// The value and length of the digits that start `distance` bytes ahead, if they are a whole word of at most 19.
     #[inline(always)]
     pub(super) fn digits_at(&self, distance: usize) -> Option<(u64, usize)> {
         let (mut value, mut len) = (0u64, 0);
@@ -193,7 +209,10 @@ impl<'a> Cursor<'a> {
             if !byte.is_ascii_digit() {
                 return (len != 0 && !is_word_byte(byte)).then_some((value, len));
             }
-            value = value.checked_mul(10)?.checked_add(u64::from(byte - b'0'))?;
+            if len == 19 {
+                return None;
+            }
+            value = value * 10 + u64::from(byte - b'0');
             len += 1;
         }
     }
@@ -356,7 +375,7 @@ pub(super) fn shorten(token: &[u8]) -> Cow<'_, str> {
 
 /// Replaces `\\` and `\XX`. Any other backslash stands for itself, as in LLVM.
 fn unescape(raw: &[u8]) -> Cow<'_, [u8]> {
-    if !raw.contains(&b'\\') {
+    if memchr::memchr(b'\\', raw).is_none() {
         return Cow::Borrowed(raw);
     }
     let hex = |byte: u8| (byte as char).to_digit(16).unwrap_or(0) as u8;

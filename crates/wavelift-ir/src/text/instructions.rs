@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 use super::Parser;
 use super::attributes::Place;
 use super::constants::cast_op;
-use super::cursor::{Result, shorten};
+use super::cursor::{Cursor, Result, shorten};
 use super::metadata::Attached;
 use crate::{
     Access, Align, AtomicOp, AttrList, AttrListData, AttrSet, BinaryOp, Block, Constant, Flags, FloatPredicate, Global,
@@ -51,28 +51,30 @@ pub(super) fn is_opcode(word: &[u8]) -> bool {
         || cast_op(word).is_some()
 }
 
-fn flag(word: &[u8]) -> Option<Flags> {
-    Some(match word {
-        b"nuw" => Flags::NUW,
-        b"nsw" => Flags::NSW,
-        b"exact" => Flags::EXACT,
-        b"disjoint" => Flags::DISJOINT,
-        b"nneg" => Flags::NNEG,
-        b"samesign" => Flags::SAMESIGN,
-        b"inbounds" => Flags::INBOUNDS | Flags::NUSW,
-        b"nusw" => Flags::NUSW,
-        b"volatile" => Flags::VOLATILE,
-        b"weak" => Flags::WEAK,
-        b"nnan" => Flags::NNAN,
-        b"ninf" => Flags::NINF,
-        b"nsz" => Flags::NSZ,
-        b"arcp" => Flags::ARCP,
-        b"contract" => Flags::CONTRACT,
-        b"afn" => Flags::AFN,
-        b"reassoc" => Flags::REASSOC,
-        b"fast" => Flags::FAST,
-        _ => return None,
-    })
+/// The flag under the cursor, and the length of its spelling.
+fn flag(cursor: &Cursor<'_>) -> Option<(Flags, usize)> {
+    let spelled = |word: &str, flag| cursor.at_word(word).then_some((flag, word.len()));
+    match [cursor.peek(), cursor.peek_at(1), cursor.peek_at(2)] {
+        [b'n', b'u', b'w'] => spelled("nuw", Flags::NUW),
+        [b'n', b's', b'w'] => spelled("nsw", Flags::NSW),
+        [b'n', b's', b'z'] => spelled("nsz", Flags::NSZ),
+        [b'n', b'u', _] => spelled("nusw", Flags::NUSW),
+        [b'n', b'n', b'e'] => spelled("nneg", Flags::NNEG),
+        [b'n', b'n', _] => spelled("nnan", Flags::NNAN),
+        [b'n', ..] => spelled("ninf", Flags::NINF),
+        [b'i', b'n', _] => spelled("inbounds", Flags::INBOUNDS | Flags::NUSW),
+        [b'a', b'r', _] => spelled("arcp", Flags::ARCP),
+        [b'a', ..] => spelled("afn", Flags::AFN),
+        [b'c', ..] => spelled("contract", Flags::CONTRACT),
+        [b'd', ..] => spelled("disjoint", Flags::DISJOINT),
+        [b'e', ..] => spelled("exact", Flags::EXACT),
+        [b'f', b'a', _] => spelled("fast", Flags::FAST),
+        [b'r', ..] => spelled("reassoc", Flags::REASSOC),
+        [b's', ..] => spelled("samesign", Flags::SAMESIGN),
+        [b'v', ..] => spelled("volatile", Flags::VOLATILE),
+        [b'w', ..] => spelled("weak", Flags::WEAK),
+        _ => None,
+    }
 }
 
 fn instruction(op: Op, ty: Type, flags: Flags) -> Result<Instruction> {
@@ -114,6 +116,14 @@ impl Parser<'_> {
     }
 
     fn attachments(&mut self, instruction: &mut Instruction) -> Result<()> {
+        const LOCATION: &[u8] = b", !dbg !";
+        if self.cursor.rest().starts_with(LOCATION) {
+            self.cursor.offset += LOCATION.len() - 1;
+            instruction.location = self.metadata()?;
+            if self.cursor.peek() != b',' {
+                return Ok(());
+            }
+        }
         let mut attached = Attached::default();
         while self.cursor.eat(b',') {
             if self.cursor.peek() != b'!' {
@@ -121,7 +131,7 @@ impl Parser<'_> {
             }
             self.attachment(&mut attached)?;
         }
-        instruction.location = attached.location.unwrap_or(Md::NULL);
+        instruction.location = attached.location.unwrap_or(instruction.location);
         instruction.attachments = self.intern_attached(&attached);
         Ok(())
     }
@@ -229,15 +239,19 @@ impl Parser<'_> {
     }
 
     /// Any flags among `allowed`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn flags(&mut self, allowed: Flags) -> Flags {
-        let mut flags = Flags::empty();
         // Most often a type comes next, and its first two letters show that.
-        while matches!(
-            [self.cursor.peek(), self.cursor.peek_at(1)],
-            [b'n' | b'a' | b'c' | b'e' | b'r' | b's' | b'v' | b'w', _] | [b'i', b'n'] | [b'f', b'a'] | [b'd', b'i']
-        ) && let Some(found) = self.cursor.keyword(|word| flag(word).filter(|&found| allowed.contains(found)))
-        {
+        match [self.cursor.peek(), self.cursor.peek_at(1)] {
+            [b'i', b'0'..=b'9'] | [b'f', b'l'] | [b'<' | b'p' | b'h', _] => Flags::empty(),
+            _ => self.flag_words(allowed),
+        }
+    }
+
+    fn flag_words(&mut self, allowed: Flags) -> Flags {
+        let mut flags = Flags::empty();
+        while let Some((found, len)) = flag(&self.cursor).filter(|&(found, _)| allowed.contains(found)) {
+            self.cursor.advance(len);
             flags |= found;
         }
         flags

@@ -18,7 +18,7 @@ mod types;
 use std::sync::Arc;
 
 use self::cursor::{Cursor, Result};
-use crate::{Error, Module, limits};
+use crate::{Const, Error, Module, Type, limits};
 
 struct Parser<'a> {
     cursor: Cursor<'a>,
@@ -26,6 +26,8 @@ struct Parser<'a> {
     module: Module,
     nesting: u16,
     named_types: types::NamedTypes<'a>,
+    /// The vector constants seen so far, by their text.
+    vectors: rustc_hash::FxHashMap<(Type, &'a [u8]), Const>,
     symbols: globals::Symbols<'a>,
     groups: attributes::Groups,
     nodes: metadata::Nodes<'a>,
@@ -51,6 +53,7 @@ pub(crate) fn parse(text: &[u8], file: &str) -> Result<Module> {
         module: Module::default(),
         nesting: 0,
         named_types: Default::default(),
+        vectors: Default::default(),
         symbols: Default::default(),
         groups: Default::default(),
         nodes: metadata::Nodes::new(text.len()),
@@ -85,11 +88,8 @@ impl Parser<'_> {
                 self.cursor.expect(b'=')?;
                 self.cursor.word();
                 self.cursor.expect(b':')?;
-                return if self.cursor.peek() == b'(' {
-                    self.cursor.skip_brackets()
-                } else {
-                    self.cursor.number::<u64>().map(drop)
-                };
+                self.cursor.word();
+                return if self.cursor.peek() == b'(' { self.cursor.skip_brackets() } else { Ok(()) };
             }
             _ => {}
         }

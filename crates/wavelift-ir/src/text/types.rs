@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Parser;
-use super::cursor::{Name, Result, shorten};
+use super::cursor::{Name, Result, is_word_byte, shorten};
 use crate::{Type, TypeKind, address_space, typing};
 
 #[derive(Default)]
@@ -24,25 +24,54 @@ pub(super) fn is_type_word(word: &[u8]) -> bool {
     }
 }
 
+/// The scalar type that `text` starts with and its length, if it is a usual one in its usual spelling.
+#[inline(always)]
+fn usual_scalar(text: &[u8]) -> Option<(Type, usize)> {
+    let (ty, len) = match text.first_chunk::<17>()? {
+        [b'i', b'3', b'2', ..] => (Type::I32, 3),
+        [b'i', b'6', b'4', ..] => (Type::I64, 3),
+        [b'i', b'1', b'6', ..] => (Type::I16, 3),
+        [b'i', b'1', ..] => (Type::I1, 2),
+        [b'i', b'8', ..] => (Type::I8, 2),
+        start if start.starts_with(b"float") => (Type::FLOAT, 5),
+        start @ [.., space @ b'0'..=b'5', b')', _] if start.starts_with(b"ptr addrspace(") => {
+            (Type::from_u32(Type::PTR.as_u32() + u32::from(space - b'0')), 16)
+        }
+        start if start.starts_with(b"half") => (Type::HALF, 4),
+        _ => return None,
+    };
+    (!is_word_byte(text[len])).then_some((ty, len))
+}
+
 impl<'a> Parser<'a> {
-    #[inline]
     pub(super) fn ty(&mut self) -> Result<Type> {
-        let cursor = &mut self.cursor;
-        let base = if cursor.eat_word("i32") {
-            Type::I32
-        } else if cursor.eat_word("float") {
-            Type::FLOAT
-        } else if cursor.eat_word("i64") {
-            Type::I64
-        } else {
-            self.base_type()?
+        let base = match usual_scalar(self.cursor.rest()).or_else(|| self.usual_vector()) {
+            Some((ty, len)) => {
+                self.cursor.advance(len);
+                ty
+            }
+            None => self.base_type()?,
         };
-        match self.cursor.peek() {
-            b'*' | b'(' | b'a' => self.type_suffixes(base),
+        match [self.cursor.peek(), self.cursor.peek_at(1)] {
+            [b'*' | b'(', _] | [b'a', b'd'] => self.type_suffixes(base),
             _ => Ok(base),
         }
     }
 
+    /// Like [`usual_scalar`], for a short vector.
+    #[inline(never)]
+    fn usual_vector(&mut self) -> Option<(Type, usize)> {
+        let text = self.cursor.rest();
+        let (lanes, start) = match *text.first_chunk::<6>()? {
+            [b'<', ones @ b'1'..=b'9', b' ', b'x', b' ', _] => (ones - b'0', 5),
+            [b'<', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b' ', b'x', b' '] => (10 * (tens - b'0') + (ones - b'0'), 6),
+            _ => return None,
+        };
+        let (element, len) = usual_scalar(&text[start..])?;
+        (text[start + len] == b'>').then(|| (self.module.types.vector(element, lanes.into()), start + len + 1))
+    }
+
+    #[inline(never)]
     fn base_type(&mut self) -> Result<Type> {
         let start = self.cursor.offset;
         let kind = match self.cursor.peek() {
@@ -53,9 +82,7 @@ impl<'a> Parser<'a> {
                     let space = self.address_space()?.unwrap_or(address_space::FLAT);
                     return Ok(self.module.types.pointer(space));
                 }
-                b"i1" => return Ok(Type::I1),
-                b"i8" => return Ok(Type::I8),
-                b"i16" => return Ok(Type::I16),
+                b"float" => return Ok(Type::FLOAT),
                 b"half" => return Ok(Type::HALF),
                 b"bfloat" => return Ok(Type::BFLOAT),
                 b"double" => return Ok(Type::DOUBLE),
@@ -108,6 +135,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Parses any `*`, `addrspace(N)*` and parameter lists after `ty`.
+    #[inline(never)]
     fn type_suffixes(&mut self, mut ty: Type) -> Result<Type> {
         loop {
             let start = self.cursor;

@@ -41,7 +41,7 @@ impl Checker<'_> {
         if holds { Ok(()) } else { Err(self.module.needs(who, what, found)) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn check(&self, instruction: &Instruction) -> Checked<()> {
         let (module, types, ty) = (self.module, &self.module.types, instruction.ty);
         let result = match instruction.op {
