@@ -61,6 +61,8 @@ pub struct DynamicStack {
     pub cause: DynamicStackCause,
     /// The name of the function that holds it.
     pub function: String,
+    /// Its line in the input, if that is text.
+    pub line: Option<u32>,
     /// The call or the alloca, as IR text.
     pub instruction: String,
 }
@@ -114,6 +116,7 @@ impl Kernel {
                     output::DynamicStackCause::PossibleRecursion => DynamicStackCause::PossibleRecursion,
                 },
                 function: stack.function,
+                line: stack.line,
                 instruction: stack.instruction.trim().to_owned(),
             }),
         }
@@ -136,8 +139,10 @@ impl fmt::Display for Kernel {
                 _ => write!(f, "\n  preloaded   argument {index}{name} in s[{}:{}]", sgprs.start, sgprs.end - 1)?,
             }
         }
-        if let Some(DynamicStack { cause, function, instruction }) = &self.dynamic_stack {
-            write!(f, "\n  stack       dynamic, because @{} has {cause}:\n    {instruction}", function.escape_debug())?;
+        if let Some(DynamicStack { cause, function, line, instruction }) = &self.dynamic_stack {
+            let line = line.map(|line| format!("line {line}: ")).unwrap_or_default();
+            write!(f, "\n  stack       dynamic, because @{} has {cause}", function.escape_debug())?;
+            write!(f, "\n              {line}{instruction}")?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 use std::fmt::Write;
 
 use wavelift_ir::Error;
+use wavelift_isa::syntax::Name;
 use wavelift_isa::{Immediate, Isa};
 use wavelift_lower::global_of;
 use wavelift_object::write::{Place, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId};
@@ -56,9 +57,7 @@ fn spell(image: &Image<'_>, name: &str) -> Result<String, Error> {
     if name.is_empty() || name == "." || name.contains(|c: char| c.is_control() || matches!(c, '"' | '\\')) {
         return Err(image.error_about(name, format!("the name {name:?} cannot be written in assembly")));
     }
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.'))
-        && name.strip_prefix('.').unwrap_or(name).starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-    Ok(if is_plain { name.to_owned() } else { format!("\"{name}\"") })
+    Ok(Name(name).to_string())
 }
 
 impl Printer<'_> {

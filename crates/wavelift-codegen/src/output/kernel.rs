@@ -33,6 +33,8 @@ pub struct StackReport {
     pub cause: DynamicStackCause,
     /// The name of the function that holds it.
     pub function: String,
+    /// Its line in the input, if that is text.
+    pub line: Option<u32>,
     /// Its text.
     pub instruction: String,
 }
@@ -138,6 +140,7 @@ fn describe(module: &Module, stack: DynamicStack) -> StackReport {
     StackReport {
         cause: stack.cause,
         function: function.name.to_string(),
+        line: function.body().map(|body| body[stack.inst].line).filter(|&line| line != 0),
         instruction: instruction.unwrap_or_default(),
     }
 }

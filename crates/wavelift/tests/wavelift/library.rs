@@ -1,0 +1,66 @@
+use std::num::NonZeroUsize;
+
+use wavelift::{DynamicStackCause, ErrorKind, Format, Target};
+
+use crate::support::{FILL, compile, options};
+
+#[test]
+fn errors_have_a_kind_and_a_place() {
+    let options = options("gfx942", Format::CodeObject);
+    let malformed = compile("\n  define void @f( {", &options).unwrap_err();
+    assert_eq!((malformed.kind(), malformed.input(), malformed.line()), (ErrorKind::Input, Some("test.ll"), Some(2)));
+    let undefined =
+        compile("\n\ndeclare void @g()\ndefine void @f() { call void @g()\nret void }", &options).unwrap_err();
+    assert_eq!((undefined.kind(), undefined.line(), undefined.column()), (ErrorKind::Compilation, Some(3), Some(1)));
+    assert!(undefined.message().contains("@g: it is used but not defined"), "{undefined}");
+    assert_eq!("gfx906".parse::<Target>().unwrap_err().kind(), ErrorKind::Options);
+}
+
+#[test]
+fn the_bytes_do_not_depend_on_the_threads() {
+    let module: String = (0..20).map(|index| FILL.replace("@fill", &format!("@fill{index}"))).collect();
+    let mut options = options("gfx1100", Format::CodeObject);
+    let alone = compile(&module, &options).unwrap();
+    options.threads = NonZeroUsize::new(4).unwrap();
+    let together = compile(&module, &options).unwrap();
+    assert_eq!((alone.bytes, &alone.kernels), (together.bytes, &together.kernels));
+    assert_eq!(alone.kernels[19].name, "fill19");
+}
+
+#[test]
+fn preloaded_arguments_are_reported_where_they_arrive() {
+    let module = "define amdgpu_kernel void @k(i8 inreg %a, i16 inreg %b, i64 inreg %c, i32 %d) { ret void }";
+    let preloaded = |target| compile(module, &options(target, Format::CodeObject)).unwrap().kernels.remove(0).preloaded;
+    let found = preloaded("gfx942");
+    let first = found[0].sgprs.start;
+    let places: Vec<_> =
+        found.iter().map(|argument| (argument.name.as_deref().unwrap(), argument.sgprs.clone())).collect();
+    assert_eq!(places, [("a", first..first + 1), ("b", first..first + 1), ("c", first + 2..first + 4)]);
+    assert_eq!(preloaded("gfx1100"), []);
+}
+
+#[test]
+fn a_dynamic_stack_is_reported_with_its_cause() {
+    let cases = [
+        ("call void @bounded()", None),
+        ("call void @unmarked()", Some(DynamicStackCause::PossibleRecursion)),
+        ("call void %f()", Some(DynamicStackCause::IndirectCall)),
+        ("call void @outside()", Some(DynamicStackCause::ExternalCall)),
+        (
+            "%p = alloca i32, i32 %n, addrspace(5)\nstore volatile i32 0, ptr addrspace(5) %p",
+            Some(DynamicStackCause::Alloca),
+        ),
+    ];
+    for (body, cause) in cases {
+        let module = format!(
+            "declare void @outside()
+             define void @bounded() norecurse {{ ret void }}
+             define void @unmarked() {{ ret void }}
+             define amdgpu_kernel void @k(ptr %f, i32 %n) {{\n{body}\nret void }}"
+        );
+        let stack = compile(&module, &options("gfx942", Format::Relocatable)).unwrap().kernels.remove(0).dynamic_stack;
+        assert_eq!(stack.as_ref().map(|stack| stack.cause), cause, "{body}");
+        assert!(stack.is_none_or(|stack| stack.function == "k"
+            && (stack.instruction.contains("call") || stack.instruction.contains("alloca"))));
+    }
+}

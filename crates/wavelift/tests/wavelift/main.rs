@@ -1,0 +1,7 @@
+//! The public library and the command, as their users meet them.
+
+mod binaries;
+mod command;
+mod library;
+mod output;
+mod support;
