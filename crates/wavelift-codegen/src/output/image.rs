@@ -93,6 +93,12 @@ impl<'a> Image<'a> {
         }
         image.place_aliases();
         let names_outside_function = image.find_outside_function()?;
+        // As in LLVM's output, a weak declaration has a symbol even if nothing refers to it.
+        for &symbol in
+            plan.declarations.iter().filter(|&&symbol| module[global_of(symbol)].linkage == Linkage::ExternWeak)
+        {
+            image.symbol(symbol);
+        }
         image.place_descriptors(names_outside_function)?;
         image.object.metadata = Some(image.metadata.to_msgpack());
         Ok(image)

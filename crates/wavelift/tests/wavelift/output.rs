@@ -12,6 +12,7 @@ const LINKAGE: &str = r#"
 @"a b;c" = protected addrspace(1) global [3 x i32] zeroinitializer, align 64
 @preemptible = addrspace(1) global ptr addrspace(1) getelementptr (i8, ptr addrspace(1) @"a b;c", i64 4)
 @outside = external addrspace(1) global i32
+@optional = extern_weak addrspace(1) global i32
 @table = private addrspace(4) constant [5 x i8] c"\01\00\02\00\00"
 @v0 = internal addrspace(4) constant { i8, ptr } { i8 7, ptr @helper }
 @placed = weak addrspace(1) global i16 3, section "my-section"
@@ -74,7 +75,7 @@ fn linkage_and_visibility_decide_what_is_exported() {
         names
     };
     assert_eq!(names(Binding::Global), ["1 k: é", "1 k: é.kd", "a b;c", "outside", "preemptible", "second"]);
-    assert_eq!(names(Binding::Weak), ["n", "n.kd", "placed"]);
+    assert_eq!(names(Binding::Weak), ["n", "n.kd", "optional", "placed"]);
     assert_eq!(names(Binding::Local), ["helper", "v0"]);
 }
 
