@@ -15,6 +15,7 @@ mod opt;
 mod pipeline;
 mod rewrite;
 mod select;
+mod tuples;
 mod uniformity;
 mod waterfall;
 

@@ -4,11 +4,12 @@ use wavelift_mir::virt;
 
 use crate::rewrite::remove_dead_code;
 use crate::uniformity::{Uniformity, isolate_loop_results};
-use crate::{Function, cfg, opt, select, waterfall};
+use crate::{Function, cfg, opt, select, tuples, waterfall};
 
 /// Turns a function into machine IR. `finished` is told the name of each pass as it ends.
 pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static str)) -> virt::Function {
     let mut cfg = cfg::normalize(&mut function);
+    tuples::merge_params(&mut function, &cfg);
     let uses = remove_dead_code(&mut function, &cfg);
     finished("normalize-cfg");
 
