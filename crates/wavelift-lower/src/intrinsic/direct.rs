@@ -4,7 +4,7 @@ use wavelift_ir as ir;
 use wavelift_isa::{Control, Flags, Modifiers, Op, Traits};
 use wavelift_lir::{self as lir, Type, Value};
 
-use self::Arg::{Abid, Blgp, Cbsz, Clamp, Imm, Neg, OpSel, ScaleSelect, Src};
+use self::Arg::{Abid, Blgp, Cbsz, Clamp, Imm, ImmByte, Neg, OpSel, ScaleSelect, Src};
 use crate::error::{Result, unsupported};
 use crate::lowering::{Lowering, Parts};
 
@@ -16,6 +16,8 @@ pub(crate) enum Arg {
     Clamp,
     /// The instruction's immediate.
     Imm,
+    /// The instruction's immediate, which has eight bits.
+    ImmByte,
     /// `op_sel`, from this bit on.
     OpSel(u8),
     /// This bit of `neg_lo`, which makes an integer source signed.
@@ -171,6 +173,7 @@ impl Lowering<'_> {
                 }
                 Clamp => mods.flags.set(Flags::CLAMP, constant != 0),
                 Imm => mods.imm = (constant & 0xffff) as i32,
+                ImmByte => mods.imm = (constant & 0xff) as i32,
                 OpSel(first) => mods.op_sel |= (constant as u8 & 3) << first,
                 Neg(bit) => mods.neg |= (constant as u8) << bit,
                 Cbsz => matrix[0] = constant as u8 & 7,

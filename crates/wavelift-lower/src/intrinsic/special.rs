@@ -48,6 +48,7 @@ pub(crate) enum Special {
     /// One instruction for up to 32 bits and one for 64.
     ByWidth([Isa; 2], &'static [Arg]),
     BitOperation,
+    WaveSize,
     ProgramCounter,
     SchedulingBarrier,
     CycleCounter,
@@ -103,8 +104,9 @@ impl Special {
             "cvt.pk.f32.bf8" => Widen8(V_CVT_PK_F32_BF8),
             "s.quadmask" => ByWidth([S_QUADMASK_B32, S_QUADMASK_B64], &[Arg::Src(0)]),
             "s.wqm" => ByWidth([S_WQM_B32, S_WQM_B64], &[Arg::Src(0)]),
-            "s.sendmsg.rtn" => ByWidth([S_SENDMSG_RTN_B32, S_SENDMSG_RTN_B64], &[Arg::Imm]),
+            "s.sendmsg.rtn" => ByWidth([S_SENDMSG_RTN_B32, S_SENDMSG_RTN_B64], &[Arg::ImmByte]),
             "bitop3" => BitOperation,
+            "wavefrontsize" => WaveSize,
             "s.getpc" => ProgramCounter,
             "sched.barrier" => SchedulingBarrier,
             _ => return None,
@@ -121,7 +123,7 @@ impl Lowering<'_> {
                 return self.lower_direct(ty, Direct { op: ops[usize::from(shape.bits > 32)], args: layout }, args);
             }
             BitOperation => {
-                let layout = &[Arg::Src(0), Arg::Src(1), Arg::Src(2), Arg::Imm];
+                let layout = &[Arg::Src(0), Arg::Src(1), Arg::Src(2), Arg::ImmByte];
                 return self.lower_direct(ty, Direct { op: Isa::V_BITOP3_B32, args: layout }, args);
             }
             SchedulingBarrier => {
@@ -146,7 +148,7 @@ impl Lowering<'_> {
                 return self.checked_machine(ty, op, &mut operands, mods);
             }
             Widen8(op) => return self.widen_8_bit_floats(ty, op, args),
-            ProgramCounter | CycleCounter | SteadyCounter | FloatMode | FloatEnvironment | Rounding => {
+            WaveSize | ProgramCounter | CycleCounter | SteadyCounter | FloatMode | FloatEnvironment | Rounding => {
                 let state = self.read_state(special);
                 self.resize(&Int::new(self.b[state].ty.bits(), state), shape.bits, false)
             }
@@ -228,6 +230,7 @@ impl Lowering<'_> {
 
     fn read_state(&mut self, special: Special) -> Value {
         match special {
+            Special::WaveSize => self.b.b32(self.b.context.subtarget.wave.lanes()),
             Special::ProgramCounter => {
                 let counter = self.machine(Isa::S_GETPC_B64, &[]);
                 // GFX12 leaves the sign of the 48-bit address unextended.
