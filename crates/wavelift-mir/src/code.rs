@@ -195,3 +195,9 @@ impl Code {
         self.copy(Reg::EXEC_LO, spare);
     }
 }
+
+/// The registers that an operand names.
+pub(crate) fn registers(operand: Operand) -> impl Iterator<Item = Reg> {
+    let (first, count) = if let Operand::Reg(reg, count) = operand { (reg, count) } else { (Reg(0), 0) };
+    (0..count).map(move |index| first.plus(index.into()))
+}

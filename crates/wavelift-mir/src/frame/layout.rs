@@ -23,7 +23,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(context: &mut Context, saves: Option<&Saves>) -> Result<Self, Error> {
+    pub(super) fn new(context: &mut Context, saves: Option<&Saves>, has_calls: bool) -> Result<Self, Error> {
         let realigns = realigns_frame(context);
         let frame = &mut context.frame;
         let save_area = saves.and_then(|saves| saves.slot);
@@ -48,7 +48,8 @@ impl Layout {
         }
         let mut bytes =
             end.next_multiple_of(4) + fixed_part.map_or(0, |part| part.next_multiple_of(4) + u64::from(most_aligned));
-        if !context.is_kernel && saves.is_some_and(|saves| saves.moves_stack_pointer) || frame.has_dynamic_allocas {
+        // The frames of callees and dynamic allocas start at an aligned address, and the padding counts as this one's.
+        if has_calls || frame.has_dynamic_allocas || saves.is_some_and(|saves| saves.moves_stack_pointer) {
             bytes = bytes.next_multiple_of(STACK_ALIGN.into());
         }
         let limit = context.subtarget.max_scratch_bytes();

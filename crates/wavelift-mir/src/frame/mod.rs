@@ -14,9 +14,11 @@ use wavelift_isa::{Bank, Isa, Operand, Reg, Traits};
 use self::layout::Layout;
 use self::saves::Saves;
 use crate::code::Code;
+use crate::context::STACK_POINTER;
+use crate::convention::FRAME_POINTER;
 use crate::phys::{Function, Inst, Note, Usage};
 use crate::regset::{RegSet, Regs};
-use crate::{Block, Error};
+use crate::{Block, Error, Origin};
 
 /// What a function's code does, as far as its frame cares.
 #[derive(Default)]
@@ -44,7 +46,10 @@ impl Survey {
             }
         }
         let clobbers = function.context.constraints.values().flat_map(|constraints| &constraints.clobbers);
-        clobbers.for_each(|&reg| survey.written.insert(reg));
+        // Inline assembly that only lists a stack register is taken to leave it alone, as in LLVM.
+        clobbers
+            .filter(|&&reg| reg != STACK_POINTER && reg != FRAME_POINTER)
+            .for_each(|&reg| survey.written.insert(reg));
         survey
     }
 
@@ -83,7 +88,11 @@ pub fn prologepilog(function: &mut Function) -> Result<(), Error> {
     count_registers(&mut function.usage, &survey.written);
 
     let saves = (!function.context.is_kernel).then(|| Saves::new(function, &survey));
-    let layout = Layout::new(&mut function.context, saves.as_ref())?;
+    if saves.as_ref().is_some_and(|saves| saves.has_frame_pointer) && survey.written.contains(FRAME_POINTER) {
+        let message = "inline assembly overwrites s33, which this function needs for its stack".to_owned();
+        return Err(Error { origin: Origin::NONE, message });
+    }
+    let layout = Layout::new(&mut function.context, saves.as_ref(), survey.has_calls)?;
     for &block in &std::mem::take(&mut survey.addressing) {
         let insts = std::mem::take(&mut function.blocks[block].insts);
         function.blocks[block].insts =

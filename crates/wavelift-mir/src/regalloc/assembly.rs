@@ -47,7 +47,8 @@ pub(super) fn substitute(
     let operand = |name: &str, modifier: &str| -> Result<String, String> {
         let count = constraints.defs.len() + constraints.uses.len();
         let index = name.parse().ok().filter(|&index| index < count);
-        let index: usize = index.ok_or_else(|| format!("`${name}` is not one of its {count} operands"))?;
+        // What names no operand stays as it is, and is an error unless it is in a comment.
+        let Some(index): Option<usize> = index else { return Ok(format!("${name}")) };
         let constraint = constraints.defs.iter().chain(&constraints.uses).nth(index);
         let position = inst.operands as usize + index;
         match (constraint, modifier) {

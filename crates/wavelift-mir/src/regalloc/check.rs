@@ -13,6 +13,7 @@ use super::file::{Content, Dword, DwordMap};
 use super::graph::{Graph, pred_indices};
 use super::limits::Limits;
 use super::rules::{Rules, alignment, width};
+use crate::code::registers;
 use crate::regset::{BANKS, reg_in};
 use crate::virt::{Function, Inst, Opcode, Operand};
 use crate::{Block, Error, Origin, phys};
@@ -315,9 +316,4 @@ impl Checker<'_> {
             && (!forbidden).contains_run(first, dwords)
             && (in_vcc || self.limits.usable(bank, self.limits.end[bank as usize]).contains_run(first, dwords))
     }
-}
-
-fn registers(operand: wavelift_isa::Operand) -> impl Iterator<Item = Reg> {
-    let (first, count) = if let wavelift_isa::Operand::Reg(reg, count) = operand { (reg, count) } else { (Reg(0), 0) };
-    (0..count).map(move |index| first.plus(index.into()))
 }

@@ -6,8 +6,8 @@ use wavelift_isa::{Accepts, Bank, Op, Reg, Traits};
 use super::assign::Assigner;
 use super::file::Dword;
 use super::rules::{Rules, form, part, width};
-use crate::code::{Arg, Transfer};
-use crate::context::STACK_POINTER;
+use crate::code::{Arg, Transfer, registers};
+use crate::context::{Constraints, STACK_POINTER};
 use crate::convention::{RETURN_ADDRESS, has_buffer_scratch};
 use crate::phys::Note;
 use crate::virt::{Inst, Opcode, Operand};
@@ -48,14 +48,7 @@ impl Assigner<'_> {
             Opcode::Return(id) => {
                 self.code.op(Op::S_SETPC_B64, &[], &[Arg::Regs(RETURN_ADDRESS, 2)]).note = Note::Return(id)
             }
-            Opcode::Assembly(id) => {
-                let text =
-                    super::assembly::substitute(function, inst, &function.context.constraints[id], &self.result.places);
-                let error = |message| Error { origin: inst.origin, message: format!("in inline assembly: {message}") };
-                for parsed in self.isa.parse_snippet(&text.map_err(error)?).map_err(|cause| error(cause.to_string()))? {
-                    self.code.push(parsed).note = Note::Assembly;
-                }
-            }
+            Opcode::Assembly(id) => self.assembly(inst, &function.context.constraints[id])?,
             Opcode::Wait(what) => self.code.op(Op::S_NOP, &[], &[]).note = Note::Wait(what),
             Opcode::Spill => {
                 let dwords = part(function.operands[source]).into_iter().flat_map(|(reg, mask)| Dword::all(reg, mask));
@@ -68,6 +61,22 @@ impl Assigner<'_> {
                     (0..width(function.operands[result])).map(|it| base.plus(it as u16)).collect();
                 self.transfer(Transfer::Restore, &regs, function.operands[source], inst.mods.imm as u32);
             }
+        }
+        Ok(())
+    }
+
+    fn assembly(&mut self, inst: &Inst, constraints: &Constraints) -> Result<(), Error> {
+        let error = |message| Error { origin: inst.origin, message: format!("in inline assembly: {message}") };
+        let text = super::assembly::substitute(self.function, inst, constraints, &self.result.places).map_err(error)?;
+        for parsed in self.isa.parse_snippet(&text).map_err(|cause| error(cause.to_string()))? {
+            // As in LLVM, it may list a stack register among its clobbers. It must not then write that.
+            let written = parsed.dst.into_iter().flat_map(registers);
+            if let Some(reg) =
+                written.into_iter().find(|reg| self.limits.vital.contains(*reg) && constraints.clobbers.contains(reg))
+            {
+                return Err(error(super::limits::names_vital(reg)));
+            }
+            self.code.push(parsed).note = Note::Assembly;
         }
         Ok(())
     }

@@ -4,11 +4,11 @@ use wavelift_isa::{Bank, Isa, Reg};
 use wavelift_target::{Features, Subtarget};
 
 use super::liveness::{Liveness, Site};
-use super::rules::{Counts, Rules};
+use super::rules::{Counts, Rules, width};
 use crate::context::{SCRATCH_RESOURCE, STACK_POINTER};
 use crate::convention::{BASE_POINTER, RETURN_ADDRESS, has_buffer_scratch, realigns_frame, spare_sgprs};
 use crate::regset::{BANKS, RegSet, Regs, reg_in};
-use crate::virt::{Function, Inst, Opcode};
+use crate::virt::{Function, Inst, Opcode, Operand};
 use crate::{Error, Origin};
 
 /// A function's share of the register files.
@@ -29,6 +29,11 @@ pub(super) struct Limits {
 /// The name of a bank's registers in messages.
 pub(super) fn plural(bank: Bank) -> &'static str {
     ["SGPRs", "VGPRs", "AGPRs"][bank as usize]
+}
+
+/// The message for inline assembly that would overwrite a register that the function cannot do without.
+pub(super) fn names_vital(reg: Reg) -> String {
+    format!("the constraints name {}, which this function needs for its stack", super::assembly::register_name(reg, 1))
 }
 
 /// How far into a file one must go to find `count` registers that are not `taken`.
@@ -65,6 +70,8 @@ impl Limits {
         let mut reserved = vital;
         let spare = spare_sgprs(context);
         reserved.insert_run(spare, 2);
+        // VCC is numbered right after it, and a tuple must not run from the one into the other.
+        reserved.insert(Reg::sgpr(105));
         if has_buffer_scratch(subtarget) {
             reserved.insert_run(SCRATCH_RESOURCE, 4);
         }
@@ -147,11 +154,19 @@ impl Limits {
         let subtarget = function.context.subtarget;
         for site in &liveness.sites {
             let inst = &function.blocks[site.block].insts[site.index];
-            let Opcode::Assembly(id) = inst.opcode else { continue };
+            let Opcode::Assembly(_) = inst.opcode else { continue };
             let error = |message| Err(Error { origin: inst.origin, message });
             let rules = Rules::new(function, Isa::new(subtarget), inst, &liveness.dead);
             let [defs, uses] = rules.fixed_registers(function, inst);
             let clobbers = rules.clobbers();
+            let mut filled = Regs::default();
+            for (index, &source) in function.uses(inst).iter().enumerate() {
+                if let Some(reg) =
+                    rules.fixed_use(index).filter(|&reg| source != Operand::Physical(reg, width(source) as u8))
+                {
+                    filled.insert_run(reg, width(source) as u8);
+                }
+            }
             for bank in BANKS {
                 let numbered = RegSet::below(if bank == Bank::Scalar { Reg::VCC_LO.0.into() } else { 256 });
                 let named = (defs[bank] | uses[bank] | clobbers[bank]) & numbered;
@@ -164,14 +179,8 @@ impl Limits {
                     let (need, what) = (named.end(), plural(bank));
                     return error(format!("the constraints need {need} {what}, but the processor has {limit}"));
                 }
-                let mut written = defs[bank] | clobbers[bank];
-                let sources = function.uses(inst).iter().zip(&function.context.constraints[id].uses);
-                if sources.into_iter().any(|(source, _)| !matches!(source, crate::virt::Operand::Physical(..))) {
-                    written |= uses[bank];
-                }
-                if let Some(index) = (written & self.vital[bank]).first() {
-                    let name = super::assembly::register_name(reg_in(bank, index), 1);
-                    return error(format!("the constraints name {name}, which this function needs for its stack"));
+                if let Some(index) = ((defs[bank] | filled[bank]) & self.vital[bank]).first() {
+                    return error(names_vital(reg_in(bank, index)));
                 }
             }
         }

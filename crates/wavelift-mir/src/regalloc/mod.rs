@@ -20,6 +20,8 @@ mod ranges;
 mod rules;
 mod shuffle;
 mod spill;
+#[cfg(test)]
+mod tests;
 mod timeline;
 mod verify;
 mod webs;
