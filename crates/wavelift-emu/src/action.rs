@@ -33,7 +33,7 @@ pub fn unsupported<T>(needs: &str) -> Result<T> {
 
 /// For an operation that the instruction table has and the emulator lacks.
 pub fn unknown<T>(inst: &Inst) -> Result<T> {
-    unsupported(&format!("semantics for {}", inst.op.name().to_lowercase()))
+    unsupported(&format!("semantics for {}", inst.op.name()))
 }
 
 /// The action of an instruction, or of a dual pair.

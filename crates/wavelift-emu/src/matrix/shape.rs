@@ -87,13 +87,13 @@ impl Shape {
         if !info.is(Traits::MFMA | Traits::WMMA) {
             return None;
         }
-        // For example V_MFMA_F32_32X32X8BF16_1K or V_WMMA_F32_16X16X16_FP8_BF8.
-        let (prefix, rest) = inst.op.name().split_once('X')?;
+        // For example v_mfma_f32_32x32x8bf16_1k or v_wmma_f32_16x16x16_fp8_bf8.
+        let (prefix, rest) = inst.op.name().split_once('x')?;
         let (prefix, size) = prefix.rsplit_once('_')?;
-        let rest = rest.split_once('X')?.1;
+        let rest = rest.split_once('x')?.1;
         let (depth, types) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit())?);
         let (size, depth): (usize, usize) = (size.parse().ok()?, depth.parse().ok()?);
-        let types = types.trim_start_matches('_').trim_end_matches("_1K");
+        let types = types.trim_start_matches('_').trim_end_matches("_1k");
         let (first, second) = types.split_once('_').unwrap_or((types, types));
         let factors = [element(machine, inst, first, 0)?, element(machine, inst, second, 1)?];
         let layout = match machine.generation() {
@@ -156,22 +156,22 @@ impl Shape {
 fn element(machine: &Machine, inst: &Inst, name: &str, source: usize) -> Option<Element> {
     let is_signed = inst.mods.neg >> source & 1 == 1;
     Some(match (name, inst.mods.control) {
-        ("F64", _) => Element::Float(Format::F64),
-        ("F32", _) => Element::Float(Format::F32),
-        ("XF32", _) => Element::Xf32,
-        ("F16", _) => Element::Float(Format::F16),
-        ("BF16", _) => Element::Float(Format::BF16),
-        ("FP8", _) => Element::Float(fp8_formats(machine)[0]),
-        ("BF8", _) => Element::Float(fp8_formats(machine)[1]),
-        ("F8F6F4", Control::Matrix { cbsz, blgp, .. }) => {
+        ("f64", _) => Element::Float(Format::F64),
+        ("f32", _) => Element::Float(Format::F32),
+        ("xf32", _) => Element::Xf32,
+        ("f16", _) => Element::Float(Format::F16),
+        ("bf16", _) => Element::Float(Format::BF16),
+        ("fp8", _) => Element::Float(fp8_formats(machine)[0]),
+        ("bf8", _) => Element::Float(fp8_formats(machine)[1]),
+        ("f8f6f4", Control::Matrix { cbsz, blgp, .. }) => {
             let formats = [Format::FP8, Format::BF8, Format::FP6, Format::BF6, Format::FP4];
             Element::Float(*formats.get(usize::from(if source == 0 { cbsz } else { blgp }))?)
         }
-        ("F8F6F4", _) => Element::Float(Format::FP8),
-        ("I32", _) => Element::Integer { bits: 32, is_signed: true },
-        ("I8", _) => Element::Integer { bits: 8, is_signed: true },
-        ("IU8", _) => Element::Integer { bits: 8, is_signed },
-        ("IU4", _) => Element::Integer { bits: 4, is_signed },
+        ("f8f6f4", _) => Element::Float(Format::FP8),
+        ("i32", _) => Element::Integer { bits: 32, is_signed: true },
+        ("i8", _) => Element::Integer { bits: 8, is_signed: true },
+        ("iu8", _) => Element::Integer { bits: 8, is_signed },
+        ("iu4", _) => Element::Integer { bits: 4, is_signed },
         _ => return None,
     })
 }

@@ -63,45 +63,45 @@ fn add(format: Format, a: u64, b: u64) -> u64 {
 
 pub fn function(inst: &Inst) -> Result<Atomic> {
     let name = inst.op.name();
-    let name = name.split_once("ATOMIC_").or(name.split_once("DS_")).map_or(name, |(_, rest)| rest);
-    let mut words = name.split('_').filter(|word| !matches!(*word, "RTN" | "X2"));
+    let name = name.split_once("atomic_").or(name.split_once("ds_")).map_or(name, |(_, rest)| rest);
+    let mut words = name.split('_').filter(|word| !matches!(*word, "rtn" | "x2"));
     let (verb, second) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-    let is_float = matches!(second, "F32" | "F64");
+    let is_float = matches!(second, "f32" | "f64");
     Ok(match (verb, second) {
-        ("SWAP" | "WRXCHG" | "WRXCHG2" | "WRXCHG2ST64", _) => |x| x.data,
-        ("ADD", _) if is_float => Operands::sum,
-        ("ADD", _) => |x| x.old.wrapping_add(x.data),
-        ("CSUB", _) | ("SUB", "CLAMP") => |x| x.old.saturating_sub(x.data),
-        ("SUB", _) => |x| x.old.wrapping_sub(x.data),
-        ("RSUB", _) => |x| x.data.wrapping_sub(x.old),
-        ("COND", "SUB") => |x| x.old.checked_sub(x.data).unwrap_or(x.old),
-        ("WRAP", _) => |x| x.old.checked_sub(x.data).unwrap_or(x.old + x.extra),
-        ("INC", _) => |x| if x.old >= x.data { 0 } else { x.old + 1 },
-        ("DEC", _) => |x| if x.old == 0 || x.old > x.data { x.data } else { x.old - 1 },
-        ("AND", _) => |x| x.old & x.data,
-        ("OR", _) => |x| x.old | x.data,
-        ("XOR", _) => |x| x.old ^ x.data,
-        ("MSKOR", _) => |x| x.old & !x.data | x.extra,
-        ("FMIN", _) | ("MIN", "F32" | "F64") => |x| x.extreme(Extreme::Min),
-        ("FMAX", _) | ("MAX", "F32" | "F64") => |x| x.extreme(Extreme::Max),
-        ("SMIN", _) | ("MIN", "I32" | "I64") => |x| x.data_if(x.is_data_less()),
-        ("SMAX", _) | ("MAX", "I32" | "I64") => |x| x.data_if(!x.is_data_less()),
-        ("UMIN" | "MIN", _) => |x| x.old.min(x.data),
-        ("UMAX" | "MAX", _) => |x| x.old.max(x.data),
-        ("FCMPSWAP", _) | ("CMPSTORE", "F32" | "F64") => |x| x.data_if(x.equals_as_float(x.extra)),
-        ("CMPSWAP" | "CMPSTORE", _) => |x| x.data_if(x.old == x.extra),
+        ("swap" | "wrxchg" | "wrxchg2" | "wrxchg2st64", _) => |x| x.data,
+        ("add", _) if is_float => Operands::sum,
+        ("add", _) => |x| x.old.wrapping_add(x.data),
+        ("csub", _) | ("sub", "clamp") => |x| x.old.saturating_sub(x.data),
+        ("sub", _) => |x| x.old.wrapping_sub(x.data),
+        ("rsub", _) => |x| x.data.wrapping_sub(x.old),
+        ("cond", "sub") => |x| x.old.checked_sub(x.data).unwrap_or(x.old),
+        ("wrap", _) => |x| x.old.checked_sub(x.data).unwrap_or(x.old + x.extra),
+        ("inc", _) => |x| if x.old >= x.data { 0 } else { x.old + 1 },
+        ("dec", _) => |x| if x.old == 0 || x.old > x.data { x.data } else { x.old - 1 },
+        ("and", _) => |x| x.old & x.data,
+        ("or", _) => |x| x.old | x.data,
+        ("xor", _) => |x| x.old ^ x.data,
+        ("mskor", _) => |x| x.old & !x.data | x.extra,
+        ("fmin", _) | ("min", "f32" | "f64") => |x| x.extreme(Extreme::Min),
+        ("fmax", _) | ("max", "f32" | "f64") => |x| x.extreme(Extreme::Max),
+        ("smin", _) | ("min", "i32" | "i64") => |x| x.data_if(x.is_data_less()),
+        ("smax", _) | ("max", "i32" | "i64") => |x| x.data_if(!x.is_data_less()),
+        ("umin" | "min", _) => |x| x.old.min(x.data),
+        ("umax" | "max", _) => |x| x.old.max(x.data),
+        ("fcmpswap", _) | ("cmpstore", "f32" | "f64") => |x| x.data_if(x.equals_as_float(x.extra)),
+        ("cmpswap" | "cmpstore", _) => |x| x.data_if(x.old == x.extra),
         // Before GFX11, LDS takes the two operands in the other order.
-        ("CMPST", _) if is_float => |x| if x.equals_as_float(x.data) { x.extra } else { x.old },
-        ("CMPST", _) => |x| if x.old == x.data { x.extra } else { x.old },
-        ("PK", _) if name.ends_with("BF16") => |x| x.packed_sum(Format::BF16),
-        ("PK", _) => |x| x.packed_sum(Half::FORMAT),
+        ("cmpst", _) if is_float => |x| if x.equals_as_float(x.data) { x.extra } else { x.old },
+        ("cmpst", _) => |x| if x.old == x.data { x.extra } else { x.old },
+        ("pk", _) if name.ends_with("bf16") => |x| x.packed_sum(Format::BF16),
+        ("pk", _) => |x| x.packed_sum(Half::FORMAT),
         // Each half is written if its top bit is set, without that bit.
-        ("CONDXCHG32", _) => |x| {
+        ("condxchg32", _) => |x| {
             let written = (x.data >> 31 & 0x1_0000_0001) * 0xffff_ffff;
             x.old & !written | x.data & written & 0x7fff_ffff_7fff_ffff
         },
         // The low half is a 12-bit ticket. Its holder advances it and adds to the high half.
-        ("ORDERED", _) => |x| match x.old as u32 == x.data as u32 {
+        ("ordered", _) => |x| match x.old as u32 == x.data as u32 {
             true => x.old.wrapping_add(x.data >> 32 << 32) >> 32 << 32 | x.old.wrapping_add(1) & 0xfff,
             false => x.old,
         },

@@ -59,7 +59,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     if !info.is(Traits::LOAD | Traits::STORE | Traits::ATOMIC) {
         return nothing();
     }
-    if inst.op.name().starts_with("S_SCRATCH") {
+    if inst.op.name().starts_with("s_scratch") {
         return unsupported("scalar access to scratch, whose layout HSA leaves undefined");
     }
     let addressing = Addressing {
@@ -109,7 +109,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
 fn load(inst: &Inst, addressing: Addressing) -> Result<Action> {
     let (first, count) = scalar_registers(inst.dst[0])?;
     let unit = addressing.bytes.min(4);
-    let unused = if inst.op.name().contains("_I") { 32 - 8 * unit } else { 0 };
+    let unused = if inst.op.name().contains("_i") { 32 - 8 * unit } else { 0 };
     action(move |wave, group| {
         let (address, in_range) = addressing.resolve(wave, group, AccessKind::Load);
         // Compilers widen a load whose alignment keeps it on the page, so an aligned one need only start in bounds.

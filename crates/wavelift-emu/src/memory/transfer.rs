@@ -64,7 +64,7 @@ impl Transfer {
     pub fn of(machine: &Machine, inst: &Inst) -> Result<Self> {
         let (info, name) = (machine.info(inst), inst.op.name());
         let (bytes, offset) = (u32::from(info.bytes), inst.mods.imm as u32);
-        let is_signed = bytes < 4 && ["_SBYTE", "_SSHORT", "_I8", "_I16"].iter().any(|part| name.contains(part));
+        let is_signed = bytes < 4 && ["_sbyte", "_sshort", "_i8", "_i16"].iter().any(|part| name.contains(part));
         let is_load = info.is(Traits::LOAD);
         let kind = if info.is(Traits::ATOMIC) {
             let operand = |index| LaneOperand::of(machine, inst, index, Type::Bits64);

@@ -78,7 +78,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
 
 fn comparison(op: Op, is_compare: bool) -> Option<(u8, bool)> {
     let mut parts = op.name().rsplit('_').filter(|_| is_compare);
-    let is_signed = parts.next()? == "I32";
+    let is_signed = parts.next()? == "i32";
     Some((relation_mask(parts.next()?)?, is_signed))
 }
 

@@ -13,17 +13,17 @@ const UNORDERED: u8 = 8;
 /// The outcomes for which a condition holds: less, equal, greater and unordered, from bit 0 up.
 pub fn relation_mask(condition: &str) -> Option<u8> {
     Some(match condition {
-        "F" => 0,
-        "LT" => LESS,
-        "EQ" => EQUAL,
-        "LE" => LESS | EQUAL,
-        "GT" => GREATER,
-        "LG" | "NE" => LESS | GREATER,
-        "GE" => GREATER | EQUAL,
-        "O" => LESS | EQUAL | GREATER,
-        "U" => UNORDERED,
-        "T" | "TRU" => LESS | EQUAL | GREATER | UNORDERED,
-        _ => !relation_mask(condition.strip_prefix('N')?)? & 15,
+        "f" => 0,
+        "lt" => LESS,
+        "eq" => EQUAL,
+        "le" => LESS | EQUAL,
+        "gt" => GREATER,
+        "lg" | "ne" => LESS | GREATER,
+        "ge" => GREATER | EQUAL,
+        "o" => LESS | EQUAL | GREATER,
+        "u" => UNORDERED,
+        "t" | "tru" => LESS | EQUAL | GREATER | UNORDERED,
+        _ => !relation_mask(condition.strip_prefix('n')?)? & 15,
     })
 }
 
@@ -43,25 +43,25 @@ fn relation<V: Value, Key: PartialOrd>(mask: u8, key: impl Fn(V) -> Key + 'stati
 pub fn kernel(inst: &Inst) -> Option<Kernel> {
     let mut parts = inst.op.name().rsplit('_');
     let (ty, condition) = (parts.next()?, parts.next()?);
-    if condition == "CLASS" {
+    if condition == "class" {
         let kernel = match ty {
-            "F16" => binary(|x: Half, classes: u16| Flag(u32::from(classes) >> class_of(x) & 1 == 1)),
-            "F32" => binary(|x: f32, classes: u32| Flag(classes >> class_of(x) & 1 == 1)),
+            "f16" => binary(|x: Half, classes: u16| Flag(u32::from(classes) >> class_of(x) & 1 == 1)),
+            "f32" => binary(|x: f32, classes: u32| Flag(classes >> class_of(x) & 1 == 1)),
             _ => binary(|x: f64, classes: u32| Flag(classes >> class_of(x) & 1 == 1)),
         };
         return Some(kernel.with(Quirks::KEEPS_DENORMAL_SOURCES));
     }
     let mask = relation_mask(condition)?;
     Some(match ty {
-        "F16" => relation(mask, Half::to_f32),
-        "F32" => relation(mask, |x: f32| x),
-        "F64" => relation(mask, |x: f64| x),
-        "I16" => relation(mask, |x: i16| x),
-        "U16" => relation(mask, |x: u16| x),
-        "I32" => relation(mask, |x: i32| x),
-        "U32" => relation(mask, |x: u32| x),
-        "I64" => relation(mask, |x: i64| x),
-        "U64" => relation(mask, |x: u64| x),
+        "f16" => relation(mask, Half::to_f32),
+        "f32" => relation(mask, |x: f32| x),
+        "f64" => relation(mask, |x: f64| x),
+        "i16" => relation(mask, |x: i16| x),
+        "u16" => relation(mask, |x: u16| x),
+        "i32" => relation(mask, |x: i32| x),
+        "u32" => relation(mask, |x: u32| x),
+        "i64" => relation(mask, |x: i64| x),
+        "u64" => relation(mask, |x: u64| x),
         _ => return None,
     })
 }

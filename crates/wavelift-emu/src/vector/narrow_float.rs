@@ -20,7 +20,7 @@ pub fn fp8_formats(machine: &Machine) -> [Format; 2] {
 pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
     use Op::*;
     let [fp8, bf8] = fp8_formats(machine);
-    let format = if inst.op.name().contains("BF8") { bf8 } else { fp8 };
+    let format = if inst.op.name().contains("bf8") { bf8 } else { fp8 };
     let op_sel = u32::from(inst.mods.op_sel);
     let widen = move |byte: u32| Format::F32.nearest(format.decode(byte.into()));
     let narrow = move |x: f32, rounding, mode: Mode| {
@@ -65,22 +65,22 @@ struct Scaled {
 
 /// The conversions whose operands can be too wide for a kernel. Their shapes are read from their names.
 pub fn prepare_wide(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
-    let Some(name) = inst.op.name().strip_prefix("V_CVT_SCALEF32_") else { return Ok(None) };
+    let Some(name) = inst.op.name().strip_prefix("v_cvt_scalef32_") else { return Ok(None) };
     let mut formats = name.rsplit('_').map(|word| match word {
-        "F32" => (Format::F32, Type::F32),
-        "F16" => (Format::F16, Type::F16Pair),
-        "BF16" => (Format::BF16, Type::Bf16Pair),
-        "FP8" => (Format::FP8, Type::Bits32),
-        "BF8" => (Format::BF8, Type::Bits32),
-        "FP6" => (Format::FP6, Type::Bits32),
-        "BF6" => (Format::BF6, Type::Bits32),
+        "f32" => (Format::F32, Type::F32),
+        "f16" => (Format::F16, Type::F16Pair),
+        "bf16" => (Format::BF16, Type::Bf16Pair),
+        "fp8" => (Format::FP8, Type::Bits32),
+        "bf8" => (Format::BF8, Type::Bits32),
+        "fp6" => (Format::FP6, Type::Bits32),
+        "bf6" => (Format::BF6, Type::Bits32),
         _ => (Format::FP4, Type::Bits32),
     });
     let (Some((from, source_type)), Some((to, _))) = (formats.next(), formats.next()) else { return Ok(None) };
-    let is_random = name.starts_with("SR_");
-    let count = match name.trim_start_matches("SR_").split('_').next() {
-        Some("PK") => 2,
-        Some("PK32" | "2XPK16") => 32,
+    let is_random = name.starts_with("sr_");
+    let count = match name.trim_start_matches("sr_").split('_').next() {
+        Some("pk") => 2,
+        Some("pk32" | "2xpk16") => 32,
         _ => 1,
     };
     let sources = if from == Format::F32 && count > 1 && !is_random { 2 } else { 1 };
