@@ -245,7 +245,8 @@ bitflags::bitflags! {
         const ANY_FORMAT = 1 << 15;
         /// A dot product.
         const DOT = 1 << 16;
-        /// `v_fma_mix`: `op_sel_hi` makes a source a half, and `abs` is the absolute value.
+        /// `v_fma_mix`: `abs` is the absolute value, and a source is an f32 unless `op_sel_hi` makes it a half. Its
+        /// slots have the type that assembly reads constants at, whatever `op_sel_hi` is.
         const MIX = 1 << 17;
         /// May change the program counter.
         const BRANCH = 1 << 18;

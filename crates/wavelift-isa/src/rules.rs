@@ -5,7 +5,7 @@ use wavelift_target::Features;
 use crate::encode::has_literal;
 use crate::error::{Fault, require};
 use crate::table::Family;
-use crate::{Bank, Class, Control, Error, Flags, Form, Inst, Isa, Op, Operand, Reg, Traits, Type};
+use crate::{Bank, Class, Control, Error, Flags, Form, Format, Inst, Isa, Op, Operand, Reg, Traits, Type};
 
 impl Isa {
     /// Checks that `inst` has an encoding and that the hardware accepts it. Half a dual pair is checked by itself.
@@ -107,6 +107,10 @@ impl Isa {
                 require(gds || !info.is(Traits::GDS), "the gds modifier is missing")?;
                 require(!gds || info.is(Traits::GDS) || self.subtarget().has(Features::GDS), "the processor has no GDS")
             }
+            Class::Global => {
+                require(!matches!(inst.src[2], Operand::Reg(Reg::EXEC_LO, _)), "the address cannot be in EXEC")
+            }
+            Class::Salu => self.check_scalar(inst),
             Class::Buffer if info.is(Traits::LDS_DMA) => {
                 require(inst.mods.flags.contains(Flags::LDS), "the lds modifier is missing")
             }
@@ -129,8 +133,33 @@ impl Isa {
         require(first.0 % alignment == 0, "a register tuple is misaligned")
     }
 
+    fn check_scalar(self, inst: &Inst) -> Result<(), Fault> {
+        use Op::*;
+        let Operand::Reg(source, _) = inst.src[0] else { return Ok(()) };
+        match inst.op {
+            S_WAITCNT_VSCNT | S_WAITCNT_VMCNT | S_WAITCNT_EXPCNT | S_WAITCNT_LGKMCNT
+                if self.family == Family::Rdna3 =>
+            {
+                require(source == Reg::NULL, "the register must be null")
+            }
+            S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST | S_BARRIER_INIT | S_BARRIER_JOIN | S_GET_BARRIER_STATE => {
+                require(source == Reg::M0, "the barrier must be a constant or M0")
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn check_vector(self, inst: &Inst) -> Result<(), Fault> {
         let info = self.info(inst.op);
+        if info.is(Traits::DOT) && inst.form == Form::Full {
+            let (op_sel, op_sel_hi) = (inst.mods.op_sel, inst.mods.op_sel_hi);
+            let in_order = match info.format {
+                Format::Vop3p if matches!(self.family, Family::Cdna3 | Family::Cdna4) => op_sel == 0 && op_sel_hi == 7,
+                Format::Vop3 => op_sel & 3 == 0,
+                _ => true,
+            };
+            require(in_order, "this dot product cannot choose the halves of its factors")?;
+        }
         // The lane of `v_writelane` travels outside the constant bus when it is in M0.
         let lane_in_m0 = inst.op == Op::V_WRITELANE_B32 && matches!(inst.src[1], Operand::Reg(Reg::M0, _));
         let reads = scalar_reads(&[inst], info.is(Traits::READS_M0), info.is(Traits::READS_VCC));
@@ -176,8 +205,7 @@ impl Isa {
         for (index, banks) in [4, 4, 2].into_iter().enumerate().skip(usize::from(two_moves)) {
             if let (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) = (port(x, index), port(y, index))
             {
-                let shared = a == b && self.family >= Family::Rdna4 && index < 2;
-                require(a % banks != b % banks || shared, "the halves of a dual pair read VGPRs of the same bank")?;
+                require(a % banks != b % banks, "the halves of a dual pair read VGPRs of the same bank")?;
             }
         }
         for (inst, index) in [x, y].into_iter().flat_map(|inst| (0..3).map(move |index| (inst, index))) {
@@ -207,7 +235,15 @@ fn scalar_reads(insts: &[&Inst], reads_m0: bool, reads_vcc: bool) -> usize {
     let mut count = 0;
     let implied = [(reads_m0, Reg::M0), (reads_vcc, Reg::VCC_LO)];
     let implied = implied.into_iter().filter(|read| read.0).map(|(_, reg)| Operand::Reg(reg, 1));
-    for operand in insts.iter().flat_map(|inst| inst.src).chain(implied) {
+    // The mask that a dual pair implies is a read of its own, even beside an operand that names it.
+    let sources = |inst: &&Inst| {
+        let mut sources = inst.src;
+        if inst.op == Op::V_CNDMASK_B32 && matches!(inst.form, Form::DualX | Form::DualY) {
+            sources[2] = Operand::Reg(Reg::VCC_LO, 2);
+        }
+        sources
+    };
+    for operand in insts.iter().flat_map(sources).chain(implied) {
         let is_scalar = matches!(operand, Operand::Reg(reg, _) if reg.bank() == Bank::Scalar && reg != Reg::NULL);
         let operand = match operand {
             // These are one value at any width.

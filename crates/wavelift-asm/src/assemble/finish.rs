@@ -73,6 +73,12 @@ impl Assembler {
     }
 
     fn apply_all(&mut self) -> Result<Vec<Reference>, Fault> {
+        // The name of a section stands for its start, unless it is a symbol's too.
+        for symbol in self.symbols.all.iter_mut().filter(|symbol| matches!(symbol.definition, Definition::Undefined)) {
+            if let Some(&section) = self.section_numbers.get(&symbol.name) {
+                (symbol.definition, symbol.is_internal) = (Definition::Label(Location { section, offset: 0 }), true);
+            }
+        }
         for number in 0..self.symbols.all.len() {
             self.symbols.resolve(number, false).map_err(|message| self.symbols.all[number].origin.fault(message))?;
         }
@@ -163,6 +169,7 @@ impl Assembler {
             (Some(constant), _) => Place::Absolute(constant as u64),
             (_, Some(location)) => Place::At(sections[location.section]?, location.offset),
             _ if is_private || !matches!(symbol.definition, Definition::Undefined) => return None,
+            _ if !is_referenced && symbol.binding.is_none() && symbol.visibility.is_none() => return None,
             _ => Place::Undefined,
         };
         // An alias is like what it stands for, unless it says otherwise.

@@ -7,14 +7,14 @@ mod code;
 mod labels;
 mod print;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use code::Code;
 use labels::{Labels, Place};
 use wavelift_isa::Isa;
 use wavelift_object::read::{CodeObject, Kernel, ReadError, Relocation, Section};
 use wavelift_object::write::SectionKind;
-use wavelift_object::{CodeObjectVersion, RelocationKind};
+use wavelift_object::{CodeObjectVersion, RelocationKind, Visibility};
 use wavelift_target::{Subtarget, TargetError, TargetId, WaveSize};
 
 /// Why a file cannot be disassembled.
@@ -123,6 +123,8 @@ struct Listing<'a> {
     entries: BTreeMap<Place, WaveSize>,
     /// What to write for the bytes at a place, and how many they are. A branch's is at the branch.
     expressions: BTreeMap<Place, (String, usize)>,
+    /// The names of the kernels that are written as directives and whose descriptors have the default visibility.
+    unprotected: HashSet<String>,
 }
 
 impl<'a> Listing<'a> {
@@ -135,8 +137,15 @@ impl<'a> Listing<'a> {
             Some((place, kernel.descriptor.subtarget(object.target).wave))
         };
         let entries = kernels.iter().filter_map(entry).collect();
-        let mut listing =
-            Self { object, labels, code: HashMap::new(), descriptors, entries, expressions: BTreeMap::new() };
+        let mut listing = Self {
+            object,
+            labels,
+            code: HashMap::new(),
+            descriptors,
+            entries,
+            expressions: BTreeMap::new(),
+            unprotected: HashSet::new(),
+        };
         for (index, section) in object.sections.iter().enumerate() {
             if kind_of(section) == Some(SectionKind::Text) {
                 let code = Code::read(&listing, index, isa);
@@ -161,6 +170,9 @@ impl<'a> Listing<'a> {
             }
         }
         listing.name_entries();
+        let written = listing.descriptors.keys().filter_map(|&place| listing.directives(place));
+        let unprotected = written.filter(|(kernel, ..)| kernel.symbol.visibility == Visibility::Default);
+        listing.unprotected = unprotected.map(|(_, name, _)| name.to_owned()).collect();
         Ok(listing)
     }
 

@@ -34,7 +34,7 @@ impl Listing<'_> {
         let mut out = self.header();
         for symbol in &self.labels.unplaced {
             let name = Name(&symbol.name).to_string();
-            attributes(&mut out, symbol, &name);
+            attributes(&mut out, symbol, symbol.visibility, &name);
             if !symbol.is_undefined {
                 line!(out, "\t.set {name}, {:#x}", symbol.value);
             }
@@ -155,7 +155,9 @@ impl Listing<'_> {
             line!(out, "\t.p2align 8");
         }
         for (symbol, name) in symbols.into_iter().flatten() {
-            attributes(out, symbol, name);
+            // `.amdhsa_kernel` protects an entry point by itself. Saying so here would protect the descriptor too.
+            let is_implied = symbol.visibility == Visibility::Protected && self.unprotected.contains(name.as_str());
+            attributes(out, symbol, if is_implied { Visibility::Default } else { symbol.visibility }, name);
             if descriptor.is_none_or(|descriptor| descriptor.name != symbol.name) {
                 if symbol.size != 0 && !measured.contains(name.as_str()) {
                     line!(out, "\t.size {name}, {}", symbol.size);
@@ -169,17 +171,19 @@ impl Listing<'_> {
     }
 
     /// The kernel whose descriptor is at `place`, its name and its directives, if those give the same bytes again.
-    fn directives(&self, place: Place) -> Option<(&Kernel<'_>, &str, KernelDirectives)> {
+    pub(super) fn directives(&self, place: Place) -> Option<(&Kernel<'_>, &str, KernelDirectives)> {
         let kernel = *self.descriptors.get(&place)?;
         let entry = self.labels.place_in(kernel.entry_section?, kernel.entry).filter(|&entry| self.is_entry(entry))?;
         let wanted = Name(kernel.symbol.name.strip_suffix(".kd")?).to_string();
-        let (_, name) = self.labels.symbols.get(&entry)?.iter().find(|symbol| symbol.1 == wanted)?;
+        let (symbol, name) = self.labels.symbols.get(&entry)?.iter().find(|symbol| symbol.1 == wanted)?;
         let directives = KernelDirectives::describing(&kernel.descriptor, self.object.target, self.object.version);
         let mut again = directives.finish().ok()?;
         again.set_entry_offset(kernel.descriptor.entry_offset());
         let is_plain = again.stray_bits(self.object.target.processor).is_empty() && !self.code.contains_key(&place.0);
         let is_aligned = place.1.is_multiple_of(KernelDescriptor::SIZE as u64);
-        (again == kernel.descriptor && is_plain && is_aligned).then_some((kernel, name, directives))
+        // A descriptor takes on the visibility of its entry point, and must not be hidden by that.
+        let stays_visible = symbol.visibility != Visibility::Hidden || kernel.symbol.visibility != Visibility::Default;
+        (again == kernel.descriptor && is_plain && is_aligned && stays_visible).then_some((kernel, name, directives))
     }
 
     fn instructions(&self, out: &mut String, section: usize, mut items: &[Item]) {
@@ -247,13 +251,13 @@ impl Listing<'_> {
     }
 }
 
-fn attributes(out: &mut String, symbol: &Symbol, name: &str) {
+fn attributes(out: &mut String, symbol: &Symbol, visibility: Visibility, name: &str) {
     match symbol.binding {
         Binding::Global => line!(out, "\t.globl {name}"),
         Binding::Weak => line!(out, "\t.weak {name}"),
         Binding::Local => {}
     }
-    match symbol.visibility {
+    match visibility {
         Visibility::Hidden => line!(out, "\t.hidden {name}"),
         Visibility::Protected => line!(out, "\t.protected {name}"),
         Visibility::Default => {}

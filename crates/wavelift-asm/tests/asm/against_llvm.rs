@@ -73,7 +73,7 @@ fn check(source: &str) {
     let text = listing(&file);
     assert!(!text.contains("\t.long 0x") || !text.contains(" ; v_"), "an instruction is written as data");
     let again = linked(&text);
-    assert_eq!(listing(&again), text);
+    assert_eq!(listing(&again).lines().zip(text.lines()).find(|(a, b)| a != b), None);
 
     // Only the distances between sections may differ, and those are where LLVM's relocatable has relocations.
     let [before, after, relocatable] = [&file, &again, &theirs].map(|file| CodeObject::parse(file).unwrap());

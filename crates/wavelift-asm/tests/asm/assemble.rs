@@ -14,7 +14,7 @@ fn a_kernel_gets_its_descriptor_symbols_and_metadata() {
     let [kernel] = &object.kernels().unwrap()[..] else { panic!("there is one kernel") };
     let symbol = |name: &str| object.symbols.iter().find(|symbol| symbol.name == name).unwrap();
     assert_eq!((kernel.name(), kernel.entry, kernel.entry % 256), ("sum", symbol("sum").value, 0));
-    assert_eq!((symbol("sum").size, symbol("sum").visibility), (88, Visibility::Protected));
+    assert_eq!((symbol("sum").size, symbol("sum").visibility), (84, Visibility::Protected));
     assert_eq!(kernel.metadata.as_ref().unwrap().symbol, "sum.kd");
     assert_eq!(object.version.number(), 5);
     for (field, value) in [
@@ -141,6 +141,7 @@ fn sections_are_saved_and_restored_and_debug_information_is_left_out() {
     );
     let sections: Vec<_> = object.sections.iter().map(|section| (&*section.name, section.size())).collect();
     assert_eq!(sections, [(".text", 4), (".rodata.a", 2), (".data", 1), (".bss", 24)]);
+    assert_eq!(object.symbols.iter().map(|symbol| &symbol.name).collect::<Vec<_>>(), ["room"]);
 }
 
 #[test]

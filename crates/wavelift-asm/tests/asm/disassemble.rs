@@ -26,6 +26,8 @@ fn linked_and_relocatable_objects_read_back() {
     ] {
         assert!(text.lines().any(|written| written.trim() == line), "{line} is not in\n{text}");
     }
+
+    assert_eq!(listing(&linked(&text)), text);
     assert_eq!(loaded(&linked(&text)), loaded(&file));
     assert_eq!(loaded(&linked(&listing(&object(KERNEL).to_relocatable().unwrap()))), loaded(&file));
 }

@@ -1,8 +1,13 @@
 //! Tests of the instruction table through the crate's interface.
 
+mod constants;
+mod encodings;
+mod rules;
 mod shared;
+mod snippets;
+mod table;
 
-use wavelift_isa::Isa;
+use wavelift_isa::{Error, Isa};
 use wavelift_target::Subtarget;
 
 /// One processor of each family.
@@ -10,6 +15,13 @@ const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100
 
 fn isa(processor: &str) -> Isa {
     Isa::new(Subtarget::new(processor.parse().unwrap()))
+}
+
+/// The bytes of one line, in hexadecimal.
+fn assemble(isa: Isa, line: &str) -> Result<String, Error> {
+    let mut bytes = Vec::new();
+    isa.encode(&isa.parse(line)?.insts(), &mut bytes)?;
+    Ok(hex(&bytes))
 }
 
 fn hex(bytes: &[u8]) -> String {

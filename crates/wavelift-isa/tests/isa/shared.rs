@@ -4,7 +4,7 @@ use std::fs;
 
 use wavelift_isa::{Error, Isa};
 
-use crate::{PROCESSORS, hex, isa, unhex};
+use crate::{PROCESSORS, assemble, hex, isa, unhex};
 
 fn check(isa: Isa, code: &str, text: &str) -> Result<(), Error> {
     let same = |ours: &str, theirs| if ours == theirs { Ok(()) } else { Err(Error::at(0, format!("we have {ours}"))) };
@@ -14,9 +14,7 @@ fn check(isa: Isa, code: &str, text: &str) -> Result<(), Error> {
     isa.encode(&decoded.insts(), &mut bytes)?;
     same(&hex(&bytes), code)?;
     assert_eq!(decoded.size, bytes.len(), "{text}");
-    bytes.clear();
-    isa.encode(&isa.parse(text)?.insts(), &mut bytes)?;
-    same(&hex(&bytes), code)?;
+    same(&assemble(isa, text)?, code)?;
     match decoded.second {
         Some(y) => isa.validate_dual(&decoded.first, &y),
         None => isa.validate(&decoded.first),

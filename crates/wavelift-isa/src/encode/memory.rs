@@ -1,0 +1,141 @@
+//! The memory encodings.
+
+use std::mem::take;
+
+use wavelift_target::Features;
+
+use super::{Encoder, bank};
+use crate::error::{Fault, require};
+use crate::layout::{self, ABSENT, Field, code};
+use crate::table::Family;
+use crate::{Bank, Class, Flags, Operand, Reg, Traits};
+
+impl Encoder<'_> {
+    pub(super) fn memory(&mut self) -> Result<(), Fault> {
+        let (inst, info) = (self.inst, self.info);
+        let fields = layout::memory(info.format, self.isa.family);
+        self.start(info.format, self.opcode, fields.dwords);
+        self.out.words[1] |= if info.src[2].exists() { fields.fixed } else { 0 };
+
+        let offset = take(&mut self.mods.imm);
+        require(offset == 0 || self.isa.offset_range(inst.op).contains(&offset), "the offset is out of range")?;
+        self.out.put(fields.offset, offset as u32 & fields.offset.mask());
+
+        let has_dst = inst.dst[0] != Operand::None;
+        let mut cache = take(&mut self.mods.cache);
+        if info.returns_by_choice() {
+            require(has_dst || cache & 1 == 0, "an atomic that returns a value needs a destination")?;
+            cache |= u8::from(has_dst);
+        } else {
+            let to_lds = inst.mods.flags.contains(Flags::LDS);
+            require(has_dst == (info.dst[0].exists() && !to_lds), "a load needs either a destination or lds")?;
+        }
+        let allowed = info.memory_flags();
+        let flags = self.mods.flags.intersection(allowed).bits() >> 1;
+        self.mods.flags.remove(allowed);
+        if cache | flags != 0 {
+            self.out.overflow |= u32::from(cache >> 5);
+            for index in 0..5 {
+                self.out.put(fields.cache[index], cache >> index & 1);
+                self.out.put(fields.flags[index], flags >> index & 1);
+            }
+        }
+        self.out.put(fields.dst, self.destination(inst.dst[0])?);
+        match info.class {
+            Class::Smem => self.scalar_memory(fields),
+            _ => self.vector_memory(fields),
+        }
+    }
+
+    /// The code of a scalar operand that is `null`, or its like, when absent.
+    fn scalar_or_null(&self, operand: Operand) -> Result<u32, Fault> {
+        self.source(if operand == Operand::None { Operand::Reg(Reg::NULL, 1) } else { operand })
+    }
+
+    fn present(&self, index: usize) -> Result<u32, Fault> {
+        let operand = self.inst.src[index];
+        require(self.info.src[index].exists() == (operand != Operand::None), "an operand is missing")?;
+        self.source(operand)
+    }
+
+    fn scalar_memory(&mut self, fields: &layout::Memory) -> Result<(), Fault> {
+        let (inst, info) = (self.inst, self.info);
+        let base = self.present(0)?;
+        require(base % 2 == 0, "the base must start at an even register")?;
+        self.out.put(fields.src[0], base / 2);
+        let data = self.present(2)?;
+        let is_narrow = inst.src[2] == Operand::Literal && self.isa.family == Family::Rdna4;
+        require(!is_narrow || inst.literal < 32, "the immediate does not fit in 5 bits")?;
+        self.out.put(fields.src[2], if inst.src[2] == Operand::Literal { inst.literal } else { data });
+        let zero_offset = self.take_flag(Flags::ZERO_OFFSET, true);
+        if !info.src[1].exists() {
+            return require(inst.mods.imm == 0, "an offset or immediate is not allowed here");
+        }
+        if !self.isa.is_cdna() {
+            self.out.put(fields.src[1], self.scalar_or_null(inst.src[1])?);
+        } else if inst.src[1] == Operand::None {
+            self.out.put(layout::SMEM_HAS_CONSTANT, true);
+        } else if inst.mods.imm == 0 && !zero_offset {
+            self.out.put(Field(fields.offset.0, 7), self.source(inst.src[1])?);
+        } else {
+            self.out.put(layout::SMEM_HAS_CONSTANT, true);
+            self.out.put(layout::SMEM_HAS_SGPR, true);
+            self.out.put(fields.src[1], self.source(inst.src[1])?);
+        }
+        Ok(())
+    }
+
+    fn vector_memory(&mut self, fields: &layout::Memory) -> Result<(), Fault> {
+        let (inst, info, family) = (self.inst, self.info, self.isa.family);
+        let data = [inst.dst[0], inst.src[1], if info.class == Class::Ds { inst.src[2] } else { Operand::None }];
+        let uses = |wanted| data.iter().any(|&operand| bank(operand) == Some(wanted));
+        if uses(Bank::Accumulator) {
+            require(!uses(Bank::Vector), "the data and the destination must all be VGPRs or all AGPRs")?;
+            require(fields.agpr != ABSENT, "the processor has no AGPRs")?;
+            self.out.put(fields.agpr, true);
+        }
+        // Global wave sync has no address, and keeps its data in that field.
+        let in_address_field = info.is(Traits::GDS) && !info.src[0].exists();
+        self.out.put(fields.src[usize::from(!in_address_field)], self.present(1)? & 255);
+        let has_vgpr = inst.src[0] != Operand::None;
+        let needs_vgpr = info.src[0].exists() && self.isa.src_dwords(inst, 0) != 0;
+        require(
+            has_vgpr == needs_vgpr || info.class == Class::Scratch,
+            "the VGPR address does not fit the addressing mode",
+        )?;
+        self.out.put(fields.src[0], self.source(inst.src[0])? & 255);
+        let has_sgpr = inst.src[2] != Operand::None;
+        match info.class {
+            Class::Ds => self.out.put(fields.src[2], self.present(2)? & 255),
+            Class::Buffer if !info.src[2].exists() => {}
+            Class::Buffer => {
+                let resource = self.present(2)?;
+                require(resource % 4 == 0, "the resource must start at a multiple of four")?;
+                self.out.put(fields.src[2], if family == Family::Rdna4 { resource } else { resource / 4 });
+                let restricted = self.isa.subtarget().has(Features::RESTRICTED_SOFFSET);
+                let offset = match inst.src[3] {
+                    Operand::None | Operand::Inline(128) if restricted => self.scalar_or_null(Operand::None)?,
+                    Operand::None => 128,
+                    Operand::Inline(_) if restricted => return Err("the scalar offset must be a register or null"),
+                    operand => self.source(operand)?,
+                };
+                self.out.put(fields.src[3], offset);
+            }
+            Class::Flat if self.isa.is_cdna() => {}
+            class => {
+                let one_address = class == Class::Scratch && fields.has_vgpr_address == ABSENT;
+                if one_address {
+                    let allowed = has_vgpr != has_sgpr || !has_vgpr && family == Family::Rdna2;
+                    require(allowed, "the address must be either a VGPR or an SGPR on this processor")?;
+                } else if class == Class::Scratch {
+                    self.out.put(fields.has_vgpr_address, has_vgpr);
+                }
+                let no_address = !has_sgpr && (self.isa.is_cdna() || one_address && !has_vgpr);
+                let address = if no_address { code::NO_ADDRESS } else { self.scalar_or_null(inst.src[2])? };
+                require(no_address || address != code::NO_ADDRESS, "exec_hi cannot be an address")?;
+                self.out.put(fields.src[2], address);
+            }
+        }
+        Ok(())
+    }
+}

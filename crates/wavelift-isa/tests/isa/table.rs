@@ -1,0 +1,148 @@
+//! Properties of every row, on every processor.
+
+use std::io::Write as _;
+use std::process::{Command, Stdio};
+
+use wavelift_isa::{Accepts, Class, Control, Flags, Form, Inst, Isa, Op, Operand, Reg, Slot, Traits, Type};
+use wavelift_target::{Processor, Subtarget, TargetId, WaveSize};
+
+use crate::{PROCESSORS, isa};
+
+/// An instruction of `op` with registers that differ from slot to slot.
+fn example(isa: Isa, op: Op, form: Form) -> Inst {
+    let (info, mut inst) = (isa.info(op), Inst { form, ..Inst::new(op) });
+    let operand = |slot: Slot, position: u16, dwords: u8| match slot.accepts {
+        _ if !slot.exists() || dwords == 0 => Operand::None,
+        _ if slot.ty == Type::Mask => Operand::Reg(Reg::VCC_LO, dwords),
+        accepts if accepts.contains(Accepts::VGPR) => Operand::Reg(Reg::vgpr(32 * position), dwords),
+        accepts if accepts.contains(Accepts::AGPR) => Operand::Reg(Reg::agpr(32 * position), dwords),
+        accepts if accepts.contains(Accepts::INLINE) && info.class != Class::Buffer => Operand::Inline(129),
+        Accepts::LITERAL => Operand::Literal,
+        _ if op.name().starts_with("s_waitcnt_") => Operand::Reg(Reg::NULL, 1),
+        _ => Operand::Reg(Reg::sgpr(16 * position), dwords),
+    };
+    for index in (0..5).rev() {
+        inst.src[index] = operand(info.src[index], 1 + index as u16, isa.src_dwords(&inst, index));
+    }
+    inst.dst = [0, 1].map(|index| operand(info.dst[index], 0, isa.dst_dwords(&inst, index)));
+    match info.tied.map(usize::from) {
+        Some(tied) if info.is(Traits::ATOMIC) => inst.dst[0] = inst.src[tied],
+        Some(tied) => inst.src[tied] = inst.dst[0],
+        None if info.is(Traits::SWAP) => (inst.dst[1], inst.src[1]) = (inst.src[0], inst.dst[0]),
+        None => {}
+    }
+    if info.class == Class::Scratch {
+        inst.src[2] = Operand::None;
+    }
+    inst.literal =
+        if inst.src.contains(&Operand::Literal) { if info.class == Class::Smem { 7 } else { 0x45 } } else { 0 };
+    inst.mods.cache = u8::from(info.is(Traits::ATOMIC) && info.class != Class::Ds);
+    inst.mods.flags.set(Flags::GDS, info.is(Traits::GDS));
+    inst.mods.flags.set(Flags::LDS, info.is(Traits::LDS_DMA) && info.class == Class::Buffer);
+    if info.is(Traits::MFMA) {
+        inst.mods.control = Control::Matrix { cbsz: 0, abid: 0, blgp: 0 };
+    }
+    inst
+}
+
+/// Every operation in every form but the dual ones, with DPP and SDWA where it takes them.
+fn examples(isa: Isa) -> Vec<Inst> {
+    let dpp = Control::Dpp16 { ctrl: 0x153, row_mask: 5, bank_mask: 6, bound_ctrl: true, fetch_inactive: false };
+    let mut insts = Vec::new();
+    for (&op, form) in Op::all().iter().flat_map(|op| [(op, Form::Full), (op, Form::Short)]) {
+        if isa.has_form(op, form) {
+            let inst = example(isa, op, form);
+            let with = |control| Inst { mods: wavelift_isa::Modifiers { control, ..inst.mods }, ..inst };
+            let src_sel = [4, if isa.info(op).src[1].exists() { 1 } else { 6 }];
+            let sdwa = Control::Sdwa { dst_sel: 6, dst_unused: 0, src_sel, sext: [false; 2] };
+            insts.push(inst);
+            insts.extend(isa.has_dpp(op, form).then(|| with(dpp)));
+            insts.extend((form == Form::Short && isa.has_sdwa(op)).then(|| with(sdwa)));
+        }
+    }
+    insts
+}
+
+fn bytes(isa: Isa, inst: Inst) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    isa.encode(&[inst], &mut bytes).unwrap();
+    bytes
+}
+
+#[test]
+fn every_operation_survives_its_bytes_and_its_text() {
+    for isa in PROCESSORS.map(isa) {
+        for inst in examples(isa) {
+            let text = isa.display(&[inst]).to_string();
+            assert_eq!(isa.validate(&inst), Ok(()), "{text}");
+            let bytes = bytes(isa, inst);
+            assert_eq!(bytes.len(), isa.size(&inst) as usize, "{text}");
+            assert_eq!(isa.decode(&bytes).map(|decoded| decoded.first), Ok(inst), "{text}");
+            assert_eq!(isa.parse(&text).map(|parsed| self::bytes(isa, parsed.first)), Ok(bytes), "{text}");
+        }
+    }
+}
+
+#[test]
+fn names_and_twins_are_consistent() {
+    assert_eq!(Op::all().len(), Op::COUNT);
+    for (number, &op) in Op::all().iter().enumerate() {
+        assert_eq!((op as usize, Op::named(op.name())), (number, Some(op)));
+        if let Some(twin) = op.info().twin {
+            assert_eq!(twin.info().twin, Some(op));
+            assert!(PROCESSORS.map(isa).iter().any(|isa| isa.has(op) && isa.has(twin)), "{op:?}");
+        }
+    }
+}
+
+#[test]
+fn features_narrow_a_family() {
+    for (op, with, without) in [
+        (Op::S_ADD_F32, "gfx1150", "gfx1100"),
+        (Op::V_CVT_F32_FP8, "gfx942", "gfx9-4-generic"),
+        (Op::V_MFMA_F32_16X16X8XF32, "gfx942", "gfx9-4-generic"),
+        (Op::S_ENDPGM, "gfx90a", "gfx900"),
+    ] {
+        assert!(isa(with).has(op) && !isa(without).has(op), "{op:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn llvm_encodes_every_operation_alike() {
+    let mut failures = Vec::new();
+    for processor in Processor::supported() {
+        for wave in [WaveSize::Wave32, WaveSize::Wave64].into_iter().filter(|&wave| processor.supports_wave(wave)) {
+            let isa = Isa::new(Subtarget { wave, ..Subtarget::new(TargetId::new(processor)) });
+            let insts = examples(isa);
+            let source: String = insts.iter().map(|&inst| format!("{}\n", isa.display(&[inst]))).collect();
+            let mut child = Command::new("llvm-mc-22")
+                .args(["-triple=amdgcn-amd-amdhsa", "-show-encoding", &format!("-mcpu={}", processor.name)])
+                .arg(format!("-mattr=+wavefrontsize{}", wave.lanes()))
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap();
+            child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+            let output = child.wait_with_output().unwrap();
+            if !output.status.success() {
+                failures.push(format!("{} {wave:?}\n{}", processor.name, String::from_utf8_lossy(&output.stderr)));
+                continue;
+            }
+            let listing = String::from_utf8(output.stdout).unwrap();
+            let theirs: Vec<_> = listing.lines().filter_map(|line| line.split_once("; encoding: ")).collect();
+            assert_eq!(theirs.len(), insts.len());
+            for ((inst, ours), (text, encoding)) in insts.into_iter().zip(source.lines()).zip(theirs) {
+                // LLVM's assembler prints these without their suffix or their symbolic operand.
+                let is_echoed_otherwise =
+                    matches!(inst.op, Op::V_NOP | Op::V_CLREXCP | Op::V_PIPEFLUSH | Op::S_VERSION);
+                let bytes: Vec<_> = bytes(isa, inst).iter().map(|byte| format!("{byte:#04x}")).collect();
+                if format!("[{}]", bytes.join(",")) != encoding || ours != text.trim() && !is_echoed_otherwise {
+                    failures.push(format!("{} {ours} is {} {encoding}", processor.name, text.trim()));
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
