@@ -1,21 +1,21 @@
 //! With xnack on, a page fault replays a whole run of memory instructions, so none may overwrite what one reads.
 
+use std::collections::VecDeque;
+
 use wavelift_isa::Class;
 
-use super::footprint::Footprint;
+use super::footprint::{Footprint, RegSet};
 use crate::step::Step;
 use crate::trap::{Result, Trap};
 
-/// Longer runs than this are checked in parts, which keeps the cost of each instruction bounded.
-const MAX_LENGTH: usize = 256;
+/// LLVM looks no further back than this, and emits longer clauses that do overwrite their inputs. Those are exempt.
+const REACH: usize = 5;
 
-/// The steps of the current run of scalar, or of vector, memory instructions.
+/// The last steps of the current run of scalar, or of vector, memory instructions.
 #[derive(Default)]
 pub struct Clause {
-    members: Vec<u32>,
+    members: VecDeque<u32>,
     is_scalar: bool,
-    reads: super::RegSet,
-    writes: super::RegSet,
 }
 
 impl Clause {
@@ -35,24 +35,26 @@ impl Clause {
 
     fn extend(&mut self, steps: &[Step], id: u32, next: &Footprint) -> Result {
         let is_scalar = next.info.class == Class::Smem;
-        if self.members.is_empty() || self.is_scalar != is_scalar || self.members.len() == MAX_LENGTH {
-            self.members.clear();
-            (self.is_scalar, self.reads, self.writes) = (is_scalar, Default::default(), Default::default());
+        if std::mem::replace(&mut self.is_scalar, is_scalar) != is_scalar {
+            self.end();
         }
+        let earlier = || self.members.iter().rev().map(|&member| &steps[member as usize].footprint);
+        let writes = earlier().fold(RegSet::default(), |writes, member| writes | member.writes);
         // A lone load may overwrite its address: it writes nothing until it can no longer fault.
-        let follows_load = !self.writes.is_empty();
-        (self.reads, self.writes) = (self.reads | next.reads, self.writes | next.writes);
-        if follows_load && self.reads.meets(&self.writes) {
-            let clobbered = self.reads & self.writes;
-            let earlier = || self.members.iter().map(|&member| &steps[member as usize].footprint);
-            let other = earlier().find(|member| member.touches.meets(&clobbered)).or(earlier().next_back());
-            let message = format!(
-                "a memory clause overwrites {}, which it reads, so an xnack replay would go wrong",
-                clobbered.name()
-            );
-            return Err(Trap::new(message).against(other.unwrap_or(next).address));
+        if !writes.is_empty() {
+            let clobbered = earlier().fold(next.reads, |reads, member| reads | member.reads) & (writes | next.writes);
+            if !clobbered.is_empty() {
+                let other = earlier().find(|member| member.touches.meets(&clobbered)).or(earlier().next());
+                let name = clobbered.name();
+                let message =
+                    format!("a memory clause overwrites {name}, which it reads, so an xnack replay would go wrong");
+                return Err(Trap::new(message).against(other.unwrap_or(next).address));
+            }
         }
-        self.members.push(id);
+        if self.members.len() == REACH {
+            self.members.pop_front();
+        }
+        self.members.push_back(id);
         Ok(())
     }
 }
