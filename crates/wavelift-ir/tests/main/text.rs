@@ -31,12 +31,11 @@ fn the_way_a_file_is_saved_changes_nothing() {
         TOUR.trim_end().to_owned(),
         TOUR.replace("%index", "%zähler").replace("%sum", "%\"Σ x\""),
         TOUR.replace("@\"größe\"", "@\"gr\\C3\\B6\\C3\\9Fe\""),
-        TOUR.replace(", ", " , /* ) \" */ "),
+        TOUR.replace(", i32", " , /* ) \" > */ i32"),
         TOUR.replace(", scope: ", ", ; a comment with ) and \"\n scope: "),
     ];
     for (index, variant) in variants.iter().enumerate() {
-        let printed = read(variant).to_string().replace(" , /* ) \\22 */ ", ", ");
-        assert_eq!(printed, expected, "variant {index}");
+        assert_eq!(read(variant).to_string(), expected, "variant {index}");
     }
 }
 
