@@ -6,10 +6,12 @@
 
 mod emit;
 mod generate;
+mod gpu;
 pub mod host;
 mod program;
 mod reduce;
 
 pub use generate::Features;
+pub use gpu::{Compiler, Failure, Target};
 pub use program::Program;
 pub use reduce::reduce;

@@ -1,6 +1,6 @@
 //! The generator's own guarantees, and a short campaign.
 
-use wavelift_fuzz::{Features, Program, host, reduce};
+use wavelift_fuzz::{Compiler, Features, Program, Target, host, reduce};
 
 fn programs(seeds: std::ops::Range<u64>, features: Features) -> Vec<Program> {
     seeds.map(|seed| Program::generate(seed, features)).collect()
@@ -10,7 +10,7 @@ fn programs(seeds: std::ops::Range<u64>, features: Features) -> Vec<Program> {
 fn a_seed_always_gives_the_same_valid_module() {
     for (seed, program) in (0..).zip(programs(0..150, Features::all())) {
         assert_eq!(program, Program::generate(seed, Features::all()));
-        if let Err(error) = wavelift_ir::read(program.gpu_text().as_bytes(), "fuzz.ll") {
+        if let Err(error) = wavelift_ir::read(program.gpu_text("").as_bytes(), "fuzz.ll") {
             panic!("seed {seed}: {error}");
         }
     }
@@ -19,7 +19,7 @@ fn a_seed_always_gives_the_same_valid_module() {
 #[test]
 fn features_that_are_switched_off_never_appear() {
     for program in programs(0..100, Features::empty()) {
-        let text = program.gpu_text();
+        let text = program.gpu_text("");
         for word in ["switch", "float", "alloca", "addrspace(3)", "unreachable", "atomicrmw", "<", "@f1", "num-vgpr"] {
             assert!(!text.contains(word), "{word} in\n{text}");
         }
@@ -28,11 +28,11 @@ fn features_that_are_switched_off_never_appear() {
 
 #[test]
 fn reduction_keeps_the_failure_and_little_else() {
-    let fails = |program: &Program| program.gpu_text().contains("switch");
+    let fails = |program: &Program| program.gpu_text("").contains("switch");
     let large = programs(0..100, Features::all())
         .into_iter()
-        .find(|program| fails(program) && program.gpu_text().lines().count() > 300);
-    let reduced = reduce(large.unwrap(), |candidates| candidates.iter().position(fails)).gpu_text();
+        .find(|program| fails(program) && program.gpu_text("").lines().count() > 300);
+    let reduced = reduce(large.unwrap(), |candidates| candidates.iter().position(fails)).gpu_text("");
     wavelift_ir::read(reduced.as_bytes(), "reduced.ll").unwrap();
     assert!(reduced.contains("switch") && reduced.lines().count() < 45, "{reduced}");
 }
@@ -45,5 +45,16 @@ fn the_host_gives_one_result_at_any_optimization_level() {
     let (plain, optimized) = (host::run(&programs, 0).unwrap(), host::run(&programs, 2).unwrap());
     for (seed, (plain, optimized)) in plain.iter().zip(&optimized).enumerate() {
         assert_eq!(Program::describe_difference(plain, optimized), None, "seed {seed}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn random_programs_give_the_hosts_results() {
+    let programs = [programs(0..40, Features::CONTROL_FLOW), programs(40..80, Features::all())].concat();
+    let targets = ["gfx942", "gfx1100", "gfx90a", "gfx1201", "gfx950", "gfx1030", "gfx1100/+wavefrontsize64"];
+    for ((seed, program), expected) in programs.iter().enumerate().zip(host::run(&programs, 0).unwrap()) {
+        let target: Target = targets[seed % targets.len()].parse().unwrap();
+        assert_eq!(target.check(program, Compiler::Wavelift, &expected), Ok(()), "seed {seed} on {target}");
     }
 }

@@ -58,8 +58,8 @@ macro_rules! define {
 use {define, line};
 
 impl Program {
-    /// The module for the GPU. Its kernel is called `main`.
-    pub fn gpu_text(&self) -> String {
+    /// The module for the GPU. Its kernel is called `main`, and its functions have these `target-features`.
+    pub fn gpu_text(&self, features: &str) -> String {
         let (mut declarations, size) = (BTreeSet::new(), self.workgroup_size);
         let mut text = "target triple = \"amdgcn-amd-amdhsa\"\n".to_owned();
         for (region, name, bytes) in
@@ -74,8 +74,9 @@ impl Program {
         }
         text += &self.functions_text(None, &mut declarations);
         text.extend(declarations);
-        let attributes = self.attributes.join(" ");
-        text + &format!("attributes #0 = {{ \"amdgpu-flat-work-group-size\"=\"1,{size}\" {attributes} }}\n")
+        let (budgets, features) = (self.attributes.join(" "), format!("\"target-features\"=\"{features}\""));
+        _ = writeln!(text, "attributes #0 = {{ \"amdgpu-flat-work-group-size\"=\"1,{size}\" {features} {budgets} }}");
+        text + &format!("attributes #1 = {{ convergent {features} }}\n")
     }
 
     /// The host's functions, of which `@{prefix}run` runs one work-item. They need [`crate::host`]'s variables.
@@ -240,8 +241,10 @@ impl Writer<'_> {
         match (self.is_kernel, self.is_host()) {
             (true, false) => format!("define amdgpu_kernel void {name}{params} #0 {{\n"),
             (true, true) => format!("define internal void {name}{params} {{\n"),
-            (false, _) => {
-                format!("define internal {} {name}{params} {{\n", self.held(function.variables[function.results[0]]))
+            (false, is_host) => {
+                let (result, group) =
+                    (self.held(function.variables[function.results[0]]), if is_host { "" } else { " #1" });
+                format!("define internal {result} {name}{params}{group} {{\n")
             }
         }
     }

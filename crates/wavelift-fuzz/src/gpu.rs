@@ -1,0 +1,155 @@
+//! Compiles a program, runs it in the emulator with every check on, and judges the result.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+use std::str::FromStr;
+
+use wavelift_emu::{Argument, Device, Launch};
+use wavelift_target::TargetId;
+
+use crate::Program;
+
+/// Far more wave-instructions than any program needs.
+const INSTRUCTION_LIMIT: u64 = 20_000_000;
+
+/// A target ID and function features, written `gfx942:xnack+` or `gfx1100/+wavefrontsize64/+cumode`.
+#[derive(Clone, Debug)]
+pub struct Target {
+    id: TargetId,
+    features: Vec<String>,
+}
+
+impl FromStr for Target {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut parts = text.split('/');
+        let id = parts.next().unwrap_or_default().parse::<TargetId>().map_err(|error| error.to_string())?;
+        Ok(Self { id, features: parts.map(String::from).collect() })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)?;
+        self.features.iter().try_for_each(|feature| write!(f, "/{feature}"))
+    }
+}
+
+/// Who compiles the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Compiler {
+    /// This project, with its verifiers on.
+    Wavelift,
+    /// `llc-22` and `ld.lld-22`, which tests the generator and the emulator.
+    Llvm,
+}
+
+/// How a program failed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Failure {
+    /// The compiler refused it.
+    Refused(String),
+    /// The compiler or the emulator panicked.
+    Panicked(String),
+    /// The emulator stopped it.
+    Faulted(String),
+    /// It gave other results than the host.
+    Wrong(String),
+}
+
+impl Failure {
+    /// What failures with one cause have in common: the kind, and the start of the message without its numbers.
+    pub fn signature(&self) -> String {
+        let text = if let Self::Wrong(_) = self { "wrong".to_owned() } else { self.to_string() };
+        let words = text.lines().next().unwrap_or_default().split_whitespace();
+        words
+            .filter(|word| !word.contains(|character: char| character.is_ascii_digit()))
+            .take(14)
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(message) => write!(f, "refused: {message}"),
+            Self::Panicked(message) => write!(f, "panicked: {message}"),
+            Self::Faulted(message) => write!(f, "faulted: {message}"),
+            Self::Wrong(message) => write!(f, "wrong: {message}"),
+        }
+    }
+}
+
+impl Target {
+    /// The target ID, without the function features.
+    pub fn id(&self) -> TargetId {
+        self.id
+    }
+
+    /// The module that is compiled for this target.
+    pub fn text(&self, program: &Program) -> String {
+        program.gpu_text(&self.features.join(","))
+    }
+
+    /// Checks that `program` leaves `expected` in its output buffer.
+    pub fn check(&self, program: &Program, compiler: Compiler, expected: &[u8]) -> Result<(), Failure> {
+        let attempt = || {
+            let code_object = match compiler {
+                Compiler::Wavelift => self.compile(program).map_err(|error| error.to_string()),
+                Compiler::Llvm => self.compile_with_llvm(program).map_err(|error| error.to_string()),
+            };
+            let output = self.run(program, &code_object.map_err(Failure::Refused)?);
+            let output = output.map_err(|error| Failure::Faulted(error.to_string()))?;
+            Program::describe_difference(expected, &output).map_or(Ok(()), |difference| Err(Failure::Wrong(difference)))
+        };
+        catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|payload| {
+            let message =
+                payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+            Err(Failure::Panicked(message.unwrap_or_default().to_owned()))
+        })
+    }
+
+    fn compile(&self, program: &Program) -> Result<Vec<u8>, wavelift_ir::Error> {
+        let mut options = wavelift_codegen::Options { verify: true, jobs: 1, ..Default::default() };
+        options.lower.target = Some(self.id);
+        let module = wavelift_ir::read(self.text(program).as_bytes(), "kernel.ll")?;
+        Ok(wavelift_codegen::compile(module, &options)?.bytes)
+    }
+
+    fn compile_with_llvm(&self, program: &Program) -> std::io::Result<Vec<u8>> {
+        let folder = tempfile::tempdir()?;
+        std::fs::write(folder.path().join("k.ll"), self.text(program))?;
+        let id = self.id.to_string();
+        let mut parts = id.split(':');
+        let processor = format!("-mcpu={}", parts.next().unwrap_or_default());
+        let settings =
+            parts.map(|setting| setting.split_at(setting.len() - 1)).map(|(name, sign)| format!("{sign}{name}"));
+        let features =
+            format!("-mattr={}", settings.chain(self.features.iter().cloned()).collect::<Vec<_>>().join(","));
+        let llc = ["llc-22", &processor, &features, "-filetype=obj", "k.ll", "-o", "k.o"];
+        for command in [&llc[..], &["ld.lld-22", "-shared", "k.o", "-o", "k.hsaco"]] {
+            let output = Command::new(command[0]).args(&command[1..]).current_dir(&folder).output()?;
+            if !output.status.success() {
+                let messages = String::from_utf8_lossy(&output.stderr);
+                return Err(std::io::Error::other(messages.lines().next().unwrap_or(command[0])));
+            }
+        }
+        std::fs::read(folder.path().join("k.hsaco"))
+    }
+
+    fn run(&self, program: &Program, code_object: &[u8]) -> Result<Vec<u8>, wavelift_emu::Error> {
+        let (mut device, input) = (Device::new(self.id)?, Program::input());
+        device.load(code_object)?;
+        let output = device.allocate("out", &vec![0; program.output_bytes()], program.output_bytes() as u64)?;
+        let buffers = [output, device.allocate("in", &input, input.len() as u64)?].map(Argument::Buffer);
+        let mut launch = Launch::new("main", &[program.grid_size()], &[program.workgroup_size()]);
+        launch.arguments =
+            buffers.into_iter().chain(program.value_arguments().into_iter().map(Argument::Value)).collect();
+        (launch.threads, launch.instruction_limit) = (1, INSTRUCTION_LIMIT);
+        device.run(&launch, None)?;
+        device.read(output)
+    }
+}
