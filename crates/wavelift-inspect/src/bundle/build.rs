@@ -56,7 +56,10 @@ impl Builder {
             let (id, target) = identify(group, entry)?;
             let is_wanted = |target: TargetId| devices.iter().any(|device| target.runs_on(device).is_ok());
             if id.starts_with("host-") {
-                self.host.get_or_insert(Member { id, target, bytes: group.bytes(entry)?.to_vec() });
+                // An empty one is made anew, as LLVM 22's bundler refuses the shorter triples that older ones wrote.
+                if !entry.range.is_empty() {
+                    self.host.get_or_insert(Member { id, target, bytes: group.bytes(entry)?.to_vec() });
+                }
             } else if devices.is_empty() || target.is_some_and(is_wanted) {
                 self.push(Member { id, target, bytes: group.bytes(entry)?.to_vec() })?;
             }
@@ -121,10 +124,11 @@ impl Builder {
     }
 }
 
-/// An entry's ID and target. A code object that is not from a bundle gets the ID that clang would give it.
+/// An entry's ID, as clang spells it today, and its target.
 fn identify(group: &Group<'_>, entry: &Entry) -> Result<(String, Option<TargetId>), ReadError> {
     if let Some(id) = &entry.id {
-        return Ok((id.clone(), entry.named_target()));
+        let (kind, target) = (id.split('-').next().unwrap_or_default(), entry.named_target());
+        return Ok((target.map_or(id.clone(), |target| format!("{kind}-{}", target.with_triple())), target));
     }
     let object = group.open(entry)?;
     if !object.is_linked {

@@ -2,6 +2,8 @@
 
 mod text;
 
+use std::collections::HashMap;
+
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use wavelift_object::read::{self, CodeObject, ReadError};
 use wavelift_object::{Field, KernelDescriptor, metadata};
@@ -153,8 +155,19 @@ pub struct Filter<'a> {
     pub name: Option<&'a str>,
 }
 
-/// Describes an entry's code object, unless the filter leaves it out.
-pub fn describe(group: &Group<'_>, entry: &Entry, filter: Filter<'_>) -> Result<Option<Object>, ReadError> {
+/// Describes each code object of a group that the filter lets through.
+pub fn describe<'a>(group: &'a Group<'_>, filter: Filter<'a>) -> impl Iterator<Item = Result<Object, ReadError>> + 'a {
+    // The entries of a bundle have the same kernels, and demangling costs more than all the rest.
+    let mut demangled = HashMap::new();
+    group.gpu_entries().filter_map(move |entry| describe_entry(group, entry, filter, &mut demangled).transpose())
+}
+
+fn describe_entry(
+    group: &Group<'_>,
+    entry: &Entry,
+    filter: Filter<'_>,
+    demangled: &mut HashMap<String, Option<String>>,
+) -> Result<Option<Object>, ReadError> {
     let is_excluded = |target: TargetId| filter.device.is_some_and(|device| target.runs_on(&device).is_err());
     if entry.named_target().is_some_and(is_excluded) {
         return Ok(None);
@@ -165,6 +178,9 @@ pub fn describe(group: &Group<'_>, entry: &Entry, filter: Filter<'_>) -> Result<
     }
     let metadata = object.metadata().map_err(|error| group.locate(entry, error))?.unwrap_or_default();
     let mut kernels = kernels(&object, metadata.kernels).map_err(|error| group.locate(entry, error))?;
+    for kernel in &mut kernels {
+        kernel.demangled = demangled.entry(kernel.name.clone()).or_insert_with_key(|name| demangle(name)).clone();
+    }
     if let Some(text) = filter.name {
         kernels.retain(|kernel| kernel.name.contains(text) || kernel.shown_name().contains(text));
     }
@@ -184,8 +200,7 @@ pub fn describe(group: &Group<'_>, entry: &Entry, filter: Filter<'_>) -> Result<
 /// The kernels of the metadata in its order, then any descriptors that it leaves out.
 fn kernels(object: &CodeObject<'_>, listed: Vec<metadata::Kernel>) -> Result<Vec<Kernel>, ReadError> {
     let found = object.descriptors()?;
-    let mut by_symbol: std::collections::HashMap<_, _> =
-        found.iter().map(|kernel| (&*kernel.symbol.name, kernel)).collect();
+    let mut by_symbol: HashMap<_, _> = found.iter().map(|kernel| (&*kernel.symbol.name, kernel)).collect();
     let mut kernels = Vec::with_capacity(listed.len());
     for metadata in listed {
         let found = by_symbol.remove(metadata.symbol.as_str());
@@ -219,7 +234,7 @@ impl Kernel {
         let preloading = descriptor.filter(|_| Field::KernargPreloadLength.exists_on(target.processor));
         Self {
             occupancy: occupancy(target, &kernel, descriptor),
-            demangled: demangle(&kernel.name),
+            demangled: None,
             name: kernel.name,
             symbol: kernel.symbol,
             kind: kernel.kind.unwrap_or(metadata::KernelKind::Normal).name(),

@@ -102,6 +102,23 @@ fn pruning_keeps_what_runs_on_the_devices() {
 }
 
 #[test]
+fn ids_from_older_bundlers_are_respelled() {
+    let current = bundle(&["gfx1030"], None);
+    let mut old = current.clone();
+    let mut respell = |from: &str, to: &str| {
+        let at = memchr::memmem::find(&old, from.as_bytes()).unwrap();
+        old[at - 8] = to.len() as u8;
+        old.splice(at..at + from.len(), to.bytes());
+        old.splice(1000..1000, vec![0; from.len() - to.len()]);
+    };
+    respell("host-x86_64-unknown-linux-gnu-", "host-x86_64-unknown-linux");
+    respell("hipv4-amdgcn-amd-amdhsa--gfx1030", "hipv4-amdgcn-amd-amdhsa-gfx1030");
+    let mut builder = Builder::default();
+    builder.add(&only_group(&old), &[]).unwrap();
+    assert_eq!(builder.finish(None).unwrap(), current);
+}
+
+#[test]
 fn a_bundle_that_a_runtime_would_misread_is_refused() {
     let refusal = |targets: [&str; 2]| {
         let mut builder = Builder::default();
@@ -131,9 +148,9 @@ fn corruption_is_reported_or_harmless() {
             }
             for group in scan(&file).into_iter().flatten().flatten() {
                 reported += check_bundle(&group).len();
-                for entry in group.gpu_entries() {
+                for (entry, described) in group.gpu_entries().zip(describe(&group, Filter::default())) {
                     let findings = check_entry(&group, entry);
-                    assert!(describe(&group, entry, Filter::default()).is_ok() || !findings.is_empty());
+                    assert!(described.is_ok() || !findings.is_empty());
                     reported += usize::from(!findings.is_empty());
                 }
             }

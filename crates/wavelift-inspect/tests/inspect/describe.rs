@@ -5,8 +5,7 @@ use wavelift_inspect::{Escaped, demangle};
 use crate::sample::{Sample, only_group};
 
 fn described(file: &[u8], filter: Filter<'_>) -> Option<Object> {
-    let group = only_group(file);
-    describe(&group, &group.entries[0], filter).unwrap()
+    describe(&only_group(file), filter).next().map(Result::unwrap)
 }
 
 pub fn json(file: &[u8]) -> Value {

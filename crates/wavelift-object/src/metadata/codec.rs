@@ -83,7 +83,9 @@ impl Stored for String {
     fn load(value: &ValueRef<'_>) -> Result<Self, MetadataError> {
         match value {
             // LLVM copies names from the IR, where they are any bytes.
-            ValueRef::String(string) => Ok(String::from_utf8_lossy(string.as_bytes()).into_owned()),
+            ValueRef::String(string) => Ok(string
+                .as_str()
+                .map_or_else(|| String::from_utf8_lossy(string.as_bytes()).into_owned(), str::to_owned)),
             _ => Err(MetadataError::expected("a string")),
         }
     }

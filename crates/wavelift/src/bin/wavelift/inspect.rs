@@ -62,9 +62,9 @@ pub fn run(args: Args) -> Result {
         match found {
             Found::Damage(error) => listing.add_damage(source, error),
             Found::Group(group) => {
-                for entry in group.gpu_entries() {
-                    match describe::describe(group, entry, filter) {
-                        Ok(Some(object)) if filter.name.is_none() || !object.kernels.is_empty() => {
+                for object in describe::describe(group, filter) {
+                    match object {
+                        Ok(object) if filter.name.is_none() || !object.kernels.is_empty() => {
                             listing.add(source, &object)?
                         }
                         Ok(_) => {}
