@@ -45,7 +45,12 @@ pub(crate) struct Uses(Vec<u32>);
 
 impl Uses {
     pub fn is_single(&self, value: Value) -> bool {
-        self.0.get(value.index()) == Some(&1)
+        self.count(value) == 1
+    }
+
+    /// Zero for a value that was made after the count.
+    pub fn count(&self, value: Value) -> u32 {
+        self.0.get(value.index()).copied().unwrap_or(0)
     }
 }
 

@@ -79,9 +79,13 @@ impl Selector<'_> {
     }
 
     fn fused_machine(&mut self, value: Value, op: IsaOp, defs: &[Operand], mods: Modifiers) {
-        match self.contraction(value, op, mods).or_else(|| self.three_way_bound(value, op, mods)) {
-            Some((fused, operands, mods)) => self.vector_machine(fused, defs, &operands, mods),
-            None => self.vector_machine(op, defs, self.lir.operands(value), mods),
+        let fused = self.contraction(value, op, mods).or_else(|| self.three_way_bound(value, op, mods));
+        let (op, operands, mods) = match &fused {
+            Some((op, operands, mods)) => (*op, operands.as_slice(), *mods),
+            None => (op, self.lir.operands(value), mods),
+        };
+        if !self.unpack(value, op, operands, mods) {
+            self.vector_machine(op, defs, operands, mods);
         }
     }
 
@@ -189,7 +193,7 @@ impl Selector<'_> {
     }
 
     /// Uses `v_fmaak` or `v_fmamk` where VOP3 has no room for a literal. Returns whether it could.
-    fn fma_with_literal(&mut self, def: Operand, sources: &[Source], mods: Modifiers) -> bool {
+    pub(super) fn fma_with_literal(&mut self, def: Operand, sources: &[Source], mods: Modifiers) -> bool {
         if self.isa.subtarget().has(Features::VOP3_LITERAL) || mods != Modifiers::default() {
             return false;
         }
@@ -254,91 +258,8 @@ impl Selector<'_> {
         }
         match self.source(value) {
             // A constant would be read as a float or as a half depending on the processor.
-            source @ Source::Const(1..) if is_mix && is_half => self.in_bank(source, Bank::Scalar, 1).into(),
+            source @ Source::Const(1..) if is_mix => self.in_bank(source, Bank::Scalar, 1).into(),
             source => source,
-        }
-    }
-
-    /// A source of a packed instruction, with the choice and the signs of its halves in `mods`.
-    fn packed_source(&mut self, info: &OpInfo, index: usize, value: Value, mods: &mut Modifiers) -> Source {
-        let (ty, bit) = (info.src[index].ty, 1 << index);
-        if info.is(Traits::DOT) || mods.op_sel & bit != 0 || mods.op_sel_hi & bit == 0 {
-            return self.source(value);
-        }
-        let negates = info.is(Traits::NEG) && ty.is_float();
-        let (source, picks, signs) = match ty {
-            IsaType::PackedF32 | IsaType::PackedB32 => self.packed_dwords(value, ty, negates),
-            IsaType::PackedF16 | IsaType::PackedB16 => self.packed_halves(value, ty, negates),
-            _ => return self.source(value),
-        };
-        let [pick_low, pick_high, neg_low, neg_high] =
-            [picks[0], picks[1], signs[0], signs[1]].map(|set| u8::from(set) << index);
-        (mods.op_sel, mods.op_sel_hi) = (mods.op_sel | pick_low, mods.op_sel_hi & !bit | pick_high);
-        (mods.neg, mods.abs) = (mods.neg ^ neg_low, mods.abs ^ neg_high);
-        source
-    }
-
-    fn without_fneg(&self, value: Value, float: Float, negates: bool) -> (Value, bool) {
-        if negates && self.lir[value].op == Op::FNeg(float) {
-            (self.lir.operands(value)[0], true)
-        } else {
-            (value, false)
-        }
-    }
-
-    /// A dword, which of its halves each half of `value` is, and whether each is negated.
-    fn packed_halves(&mut self, value: Value, ty: IsaType, negates: bool) -> (Source, [bool; 2], [bool; 2]) {
-        let (value, negated) = self.without_fneg(value, Float::F16x2, negates);
-        if let Some(bits) = self.lir.constant(value)
-            && bits >> 16 == bits & 0xffff
-            && let low = if bits & 0x8000 != 0 && ty == IsaType::PackedB16 { bits | 0xffff_0000 } else { bits & 0xffff }
-            && inline(low, ty).is_some()
-        {
-            return (Source::Const(low), [false; 2], [negated; 2]);
-        }
-        if let (Op::Pack16, &[low, high]) = (self.lir[value].op, self.lir.operands(value)) {
-            let [low, high] = [low, high].map(|half| {
-                let (half, negated) = self.without_fneg(half, Float::F16, negates);
-                let whole = self.lir.high_half_of(half);
-                (whole.unwrap_or(half), whole.is_some(), negated)
-            });
-            if low.0 == high.0 {
-                return (self.source(low.0), [low.1, high.1], [low.2 != negated, high.2 != negated]);
-            }
-        }
-        (self.source(value), [false, true], [negated; 2])
-    }
-
-    /// The same for a pair of dwords.
-    fn packed_dwords(&mut self, value: Value, ty: IsaType, negates: bool) -> (Source, [bool; 2], [bool; 2]) {
-        if let Some(bits) = self.lir.constant(value)
-            && bits >> 32 == bits & 0xffff_ffff
-            && let Some(constant) = inline(bits, ty)
-        {
-            return (constant.into(), [false; 2], [false; 2]);
-        }
-        let [(low, low_negated), (high, high_negated)] = [0, 1].map(|index| {
-            let (holder, first) = self.locate(value, index, 1);
-            let (plain, negated) = self.without_fneg(holder, Float::F32, negates);
-            (self.locate(plain, first, 1), negated)
-        });
-        let signs = [low_negated, high_negated];
-        let (holder, pair) = (low.0, low.1 & !1);
-        if holder == high.0 && pair == high.1 & !1 && self.lir.constant(holder).is_none() {
-            if pair + 2 <= self.dwords(holder) {
-                return (self.part(holder, pair, 2), [low.1 != pair, high.1 != pair], signs);
-            }
-            let single = self.dword(holder, low.1);
-            return (self.padded_to_pair(single).into(), [false; 2], signs);
-        }
-        (self.source(value), [false, true], [false; 2])
-    }
-
-    /// A pair of registers whose first is `single`.
-    fn padded_to_pair(&mut self, single: Source) -> Operand {
-        match single {
-            Source::Reg(operand) => self.copy(operand, self.bank_of_operand(operand), 2),
-            _ => self.in_bank(single, Bank::Scalar, 2),
         }
     }
 }

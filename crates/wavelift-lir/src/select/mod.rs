@@ -16,6 +16,7 @@ mod machine;
 mod masks;
 mod memory;
 mod operand;
+mod packed;
 mod wide;
 
 use cranelift_entity::packed_option::PackedOption;

@@ -281,9 +281,9 @@ impl Graph {
         }
     }
 
-    pub fn peak_in_given_order(&self, at_end: Pressure) -> Pressure {
+    pub fn peak_in_given_order(&self, at_end: Pressure) -> i32 {
         let mut live: Vec<bool> = self.locals.iter().map(|local| local.is_live_at_end).collect();
-        let (mut pressure, mut peak) = (at_end, at_end);
+        let (mut pressure, mut peak) = (at_end, at_end.vector);
         for node in self.nodes.iter().rev() {
             pressure -= node.defined;
             for local in self.reads_of(node) {
@@ -291,7 +291,7 @@ impl Graph {
                     pressure += self.locals[local].weight;
                 }
             }
-            peak = Pressure { scalar: peak.scalar.max(pressure.scalar), vector: peak.vector.max(pressure.vector) };
+            peak = peak.max(pressure.vector);
         }
         peak
     }

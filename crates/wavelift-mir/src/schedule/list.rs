@@ -28,6 +28,16 @@ impl State {
     }
 }
 
+/// How an order turned out.
+#[derive(Clone, Copy)]
+pub(super) struct Outcome {
+    /// The most VGPRs that are live at once.
+    pub peak: i32,
+    pub time: u32,
+    /// A limit had a say in it.
+    pub was_limited: bool,
+}
+
 /// The scheduler's buffers. Its heaps may hold nodes that have since been placed.
 #[derive(Default)]
 pub(super) struct List {
@@ -35,20 +45,20 @@ pub(super) struct List {
     pub order: Vec<u32>,
     states: Vec<State>,
     live: Vec<bool>,
-    timely: BinaryHeap<u32>,
+    timely: BinaryHeap<u64>,
     too_soon: BinaryHeap<(Reverse<u32>, u32)>,
     /// Every node that can be placed, once the pressure has first reached a limit.
-    by_rank: [BinaryHeap<u32>; RANKS],
-    freeing_scalars: BinaryHeap<u32>,
+    by_rank: [BinaryHeap<u64>; RANKS],
+    freeing_scalars: BinaryHeap<u64>,
     is_ranked: bool,
     time: u32,
 }
 
 impl List {
-    /// Fills [`List::order`], and returns the greatest pressure that it has.
-    pub fn run(&mut self, graph: &Graph, at_end: Pressure, limit: Pressure) -> Pressure {
+    /// Fills [`List::order`].
+    pub fn run(&mut self, graph: &Graph, at_end: Pressure, limit: Pressure) -> Outcome {
         self.start(graph);
-        let (mut pressure, mut peak) = (at_end, at_end);
+        let (mut pressure, mut peak) = (at_end, at_end.vector);
         while let Some(mut node) = self.next_in_time() {
             let growth = self.states[node as usize].growth;
             if pressure.vector + growth.vector.max(0) > limit.vector {
@@ -59,10 +69,10 @@ impl List {
                 node = first_unplaced(&mut self.freeing_scalars, &self.states).unwrap_or(node);
             }
             pressure += self.states[node as usize].growth;
-            peak = Pressure { scalar: peak.scalar.max(pressure.scalar), vector: peak.vector.max(pressure.vector) };
+            peak = peak.max(pressure.vector);
             self.place(graph, node);
         }
-        peak
+        Outcome { peak, time: self.time, was_limited: self.is_ranked }
     }
 
     fn start(&mut self, graph: &Graph) {
@@ -100,7 +110,7 @@ impl List {
                 return first_unplaced(&mut self.timely, &self.states).or(Some(node));
             }
             self.too_soon.pop();
-            self.timely.push(node);
+            self.timely.push(node.into());
         }
         first_unplaced(&mut self.timely, &self.states)
     }
@@ -114,9 +124,11 @@ impl List {
     fn rank(&mut self, node: u32) {
         let state = &self.states[node as usize];
         if self.is_ranked && state.waiting == 0 && !state.is_placed {
-            self.by_rank[state.rank()].push(node);
+            // Of the nodes that free registers, the one that stalls least goes first.
+            let urgency = if state.rank() == 0 { u32::MAX - state.earliest.max(self.time) } else { 0 };
+            self.by_rank[state.rank()].push(u64::from(urgency) << 32 | u64::from(node));
             if state.growth.scalar < 0 {
-                self.freeing_scalars.push(node);
+                self.freeing_scalars.push(node.into());
             }
         }
     }
@@ -124,7 +136,7 @@ impl List {
     fn release(&mut self, node: u32) {
         match self.states[node as usize].earliest {
             earliest if earliest > self.time => self.too_soon.push((Reverse(earliest), node)),
-            _ => self.timely.push(node),
+            _ => self.timely.push(node.into()),
         }
         self.rank(node);
     }
@@ -162,9 +174,10 @@ impl List {
     }
 }
 
-fn first_unplaced(heap: &mut BinaryHeap<u32>, states: &[State]) -> Option<u32> {
-    while states[*heap.peek()? as usize].is_placed {
+/// The top of a heap whose keys have a node as their low half.
+fn first_unplaced(heap: &mut BinaryHeap<u64>, states: &[State]) -> Option<u32> {
+    while states[*heap.peek()? as u32 as usize].is_placed {
         heap.pop();
     }
-    heap.peek().copied()
+    heap.peek().map(|&key| key as u32)
 }

@@ -1,7 +1,7 @@
 //! Orders each block's instructions to hide latency within a register limit.
 //!
 //! Needs and guarantees: the invariants of [`crate::virt`]. The limit starts as that of the best occupancy that the
-//! function can have, and rises only to the step that some block turns out to need, so the blocks under most pressure
+//! function can have, and rises only to the step that some block needs or profits from, so the blocks under most pressure
 //! go first. Cost: O(n log n), for at most three attempts at a region.
 
 mod graph;
@@ -12,6 +12,7 @@ use cranelift_entity::EntityRef;
 use wavelift_isa::{Bank, Isa, Traits};
 
 use self::graph::{Graph, Pressure, Role};
+use self::list::Outcome;
 use crate::Block;
 use crate::regalloc::{self, Liveness};
 use crate::virt::{Exit, Function, Inst, Opcode, Test};
@@ -73,7 +74,7 @@ impl Scheduler {
     fn raise_limit(&mut self, function: &Function, vgprs: i32) {
         let subtarget = function.context.subtarget;
         let step = subtarget.vgpr_budget(subtarget.waves_with_vgprs(vgprs as u32));
-        self.vector_limit = self.vector_limit.max(step.min(function.context.budget.vgprs.min(256).into()) as i32);
+        self.vector_limit = self.vector_limit.max(most_vgprs(function).min(step as i32));
     }
 
     /// Schedules the regions between the instructions that nothing crosses, last first.
@@ -117,28 +118,49 @@ impl Scheduler {
             return;
         }
         self.graph.build(self.isa, function, insts, &self.live);
-        let scalar = i32::from(function.context.budget.sgprs) - SCALAR_SLACK;
-        let attempt = |this: &mut Self, vector: i32| {
-            this.list.run(&this.graph, at_end, Pressure { scalar, vector: vector - VECTOR_SLACK }).vector
-        };
-        let peak = attempt(self, self.vector_limit);
-        std::mem::swap(&mut self.order, &mut self.list.order);
-        if peak > self.vector_limit {
-            // A greedy order can be worse than the given one, which is always there to fall back on.
-            let given = self.graph.peak_in_given_order(at_end).vector;
-            let (limit, least) = (self.vector_limit, peak.min(given));
-            if given < peak {
-                self.order.clear();
-            }
-            self.raise_limit(function, least);
-            if self.vector_limit > limit && attempt(self, self.vector_limit) <= self.vector_limit.max(least) {
-                std::mem::swap(&mut self.order, &mut self.list.order);
-            }
-        }
+        self.choose_order(function, at_end);
         if !self.order.iter().rev().is_sorted() {
             let given = insts.to_vec();
             let ordered = self.order.iter().rev().flat_map(|&node| &given[self.graph.insts_of(node)]);
             insts.iter_mut().zip(ordered).for_each(|(place, inst)| *place = *inst);
         }
     }
+
+    /// Orders the graph within the limit, unless a higher one gains more time than it loses waves.
+    fn choose_order(&mut self, function: &Function, at_end: Pressure) {
+        let scalar = i32::from(function.context.budget.sgprs) - SCALAR_SLACK;
+        let (limit, most) = (self.vector_limit, most_vgprs(function));
+        let mut best = self.list.run(&self.graph, at_end, Pressure { scalar, vector: limit - VECTOR_SLACK });
+        std::mem::swap(&mut self.order, &mut self.list.order);
+        let waves = |peak: i32| function.context.subtarget.waves_with_vgprs(peak.max(limit) as u32);
+        let cost = |outcome: Outcome| {
+            ((outcome.peak - most).max(0), u64::from(outcome.time) * 1024 / u64::from(waves(outcome.peak)))
+        };
+        let mut higher = most;
+        for _ in 0..2 {
+            if !best.was_limited || higher <= limit {
+                break;
+            }
+            let outcome = self.list.run(&self.graph, at_end, Pressure { scalar, vector: higher - VECTOR_SLACK });
+            // The next try is halfway to what this one took.
+            let halfway = (waves(outcome.peak) + waves(best.peak)).div_ceil(2);
+            higher = function.context.subtarget.vgpr_budget(halfway).min(most as u32) as i32;
+            if cost(outcome) < cost(best) {
+                best = Outcome { was_limited: true, ..outcome };
+                std::mem::swap(&mut self.order, &mut self.list.order);
+            }
+            if higher >= outcome.peak {
+                break;
+            }
+        }
+        // A greedy order can be worse than the given one, which is always there to fall back on.
+        if best.peak > most && self.graph.peak_in_given_order(at_end) < best.peak {
+            self.order.clear();
+        }
+        self.raise_limit(function, best.peak);
+    }
+}
+
+fn most_vgprs(function: &Function) -> i32 {
+    function.context.budget.vgprs.min(256).into()
 }

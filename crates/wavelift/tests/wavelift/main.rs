@@ -2,6 +2,8 @@
 
 mod binaries;
 mod command;
+mod control_flow;
+mod examples;
 mod library;
 mod output;
 mod support;
