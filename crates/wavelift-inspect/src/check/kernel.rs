@@ -223,7 +223,7 @@ fn check_instructions(
         used.scratch.filter(|_| !has_stack(descriptor) && !descriptor.is_set(Field::EnablePrivateSegment))
     {
         report.add(
-            Rule::ScratchNotEnabled,
+            Rule::ScratchWithoutStack,
             format_args!("the instruction at {address:#x} uses scratch, which is not enabled"),
         );
     }

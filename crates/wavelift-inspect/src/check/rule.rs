@@ -126,9 +126,12 @@ rules! {
     ScratchLimit("scratch-limit", Error, "use less stack"),
     /// The largest workgroup that the metadata allows does not fit with the kernel's VGPRs.
     WorkgroupTooLarge("workgroup-too-large", Warning, "lower .max_flat_workgroup_size, or use fewer VGPRs"),
-    /// The kernel uses scratch, but the descriptor does not enable it.
+    /// The kernel has a stack, but the descriptor does not enable scratch.
     ScratchNotEnabled("scratch-not-enabled", Error,
         "set .amdhsa_enable_private_segment, or .amdhsa_system_sgpr_private_segment_wavefront_offset where that is its name"),
+    /// A kernel with no stack and no scratch has a scratch instruction. LLVM leaves one, never run, in flat atomics.
+    ScratchWithoutStack("scratch-without-stack", Warning,
+        "if the instruction can run, give the kernel a private segment and enable it"),
     /// The user SGPR count is less than what is enabled, or more than the hardware fills.
     UserSgprCount("user-sgpr-count", Error, "correct .amdhsa_user_sgpr_count"),
     /// A wave32 kernel has fewer than the 16 initial SGPRs that an erratum requires.

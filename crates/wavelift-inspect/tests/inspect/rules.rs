@@ -159,15 +159,12 @@ fn breaking(rule: Rule) -> Vec<Vec<u8>> {
         }),
         Rule::ScratchLimit => spoil(|sample| set_scratch(sample, 1 << 17)),
         Rule::WorkgroupTooLarge => spoil(|sample| sample.descriptor.set(Field::VgprBlocks, 16u32)),
-        Rule::ScratchNotEnabled => {
-            let by_size = spoil(|sample| {
-                set_scratch(sample, 16);
-                sample.descriptor.set(Field::EnablePrivateSegment, false);
-            });
-            return vec![
-                by_size,
-                spoil(|sample| sample.code = vec![inst(Op::SCRATCH_LOAD_DWORD, vgpr(1), &[vgpr(0)], 0)]),
-            ];
+        Rule::ScratchNotEnabled => spoil(|sample| {
+            set_scratch(sample, 16);
+            sample.descriptor.set(Field::EnablePrivateSegment, false);
+        }),
+        Rule::ScratchWithoutStack => {
+            spoil(|sample| sample.code = vec![inst(Op::SCRATCH_LOAD_DWORD, vgpr(1), &[vgpr(0)], 0)])
         }
         Rule::UserSgprCount => {
             return [1u32, 17].map(|count| spoil(|sample| sample.descriptor.set(Field::UserSgprCount, count))).into();
