@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use crate::{Global, Inst, Module};
+use cranelift_entity::EntityRef;
+
+use crate::{Const, Constant, Global, GlobalKind, Inst, Module};
 
 /// How many characters of a long line are shown on each side of the column.
 const EXCERPT_REACH: usize = 100;
@@ -55,6 +57,40 @@ impl Error {
             error.0.excerpt = module.display_inst(body, inst).to_string().chars().take(4 * EXCERPT_REACH).collect();
         }
         error
+    }
+
+    /// Says that nothing defines `symbol`, at the first instruction or initializer that uses it.
+    #[cold]
+    pub fn undefined(module: &Module, symbol: Global) -> Self {
+        let mut mentions: Vec<bool> = Vec::with_capacity(module.constants.count());
+        for constant in (0..module.constants.count()).map(Const::new) {
+            let any = |parts: &[Const]| parts.iter().any(|part| mentions[part.index()]);
+            mentions.push(match &module.constants[constant] {
+                Constant::Global(global) => *global == symbol,
+                Constant::Aggregate(parts) | Constant::Gep { operands: parts, .. } => any(parts),
+                &Constant::Cast { value, .. } => any(&[value]),
+                &Constant::Binary { lhs, rhs, .. } => any(&[lhs, rhs]),
+                _ => false,
+            });
+        }
+        let is_mention = |constant: Const| mentions[constant.index()];
+        let message = format!("@{} is an undefined symbol: no input or library defines it", module[symbol].name);
+        let at_user = module.symbols.iter().find_map(|&user| match &module[user].kind {
+            GlobalKind::Variable(variable) => {
+                variable.initializer.is_some_and(is_mention).then(|| Self::at_global(module, user, &message))
+            }
+            GlobalKind::Alias(target) => is_mention(*target).then(|| Self::at_global(module, user, &message)),
+            GlobalKind::Function(function) => {
+                let body = function.body.as_ref()?;
+                let inst = body.insts().find(|&inst| {
+                    let mut is_user = false;
+                    body.for_each_operand(inst, |operand| is_user |= operand.as_const().is_some_and(is_mention));
+                    is_user
+                })?;
+                Some(Self::at_inst(module, user, inst, &message))
+            }
+        });
+        at_user.unwrap_or_else(|| Self::in_file(&module[symbol].file, message))
     }
 
     /// An error at a byte offset of `text`.

@@ -24,6 +24,7 @@
 #[cfg(feature = "emulator")]
 pub mod emulator;
 mod error;
+mod linking;
 mod options;
 mod report;
 
@@ -33,17 +34,23 @@ pub use report::{DynamicStack, DynamicStackCause, Kernel, PreloadedArgument};
 
 use wavelift_codegen::output;
 
-/// A module of LLVM IR.
+/// A module of LLVM IR, as text or bitcode.
 #[derive(Clone, Copy, Debug)]
 pub struct Input<'a> {
     name: &'a str,
     contents: &'a [u8],
+    is_library: bool,
 }
 
 impl<'a> Input<'a> {
     /// An input that messages call `name`. Its kind is recognized from its contents.
     pub fn new(name: &'a str, contents: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self { name, contents: contents.as_ref() }
+        Self { name, contents: contents.as_ref(), is_library: false }
+    }
+
+    /// An input from which only the definitions that the others need are taken, such as ROCm's `ocml.bc`.
+    pub fn library(name: &'a str, contents: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self { is_library: true, ..Self::new(name, contents) }
     }
 }
 
@@ -57,13 +64,13 @@ pub struct Output {
     pub kernels: Vec<Kernel>,
 }
 
-/// Compiles `inputs` into one output. The same inputs and options give the same bytes.
+/// Links `inputs` and compiles them into one output. The same inputs and options give the same bytes.
 ///
 /// # Errors
 ///
 /// If an input is malformed, uses what wavelift does not support, or does not fit the processor.
 pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error> {
-    let module = read(inputs)?;
+    let module = linking::read(inputs, options)?;
     let format = match options.format {
         Format::CodeObject => output::Format::Linked,
         Format::Relocatable => output::Format::Relocatable,
@@ -81,11 +88,4 @@ pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error>
         Error::in_ir(ErrorKind::Compilation, error.with_source(source))
     })?;
     Ok(Output { bytes: output.bytes, kernels: output.kernels.into_iter().map(Kernel::new).collect() })
-}
-
-fn read(inputs: &[Input<'_>]) -> Result<wavelift_ir::Module, Error> {
-    let [input] = inputs else {
-        return Err(Error::in_options(format_args!("one input is needed, and there are {}", inputs.len())));
-    };
-    wavelift_ir::read(input.contents, input.name).map_err(|error| Error::in_ir(ErrorKind::Input, error))
 }

@@ -123,6 +123,9 @@ impl<'a> Image<'a> {
 
     pub fn explain(&self, error: &WriteError) -> Error {
         match error {
+            WriteError::Undefined { symbol } if let Some(global) = self.module.find(symbol) => {
+                Error::undefined(self.module, global)
+            }
             WriteError::Undefined { symbol }
             | WriteError::Duplicate { symbol }
             | WriteError::Relocation { symbol, .. }

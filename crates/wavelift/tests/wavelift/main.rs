@@ -5,5 +5,6 @@ mod command;
 mod control_flow;
 mod examples;
 mod library;
+mod linking;
 mod output;
 mod support;

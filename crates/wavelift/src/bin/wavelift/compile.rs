@@ -13,6 +13,12 @@ pub struct Args {
     /// LLVM IR, or `-` for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
+    /// A library of IR or bitcode, from which only what is used is taken
+    #[arg(long, value_name = "FILE")]
+    link: Vec<PathBuf>,
+    /// A folder with ROCm's device libraries (ocml.bc and others), to link after any --link
+    #[arg(long, value_name = "DIR")]
+    device_libs: Option<PathBuf>,
     /// A target ID, such as gfx1100 or gfx90a:sramecc+:xnack- [default: the module's target-cpu]
     #[arg(long, value_name = "ID")]
     target: Option<Target>,
@@ -72,12 +78,21 @@ pub fn run(args: Args) -> Result {
     if args.report.as_ref() == Some(&destination) {
         return Err(Failure::usage("the report and the output would go to the same place"));
     }
+    let paths = [args.inputs.clone(), libraries(&args)].concat();
     for written in args.report.iter().chain([&destination]) {
-        files::refuse_overwriting(&args.inputs, written)?;
+        files::refuse_overwriting(&paths, written)?;
     }
     let contents =
-        args.inputs.iter().map(|path| Ok((files::input_name(path), files::read(path)?))).collect::<Result<Vec<_>>>()?;
-    let inputs: Vec<_> = contents.iter().map(|(name, bytes)| Input::new(name, bytes)).collect();
+        paths.iter().map(|path| Ok((files::input_name(path), files::read(path)?))).collect::<Result<Vec<_>>>()?;
+    let inputs: Vec<_> = contents
+        .iter()
+        .enumerate()
+        .map(
+            |(index, (name, bytes))| {
+                if index < args.inputs.len() { Input::new(name, bytes) } else { Input::library(name, bytes) }
+            },
+        )
+        .collect();
     let output = wavelift::compile(&inputs, &options(&args)).map_err(|error| match error.kind() {
         ErrorKind::Options => Failure::usage(error),
         _ => Failure::input(error),
@@ -91,6 +106,15 @@ pub fn run(args: Args) -> Result {
         }
     }
     files::write(&destination, &output.bytes)
+}
+
+/// Of the device libraries only ocml.bc must be there: Triton ships no opencl.bc.
+fn libraries(args: &Args) -> Vec<PathBuf> {
+    let in_folder = args.device_libs.iter().flat_map(|folder| {
+        let optional = ["ockl.bc", "opencl.bc"].map(|name| folder.join(name)).into_iter().filter(|path| path.exists());
+        std::iter::once(folder.join("ocml.bc")).chain(optional)
+    });
+    args.link.iter().cloned().chain(in_folder).collect()
 }
 
 fn options(args: &Args) -> Options {
