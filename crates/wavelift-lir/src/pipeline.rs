@@ -17,12 +17,17 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
     opt::mark_unclobbered_loads(&mut function, &cfg);
     finished("hoist");
 
-    let mut uniformity = Uniformity::of(&function, &cfg);
-    isolate_loop_results(&mut function, &cfg, &mut uniformity);
+    let mut uniformity = analyse(&mut function, &cfg);
+    let mut editor = opt::Editor::new(function, &cfg, &mut uniformity);
+    let has_new_blocks = opt::reduce_atomics(&mut editor);
+    let mut function = editor.finish();
+    if has_new_blocks {
+        cfg = cfg::normalize(&mut function);
+        uniformity = analyse(&mut function, &cfg);
+    }
     if waterfall::add_waterfall_loops(&mut function, &uniformity) {
         cfg = cfg::normalize(&mut function);
-        uniformity = Uniformity::of(&function, &cfg);
-        isolate_loop_results(&mut function, &cfg, &mut uniformity);
+        uniformity = analyse(&mut function, &cfg);
     }
     finished("uniformity");
 
@@ -36,4 +41,10 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
     let selected = select::select(&function, &cfg, &uniformity, &uses);
     finished("select");
     selected
+}
+
+fn analyse(function: &mut Function, cfg: &cfg::Cfg) -> Uniformity {
+    let mut uniformity = Uniformity::of(function, cfg);
+    isolate_loop_results(function, cfg, &mut uniformity);
+    uniformity
 }

@@ -1,10 +1,12 @@
-//! Optimizations of a normalized function. None changes its control flow.
+//! Optimizations of a normalized function.
 
+mod atomics;
 mod clobbers;
 mod hoist;
 mod merge;
 mod regroup;
 
+pub(crate) use atomics::reduce_atomics;
 pub(crate) use clobbers::mark_unclobbered_loads;
 pub(crate) use hoist::hoist;
 pub(crate) use merge::merge_accesses;
@@ -33,8 +35,11 @@ impl<'a> Editor<'a> {
         Self { builder: Builder::resume(function), cfg, uniformity, replacements, analysed }
     }
 
+    /// The function, whose uniformity is then out of date if it has new blocks.
     pub fn finish(mut self) -> Function {
-        self.analyse_new_values();
+        if self.builder.blocks.len() == self.cfg.blocks.len() {
+            self.analyse_new_values();
+        }
         let mut function = self.builder.finish();
         self.replacements.apply(&mut function);
         function

@@ -1,9 +1,15 @@
-//! Joins a vector instruction with the one that feeds it: multiply-adds, three-way bounds, and DPP moves.
+//! Joins a vector instruction with the one that feeds it: multiply-adds, three-way bounds, DPP moves
+//! and fields of dwords.
 
-use wavelift_isa::{Control, Form, Format, Modifiers, Op as IsaOp, Traits};
+use wavelift_isa::{Control, Form, Format, Modifiers, Op as IsaOp, Traits, Type as IsaType};
 
 use super::Selector;
+use super::emit::{Sources, inline};
 use crate::{Flags, Float, Op, Type, Value};
+
+/// SDWA's selectors, after the four for bytes.
+const WORD_0: u8 = 4;
+const DWORD: u8 = 6;
 
 /// The constant that leaves the other operand of an operation as it is.
 fn identity(op: IsaOp) -> Option<u32> {
@@ -116,5 +122,55 @@ impl Selector<'_> {
             }
         }
         false
+    }
+
+    /// Emits `value` as `op` with SDWA, if a source is a byte or word of a VGPR. Returns whether it did.
+    pub(super) fn absorb_fields(&mut self, value: Value, op: IsaOp, operands: &[Value]) -> bool {
+        if !self.isa.has_sdwa(op) {
+            return false;
+        }
+        let info = self.isa.info(op);
+        if info.format == Format::Vopc
+            || info.dst[1].exists()
+            || operands.len() != info.src_count()
+            || operands.len() > 2
+        {
+            return false;
+        }
+        let mut parts = [(Value::NONE, DWORD, false); 2];
+        for ((part, &operand), slot) in parts.iter_mut().zip(operands).zip(info.src) {
+            let needs_more = match self.lir.constant(operand) {
+                Some(bits) => inline(bits, slot.ty).is_none(),
+                None => matches!(self.lir[operand].op, Op::FNeg(_) | Op::FAbs(_)),
+            };
+            if needs_more {
+                return false;
+            }
+            *part = self.byte_or_word(operand, slot.ty).unwrap_or((operand, DWORD, false));
+        }
+        if parts.iter().all(|part| part.1 == DWORD) {
+            return false;
+        }
+        let (src_sel, sext) = (parts.map(|part| part.1), parts.map(|part| part.2));
+        let sources: Sources = parts[..operands.len()].iter().map(|part| self.dword(part.0, 0)).collect();
+        let (def, control) = (self.def(value), Control::Sdwa { dst_sel: DWORD, dst_unused: 0, src_sel, sext });
+        self.emit(op, &[def], &sources, Modifiers { control, ..Modifiers::default() });
+        true
+    }
+
+    /// The dword that `value` is an extended byte or word of, the selector for it, and whether the sign is extended.
+    fn byte_or_word(&self, value: Value, slot: IsaType) -> Option<(Value, u8, bool)> {
+        let (source, width, is_signed) = match (self.lir[value].op, self.lir.with_constant(value)) {
+            (Op::And, Some((source, mask @ (0xff | 0xffff)))) => (source, mask.count_ones(), false),
+            (op @ (Op::LShr | Op::AShr), Some((_, amount @ (16 | 24)))) => (value, 32 - amount as u32, op == Op::AShr),
+            (Op::SignExtend(width @ (8 | 16)), _) => (self.lir.operands(value)[0], width.into(), true),
+            _ => return None,
+        };
+        let (whole, offset) = self.field(source, width).filter(|field| field.1 % width == 0).unwrap_or((source, 0));
+        let is_signed = is_signed && !(slot.is_16_bit() && width == 16);
+        let is_usable = self.lir[value].ty == Type::B32 && !self.is_scalar(value) && self.is_in_same_loop(value);
+        let selector = (offset / width) as u8 + if width == 16 { WORD_0 } else { 0 };
+        // A float source has its sign modifiers in place of the sign extension.
+        (is_usable && !(is_signed && slot.is_float())).then_some((whole, selector, is_signed))
     }
 }

@@ -85,6 +85,10 @@ impl Selector<'_> {
             }
             _ => unreachable!("{op:?} is not an integer operation"),
         };
+        let values = terms.iter().map_while(|term| if let Of(value) = *term { Some(value) } else { None });
+        if !is_scalar && self.absorb_fields(value, machine, &values.collect::<SmallVec<[Value; 3]>>()) {
+            return;
+        }
         let source = |term| match term {
             Of(value) => self.dword(value, 0),
             Const(bits) => Source::Const(bits.into()),
@@ -99,7 +103,7 @@ impl Selector<'_> {
     }
 
     /// `source` as bits of a wider value from some offset on, if there are `width` of them.
-    fn field(&self, source: Value, width: u32) -> Option<(Value, u32)> {
+    pub(super) fn field(&self, source: Value, width: u32) -> Option<(Value, u32)> {
         let (whole, offset) = self.lir.with_constant(source)?;
         (matches!(self.lir[source].op, Op::LShr | Op::AShr) && offset as u32 + width <= 32)
             .then_some((whole, offset as u32))

@@ -84,7 +84,8 @@ impl Selector<'_> {
             Some((op, operands, mods)) => (*op, operands.as_slice(), *mods),
             None => (op, self.lir.operands(value), mods),
         };
-        if !self.unpack(value, op, operands, mods) {
+        let is_plain = mods == Modifiers::default() && !self.is_scalar(value);
+        if !(is_plain && self.absorb_fields(value, op, operands) || self.unpack(value, op, operands, mods)) {
             self.vector_machine(op, defs, operands, mods);
         }
     }

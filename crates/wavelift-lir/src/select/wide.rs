@@ -95,17 +95,22 @@ impl Selector<'_> {
             if self.is_scalar(term) {
                 continue;
             }
+            let is_extended = self.is_zero_extended(index) || self.is_sign_extended(index);
+            // A multiplication reads just the low dword, which saves extending it.
+            let is_cheaper = match has_lshl_add {
+                true => self.lir[index].op == Op::Collect || amount > MAX_FUSED_SHIFT,
+                false => self.uses.count(term) <= 2 && self.is_in_same_loop(term),
+            };
+            if is_extended && amount < 31 && is_cheaper {
+                let sources = [self.dword(index, 0), Source::Const(1 << amount), self.source(other)];
+                let def = self.def(value);
+                self.multiply_add(def, !self.is_zero_extended(index), sources);
+                return true;
+            }
             if has_lshl_add && amount <= MAX_FUSED_SHIFT {
                 let sources = [self.source(index), Source::Const(amount), self.source(other)];
                 let def = self.def(value);
                 self.alu(IsaOp::V_LSHL_ADD_U64, def, &sources);
-                return true;
-            }
-            let is_extended = self.is_zero_extended(index) || self.is_sign_extended(index);
-            if is_extended && amount < 31 && self.vector_operation(term, Op::Shl).is_some() {
-                let sources = [self.dword(index, 0), Source::Const(1 << amount), self.source(other)];
-                let def = self.def(value);
-                self.multiply_add(def, !self.is_zero_extended(index), sources);
                 return true;
             }
         }

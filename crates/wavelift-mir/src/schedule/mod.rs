@@ -133,8 +133,11 @@ impl Scheduler {
         let mut best = self.list.run(&self.graph, at_end, Pressure { scalar, vector: limit - VECTOR_SLACK });
         std::mem::swap(&mut self.order, &mut self.list.order);
         let waves = |peak: i32| function.context.subtarget.waves_with_vgprs(peak.max(limit) as u32);
+        let first_time = best.time;
         let cost = |outcome: Outcome| {
-            ((outcome.peak - most).max(0), u64::from(outcome.time) * 1024 / u64::from(waves(outcome.peak)))
+            // The region is only a part of what the waves do.
+            let time = u64::from(outcome.time) + u64::from(first_time) / 8;
+            ((outcome.peak - most).max(0), time * 1024 / u64::from(waves(outcome.peak)))
         };
         let mut higher = most;
         for _ in 0..2 {

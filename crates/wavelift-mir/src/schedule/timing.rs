@@ -1,6 +1,6 @@
 //! How long an instruction takes, roughly, in units of one simple vector instruction.
 
-use wavelift_isa::{Bank, Class, Isa, Traits};
+use wavelift_isa::{Bank, Class, Format, Isa, Traits};
 use wavelift_target::Generation;
 
 use crate::virt::{Function, Inst, Opcode};
@@ -27,11 +27,12 @@ impl Timing {
             }
             Class::Valu if info.is(Traits::TRANSCENDENTAL) => [3, 9],
             Class::Valu if info.dst[1].exists() || result.is_some_and(|class| class.bank == Bank::Scalar) => [3, 5],
+            Class::Valu if info.format == Format::Vop3p => [2, 5],
             Class::Valu => [1, 5],
             Class::Salu | Class::Sopp => [1, 2],
-            Class::Smem => [40, 100],
-            Class::Ds => [32, 64],
-            Class::Flat | Class::Global | Class::Scratch | Class::Buffer => [160, 400],
+            Class::Smem => [16, 48],
+            Class::Ds => [16, 48],
+            Class::Flat | Class::Global | Class::Scratch | Class::Buffer => [100, 360],
         };
         Self { issue: 1, latency: if is_rdna { rdna } else { cdna } }
     }
