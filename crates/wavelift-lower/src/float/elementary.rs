@@ -118,7 +118,7 @@ impl Lowering<'_> {
         let signed = self.copy_sign(Single, magnitude, x);
         let result = self.select(is_odd, signed, magnitude);
         let whole = machine!(self, V_TRUNC_F32, y);
-        let is_fraction = self.compare_floats(FloatPredicate::One, Single, whole, y);
+        let is_fraction = self.compare_floats(FloatPredicate::Une, Single, whole, y);
         let negative_finite = self.b.b32(0x18);
         let is_negative = self.is_class(Single, x, negative_finite);
         let is_complex = self.and(is_fraction, is_negative);

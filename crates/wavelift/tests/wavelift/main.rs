@@ -6,5 +6,6 @@ mod control_flow;
 mod examples;
 mod library;
 mod linking;
+mod lowering;
 mod output;
 mod support;

@@ -1,0 +1,13 @@
+//! Runs each lowering in the emulator and compares the result with the host's.
+//!
+//! A check runs on one CDNA and one RDNA processor, chosen by its text. With `WAVELIFT_ALL_TARGETS` set it runs on all.
+
+mod conversions;
+mod floats;
+mod flow;
+mod harness;
+mod integers;
+mod memory;
+mod refusals;
+mod target_intrinsics;
+mod vectors;
