@@ -78,20 +78,25 @@ impl Code {
         self.op(op, &[dst.into()], &[src.into()]);
     }
 
-    /// Copies an aligned pair to another, if one instruction can.
-    pub(crate) fn copy_pair(&mut self, dst: Reg, src: Reg) -> bool {
-        let (to, from) = (Arg::Regs(dst, 2), Arg::Regs(src, 2));
-        match (dst.bank(), src.bank()) {
-            (Bank::Accumulator, _) | (_, Bank::Accumulator) => return false,
-            (Bank::Scalar, _) => self.op(Op::S_MOV_B64, &[to], &[from]),
-            _ if self.isa.has(Op::V_MOV_B64) => self.op(Op::V_MOV_B64, &[to], &[from]),
-            _ if self.isa.subtarget().has(Features::PACKED_FP32_OPS) => {
-                let inst = self.op(Op::V_PK_MOV_B32, &[to], &[from, from]);
-                inst.inst.mods.op_sel = 2;
-                inst
-            }
+    /// Copies two registers to an aligned pair, if one instruction can.
+    pub(crate) fn copy_pair(&mut self, dst: Reg, [low, high]: [Reg; 2]) -> bool {
+        let pair = |reg: Reg| Arg::Regs(Reg(reg.0 & !1), 2);
+        let is_pair = low.0 % 2 == 0 && high == low.plus(1);
+        let op = match (dst.bank(), low.bank(), high.bank()) {
+            (Bank::Scalar, ..) if is_pair => Op::S_MOV_B64,
+            (Bank::Vector, Bank::Scalar | Bank::Vector, _) if is_pair && self.isa.has(Op::V_MOV_B64) => Op::V_MOV_B64,
+            (Bank::Vector, Bank::Vector, Bank::Vector) => Op::V_PK_MOV_B32,
+            (Bank::Vector, Bank::Scalar, _) if is_pair => Op::V_PK_MOV_B32,
             _ => return false,
         };
+        if op != Op::V_PK_MOV_B32 {
+            self.op(op, &[pair(dst)], &[pair(low)]);
+        } else if self.isa.subtarget().has(Features::PACKED_FP32_OPS) {
+            // Each half of the result takes either half of one source.
+            self.op(op, &[pair(dst)], &[pair(low), pair(high)]).inst.mods.op_sel = (low.0 % 2 + high.0 % 2 * 2) as u8;
+        } else {
+            return false;
+        }
         true
     }
 

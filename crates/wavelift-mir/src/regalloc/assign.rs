@@ -12,7 +12,7 @@ use super::edges::Boundaries;
 use super::file::{Content, Dword, File};
 use super::limits::Limits;
 use super::liveness::Liveness;
-use super::plan::Plan;
+use super::plan::{Order, Plan};
 use super::rules::{Counts, Rules, alignment, part};
 use crate::code::Code;
 use crate::regset::{BANKS, RegSet, Regs, reg_in};
@@ -21,6 +21,9 @@ use crate::{Block, Error, phys};
 
 /// For about this many points after a memory instruction, its registers are reused only if no others are free.
 const MEMORY_SHADOW: u32 = 16;
+
+/// An assignment is good enough with one eviction in so many instructions.
+const TOLERATED_EVICTIONS: u64 = 128;
 
 /// What assignment made of a function.
 pub(super) struct Assignment {
@@ -32,6 +35,8 @@ pub(super) struct Assignment {
     /// The registers that constraints name, which need not appear in any instruction.
     pub(super) named: Regs,
     pub(super) uses_emergency_slot: bool,
+    /// About how often a VGPR is moved out of the way of an instruction that has no constraints.
+    pub(super) evictions: u64,
     pub(super) boundaries: Boundaries,
 }
 
@@ -50,26 +55,69 @@ pub(super) struct Assigner<'a> {
     pub(super) usable: Regs,
     /// The point at which the current instruction reads.
     pub(super) point: u32,
+    pub(super) frequency: u64,
     /// The registers of the latest memory instructions and of those before, and when the former become the latter.
     recent: [Regs; 2],
     recent_until: u32,
 }
 
+/// Assigns all registers. If the file is so full that many values had to be moved out of the way, it tries another plan
+/// and then more registers, and keeps what seems fastest.
 pub(super) fn assign(
     function: &Function,
     liveness: &Liveness,
     limits: &Limits,
     trace: bool,
 ) -> Result<Assignment, Error> {
+    let waves = limits.waves(function, liveness);
+    let attempt =
+        |waves, order| attempt(function, liveness, limits, limits.goal(function, liveness, waves), order, trace);
+    let mut best = attempt(waves, Order::Widest)?;
+    if best.evictions * TOLERATED_EVICTIONS > best.cost() {
+        let other = attempt(waves, Order::Longest)?;
+        best = std::cmp::min_by_key(best, other, Assignment::cost);
+        // A wave less is taken to cost half its share. Each eviction is likely to be undone by another copy.
+        let worth_a_wave = best.cost() / (2 * u64::from(waves));
+        if 2 * best.evictions > worth_a_wave
+            && limits.goal(function, liveness, waves - 1) != limits.goal(function, liveness, waves)
+        {
+            let other = attempt(waves - 1, Order::Widest)?;
+            if other.cost() + worth_a_wave < best.cost() {
+                best = other;
+            }
+        }
+    }
+    Ok(best)
+}
+
+/// About how often a block runs.
+pub(super) fn frequency(loop_depth: u16) -> u64 {
+    1 << (3 * loop_depth.min(8))
+}
+
+impl Assignment {
+    /// About how many instructions run.
+    fn cost(&self) -> u64 {
+        self.blocks.values().map(|block| block.insts.len() as u64 * frequency(block.loop_depth)).sum()
+    }
+}
+
+fn attempt(
+    function: &Function,
+    liveness: &Liveness,
+    limits: &Limits,
+    goal: Counts,
+    order: Order,
+    trace: bool,
+) -> Result<Assignment, Error> {
     let isa = Isa::new(function.context.subtarget);
-    let goal = limits.goal(function, liveness);
     let frame = &function.context.frame;
     let mut assigner = Assigner {
         function,
         isa,
         liveness,
         limits,
-        plan: Plan::new(function, liveness, limits, goal),
+        plan: Plan::new(function, liveness, limits, goal, order),
         file: File::new(function),
         copier: Copier::new(limits.spare, frame.emergency_slot.unwrap_or(frame.slots.next_key())),
         code: Code::new(isa),
@@ -79,11 +127,13 @@ pub(super) fn assign(
             anchors: trace.then(Vec::new),
             named: Regs::default(),
             uses_emergency_slot: false,
+            evictions: 0,
             boundaries: Boundaries::new(function),
         },
         goal,
         usable: Regs(BANKS.map(|bank| limits.usable(bank, goal[bank as usize]))),
         point: 0,
+        frequency: 1,
         recent: Default::default(),
         recent_until: 0,
     };
@@ -99,6 +149,7 @@ impl Assigner<'_> {
     fn block(&mut self, block: Block) -> Result<(), Error> {
         let data = &self.function.blocks[block];
         self.point = self.plan.block_starts[block.index()];
+        self.frequency = frequency(data.loop_depth);
         if !data.insts.is_empty() {
             self.code.insts.reserve(data.insts.len() + data.insts.len() / 8 + 2);
         }

@@ -171,7 +171,13 @@ impl Checker<'_> {
                 (Op::S_XOR_B32, [Real::Reg(dst, _), _]) => {
                     [Some((dst, read(inst.src[0], 0) ^ read(inst.src[1], 0))), None]
                 }
-                (Op::S_MOV_B64 | Op::V_MOV_B64 | Op::V_PK_MOV_B32, [Real::Reg(dst, 2), _]) => {
+                (Op::V_PK_MOV_B32, [Real::Reg(dst, 2), _]) => [0, 1].map(|index| {
+                    Some((
+                        dst.plus(index),
+                        read(inst.src[usize::from(index)], u16::from(inst.mods.op_sel) >> index & 1),
+                    ))
+                }),
+                (Op::S_MOV_B64 | Op::V_MOV_B64, [Real::Reg(dst, 2), _]) => {
                     [0, 1].map(|index| Some((dst.plus(index), read(inst.src[0], index))))
                 }
                 (

@@ -109,11 +109,10 @@ impl Copier {
             if (dst.bank() == Bank::Scalar) != (first.bank() == Bank::Scalar) {
                 continue;
             }
-            let paired = dst.0 % 2 == src.0 % 2
-                && forms_pairs(dst)
-                && forms_pairs(src)
-                && self.ready_source(Reg(dst.0 ^ 1)) == Some(Reg(src.0 ^ 1))
-                && code.copy_pair(Reg(dst.0 & !1), Reg(src.0 & !1));
+            let paired = self.ready_source(Reg(dst.0 ^ 1)).is_some_and(|other| {
+                let sources = if dst.0 % 2 == 0 { [src, other] } else { [other, src] };
+                forms_pairs(dst) && forms_pairs(src) && code.copy_pair(Reg(dst.0 & !1), sources)
+            });
             if paired {
                 let other = self.finish(Reg(dst.0 ^ 1));
                 self.ready.push(other);

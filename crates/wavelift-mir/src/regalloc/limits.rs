@@ -132,18 +132,27 @@ impl Limits {
         RegSet::below(end) - self.reserved[bank]
     }
 
-    /// How far to use each bank so as to lose no more waves than the pressure does.
-    pub(super) fn goal(&self, function: &Function, liveness: &Liveness) -> Counts {
-        let context = &function.context;
-        if !context.is_kernel || self.has_calls {
+    fn pressure(&self, liveness: &Liveness) -> Counts {
+        let pressure = liveness.max_pressure();
+        BANKS.map(|bank| reach(self.reserved[bank], pressure[bank as usize]))
+    }
+
+    /// The most waves that are of use and that the pressure allows.
+    pub(super) fn waves(&self, function: &Function, liveness: &Liveness) -> u32 {
+        let (subtarget, [_, vgprs, agprs]) = (function.context.subtarget, self.pressure(liveness));
+        subtarget
+            .waves_with_vgprs(subtarget.unified_vgprs(vgprs, agprs))
+            .min(function.context.budget.max_waves.into())
+            .max(1)
+    }
+
+    /// How far each bank may be used with so many waves on a SIMD. With calls, the callees decide as much.
+    pub(super) fn goal(&self, function: &Function, liveness: &Liveness, waves: u32) -> Counts {
+        if !function.context.is_kernel || self.has_calls {
             return self.end;
         }
-        let subtarget = context.subtarget;
-        let pressure = liveness.max_pressure();
-        let pressure = BANKS.map(|bank| reach(self.reserved[bank], pressure[bank as usize]));
-        let waves = subtarget.waves_with_vgprs(subtarget.unified_vgprs(pressure[1], pressure[2]));
-        let waves = waves.min(context.budget.max_waves.into());
-        let [vgprs, agprs] = split(subtarget, subtarget.vgpr_budget(waves), pressure);
+        let subtarget = function.context.subtarget;
+        let [vgprs, agprs] = split(subtarget, subtarget.vgpr_budget(waves), self.pressure(liveness));
         let sgprs = subtarget.sgpr_budget(waves);
         let sgprs = if self.need[0] <= sgprs { sgprs } else { self.end[0] };
         [sgprs.min(self.end[0]), vgprs.min(self.end[1]), agprs.min(self.end[2])]

@@ -32,6 +32,15 @@ pub(super) struct Plan {
     pub(super) cheap: Regs,
 }
 
+/// Which webs of VGPRs get homes, and in what order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    /// The hard ones, widest first. It is quick, and leaves no copy where a few registers are to spare.
+    Widest,
+    /// All, longest first. In a full file this keeps tuples from leaving only short gaps to long-lived dwords.
+    Longest,
+}
+
 /// The wish that a web start at a certain register.
 struct Wish {
     root: VReg,
@@ -41,7 +50,7 @@ struct Wish {
 }
 
 impl Plan {
-    pub(super) fn new(function: &Function, liveness: &Liveness, limits: &Limits, goal: Counts) -> Self {
+    pub(super) fn new(function: &Function, liveness: &Liveness, limits: &Limits, goal: Counts, order: Order) -> Self {
         let Ranges { pieces, block_starts } = Ranges::new(function, liveness);
         let points = block_starts.last().copied().unwrap_or(0);
         let is_kernel = function.context.is_kernel;
@@ -58,7 +67,6 @@ impl Plan {
         let mut wishes = plan.wishes(function, liveness);
         let length = |web: &Web| web.pieces.last().map_or(0, |last| last.end - web.pieces[0].start);
         wishes.sort_by_key(|wish| (Reverse(wish.weight), length(&plan.webs.webs[wish.root.index()])));
-        let mut hard = Vec::new();
         for wish in wishes {
             if plan.homes[wish.root.index()].is_none() {
                 let bank = function.vregs[wish.root].bank;
@@ -72,22 +80,57 @@ impl Plan {
             }
         }
 
-        for (root, web) in plan.webs.webs.iter().enumerate() {
-            if let (true, Some(first)) = (web.width > 1 || web.members > 1, web.pieces.first()) {
-                hard.push((Reverse(web.width), first.start, VReg::new(root)));
+        for bank in BANKS {
+            plan.place_bank(
+                function,
+                bank,
+                usable[bank as usize],
+                if bank == Bank::Vector { order } else { Order::Widest },
+            );
+        }
+        plan
+    }
+
+    fn place_bank(&mut self, function: &Function, bank: Bank, usable: RegSet, order: Order) {
+        let mut keyed = Vec::new();
+        for ((root, class), web) in function.vregs.iter().zip(&self.webs.webs) {
+            let (Some(first), Some(last)) = (web.pieces.first(), web.pieces.last()) else { continue };
+            let is_hard = web.width > 1 || web.members > 1;
+            if class.bank == bank && self.homes[root.index()].is_none() && (is_hard || order == Order::Longest) {
+                let length = if order == Order::Longest { last.end - first.start } else { 0 };
+                keyed.push((Reverse((length, web.width)), first.start, root));
             }
         }
-        hard.sort_unstable();
-        for (Reverse(width), _, root) in hard {
-            let bank = function.vregs[root].bank;
-            if plan.homes[root.index()].is_none() {
-                let bases = plan.bases(root, bank, usable[bank as usize]);
-                if let Some(base) = bases.prefer(plan.cheap[bank].starts(width.into())).first() {
-                    plan.settle(root, bank, base);
+        keyed.sort_unstable();
+        let roots: Vec<VReg> = keyed.into_iter().map(|(_, _, root)| root).collect();
+        if order == Order::Widest {
+            self.place_all(&roots, bank, usable);
+            return;
+        }
+        // What finds no room goes first in a second round.
+        let empty = self.timelines[bank as usize].clone();
+        let failed = self.place_all(&roots, bank, usable);
+        if !failed.is_empty() {
+            self.timelines[bank as usize] = empty;
+            roots.iter().for_each(|root| self.homes[root.index()] = None);
+            self.place_all(&failed, bank, usable);
+            self.place_all(&roots, bank, usable);
+        }
+    }
+
+    /// Gives each web without a home the lowest one that is free, and returns those for which none is.
+    fn place_all(&mut self, roots: &[VReg], bank: Bank, usable: RegSet) -> Vec<VReg> {
+        let mut failed = Vec::new();
+        for &root in roots {
+            if self.homes[root.index()].is_none() {
+                let cheap = self.cheap[bank].starts(self.webs.webs[root.index()].width.into());
+                match self.bases(root, bank, usable).prefer(cheap).first() {
+                    Some(base) => self.settle(root, bank, base),
+                    None => failed.push(root),
                 }
             }
         }
-        plan
+        failed
     }
 
     /// The register that the plan has for dword 0 of `reg`.

@@ -92,6 +92,8 @@ impl Assigner<'_> {
             }
         }
         for &(dword, to) in &moves {
+            self.result.evictions +=
+                self.frequency * u64::from(to.bank() == Bank::Vector && rules.constraints.is_none());
             self.copier.add(to, Source::Reg(self.file.places[dword]));
             self.file.used.remove(self.file.places[dword]);
         }

@@ -14,7 +14,7 @@ struct Node {
     somewhere: RegSet,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Timeline {
     points: u32,
     /// The claims of single points. Empty until there is a claim.

@@ -11,6 +11,7 @@
 mod edges;
 mod next_use;
 mod places;
+mod rename;
 mod rewrite;
 mod steps;
 mod walk;
@@ -54,6 +55,9 @@ pub(super) fn fit(function: &mut Function) -> Result<(Liveness, Limits), Error> 
         let places = places::assign(function, &liveness, &limits, &webs, &steps, bank);
         rewrite::apply(function, &steps, &places, bank);
         (liveness, limits) = analyze(function);
+    }
+    if prepared {
+        rename::rename_local_stays(function, &liveness);
     }
     match crate::regset::BANKS.into_iter().find(|&bank| !limits.fits(bank)) {
         Some(bank) => Err(limits.overflow(bank)),

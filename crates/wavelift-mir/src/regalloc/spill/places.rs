@@ -106,7 +106,7 @@ fn survey(function: &Function, webs: &Webs, steps: &Steps) -> Vec<Area> {
     let mut areas = vec![unused; steps.areas as usize];
     let mut end = 0;
     for (data, steps) in function.blocks.values().zip(&steps.blocks) {
-        let weight = 1 << (3 * data.loop_depth.min(8));
+        let weight = crate::regalloc::assign::frequency(data.loop_depth);
         for &(step, point) in steps {
             let (loaded, stored) = match step {
                 Step::Load(_, cell) => (Some(cell), None),

@@ -238,6 +238,9 @@ impl<'a> Wave<'a> {
                 };
                 let dst: Vec<_> = inst.dst.iter().zip(&info.dst).map(places).collect();
                 let mut src: Vec<_> = inst.src.iter().zip(&info.src).map(places).collect();
+                if inst.op == Op::V_PK_MOV_B32 {
+                    src = [0, 1].map(|index| vec![src[index][usize::from(inst.mods.op_sel) >> index & 1]]).to_vec();
+                }
                 if info.is(Traits::READS_VCC) {
                     src.push(physical(Reg::VCC_LO, self.context.subtarget.wave.mask_dwords()));
                 }
