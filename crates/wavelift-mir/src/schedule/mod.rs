@@ -17,9 +17,13 @@ use crate::Block;
 use crate::regalloc::{self, Liveness};
 use crate::virt::{Exit, Function, Inst, Opcode, Test};
 
-/// The registers left below a limit, for the gaps that aligned tuples leave.
-const VECTOR_SLACK: i32 = 4;
+/// The SGPRs left below the limit, for reserved ones and the gaps that aligned tuples leave.
 const SCALAR_SLACK: i32 = 16;
+
+/// The VGPRs to fill at most of `limit`. Kernels that need many have wide tuples, which leave wider gaps.
+fn with_slack(limit: i32) -> i32 {
+    limit - (limit / 16).clamp(4, 8)
+}
 
 /// Schedules a function.
 pub fn schedule(function: &mut Function) {
@@ -130,7 +134,7 @@ impl Scheduler {
     fn choose_order(&mut self, function: &Function, at_end: Pressure) {
         let scalar = i32::from(function.context.budget.sgprs) - SCALAR_SLACK;
         let (limit, most) = (self.vector_limit, most_vgprs(function));
-        let mut best = self.list.run(&self.graph, at_end, Pressure { scalar, vector: limit - VECTOR_SLACK });
+        let mut best = self.list.run(&self.graph, at_end, Pressure { scalar, vector: with_slack(limit) });
         std::mem::swap(&mut self.order, &mut self.list.order);
         let waves = |peak: i32| function.context.subtarget.waves_with_vgprs(peak.max(limit) as u32);
         let first_time = best.time;
@@ -144,7 +148,7 @@ impl Scheduler {
             if !best.was_limited || higher <= limit {
                 break;
             }
-            let outcome = self.list.run(&self.graph, at_end, Pressure { scalar, vector: higher - VECTOR_SLACK });
+            let outcome = self.list.run(&self.graph, at_end, Pressure { scalar, vector: with_slack(higher) });
             // The next try is halfway to what this one took.
             let halfway = (waves(outcome.peak) + waves(best.peak)).div_ceil(2);
             higher = function.context.subtarget.vgpr_budget(halfway).min(most as u32) as i32;

@@ -58,6 +58,8 @@ pub(super) fn fit(function: &mut Function) -> Result<(Liveness, Limits), Error> 
     }
     if prepared {
         rename::rename_local_stays(function, &liveness);
+        // The order within live sets guides assignment, and must not depend on whether this pass ran separately.
+        liveness = Liveness::new(function);
     }
     match crate::regset::BANKS.into_iter().find(|&bank| !limits.fits(bank)) {
         Some(bank) => Err(limits.overflow(bank)),

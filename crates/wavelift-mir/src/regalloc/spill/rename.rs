@@ -1,5 +1,5 @@
 //! Gives each stay of a spilled value in registers a name of its own if it starts and ends in one block, so that the
-//! plan need not find one home for all of them. Liveness is the same afterwards.
+//! plan need not find one home for all of them.
 
 use cranelift_entity::EntityRef;
 
