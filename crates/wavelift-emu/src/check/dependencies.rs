@@ -177,7 +177,8 @@ impl ScalarForwarding {
                 if next.is_valu() {
                     self.note_reads(next, reads, is_gfx12);
                 }
-                let stale = writes & self.cached;
+                // LLVM's callees return through the address that the call wrote, without waiting for it.
+                let stale = if next.leaves_function() { 0 } else { writes & self.cached };
                 self.stale = self.stale.map(|stale| stale & !writes);
                 if stale != 0 && (is_gfx12 || !next.is_valu()) {
                     self.stale[usize::from(next.is_valu())] |= stale;

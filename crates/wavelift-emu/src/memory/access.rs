@@ -220,7 +220,8 @@ fn store_sized<const BYTES: u32>(
     targets.each(Space::Private).try_for_each(|(lane, address)| scratch.write(lane, address, BYTES, value(lane)))
 }
 
-/// Applies `change` to 4 or 8 bytes for each lane in turn, and returns the values that the lanes found.
+/// Applies `change` to 4 or 8 bytes for each lane in turn, and returns the values that the lanes found. Scratch is
+/// left to the caller.
 pub fn update(
     group: &mut Workgroup,
     targets: &Targets,
@@ -228,8 +229,9 @@ pub fn update(
     change: &dyn Fn(Space, usize, u64) -> u64,
 ) -> Result<[u64; 64]> {
     group.traffic.log(AccessKind::Atomic, targets, bytes);
-    if let Some((lane, _)) = targets.each(Space::Private).next() {
-        return Err(Trap::new("an atomic went to private memory, where hardware does not perform it").in_lane(lane));
+    // The RDNA 3 and 4 manuals allow a flat atomic of 4 bytes to reach scratch, and make one of 8 a memory violation.
+    if let Some((lane, _)) = targets.each(Space::Private).next().filter(|_| bytes > 4) {
+        return Err(Trap::new("an 8-byte atomic went to private memory, where hardware does not perform it").in_lane(lane));
     }
     let mut found = [0; 64];
     for space in [Space::Global, Space::Lds] {

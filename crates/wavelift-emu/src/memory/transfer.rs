@@ -191,12 +191,19 @@ impl Transfer {
             }
             Kind::Atomic { function, data, extra, returns, memory_flushes } => {
                 let (bits, lds_flushes) = (8 * bytes, !wave.mode.has(Mode::denormal_output_bit(Format::F32)));
-                let found = access::update(group, targets, bytes, &|space, lane, old| {
+                let change = |wave: &Wave, space, lane, old| {
                     let (data, extra) =
                         (data.bits(wave, lane, 0, bits), extra.map_or(0, |extra| extra.bits(wave, lane, 0, bits)));
                     let flushes = if space == Space::Lds { lds_flushes } else { memory_flushes };
                     function(Operands { old, data, extra, bits, flushes })
-                })?;
+                };
+                let mut found =
+                    access::update(group, targets, bytes, &|space, lane, old| change(wave, space, lane, old))?;
+                for (lane, address) in targets.each(Space::Private) {
+                    found[lane] = wave.scratch.read(lane, address, bytes)? as u64;
+                    let new = change(wave, Space::Private, lane, found[lane]);
+                    wave.scratch.write(lane, address, bytes, new.into())?;
+                }
                 if returns {
                     lanes_of(exec).for_each(|lane| wave.set_bits(row, lane, 0, bits, found[lane]));
                 }
