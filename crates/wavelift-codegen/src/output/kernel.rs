@@ -70,7 +70,11 @@ pub fn finish(
             .fields
             .set(Field::InstPrefSize, lines.min(Field::InstPrefSize.max(subtarget.processor) as usize) as u32);
     }
-    let registers = allocated_registers(resources.registers, subtarget, &directives);
+    let attributes = module[global_of(function.symbol)].function().map(|it| module.attributes.function(it.attributes));
+    let may_use_agprs = attributes.and_then(|attributes| attributes.string("amdgpu-agpr-alloc")) != Some("0");
+    let used = resources.registers;
+    let used = if used.calls_outside { used.with_outside_callee(subtarget, may_use_agprs) } else { used };
+    let registers = allocated_registers(used, subtarget, &directives);
     let vgprs = subtarget.unified_vgprs(registers.vgprs, registers.agprs);
     let sgprs = registers.sgprs + subtarget.extra_sgprs(registers.uses_vcc, registers.uses_flat_scratch);
     fitting("vector registers", vgprs.into(), vgpr_limit(subtarget, &plan.metadata)).map_err(fail)?;
@@ -122,7 +126,6 @@ fn vgpr_limit(subtarget: &Subtarget, metadata: &metadata::Kernel) -> u32 {
 /// The registers that the dispatcher writes must be allocated even if no code reads them.
 fn allocated_registers(used: Registers, subtarget: &Subtarget, directives: &KernelDirectives) -> Registers {
     let fields = &directives.fields;
-    let used = if used.calls_outside { used.with_outside_callee(subtarget) } else { used };
     let initial_sgprs =
         directives.user_sgpr_count.unwrap_or(fields.requested_user_sgprs()) + fields.system_sgprs(subtarget.processor);
     let initial_vgprs = if subtarget.has(Features::PACKED_TID) { 1 } else { fields.get(Field::WorkitemId) + 1 };

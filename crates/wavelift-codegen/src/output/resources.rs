@@ -52,13 +52,14 @@ impl Registers {
         }
     }
 
-    /// With room for a function of another module, which may use all that the largest workgroup leaves it.
-    pub fn with_outside_callee(self, subtarget: &Subtarget) -> Self {
+    /// With room for a function of another module, which may use all that the largest workgroup leaves it, and may
+    /// divide that between VGPRs and AGPRs in any way.
+    pub fn with_outside_callee(self, subtarget: &Subtarget, may_use_agprs: bool) -> Self {
         let budget = subtarget.vgpr_budget(subtarget.min_waves_for_workgroup(Subtarget::MAX_WORKGROUP_SIZE));
         self.join(Self {
             sgprs: subtarget.addressable_sgprs(),
             vgprs: budget,
-            agprs: 0,
+            agprs: if may_use_agprs && subtarget.has(Features::MAI_INSTS) { budget } else { 0 },
             uses_vcc: true,
             uses_flat_scratch: !subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH),
             calls_outside: true,
