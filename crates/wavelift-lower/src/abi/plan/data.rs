@@ -10,6 +10,8 @@ use crate::abi::address::null_pointer;
 
 /// The most bytes of initial values in a module, leaving out the zeros at the end of each variable.
 const MAX_DATA_BYTES: u64 = 1 << 31;
+/// The most elements in a module's initial values, a string counting as one. Bitcode can nest shared ones without end.
+const MAX_DATA_ELEMENTS: u32 = 1 << 27;
 /// The most operators in one constant expression, counting a shared operand each time that it is used.
 const MAX_EXPRESSION_STEPS: u32 = 1024;
 
@@ -148,6 +150,8 @@ struct Writer<'m> {
     relocations: Vec<DataRelocation>,
     /// How far `bytes` may grow.
     room: u64,
+    /// How many elements of the module have been written.
+    elements: u32,
 }
 
 impl Writer<'_> {
@@ -169,6 +173,12 @@ impl Writer<'_> {
     }
 
     fn write(&mut self, constant: Const, offset: u64) -> Result<(), String> {
+        self.elements += 1;
+        if self.elements > MAX_DATA_ELEMENTS {
+            return Err(format!(
+                "the module's initial values have more than the limit of {MAX_DATA_ELEMENTS} elements"
+            ));
+        }
         let module = self.module;
         let (types, ty) = (&module.types, module.constants.ty(constant));
         let size = types.store_size(ty) as usize;
@@ -201,9 +211,9 @@ impl Writer<'_> {
                 self.write(member, offset + index * bits / 8)?;
                 continue;
             }
-            let mut element =
-                Writer { module: self.module, bytes: Vec::new(), relocations: Vec::new(), room: self.room };
+            let mut element = Writer { bytes: Vec::new(), relocations: Vec::new(), ..*self };
             element.write(member, 0)?;
+            self.elements = element.elements;
             let is_set =
                 |&bit: &u64| element.bytes.get(bit as usize / 8).is_some_and(|byte| byte >> (bit % 8) & 1 != 0);
             for bit in (0..bits).filter(is_set).map(|bit| index * bits + bit) {
@@ -232,7 +242,7 @@ impl Writer<'_> {
 
 /// Fills in the plan's variables, aliases and declarations.
 pub(super) fn plan_symbols(module: &Module, plan: &mut ModulePlan) -> Result<(), Error> {
-    let mut room = MAX_DATA_BYTES;
+    let (mut room, mut elements) = (MAX_DATA_BYTES, 0);
     for &global in &module.symbols {
         let (data, symbol) = (&module[global], symbol_of(global));
         let refuse = |message: String| Error::at_global(module, global, message);
@@ -251,9 +261,9 @@ pub(super) fn plan_symbols(module: &Module, plan: &mut ModulePlan) -> Result<(),
                 plan.aliases.push(AliasPlan { symbol, target: symbol_of(target), offset });
             }
             GlobalKind::Variable(variable) => {
-                let mut writer = Writer { module, bytes: Vec::new(), relocations: Vec::new(), room };
+                let mut writer = Writer { module, bytes: Vec::new(), relocations: Vec::new(), room, elements };
                 variable.initializer.map_or(Ok(()), |value| writer.write(value, 0)).map_err(refuse)?;
-                room -= writer.bytes.len() as u64;
+                (room, elements) = (room - writer.bytes.len() as u64, writer.elements);
                 let size = module.types.size(data.ty);
                 // Without a stated alignment, LLVM gives 16 bytes to anything larger than that.
                 let natural = module.types.align(data.ty).bytes().max(if size > 16 { 16 } else { 1 });
