@@ -1,5 +1,6 @@
 //! The public library and the command, as their users meet them.
 
+mod abi;
 mod binaries;
 mod command;
 mod control_flow;
