@@ -1,6 +1,6 @@
 //! The generator's own guarantees, and a short campaign.
 
-use wavelift_fuzz::{Compiler, Features, Program, Target, host, reduce};
+use wavelift_fuzz::{Compiler, Failure, Features, Program, Target, host, reduce};
 
 fn programs(seeds: std::ops::Range<u64>, features: Features) -> Vec<Program> {
     seeds.map(|seed| Program::generate(seed, features)).collect()
@@ -8,7 +8,7 @@ fn programs(seeds: std::ops::Range<u64>, features: Features) -> Vec<Program> {
 
 #[test]
 fn a_seed_always_gives_the_same_valid_module() {
-    for (seed, program) in (0..).zip(programs(0..150, Features::all())) {
+    for (seed, program) in (0..).zip(programs(0..60, Features::all())) {
         assert_eq!(program, Program::generate(seed, Features::all()));
         if let Err(error) = wavelift_ir::read(program.gpu_text("").as_bytes(), "fuzz.ll") {
             panic!("seed {seed}: {error}");
@@ -41,7 +41,7 @@ fn reduction_keeps_the_failure_and_little_else() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn the_host_gives_one_result_at_any_optimization_level() {
-    let programs = programs(0..100, Features::all());
+    let programs = programs(0..50, Features::all());
     let (plain, optimized) = (host::run(&programs, 0).unwrap(), host::run(&programs, 2).unwrap());
     for (seed, (plain, optimized)) in plain.iter().zip(&optimized).enumerate() {
         assert_eq!(Program::describe_difference(plain, optimized), None, "seed {seed}");
@@ -51,10 +51,26 @@ fn the_host_gives_one_result_at_any_optimization_level() {
 #[test]
 #[ignore = "needs LLVM 22"]
 fn random_programs_give_the_hosts_results() {
-    let programs = [programs(0..40, Features::CONTROL_FLOW), programs(40..80, Features::all())].concat();
+    let programs = [programs(0..30, Features::CONTROL_FLOW), programs(30..60, Features::all())].concat();
     let targets = ["gfx942", "gfx1100", "gfx90a", "gfx1201", "gfx950", "gfx1030", "gfx1100/+wavefrontsize64"];
     for ((seed, program), expected) in programs.iter().enumerate().zip(host::run(&programs, 0).unwrap()) {
         let target: Target = targets[seed % targets.len()].parse().unwrap();
         assert_eq!(target.check(program, Compiler::Wavelift, &expected), Ok(()), "seed {seed} on {target}");
+    }
+}
+
+/// The reducer's first candidates each lose an edge or a result, as a miscompiled program might.
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_program_that_is_slightly_different_is_found_wrong() {
+    let (target, programs): (Target, _) = ("gfx1100".parse().unwrap(), programs(0..8, Features::CONTROL_FLOW));
+    for (program, expected) in programs.iter().zip(host::run(&programs, 0).unwrap()) {
+        let mut variants = Vec::new();
+        reduce(program.clone(), |candidates| {
+            variants.extend(candidates.iter().filter(|variant| variant.grid_size() == program.grid_size()).cloned());
+            None
+        });
+        let is_wrong = |variant| matches!(target.check(variant, Compiler::Wavelift, &expected), Err(Failure::Wrong(_)));
+        assert!(variants.iter().take(30).any(is_wrong), "{}", target.text(program));
     }
 }

@@ -246,8 +246,7 @@ impl<'a> Image<'a> {
             let data = &self.module[global];
             found |= data.function().is_some();
             if data.function().is_some() && self.format == Format::Linked && data.linkage != Linkage::ExternWeak {
-                let message = "it is used but not defined; link in the module that defines it";
-                return Err(Error::at_global(self.module, global, message));
+                return Err(Error::undefined(self.module, global));
             }
         }
         Ok(found)

@@ -90,6 +90,13 @@ impl Generator<'_> {
         self.flow.depth -= 1;
     }
 
+    /// A region that only some paths run through.
+    fn arm(&mut self, is_uniform: bool) {
+        let first = self.roles.len();
+        self.region(is_uniform);
+        self.stale.push(first..self.roles.len());
+    }
+
     fn construct(&mut self) {
         self.flow.budget -= 1;
         let is_uniform = self.chance(self.style.uniform_branches);
@@ -177,11 +184,11 @@ impl Generator<'_> {
             self.statements();
         }
         self.branch_or_continue(is_uniform, otherwise, then);
-        self.region(is_uniform);
+        self.arm(is_uniform);
         if otherwise != join {
             let after = if self.chance(12) { self.way_out() } else { Terminator::Jump(join) };
             self.end_block(after, otherwise);
-            self.region(is_uniform);
+            self.arm(is_uniform);
         }
         self.flow.joins.pop();
         self.fall_into(join);
@@ -219,7 +226,7 @@ impl Generator<'_> {
         self.flow.joins.push(join);
         for (index, &arm) in arms.iter().enumerate() {
             self.end_block(terminator, arm);
-            self.region(is_uniform);
+            self.arm(is_uniform);
             terminator = Terminator::Jump(arms.get(index + 1).copied().filter(|_| self.chance(25)).unwrap_or(join));
         }
         self.flow.joins.pop();

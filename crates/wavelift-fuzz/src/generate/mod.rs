@@ -72,6 +72,8 @@ struct Generator<'a> {
     first_callee: usize,
     function: Function,
     roles: Vec<Role>,
+    /// The ranges of variables that were made in a branch that has ended. Most paths to here leave them zero.
+    stale: Vec<std::ops::Range<Variable>>,
     current: Label,
     work_item: Variable,
     flow: control_flow::State,
@@ -89,7 +91,11 @@ impl Program {
     /// The program of this seed that uses at most `allowed`.
     pub fn generate(seed: u64, allowed: Features) -> Self {
         let rng = &mut Rng::with_seed(seed);
-        let features: Features = allowed.iter().filter(|_| rng.u32(..100) < 55).collect();
+        // Pressure makes the largest programs by far, so it is drawn less often.
+        let features: Features = allowed
+            .iter()
+            .filter(|&feature| rng.u32(..100) < if feature == Features::PRESSURE { 25 } else { 55 })
+            .collect();
         let style = Style {
             features,
             uniform_branches: pick(rng, &[0, 30, 50, 50, 70, 90, 100]),
@@ -97,7 +103,7 @@ impl Program {
             run_length: if Features::CONTROL_FLOW.contains(features) {
                 pick(rng, &[1, 2, 3])
             } else {
-                pick(rng, &[2, 4, 8])
+                pick(rng, &[2, 4, 8, 16, 32])
             },
         };
         let palette = values::palette(rng, features);
@@ -147,7 +153,19 @@ impl<'a> Generator<'a> {
         let entry = Block { statements: Vec::new(), terminator: Terminator::Return };
         let function = Function { blocks: vec![entry], ..Function::default() };
         let (roles, flow) = (Vec::new(), control_flow::State::default());
-        Self { rng, style, palette, callees, first_callee, function, roles, current: 0, work_item: 0, flow }
+        Self {
+            rng,
+            style,
+            palette,
+            callees,
+            first_callee,
+            function,
+            roles,
+            stale: Vec::new(),
+            current: 0,
+            work_item: 0,
+            flow,
+        }
     }
 
     fn kernel(mut self) -> Function {
@@ -159,7 +177,7 @@ impl<'a> Generator<'a> {
         self.function.param_count = self.roles.len();
         let count = if self.has(Features::PRESSURE) { self.pick(&[20, 40, 80, 160]) } else { self.rng.usize(2..8) };
         self.function.results = self.start(count);
-        let size = self.pick(&[2, 3, 5, 8, 12, 20]);
+        let size = self.pick(&[2, 3, 5, 8, 12, 20]).min(64 / self.style.run_length);
         self.body(size);
         // Observing what was made for a single use carries it, often out of a loop, to the end.
         for _ in 0..self.rng.usize(..4) {

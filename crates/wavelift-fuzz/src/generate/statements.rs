@@ -22,7 +22,7 @@ impl Generator<'_> {
                     self.push(None, Operation::Tally(counter), vec![value]);
                 }
                 4 if !self.callees.is_empty() && self.flow.loop_depth() < 3 => self.call(),
-                5..=8 => self.record_path(),
+                5..=8 if self.style.run_length < 8 || self.chance(25) => self.record_path(),
                 _ => self.assignment(),
             }
         }
@@ -50,7 +50,10 @@ impl Generator<'_> {
             None => {
                 let (ty, is_uniform) = (self.any_type(), self.chance(40));
                 let (operation, operands) = self.expression(ty, is_uniform);
-                self.temporary(ty, is_uniform, operation, operands);
+                let temporary = self.temporary(ty, is_uniform, operation, operands);
+                if self.first_callee == 1 && self.chance(60) {
+                    self.function.results.push(temporary);
+                }
             }
         }
     }
@@ -72,6 +75,10 @@ impl Generator<'_> {
         if from.lanes > 1 {
             let lane = Operand::number(Ty::I32, self.rng.u32(..from.lanes).into());
             value = self.compute(from.element(), false, Operation::Extract, vec![value, lane]);
+        }
+        if from.is_float() && !ty.is_float() {
+            // A numeric conversion would turn most floats into zero.
+            value = self.compute(from.element().as_int(), false, Operation::Bitcast, vec![value]);
         }
         value = self.compute(ty.element(), false, Operation::Convert { is_signed: true }, vec![value]);
         if ty.lanes > 1 {

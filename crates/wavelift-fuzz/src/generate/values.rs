@@ -71,7 +71,7 @@ impl Generator<'_> {
     /// A variable that `fits`, with a bias towards those that are assigned often or were made last.
     pub(super) fn find_variable(&mut self, is_uniform: bool, fits: impl Fn(Ty) -> bool) -> Option<Variable> {
         let wants_divergent = !is_uniform && self.chance(70);
-        let wants_assignable = self.chance(55);
+        let (wants_assignable, allows_stale) = (self.chance(55), self.chance(12));
         let is_candidate = |&variable: &Variable| {
             fits(self.function.variables[variable]) && (self.roles[variable].is_uniform || !is_uniform)
         };
@@ -81,6 +81,7 @@ impl Generator<'_> {
                 candidates.retain(is_preferred);
             }
         };
+        prefer(&|variable| allows_stale || !self.stale.iter().any(|range| range.contains(variable)));
         prefer(&|&variable| !wants_divergent || !self.roles[variable].is_uniform);
         prefer(&|&variable| !wants_assignable || self.roles[variable].is_assignable);
         let oldest = if !wants_assignable && self.rng.bool() { candidates.len().saturating_sub(3) } else { 0 };
