@@ -2,8 +2,9 @@
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
+pub mod mir;
 pub mod output;
 mod parallel;
 mod pipeline;
 
-pub use pipeline::{Options, compile};
+pub use pipeline::{Options, Pass, compile};

@@ -95,7 +95,7 @@ impl Error {
 
     /// An error at a byte offset of `text`.
     #[cold]
-    pub(crate) fn at_offset(file: &str, text: &[u8], offset: usize, message: impl fmt::Display) -> Self {
+    pub fn at_offset(file: &str, text: &[u8], offset: usize, message: impl fmt::Display) -> Self {
         let mut error = Self::in_file(file, message);
         error.point_at(text, offset.min(text.len()));
         error

@@ -52,6 +52,25 @@ impl Origin {
     pub const NONE: Self = Self(u32::MAX);
 }
 
+/// A function in either form.
+#[derive(Clone, Debug)]
+pub enum Code {
+    /// Before register allocation.
+    Virtual(virt::Function),
+    /// After it.
+    Physical(phys::Function),
+}
+
+impl Code {
+    /// All about the function but its instructions.
+    pub fn context(&self) -> &Context {
+        match self {
+            Self::Virtual(function) => &function.context,
+            Self::Physical(function) => &function.context,
+        }
+    }
+}
+
 /// A function that cannot be compiled, such as one whose constraints cannot be met.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]

@@ -29,12 +29,12 @@ mod options;
 mod report;
 
 pub use error::{Error, ErrorKind};
-pub use options::{CodeObjectVersion, Format, Options, Target};
+pub use options::{CodeObjectVersion, Format, Options, Pass, Target};
 pub use report::{DynamicStack, DynamicStackCause, Kernel, PreloadedArgument};
 
-use wavelift_codegen::output;
+use wavelift_codegen::mir::{self, Goal};
 
-/// A module of LLVM IR, as text or bitcode.
+/// A module of LLVM IR, as text or bitcode, or of machine IR.
 #[derive(Clone, Copy, Debug)]
 pub struct Input<'a> {
     name: &'a str,
@@ -70,22 +70,42 @@ pub struct Output {
 ///
 /// If an input is malformed, uses what wavelift does not support, or does not fit the processor.
 pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error> {
-    let module = linking::read(inputs, options)?;
-    let format = match options.format {
-        Format::CodeObject => output::Format::Linked,
-        Format::Relocatable => output::Format::Relocatable,
-        Format::Assembly => output::Format::Assembly,
-        Format::Ir => return Ok(Output { bytes: module.to_string().into_bytes(), kernels: Vec::new() }),
-    };
-    let options = wavelift_codegen::Options {
-        lower: options.for_lowering(),
-        format,
-        jobs: options.threads.get(),
-        verify: options.verify,
-    };
-    let output = wavelift_codegen::compile(module, &options).map_err(|error| {
+    options.check_passes()?;
+    let for_codegen = options.for_codegen();
+    let failed = |error: wavelift_ir::Error| {
         let source = inputs.iter().find(|input| input.name == error.file()).map_or(&[][..], |input| input.contents);
         Error::in_ir(ErrorKind::Compilation, error.with_source(source))
-    })?;
+    };
+    let text = |text: String| Ok(Output { bytes: text.into_bytes(), kernels: Vec::new() });
+    let output = if let Some(input) = inputs.iter().find(|input| wavelift_mir_text::is_mir(input.contents)) {
+        if inputs.len() > 1 {
+            return Err(Error::in_options(format_args!(
+                "{} is MIR, which cannot be linked with other inputs",
+                input.name
+            )));
+        }
+        let document = wavelift_mir_text::read(input.contents, input.name, &for_codegen.lower)
+            .map_err(|error| Error::in_ir(ErrorKind::Input, error))?;
+        let goal = match (options.format, &options.only_passes) {
+            (Format::Ir, _) => return text(document.module.to_string()),
+            (Format::Mir, Some(passes)) => Goal::Passes(passes.iter().map(|pass| pass.0).collect()),
+            (Format::Mir, None) => Goal::Mir(options.stop_after.map(|pass| pass.0)),
+            _ => Goal::Object,
+        };
+        mir::resume(document, input.name, &for_codegen, options.start_after.map(|pass| pass.0), &goal)
+            .map_err(failed)?
+    } else {
+        if options.start_after.is_some() || options.only_passes.is_some() {
+            return Err(Error::in_options("starting after a pass, or running only some, needs an input that is MIR"));
+        }
+        let module = linking::read(inputs, options)?;
+        match options.format {
+            Format::Ir => return text(module.to_string()),
+            Format::Mir => {
+                return text(mir::emit(module, &for_codegen, options.stop_after.map(|pass| pass.0)).map_err(failed)?);
+            }
+            _ => wavelift_codegen::compile(module, &for_codegen).map_err(failed)?,
+        }
+    };
     Ok(Output { bytes: output.bytes, kernels: output.kernels.into_iter().map(Kernel::new).collect() })
 }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
+use wavelift_codegen::output;
 use wavelift_target::{Processor, TargetId};
 
 use crate::Error;
@@ -30,6 +31,12 @@ pub struct Options {
     pub threads: NonZeroUsize,
     /// Check the compiler's own work between passes, which takes longer and changes no code.
     pub verify: bool,
+    /// For [`Format::Mir`], the last pass to run. Without one, all run.
+    pub stop_after: Option<Pass>,
+    /// For an input that is MIR, the pass to go on after. Without one it goes on from where it stopped.
+    pub start_after: Option<Pass>,
+    /// For an input that is MIR and [`Format::Mir`], the only passes to run, which may be none.
+    pub only_passes: Option<Vec<Pass>>,
 }
 
 impl Default for Options {
@@ -42,11 +49,34 @@ impl Default for Options {
             spill_sgprs_to_memory: false,
             threads: NonZeroUsize::MIN,
             verify: false,
+            stop_after: None,
+            start_after: None,
+            only_passes: None,
         }
     }
 }
 
 impl Options {
+    /// Checks that the choices of passes fit each other and the format.
+    pub(crate) fn check_passes(&self) -> Result<(), Error> {
+        if self.only_passes.is_some() && (self.stop_after.is_some() || self.start_after.is_some()) {
+            Err(Error::in_options("a list of passes cannot be combined with a pass to start or stop after"))
+        } else if self.format != Format::Mir && (self.only_passes.is_some() || self.stop_after.is_some()) {
+            Err(Error::in_options("stopping after a pass, or running only some, gives MIR and no other format"))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn for_codegen(&self) -> wavelift_codegen::Options {
+        let format = match self.format {
+            Format::Relocatable => output::Format::Relocatable,
+            Format::Assembly => output::Format::Assembly,
+            Format::CodeObject | Format::Ir | Format::Mir => output::Format::Linked,
+        };
+        wavelift_codegen::Options { lower: self.for_lowering(), format, jobs: self.threads.get(), verify: self.verify }
+    }
+
     pub(crate) fn for_lowering(&self) -> wavelift_lower::Options {
         wavelift_lower::Options {
             target: self.target.map(|target| target.0),
@@ -70,6 +100,42 @@ pub enum Format {
     Assembly,
     /// The IR as wavelift read it, as text.
     Ir,
+    /// Machine IR in LLVM's MIR format, which is an input too.
+    Mir,
+}
+
+/// A pass over machine IR. It parses from and displays as its name, such as `prologepilog`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pass(pub(crate) wavelift_codegen::Pass);
+
+impl Pass {
+    /// Every pass, in the order in which they run.
+    pub fn all() -> impl Iterator<Item = Self> {
+        wavelift_codegen::Pass::all().map(Self)
+    }
+}
+
+impl FromStr for Pass {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        wavelift_codegen::Pass::named(name).map(Self).ok_or_else(|| {
+            let names: Vec<_> = Self::all().map(|pass| pass.0.name()).collect();
+            Error::in_options(format_args!("there is no pass {name:?}; the passes are {}", names.join(", ")))
+        })
+    }
+}
+
+impl fmt::Display for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.name())
+    }
+}
+
+impl fmt::Debug for Pass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Pass({self})")
+    }
 }
 
 /// A version of the code object format.

@@ -106,10 +106,14 @@ impl Inputs {
 
 /// The registers in which the dispatcher hands a kernel what its body reads.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct InputRegisters {
+pub struct InputRegisters {
+    /// The address of the dispatch packet.
     pub dispatch_ptr: Option<Reg>,
+    /// The address of the queue.
     pub queue_ptr: Option<Reg>,
+    /// The dispatch's number.
     pub dispatch_id: Option<Reg>,
+    /// The workgroup's position along each axis.
     pub workgroup_ids: [Option<Reg>; 3],
     /// The last axis whose work-item ID is initialized.
     pub last_workitem_id: u8,

@@ -13,8 +13,6 @@ mod stack;
 
 use wavelift_ir::{self as ir, Error, Module};
 use wavelift_lir::{Builder, Function, Value};
-use wavelift_mir::Context;
-use wavelift_mir::context::Frame;
 
 pub(crate) use intrinsic::AbiIntrinsic;
 
@@ -36,21 +34,10 @@ pub(crate) struct State<'m> {
 pub fn lower_function(module: &Module, plan: &ModulePlan, own: &FunctionPlan) -> Result<Function, Error> {
     let global = global_of(own.symbol);
     let at_function = |fault: Unsupported| Error::at_global(module, global, fault.0);
-    let context = Context {
-        symbol: own.symbol,
-        subtarget: own.subtarget,
-        is_kernel: own.kernel.is_some(),
-        mode: own.mode,
-        budget: own.budget,
-        max_workgroup_size: own.max_workgroup_size,
-        kernel_entry: own.kernel.as_ref().map(|kernel| kernel.entry.clone()).unwrap_or_default(),
-        frame: Frame { has_dynamic_allocas: own.has_dynamic_allocas, ..Frame::default() },
-        constraints: Default::default(),
-    };
     let result = module.types.result(module[global].ty);
     let results = convention::result_registers(module, &plan.tables, result).map_err(at_function)?;
     let size_hint = module[global].body().map_or(0, ir::Body::inst_count) * 2 + 32;
-    let builder = Builder::new(context, results.unwrap_or_default(), size_hint);
+    let builder = Builder::new(own.context(), results.unwrap_or_default(), size_hint);
     let state = State { plan, own, result_address: None, variadic_area: None };
     let mut lowering = Lowering::new(module, &plan.tables, global, builder, state);
     lowering.bind_arguments().map_err(at_function)?;

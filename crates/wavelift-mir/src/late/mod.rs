@@ -2,10 +2,13 @@
 
 mod encode;
 mod flow;
+mod form_clauses;
 mod hazards;
+mod insert_delays;
 mod liveness;
 mod operands;
 mod optimize_scalar;
+mod pair_vopd;
 mod relax_branches;
 mod shrink;
 mod simplify_branches;
@@ -26,7 +29,10 @@ pub const PASSES: &[Pass] = &[
     ("simplify-branches", simplify_branches::run),
     ("optimize-scalar", optimize_scalar::run),
     ("shrink", shrink::run),
+    ("pair-vopd", pair_vopd::run),
     ("fix-shifts", hazards::shifts::run),
     ("insert-waits", waits::run),
     ("fix-hazards", hazards::run),
+    ("form-clauses", form_clauses::run),
+    ("insert-delays", insert_delays::run),
 ];

@@ -7,8 +7,9 @@ use super::operands::issued;
 use crate::phys::{Function, Inst, Note};
 use crate::{Block, Error, Origin};
 
-/// Checks a function at any point after `prologepilog`.
-pub fn verify(function: &Function) -> Result<(), Error> {
+/// Checks a function. Until its frame is `laid_out`, an instruction may still address a stack object, and its
+/// registers have not been counted.
+pub fn verify(function: &Function, laid_out: bool) -> Result<(), Error> {
     let isa = Isa::new(function.context.subtarget);
     if function.blocks.is_empty() {
         return Err(Error { origin: Origin::NONE, message: "the function has no blocks".into() });
@@ -19,9 +20,16 @@ pub fn verify(function: &Function) -> Result<(), Error> {
                 origin: group[0].origin,
                 message: format!("{block}, instruction {} ({}): {cause}", at + 1, group[0].inst.op.name()),
             };
-            check_encoding(isa, group).map_err(fail)?;
+            match group[0].note {
+                Note::Slot(_) if laid_out => return Err(fail("a stack object is left after prologepilog".into())),
+                Note::Slot(_) => {}
+                _ => check_encoding(isa, group).map_err(fail)?,
+            }
             for inst in group {
-                check_note(function, inst).and_then(|()| check_usage(function, inst)).map_err(fail)?;
+                check_note(function, inst).map_err(fail)?;
+                if laid_out {
+                    check_usage(function, inst).map_err(fail)?;
+                }
             }
         }
         check_exit(function, block)
@@ -38,7 +46,12 @@ fn check_encoding(isa: Isa, group: &[Inst]) -> Result<(), String> {
         [Inst { inst, note: Note::SymbolAddress(_) | Note::GotAddress(_), .. }] => {
             isa.validate(&wavelift_isa::Inst { mods: Default::default(), ..*inst })
         }
-        _ => isa.validate(&group[0].inst),
+        _ => {
+            // Some operands are legal only in the short form, which `shrink` has yet to choose.
+            let mut shrunk = group[0].inst;
+            isa.shrink(&mut shrunk);
+            if isa.is_valid(&shrunk) { Ok(()) } else { isa.validate(&group[0].inst) }
+        }
     };
     result.map_err(|error| error.to_string())
 }
@@ -51,7 +64,7 @@ fn check_note(function: &Function, inst: &Inst) -> Result<(), String> {
         Note::None => (!is_branch, "a branch needs a target"),
         Note::Target(target) if !function.blocks.is_valid(target) => (false, "its target does not exist"),
         Note::Target(_) => (is_branch && info.format == Format::Sopp, "only a branch has a target"),
-        Note::Slot(_) => (false, "a stack object is left after prologepilog"),
+        Note::Slot(slot) => (function.context.frame.slots.is_valid(slot), "its stack object does not exist"),
         Note::SymbolAddress(_) | Note::GotAddress(_) => (op == Op::S_GETPC_B64, "an address must be an s_getpc_b64"),
         Note::Call(id) => (op == Op::S_SWAPPC_B64 && has(id), "a call must be an s_swappc_b64 with constraints"),
         Note::TailCall(id) => (op == Op::S_SETPC_B64 && has(id), "a tail call must be an s_setpc_b64 with constraints"),

@@ -117,7 +117,17 @@ impl<'a> Kernel<'a> {
             directives.fields.set(field, value);
         }
         let (dynamic_stack, lds_id) = (self.facts.dynamic_stack, self.lds.id);
-        Ok(KernelPlan { directives, metadata, entry, preloaded, dynamic_stack, registers, kernarg, lds_id })
+        Ok(KernelPlan {
+            explicit_argument_bytes: kernarg.explicit_bytes,
+            directives,
+            metadata,
+            entry,
+            preloaded,
+            dynamic_stack,
+            registers,
+            kernarg,
+            lds_id,
+        })
     }
 
     fn kernarg(&self) -> Result<KernargLayout, Error> {

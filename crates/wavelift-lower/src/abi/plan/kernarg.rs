@@ -26,6 +26,8 @@ pub(crate) struct Parameter {
 #[derive(Clone, Debug)]
 pub(crate) struct KernargLayout {
     pub parameters: SmallVec<[Parameter; 8]>,
+    /// Where the explicit arguments end.
+    pub explicit_bytes: u32,
     /// Where the hidden arguments start, or would.
     pub hidden_offset: u32,
     pub hidden_bytes: u32,
@@ -52,13 +54,21 @@ impl KernargLayout {
             let offset = block.push(module.types.size(ty).try_into().ok()?, align.bytes().try_into().ok()?)?;
             parameters.push(Parameter { offset, ty, is_by_reference, is_hidden });
         }
-        let hidden_offset = explicit.end().checked_next_multiple_of(HIDDEN_ALIGN)?;
+        let explicit_bytes = explicit.end();
+        let hidden_offset = explicit_bytes.checked_next_multiple_of(HIDDEN_ALIGN)?;
         let hidden_bytes = hidden_bytes.max(hidden.end());
         if hidden_bytes > 0 {
             explicit.push(hidden_bytes, HIDDEN_ALIGN)?;
         }
         parameters.iter_mut().filter(|it| it.is_hidden).for_each(|it| it.offset += hidden_offset);
-        Some(Self { parameters, hidden_offset, hidden_bytes, size: explicit.size(), align: explicit.align() })
+        Some(Self {
+            parameters,
+            explicit_bytes,
+            hidden_offset,
+            hidden_bytes,
+            size: explicit.size(),
+            align: explicit.align(),
+        })
     }
 
     /// Where the leading run of preloaded parameters ends, if `room` bytes fit, and whether it holds them all.

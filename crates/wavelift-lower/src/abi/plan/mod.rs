@@ -17,7 +17,7 @@ mod target;
 use cranelift_entity::EntityRef;
 use wavelift_ir::{Error, Global, Module};
 use wavelift_mir::Symbol;
-use wavelift_mir::context::{Budget, FloatMode, KernelEntry};
+use wavelift_mir::context::{Budget, Context, FloatMode, Frame, KernelEntry};
 use wavelift_object::KernelDirectives;
 use wavelift_target::{Subtarget, TargetId};
 
@@ -179,11 +179,27 @@ pub struct FunctionPlan {
     pub(crate) max_workgroup_size: u32,
     pub(crate) max_workitem_ids: [u32; 3],
     /// The high half of the addresses in the 32-bit constant address space.
-    pub(crate) high_address_bits: u32,
+    pub high_address_bits: u32,
 }
 
 impl FunctionPlan {
-    pub(crate) fn has_calls(&self) -> bool {
+    /// What its machine IR starts with.
+    pub fn context(&self) -> Context {
+        Context {
+            symbol: self.symbol,
+            subtarget: self.subtarget,
+            is_kernel: self.kernel.is_some(),
+            mode: self.mode,
+            budget: self.budget,
+            max_workgroup_size: self.max_workgroup_size,
+            kernel_entry: self.kernel.as_ref().map(|kernel| kernel.entry.clone()).unwrap_or_default(),
+            frame: Frame { has_dynamic_allocas: self.has_dynamic_allocas, ..Frame::default() },
+            constraints: Default::default(),
+        }
+    }
+
+    /// Whether it calls any function.
+    pub fn has_calls(&self) -> bool {
         self.calls_unknown || !self.callees.is_empty()
     }
 }
@@ -202,7 +218,10 @@ pub struct KernelPlan {
     pub preloaded: Vec<PreloadedArgument>,
     /// Why its stack has no static bound, if it has none.
     pub dynamic_stack: Option<DynamicStack>,
-    pub(crate) registers: InputRegisters,
+    /// Where its body finds its inputs.
+    pub registers: InputRegisters,
+    /// Where its last explicit argument ends in the segment.
+    pub explicit_argument_bytes: u32,
     pub(crate) kernarg: KernargLayout,
     /// Its row in the table of LDS addresses.
     pub(crate) lds_id: u32,

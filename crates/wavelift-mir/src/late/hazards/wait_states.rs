@@ -24,6 +24,8 @@ enum Cause {
     VectorResult,
     /// A load will write vector registers.
     LoadedResult,
+    /// A callee may have written any vector register just before it returned.
+    CalleeResult,
     /// A transcendental operation wrote vector registers.
     TranscendentalResult,
     /// An operation wrote part of a vector register.
@@ -46,7 +48,7 @@ impl Cause {
     fn reach(self) -> u8 {
         match self {
             Self::TranscendentalResult | Self::PartialResult | Self::M0Result => 1,
-            Self::VectorResult | Self::LoadedResult | Self::WideStoreData | Self::Setreg(_) => 2,
+            Self::VectorResult | Self::LoadedResult | Self::CalleeResult | Self::WideStoreData | Self::Setreg(_) => 2,
             Self::DotResult(_) | Self::VectorAtomic => 3,
             Self::ScalarResult => 5,
             Self::MatrixAddend(mfma) => mfma.before_addend_overwrite(),
@@ -145,6 +147,9 @@ impl<'a> Next<'a> {
                 if info.is(Traits::WRITES_M0) || result.overlaps(Span::M0) {
                     add(Cause::M0Result, Span::M0);
                 }
+                if inst.op == Op::S_SWAPPC_B64 {
+                    add(Cause::CalleeResult, Span::default());
+                }
                 if matches!(inst.op, Op::S_SETREG_B32 | Op::S_SETREG_IMM32_B32) {
                     add(Cause::Setreg(hardware_register(inst)), Span::default());
                 }
@@ -200,6 +205,7 @@ impl<'a> Next<'a> {
                 _ => 0,
             },
             Cause::LoadedResult => when(is_dpp(inst) && reads(inst, regs), 2),
+            Cause::CalleeResult => when(is_dpp(inst) || is_mfma, 2),
             Cause::ScalarResult => self.after_scalar_result(regs),
             Cause::TranscendentalResult => {
                 when(self.is_valu && !self.info.is(Traits::TRANSCENDENTAL) && reads(inst, regs), 1)

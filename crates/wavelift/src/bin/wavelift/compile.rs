@@ -3,14 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use wavelift::{CodeObjectVersion, ErrorKind, Format, Input, Options, Target};
+use wavelift::{CodeObjectVersion, ErrorKind, Format, Input, Options, Pass, Target};
 
 use crate::failure::{Failure, Result};
 use crate::files;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// LLVM IR, or `-` for standard input
+    /// LLVM IR or MIR, or `-` for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// A library of IR or bitcode, from which only what is used is taken
@@ -25,9 +25,9 @@ pub struct Args {
     /// The output, or `-` [default: standard output for text, else the input's name with .hsaco or .o]
     #[arg(short, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// What to write
-    #[arg(long, value_enum, default_value_t = Emit::Hsaco)]
-    emit: Emit,
+    /// What to write [default: hsaco, or mir with --stop-after or --run-pass]
+    #[arg(long, value_enum)]
+    emit: Option<Emit>,
     /// How many functions to compile at once [default: the number of cores]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -40,6 +40,15 @@ pub struct Args {
     /// Spill SGPRs to memory, not into VGPR lanes
     #[arg(long)]
     spill_sgprs_to_memory: bool,
+    /// Write MIR after this pass
+    #[arg(long, value_name = "PASS")]
+    stop_after: Option<Pass>,
+    /// Go on with MIR after this pass [default: where it stopped]
+    #[arg(long, value_name = "PASS")]
+    start_after: Option<Pass>,
+    /// Run only these passes, separated by commas, on MIR
+    #[arg(long, value_name = "PASS|none", value_parser = parse_passes, conflicts_with_all = ["stop_after", "start_after"])]
+    run_pass: Option<Passes>,
     /// Check the compiler's own work between passes
     #[arg(long)]
     verify: bool,
@@ -58,6 +67,21 @@ enum Emit {
     Asm,
     /// The IR as it was read
     Ir,
+    /// Machine IR in LLVM's MIR format
+    Mir,
+}
+
+#[derive(Clone)]
+struct Passes(Vec<Pass>);
+
+impl Args {
+    fn emit(&self) -> Emit {
+        self.emit.unwrap_or(if self.stop_after.is_some() || self.run_pass.is_some() { Emit::Mir } else { Emit::Hsaco })
+    }
+}
+
+fn parse_passes(text: &str) -> std::result::Result<Passes, wavelift::Error> {
+    text.split(',').filter(|_| text != "none").map(str::parse).collect::<std::result::Result<_, _>>().map(Passes)
 }
 
 fn parse_version(text: &str) -> std::result::Result<CodeObjectVersion, &'static str> {
@@ -74,7 +98,7 @@ fn parse_preload(text: &str) -> std::result::Result<u32, &'static str> {
 }
 
 pub fn run(args: Args) -> Result {
-    let destination = args.output.clone().unwrap_or_else(|| default_output(&args.inputs[0], args.emit));
+    let destination = args.output.clone().unwrap_or_else(|| default_output(&args.inputs[0], args.emit()));
     if args.report.as_ref() == Some(&destination) {
         return Err(Failure::usage("the report and the output would go to the same place"));
     }
@@ -120,16 +144,20 @@ fn libraries(args: &Args) -> Vec<PathBuf> {
 fn options(args: &Args) -> Options {
     let mut options = Options::default();
     options.target = args.target;
-    options.format = match args.emit {
+    options.format = match args.emit() {
         Emit::Hsaco => Format::CodeObject,
         Emit::Obj => Format::Relocatable,
         Emit::Asm => Format::Assembly,
         Emit::Ir => Format::Ir,
+        Emit::Mir => Format::Mir,
     };
     options.code_object_version = args.code_object_version;
     options.preload_kernargs = args.preload_kernargs.unwrap_or(0);
     options.spill_sgprs_to_memory = args.spill_sgprs_to_memory;
     options.verify = args.verify;
+    options.stop_after = args.stop_after;
+    options.start_after = args.start_after;
+    options.only_passes = args.run_pass.clone().map(|passes| passes.0);
     options.threads = args.jobs.or_else(|| std::thread::available_parallelism().ok()).unwrap_or(options.threads);
     options
 }

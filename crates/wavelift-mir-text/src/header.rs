@@ -1,0 +1,74 @@
+//! The comment that starts a file: the format's version, the last pass, and the options that shaped the code.
+
+use std::fmt::{self, Display, Formatter};
+
+use wavelift_lower::Options;
+use wavelift_target::TargetId;
+
+use crate::Document;
+use crate::cursor::{Cursor, Position, Result, quoted};
+
+const PREFIX: &str = "# wavelift-mir ";
+/// The version of the format. A release reads every version up to its own.
+const VERSION: u32 = 1;
+
+pub(crate) fn print(f: &mut Formatter<'_>, document: &Document) -> fmt::Result {
+    let Options { target, code_object_version, preload_kernargs, spill_sgprs_to_memory, relocatable: _ } =
+        document.options;
+    write!(f, "{PREFIX}version({VERSION})")?;
+    document.after.iter().try_for_each(|pass| write!(f, " after({pass})"))?;
+    target.iter().try_for_each(|target| write!(f, " target({})", quoted(&target.to_string())))?;
+    code_object_version.iter().try_for_each(|version| write!(f, " code-object-version({version})"))?;
+    if preload_kernargs != 0 {
+        write!(f, " preload-kernargs({preload_kernargs})")?;
+    }
+    writeln!(f, "{}", if spill_sgprs_to_memory { " spill-sgprs-to-memory" } else { "" })
+}
+
+/// The options to go on with, and the last pass. A file without the comment takes `given`. MIR is always planned as
+/// a whole program.
+pub(crate) fn parse(text: &str, given: &Options) -> Result<(Options, Option<String>)> {
+    let mut comments = text.lines().zip(1..).take_while(|(line, _)| line.starts_with('#') || line.trim().is_empty());
+    let Some((rest, line)) = comments.find_map(|(text, line)| Some((text.strip_prefix(PREFIX)?, line))) else {
+        return Ok((Options { relocatable: false, ..*given }, None));
+    };
+    let mut cursor = Cursor::new(rest, Position { line, column: PREFIX.len() + 1 });
+    let start = cursor;
+    cursor.expect("version")?;
+    if !(1..=VERSION).contains(&cursor.argument()?) {
+        return start.fail(format_args!("this release of wavelift reads MIR up to version {VERSION}"));
+    }
+    let (mut options, mut after) = (Options::default(), None);
+    cursor.attributes(|name, cursor| {
+        let start = *cursor;
+        match name {
+            "after" => after = Some(cursor.parenthesized(|cursor| Ok(cursor.word().to_owned()))?),
+            "target" => {
+                let target: TargetId =
+                    cursor.parenthesized(Cursor::string)?.parse().or_else(|error| start.fail(error))?;
+                target.processor.require_supported().or_else(|error| start.fail(error))?;
+                options.target = Some(target);
+            }
+            "code-object-version" => options.code_object_version = Some(cursor.argument()?),
+            "preload-kernargs" => options.preload_kernargs = cursor.argument()?,
+            "spill-sgprs-to-memory" => options.spill_sgprs_to_memory = true,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    })?;
+    let preload = |count| Some(count).filter(|&count: &u32| count != 0);
+    options.target = agree(start, "target", options.target, given.target)?;
+    options.code_object_version =
+        agree(start, "code object version", options.code_object_version, given.code_object_version)?;
+    agree(start, "number of preloaded arguments", Some(options.preload_kernargs), preload(given.preload_kernargs))?;
+    options.spill_sgprs_to_memory |= given.spill_sgprs_to_memory;
+    Ok((options, after))
+}
+
+/// The code has these choices built in, so they cannot change.
+fn agree<T: PartialEq + Display>(start: Cursor, what: &str, own: Option<T>, given: Option<T>) -> Result<Option<T>> {
+    match (own, given) {
+        (Some(own), Some(given)) if own != given => start.fail(format_args!("the MIR's {what} is {own}, not {given}")),
+        (own, given) => Ok(own.or(given)),
+    }
+}

@@ -1,0 +1,144 @@
+//! LLVM's names for physical registers and register classes.
+
+use std::fmt::{self, Display};
+
+use wavelift_isa::{Bank, Reg};
+use wavelift_mir::virt::Class;
+
+use crate::cursor::{Cursor, Result};
+
+const SPECIAL: [(&str, Reg, u8); 28] = [
+    ("vcc", Reg::VCC_LO, 2),
+    ("vcc_lo", Reg::VCC_LO, 1),
+    ("vcc_hi", Reg::VCC_HI, 1),
+    ("exec", Reg::EXEC_LO, 2),
+    ("exec_lo", Reg::EXEC_LO, 1),
+    ("exec_hi", Reg::EXEC_HI, 1),
+    ("m0", Reg::M0, 1),
+    ("sgpr_null", Reg::NULL, 1),
+    ("sgpr_null64", Reg::NULL, 2),
+    ("flat_scr", Reg::FLAT_SCRATCH_LO, 2),
+    ("flat_scr_lo", Reg::FLAT_SCRATCH_LO, 1),
+    ("flat_scr_hi", Reg::FLAT_SCRATCH_HI, 1),
+    ("xnack_mask", Reg::XNACK_MASK_LO, 2),
+    ("xnack_mask_lo", Reg::XNACK_MASK_LO, 1),
+    ("xnack_mask_hi", Reg::XNACK_MASK_HI, 1),
+    ("src_shared_base", Reg::SHARED_BASE, 2),
+    ("src_shared_base_lo", Reg::SHARED_BASE, 1),
+    ("src_shared_limit", Reg::SHARED_LIMIT, 2),
+    ("src_shared_limit_lo", Reg::SHARED_LIMIT, 1),
+    ("src_private_base", Reg::PRIVATE_BASE, 2),
+    ("src_private_base_lo", Reg::PRIVATE_BASE, 1),
+    ("src_private_limit", Reg::PRIVATE_LIMIT, 2),
+    ("src_private_limit_lo", Reg::PRIVATE_LIMIT, 1),
+    ("src_pops_exiting_wave_id", Reg::POPS_EXITING_WAVE_ID, 1),
+    ("src_vccz", Reg::VCCZ, 1),
+    ("src_execz", Reg::EXECZ, 1),
+    ("src_scc", Reg::SCC, 1),
+    ("scc", Reg::SCC, 1),
+];
+
+/// The numbered registers: their prefix, the first, and how many there are.
+const NUMBERED: [(&str, Reg, u16); 4] =
+    [("sgpr", Reg::sgpr(0), 106), ("ttmp", Reg::TTMP0, 16), ("vgpr", Reg::vgpr(0), 256), ("agpr", Reg::agpr(0), 256)];
+
+/// The widest register tuple.
+pub(crate) const MOST_DWORDS: u8 = 32;
+
+/// Consecutive registers, or half of one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Register {
+    pub first: Reg,
+    pub dwords: u8,
+    /// For half a VGPR, whether it is the high one.
+    pub half: Option<bool>,
+}
+
+impl Register {
+    pub fn new(first: Reg, dwords: u8) -> Self {
+        Self { first, dwords, half: None }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        if let Some(&(_, first, dwords)) = SPECIAL.iter().find(|special| special.0 == name) {
+            return Some(Self::new(first, dwords));
+        }
+        let (name, half) = match (name.strip_suffix("_lo16"), name.strip_suffix("_hi16")) {
+            (Some(whole), _) => (whole, Some(false)),
+            (_, Some(whole)) => (whole, Some(true)),
+            _ => (name, None),
+        };
+        let &(prefix, base, count) = NUMBERED.iter().find(|bank| name.starts_with(bank.0))?;
+        let mut indices = name.split('_').map(|part| part.strip_prefix(prefix)?.parse::<u16>().ok());
+        let first = indices.next()??;
+        let mut end = first.checked_add(1)?;
+        for index in indices {
+            end = index.filter(|&index| index == end)?.checked_add(1)?;
+        }
+        let dwords = u8::try_from(end - first).ok().filter(|&dwords| dwords <= MOST_DWORDS)?;
+        let is_whole_or_half_a_vgpr = half.is_none() || dwords == 1 && prefix == "vgpr";
+        (end <= count && is_whole_or_half_a_vgpr).then(|| Self { first: base.plus(first), dwords, half })
+    }
+
+    /// Reads `$name`.
+    pub fn parse(cursor: &mut Cursor) -> Result<Self> {
+        let start = *cursor;
+        match cursor.word().strip_prefix('$') {
+            Some(name) => {
+                Self::named(name).map_or_else(|| start.fail(format_args!("unknown register name '{name}'")), Ok)
+            }
+            None => start.fail("expected a named register"),
+        }
+    }
+
+    /// Reads `$name`, for whole registers.
+    pub fn parse_whole(cursor: &mut Cursor) -> Result<Self> {
+        let start = *cursor;
+        let register = Self::parse(cursor)?;
+        if register.half.is_some() { start.fail("expected a whole register") } else { Ok(register) }
+    }
+}
+
+impl Display for Register {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(&(prefix, base, _)) = NUMBERED.iter().find(|bank| (bank.1..bank.1.plus(bank.2)).contains(&self.first))
+        else {
+            // The read-only registers have one name at every width.
+            let mut names = SPECIAL.iter().filter(|special| special.1 == self.first);
+            let name = names.clone().find(|special| special.2 == self.dwords).or(names.next());
+            return write!(f, "${}", name.map_or("noreg", |special| special.0));
+        };
+        for index in 0..u16::from(self.dwords) {
+            write!(f, "{}{prefix}{}", if index == 0 { '$' } else { '_' }, self.first.0 - base.0 + index)?;
+        }
+        f.write_str(self.half.map_or("", |high| if high { "_hi16" } else { "_lo16" }))
+    }
+}
+
+pub(crate) fn class_name(class: Class) -> impl Display {
+    let prefix = match (class.bank, class.dwords) {
+        (Bank::Scalar, _) => "sgpr",
+        (Bank::Vector, 1) => "vgpr",
+        (Bank::Vector, _) => "vreg",
+        (Bank::Accumulator, 1) => "agpr",
+        (Bank::Accumulator, _) => "areg",
+    };
+    fmt::from_fn(move |f| write!(f, "{prefix}_{}", 32 * u32::from(class.dwords)))
+}
+
+/// Reads a class. LLVM's narrower classes, such as `sreg_64_xexec`, stand for their bank and size.
+pub(crate) fn parse_class(cursor: &mut Cursor) -> Result<Class> {
+    let start = *cursor;
+    let name = cursor.word();
+    let mut parts = name.split('_');
+    let bank = match parts.next() {
+        Some("sgpr" | "sreg") => Some(Bank::Scalar),
+        Some("vgpr" | "vreg") => Some(Bank::Vector),
+        Some("agpr" | "areg") => Some(Bank::Accumulator),
+        _ => None,
+    };
+    match (bank, parts.next().map(str::parse::<u16>)) {
+        (Some(bank), Some(Ok(bits @ 32..=8160))) if bits % 32 == 0 => Ok(Class { bank, dwords: (bits / 32) as u8 }),
+        _ => start.fail(format_args!("unknown register class '{name}'")),
+    }
+}

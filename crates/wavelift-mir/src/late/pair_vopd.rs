@@ -1,0 +1,92 @@
+//! Joins independent vector instructions into VOPD pairs, which issue as one.
+//!
+//! Needs the short forms that `shrink` chooses. The second of a pair moves up over a few ALU instructions at most, so
+//! the schedule of memory instructions stands. Linear.
+
+use wavelift_isa::{Class, Form, Isa, Modifiers, Op, Operand, Reg, Traits};
+use wavelift_target::Features;
+
+use super::operands::{Span, indexes_registers, spans, writes_exec};
+use crate::phys::{Function, Inst, Note};
+
+/// How far after an instruction its partner is looked for.
+const WINDOW: usize = 8;
+
+pub(super) fn run(function: &mut Function) {
+    let subtarget = function.context.subtarget;
+    if !subtarget.has(Features::VOPD) || !subtarget.is_wave32() {
+        return;
+    }
+    let isa = Isa::new(subtarget);
+    for block in function.blocks.values_mut() {
+        let insts = &mut block.insts[..];
+        for first in 0..insts.len() {
+            if !can_pair(isa, &insts[first]) {
+                continue;
+            }
+            for second in first + 1..insts.len().min(first + 1 + WINDOW) {
+                if can_pair(isa, &insts[second])
+                    && parity(&insts[first]) != parity(&insts[second])
+                    && can_move_up(&insts[first..second], &insts[second])
+                    && let Some(pair) = pair(isa, insts[first], insts[second])
+                {
+                    insts.copy_within(first + 1..second, first + 2);
+                    insts[first..first + 2].copy_from_slice(&pair);
+                    break;
+                } else if !can_be_passed(isa, &insts[second]) {
+                    break;
+                }
+            }
+        }
+    }
+}
+
+fn can_pair(isa: Isa, inst: &Inst) -> bool {
+    inst.inst.form == Form::Short
+        && isa.has_form(inst.inst.op, Form::DualY)
+        && inst.note == Note::None
+        && inst.inst.mods == Modifiers::default()
+}
+
+/// The results of a pair must be an even and an odd VGPR.
+fn parity(inst: &Inst) -> usize {
+    Span::of(inst.inst.dst[0]).indices().start % 2
+}
+
+/// Whether a vector instruction may move over `inst`, if they share no register.
+fn can_be_passed(isa: Isa, inst: &Inst) -> bool {
+    let info = isa.info(inst.inst.op);
+    matches!(info.class, Class::Valu | Class::Salu)
+        && inst.note == Note::None
+        && !writes_exec(&inst.inst, info)
+        && !indexes_registers(info)
+        && !info.is(Traits::BRANCH)
+        && !matches!(inst.inst.op, Op::S_SETREG_B32 | Op::S_SETREG_IMM32_B32 | Op::S_GETREG_B32)
+}
+
+/// Whether `second` can issue with the first of `before`, ahead of the rest.
+fn can_move_up(before: &[Inst], second: &Inst) -> bool {
+    let result = Span::of(second.inst.dst[0]);
+    before.iter().enumerate().all(|(index, Inst { inst, .. })| {
+        // Both halves of a pair read before either writes.
+        (index == 0 || !result.is_in(&inst.src))
+            && !spans(&inst.dst).any(|written| written.overlaps(result) || written.is_in(&second.inst.src))
+    })
+}
+
+/// The two as a pair, exchanging sources where their banks would otherwise collide.
+fn pair(isa: Isa, first: Inst, second: Inst) -> Option<[Inst; 2]> {
+    let [x, y] = if isa.has_form(first.inst.op, Form::DualX) { [first, second] } else { [second, first] };
+    let both_orders = |mut half: Inst, form| {
+        half.inst.form = form;
+        let mut exchanged = half;
+        let can_exchange = matches!(half.inst.src[0], Operand::Reg(Reg(256..), _)) && exchanged.inst.commute();
+        [half, exchanged].into_iter().take(1 + usize::from(can_exchange))
+    };
+    let collide = |a, b| matches!((a, b), (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) if a != b && a % 4 == b % 4);
+    both_orders(x, Form::DualX).flat_map(|x| both_orders(y, Form::DualY).map(move |y| [x, y])).find(|[x, y]| {
+        !collide(x.inst.src[0], y.inst.src[0])
+            && !collide(x.inst.src[1], y.inst.src[1])
+            && isa.is_valid_dual(&x.inst, &y.inst)
+    })
+}
