@@ -22,6 +22,8 @@ mod scalar;
 mod scheduler;
 mod simd;
 mod step;
+#[cfg(test)]
+mod tests;
 mod trap;
 mod vector;
 mod wave;

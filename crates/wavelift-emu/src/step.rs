@@ -28,7 +28,7 @@ pub struct Step {
 }
 
 impl Step {
-    fn new(machine: &Machine, address: u64, size: u8, inst: &Inst, partner: Option<&Inst>) -> Result<Self> {
+    pub fn new(machine: &Machine, address: u64, size: u8, inst: &Inst, partner: Option<&Inst>) -> Result<Self> {
         use Op::*;
         let is_relative = relative_move(inst, 0).is_some();
         // A block transfer names 32 registers and uses those that M0 selects.

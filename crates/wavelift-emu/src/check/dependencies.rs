@@ -4,7 +4,7 @@ use wavelift_isa::{Class, Depctr, Op, Operand, Reg, Traits, Type};
 use wavelift_target::{Features, Generation};
 
 use super::footprint::{Footprint, RegSet, register_name};
-use crate::operand::Machine;
+use crate::operand::{Machine, is_vector};
 use crate::step::Step;
 use crate::trap::{Result, Trap};
 
@@ -99,7 +99,7 @@ impl VectorPipeline {
         self.after_transcendental.take_if(|position| self.count - *position > 5);
         if self.after_transcendental.is_some() {
             let transcendentals = self.in_flight(steps).take(6).filter(|first| first.info.is(Traits::TRANSCENDENTAL));
-            if let Some(first) = transcendentals.take(2).find(|first| first.writes.meets(&next.sources)) {
+            if let Some(first) = transcendentals.take(2).find(|first| next.consumes(first)) {
                 let name = (first.writes & next.sources).name();
                 return missing(format!("{name} is a transcendental result; it needs va_vdst(0)"), first.address);
             }
@@ -110,10 +110,9 @@ impl VectorPipeline {
 
     /// In wave64, two sources that were written just before and just after a change of EXEC are not both forwarded.
     fn check_partial_forwarding(&self, steps: &[Step], next: &Footprint, since_exec_write: usize) -> Result {
-        let sources = next.inst.src.into_iter().filter(|&source| crate::operand::is_vector(source));
-        let writers = sources.filter_map(|source| {
-            self.in_flight(steps).enumerate().find(|(_, first)| first.writes.meets_operand(source))
-        });
+        let sources = (0..next.inst.src.len()).filter(|&source| is_vector(next.inst.src[source]));
+        let writers = sources
+            .filter_map(|source| self.in_flight(steps).enumerate().find(|(_, first)| next.consumes_as(source, first)));
         let (after, before): (Vec<_>, Vec<_>) = writers.partition(|&(age, _)| age < since_exec_write);
         match (after.iter().map(|&(age, _)| age).min(), before.iter().min_by_key(|&&(age, _)| age)) {
             (Some(later), Some(&(earlier, first))) if later <= 4 && earlier - later <= 3 => missing(
@@ -131,6 +130,9 @@ impl VectorPipeline {
 /// masks of wave64, until the VALU reads another scalar.
 pub struct ScalarForwarding {
     cached: u128,
+    /// Cached registers that have been written once, and not at all, since the VALU read them.
+    written_once: u128,
+    unwritten: u128,
     /// Cached registers that the SALU, and that the VALU, has written since the last wait.
     stale: [u128; 2],
     writers: [u64; 128],
@@ -138,7 +140,7 @@ pub struct ScalarForwarding {
 
 impl Default for ScalarForwarding {
     fn default() -> Self {
-        Self { cached: 0, stale: [0; 2], writers: [0; 128] }
+        Self { cached: 0, written_once: 0, unwritten: 0, stale: [0; 2], writers: [0; 128] }
     }
 }
 
@@ -150,64 +152,75 @@ impl ScalarForwarding {
 
     pub fn advance(&mut self, machine: &Machine, next: &Footprint) -> Result {
         let is_gfx12 = machine.generation() == Generation::Gfx12;
-        let (reads, writes) = (next.reads.scalars() & SGPRS, next.writes.scalars() & SGPRS);
-        let [by_salu, by_valu] = &mut self.stale;
         match next.info.class {
-            Class::Smem | Class::Buffer => self.stale = [0; 2],
+            // LLVM guards neither a return address, nor GFX11's hazard from one function into another.
+            _ if next.leaves_function() => self.cached &= if is_gfx12 { SGPRS } else { 0 },
             Class::Sopp if next.inst.op == Op::S_WAITCNT_DEPCTR => {
+                let [by_salu, by_valu] = &mut self.stale;
                 *by_salu &= if waits_for(next, Depctr::SaSdst) { 0 } else { SGPRS };
                 *by_valu &= if waits_for(next, Depctr::VaSdst) { VCC } else { SGPRS };
                 *by_valu &= if waits_for(next, Depctr::VaVcc) { !VCC } else { SGPRS };
             }
             Class::Salu | Class::Sopp | Class::Valu => {
-                // The SALU waits for the VALU's scalar results by itself.
-                if !next.is_valu() {
-                    *by_valu &=
-                        if reads & VCC == 0 { SGPRS } else { !VCC } & if reads & !VCC == 0 { SGPRS } else { VCC };
-                }
-                let exposed = [(*by_salu, "sa_sdst"), (*by_valu & VCC, "va_vcc"), (*by_valu, "va_sdst")];
-                if let Some((stale, counter)) = exposed.into_iter().find(|(stale, _)| stale & reads != 0) {
-                    let reg = (stale & reads).trailing_zeros() as u16;
-                    let what = format!(
-                        "{} was rewritten after the VALU read it; it needs {counter}(0)",
-                        register_name(Reg(reg))
-                    );
-                    return missing(what, self.writers[usize::from(reg)]);
-                }
+                let reads = next.reads.scalars() & SGPRS;
+                self.check_reads(next, reads)?;
                 if next.is_valu() {
                     self.note_reads(next, reads, is_gfx12);
                 }
-                // LLVM's callees return through the address that the call wrote, without waiting for it.
-                let stale = if next.leaves_function() { 0 } else { writes & self.cached };
-                self.stale = self.stale.map(|stale| stale & !writes);
-                if stale != 0 && (is_gfx12 || !next.is_valu()) {
-                    self.stale[usize::from(next.is_valu())] |= stale;
-                    let (first, end) = (stale.trailing_zeros() as usize, 128 - stale.leading_zeros() as usize);
-                    self.writers[first..end].fill(next.address);
-                }
-                if !is_gfx12 {
-                    self.cached &= !writes;
-                }
+                self.note_writes(next, is_gfx12);
             }
-            _ => {}
-        }
-        // Compilers do not follow GFX11's hazard from one function into another.
-        if !is_gfx12 && next.leaves_function() {
-            self.cached = 0;
+            Class::Ds => {}
+            // These wait for every scalar result.
+            Class::Smem | Class::Flat | Class::Global | Class::Scratch | Class::Buffer => self.stale = [0; 2],
         }
         Ok(())
     }
 
+    fn check_reads(&mut self, next: &Footprint, mut reads: u128) -> Result {
+        let [by_salu, by_valu] = &mut self.stale;
+        if !next.is_valu() {
+            // The SALU waits for the VALU's scalar results by itself.
+            *by_valu &= if reads & VCC == 0 { SGPRS } else { !VCC } & if reads & !VCC == 0 { SGPRS } else { VCC };
+            // Exempt: LLVM loses track of VCC where paths join, and of what inline assembly rewrites.
+            reads &= self.written_once & !VCC;
+        }
+        let exposed = [(*by_salu, "sa_sdst"), (*by_valu & VCC, "va_vcc"), (*by_valu, "va_sdst")];
+        let Some((stale, counter)) = exposed.into_iter().find(|(stale, _)| stale & reads != 0) else { return Ok(()) };
+        let reg = Reg((stale & reads).trailing_zeros() as u16);
+        let what = format!("{} was rewritten after the VALU read it; it needs {counter}(0)", register_name(reg));
+        missing(what, self.writers[usize::from(reg.0)])
+    }
+
+    fn note_writes(&mut self, next: &Footprint, is_gfx12: bool) {
+        let writes = next.writes.scalars() & self.cached;
+        if writes == 0 {
+            return;
+        }
+        self.written_once = self.written_once & !writes | self.unwritten & writes;
+        self.unwritten &= !writes;
+        self.stale = self.stale.map(|stale| stale & !writes);
+        if is_gfx12 || !next.is_valu() {
+            self.stale[usize::from(next.is_valu())] |= writes;
+            self.writers[writes.trailing_zeros() as usize..=writes.ilog2() as usize].fill(next.address);
+        }
+        if !is_gfx12 {
+            self.cached &= !writes;
+        }
+    }
+
     fn note_reads(&mut self, next: &Footprint, reads: u128, is_gfx12: bool) {
         const EVEN: u128 = u128::MAX / 3;
-        if is_gfx12 {
-            self.cached |= ((reads | reads >> 1) & EVEN) * 3;
+        let fresh = if is_gfx12 {
+            ((reads | reads >> 1) & EVEN) * 3
         } else if next.info.is(Traits::READS_VCC) {
-            self.cached = VCC;
+            VCC
         } else if next.info.src[2].ty == Type::Mask {
-            self.cached = RegSet::of([next.inst.src[2]]).scalars() & SGPRS;
-        } else if reads != 0 || next.inst.src.contains(&Operand::Literal) {
-            self.cached = 0;
-        }
+            RegSet::of([next.inst.src[2]]).scalars() & SGPRS
+        } else {
+            0
+        };
+        let evicts = !is_gfx12 && (reads != 0 || next.inst.src.contains(&Operand::Literal));
+        self.cached = fresh | if evicts { 0 } else { self.cached };
+        self.unwritten |= fresh;
     }
 }

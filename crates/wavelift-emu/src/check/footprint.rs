@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitOr};
 
-use wavelift_isa::{Class, Flags, Inst, Op, OpInfo, Operand, Reg, Traits};
+use wavelift_isa::{Class, Flags, Form, Inst, Op, OpInfo, Operand, Reg, Traits};
 
 use crate::matrix::{Pipeline, Shape};
 use crate::operand::Machine;
@@ -167,6 +167,19 @@ impl Footprint {
         use Op::*;
         matches!(self.inst.op, V_PERMLANE16_B32 | V_PERMLANEX16_B32 | V_PERMLANE16_VAR_B32 | V_PERMLANEX16_VAR_B32)
             || matches!(self.inst.op, V_PERMLANE64_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32)
+    }
+
+    /// Whether a source takes any of an earlier VALU result. The halves of a register are distinct.
+    pub fn consumes_as(&self, source: usize, earlier: &Self) -> bool {
+        let are_halves = self.info.src[source].ty.is_16_bit() && earlier.info.dst[0].ty.is_16_bit();
+        let is_other_half = (self.inst.mods.op_sel >> source ^ earlier.inst.mods.op_sel >> 3) & 1 == 1;
+        earlier.writes.meets_operand(self.inst.src[source]) && !(are_halves && is_other_half)
+    }
+
+    pub fn consumes(&self, earlier: &Self) -> bool {
+        let is_dual = self.inst.form == Form::DualX;
+        earlier.writes.meets(&self.sources)
+            && (is_dual || (0..self.inst.src.len()).any(|source| self.consumes_as(source, earlier)))
     }
 
     pub fn writes_exec(&self) -> bool {

@@ -8,7 +8,7 @@ mod races;
 mod wait_states;
 
 pub use counters::{Counters, Effect, Queue};
-pub use footprint::{Footprint, RegSet, register_name};
+pub use footprint::{Footprint, register_name};
 pub use races::{Issuer, Races};
 pub use wait_states::Roles;
 use wavelift_target::{Generation, Setting};

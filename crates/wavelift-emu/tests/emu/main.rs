@@ -1,0 +1,11 @@
+//! Kernels in assembly, run on the emulator.
+
+mod arithmetic;
+mod faults;
+mod hazards;
+mod kernel;
+mod lanes;
+mod matrix;
+mod memory;
+mod observers;
+mod runtime;
