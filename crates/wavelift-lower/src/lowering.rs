@@ -1,6 +1,7 @@
 //! The state of one function's lowering, and the map from IR values to their parts.
 
 use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavelift_ir::{self as ir, ValueKind};
 use wavelift_isa::Isa;
@@ -45,6 +46,8 @@ pub(crate) struct Lowering<'m> {
     pub analysis: Analysis,
     pub variables: Variables,
     pub descent: Descent,
+    /// What each square root is the root of.
+    pub radicands: FxHashMap<Value, Value>,
     /// The first fault of an operand. Reporting it after the instruction keeps reading operands infallible.
     pub operand_fault: Option<Unsupported>,
     /// Where in `pool` the parts of each instruction are, and then those of each argument.
@@ -82,6 +85,7 @@ impl<'m> Lowering<'m> {
             analysis: Analysis::default(),
             variables: Variables::default(),
             descent: Descent::default(),
+            radicands: FxHashMap::default(),
             operand_fault: None,
             spans: vec![Span::default(); values],
             pool: Vec::with_capacity(2 * values),

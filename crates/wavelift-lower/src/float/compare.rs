@@ -1,11 +1,11 @@
 //! Comparisons, classes, minima and maxima.
 
 use wavelift_ir::{self as ir, FloatPredicate};
-use wavelift_isa::{Class, Op as Isa};
+use wavelift_isa::{self as isa, Class, Op as Isa};
 use wavelift_lir::{Op, Value};
 use wavelift_target::Features;
 
-use super::{FloatOp, Format, Math, by_format, plain};
+use super::{FloatOp, Format, Math, by_format, float_of_bits, plain};
 use crate::emit::machine;
 use crate::lowering::{Lowering, Parts};
 
@@ -82,20 +82,24 @@ impl Lowering<'_> {
             && !self.has(Features::IEEE_MINIMUM_MAXIMUM_INSTS)
     }
 
-    fn quieted(&mut self, format: Format, x: Value) -> Value {
-        use Isa::*;
-        let is_quiet = match self.b[x].op {
-            Op::Const(_) => self.float_value(format, x).is_some_and(|value| !value.is_nan()),
-            Op::Machine(op, _) if op.info().class == Class::Valu && !matches!(op, V_MED3_F16 | V_MED3_F32) => {
-                use wavelift_isa::Type::*;
-                matches!(
-                    (op.info().dst[0].ty, format),
-                    (F16, Format::Half) | (F32, Format::Single) | (F64, Format::Double)
-                )
+    /// Whether `x`, which is of the instruction table's type `ty`, cannot be a signalling NaN.
+    pub(super) fn is_quiet(&self, ty: isa::Type, x: Value) -> bool {
+        let is_number = |format, bits| float_of_bits(format, bits).is_finite();
+        match (self.b[x].op, self.b.constant(x), ty) {
+            (_, Some(bits), isa::Type::PackedF16) => {
+                is_number(Format::Half, bits) && is_number(Format::Half, bits >> 16)
             }
+            (_, Some(bits), isa::Type::F16) => is_number(Format::Half, bits),
+            (_, Some(bits), isa::Type::F32) => is_number(Format::Single, bits),
+            (_, Some(bits), _) => is_number(Format::Double, bits),
+            (Op::Machine(Isa::V_MED3_F16 | Isa::V_MED3_F32, _), ..) => false,
+            (Op::Machine(op, _), ..) => op.info().class == Class::Valu && op.info().dst[0].ty == ty,
             _ => false,
-        };
-        if is_quiet { x } else { self.canonicalize(format, x) }
+        }
+    }
+
+    fn quieted(&mut self, format: Format, x: Value) -> Value {
+        if self.is_quiet(format.pick(MAX).info().dst[0].ty, x) { x } else { self.canonicalize(format, x) }
     }
 
     pub(super) fn float_extreme(&mut self, op: FloatOp, format: Format, x: Value, y: Value, math: Math) -> Value {
@@ -134,18 +138,30 @@ impl Lowering<'_> {
         (format != Format::Double && bounds.0 < bounds.1).then(|| machine!(self, median, x, low, high))
     }
 
-    /// The minimum or maximum that a `select` is, if it may ignore NaNs and the signs of zeros.
-    pub fn extreme_of_select(&self, select: &ir::Instruction) -> Option<FloatOp> {
+    /// The minimum or maximum that a `select` is, where the two agree on NaNs, zeros and denormals or need not.
+    pub fn extreme_of_select(&mut self, select: &ir::Instruction) -> Option<FloatOp> {
         let ir::Op::Select { condition, if_true, if_false } = select.op else { return None };
-        let compare = self.definition(condition).filter(|_| select.flags.contains(ir::Flags::NSZ))?;
+        let compare = self.definition(condition)?;
         let ir::Op::FCmp { predicate, lhs, rhs } = compare.op else { return None };
-        let is_less = match predicate as u8 & 6 {
-            4 => true,
-            2 => false,
-            _ => return None,
-        };
+        let [is_equal, is_greater, is_less, is_unordered] = [1, 2, 4, 8].map(|bit| predicate as u8 & bit != 0);
+        let (format, mode) = (self.format(select.ty), self.b.context.mode);
+        let denormals = if format == Format::Single { mode.denormals_32 } else { mode.denormals_16_64 };
         let is_direct = (lhs, rhs) == (if_true, if_false);
-        let matches = compare.flags.contains(ir::Flags::NNAN) && (is_direct || (rhs, lhs) == (if_true, if_false));
-        matches.then_some(if is_less == is_direct { FloatOp::MinNum } else { FloatOp::MaxNum })
+        let is_choice = is_less != is_greater && (is_direct || (rhs, lhs) == (if_true, if_false));
+        if !is_choice || denormals != 3 || format == Format::BFloat {
+            return None;
+        }
+        let (is_min, ignores_zeros) = (is_less == is_direct, select.flags.contains(ir::Flags::NSZ));
+        if ignores_zeros && compare.flags.contains(ir::Flags::NNAN) {
+            return Some(if is_min { FloatOp::MinNum } else { FloatOp::MaxNum });
+        }
+        // A NaN must give way to a constant, and between two zeros the tie must go as the instruction would decide it.
+        let wins_ties = is_equal != is_direct;
+        let is_bound = |bound: f64| {
+            !bound.is_nan() && (bound != 0.0 || ignores_zeros || wins_ties == (bound.is_sign_negative() == is_min))
+        };
+        rhs.as_const().filter(|_| is_unordered != is_direct)?;
+        let is_bounded = self.lanes(rhs).iter().all(|&lane| self.float_value(format, lane).is_some_and(is_bound));
+        is_bounded.then_some(if is_min { FloatOp::MinimumNum } else { FloatOp::MaximumNum })
     }
 }

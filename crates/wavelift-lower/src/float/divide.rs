@@ -26,11 +26,10 @@ impl Lowering<'_> {
         let by_reciprocal = format == Single && math.ulps >= 1.0 && (unit.is_some() || math.has(Flags::ARCP));
         if format != Double && (is_approximate || by_reciprocal) {
             let y = if unit == Some(-1.0) { self.fneg(format, y) } else { y };
-            let (root, inverse_root) = if format == Half { (V_SQRT_F16, V_RSQ_F16) } else { (V_SQRT_F32, V_RSQ_F32) };
-            let reciprocal = match self.operand_of(y, plain(root)).filter(|_| math.has(Flags::CONTRACT)) {
-                Some(radicand) => machine!(self, inverse_root, radicand),
-                None if is_approximate || !self.keeps_denormals() => machine!(self, format.pick(RCP), y),
-                None => {
+            let reciprocal = match self.radicands.get(&y).filter(|_| math.has(Flags::CONTRACT)) {
+                Some(&radicand) if is_approximate => self.inverse_root(format, radicand, y),
+                _ if is_approximate || !self.keeps_denormals() => machine!(self, format.pick(RCP), y),
+                _ => {
                     let [mantissa, exponent] = self.frexp(Single, y);
                     machine!(self, V_LDEXP_F32, machine!(self, V_RCP_F32, mantissa), self.sub_from(0, exponent))
                 }
@@ -55,6 +54,16 @@ impl Lowering<'_> {
                 self.convert_float(quotient, Double, Single)
             }
         }
+    }
+
+    /// `1 / sqrt(x)` to an ulp. It takes denormals as `root`, the square root of `x`, does.
+    fn inverse_root(&mut self, format: Format, x: Value, root: Value) -> Value {
+        if format == Half || self.b[root].op == plain(V_SQRT_F32) || !self.keeps_denormals() {
+            return machine!(self, if format == Half { V_RSQ_F16 } else { V_RSQ_F32 }, x);
+        }
+        let is_small = self.compare_float_imm(FloatPredicate::Olt, Single, x, f32::MIN_POSITIVE.into());
+        let scaled = machine!(self, V_LDEXP_F32, x, self.select32(is_small, 32, 0));
+        machine!(self, V_LDEXP_F32, machine!(self, V_RSQ_F32, scaled), self.select32(is_small, 16, 0))
     }
 
     /// Whether the function runs in whichever denormal mode its caller does.

@@ -42,7 +42,7 @@ impl Format {
     }
 }
 
-/// The half, single and double precision instructions that start with `$stem`.
+/// The instructions for half, single and double precision.
 macro_rules! by_format {
     ($half:ident $single:ident $double:ident) => {
         [wavelift_isa::Op::$half, wavelift_isa::Op::$single, wavelift_isa::Op::$double]
@@ -149,12 +149,7 @@ impl Lowering<'_> {
 
     /// The value of a constant.
     pub fn float_value(&self, format: Format, value: Value) -> Option<f64> {
-        self.b.constant(value).map(|bits| match format {
-            Format::Half => half::f16::from_bits(bits as u16).to_f64(),
-            Format::BFloat => half::bf16::from_bits(bits as u16).to_f64(),
-            Format::Single => f32::from_bits(bits as u32).into(),
-            Format::Double => f64::from_bits(bits),
-        })
+        self.b.constant(value).map(|bits| float_of_bits(format, bits))
     }
 
     /// Whether single precision may see or make denormals.
@@ -231,7 +226,11 @@ impl Lowering<'_> {
             Trunc => machine!(self, format.pick(TRUNC), x),
             Rint => machine!(self, format.pick(RINT), x),
             Round => self.round_half_away(format, x),
-            Sqrt => self.square_root(format, x, math),
+            Sqrt => {
+                let root = self.square_root(format, x, math);
+                self.radicands.insert(root, x);
+                root
+            }
             Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Pow | Sin | Cos => {
                 return self.elementary(op, format, x, y, math);
             }
@@ -325,6 +324,15 @@ impl Lowering<'_> {
         }
         let exponent = machine!(self, format.pick(EXPONENT), x);
         [machine!(self, format.pick(MANTISSA), x), self.extend(exponent, format.bits().min(32), true)]
+    }
+}
+
+fn float_of_bits(format: Format, bits: u64) -> f64 {
+    match format {
+        Format::Half => half::f16::from_bits(bits as u16).to_f64(),
+        Format::BFloat => half::bf16::from_bits(bits as u16).to_f64(),
+        Format::Single => f32::from_bits(bits as u32).into(),
+        Format::Double => f64::from_bits(bits),
     }
 }
 

@@ -49,7 +49,11 @@ impl Lowering<'_> {
             Fma => Isa::V_PK_FMA_F16,
             MinNum | MaxNum | MinimumNum | MaximumNum => {
                 if self.must_quiet(op, math) {
-                    operands = operands.iter().map(|&x| machine!(self, Isa::V_PK_MAX_F16, x, x)).collect();
+                    for x in &mut operands {
+                        if !self.is_quiet(isa::Type::PackedF16, *x) {
+                            *x = machine!(self, Isa::V_PK_MAX_F16, *x, *x);
+                        }
+                    }
                 }
                 if matches!(op, MinNum | MinimumNum) { Isa::V_PK_MIN_F16 } else { Isa::V_PK_MAX_F16 }
             }

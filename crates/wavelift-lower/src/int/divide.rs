@@ -1,15 +1,15 @@
 //! Division of integers of up to 64 bits, which the hardware lacks. Operands come extended to their whole LIR type.
 
 use wavelift_isa::Op::{
-    V_ADD_F32, V_BFI_B32, V_CVT_F32_I32, V_CVT_F32_U32, V_CVT_I32_F32, V_CVT_U32_F32, V_CVT_U32_F64, V_FMA_F64,
-    V_MUL_F32, V_MUL_F64, V_RCP_F64, V_RCP_IFLAG_F32,
+    V_ADD_F32, V_BFI_B32, V_CVT_F32_I32, V_CVT_F32_U32, V_CVT_I32_F32, V_CVT_U32_F32, V_FMA_F32, V_FMA_F64, V_MUL_F32,
+    V_MUL_F64, V_RCP_IFLAG_F32,
 };
 use wavelift_lir::{Predicate, Type, Value};
 use wavelift_target::Features;
 
 use super::{Int, magic};
 use crate::emit::machine;
-use crate::float::Format;
+use crate::float::{Format, RCP};
 use crate::lowering::Lowering;
 
 /// The widest dividend for [`Lowering::short_quotient`].
@@ -65,8 +65,9 @@ impl Lowering<'_> {
             }
             Some(constant) => self.unsigned_quotient_by(dividend, constant),
             None if width == 32 && dividend_bits <= SHORT_BITS => self.short_quotient(dividend, divisor, signed),
+            None if width == 64 => return self.divide_longs(dividend, divisor, signed, want),
             None if signed => return self.divide_magnitudes(dividend, divisor, want),
-            None => return self.divide_unsigned(dividend, divisor, want),
+            None => return self.divide_dwords(dividend, divisor, want),
         };
         if want == Want::Quotient {
             return quotient;
@@ -188,24 +189,33 @@ impl Lowering<'_> {
 
     fn divide_unsigned(&mut self, dividend: Value, divisor: Value, want: Want) -> Value {
         if self.b[dividend].ty == Type::B32 {
-            return self.divide_dwords(dividend, divisor, want);
+            self.divide_dwords(dividend, divisor, want)
+        } else {
+            self.divide_by_estimates(dividend, divisor, want)
         }
-        if self.has(Features::FULL_RATE_64_OPS) {
-            return self.divide_with_doubles(dividend, divisor, want);
-        }
-        // Doubles are slow here, and most 64-bit operands are small indices.
-        let [short, long, done] = [(); 3].map(|()| self.b.new_block());
+    }
+
+    /// Branches to a division of dwords if that is enough, since most 64-bit operands are small indices.
+    fn divide_longs(&mut self, dividend: Value, divisor: Value, signed: bool, want: Want) -> Value {
         let [[dividend_low, dividend_high], [divisor_low, divisor_high]] =
             [dividend, divisor].map(|x| self.b.halves(x));
         let high = self.or(dividend_high, divisor_high);
         let is_short = self.compare(Predicate::Eq, high, 0);
+        if !signed && self.b.constant(dividend_high) == Some(0) {
+            let result = self.divide_dwords(dividend_low, divisor_low, want);
+            let if_smaller = if want == Want::Quotient { self.b.b32(0) } else { dividend_low };
+            let result = self.select(is_short, result, if_smaller);
+            return self.b.widen(result, false);
+        }
+        let [short, long, done] = [(); 3].map(|()| self.b.new_block());
         self.b.branch(is_short, short, long);
         self.b.switch_to(short);
         let result = self.divide_dwords(dividend_low, divisor_low, want);
         let result = self.b.widen(result, false);
         self.b.jump(done, &[result]);
         self.b.switch_to(long);
-        let result = self.divide_with_doubles(dividend, divisor, want);
+        let divide = if signed { Self::divide_magnitudes } else { Self::divide_by_estimates };
+        let result = divide(self, dividend, divisor, want);
         self.b.jump(done, &[result]);
         self.b.switch_to(done);
         self.b.add_param(done, Type::B64)
@@ -227,24 +237,42 @@ impl Lowering<'_> {
         self.correct(results, divisor)[want as usize]
     }
 
-    /// Divides twice by a reciprocal that is low by a part in 2^40 to 2^50, so that rounding cannot make it high. The
-    /// first quotient is at most 2^25 short, and the second, of what remains, at most one.
-    fn divide_with_doubles(&mut self, dividend: Value, divisor: Value, want: Want) -> Value {
-        let float = self.double_from_long(divisor, false);
-        let estimate = machine!(self, V_RCP_F64, float);
-        let negated = self.fneg(Format::Double, float);
-        let error = machine!(self, V_FMA_F64, negated, estimate, 1.0 - 8.0 * f64::EPSILON);
-        let reciprocal = machine!(self, V_FMA_F64, error, estimate, estimate);
-        let coarse = machine!(self, V_MUL_F64, self.double_from_long(dividend, false), reciprocal);
-        let coarse = self.long_from_double(coarse, false);
-        let multiple = self.mul(coarse, divisor);
-        let rest = self.sub(dividend, multiple);
-        let fine = machine!(self, V_MUL_F64, self.double_from_long(rest, false), reciprocal);
-        let fine = machine!(self, V_CVT_U32_F64, fine);
-        let fine = self.b.widen(fine, false);
-        let multiple = self.mul(fine, divisor);
-        let results = [self.add(coarse, fine), self.sub(rest, multiple)];
+    /// Divides what remains, again and again, by a reciprocal that is so low that rounding cannot make a quotient high.
+    /// Each round settles as many bits of the quotient as the reciprocal has right, and the last leaves it one short at
+    /// most. Doubles take fewer rounds, but are too slow on most processors.
+    fn divide_by_estimates(&mut self, dividend: Value, divisor: Value, want: Want) -> Value {
+        let (format, right_bits, multiply) = match self.has(Features::FULL_RATE_64_OPS) {
+            true => (Format::Double, 40, V_MUL_F64),
+            false => (Format::Single, 19, V_MUL_F32),
+        };
+        let float = self.estimate_of(divisor, format);
+        let estimate = machine!(self, format.pick(RCP), float);
+        let reciprocal = if format == Format::Double {
+            // Newton's step errs low. The four roundings on the way to a quotient add at most two epsilons.
+            let error = machine!(self, V_FMA_F64, self.fneg(format, float), estimate, 1.0 - 8.0 * f64::EPSILON);
+            machine!(self, V_FMA_F64, error, estimate, estimate)
+        } else {
+            // Two conversions and the reciprocal may each add an epsilon, and two products half of one.
+            machine!(self, V_MUL_F32, estimate, 1.0 - 6.0 * f32::EPSILON)
+        };
+        let mut results = [self.b.b64(0), dividend];
+        for open_bits in (1..=self.significant_bits(dividend)).rev().step_by(right_bits) {
+            let step = machine!(self, multiply, self.estimate_of(results[1], format), reciprocal);
+            let step = self.float_to_int(step, format, if open_bits < 32 { 32 } else { 64 }, false);
+            let step = self.resize(&step, 64, false).value();
+            let multiple = self.mul(step, divisor);
+            results = [self.add(results[0], step), self.sub(results[1], multiple)];
+        }
         self.correct(results, divisor)[want as usize]
+    }
+
+    /// An unsigned 64-bit integer, to within an epsilon.
+    fn estimate_of(&mut self, long: Value, format: Format) -> Value {
+        if format == Format::Double {
+            return self.double_from_long(long, false);
+        }
+        let [low, high] = self.b.halves(long).map(|half| machine!(self, V_CVT_F32_U32, half));
+        machine!(self, V_FMA_F32, high, 2_f32.powi(32), low)
     }
 
     /// Moves the divisor from the remainder to the quotient if it fits.

@@ -50,6 +50,8 @@ fn relaxed_division_and_square_root_stay_within_their_bounds() {
     float(&["float"; 2], "%r = fdiv float %a, %b, !fpmath !0").each_float(|[a, b, _]| Some(a / b));
     float(&["float"], "%r = fdiv float -1.0, %a, !fpmath !0").each_float(|[a, ..]| Some(-1.0 / a));
     float(&["float"], "%r = call float @llvm.sqrt(float %a), !fpmath !0").each_float(|[a, ..]| Some(a.sqrt()));
+    float(&["float"], "%root = call float @llvm.sqrt(float %a)\n%r = fdiv fast float 1.0, %root")
+        .each_float(|[a, ..]| (a > 0.0 && a.is_finite()).then(|| 1.0 / a.sqrt()));
     let is_moderate = |value: f64| (0.01..100.0).contains(&value.abs());
     for ty in ["half", "float", "double"] {
         Check::new(&[ty; 2], ty, format!("%r = fdiv afn {ty} %a, %b"))
@@ -148,6 +150,29 @@ fn minima_and_maxima() {
     }
     let select = "%less = fcmp nnan olt float %a, %b\n%r = select nsz i1 %less, float %b, float %a";
     Check::new(&["float"; 2], "float", select).each_float(|[a, b, _]| (a < b || a > b).then(|| a.max(b)));
+}
+
+#[test]
+fn a_select_against_a_constant_keeps_its_zeros_and_nans() {
+    type Holds = fn(f64, f64) -> bool;
+    let predicates: [(&str, Holds); 4] = [
+        ("ogt", |a, b| a > b),
+        ("ole", |a, b| a <= b),
+        ("ult", |a, b| a < b || a.is_nan()),
+        ("uge", |a, b| a >= b || a.is_nan()),
+    ];
+    for (predicate, holds) in predicates {
+        for (bound, keeps_if) in [(0.0, true), (0.0, false), (-0.0, true), (-0.0, false), (2.0, true)] {
+            let constant = format!("<2 x half> splat (half {bound:?})");
+            let arms =
+                if keeps_if { format!("<2 x half> %a, {constant}") } else { format!("{constant}, <2 x half> %a") };
+            let body = format!(
+                "%holds = fcmp {predicate} <2 x half> %a, splat (half {bound:?})\n%r = select <2 x i1> %holds, {arms}"
+            );
+            Check::new(&["<2 x half>"], "<2 x half>", body)
+                .each_float(|[a, ..]| Some(if holds(a, bound) == keeps_if { a } else { bound }));
+        }
+    }
 }
 
 #[test]

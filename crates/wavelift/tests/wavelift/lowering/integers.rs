@@ -83,6 +83,14 @@ fn division_by_constants() {
 }
 
 #[test]
+fn division_of_a_dword_by_a_long() {
+    for op in ["udiv", "urem"] {
+        Check::new(&["i32", "i64"], "i64", format!("%x = zext i32 %a to i64\n%r = {op} i64 %x, %b"))
+            .each(|[a, b, _]| binary(op, 64, a, b));
+    }
+}
+
+#[test]
 fn division_of_extended_operands() {
     for (narrow, bits) in [("i16", 16), ("i32", 32)] {
         for (extend, op) in [("zext", "sdiv"), ("sext", "sdiv"), ("sext", "srem"), ("sext", "udiv")] {
