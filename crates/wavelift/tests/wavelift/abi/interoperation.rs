@@ -129,6 +129,10 @@ fn objects_of_both_compilers_call_each_other() {
         check(&lld(&[&ours(&caller), &theirs(&callees)]), &format!("{processor}, calling LLVM's"), BROKEN_IN_LLVM);
         let [callees, caller] =
             [&callees, &caller].map(|ir| if is_inreg_sound { ir.clone() } else { ir.replace("inreg", "") });
+        // LLVM gives a kernel no more registers than some function of its own module uses.
+        let last = if processor.starts_with("gfx9") { "~{v127},~{a127},~{s99}" } else { "~{v255}" };
+        let caller =
+            format!("{caller}\ndefine void @wide() {{\n call void asm sideeffect \"\", \"{last}\"()\n ret void }}");
         check(&lld(&[&theirs(&caller), &ours(&callees)]), &format!("{processor}, called by LLVM's"), BROKEN_IN_LLVM);
     }
 }
