@@ -160,7 +160,8 @@ fn plan(editor: &Editor<'_>, kind: Kind, mut members: Vec<Member>, merges: &mut 
 fn longest_span(editor: &Editor<'_>, kind: Kind, members: &[Member]) -> Option<Span> {
     let first = members.first()?;
     let limit = match kind.access.space {
-        _ if kind.is_scalar => 64,
+        // The whole result must fit at once, so it gets no more than a quarter of a small SGPR budget.
+        _ if kind.is_scalar => 1 << editor.builder.context.budget.sgprs.clamp(16, 64).ilog2(),
         // A swizzled buffer interleaves the lanes' dwords.
         Space::Private if !editor.builder.context.subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH) => 4,
         _ => 16,

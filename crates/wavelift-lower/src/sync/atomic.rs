@@ -88,7 +88,7 @@ impl Lowering<'_> {
             return unsupported!("an atomic access of {} bytes must be aligned to its size, not to {align}", bits / 8);
         }
         let mut place = self.place(pointer, access.align)?;
-        place.access.flags = place.access.flags - AccessFlags::INVARIANT | AccessFlags::ORDERED;
+        place.access.flags = (place.access.flags - AccessFlags::INVARIANT) | AccessFlags::ORDERED;
         Ok((place, Synchronization::new(self.b.context.subtarget, place.access.space, access.ordering, access.scope)))
     }
 

@@ -166,3 +166,11 @@ fn attributes_and_the_workgroup_size_set_the_budget() {
         assert!(range.contains(&vgprs), "{processor} {attributes}: {vgprs}");
     }
 }
+
+#[test]
+fn many_arguments_fit_a_small_sgpr_budget() {
+    let params: String = (0..40).map(|index| format!(", i32 %a{index}")).collect();
+    let stores: String = (0..40).map(|index| format!("store volatile i32 %a{index}, ptr addrspace(1) %p\n")).collect();
+    let head = format!("define amdgpu_kernel void @main(ptr addrspace(1) %p{params}) \"amdgpu-num-sgpr\"=\"20\"");
+    assert!(compile(&format!("{head} {{\n{stores} ret void }}"), "gfx942").kernels[0].sgprs <= 20);
+}
