@@ -6,5 +6,7 @@ pub mod mir;
 pub mod output;
 mod parallel;
 mod pipeline;
+mod stopwatch;
 
 pub use pipeline::{Options, Pass, compile};
+pub use stopwatch::Stopwatch;

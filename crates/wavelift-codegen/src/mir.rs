@@ -5,6 +5,7 @@ use wavelift_lower::{ModulePlan, global_of};
 use wavelift_mir::Code;
 use wavelift_mir_text::{Document, MachineFunction};
 
+use crate::Stopwatch;
 use crate::output::{self, Output};
 use crate::parallel;
 use crate::pipeline::{self, Options, Pass, located};
@@ -26,8 +27,9 @@ pub fn emit(mut module: Module, options: &Options, stop_after: Option<Pass>) -> 
     wavelift_lower::prepare(&mut module, &options.lower)?;
     let plan = ModulePlan::new(&module, &options.lower)?;
     let codes = parallel::try_map(&plan.functions, options.jobs, |own| {
-        let code = pipeline::select(&module, &plan, own)?;
-        pipeline::run_passes(code, Pass::SELECT.up_to(last), options).map_err(located(&module, own))
+        let code = pipeline::select(&module, &plan, own, &mut Stopwatch::default())?;
+        pipeline::run_passes(code, Pass::SELECT.up_to(last), options, &mut Stopwatch::default())
+            .map_err(located(&module, own))
     })?;
     let functions = codes.into_iter().enumerate().map(|(planned, code)| MachineFunction {
         planned,
@@ -83,7 +85,9 @@ fn run_passes(document: &mut Document, after: Pass, passes: &[Pass], options: &O
     let options = Options { verify: true, ..*options };
     let codes = parallel::try_map(&document.functions, options.jobs, |function| {
         pipeline::verify(&function.code, after)
-            .and_then(|()| pipeline::run_passes(function.code.clone(), passes.iter().copied(), &options))
+            .and_then(|()| {
+                pipeline::run_passes(function.code.clone(), passes.iter().copied(), &options, &mut Stopwatch::default())
+            })
             .map_err(located(&document.module, &document.plan.functions[function.planned]))
     })?;
     for (function, code) in document.functions.iter_mut().zip(codes) {

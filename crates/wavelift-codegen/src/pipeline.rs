@@ -5,7 +5,7 @@ use wavelift_lower::{FunctionPlan, ModulePlan, global_of};
 use wavelift_mir::{Code, Origin, frame, late, phys, regalloc, schedule, virt};
 
 use crate::output::{self, CompiledFunction, Format, Output};
-use crate::parallel;
+use crate::{Stopwatch, parallel};
 
 /// How to compile.
 #[derive(Clone, Copy, Debug, Default)]
@@ -112,25 +112,41 @@ fn refusal(message: impl ToString) -> wavelift_mir::Error {
 }
 
 /// Compiles a verified module.
-pub fn compile(mut module: Module, options: &Options) -> Result<Output, Error> {
+pub fn compile(mut module: Module, options: &Options, watch: &mut Stopwatch) -> Result<Output, Error> {
     wavelift_lower::prepare(&mut module, &options.lower)?;
     let plan = ModulePlan::new(&module, &options.lower)?;
-    let functions = parallel::try_map(&plan.functions, options.jobs, |own| {
-        let code = select(&module, &plan, own)?;
-        run_passes(code, Pass::SELECT.up_to(Pass::LAST), options).and_then(encode).map_err(located(&module, own))
+    watch.lap("plan");
+    let compiled = parallel::try_map(&plan.functions, options.jobs, |own| {
+        let mut watch = watch.fork();
+        let code = select(&module, &plan, own, &mut watch)?;
+        let code = run_passes(code, Pass::SELECT.up_to(Pass::LAST), options, &mut watch);
+        let function = code.and_then(encode).map_err(located(&module, own))?;
+        watch.lap("encode");
+        Ok::<_, Error>((function, watch))
     })?;
-    output::write(&module, &plan, &functions, options.format)
+    let (functions, forks): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
+    forks.into_iter().for_each(|fork| watch.join(fork));
+    let output = output::write(&module, &plan, &functions, options.format)?;
+    watch.lap("output");
+    Ok(output)
 }
 
-pub(crate) fn select(module: &Module, plan: &ModulePlan, own: &FunctionPlan) -> Result<Code, Error> {
+pub(crate) fn select(
+    module: &Module,
+    plan: &ModulePlan,
+    own: &FunctionPlan,
+    watch: &mut Stopwatch,
+) -> Result<Code, Error> {
     let function = wavelift_lower::lower_function(module, plan, own)?;
-    Ok(Code::Virtual(wavelift_lir::to_machine_ir(function, &mut |_| ())))
+    watch.lap("lower");
+    Ok(Code::Virtual(wavelift_lir::to_machine_ir(function, &mut |name| watch.lap(name))))
 }
 
 pub(crate) fn run_passes(
     mut code: Code,
     passes: impl IntoIterator<Item = Pass>,
     options: &Options,
+    watch: &mut Stopwatch,
 ) -> Result<Code, wavelift_mir::Error> {
     let checked = options.verify || cfg!(debug_assertions);
     let mut passes = passes.into_iter().peekable();
@@ -140,9 +156,11 @@ pub(crate) fn run_passes(
             continue;
         }
         code = pass.run(code, checked)?;
+        watch.lap(pass.name());
         if checked {
             verify(&code, pass)
                 .map_err(|error| wavelift_mir::Error { message: format!("after {}: {error}", pass.name()), ..error })?;
+            watch.lap("verify");
         }
     }
     Ok(code)

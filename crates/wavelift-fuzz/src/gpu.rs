@@ -116,7 +116,7 @@ impl Target {
         let mut options = wavelift_codegen::Options { verify: true, jobs: 1, ..Default::default() };
         options.lower.target = Some(self.id);
         let module = wavelift_ir::read(self.text(program).as_bytes(), "kernel.ll")?;
-        Ok(wavelift_codegen::compile(module, &options)?.bytes)
+        Ok(wavelift_codegen::compile(module, &options, &mut Default::default())?.bytes)
     }
 
     fn compile_with_llvm(&self, program: &Program) -> std::io::Result<Vec<u8>> {

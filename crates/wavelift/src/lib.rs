@@ -62,6 +62,9 @@ pub struct Output {
     pub bytes: Vec<u8>,
     /// What each kernel uses, in the order of their definitions. Empty for a format that comes before machine code.
     pub kernels: Vec<Kernel>,
+    /// With [`Options::time_passes`], how long each step from IR to machine code took, summed over functions and
+    /// threads. The names are for people, and may change.
+    pub times: Vec<(&'static str, std::time::Duration)>,
 }
 
 /// Links `inputs` and compiles them into one output. The same inputs and options give the same bytes.
@@ -72,11 +75,12 @@ pub struct Output {
 pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error> {
     options.check_passes()?;
     let for_codegen = options.for_codegen();
+    let mut watch = wavelift_codegen::Stopwatch::new(options.time_passes);
     let failed = |error: wavelift_ir::Error| {
         let source = inputs.iter().find(|input| input.name == error.file()).map_or(&[][..], |input| input.contents);
         Error::in_ir(ErrorKind::Compilation, error.with_source(source))
     };
-    let text = |text: String| Ok(Output { bytes: text.into_bytes(), kernels: Vec::new() });
+    let text = |text: String| Ok(Output { bytes: text.into_bytes(), kernels: Vec::new(), times: Vec::new() });
     let output = if let Some(input) = inputs.iter().find(|input| wavelift_mir_text::is_mir(input.contents)) {
         if inputs.len() > 1 {
             return Err(Error::in_options(format_args!(
@@ -99,13 +103,18 @@ pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error>
             return Err(Error::in_options("starting after a pass, or running only some, needs an input that is MIR"));
         }
         let module = linking::read(inputs, options)?;
+        watch.lap("read");
         match options.format {
             Format::Ir => return text(module.to_string()),
             Format::Mir => {
                 return text(mir::emit(module, &for_codegen, options.stop_after.map(|pass| pass.0)).map_err(failed)?);
             }
-            _ => wavelift_codegen::compile(module, &for_codegen).map_err(failed)?,
+            _ => wavelift_codegen::compile(module, &for_codegen, &mut watch).map_err(failed)?,
         }
     };
-    Ok(Output { bytes: output.bytes, kernels: output.kernels.into_iter().map(Kernel::new).collect() })
+    Ok(Output {
+        bytes: output.bytes,
+        kernels: output.kernels.into_iter().map(Kernel::new).collect(),
+        times: watch.totals,
+    })
 }

@@ -31,6 +31,8 @@ pub struct Options {
     pub threads: NonZeroUsize,
     /// Check the compiler's own work between passes, which takes longer and changes no code.
     pub verify: bool,
+    /// Fill [`Output::times`](crate::Output::times).
+    pub time_passes: bool,
     /// For [`Format::Mir`], the last pass to run. Without one, all run.
     pub stop_after: Option<Pass>,
     /// For an input that is MIR, the pass to go on after. Without one it goes on from where it stopped.
@@ -49,6 +51,7 @@ impl Default for Options {
             spill_sgprs_to_memory: false,
             threads: NonZeroUsize::MIN,
             verify: false,
+            time_passes: false,
             stop_after: None,
             start_after: None,
             only_passes: None,

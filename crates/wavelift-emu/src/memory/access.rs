@@ -231,7 +231,9 @@ pub fn update(
     group.traffic.log(AccessKind::Atomic, targets, bytes);
     // The RDNA 3 and 4 manuals allow a flat atomic of 4 bytes to reach scratch, and make one of 8 a memory violation.
     if let Some((lane, _)) = targets.each(Space::Private).next().filter(|_| bytes > 4) {
-        return Err(Trap::new("an 8-byte atomic went to private memory, where hardware does not perform it").in_lane(lane));
+        return Err(
+            Trap::new("an 8-byte atomic went to private memory, where hardware does not perform it").in_lane(lane)
+        );
     }
     let mut found = [0; 64];
     for space in [Space::Global, Space::Lds] {

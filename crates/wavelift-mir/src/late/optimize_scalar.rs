@@ -162,6 +162,8 @@ fn idle_cost(isa: Isa, inst: &Inst, needed: Scalars) -> Option<u32> {
         Class::Sopp | Class::Smem => None,
         // `v_writelane` and the matrix operations ignore EXEC.
         Class::Valu => (info.is(Traits::READS_EXEC) && !info.is(Traits::MFMA | Traits::WMMA)).then_some(1),
+        // The wave would go on to wait for it.
+        _ if info.is(Traits::LOAD | Traits::ATOMIC) => None,
         // Cache operations, and those that work through M0, act once for the wave.
         _ => (info.is(Traits::LOAD | Traits::STORE | Traits::ATOMIC)
             && !reads_m0_unnamed(&inst.inst, info)

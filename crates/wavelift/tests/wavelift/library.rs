@@ -64,3 +64,16 @@ fn a_dynamic_stack_is_reported_with_its_cause() {
             && (stack.instruction.contains("call") || stack.instruction.contains("alloca"))));
     }
 }
+
+#[test]
+fn timing_names_each_step_once_and_changes_no_code() {
+    let module = format!("{FILL}{}", FILL.replace("@fill", "@again"));
+    let mut options = options("gfx942", Format::CodeObject);
+    let untimed = compile(&module, &options).unwrap();
+    options.time_passes = true;
+    let timed = compile(&module, &options).unwrap();
+    assert_eq!((timed.bytes, untimed.times), (untimed.bytes, Vec::new()));
+    for step in ["read", "lower", "select", "allocate", "output"] {
+        assert_eq!(timed.times.iter().filter(|time| time.0 == step).count(), 1, "{step}");
+    }
+}

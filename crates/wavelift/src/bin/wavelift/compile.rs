@@ -1,7 +1,9 @@
 //! `wavelift compile`: LLVM IR to a code object.
 
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use wavelift::{CodeObjectVersion, ErrorKind, Format, Input, Options, Pass, Target};
 
@@ -52,6 +54,9 @@ pub struct Args {
     /// Check the compiler's own work between passes
     #[arg(long)]
     verify: bool,
+    /// Show on standard error how long each step takes
+    #[arg(long)]
+    time_passes: bool,
     /// Write each kernel's resources, preloaded arguments and reason for a dynamic stack to FILE, or `-`
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -121,6 +126,7 @@ pub fn run(args: Args) -> Result {
         ErrorKind::Options => Failure::usage(error),
         _ => Failure::input(error),
     })?;
+    show_times(&output.times);
     if let Some(path) = &args.report {
         let report: String = output.kernels.iter().map(|kernel| kernel.to_string() + "\n").collect();
         match files::write(path, report.as_bytes()) {
@@ -141,6 +147,15 @@ fn libraries(args: &Args) -> Vec<PathBuf> {
     args.link.iter().cloned().chain(in_folder).collect()
 }
 
+fn show_times(times: &[(&str, Duration)]) {
+    let total: Duration = times.iter().map(|step| step.1).sum();
+    for (name, time) in times.iter().copied().chain(times.first().map(|_| ("total", total))) {
+        let (micros, percent) = (time.as_micros(), 100.0 * time.div_duration_f64(total));
+        // As with warnings, a closed standard error is no reason to lose the output.
+        let _ = writeln!(std::io::stderr(), "{micros:9} µs {percent:5.1}%  {name}");
+    }
+}
+
 fn options(args: &Args) -> Options {
     let mut options = Options::default();
     options.target = args.target;
@@ -155,6 +170,7 @@ fn options(args: &Args) -> Options {
     options.preload_kernargs = args.preload_kernargs.unwrap_or(0);
     options.spill_sgprs_to_memory = args.spill_sgprs_to_memory;
     options.verify = args.verify;
+    options.time_passes = args.time_passes;
     options.stop_after = args.stop_after;
     options.start_after = args.start_after;
     options.only_passes = args.run_pass.clone().map(|passes| passes.0);
