@@ -165,7 +165,7 @@ fn idle_cost(isa: Isa, inst: &Inst, needed: Scalars) -> Option<u32> {
         // The wave would go on to wait for it.
         _ if info.is(Traits::LOAD | Traits::ATOMIC) => None,
         // Cache operations, and those that work through M0, act once for the wave.
-        _ => (info.is(Traits::LOAD | Traits::STORE | Traits::ATOMIC)
+        _ => (info.is(Traits::STORE)
             && !reads_m0_unnamed(&inst.inst, info)
             && !is_lds_dma(&inst.inst, info)
             && !inst.access.flags.contains(AccessFlags::ORDERED))
