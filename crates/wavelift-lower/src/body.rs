@@ -61,6 +61,7 @@ impl<'m> Lowering<'m> {
                     }
                     _ => self.lower_instruction(inst),
                 };
+                let result = result.and_then(|()| self.check_total_size());
                 self.operand_fault.take().map_or(result, Err).map_err(|cause| (inst, cause))?;
             }
         }

@@ -42,7 +42,7 @@ impl Lowering<'_> {
             Constant::WideInt(words) => {
                 (0..shape.parts as usize).map(|at| self.b.b32((words[at / 2] >> (at % 2 * 32)) as u32)).collect()
             }
-            Constant::Zero => self.part_types(ty).into_iter().map(|part| self.b.int(part, 0)).collect(),
+            Constant::Zero => self.repeated(ty, |b, part| b.int(part, 0)),
             Constant::Undef | Constant::Poison => self.undefined(ty),
             Constant::Aggregate(members) => {
                 let lanes = members.iter().flat_map(|&member| self.constant_parts(member)).collect();

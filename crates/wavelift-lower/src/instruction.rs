@@ -29,7 +29,10 @@ impl Lowering<'_> {
                 None => self.lower_select(condition, if_true, if_false),
             },
             Op::ExtractElement { vector, index } => self.extract_element(vector, index),
-            Op::InsertElement { vector, element, index } => self.insert_element(vector, element, index),
+            Op::InsertElement { vector, element, index } => {
+                self.insert_element(inst, vector, element, index);
+                return Ok(());
+            }
             Op::ShuffleVector { lhs, rhs, mask } => self.shuffle([lhs, rhs], &body[mask]),
             Op::ExtractValue { aggregate, indices } => {
                 let start = self.tables.shapes.member_start(types, self.type_of(aggregate), &body[indices]);
@@ -37,9 +40,9 @@ impl Lowering<'_> {
             }
             Op::InsertValue { aggregate, element, indices } => {
                 let start = self.tables.shapes.member_start(types, instruction.ty, &body[indices]);
-                let (mut parts, member) = (self.parts(aggregate), self.parts(element));
-                parts[start..][..member.len()].copy_from_slice(&member);
-                parts
+                let member = self.parts(element);
+                self.define_changed(inst, aggregate, start, &member);
+                return Ok(());
             }
             Op::Gep { source, base, indices } => {
                 self.element_pointer(instruction.ty, source, base, &body[indices], instruction.flags)?

@@ -18,6 +18,8 @@ use crate::shape::{MAX_PARTS, Shape, Shapes};
 /// The LIR values that hold one IR value, as [`crate::shape`] describes.
 pub(crate) type Parts = SmallVec<[Value; 8]>;
 
+const MAX_TOTAL_PARTS: usize = 1 << 26;
+
 /// What is worked out once for a module and shared by all its functions.
 #[derive(Debug)]
 pub(crate) struct Tables {
@@ -163,6 +165,29 @@ impl<'m> Lowering<'m> {
         self.pool.extend_from_slice(parts);
     }
 
+    /// Gives an instruction the parts of `source`, with `changed` in place of those from `start` on.
+    pub fn define_changed(&mut self, inst: ir::Inst, source: ir::Value, start: usize, changed: &[Value]) {
+        let first = self.pool.len();
+        match self.span_index(source).map(|index| self.spans[index]) {
+            Ok(Span { start, len }) => self.pool.extend_from_within(start as usize..(start + len) as usize),
+            Err(constant) => {
+                let parts = self.constant_parts(constant);
+                self.pool.extend_from_slice(&parts);
+            }
+        }
+        self.pool[first + start..][..changed.len()].copy_from_slice(changed);
+        self.spans[inst.index()] = Span { start: first as u32, len: (self.pool.len() - first) as u32 };
+    }
+
+    /// Refuses to go on once the parts of all values together are beyond reason, as long chains of insertions into
+    /// large values make them.
+    pub fn check_total_size(&self) -> Result {
+        if self.pool.len() > MAX_TOTAL_PARTS {
+            return unsupported!("the values of a function may have {MAX_TOTAL_PARTS} elements in all");
+        }
+        Ok(())
+    }
+
     /// The parts of an operand.
     pub fn parts(&mut self, value: ir::Value) -> Parts {
         match self.span_index(value) {
@@ -197,7 +222,15 @@ impl<'m> Lowering<'m> {
 
     /// The parts of a value of `ty` that may be anything.
     pub fn undefined(&mut self, ty: ir::Type) -> Parts {
-        self.part_types(ty).into_iter().map(|part| self.b.undef(part)).collect()
+        self.repeated(ty, Builder::undef)
+    }
+
+    /// The parts of `ty`, each of which is what `make` gives for its type.
+    pub fn repeated(&mut self, ty: ir::Type, make: impl Fn(&mut Builder, Type) -> Value) -> Parts {
+        match self.shape(ty) {
+            Shape { lanes: 0, .. } => self.part_types(ty).into_iter().map(|part| make(&mut self.b, part)).collect(),
+            shape => Parts::from_elem(make(&mut self.b, shape.part_type()), shape.parts as usize),
+        }
     }
 
     fn span_index(&self, value: ir::Value) -> Result<usize, ir::Const> {

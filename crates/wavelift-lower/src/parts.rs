@@ -156,6 +156,9 @@ impl Lowering<'_> {
 
     /// The bits of a scalar or vector, packed into dwords as in memory. The bits after the last are unspecified.
     pub fn dwords_from_parts(&mut self, shape: Shape, parts: &[Value]) -> Parts {
+        if shape.bits == 32 || shape.is_packed() {
+            return Parts::from_slice(parts);
+        }
         let mut dwords = Parts::new();
         if shape.bits == 1 {
             for bools in parts.chunks(32) {
@@ -170,7 +173,7 @@ impl Lowering<'_> {
         for &part in parts {
             dwords.extend(self.split(part));
         }
-        if shape.lanes == 1 || shape.is_packed() || shape.bits.is_multiple_of(32) {
+        if shape.lanes == 1 || shape.bits.is_multiple_of(32) {
             return dwords;
         }
         let mut packed = Parts::from_elem(self.b.b32(0), shape.total_bits().div_ceil(32) as usize);

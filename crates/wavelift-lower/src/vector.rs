@@ -43,33 +43,32 @@ impl Lowering<'_> {
         (0..stride).map(column).collect()
     }
 
-    pub fn insert_element(&mut self, vector: ir::Value, element: ir::Value, index: ir::Value) -> Parts {
-        let (shape, mut parts, element) = (self.shape_of(vector), self.parts(vector), self.parts(element));
-        match self.module.int_value(index) {
-            Some(lane) if lane >= shape.lanes.into() => {}
-            Some(lane) if !shape.is_packed() => {
-                parts[lane as usize * element.len()..][..element.len()].copy_from_slice(&element);
+    pub fn insert_element(&mut self, inst: ir::Inst, vector: ir::Value, element: ir::Value, index: ir::Value) {
+        let (shape, mut element) = (self.shape_of(vector), self.parts(element));
+        if let Some(lane) = self.module.int_value(index) {
+            let lane = lane.min(u64::from(shape.lanes) - 1) as u32;
+            let start = (lane / shape.per_dword) as usize * element.len();
+            if shape.is_packed() {
+                let (mut dword, bytes) = (self.some_parts(vector, start, 1), shape.bits / 8);
+                let offset = self.b.b32(lane % shape.per_dword * bytes);
+                self.write_at_offset(&mut dword, offset, element[0], bytes);
+                element = dword;
             }
-            Some(lane) => {
-                let offset = self.b.b32(lane as u32 * shape.bits / 8);
-                self.write_at_offset(&mut parts, offset, element[0], shape.bits / 8);
-            }
-            None if shape.is_packed() => {
-                let index = self.element_index(index);
-                let offset = self.mul(index, shape.bits / 8);
-                self.write_at_offset(&mut parts, offset, element[0], shape.bits / 8);
-            }
-            None => {
-                let index = self.element_index(index);
-                for (lane, old) in (0_u32..).zip(parts.chunks_mut(element.len())) {
-                    let is_here = self.compare(Predicate::Eq, index, lane);
-                    for (old, &new) in old.iter_mut().zip(&element) {
-                        *old = self.b.select(is_here, new, *old);
-                    }
+            return self.define_changed(inst, vector, start, &element);
+        }
+        let (mut parts, index) = (self.parts(vector), self.element_index(index));
+        if shape.is_packed() {
+            let offset = self.mul(index, shape.bits / 8);
+            self.write_at_offset(&mut parts, offset, element[0], shape.bits / 8);
+        } else {
+            for (lane, old) in (0_u32..).zip(parts.chunks_mut(element.len())) {
+                let is_here = self.compare(Predicate::Eq, index, lane);
+                for (old, &new) in old.iter_mut().zip(&element) {
+                    *old = self.b.select(is_here, new, *old);
                 }
             }
         }
-        parts
+        self.define(inst, &parts);
     }
 
     /// The vector whose elements are those of the two operands that `mask` names.

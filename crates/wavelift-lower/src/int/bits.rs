@@ -116,7 +116,20 @@ impl Lowering<'_> {
             let shifted = [0, 1].map(|at| funnel(self, limbs[at + 1], limbs[at], amount));
             return Ok(self.int_of_limbs(64, &shifted));
         }
+        if bits == 64 && high.value() == low.value() {
+            // Shifts take their amounts modulo the width.
+            let (x, by) = (high.value(), self.low_dword(amount.value()));
+            let rest = self.sub_from(0, by);
+            let (left, right) = if leftward { (by, rest) } else { (rest, by) };
+            let (left, right) = (self.shl(x, left), self.lshr(x, right));
+            return Ok(Int::new(64, self.or(left, right)));
+        }
         let amount = self.int_op_imm(URem, amount, bits);
+        if matches!(bits, 8 | 16) {
+            let (both, amount) = (self.pack_dword(bits, &[low.value(), high.value()]), self.dword_of(&amount, false));
+            let amount = if leftward { self.sub_from(bits, amount) } else { amount };
+            return Ok(Int::new(bits, self.lshr(both, amount)));
+        }
         let last = self.int_constant(bits, i64::from(bits) - 1);
         let rest = self.int_op(Sub, &last, &amount);
         let (near, far, forth, back) = if leftward { (high, low, Shl, LShr) } else { (low, high, LShr, Shl) };

@@ -86,8 +86,9 @@ impl Lowering<'_> {
     ) -> Result<Parts> {
         let operands = operands.map(|operand| self.ints(operand));
         let lanes = 0..operands[0].len();
-        let results: Ints =
-            lanes.map(|lane| map(self, operands.each_ref().map(|ints| &ints[lane]))).collect::<Result<_>>()?;
+        let results: Ints = lanes
+            .map(|lane| map(self, operands.each_ref().map(|ints| &ints[lane % ints.len()])))
+            .collect::<Result<_>>()?;
         Ok(self.parts_of_ints(self.shape(ty), &results))
     }
 

@@ -42,17 +42,26 @@ impl Lowering<'_> {
     /// A sum, difference or left shift that stops at the limits of its type.
     pub fn saturating(&mut self, op: BinaryOp, signed: bool, left: &Int, right: &Int) -> Result<Int> {
         let bits = left.bits;
-        if bits <= 32 && op != BinaryOp::Shl {
+        if matches!(bits, 16 | 32) && op != BinaryOp::Shl {
             let instructions = match bits {
                 16 => [[Op::V_ADD_U16, Op::V_ADD_I16], [Op::V_SUB_U16, Op::V_SUB_I16]],
                 _ => [[Op::V_ADD_U32, Op::V_ADD_I32], [Op::V_SUB_U32, Op::V_SUB_I32]],
             };
-            // At the top of a dword, any width saturates where the dword does.
-            let padding = if bits == 16 { 0 } else { 32 - bits };
-            let operands = [left, right].map(|int| self.shl(int.value(), padding));
             let instruction = instructions[usize::from(op == BinaryOp::Sub)][usize::from(signed)];
-            let result = self.machine_clamped(instruction, &operands);
-            return Ok(Int::new(bits, if signed { self.ashr(result, padding) } else { self.lshr(result, padding) }));
+            return Ok(Int::new(bits, self.machine_clamped(instruction, &[left.value(), right.value()])));
+        }
+        if bits < 32 && op != BinaryOp::Shl {
+            let [left, right] = [left, right].map(|int| self.filled(int, signed));
+            let exact = self.int_op(op, &left, &right).value();
+            let result = match (signed, op) {
+                (false, BinaryOp::Add) => self.umin(exact, (1_u32 << bits) - 1),
+                (false, _) => self.machine_clamped(Op::V_SUB_U32, &[left.value(), right.value()]),
+                (true, _) => {
+                    let raised = self.smax(exact, -1 << (bits - 1));
+                    self.smin(raised, (1 << (bits - 1)) - 1)
+                }
+            };
+            return Ok(Int::new(bits, result));
         }
         let (result, wrapped) = self.overflowing(op, signed, left, right)?;
         let limit = if signed {

@@ -212,7 +212,7 @@ impl Lowering<'_> {
                     floats.push(self.is_class(format, x, mask));
                 }
                 Ldexp => {
-                    let exponent = self.saturated_dword(&exponents[lane]);
+                    let exponent = self.saturated_dword(&exponents[lane % exponents.len()]);
                     floats.push(self.ldexp(format, x, exponent));
                 }
                 IntegerPower => {

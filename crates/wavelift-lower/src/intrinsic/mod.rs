@@ -147,6 +147,10 @@ impl Lowering<'_> {
             Intrinsic::Abi(abi) => return self.lower_abi_intrinsic(inst, abi, args),
             Intrinsic::Unsupported(name) => return unsupported!("llvm.{name} is not supported{}", reason(name)),
         };
+        // An intrinsic's signature leaves some of its overloaded types unrelated that LangRef relates.
+        if parts.len() != self.shape(ty).parts as usize {
+            return unsupported!("the result does not have as many elements as the operands");
+        }
         self.define(inst, &parts);
         Ok(())
     }

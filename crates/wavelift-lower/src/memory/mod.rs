@@ -62,6 +62,9 @@ impl Lowering<'_> {
         if is_marked || self.analysis.is_invariant(place.access.object) {
             place.access.flags |= AccessFlags::INVARIANT;
         }
+        if place.access.flags.contains(AccessFlags::ORDERED) {
+            place.access.flags -= AccessFlags::INVARIANT;
+        }
         self.choose_extension(inst, &mut place);
         let parts = self.load_value(instruction.ty, place);
         self.wait(wait_after);

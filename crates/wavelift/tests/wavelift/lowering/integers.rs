@@ -175,8 +175,11 @@ fn funnel_shifts() {
         Check::call("fshl", &[ty; 2], &amount, ty).each(|[a, b, _]| Some(left(bits, [a, b, by])));
         Check::call("fshr", &[ty; 2], &amount, ty).each(|[a, b, _]| Some(right(bits, [a, b, by])));
     }
-    Check::new(&["i32"; 2], "i32", "%r = call i32 @llvm.fshl(i32 %a, i32 %a, i32 %b)")
-        .each(|[a, b, _]| Some(left(32, [a, a, b])));
+    for (ty, bits) in [("i32", 32), ("i64", 64)] {
+        let rotate = |name| Check::new(&[ty; 2], ty, format!("%r = call {ty} @llvm.{name}({ty} %a, {ty} %a, {ty} %b)"));
+        rotate("fshl").each(|[a, b, _]| Some(left(bits, [a, a, b])));
+        rotate("fshr").each(|[a, b, _]| Some(right(bits, [a, a, b])));
+    }
 }
 
 #[test]
