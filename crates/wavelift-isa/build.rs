@@ -102,12 +102,12 @@ impl Row {
             traits.push("READS_EXEC".into());
         }
         traits.retain(|name| name != "IGNORES_EXEC");
-        let traits = traits.iter().fold("0".to_owned(), |all, name| format!("{all} | Traits::{name}.bits()"));
+        let traits: String = traits.iter().map(|name| format!(".union(Traits::{name})")).collect();
         let some = |value: Option<String>| value.map_or("None".into(), |value| format!("Some({value})"));
         format!(
             "OpInfo {{ class: Format::{format}.class(), format: Format::{format}, dst: [{}], src: [{}], \
-             traits: Traits::from_bits_retain({traits}), tied: {tied:?}, twin: {}, bytes: {}, \
-             immediate: Immediate::{immediate}, op_sel_count: {}, dual: {}, needs: {} }}",
+             traits: Traits::empty(){traits}, tied: {tied:?}, twin: {}, bytes: {}, \
+             immediate: Immediate::{immediate}, op_sel_count: {}, dual: {}, needs: {}, kinds: [0; 7] }}.completed()",
             dst.join(", "),
             sources.join(", "),
             some(self.value("twin").map(|name| format!("Op::{}", constant(name)))),

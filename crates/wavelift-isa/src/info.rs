@@ -324,9 +324,16 @@ pub struct OpInfo {
     pub(crate) dual: Option<u8>,
     /// The number of a feature bit that only some processors of the family have.
     pub(crate) needs: Option<u8>,
+    /// What the encoder takes in each slot.
+    pub(crate) kinds: [u8; 7],
 }
 
 impl OpInfo {
+    /// Works out the fields that follow from the others.
+    pub(crate) const fn completed(self) -> Self {
+        Self { kinds: crate::encode::encodable_kinds(&self), ..self }
+    }
+
     /// Whether it has any of `traits`.
     #[inline]
     pub const fn is(&self, traits: Traits) -> bool {

@@ -1,14 +1,13 @@
 //! Kernel descriptors and metadata.
 
 use wavelift_isa::Error;
-use wavelift_isa::syntax::{Cursor, Expr, Location};
+use wavelift_isa::syntax::{Comments, Cursor, Expr, Location};
 use wavelift_object::metadata::{Metadata, yaml};
 use wavelift_object::{KernelDescriptor, KernelDirectives, SymbolKind, Visibility};
 
 use super::Assembler;
 use super::error::{Fault, Origin};
 use super::source::Source;
-use super::symbols::undefined;
 
 /// An `.amdhsa_kernel` block. Its values may use symbols that come later, as those of callees do in llc's output.
 pub(super) struct Kernel {
@@ -52,7 +51,7 @@ impl Assembler {
         Ok(())
     }
 
-    /// Writes a kernel's descriptor and describes its symbols. Returns the descriptor's place and the entry's symbol.
+    /// Writes a kernel's descriptor and describes its symbols. Returns its place, the entry's symbol and its own.
     pub(super) fn finish_kernel(&mut self, kernel: Kernel) -> Result<(Location, usize, usize), Fault> {
         let mut directives = KernelDirectives::new(&self.isa.subtarget(), self.version);
         for (name, expr, origin) in &kernel.directives {
@@ -65,13 +64,14 @@ impl Assembler {
 
         let location = self.symbols.value(kernel.entry).as_location();
         let entry = &mut self.symbols.all[kernel.entry];
-        let location = location.ok_or_else(|| kernel.origin.fault(undefined(&entry.name)))?;
-        // The hardware drops the low eight bits of the entry point.
-        if !location.offset.is_multiple_of(KernelDescriptor::ENTRY_ALIGN) {
-            return Err(entry.origin.fault("a kernel must start at a multiple of 256 bytes; add .p2align 8"));
+        if let Some(location) = location {
+            // The hardware drops the low eight bits of the entry point.
+            if !location.offset.is_multiple_of(KernelDescriptor::ENTRY_ALIGN) {
+                return Err(entry.origin.fault("a kernel must start at a multiple of 256 bytes; add .p2align 8"));
+            }
+            let section = &mut self.sections[location.section];
+            section.align = section.align.max(KernelDescriptor::ENTRY_ALIGN);
         }
-        let section = &mut self.sections[location.section];
-        section.align = section.align.max(KernelDescriptor::ENTRY_ALIGN);
         let (binding, visibility) = (entry.binding, entry.visibility);
         // The distance from the descriptor is fixed when linking, so nothing may take the entry's place.
         entry.visibility = visibility.or(Some(Visibility::Protected));
@@ -88,7 +88,7 @@ impl Assembler {
             let (line, origin) =
                 source.next_line().ok_or_else(|| self.origin.fault(".end_amdgpu_metadata is missing"))?;
             origins.push(origin);
-            if Cursor::new(&line).peek_word() == ".end_amdgpu_metadata" {
+            if Comments::default().strip(&line).trim() == ".end_amdgpu_metadata" {
                 break;
             }
             let is_comment = [";", "//"].iter().any(|start| line.trim_start().starts_with(start));

@@ -182,7 +182,7 @@ impl Assembler {
             retry.ok_or(error)
         })?;
         let (at, insts) = (self.here(), parsed.decoded.insts());
-        if !at.offset.is_multiple_of(4) {
+        if !at.offset.is_multiple_of(4) && self.sections[at.section].kind == SectionKind::Text {
             return Err(start.error("an instruction must start at a multiple of 4 bytes; add .p2align 2"));
         }
         self.isa.encode(&insts, self.bytes(&start)?)?;

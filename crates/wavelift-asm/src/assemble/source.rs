@@ -60,8 +60,8 @@ pub(super) struct Source<'a> {
 pub(super) fn check_text(source: &[u8]) -> Result<(), Fault> {
     let invalid = str::from_utf8(source).err().map(|error| error.valid_up_to());
     let Some(at) = source.iter().position(|&byte| byte == 0).into_iter().chain(invalid).min() else { return Ok(()) };
-    let lines_before = source[..at].split(|&byte| byte == b'\n');
-    let origin = Origin::of_line(lines_before.clone().count()).at(lines_before.last().map_or(0, <[u8]>::len));
+    let mut lines_before = source[..at].split(|&byte| byte == b'\n');
+    let origin = Origin::of_line(lines_before.clone().count()).at(lines_before.next_back().map_or(0, <[u8]>::len));
     Err(origin.fault("assembly must be UTF-8 text"))
 }
 

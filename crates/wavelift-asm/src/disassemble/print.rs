@@ -195,7 +195,7 @@ impl Listing<'_> {
         while let [item, ..] = items {
             let is_same =
                 |other: &&Item| item.size == 4 && bytes(other) == bytes(item) && expressions(other).next().is_none();
-            let run = items.iter().take_while(is_same).count();
+            let run = if item.offset < written_to { 1 } else { items.iter().take_while(is_same).count() };
             items = &items[if run >= LONG_RUN { run } else { 1 }..];
             match (expressions(item).next(), item.single()) {
                 _ if item.offset < written_to => {

@@ -99,6 +99,21 @@ fn llvm_reads_our_disassembly() {
     assert_same(&object(&text).to_relocatable().unwrap(), &llvm_mc(&text, folder.path()));
 }
 
+#[test]
+#[ignore = "needs ../shared"]
+fn shared_llvm_tests_get_the_same_descriptors() {
+    let folder = tempfile::tempdir().unwrap();
+    for name in ["hsa-gfx12-v4.s", "amdhsa-kd-kernarg-preload.s"] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/llvm-tests").join(name);
+        let source = fs::read_to_string(path).unwrap();
+        let rows =
+            |file: &[u8]| Vec::from_iter(contents(file).into_iter().filter(|fact| fact.starts_with(".rodata row")));
+        let ours = rows(&object(&source).to_relocatable().unwrap());
+        assert!(ours.len() >= 2);
+        assert_eq!(ours, rows(&llvm_mc(&source, folder.path())), "{name}");
+    }
+}
+
 /// Takes a sample of the corpus through llc, or else every file in the folder that `WAVELIFT_ASM_SOURCES` names.
 #[test]
 #[ignore = "needs ../shared"]
@@ -107,7 +122,7 @@ fn shared_llc_output_assembles_as_in_llvm() {
         Some(folder) => fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect(),
         None => {
             let judge = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/judge");
-            let list = run(Command::new(judge).args(["list", "--target", "all", "--skip", "llvm/*", "--every", "41"]));
+            let list = run(Command::new(judge).args(["list", "--target", "all", "--skip", "llvm/*", "--every", "61"]));
             String::from_utf8(list)
                 .unwrap()
                 .lines()

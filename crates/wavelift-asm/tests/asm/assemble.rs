@@ -35,6 +35,13 @@ fn a_kernel_gets_its_descriptor_symbols_and_metadata() {
 }
 
 #[test]
+fn only_a_relocatable_may_lack_a_kernels_code() {
+    let object = object(&KERNEL.replace("sum:", "other:").replace(".size sum, .-sum", ""));
+    assert!(object.to_relocatable().is_ok());
+    assert_eq!(object.to_linked().unwrap_err().to_string(), "undefined symbol \"sum\"");
+}
+
+#[test]
 fn line_endings_and_a_byte_order_mark_change_nothing() {
     let saved = format!("\u{feff}{}", KERNEL.trim_end().replace('\n', "\r\n"));
     assert_eq!(linked(&saved), linked(KERNEL));

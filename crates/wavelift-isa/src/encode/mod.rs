@@ -136,7 +136,7 @@ impl Isa {
 
 #[inline]
 pub(crate) fn has_literal(inst: &Inst) -> bool {
-    inst.src[..3].iter().any(|operand| matches!(operand, Operand::Literal))
+    inst.src[..3].iter().fold(false, |any, operand| any | matches!(operand, Operand::Literal))
 }
 
 #[inline]
@@ -144,18 +144,44 @@ fn bank(operand: Operand) -> Option<Bank> {
     if let Operand::Reg(reg, _) = operand { Some(reg.bank()) } else { None }
 }
 
+/// Beside the bits of [`Accepts`], stands for an absent operand.
+const NOTHING: u8 = 0x80;
+
+/// The bit of [`Accepts`] that an operand needs. Kinds come in no order that predicts well, so this does not branch.
 #[inline]
-fn kind(operand: Operand) -> Accepts {
-    match operand {
-        Operand::None => Accepts::empty(),
-        Operand::Reg(reg, _) => Accepts::from_bits_retain(1 << reg.bank() as u8),
-        Operand::Inline(_) => Accepts::INLINE,
-        Operand::Literal => Accepts::LITERAL,
+fn kind(operand: Operand) -> u8 {
+    let register = if let Operand::Reg(reg, _) = operand { 1 << (reg.0 >> 8).min(2) } else { 0 };
+    let when = |holds: bool, bit: u8| u8::from(holds) * bit;
+    register
+        | when(matches!(operand, Operand::None), NOTHING)
+        | when(matches!(operand, Operand::Inline(_)), Accepts::INLINE.bits())
+        | when(matches!(operand, Operand::Literal), Accepts::LITERAL.bits())
+}
+
+/// The kinds of operand that the encoder takes in each destination and then in each source.
+pub(crate) const fn encodable_kinds(info: &OpInfo) -> [u8; 7] {
+    let mut kinds = [0; 7];
+    let mut index = 0;
+    while index < 7 {
+        let slot = if index < 2 { info.dst[index] } else { info.src[index - 2] };
+        // Addresses, and the results of atomics, may be absent; the memory encodings check which.
+        let is_memory = !matches!(info.class, Class::Salu | Class::Sopp | Class::Valu);
+        let is_tied = matches!(info.tied, Some(tied) if tied as usize + 2 == index);
+        kinds[index] = slot.accepts.bits() | if is_memory || is_tied || !slot.exists() { NOTHING } else { 0 };
+        // Assembly can give `v_fma_mix` a literal of only 16 bits, so its slots offer none to the compiler.
+        if info.is(Traits::MIX) && matches!(index, 2..5) {
+            kinds[index] |= Accepts::LITERAL.bits();
+        }
+        index += 1;
     }
+    kinds
 }
 
 #[cold]
-fn wrong_kind(operand: Operand, accepts: Accepts) -> Fault {
+fn wrong_kind(inst: &Inst, info: &OpInfo) -> Fault {
+    let mut operands = inst.dst.into_iter().chain(inst.src).zip(info.kinds);
+    let (operand, kinds) = operands.find(|&(operand, kinds)| kind(operand) & kinds == 0).unwrap_or_default();
+    let accepts = Accepts::from_bits_truncate(kinds);
     match (operand, bank(operand)) {
         _ if accepts.is_empty() => "there are too many operands",
         (Operand::None, _) => "an operand is missing",
@@ -186,24 +212,14 @@ struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(isa: Isa, inst: &'a Inst) -> Result<Self, Fault> {
         require(isa.has_form(inst.op, inst.form), "the operation has no such encoding")?;
         let entry = isa.entry(inst.op);
         let info = entry.info();
-        // Addresses, and the results of atomics, may be absent; `memory` checks which.
-        let optional = !matches!(info.class, Class::Salu | Class::Sopp | Class::Valu);
-        let check = |operand, accepts: Accepts, optional: bool| {
-            let absent = matches!(operand, Operand::None) && (optional || accepts.is_empty());
-            if absent || accepts.intersects(kind(operand)) { Ok(()) } else { Err(wrong_kind(operand, accepts)) }
-        };
-        for (operand, slot) in inst.dst.into_iter().zip(info.dst) {
-            check(operand, slot.accepts, optional)?;
-        }
-        for (index, (operand, slot)) in inst.src.into_iter().zip(info.src).enumerate() {
-            // Assembly can give `v_fma_mix` a literal of only 16 bits, so its slots offer none to the compiler.
-            let literal = if info.is(Traits::MIX) && index < 3 { Accepts::LITERAL } else { Accepts::empty() };
-            check(operand, slot.accepts | literal, optional || info.is_tied(index))?;
+        let operand = |index: usize| if index < 2 { inst.dst[index] } else { inst.src[index - 2] };
+        if (0..7).fold(0, |wrong, index| wrong | kind(operand(index)) & !info.kinds[index]) != 0 {
+            return Err(wrong_kind(inst, info));
         }
         if let Some(tied) = info.tied {
             let (dst, src) = (inst.dst[0], inst.src[usize::from(tied)]);
@@ -213,7 +229,7 @@ impl<'a> Encoder<'a> {
         Ok(Self { isa, inst, info, opcode: entry.opcode.into(), mods: inst.mods, out: Words::default() })
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(self) -> Result<Words, Fault> {
         let mods = self.mods;
         require(mods.neg | mods.abs == 0, "neg or abs is not allowed here")?;
@@ -225,7 +241,7 @@ impl<'a> Encoder<'a> {
         Ok(self.out)
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&mut self, format: Format, opcode: u32, dwords: usize) {
         let (prefix, field) = layout::prefix_and_opcode(format, self.isa.family);
         self.out.words[0] = prefix;
@@ -248,7 +264,7 @@ impl<'a> Encoder<'a> {
     }
 
     /// The nine-bit source code of an operand; for a destination, the low eight bits count.
-    #[inline]
+    #[inline(always)]
     fn source(&self, operand: Operand) -> Result<u32, Fault> {
         match operand {
             Operand::None => Ok(0),

@@ -59,8 +59,11 @@ pub(super) fn cache_bits(family: Family, scalar: bool) -> &'static [(&'static st
     }
 }
 
+/// The least and the greatest argument of a DPP control that takes one.
+type Arguments = Option<(u16, u16)>;
+
 /// DPP controls but `quad_perm`: the name, the control for an argument of zero, and the arguments, if it has any.
-pub(super) const DPP_CONTROLS: [(&str, u16, Option<(u16, u16)>); 14] = [
+pub(super) const DPP_CONTROLS: [(&str, u16, Arguments); 14] = [
     ("row_shl", 0x100, Some((1, 15))),
     ("row_shr", 0x110, Some((1, 15))),
     ("row_ror", 0x120, Some((1, 15))),
