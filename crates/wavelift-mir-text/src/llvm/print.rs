@@ -54,7 +54,7 @@ pub(crate) fn print(isa: Isa, namer: &Namer, group: &[phys::Inst]) -> Option<Str
             spelled.or_else(|| {
                 let text = isa.display(&insts).to_string();
                 let same = isa.parse(&text).is_ok_and(|parsed| encoding(isa, &parsed.insts()) == Some(bytes));
-                same.then(|| format!("INLINEASM &{}, 1 /* sideeffect attdialect */", quoted(&text)))
+                same.then(|| format!("INLINEASM &{}, 1", quoted(&text)))
             })
         }
     }

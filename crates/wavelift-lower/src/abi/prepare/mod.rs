@@ -31,7 +31,13 @@ fn add_global(module: &mut Module, name: &str, ty: Type, kind: GlobalKind, linka
     let address_space =
         if matches!(kind, GlobalKind::Variable(_)) { address_space::GLOBAL } else { address_space::FLAT };
     let data = GlobalData::new(name.into(), ty, kind, module[beside].file.clone());
-    module.add_global(GlobalData { linkage, address_space, line: module[beside].line, ..data })
+    module.add_global(GlobalData {
+        linkage,
+        is_dso_local: linkage.is_local(),
+        address_space,
+        line: module[beside].line,
+        ..data
+    })
 }
 
 /// A function with this body, and with the string attributes `strings` and the target's modes as `model` has them.

@@ -6,7 +6,8 @@ use wavelift_target::Features;
 
 use super::matrix::Mfma;
 use super::recent::{Entry, Recent};
-use crate::late::flow;
+use crate::Block;
+use crate::late::flow::{self, State};
 use crate::late::operands::{
     Span, control, is_dpp, is_lds_dma, is_vector_memory, leaves_function, reads, reads_m0_unnamed, spans,
 };
@@ -34,6 +35,8 @@ enum Cause {
     MatrixResult(Mfma),
     /// A matrix operation reads its addend.
     MatrixAddend(Mfma),
+    /// Two paths met, each with a recent matrix operation.
+    MatrixJoin,
     /// A store reads more than 64 bits of data.
     WideStoreData,
     /// The scalar ALU wrote M0.
@@ -52,8 +55,27 @@ impl Cause {
             Self::DotResult(_) | Self::VectorAtomic => 3,
             Self::ScalarResult => 5,
             Self::MatrixAddend(mfma) => mfma.before_addend_overwrite(),
-            Self::MatrixResult(_) => Mfma::MOST_WAIT_STATES,
+            Self::MatrixResult(_) | Self::MatrixJoin => Mfma::MOST_WAIT_STATES,
         }
+    }
+}
+
+#[derive(Clone, Default)]
+struct History {
+    recent: Recent<Cause>,
+    /// The block just before, if a matrix operation is recent on the path through it.
+    matrix_path: Option<Block>,
+}
+
+impl State for History {
+    fn merge(&mut self, other: &Self) -> bool {
+        let mut changed = self.recent.merge(&other.recent);
+        if other.matrix_path.is_some_and(|path| *self.matrix_path.get_or_insert(path) != path) {
+            let mut join = Recent::default();
+            join.add(Cause::MatrixJoin, Span::default(), Cause::MatrixJoin.reach());
+            changed |= self.recent.merge(&join);
+        }
+        changed
     }
 }
 
@@ -65,7 +87,7 @@ pub(super) fn run(function: &mut Function) {
     if !is_cdna && !changes_mode() {
         return;
     }
-    flow::rewrite(function, Recent::<Cause>::default(), |function, block, recent, edits| {
+    flow::rewrite(function, History::default(), |function, block, History { recent, matrix_path }, edits| {
         for (at, inst) in function.blocks[block].insts.iter().enumerate() {
             let next = Next::new(isa, &inst.inst);
             let mut missing = 0;
@@ -73,8 +95,7 @@ pub(super) fn run(function: &mut Function) {
                 let passed = entry.kind.reach() - entry.left;
                 missing = missing.max(next.wait_states_after(entry, recent).saturating_sub(passed));
             }
-            let own = if inst.inst.op == Op::S_NOP { (inst.inst.mods.imm & 15) as u8 } else { 0 };
-            recent.advance(missing + own + 1);
+            recent.advance(missing + wait_states_of(&inst.inst));
             while missing > 0 {
                 let count = missing.min(LONGEST_NOP);
                 edits.insert(at, control(Op::S_NOP, u16::from(count - 1), inst.origin));
@@ -86,7 +107,19 @@ pub(super) fn run(function: &mut Function) {
                 recent.add(Cause::VectorAtomic, Span::default(), Cause::VectorAtomic.reach());
             }
         }
+        *matrix_path = recent.0.iter().any(|entry| matches!(entry.kind, Cause::MatrixResult(_))).then_some(block);
     });
+}
+
+/// How many wait states `inst` is counted as.
+#[inline]
+fn wait_states_of(inst: &Inst) -> u8 {
+    match (inst.op, inst.mods.control) {
+        (Op::S_NOP, _) => (inst.mods.imm & 15) as u8 + 1,
+        // LLVM has SDWA with a constant only as inline assembly, which it does not count when it checks this code.
+        (_, Control::Sdwa { .. }) if inst.src.iter().any(|operand| matches!(operand, Operand::Inline(_))) => 0,
+        _ => 1,
+    }
 }
 
 /// The instruction that is about to issue.
@@ -215,7 +248,11 @@ impl<'a> Next<'a> {
             // A chain of one dot product forwards its accumulator.
             Cause::DotResult(op) if op == inst.op => when(regs.is_in(&inst.src[..2]), 3),
             Cause::DotResult(_) => when(regs.is_in(&inst.src) || regs.is_in(&inst.dst), 3),
-            Cause::MatrixResult(mfma) => self.after_matrix_result(mfma, regs),
+            Cause::MatrixResult(mfma) => match self.mfma() {
+                Some(next) => self.matrix_after_matrix(next, entry, recent),
+                None => self.after_matrix_result(mfma, regs),
+            },
+            Cause::MatrixJoin => 0,
             Cause::MatrixAddend(mfma) => when(!is_mfma && regs.is_in(&inst.dst), mfma.before_addend_overwrite()),
             Cause::WideStoreData => when(self.is_valu && regs.is_in(&inst.dst), 1 + u8::from(self.is_cdna3)),
             Cause::M0Result => when(reads_m0_unnamed(inst, self.info) || inst.op == S_TTRACEDATA, 1),
@@ -248,16 +285,32 @@ impl<'a> Next<'a> {
         }
     }
 
+    fn matrix_after_matrix(&self, next: Mfma, producer: &Entry<Cause>, recent: &Recent<Cause>) -> u8 {
+        // A sparse product has its index where others have the addend, and adds to its destination.
+        let (sources, regs) = (&self.inst.src, producer.regs);
+        let addend = Span::of(sources[2]);
+        let is_factor = regs.is_in(&sources[..2]) || regs.is_in(&sources[3..]);
+        let after = |entry: &Entry<Cause>| match entry.kind {
+            Cause::MatrixResult(mfma) => {
+                let as_addend = u8::from(addend.overlaps(regs)) * mfma.before_addend(next, addend == entry.regs);
+                as_addend.max(u8::from(is_factor) * mfma.before_read())
+            }
+            _ => 0,
+        };
+        // Beyond a join, LLVM pairs the distance on one path with the timing of any product on another. Doing the same
+        // costs a few wait states in rare places, and lets LLVM check the rest.
+        let joins = recent.0.iter().filter(|entry| entry.kind == Cause::MatrixJoin).map(|join| join.left);
+        match joins.max().filter(|&join| join >= producer.left) {
+            Some(join) => recent.0.iter().filter(|entry| entry.left <= join).map(after).max().unwrap_or(0),
+            None => after(producer),
+        }
+    }
+
     fn after_matrix_result(&self, mfma: Mfma, regs: Span) -> u8 {
         let inst = self.inst;
         let mut needed = 0;
         let mut require = |applies: bool, wait_states: u8| needed = needed.max(u8::from(applies) * wait_states);
-        if let Some(next) = self.mfma() {
-            // A sparse product has its index where others have the addend, and adds to its destination.
-            let addend = Span::of(inst.src[2]);
-            require(addend.overlaps(regs), mfma.before_addend(next, addend == regs));
-            require(regs.is_in(&inst.src[..2]) || regs.is_in(&inst.src[3..]), mfma.before_read());
-        } else if leaves_function(inst) {
+        if leaves_function(inst) {
             // The other function does not know. The jump is one wait state.
             require(true, mfma.before_read().max(mfma.before_memory_read()) - 1);
         } else {
