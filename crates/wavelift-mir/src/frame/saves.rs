@@ -61,7 +61,7 @@ impl Saves {
         }
         let groups = sgprs.len().div_ceil(LANES);
         let mut carriers: Vec<Reg> = unused.iter().take(groups).map(|index| reg_in(Bank::Vector, index)).collect();
-        if carriers.len() < groups {
+        if carriers.len() < groups || !context.budget.spill_sgprs_to_lanes {
             carriers.clear();
         }
         let whole_wave: Vec<Reg> = carriers.iter().chain(&context.frame.lane_vgprs).copied().collect();

@@ -180,7 +180,7 @@ impl Assigner<'_> {
 
     fn instruction(&mut self, inst: &Inst) -> Result<(), Error> {
         let (function, dead) = (self.function, &self.liveness.dead);
-        let rules = Rules::new(function, self.isa, inst, dead);
+        let rules = self.liveness.rules(function, inst);
         let before = self.file.used;
         for position in inst.use_range().filter(|&position| dead[position] != 0) {
             self.file.release(function.operands[position], dead[position]);

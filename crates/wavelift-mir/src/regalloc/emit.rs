@@ -5,7 +5,7 @@ use wavelift_isa::{Accepts, Bank, Op, Reg, Traits};
 
 use super::assign::Assigner;
 use super::file::Dword;
-use super::rules::{Rules, form, part, width};
+use super::rules::{form, part, width};
 use crate::code::{Arg, Transfer, registers};
 use crate::context::{Constraints, STACK_POINTER};
 use crate::convention::{RETURN_ADDRESS, has_buffer_scratch};
@@ -148,7 +148,7 @@ impl Assigner<'_> {
 
     /// Names VCC for the masks that were copied there from elsewhere.
     fn imply_vcc(&self, inst: &Inst, real: &mut wavelift_isa::Inst) {
-        let rules = Rules::new(self.function, self.isa, inst, &self.liveness.dead);
+        let rules = self.liveness.rules(self.function, inst);
         let vcc = wavelift_isa::Operand::Reg(Reg::VCC_LO, self.isa.subtarget().wave.mask_dwords());
         for index in (0..self.isa.info(real.op).src_count()).filter(|&index| rules.fixed_use(index).is_some()) {
             real.src[index] = vcc;

@@ -1,10 +1,10 @@
 //! The registers that a function may allocate, and whether they are enough.
 
-use wavelift_isa::{Bank, Isa, Reg};
+use wavelift_isa::{Bank, Reg};
 use wavelift_target::{Features, Subtarget};
 
 use super::liveness::{Liveness, Site};
-use super::rules::{Counts, Rules, width};
+use super::rules::{Counts, width};
 use crate::context::{SCRATCH_RESOURCE, STACK_POINTER};
 use crate::convention::{BASE_POINTER, RETURN_ADDRESS, has_buffer_scratch, realigns_frame, spare_sgprs};
 use crate::regset::{BANKS, RegSet, Regs, reg_in};
@@ -104,7 +104,7 @@ impl Limits {
 
     /// The registers that the values that outlive an instruction with constraints cannot count on.
     pub(super) fn taken_at(&self, function: &Function, liveness: &Liveness, inst: &Inst) -> Regs {
-        let rules = Rules::new(function, Isa::new(function.context.subtarget), inst, &liveness.dead);
+        let rules = liveness.rules(function, inst);
         let (clobbers, [defs, uses]) = (rules.clobbers(), rules.fixed_registers(function, inst));
         Regs(BANKS.map(|bank| self.reserved[bank] | clobbers[bank] | defs[bank] | uses[bank]))
     }
@@ -165,7 +165,7 @@ impl Limits {
             let inst = &function.blocks[site.block].insts[site.index];
             let Opcode::Assembly(_) = inst.opcode else { continue };
             let error = |message| Err(Error { origin: inst.origin, message });
-            let rules = Rules::new(function, Isa::new(subtarget), inst, &liveness.dead);
+            let rules = liveness.rules(function, inst);
             let [defs, uses] = rules.fixed_registers(function, inst);
             let clobbers = rules.clobbers();
             let mut filled = Regs::default();

@@ -9,9 +9,9 @@ use cranelift_entity::EntityRef;
 use wavelift_isa::Isa;
 
 use super::graph::{Graph, loop_end, pred_indices};
-use super::rules::{Counts, Rules, part};
+use super::rules::{Counts, MachineRules, Rules, part};
 use crate::Block;
-use crate::virt::{Function, Opcode, Operand, VReg};
+use crate::virt::{Function, Inst, Opcode, Operand, VReg};
 
 /// The live dwords of one virtual register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +54,8 @@ pub struct Liveness {
     pub(super) blocks: Vec<BlockLiveness>,
     /// For each operand, the dwords of it that are not live after its instruction, as a mask over the whole register.
     pub(super) dead: Vec<u32>,
+    /// The rules of each real instruction, at the position of its first operand. Empty if demand is not measured.
+    rules: Vec<MachineRules>,
     pub(super) sites: Vec<Site>,
     pub(super) pred_indices: Vec<[u32; 2]>,
     /// An instruction other than a call needs the stack pointer.
@@ -63,10 +65,20 @@ pub struct Liveness {
 impl Liveness {
     /// Analyzes a function.
     pub fn new(function: &Function) -> Self {
+        Self::analyze(function, false)
+    }
+
+    /// Also finds each instruction's rules and demand, and the instructions with constraints.
+    pub(super) fn with_demand(function: &Function) -> Self {
+        Self::analyze(function, true)
+    }
+
+    fn analyze(function: &Function, with_demand: bool) -> Self {
         let result = Self {
             members: Vec::new(),
             blocks: vec![BlockLiveness::default(); function.blocks.len()],
             dead: vec![0; function.operands.len()],
+            rules: vec![MachineRules::default(); if with_demand { function.operands.len() } else { 0 }],
             sites: Vec::new(),
             pred_indices: pred_indices(function),
             reads_stack_pointer: false,
@@ -104,6 +116,17 @@ impl Liveness {
         self.blocks.iter().fold(Counts::default(), |most, block| max(most, block.pressure))
     }
 
+    #[inline]
+    pub(super) fn rules<'a>(&self, function: &'a Function, inst: &Inst) -> Rules<'a> {
+        // An instruction without operands shares its position with another.
+        let has_operands = inst.defs != 0 || inst.uses != 0;
+        Rules::with(
+            function,
+            inst,
+            if has_operands { self.rules[inst.operands as usize] } else { MachineRules::default() },
+        )
+    }
+
     pub(super) fn max_demand(&self) -> Counts {
         self.blocks.iter().fold(Counts::default(), |most, block| max(most, block.demand))
     }
@@ -121,6 +144,13 @@ pub(super) fn max(a: Counts, b: Counts) -> Counts {
 #[inline]
 fn sum(a: Counts, b: Counts) -> Counts {
     [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
+}
+
+/// Whether a source of several dwords names the same register as another, and so may overlap it.
+#[inline]
+fn has_shared_tuple(sources: &[Operand]) -> bool {
+    let mut wide = sources.iter().filter(|source| matches!(source, Operand::Virtual { dwords: 2.., .. }));
+    wide.any(|wide| sources.iter().filter(|source| source.vreg() == wide.vreg()).count() > 1)
 }
 
 struct Scan<'a> {
@@ -292,15 +322,24 @@ impl Scan<'_> {
                     self.result.dead[position] = source.map_or(0, |(reg, mask)| mask & !self.masks[reg.index()]);
                 }
                 let surviving = self.counts;
-                for &source in function.uses(inst) {
-                    if let Operand::Virtual { reg, .. } = source {
-                        self.add(reg, part(source).map_or(0, |(_, mask)| mask));
-                    }
-                }
+                function
+                    .uses(inst)
+                    .iter()
+                    .filter_map(|&source| part(source))
+                    .for_each(|(reg, mask)| self.add(reg, mask));
                 if measure {
                     pressure = max(pressure, max(self.counts, sum(surviving, written)));
+                }
+                if measure && !self.result.rules.is_empty() {
                     let rules = Rules::new(function, self.isa, inst, &self.result.dead);
-                    let needed = sum(surviving, rules.demand(function, inst, &self.result.dead));
+                    if inst.defs != 0 || inst.uses != 0 {
+                        self.result.rules[inst.operands as usize] = rules.machine;
+                    }
+                    let needed = if rules.is_plain() && !has_shared_tuple(function.uses(inst)) {
+                        sum(self.counts, written)
+                    } else {
+                        sum(surviving, rules.demand(function, inst, &self.result.dead))
+                    };
                     demand = max(demand, needed);
                     if rules.constraints.is_some() {
                         self.result.sites.push(Site { block, index, demand: needed });

@@ -13,7 +13,7 @@ use wavelift_isa::{Bank, Format, Isa, Reg, Traits, Type};
 use super::limits::Limits;
 use super::liveness::Liveness;
 use super::ranges::Ranges;
-use super::rules::{Counts, Rules};
+use super::rules::Counts;
 use super::timeline::Timeline;
 use super::webs::{Web, Webs};
 use crate::convention::callee_saved;
@@ -163,7 +163,7 @@ impl Plan {
     fn claim_clobbers(&mut self, function: &Function, liveness: &Liveness) {
         for site in &liveness.sites {
             let inst = &function.blocks[site.block].insts[site.index];
-            let rules = Rules::new(function, Isa::new(function.context.subtarget), inst, &liveness.dead);
+            let rules = liveness.rules(function, inst);
             let (clobbers, [results, _]) = (rules.clobbers(), rules.fixed_registers(function, inst));
             let point = self.block_starts[site.block.index()] + 2 * site.index as u32 + 1;
             for bank in BANKS.into_iter().filter(|&bank| !clobbers[bank].is_empty()) {
@@ -188,7 +188,7 @@ impl Plan {
         for data in function.blocks.values() {
             for inst in &data.insts {
                 let (defs, uses) = (function.defs(inst), function.uses(inst));
-                let rules = Rules::new(function, isa, inst, &liveness.dead);
+                let rules = liveness.rules(function, inst);
                 if rules.restricts() {
                     let weight = 1 + u32::from(data.loop_depth);
                     defs.iter().enumerate().for_each(|(index, &def)| wish(def, rules.fixed_def(index), weight));

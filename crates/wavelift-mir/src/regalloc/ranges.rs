@@ -5,11 +5,10 @@
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
-use wavelift_isa::Isa;
 
 use super::graph::Graph;
 use super::liveness::{Liveness, Set};
-use super::rules::{Rules, part};
+use super::rules::part;
 use crate::virt::{Function, Opcode, VReg};
 
 /// The points from `start` up to `end`, at all of which the dwords of `mask` are live.
@@ -35,7 +34,6 @@ const OPEN: u32 = u32::MAX;
 
 impl Ranges {
     pub(super) fn new(function: &Function, liveness: &Liveness) -> Self {
-        let isa = Isa::new(function.context.subtarget);
         let mut ranges = Self { pieces: vec![Pieces::new(); function.vregs.len()], block_starts: Vec::new() };
         let mut wanted = vec![0; function.vregs.len()];
         let mut open = [Set::default(); 2];
@@ -72,7 +70,7 @@ impl Ranges {
                     for (_, (reg, _), dead) in parts(inst.use_range()).filter(|&(_, _, dead)| dead != 0) {
                         ranges.change(reg, point + 1, |live| live & !dead);
                     }
-                    let rules = Rules::new(function, isa, inst, &liveness.dead);
+                    let rules = liveness.rules(function, inst);
                     for (index, (reg, mask), dead) in parts(inst.def_range()) {
                         let early = rules.is_early(index) && rules.tied_use(index).is_none();
                         ranges.change(reg, point + u32::from(!early), |live| live | mask);

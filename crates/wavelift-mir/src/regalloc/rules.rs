@@ -1,5 +1,7 @@
 //! What one instruction asks of its operands' registers, beyond their banks.
 
+use std::num::NonZeroU8;
+
 use wavelift_isa::{Bank, Class, Control, Form, Isa, Op, OpInfo, Reg, Traits, Type};
 use wavelift_target::{Features, Subtarget};
 
@@ -57,13 +59,20 @@ pub(super) fn form(isa: Isa, op: Op, info: &OpInfo, control: Control, uses: &[Op
     if short { Form::Short } else { Form::Full }
 }
 
-/// The rules of one instruction. In the masks, bit `n` is for result or source `n`.
-#[derive(Clone, Copy, Default)]
+/// The rules of one instruction.
+#[derive(Clone, Copy)]
 pub(super) struct Rules<'a> {
     /// Those of a call, a return or inline assembly, which has no others.
     pub(super) constraints: Option<&'a Constraints>,
-    /// The source that shares each result's registers.
-    ties: [Option<u8>; 2],
+    pub(super) machine: MachineRules,
+    opcode: Opcode,
+}
+
+/// The rules of a real instruction. In the masks, bit `n` is for result or source `n`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct MachineRules {
+    /// One more than the source that shares each result's registers.
+    ties: [Option<NonZeroU8>; 2],
     /// The first result is written before all sources are read.
     early: bool,
     vcc_defs: u8,
@@ -73,38 +82,22 @@ pub(super) struct Rules<'a> {
     low_uses: u8,
     /// The first source must not be the last of a group of eight VGPRs.
     shift_amount: bool,
-    is_call: bool,
-    is_tail_call: bool,
 }
 
-impl<'a> Rules<'a> {
-    /// The rules of `inst`. `dead` has, for each of the function's operands, the dwords that are not live afterwards.
-    #[inline]
-    pub(super) fn new(function: &'a Function, isa: Isa, inst: &Inst, dead: &[u32]) -> Self {
-        match inst.opcode {
-            Opcode::Machine(op) => Self::of_machine(function, isa, inst, op, dead),
-            Opcode::Inputs(id)
-            | Opcode::Call(id)
-            | Opcode::TailCall(id)
-            | Opcode::Return(id)
-            | Opcode::Assembly(id) => Self {
-                constraints: Some(&function.context.constraints[id]),
-                is_call: matches!(inst.opcode, Opcode::Call(_)),
-                is_tail_call: matches!(inst.opcode, Opcode::TailCall(_)),
-                ..Self::default()
-            },
-            _ => Self::default(),
-        }
-    }
+fn tie(source: u8) -> Option<NonZeroU8> {
+    NonZeroU8::new(source + 1)
+}
 
+impl MachineRules {
     #[inline]
-    fn of_machine(function: &Function, isa: Isa, inst: &Inst, op: Op, dead: &[u32]) -> Self {
+    fn new(function: &Function, isa: Isa, inst: &Inst, op: Op, dead: &[u32]) -> Self {
         let (info, subtarget) = (isa.info(op), isa.subtarget());
         let (defs, uses) = (function.defs(inst), function.uses(inst));
         let mut rules = Self::default();
         let result = defs.first().and_then(|def| def.vreg());
         if result.is_some() {
-            rules.ties[0] = info.tied.filter(|&source| uses.get(usize::from(source)).is_some_and(|&it| width(it) > 0));
+            let tied = info.tied.filter(|&source| uses.get(usize::from(source)).is_some_and(|&it| width(it) > 0));
+            rules.ties[0] = tied.and_then(tie);
             // A replayed load reads its address again.
             let replays = subtarget.xnack.may_be_on() && !matches!(info.class, Class::Valu | Class::Salu | Class::Ds);
             rules.early = replays || info.is(Traits::EARLY_CLOBBER);
@@ -123,7 +116,7 @@ impl<'a> Rules<'a> {
         let (defs, uses) = (function.defs(inst), function.uses(inst));
         let result = defs.first().and_then(|def| def.vreg());
         if info.is(Traits::SWAP) {
-            self.ties = [Some(1), Some(0)];
+            self.ties = [tie(1), tie(0)];
         }
         if uses.len() > info.src_count() {
             let last = uses.len() - 1;
@@ -131,7 +124,7 @@ impl<'a> Rules<'a> {
                 self.vcc_uses |= 1 << last;
             } else if result.is_some() && !matches!(uses[last], Operand::None | Operand::Undef(_)) {
                 let is_dpp = matches!(inst.mods.control, Control::Dpp16 { .. } | Control::Dpp8 { .. });
-                self.ties[0] = self.ties[0].or(is_dpp.then_some(last as u8));
+                self.ties[0] = self.ties[0].or(tie(last as u8).filter(|_| is_dpp));
             }
         }
         // An accumulator may be exactly the result's registers, and is where nothing else needs it.
@@ -141,7 +134,7 @@ impl<'a> Rules<'a> {
             && function.vregs[reg].bank == function.vregs[result].bank
             && uses.iter().filter(|source| source.vreg() == Some(reg)).count() == 1
         {
-            self.ties[0] = Some(2);
+            self.ties[0] = tie(2);
         }
         if form(isa, op, info, inst.mods.control, uses) == Form::Short {
             let select = |slots: &[wavelift_isa::Slot], test: fn(Type) -> bool| {
@@ -159,13 +152,42 @@ impl<'a> Rules<'a> {
             }
         }
     }
+}
+
+impl<'a> Rules<'a> {
+    /// The rules of `inst`. `dead` has, for each of the function's operands, the dwords that are not live afterwards.
+    #[inline]
+    pub(super) fn new(function: &'a Function, isa: Isa, inst: &Inst, dead: &[u32]) -> Self {
+        let Opcode::Machine(op) = inst.opcode else { return Self::with(function, inst, MachineRules::default()) };
+        Self::with(function, inst, MachineRules::new(function, isa, inst, op, dead))
+    }
+
+    /// The rules of `inst`, with those that are known of it if it is a real instruction.
+    #[inline]
+    pub(super) fn with(function: &'a Function, inst: &Inst, machine: MachineRules) -> Self {
+        let constraints = match inst.opcode {
+            Opcode::Inputs(id)
+            | Opcode::Call(id)
+            | Opcode::TailCall(id)
+            | Opcode::Return(id)
+            | Opcode::Assembly(id) => Some(&function.context.constraints[id]),
+            _ => None,
+        };
+        Self { constraints, machine, opcode: inst.opcode }
+    }
+
+    /// Whether it is a real instruction whose operands may be anywhere, apart from overlapping an early result.
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(self.opcode, Opcode::Machine(_)) && !self.restricts() && self.machine.ties[0].is_none()
+    }
 
     /// Whether any operand is limited to certain registers of its bank.
     #[inline]
     pub(super) fn restricts(&self) -> bool {
         self.constraints.is_some()
-            || self.shift_amount
-            || self.vcc_defs | self.vcc_uses | self.low_defs | self.low_uses != 0
+            || self.machine.shift_amount
+            || self.machine.vcc_defs | self.machine.vcc_uses | self.machine.low_defs | self.machine.low_uses != 0
     }
 
     /// The source that must be in the registers of result `def`.
@@ -175,7 +197,7 @@ impl<'a> Rules<'a> {
             Some(constraints) => {
                 constraints.uses.iter().position(|&it| matches!(it, Constraint::Tied(to) if usize::from(to) == def))
             }
-            None => self.ties.get(def).copied().flatten().map(usize::from),
+            None => self.machine.ties.get(def).copied().flatten().map(|tie| usize::from(tie.get()) - 1),
         }
     }
 
@@ -185,7 +207,9 @@ impl<'a> Rules<'a> {
         match self.constraints.map(|constraints| constraints.uses[source]) {
             Some(Constraint::Tied(def)) => Some(def.into()),
             Some(_) => None,
-            None => self.ties.iter().position(|&tie| tie.is_some_and(|tie| usize::from(tie) == source)),
+            None => {
+                self.machine.ties.iter().position(|&tie| tie.is_some_and(|tie| usize::from(tie.get()) == source + 1))
+            }
         }
     }
 
@@ -194,16 +218,16 @@ impl<'a> Rules<'a> {
     pub(super) fn is_early(&self, def: usize) -> bool {
         match self.constraints {
             Some(constraints) => matches!(constraints.defs[def], Constraint::EarlyClobber(_)),
-            None => self.early && def == 0,
+            None => self.machine.early && def == 0,
         }
     }
 
     pub(super) fn fixed_def(&self, def: usize) -> Option<Reg> {
-        fixed(self.constraints.map(|constraints| constraints.defs[def]), self.vcc_defs, def)
+        fixed(self.constraints.map(|constraints| constraints.defs[def]), self.machine.vcc_defs, def)
     }
 
     pub(super) fn fixed_use(&self, source: usize) -> Option<Reg> {
-        fixed(self.constraints.map(|constraints| constraints.uses[source]), self.vcc_uses, source)
+        fixed(self.constraints.map(|constraints| constraints.uses[source]), self.machine.vcc_uses, source)
     }
 
     /// The bank that an untied source must be brought to, or `None` if the instruction takes it as it is.
@@ -220,7 +244,7 @@ impl<'a> Rules<'a> {
 
     /// The registers that a result may not be, if it is not fixed.
     pub(super) fn forbidden_def(&self, def: usize, bank: Bank) -> RegSet {
-        let low = bank == Bank::Vector && def < 2 && self.low_defs >> def & 1 != 0;
+        let low = bank == Bank::Vector && def < 2 && self.machine.low_defs >> def & 1 != 0;
         if low { !RegSet::below(128) } else { self.listed_clobbers()[bank] }
     }
 
@@ -228,9 +252,11 @@ impl<'a> Rules<'a> {
     pub(super) fn forbidden_use(&self, source: usize, bank: Bank) -> RegSet {
         match bank {
             // The epilogue runs first, and restores the one kind and works in the other.
-            Bank::Scalar if self.is_tail_call => callee_saved(bank) | !RegSet::below(Reg::VCC_LO.0.into()),
-            Bank::Vector if self.shift_amount && source == 0 => RegSet::repeating(0x8080_8080_8080_8080),
-            Bank::Vector if source < 5 && self.low_uses >> source & 1 != 0 => !RegSet::below(128),
+            Bank::Scalar if matches!(self.opcode, Opcode::TailCall(_)) => {
+                callee_saved(bank) | !RegSet::below(Reg::VCC_LO.0.into())
+            }
+            Bank::Vector if self.machine.shift_amount && source == 0 => RegSet::repeating(0x8080_8080_8080_8080),
+            Bank::Vector if source < 5 && self.machine.low_uses >> source & 1 != 0 => !RegSet::below(128),
             _ => self.listed_clobbers()[bank],
         }
     }
@@ -244,7 +270,7 @@ impl<'a> Rules<'a> {
     /// The registers that it overwrites besides its results.
     pub(super) fn clobbers(&self) -> Regs {
         let mut clobbers = self.listed_clobbers();
-        if self.is_call {
+        if matches!(self.opcode, Opcode::Call(_)) {
             BANKS.into_iter().for_each(|bank| clobbers[bank] |= !callee_saved(bank));
             clobbers.insert_run(RETURN_ADDRESS, 2);
         }
@@ -277,7 +303,7 @@ impl<'a> Rules<'a> {
             }
         }
         // A collect is a parallel copy, and a call's address fits among the registers that it overwrites.
-        if inst.opcode == Opcode::Collect || self.is_call {
+        if inst.opcode == Opcode::Collect || matches!(self.opcode, Opcode::Call(_)) {
             return demand;
         }
         let uses = function.uses(inst);

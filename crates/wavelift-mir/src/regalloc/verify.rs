@@ -7,7 +7,8 @@ use super::file::Dword;
 use super::graph::{Graph, loop_end};
 use super::liveness::Liveness;
 use super::rules::width;
-use crate::context::{Constraint, Constraints};
+use crate::context::{Constraint, Constraints, SCRATCH_RESOURCE};
+use crate::convention::has_buffer_scratch;
 use crate::virt::{BlockData, Exit, Function, Inst, Opcode, Operand};
 use crate::{Block, Error, Origin};
 
@@ -161,7 +162,12 @@ fn operands(function: &Function, data: &BlockData, inst: &Inst, seen: &mut Seen)
                 }
             }
             Operand::Physical(reg, dwords) => {
-                require(exists(reg, dwords.into()), "a physical register does not exist")?
+                require(exists(reg, dwords.into()), "a physical register does not exist")?;
+                let is_special = reg >= Reg::TTMP0 && reg.bank() == Bank::Scalar;
+                let is_resource =
+                    (reg, dwords) == (SCRATCH_RESOURCE, 4) && has_buffer_scratch(function.context.subtarget);
+                let is_place = matches!(inst.opcode, Opcode::Spill | Opcode::Reload);
+                require(is_special || is_resource || is_place, "a physical register is one that is allocated")?;
             }
             Operand::None => {}
             _ if is_result => return Err("a result is not a register".to_owned()),

@@ -6,11 +6,11 @@
 use std::cmp::Reverse;
 
 use cranelift_entity::EntityRef;
-use wavelift_isa::{Isa, Op};
+use wavelift_isa::Op;
 
 use super::liveness::Liveness;
 use super::ranges::{Piece, Pieces};
-use super::rules::{Rules, alignment, width};
+use super::rules::{alignment, width};
 use crate::virt::{Function, Opcode, Operand, VReg};
 
 /// A join that would rewrite more pieces than this is left out, which keeps the pass linear.
@@ -149,7 +149,6 @@ fn overlay(ranges: [(&[Piece], u32); 2], merged: &mut Vec<Piece>) -> bool {
 }
 
 fn affinities(function: &Function, liveness: &Liveness) -> Vec<Affinity> {
-    let isa = Isa::new(function.context.subtarget);
     let mut affinities = Vec::new();
     let mut wish = |result: Operand, offset: u32, source: Operand, weight: u32| {
         if let (Operand::Virtual { reg: result, first: base, .. }, Operand::Virtual { reg: source, first, .. }) =
@@ -188,7 +187,7 @@ fn affinities(function: &Function, liveness: &Liveness) -> Vec<Affinity> {
                     }
                 }
                 _ => {
-                    let rules = Rules::new(function, isa, inst, &liveness.dead);
+                    let rules = liveness.rules(function, inst);
                     for (index, &def) in defs.iter().enumerate() {
                         rules.tied_use(index).inspect(|&source| wish(def, 0, uses[source], weight));
                     }

@@ -46,7 +46,7 @@ impl Walk<'_> {
         }
     }
 
-    fn live_dwords<'a>(&self, set: &'a [Live]) -> Vec<Dword> {
+    fn live_dwords(&self, set: &[Live]) -> Vec<Dword> {
         let of_bank = set.iter().filter(|live| self.function.vregs[live.reg].bank == self.bank);
         of_bank.flat_map(|live| Dword::all(live.reg, live.mask)).collect()
     }

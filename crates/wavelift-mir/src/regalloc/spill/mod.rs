@@ -29,7 +29,7 @@ use crate::{Error, Origin};
 /// Spills until the function fits, and returns its liveness and limits as they then are.
 pub(super) fn fit(function: &mut Function) -> Result<(Liveness, Limits), Error> {
     let analyze = |function: &Function| {
-        let liveness = Liveness::new(function);
+        let liveness = Liveness::with_demand(function);
         let limits = Limits::new(function, &liveness);
         (liveness, limits)
     };
@@ -59,7 +59,7 @@ pub(super) fn fit(function: &mut Function) -> Result<(Liveness, Limits), Error> 
     if prepared {
         rename::rename_local_stays(function, &liveness);
         // The order within live sets guides assignment, and must not depend on whether this pass ran separately.
-        liveness = Liveness::new(function);
+        liveness = Liveness::with_demand(function);
     }
     match crate::regset::BANKS.into_iter().find(|&bank| !limits.fits(bank)) {
         Some(bank) => Err(limits.overflow(bank)),

@@ -43,6 +43,7 @@ pub(super) struct State {
 pub(super) struct Walk<'a> {
     pub(super) function: &'a Function,
     pub(super) liveness: &'a Liveness,
+    isa: Isa,
     limits: &'a Limits,
     webs: &'a Webs,
     pub(super) block_starts: &'a [u32],
@@ -80,6 +81,7 @@ pub(super) fn decide(
     let mut walk = Walk {
         function,
         liveness,
+        isa: Isa::new(function.context.subtarget),
         limits,
         webs,
         block_starts,
@@ -224,7 +226,7 @@ impl Walk<'_> {
 
         let written = function.defs(inst).iter().map(|&def| self.dwords(def, u32::MAX).count() as u32).sum::<u32>();
         loop {
-            let rules = Rules::new(function, Isa::new(function.context.subtarget), inst, &self.dead);
+            let rules = Rules::new(function, self.isa, inst, &self.dead);
             let room = if rules.constraints.is_some() { self.capacity_at(inst) } else { self.capacity };
             let surviving = self.residents.len() as u32;
             let needed = surviving + rules.demand(function, inst, &self.dead)[bank as usize];
