@@ -14,7 +14,7 @@ use super::file::{Content, Dword};
 use super::graph::{Graph, loop_end};
 use super::rules::part;
 use crate::phys::Note;
-use crate::regset::{RegSet, reg_in, runs};
+use crate::regset::{RegSet, Regs, bits, reg_in, runs};
 use crate::virt::{Exit, Function, Test, VReg};
 use crate::{Block, Error, Origin};
 
@@ -201,20 +201,25 @@ impl Assigner<'_> {
         Ok(())
     }
 
-    /// Where the live dwords of a block's phis come from, as the file is now, along the edge from predecessor `index`.
-    fn phi_sources(&self, block: Block, graph: Graph, index: usize) -> Vec<Source> {
-        let mut sources = Vec::new();
+    /// The sources of the live dwords of a block's phis, along the edge from predecessor `index`.
+    fn phi_contents(&self, block: Block, graph: Graph, index: usize) -> Vec<Content> {
+        let mut contents = Vec::new();
         for (phi, result) in graph.phis(self.function, block) {
             let live = part(result).map_or(0, |(_, mask)| mask & !self.liveness.dead[phi.def_range().start]);
-            let source = self.function.uses(phi)[index];
-            sources.extend(crate::regset::bits(live).map(|dword| self.file.source(Content::of(source, dword))));
+            contents.extend(bits(live).map(|dword| Content::of(self.function.uses(phi)[index], dword)));
         }
-        sources
+        contents
+    }
+
+    /// Where those are, as the file is now.
+    fn phi_sources(&self, block: Block, graph: Graph, index: usize) -> Vec<Source> {
+        self.phi_contents(block, graph, index).into_iter().map(|content| self.file.source(content)).collect()
     }
 
     pub(super) fn leave(&mut self, block: Block) {
         let data = &self.function.blocks[block];
         for graph in Graph::BOTH.into_iter().filter(|graph| graph.has(data)) {
+            self.prepare_latch(block, graph);
             let unchanged = self.result.boundaries.current[graph as usize].clone().filter(|_| data.insts.is_empty());
             let snapshot = unchanged.unwrap_or_else(|| {
                 let regs = graph
@@ -225,6 +230,45 @@ impl Assigner<'_> {
             });
             self.result.boundaries.blocks[block.index()][graph as usize].live_out = snapshot.clone();
             self.result.boundaries.current[graph as usize] = Some(snapshot);
+        }
+    }
+
+    /// If a block branches to an empty latch, moves values to the free registers in which the header wants them. With
+    /// no copy left for the latch, the branch can go straight to the header.
+    fn prepare_latch(&mut self, block: Block, graph: Graph) {
+        let function = self.function;
+        let succs = graph.succs(&function.blocks[block]);
+        for &latch in succs.iter().filter(|&&succ| succs.len() > 1 && function.blocks[succ].insts.is_empty()) {
+            let [header] = graph.succs(&function.blocks[latch])[..] else { continue };
+            if header > block {
+                continue;
+            }
+            let [through, results] = self.result.boundaries.claims(function, header, graph);
+            let sources = self.phi_contents(header, graph, 1).into_iter().zip(results);
+            let sources = sources.map(|(content, &(_, to))| (content, to));
+            let mut wanted: Vec<_> =
+                through.iter().map(|&(dword, to)| (Content::Virtual(dword), to)).chain(sources).collect();
+            // A value that is already in one of its places stays there.
+            let mut settled = Regs::default();
+            for &(content, to) in &wanted {
+                if self.file.source(content) == Source::Reg(to) {
+                    settled.insert(to);
+                }
+            }
+            wanted.retain(|&(_, to)| !self.file.used.contains(to));
+            for (content, to) in wanted {
+                if let Content::Virtual(dword) = content
+                    && let from = self.file.places[dword]
+                    && !settled.contains(from)
+                {
+                    self.copier.add(to, Source::Reg(from));
+                    self.file.used.remove(from);
+                    self.file.put(dword, to);
+                    settled.insert(to);
+                    self.result.boundaries.current[graph as usize] = None;
+                }
+            }
+            self.flush_copies(RegSet::EMPTY);
         }
     }
 

@@ -158,6 +158,22 @@ fn collects_and_loop_accumulators_need_no_copies() {
 }
 
 #[test]
+fn a_counter_that_outlives_its_increment_leaves_the_latch_empty() {
+    let (mut builder, [count, _]) = Builder::new("gfx1100", true, ROOMY, 0);
+    let header = builder.start(&[builder.block], &[builder.block]);
+    let counter = builder.value(Opcode::Phi, Bank::Scalar, 1, &[Operand::Literal(0), Operand::None]);
+    let next = builder.op(Op::S_ADD_I32, Bank::Scalar, 1, &[counter, Operand::Inline(129)]);
+    let source = builder.function.blocks[header].insts[0].use_range().start + 1;
+    builder.function.operands[source] = next;
+    builder.push(Opcode::Machine(Op::S_CMP_LG_U32), &[], &[counter, count]);
+    let latch = builder.start(&[header], &[header]);
+    builder.link(header, &[latch], &[latch]);
+    builder.start(&[header], &[header]);
+    let compiled = compile(builder.finish()).unwrap();
+    assert!(compiled.blocks[latch].insts.iter().map(|it| it.note).eq([Note::Target(header)]));
+}
+
+#[test]
 fn dead_parts_of_tuples_are_reused() {
     let (mut builder, [_, id]) = Builder::new("gfx1100", true, Budget { vgprs: 24, ..ROOMY }, 0);
     let address = builder.value(Opcode::Collect, Bank::Vector, 2, &[id, Operand::Literal(0)]);
