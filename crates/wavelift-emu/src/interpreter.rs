@@ -103,7 +103,7 @@ impl<'a> Interpreter<'a> {
         }
         for slot in &mut slots[..count as usize] {
             plan.start_wave(&mut slot.wave, id);
-            slot.monitor.reset();
+            slot.monitor.reset(&plan.machine);
             slot.clock = plan.launch.models_cycles.then(Box::default);
         }
         self.group.lds.clear();
@@ -147,13 +147,15 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Executes instructions until the wave stops or the workgroup has executed `end` of them.
+    #[inline(never)]
     fn execute<const IS_OBSERVED: bool>(&mut self, slot: &mut Slot, end: u64) -> Result {
-        let machine = self.plan.machine;
+        let (machine, mut previous) = (self.plan.machine, None);
         self.group.traffic.is_logging = self.races.is_some() || slot.monitor.counters.is_filling_lds();
         while slot.wave.status == Status::Running && self.group.executed < end {
             let Slot { wave, monitor, last_address, .. } = slot;
             *last_address = wave.pc;
-            let id = self.code.fetch(wave)?;
+            let id = self.code.fetch(wave, previous)?;
+            previous = Some(id);
             let step = &self.code.steps[id as usize];
             monitor.admit(&machine, &self.code.steps, id, step)?;
             let (signalled, exec) = (wave.barriers_signalled, if IS_OBSERVED { wave.exec() } else { 0 });
@@ -198,9 +200,13 @@ impl<'a> Interpreter<'a> {
                 queue,
                 is_coherent,
                 is_load_to_lds: step.fills_lds,
+                is_compare_and_swap: footprint.info.is(Traits::ATOMIC) && footprint.inst.op.name().contains("cmps"),
                 counters: &monitor.counters,
             };
             races.check(&issuer, &self.group.traffic.accesses)?;
+        }
+        if let Some(races) = self.races.as_mut().filter(|_| footprint.info.is(Traits::BRANCH)) {
+            races.branch(wave.index, &monitor.counters);
         }
         let resumes_at = account(&mut self.group, monitor, step, done_at)?;
         self.group.traffic.is_logging = self.races.is_some() || monitor.counters.is_filling_lds();
@@ -209,7 +215,9 @@ impl<'a> Interpreter<'a> {
             let number = signalled_before + 1;
             let arrival = &mut self.arrivals[number as usize % 2];
             *arrival = clock.as_ref().map_or(0, |clock| clock.now.max(*arrival));
-            self.races.iter_mut().for_each(|races| races.arrive(wave.index, number, &monitor.counters));
+            self.races
+                .iter_mut()
+                .for_each(|races| races.arrive(wave.index, number, footprint.address, &monitor.counters));
         }
         Ok(())
     }

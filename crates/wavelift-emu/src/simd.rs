@@ -16,6 +16,7 @@ macro_rules! vectorized {
             #[cfg(target_arch = "x86_64")]
             if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
                 #[target_feature(enable = "avx2,fma")]
+                #[inline(never)]
                 fn wide<$($generics)*>($($parameter: $type),*) $(-> $result)? $body
 
                 // SAFETY: the host has the two features that `wide` is compiled for.
@@ -29,10 +30,14 @@ macro_rules! vectorized {
 
 pub(crate) use vectorized;
 
-/// The lanes of a wave, in a form that shows the optimizer that no loop over them has a remainder.
+/// Visits the lanes of a wave in a form that shows the optimizer that each is below 64, and that they come in 32s.
 #[inline(always)]
-pub fn each_lane(lanes: usize) -> std::ops::Range<usize> {
-    0..if lanes > 32 { 64 } else { 32 }
+pub fn each_lane(lanes: usize, mut visit: impl FnMut(usize)) {
+    for half in 0..lanes / 32 {
+        for index in 0..32 {
+            visit(half % 2 * 32 + index);
+        }
+    }
 }
 
 const BITS: [u32; 32] = {
@@ -47,10 +52,10 @@ const BITS: [u32; 32] = {
 /// Calls `visit` with each lane and a word that is all ones if `mask` has its bit, else zero.
 #[inline(always)]
 pub fn expand_mask(mask: u64, lanes: usize, mut visit: impl FnMut(usize, u32)) {
-    for half in 0..if lanes > 32 { 2 } else { 1 } {
-        let word = (mask >> (32 * half)) as u32;
+    for half in 0..lanes / 32 {
+        let word = (mask >> (half % 2 * 32)) as u32;
         for (index, bit) in BITS.iter().enumerate() {
-            visit(32 * half + index, if word & bit != 0 { u32::MAX } else { 0 });
+            visit(half % 2 * 32 + index, if word & bit != 0 { u32::MAX } else { 0 });
         }
     }
 }

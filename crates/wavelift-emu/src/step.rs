@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use wavelift_isa::{Class, Inst, Op, Operand, Reg, Traits};
 
 use crate::action::{self, Action, nothing};
-use crate::check::{Effect, Footprint, Roles};
+use crate::check::{Effect, Footprint, Roles, check_errata};
 use crate::cycles::Cost;
 use crate::float::Mode;
 use crate::operand::{Machine, is_vector};
@@ -20,6 +20,8 @@ pub struct Step {
     pub is_counted: bool,
     /// Whether M0 decides which registers it uses.
     is_relative: bool,
+    /// The address and number of the step that last followed it, which saves most lookups.
+    successor: Option<(u64, u32)>,
     pub fills_lds: bool,
     pub effect: Effect,
     pub roles: Roles,
@@ -37,6 +39,7 @@ impl Step {
                 std::iter::once(inst).chain(partner).flat_map(|inst| inst.dst.into_iter().chain(inst.src));
             operands.try_for_each(|operand| machine.check_allocated(operand))?;
         }
+        check_errata(machine, inst)?;
         let action = if is_relative { nothing()? } else { action::prepare(machine, inst, partner)? };
         let footprint = Footprint::new(machine, address, inst, partner);
         let effect = Effect::of(machine, &footprint);
@@ -49,6 +52,7 @@ impl Step {
             size,
             is_counted: !is_filler,
             is_relative,
+            successor: None,
             fills_lds: footprint.is_load_to_lds(),
             effect,
             roles,
@@ -73,19 +77,30 @@ impl<'a> Code<'a> {
         Self { machine, segments, steps: Vec::new(), variants: FxHashMap::default() }
     }
 
-    /// The number of the step that a wave executes next.
+    /// The number of the step that a wave executes next, after the step `previous`.
     #[inline(always)]
-    pub fn fetch(&mut self, wave: &Wave) -> Result<u32> {
-        let known = self.segments.iter().find_map(|(text, steps)| {
-            // A misaligned address rotates out of range.
-            steps.get(usize::try_from(wave.pc.wrapping_sub(text.address).rotate_right(2)).ok()?)
-        });
-        let id = match known {
-            Some(&number @ 1..) => number - 1,
-            _ => self.decode(wave.pc)?,
+    pub fn fetch(&mut self, wave: &Wave, previous: Option<u32>) -> Result<u32> {
+        let id = match previous.and_then(|previous| self.steps[previous as usize].successor) {
+            Some((address, id)) if address == wave.pc => id,
+            _ => self.look_up(wave.pc, previous)?,
         };
         if self.steps[id as usize].is_relative || wave.mode.has(Mode::VGPR_INDEXING | Mode::VSKIP) {
             return self.variant(id, wave);
+        }
+        Ok(id)
+    }
+
+    fn look_up(&mut self, address: u64, previous: Option<u32>) -> Result<u32> {
+        let known = self.segments.iter().find_map(|(text, steps)| {
+            // A misaligned address rotates out of range.
+            steps.get(usize::try_from(address.wrapping_sub(text.address).rotate_right(2)).ok()?)
+        });
+        let id = match known {
+            Some(&number @ 1..) => number - 1,
+            _ => self.decode(address)?,
+        };
+        if let Some(previous) = previous {
+            self.steps[previous as usize].successor = Some((address, id));
         }
         Ok(id)
     }

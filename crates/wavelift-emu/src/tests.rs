@@ -39,8 +39,9 @@ impl<'a> Bench<'a> {
         (self.wave.pc, self.wave.scalar) = (text.address, std::array::from_fn(scalars));
         self.group.barrier = Barrier { members: 2, ..Barrier::default() };
         self.wave.barriers_signalled = 0;
-        let outcome =
-            code.fetch(&self.wave).and_then(|id| (code.steps[id as usize].action)(&mut self.wave, &mut self.group));
+        let outcome = code
+            .fetch(&self.wave, None)
+            .and_then(|id| (code.steps[id as usize].action)(&mut self.wave, &mut self.group));
         outcome.err().map(|trap| trap.0.message)
     }
 }

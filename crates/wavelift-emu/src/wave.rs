@@ -106,19 +106,19 @@ impl Wave {
 
     #[inline(always)]
     pub fn pair(&self, first: Reg) -> u64 {
-        u64::from(self.get(first)) | u64::from(self.get(first.plus(1))) << 32
+        u64::from(self.get(first)) | u64::from(self.get(Reg(first.0 + 1))) << 32
     }
 
     #[inline(always)]
     pub fn set_pair(&mut self, first: Reg, value: u64) {
         self.set(first, value as u32);
-        self.set(first.plus(1), (value >> 32) as u32);
+        self.set(Reg(first.0 + 1), (value >> 32) as u32);
     }
 
     /// A mask with a bit set for each lane.
     #[inline(always)]
     pub fn all_lanes(&self) -> u64 {
-        u64::MAX >> (64 - self.lanes)
+        if self.lanes == 64 { u64::MAX } else { u32::MAX.into() }
     }
 
     /// The lane mask that starts at `first`.

@@ -100,6 +100,7 @@ pub struct Counters {
     /// The registers that each queue has yet to write.
     awaited: [RegSet; 4],
     all_awaited: RegSet,
+    awaits_any: bool,
     /// How many memory instructions the wave has issued.
     pub issued: u32,
     loads_to_lds: usize,
@@ -113,7 +114,11 @@ impl Counters {
 
     #[inline(always)]
     pub fn check(&self, machine: &Machine, footprint: &Footprint, effect: Effect) -> Result {
-        if self.all_awaited.meets(&footprint.touches) { self.check_overlap(machine, footprint, effect) } else { Ok(()) }
+        if self.awaits_any && self.all_awaited.meets(&footprint.touches) {
+            self.check_overlap(machine, footprint, effect)
+        } else {
+            Ok(())
+        }
     }
 
     /// The one overlap that is safe: a load that overwrites what an earlier load of the same ordered queue writes.
@@ -191,6 +196,7 @@ impl Counters {
             operations.push_back(Operation { address, target, serial: self.issued, done_at, lds: lds.clone() });
             self.awaited[queue as usize].insert(target);
             self.all_awaited.insert(target);
+            self.awaits_any |= target != Operand::None;
             if queue != Queue::Scalar && operations.len() > CAPACITY {
                 self.retire(queue, CAPACITY);
             }
@@ -219,6 +225,7 @@ impl Counters {
         if frees_registers {
             self.awaited[queue as usize] = RegSet::of(operations.iter().map(|operation| operation.target));
             self.all_awaited = self.awaited[0] | self.awaited[1] | self.awaited[2] | self.awaited[3];
+            self.awaits_any = !self.all_awaited.is_empty();
         }
         done_at
     }

@@ -145,12 +145,14 @@ impl Default for ScalarForwarding {
 }
 
 impl ScalarForwarding {
-    pub fn applies_to(machine: &Machine) -> bool {
-        machine.generation() == Generation::Gfx12
-            || machine.generation() == Generation::Gfx11 && !machine.subtarget.is_wave32()
+    #[inline(always)]
+    pub fn advance(&mut self, machine: &Machine, next: &Footprint) -> Result {
+        let is_unconcerned =
+            next.is_valu() && next.touches.scalars() & SGPRS == 0 && machine.generation() == Generation::Gfx12;
+        if is_unconcerned { Ok(()) } else { self.track(machine, next) }
     }
 
-    pub fn advance(&mut self, machine: &Machine, next: &Footprint) -> Result {
+    fn track(&mut self, machine: &Machine, next: &Footprint) -> Result {
         let is_gfx12 = machine.generation() == Generation::Gfx12;
         match next.info.class {
             // LLVM guards neither a return address, nor GFX11's hazard from one function into another.

@@ -3,11 +3,13 @@
 mod clause;
 mod counters;
 mod dependencies;
+mod errata;
 mod footprint;
 mod races;
 mod wait_states;
 
 pub use counters::{Counters, Effect, Queue};
+pub use errata::check_errata;
 pub use footprint::{Footprint, register_name};
 pub use races::{Issuer, Races};
 pub use wait_states::Roles;
@@ -20,10 +22,20 @@ use crate::operand::Machine;
 use crate::step::Step;
 use crate::trap::Result;
 
+/// Which hazards a processor has in a mode.
+#[derive(Default)]
+struct Checks {
+    wait_states: bool,
+    clauses: bool,
+    vector_pipeline: bool,
+    scalar_forwarding: bool,
+}
+
 /// What the checks remember of one wave.
 #[derive(Default)]
 pub struct Monitor {
     pub counters: Counters,
+    checks: Checks,
     history: History,
     clause: Clause,
     pipeline: VectorPipeline,
@@ -31,8 +43,16 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// Forgets the wave, and keeps the memory.
-    pub fn reset(&mut self) {
+    /// Starts on a new wave.
+    pub fn reset(&mut self, machine: &Machine) {
+        let generation = machine.generation();
+        self.checks = Checks {
+            wait_states: generation == Generation::Gfx9,
+            clauses: machine.subtarget.xnack == Setting::On,
+            vector_pipeline: generation >= Generation::Gfx11,
+            scalar_forwarding: generation == Generation::Gfx12
+                || generation == Generation::Gfx11 && !machine.subtarget.is_wave32(),
+        };
         self.counters.reset();
         self.clause.end();
         (self.history, self.pipeline, self.forwarding) = Default::default();
@@ -43,15 +63,16 @@ impl Monitor {
     pub fn admit(&mut self, machine: &Machine, steps: &[Step], id: u32, step: &Step) -> Result {
         let footprint = &step.footprint;
         self.counters.check(machine, footprint, step.effect)?;
-        match machine.generation() {
-            Generation::Gfx9 => self.history.advance(machine, steps, id, step)?,
-            Generation::Gfx10 => {}
-            _ => self.pipeline.advance(machine, steps, id, footprint)?,
+        if self.checks.wait_states {
+            self.history.advance(machine, steps, id, step)?;
         }
-        if machine.subtarget.xnack == Setting::On {
+        if self.checks.clauses {
             self.clause.advance(steps, id, footprint)?;
         }
-        if ScalarForwarding::applies_to(machine) {
+        if self.checks.vector_pipeline {
+            self.pipeline.advance(machine, steps, id, footprint)?;
+        }
+        if self.checks.scalar_forwarding {
             self.forwarding.advance(machine, footprint)?;
         }
         Ok(())

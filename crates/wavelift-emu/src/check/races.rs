@@ -54,6 +54,7 @@ struct Record {
     serial: u32,
     queue: Queue,
     kind: AccessKind,
+    is_compare_and_swap: bool,
     /// Which bytes of the dword.
     bytes: u8,
     instruction: u64,
@@ -76,6 +77,9 @@ struct Knowledge {
     /// Global dwords that it has read coherently. What their writers in other workgroups knew arrives with the next
     /// cache invalidation.
     observed: Vec<u64>,
+    /// The address of its last barrier, and how many memory instructions it had issued at its last branch.
+    last_barrier: u64,
+    issued_at_branch: u32,
 }
 
 pub struct Races {
@@ -98,6 +102,7 @@ pub struct Issuer<'a> {
     /// Whether its loads bypass the caches that could hide another wave's store.
     pub is_coherent: bool,
     pub is_load_to_lds: bool,
+    pub is_compare_and_swap: bool,
     /// They do not count the instruction yet.
     pub counters: &'a Counters,
 }
@@ -128,9 +133,20 @@ impl Races {
         clock
     }
 
-    /// A wave signals its `number`th barrier, or ends before it.
-    pub fn arrive(&mut self, wave: u32, number: u64, counters: &Counters) {
-        let snapshot = self.snapshot(wave, counters);
+    pub fn branch(&mut self, wave: u32, counters: &Counters) {
+        self.waves[wave as usize].issued_at_branch = counters.issued;
+    }
+
+    /// A wave signals its `number`th barrier with the instruction at `address`, or ends before it.
+    pub fn arrive(&mut self, wave: u32, number: u64, address: u64, counters: &Counters) {
+        let mut snapshot = self.snapshot(wave, counters);
+        let knowledge = &mut self.waves[wave as usize];
+        // Exempt: before a barrier that heads a loop, LLVM 22 drops the wait for the last iteration's LDS stores.
+        if std::mem::replace(&mut knowledge.last_barrier, address) == address {
+            let mut completed = [0; 4];
+            completed[Queue::Lds as usize] = knowledge.issued_at_branch;
+            snapshot.join(&[Progress { wave: self.first_wave + wave, issued: 0, completed }]);
+        }
         self.barriers[number as usize % 2].join(&snapshot.0);
     }
 
@@ -139,7 +155,7 @@ impl Races {
     }
 
     pub fn invalidate_caches(&mut self, wave: u32) {
-        let Knowledge { clock, observed } = &mut self.waves[wave as usize];
+        let Knowledge { clock, observed, .. } = &mut self.waves[wave as usize];
         observed.sort_unstable();
         observed.dedup();
         for released in observed.drain(..).filter_map(|dword| self.global.get(&dword)?.released.as_ref()) {
@@ -214,6 +230,9 @@ impl Races {
         let conflict =
             cell.records.iter().filter(|record| !is_ordered(record)).find(|record| match (kind, record.kind) {
                 (SilentStore, _) | (Load, Load) | (Atomic, Atomic) => false,
+                // A compare-and-swap loop starts with a plain load, whose value is only a guess.
+                (Load, Atomic) if record.is_compare_and_swap => false,
+                (Atomic, Load) if issuer.is_compare_and_swap => false,
                 (Load | Atomic, Store | SilentStore) => record.bytes & bytes & !settled != 0,
                 _ => record.bytes & bytes != 0,
             });
@@ -222,8 +241,15 @@ impl Races {
             return Err(describe(access, record, was_issued, record.wave.checked_sub(self.first_wave)));
         }
         let queue = if is_lds && !issuer.is_load_to_lds { Queue::Lds } else { issuer.queue };
-        let record =
-            Record { wave, serial: issuer.counters.issued + 1, queue, kind, bytes, instruction: issuer.instruction };
+        let record = Record {
+            wave,
+            serial: issuer.counters.issued + 1,
+            queue,
+            kind,
+            is_compare_and_swap: issuer.is_compare_and_swap,
+            bytes,
+            instruction: issuer.instruction,
+        };
         cell.remember(record);
         match (kind, &mut cell.released, snapshot) {
             (Atomic, Some(released), Some(snapshot)) => Rc::make_mut(released).join(&snapshot.0),
@@ -262,20 +288,15 @@ impl Dword {
 
 #[cold]
 fn describe(access: &Access, other: &Record, was_issued: bool, other_wave: Option<u32>) -> Trap {
-    let noun = |kind| match kind {
-        AccessKind::Load => "load",
-        AccessKind::Store | AccessKind::SilentStore => "store",
-        AccessKind::Atomic => "atomic",
-    };
     let space = if access.space == Space::Lds { "LDS" } else { "global" };
     let who = other_wave.map_or("another workgroup".to_owned(), |wave| format!("wave {wave}"));
     let why =
         if was_issued { "was still pending at the barrier or release between them" } else { "is not ordered with it" };
     let message = format!(
         "race: this {} of {space} address {:#x} meets the {} of {who}, which {why}",
-        noun(access.kind),
+        access.kind.noun(),
         access.address,
-        noun(other.kind)
+        other.kind.noun()
     );
     Trap::new(message).in_lane(access.lane).against(other.instruction)
 }

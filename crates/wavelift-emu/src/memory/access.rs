@@ -2,6 +2,7 @@
 
 use super::Scratch;
 use super::global::{GlobalMemory, Region};
+use crate::simd::each_lane;
 use crate::trap::{Result, Trap};
 use crate::wave::{Row, lanes_of};
 use crate::workgroup::Workgroup;
@@ -33,7 +34,7 @@ impl Targets {
     pub fn within(space: Space, lanes: u64, address: impl Fn(usize) -> u64) -> Self {
         let mut targets = Self::none();
         targets.lanes[space as usize] = lanes;
-        (0..if lanes >> 32 == 0 { 32 } else { 64 }).for_each(|lane| targets.addresses[lane] = address(lane));
+        each_lane(if lanes >> 32 == 0 { 32 } else { 64 }, |lane| targets.addresses[lane] = address(lane));
         targets
     }
 
@@ -70,6 +71,16 @@ pub enum AccessKind {
     /// A store of the bytes that were already there.
     SilentStore,
     Atomic,
+}
+
+impl AccessKind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Load => "load",
+            Self::Store | Self::SilentStore => "store",
+            Self::Atomic => "atomic",
+        }
+    }
 }
 
 /// What one lane did to memory that other waves can see.
@@ -120,10 +131,13 @@ fn lds_bytes<'a>(lds: &'a mut [u8], lane: usize, address: u64, bytes: u32, acces
     lds.get_mut(start..start + bytes as usize).ok_or_else(|| out_of_bounds(size, address, bytes, access).in_lane(lane))
 }
 
+/// The region and offset of a store or an atomic.
 #[inline(always)]
-pub fn writable<'a>(memory: &'a GlobalMemory, address: u64, bytes: u32, access: &str) -> Result<(&'a Region, u64)> {
-    let found = memory.find(address, bytes).filter(|(region, offset)| *offset >= region.writable_from);
-    found.ok_or_else(|| Trap::new(memory.describe_stray(access, address, bytes)))
+pub fn writable(memory: &GlobalMemory, address: u64, bytes: u32, kind: AccessKind) -> Result<(&Region, u64)> {
+    let found =
+        if kind == AccessKind::Atomic { memory.find_covering(address, bytes) } else { memory.find(address, bytes) };
+    let found = found.filter(|(region, offset)| *offset >= region.writable_from);
+    found.ok_or_else(|| Trap::new(memory.describe_stray(kind.noun(), address, bytes)))
 }
 
 /// Calls the version of a function that is specialized for an access size.
@@ -159,7 +173,7 @@ fn load_sized<const BYTES: u32>(
     let memory = group.memory;
     for (lane, address) in targets.each(Space::Global) {
         let stray = || Trap::new(memory.describe_stray("load", address, BYTES)).in_lane(lane);
-        let (region, offset) = memory.find(address, BYTES).ok_or_else(stray)?;
+        let (region, offset) = memory.find_covering(address, BYTES).ok_or_else(stray)?;
         let high = if BYTES > 8 { region.read(offset + 8, BYTES - 8) } else { 0 };
         deliver(lane, u128::from(region.read(offset, BYTES.min(8))) | u128::from(high) << 64);
     }
@@ -206,8 +220,16 @@ fn store_sized<const BYTES: u32>(
 ) -> Result {
     let rows = &rows[..BYTES.div_ceil(4) as usize];
     let value = |lane: usize| rows.iter().rfold(0, |value, row| value << 32 | u128::from(row[lane]));
-    for (lane, address) in targets.each(Space::Global) {
-        let (region, offset) = writable(group.memory, address, BYTES, "store").map_err(|trap| trap.in_lane(lane))?;
+    let mut lanes = targets.each(Space::Global).peekable();
+    while let Some((lane, address)) = lanes.next() {
+        let (region, offset) =
+            writable(group.memory, address, BYTES, AccessKind::Store).map_err(|trap| trap.in_lane(lane))?;
+        // Two dwords that fill a cell make one plain store, which is much cheaper than merging each.
+        let fills_cell = BYTES == 4 && offset.is_multiple_of(8) && offset + 8 <= region.size;
+        if let Some((next, _)) = lanes.next_if(|&(_, next_address)| fills_cell && next_address == address + 4) {
+            region.write(offset, 8, (value(lane) | value(next) << 32) as u64);
+            continue;
+        }
         region.write(offset, BYTES.min(8), value(lane) as u64);
         if BYTES > 8 {
             region.write(offset + 8, BYTES - 8, (value(lane) >> 64) as u64);
@@ -243,7 +265,7 @@ pub fn update(
             }
             found[lane] = if space == Space::Global {
                 let (region, offset) =
-                    writable(group.memory, address, bytes, "atomic").map_err(|trap| trap.in_lane(lane))?;
+                    writable(group.memory, address, bytes, AccessKind::Atomic).map_err(|trap| trap.in_lane(lane))?;
                 region.update(offset, bytes, |old| change(space, lane, old))
             } else {
                 let cell = lds_bytes(&mut group.lds, lane, address, bytes, "atomic")?;

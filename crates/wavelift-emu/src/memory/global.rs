@@ -154,6 +154,13 @@ impl GlobalMemory {
         (offset + u64::from(bytes) <= region.size).then_some((region, offset))
     }
 
+    /// [`Self::find`] for a load or an atomic. Compilers reach a byte or a short through its aligned dword, so that need
+    /// only start in bounds.
+    #[inline(always)]
+    pub fn find_covering(&self, address: u64, bytes: u32) -> Option<(&Region, u64)> {
+        self.find(address, bytes).or_else(|| self.find(address, 1).filter(|_| bytes == 4 && address.is_multiple_of(4)))
+    }
+
     /// Says where an access that is not allowed went.
     #[cold]
     pub fn describe_stray(&self, access: &str, address: u64, bytes: u32) -> String {

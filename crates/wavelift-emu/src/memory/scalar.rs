@@ -78,7 +78,8 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         return action(move |wave, group| {
             let (address, in_range) = addressing.resolve(wave, group, AccessKind::Store);
             for index in 0..in_range as u16 / 4 {
-                let (region, offset) = writable(group.memory, address.wrapping_add(4 * u64::from(index)), 4, "store")?;
+                let (region, offset) =
+                    writable(group.memory, address.wrapping_add(4 * u64::from(index)), 4, AccessKind::Store)?;
                 region.write(offset, 4, wave.get(data.plus(index)).into());
             }
             Ok(())
@@ -98,7 +99,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         if in_range == bytes {
             let bits = 8 * bytes;
             let [data, extra] = [data, data.plus(bytes as u16 / 4)].map(|reg| wave.pair(reg) & u64::MAX >> (64 - bits));
-            let (region, offset) = writable(group.memory, address, bytes, "atomic")?;
+            let (region, offset) = writable(group.memory, address, bytes, AccessKind::Atomic)?;
             found = region.update(offset, bytes, |old| function(Operands { old, data, extra, bits, flushes: false }));
         }
         target.write(wave, found);

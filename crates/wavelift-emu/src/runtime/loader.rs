@@ -90,13 +90,7 @@ impl Module {
             functions,
             exports: exports.map(|symbol| (symbol.name.to_string(), address_of(symbol.value))).collect(),
         };
-        // An atomic on the last byte works on its whole dword.
-        memory.allocate(
-            "the code object".to_owned(),
-            &image,
-            size.checked_next_multiple_of(4).unwrap_or(size),
-            PAGE,
-        )?;
+        memory.allocate("the code object".to_owned(), &image, size, PAGE)?;
         let writable = object.segments.iter().filter(|segment| segment.is_writable);
         memory.protect(base, writable.map(|segment| segment.address).min().unwrap_or(size));
         Ok(module)

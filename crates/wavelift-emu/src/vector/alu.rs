@@ -1,7 +1,4 @@
 //! The path that every lane-wise instruction takes: fetch the sources, run the kernel, finish floats, write back.
-//!
-//! Computing and writing back are separate, so that the halves of a packed or dual instruction can both read
-//! before either writes.
 
 use wavelift_isa::{Control, Flags, Inst, Operand, Reg};
 use wavelift_target::Generation;
@@ -10,7 +7,7 @@ use super::dpp::Dpp;
 use super::kernel::{Kernel, Quirks, Results, Sources};
 use super::source::{Field, Flush, Part, Source, stage};
 use crate::float::{Exact, Format, Mode};
-use crate::operand::{Machine, ScalarTarget, Type, is_vector};
+use crate::operand::{LaneOperand, Machine, ScalarTarget, Type, Uniform, is_vector};
 use crate::simd::{expand_mask, gather_mask, vectorized};
 use crate::trap::Result;
 use crate::wave::{Row, Wave, lanes_of};
@@ -48,7 +45,20 @@ struct Finish {
     has_legacy_modes: bool,
 }
 
+/// The commonest case, which needs none of the general path: 32-bit sources without modifiers, a whole register as
+/// the result, every lane active, and a mode that neither flushes nor rounds unusually.
+struct Plain {
+    /// The MODE bits that matter, and their values.
+    mode_bits: u32,
+    mode: u32,
+    rows: [usize; 3],
+    /// The one source that is not a vector register.
+    uniform: Option<(usize, Uniform)>,
+    target: usize,
+}
+
 pub struct Alu {
+    plain: Option<Plain>,
     kernel: Kernel,
     sources: [Source; 3],
     dpp: Option<Box<Dpp>>,
@@ -62,14 +72,39 @@ impl Alu {
     pub fn new(machine: &Machine, inst: &Inst, kernel: Kernel, part: Part) -> Result<Self> {
         let source = |index| Source::new(machine, inst, index, &kernel, part);
         let mask = if kernel.has_flag { inst.dst[usize::from(kernel.result != Type::Unused)] } else { Operand::None };
-        Ok(Self {
+        let alu = Self {
+            plain: None,
             sources: [source(0)?, source(1)?, source(2)?],
             dpp: Dpp::of(inst.mods.control)?,
             finish: kernel.result.format().map(|format| Finish::new(machine, inst, &kernel, format)),
             destination: Destination::new(machine, inst, &kernel, part)?,
             masks: [ScalarTarget::of(mask)?, ScalarTarget::Discard],
             kernel,
-        })
+        };
+        Ok(Self { plain: alu.as_plain(), ..alu })
+    }
+
+    fn as_plain(&self) -> Option<Plain> {
+        let Destination::Vector { row: target, field: Field::DWORD, .. } = self.destination else { return None };
+        if self.dpp.is_some() || self.kernel.has_flag || self.kernel.result.is_64_bit() {
+            return None;
+        }
+        let mut plain = Plain { mode_bits: 0, mode: 0, rows: [0; 3], uniform: None, target };
+        if let Some(finish) = &self.finish {
+            plain.mode = finish.flush.off_with().filter(|_| finish.scale == 0 && !finish.clamps)?;
+            plain.mode_bits = finish.rounding_bits;
+        }
+        for (index, source) in self.sources.iter().enumerate() {
+            let (operand, keeps_denormals) = source.plain()?;
+            plain.mode |= keeps_denormals;
+            match operand {
+                LaneOperand::Rows { first, .. } => plain.rows[index] = first,
+                LaneOperand::Uniform(uniform) if plain.uniform.is_none() => plain.uniform = Some((index, uniform)),
+                LaneOperand::Uniform(_) => return None,
+            }
+        }
+        plain.mode_bits |= plain.mode;
+        Some(plain)
     }
 
     /// Makes the flags the new EXEC as well.
@@ -80,7 +115,7 @@ impl Alu {
 
     /// Leaves the results in a slot of the workspace, and returns the lanes that have one.
     #[inline(always)]
-    pub fn compute(&self, wave: &Wave, workspace: &mut Workspace, slot: usize) -> u64 {
+    fn compute(&self, wave: &Wave, workspace: &mut Workspace, slot: usize) -> u64 {
         let mut active = if let Destination::Scalar(_) = self.destination { 1 } else { wave.exec() };
         if active == 0 {
             return 0;
@@ -110,20 +145,14 @@ impl Alu {
     }
 
     #[inline(always)]
-    pub fn write_back(&self, wave: &mut Wave, workspace: &Workspace, slot: usize, active: u64) {
-        write_back(self, wave, &workspace.results[slot], active);
-    }
-}
-
-vectorized! {
-    fn write_back[](alu: &Alu, wave: &mut Wave, results: &Results, active: u64) {
+    fn write_back(&self, wave: &mut Wave, results: &Results, active: u64) {
         let lanes = wave.lanes;
-        match alu.destination {
+        match self.destination {
             Destination::None => {}
             Destination::Scalar(target) => target.write(wave, results.words[0][0].into()),
             Destination::Vector { row, field: Field::DWORD, .. } => {
                 let is_full = active == wave.all_lanes();
-                for word in 0..1 + usize::from(alu.kernel.result.is_64_bit()) {
+                for word in 0..1 + usize::from(self.kernel.result.is_64_bit()) {
                     let (old, new) = (&mut wave.vector[row + word], &results.words[word]);
                     match (is_full, lanes) {
                         (true, 32) => old[..32].copy_from_slice(&new[..32]),
@@ -140,10 +169,53 @@ vectorized! {
                 });
             }
         }
-        if alu.kernel.has_flag {
+        if self.kernel.has_flag {
             let flags = gather_mask(&results.flags, lanes) & active;
-            alu.masks[0].write(wave, flags);
-            alu.masks[1].write(wave, flags);
+            self.masks[0].write(wave, flags);
+            self.masks[1].write(wave, flags);
+        }
+    }
+}
+
+vectorized! {
+    /// Executes an instruction.
+    pub fn execute[](alu: &Alu, wave: &mut Wave, workspace: &mut Workspace) {
+        if let Some(plain) = &alu.plain
+            && wave.mode.0 & plain.mode_bits == plain.mode
+            && wave.exec() == wave.all_lanes()
+        {
+            let Workspace { staging: [[broadcast, _], ..], results: [results, _], .. } = &mut *workspace;
+            let mut sources = plain.rows.map(|row| [&wave.vector[row]; 2]);
+            if let Some((index, uniform)) = plain.uniform {
+                broadcast.fill(uniform.read(wave) as u32);
+                sources[index] = [broadcast; 2];
+            }
+            if !(alu.kernel.run)(&sources, results, wave.lanes, wave.mode) {
+                wave.vector[plain.target] = results.words[0];
+                return;
+            }
+        }
+        execute_lanes(alu, wave, workspace, u64::MAX);
+    }
+}
+
+vectorized! {
+    /// Executes an instruction, and writes the results of those of `lanes` that are active.
+    pub fn execute_lanes[](alu: &Alu, wave: &mut Wave, workspace: &mut Workspace, lanes: u64) {
+        let active = alu.compute(wave, workspace, 0);
+        alu.write_back(wave, &workspace.results[0], active & lanes);
+    }
+}
+
+vectorized! {
+    /// Executes the two halves of a packed or dual instruction, which both read before either writes.
+    pub fn execute_together[](pair: &[Alu; 2], wave: &mut Wave, workspace: &mut Workspace) {
+        let mut active = [0; 2];
+        for (slot, alu) in pair.iter().enumerate() {
+            active[slot] = alu.compute(wave, workspace, slot);
+        }
+        for (slot, alu) in pair.iter().enumerate() {
+            alu.write_back(wave, &workspace.results[slot], active[slot]);
         }
     }
 }

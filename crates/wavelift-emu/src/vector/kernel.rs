@@ -185,7 +185,7 @@ vectorized! {
     ) -> bool {
         let [a, b, c] = *sources;
         let mut any_nan = 0;
-        for lane in each_lane(lanes) {
+        each_lane(lanes, #[inline(always)] |lane| {
             let (value, flag) = lane_function(load(a, lane), load(b, lane), load(c, lane), mode).split();
             if D::Value::TYPE != Type::Unused {
                 results.words[0][lane] = value.to_bits() as u32;
@@ -196,8 +196,8 @@ vectorized! {
             if D::HAS_FLAG {
                 results.flags[lane] = u32::from(flag).wrapping_neg();
             }
-            any_nan |= u32::from(is_nan(value));
-        }
+            any_nan |= u32::from(is_nan(value)).wrapping_neg();
+        });
         any_nan != 0
     }
 }

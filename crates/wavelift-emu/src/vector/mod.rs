@@ -85,8 +85,7 @@ pub fn prepare_dual(machine: &Machine, x: &Inst, y: &Inst) -> Result<Action> {
 
 fn alone(alu: Alu) -> Result<Action> {
     action(move |wave, group| {
-        let active = alu.compute(wave, &mut group.workspace, 0);
-        alu.write_back(wave, &group.workspace, 0, active);
+        alu::execute(&alu, wave, &mut group.workspace);
         Ok(())
     })
 }
@@ -94,13 +93,7 @@ fn alone(alu: Alu) -> Result<Action> {
 fn together(first: Alu, second: Alu) -> Result<Action> {
     let pair = [first, second];
     action(move |wave, group| {
-        let mut active = [0; 2];
-        for (slot, alu) in pair.iter().enumerate() {
-            active[slot] = alu.compute(wave, &mut group.workspace, slot);
-        }
-        for (slot, alu) in pair.iter().enumerate() {
-            alu.write_back(wave, &group.workspace, slot, active[slot]);
-        }
+        alu::execute_together(&pair, wave, &mut group.workspace);
         Ok(())
     })
 }

@@ -7,7 +7,7 @@
 use wavelift_isa::{Inst, Op, Operand, Reg};
 use wavelift_target::Generation;
 
-use super::alu::Alu;
+use super::alu::{Alu, execute_lanes};
 use super::kernel::{Kernel, Quirks, Value, binary, modal, ternary, unary};
 use super::source::Part;
 use crate::action::{Action, action};
@@ -171,8 +171,7 @@ pub fn div_fmas(machine: &Machine, inst: &Inst) -> Result<Action> {
         let vcc = wave.mask(Reg::VCC_LO);
         for (alu, lanes) in [(&plain, !vcc), (&scaled, vcc)] {
             if lanes & wave.exec() != 0 {
-                let active = alu.compute(wave, &mut group.workspace, 0);
-                alu.write_back(wave, &group.workspace, 0, active & lanes);
+                execute_lanes(alu, wave, &mut group.workspace, lanes);
             }
         }
         Ok(())

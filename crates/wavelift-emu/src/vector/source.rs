@@ -4,8 +4,8 @@ use wavelift_isa::{Control, Inst};
 
 use super::kernel::{Kernel, Quirks};
 use crate::float::{Format, Half, Mode};
-use crate::operand::{Machine, Type, Uniform, is_vector};
-use crate::simd::{each_lane, expand_mask};
+use crate::operand::{LaneOperand, Machine, Type, Uniform, is_vector};
+use crate::simd::{each_lane, expand_mask, vectorized};
 use crate::trap::Result;
 use crate::wave::{Row, Wave};
 
@@ -63,6 +63,11 @@ impl Flush {
         Self { exponent: (format.exponent_mask() >> shift) as u32, sign: (format.sign_bit() >> shift) as u32, kept_by }
     }
 
+    /// The MODE bits that turn it off, if any do.
+    pub fn off_with(&self) -> Option<u32> {
+        (self.exponent == 0 || self.kept_by != 0).then_some(self.kept_by)
+    }
+
     #[inline(always)]
     pub fn is_on(&self, mode: Mode) -> bool {
         self.exponent != 0 && !mode.has(self.kept_by)
@@ -71,13 +76,13 @@ impl Flush {
     #[inline(always)]
     pub fn apply(&self, [low, high]: &mut [Row; 2], is_64_bit: bool, lanes: usize) {
         if is_64_bit {
-            for lane in each_lane(lanes) {
+            each_lane(lanes, |lane| {
                 let is_denormal = high[lane] & self.exponent == 0;
                 (low[lane], high[lane]) =
                     if is_denormal { (0, high[lane] & self.sign) } else { (low[lane], high[lane]) };
-            }
+            });
         } else {
-            each_lane(lanes).for_each(|lane| low[lane] &= if low[lane] & self.exponent == 0 { self.sign } else { !0 });
+            each_lane(lanes, |lane| low[lane] &= if low[lane] & self.exponent == 0 { self.sign } else { !0 });
         }
     }
 }
@@ -157,6 +162,17 @@ impl Source {
         })
     }
 
+    /// The source as a 32-bit operand without modifiers, if it is one, and the MODE bits that must be set for that.
+    pub fn plain(&self) -> Option<(LaneOperand, u32)> {
+        let operand = match self.origin {
+            _ if self.is_modified || self.is_64_bit => return None,
+            Origin::Rows(first) => LaneOperand::Rows { first, count: 1 },
+            Origin::Uniform(uniform, 0) => LaneOperand::Uniform(uniform),
+            _ => return None,
+        };
+        Some((operand, self.flush.off_with()?))
+    }
+
     /// The registers that hold the value, if it is in vector registers.
     #[inline(always)]
     pub fn rows<'a>(&self, wave: &'a Wave) -> Option<[&'a Row; 2]> {
@@ -167,17 +183,19 @@ impl Source {
     /// The value in each lane: the registers themselves if they will do, else a copy in `staging`.
     #[inline(always)]
     pub fn fetch<'a>(&self, wave: &'a Wave, staging: &'a mut [Row; 2]) -> [&'a Row; 2] {
-        match self.rows(wave) {
-            Some(rows) if !self.is_modified && !self.flush.is_on(wave.mode) => rows,
-            _ => {
-                stage(self, wave, None, staging);
-                [&staging[0], &staging[1]]
+        let is_plain = !self.is_modified && !self.flush.is_on(wave.mode);
+        match self.origin {
+            Origin::Rows(row) if is_plain => {
+                return [&wave.vector[row], &wave.vector[row + usize::from(self.is_64_bit)]];
             }
+            Origin::Uniform(uniform, 0) if is_plain && !self.is_64_bit => staging[0].fill(uniform.read(wave) as u32),
+            _ => stage(self, wave, None, staging),
         }
+        [&staging[0], &staging[1]]
     }
 }
 
-crate::simd::vectorized! {
+vectorized! {
     /// Puts the modified value in `staging`. It starts from `permuted` if that is given.
     pub fn stage[](source: &Source, wave: &Wave, permuted: Option<[&Row; 2]>, staging: &mut [Row; 2]) {
         let lanes = wave.lanes;
@@ -196,19 +214,19 @@ crate::simd::vectorized! {
                 }
             }
             (None, Origin::Mask(mask)) => return expand_mask(mask.read(wave), lanes, |lane, bit| staging[0][lane] = bit),
-            (None, Origin::LaneId) => each_lane(lanes).for_each(|lane| staging[0][lane] = lane as u32),
+            (None, Origin::LaneId) => each_lane(lanes, |lane| staging[0][lane] = lane as u32),
             (None, Origin::Rows(_)) => {}
         }
         if source.is_modified {
             let Source { field, clear, flip, .. } = *source;
             let signed_words = &mut staging[usize::from(source.is_64_bit)];
-            each_lane(lanes).for_each(|lane| signed_words[lane] = field.extract(signed_words[lane]) & !clear ^ flip);
+            each_lane(lanes, |lane| signed_words[lane] = field.extract(signed_words[lane]) & !clear ^ flip);
         }
         if source.flush.is_on(wave.mode) {
             source.flush.apply(staging, source.is_64_bit, lanes);
         }
         if source.widens {
-            each_lane(lanes).for_each(|lane| staging[0][lane] = Half(staging[0][lane] as u16).to_f32().to_bits());
+            each_lane(lanes, |lane| staging[0][lane] = Half(staging[0][lane] as u16).to_f32().to_bits());
         }
     }
 }

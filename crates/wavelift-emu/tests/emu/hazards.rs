@@ -162,3 +162,14 @@ fn a_clause_may_overwrite_its_inputs_only_without_xnack() {
         Kernel::new("gfx942", &body).try_on(Device::new("gfx942:xnack-".parse().unwrap()).unwrap(), None).unwrap();
     }
 }
+
+#[test]
+fn errata_fault_only_on_the_processors_that_have_them() {
+    let multiply_add = "v_mad_u64_u32 v[2:3], null, v2, v4, 0";
+    Kernel::new("gfx1100", multiply_add).fault("erratum");
+    Kernel::new("gfx1030", multiply_add).run();
+    let shift = |target, vgprs| Kernel::new(target, "v_lshlrev_b64 v[2:3], v63, v[4:5]").with("next_free_vgpr", vgprs);
+    shift("gfx90a", 64).fault("erratum");
+    shift("gfx90a", 72).run();
+    shift("gfx942", 64).run();
+}

@@ -102,3 +102,15 @@ fn the_model_charges_latency_only_where_it_is_exposed() {
     assert_eq!(cost("gfx1100", "v_mov_b32 v2, 0|v_mov_b32 v3, v2|v_mov_b32 v4, v3").1, 11);
     assert_eq!(cost("gfx1100", "s_branch next|s_nop 0|next:").1, 32);
 }
+
+#[test]
+fn a_plain_load_may_race_only_with_a_compare_and_swap() {
+    let update = |atomic| {
+        let body = format!(
+            "v_mov_b32 v4, 0|global_load_dword v3, v4, s[20:21] offset:4000|s_waitcnt 0|{atomic}, s[20:21] offset:4000"
+        );
+        racing("gfx942", &body)
+    };
+    update("global_atomic_cmpswap v4, v[2:3]").run();
+    update("global_atomic_add v4, v3").fault("meets the atomic of wave 0");
+}
