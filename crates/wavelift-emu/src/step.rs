@@ -113,8 +113,13 @@ impl<'a> Code<'a> {
             return Err(Trap::new(format!("the wave jumped to {address:#x}, where there is no instruction")));
         };
         let offset = (address - text.address) as usize;
-        let decoded = self.machine.isa().decode(&text.bytes[offset..]);
-        let decoded = decoded.map_err(|error| Trap::new(format!("illegal instruction: {error}")))?;
+        let (isa, illegal) = (self.machine.isa(), |error| Trap::new(format!("illegal instruction: {error}")));
+        let decoded = isa.decode(&text.bytes[offset..]).map_err(illegal)?;
+        // Hardware does not check alignment, the constant bus or register banks; it gives wrong results.
+        match &decoded.second {
+            Some(second) => isa.validate_dual(&decoded.first, second).map_err(illegal)?,
+            None => isa.validate(&decoded.first).map_err(illegal)?,
+        }
         self.steps.push(Step::new(
             &self.machine,
             address,

@@ -20,14 +20,13 @@ impl Transposition {
         use Op::*;
         let new =
             |element_bits, elements, loading_lanes, supplier| Self { element_bits, elements, loading_lanes, supplier };
-        let interleaved: fn(usize, usize) -> usize = |lane, n| lane & !15 | n & 3 | (lane & 8) >> 1 | (n & 4) << 1;
         Some(match op {
             DS_READ_B64_TR_B16 => new(16, 4, 64, |lane, n| lane & !15 | n << 2 | lane >> 2 & 3),
             DS_READ_B64_TR_B8 => new(8, 8, 64, |lane, n| lane & !15 | n << 1 | lane >> 3 & 1),
             DS_READ_B96_TR_B6 => new(6, 16, 64, |lane, n| lane & !15 | n),
             DS_READ_B64_TR_B4 => new(4, 16, 64, |lane, n| lane & !15 | n),
             GLOBAL_LOAD_TR_B128 => new(16, 8, 32, |lane, n| lane & !7 | n),
-            GLOBAL_LOAD_TR_B64 => new(8, 8, 32, interleaved),
+            GLOBAL_LOAD_TR_B64 => new(8, 8, 32, |lane, n| lane & !7 | n),
             _ => return None,
         })
     }

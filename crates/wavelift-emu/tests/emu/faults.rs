@@ -47,6 +47,8 @@ fn instructions_that_cannot_execute() {
             .instruction
             .ends_with(".long 0xffffffff")
     );
+    // v_lshlrev_b64 v[1:2], 0, v[2:3], whose result is not aligned.
+    Kernel::new("gfx942", ".long 0xd28f0001, 0x00020480").fault("illegal instruction");
     Kernel::new("gfx942", "s_trap 2").fault("the kernel trapped");
     Kernel::new("gfx942", "s_setpc_b64 s[20:21]").fault("where there is no instruction");
     Kernel::new("gfx1100", "ds_add_u32 v0, v0 gds").fault("global data share");
