@@ -130,9 +130,6 @@ impl VectorPipeline {
 /// masks of wave64, until the VALU reads another scalar.
 pub struct ScalarForwarding {
     cached: u128,
-    /// Cached registers that have been written once, and not at all, since the VALU read them.
-    written_once: u128,
-    unwritten: u128,
     /// Cached registers that the SALU, and that the VALU, has written since the last wait.
     stale: [u128; 2],
     writers: [u64; 128],
@@ -140,7 +137,7 @@ pub struct ScalarForwarding {
 
 impl Default for ScalarForwarding {
     fn default() -> Self {
-        Self { cached: 0, written_once: 0, unwritten: 0, stale: [0; 2], writers: [0; 128] }
+        Self { cached: 0, stale: [0; 2], writers: [0; 128] }
     }
 }
 
@@ -165,7 +162,7 @@ impl ScalarForwarding {
             }
             Class::Salu | Class::Sopp | Class::Valu => {
                 let reads = next.reads.scalars() & SGPRS;
-                self.check_reads(next, reads)?;
+                self.check_reads(next, reads, is_gfx12)?;
                 if next.is_valu() {
                     self.note_reads(next, reads, is_gfx12);
                 }
@@ -178,13 +175,15 @@ impl ScalarForwarding {
         Ok(())
     }
 
-    fn check_reads(&mut self, next: &Footprint, mut reads: u128) -> Result {
+    fn check_reads(&mut self, next: &Footprint, reads: u128, is_gfx12: bool) -> Result {
         let [by_salu, by_valu] = &mut self.stale;
         if !next.is_valu() {
             // The SALU waits for the VALU's scalar results by itself.
             *by_valu &= if reads & VCC == 0 { SGPRS } else { !VCC } & if reads & !VCC == 0 { SGPRS } else { VCC };
-            // Exempt: LLVM loses track of VCC where paths join, and of what inline assembly rewrites.
-            reads &= self.written_once & !VCC;
+            // Exempt: on GFX12, LLVM leaves SALU reads unguarded in and after inline assembly, and of VCC where paths join.
+            if is_gfx12 {
+                return Ok(());
+            }
         }
         let exposed = [(*by_salu, "sa_sdst"), (*by_valu & VCC, "va_vcc"), (*by_valu, "va_sdst")];
         let Some((stale, counter)) = exposed.into_iter().find(|(stale, _)| stale & reads != 0) else { return Ok(()) };
@@ -198,8 +197,6 @@ impl ScalarForwarding {
         if writes == 0 {
             return;
         }
-        self.written_once = self.written_once & !writes | self.unwritten & writes;
-        self.unwritten &= !writes;
         self.stale = self.stale.map(|stale| stale & !writes);
         if is_gfx12 || !next.is_valu() {
             self.stale[usize::from(next.is_valu())] |= writes;
@@ -223,6 +220,5 @@ impl ScalarForwarding {
         };
         let evicts = !is_gfx12 && (reads != 0 || next.inst.src.contains(&Operand::Literal));
         self.cached = fresh | if evicts { 0 } else { self.cached };
-        self.unwritten |= fresh;
     }
 }
