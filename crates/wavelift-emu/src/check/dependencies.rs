@@ -126,8 +126,8 @@ impl VectorPipeline {
 
 /// SGPRs that the VALU has read may keep their old value there for a while after they are written.
 ///
-/// On GFX12 that goes for any SGPR source, along with the other of its aligned pair. On GFX11 it goes for the lane
-/// masks of wave64, until the VALU reads another scalar.
+/// On GFX12 that goes for any SGPR source. On GFX11 it goes for the lane masks of wave64, until the VALU reads
+/// another scalar.
 pub struct ScalarForwarding {
     cached: u128,
     /// Cached registers that the SALU, and that the VALU, has written since the last wait.
@@ -208,9 +208,9 @@ impl ScalarForwarding {
     }
 
     fn note_reads(&mut self, next: &Footprint, reads: u128, is_gfx12: bool) {
-        const EVEN: u128 = u128::MAX / 3;
         let fresh = if is_gfx12 {
-            ((reads | reads >> 1) & EVEN) * 3
+            // Exempt: the other register of the pair, which LLVM leaves unguarded when inline assembly writes it.
+            reads
         } else if next.info.is(Traits::READS_VCC) {
             VCC
         } else if next.info.src[2].ty == Type::Mask {

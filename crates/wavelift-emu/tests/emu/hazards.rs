@@ -144,9 +144,9 @@ fn rdna_dependencies() {
         ["s_mov_b64 s[4:5], 0", "", salu_done, use_it],
         "s4 was rewritten after the VALU read it; it needs sa_sdst(0)",
     );
-    let reads_pair = || Kernel::new("gfx1201", "v_mov_b32 v2, s5");
-    check(reads_pair(), ["s_mov_b32 s4, 0", "s_wait_alu 0xf1ff", "s_wait_alu 0xfffe", use_it], "sa_sdst(0)");
-    check(reads_pair(), ["v_readfirstlane_b32 s4, v0", "s_wait_alu 0xfffe", "s_wait_alu 0xf1ff", use_it], "va_sdst(0)");
+    let reads_sgpr = || Kernel::new("gfx1201", "v_mov_b32 v2, s4");
+    check(reads_sgpr(), ["s_mov_b32 s4, 0", "s_wait_alu 0xf1ff", "s_wait_alu 0xfffe", use_it], "sa_sdst(0)");
+    check(reads_sgpr(), ["v_readfirstlane_b32 s4, v0", "s_wait_alu 0xfffe", "s_wait_alu 0xf1ff", use_it], "va_sdst(0)");
 }
 
 #[test]
