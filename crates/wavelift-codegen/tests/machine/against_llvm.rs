@@ -60,7 +60,11 @@ fn random_kernels(isa: Isa, count: usize) -> String {
     }
     text += "...\n";
     for index in 0..count {
-        let body = random_code::body(isa, &mut fastrand::Rng::with_seed(index as u64));
+        let mut body = random_code::body(isa, &mut fastrand::Rng::with_seed(index as u64));
+        if isa.names_halves() && !isa.subtarget().is_wave32() {
+            // On RDNA 3 in wave64, LLVM adds a wait after overwriting a lane mask even if there is one.
+            body.retain(|line| !line.contains("v_cndmask") && !line.contains("v_div_fmas"));
+        }
         text += &kernel(body).replace("name: test", &format!("name: k{index}"));
     }
     text
@@ -76,7 +80,7 @@ fn llvm_adds_no_wait_and_no_hazard_to_random_code() {
     let usual = TARGETS.into_iter().chain(["gfx1151", "gfx11-generic"]).map(|target| (target, isa(target)));
     let passes = ["shrink", "pair-vopd", "fix-shifts", "insert-waits", "fix-hazards", "form-clauses", "insert-delays"];
     let mut found = Vec::new();
-    for (target, isa) in usual.chain(["gfx1030", "gfx1201"].map(|target| (target, in_wave64(target)))) {
+    for (target, isa) in usual.chain(["gfx1030", "gfx1100", "gfx1201"].map(|target| (target, in_wave64(target)))) {
         let text = random_kernels(isa, count);
         let additions = additions(&resume_to_text(&text, target, &Goal::Passes(passes.map(pass).into())), target);
         found.extend(additions.iter().take(3).map(|addition| format!("(one of {}) {addition}", additions.len())));

@@ -91,6 +91,7 @@ fn is_beyond_llvm(isa: Isa, inst: &Inst) -> bool {
         Operand::Literal => inst.op == Op::V_WRITELANE_B32,
     };
     inst.src.iter().any(is_beyond)
+        || matches!(inst.dst[0], Operand::Reg(Reg::NULL, 3..))
         || literal_types().zip(literal_types().skip(1)).any(|(a, b)| a != b)
         || inst.op == Op::DS_READ_B96_TR_B6 && matches!(inst.dst[0], Operand::Reg(first, _) if first.0 % 2 == 1)
 }

@@ -3,6 +3,8 @@
 //! What a block starts with only grows, although an inserted instruction shrinks what leaves the block. So the
 //! iteration ends, and each block's last edits are right for every path into it. A block outside loops is visited once.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use crate::Block;
@@ -69,22 +71,17 @@ pub(super) fn rewrite<S: State>(
     if let Some(first) = incoming.first_mut() {
         *first = entry;
     }
-    let mut next = 0;
-    while next < count {
-        let index = next;
-        next += 1;
-        if !std::mem::take(&mut stale[index]) {
-            continue;
-        }
+    // The blocks to look at again come first, so a loop settles before the code after it is looked at.
+    let (mut again, mut unseen) = (BinaryHeap::new(), 0..count);
+    while let Some(index) = again.pop().map(|Reverse(index)| index).or_else(|| unseen.next()) {
+        stale[index] = false;
         let (block, first_edit) = (Block(index as u32), edits.0.len());
         let mut state = incoming[index].clone();
         visit(function, block, &mut state, &mut edits);
         edits_of[index] = first_edit..edits.0.len();
         for succ in function.blocks[block].succs.iter().map(|succ| succ.0 as usize) {
-            if incoming[succ].merge(&state) {
-                stale[succ] = true;
-                // A loop settles before the code after it is looked at.
-                next = next.min(succ);
+            if incoming[succ].merge(&state) && !std::mem::replace(&mut stale[succ], true) {
+                again.push(Reverse(succ));
             }
         }
     }

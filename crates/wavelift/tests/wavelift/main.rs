@@ -8,5 +8,6 @@ mod examples;
 mod library;
 mod linking;
 mod lowering;
+mod mir;
 mod output;
 mod support;

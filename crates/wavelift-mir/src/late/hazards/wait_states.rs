@@ -60,6 +60,16 @@ impl Cause {
     }
 }
 
+impl Entry<Cause> {
+    #[inline]
+    fn concerns_only_its_registers(&self) -> bool {
+        match self.kind {
+            Cause::MatrixResult(mfma) => !mfma.is_double(),
+            kind => matches!(kind, Cause::VectorResult | Cause::LoadedResult | Cause::MatrixAddend(_)),
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 struct History {
     recent: Recent<Cause>,
@@ -124,12 +134,12 @@ fn wait_states_of(inst: &Inst) -> u8 {
 
 /// The instruction that is about to issue.
 struct Next<'a> {
-    isa: Isa,
     inst: &'a Inst,
     info: &'static OpInfo,
     /// It issues through the vector ALU, as loads to LDS do too.
     is_valu: bool,
     is_cdna3: bool,
+    mfma: Option<Mfma>,
 }
 
 impl<'a> Next<'a> {
@@ -137,15 +147,12 @@ impl<'a> Next<'a> {
     fn new(isa: Isa, inst: &'a Inst) -> Self {
         let info = isa.info(inst.op);
         let is_valu = info.class == Class::Valu || is_lds_dma(inst, info);
-        Self { isa, inst, info, is_valu, is_cdna3: isa.subtarget().has(Features::GFX940_INSTS) }
+        let mfma = info.is(Traits::MFMA).then(|| Mfma::new(isa.subtarget(), inst, info));
+        Self { inst, info, is_valu, mfma, is_cdna3: isa.subtarget().has(Features::GFX940_INSTS) }
     }
 
     fn is_memory(&self) -> bool {
         self.info.class == Class::Ds || is_vector_memory(self.info)
-    }
-
-    fn mfma(&self) -> Option<Mfma> {
-        self.info.is(Traits::MFMA).then(|| Mfma::new(self.isa.subtarget(), self.inst, self.info))
     }
 
     /// Adds what later instructions must keep their distance from.
@@ -156,7 +163,7 @@ impl<'a> Next<'a> {
         let result = Span::of(inst.dst[0]);
         match info.class {
             Class::Valu => {
-                if let Some(mfma) = self.mfma() {
+                if let Some(mfma) = self.mfma {
                     add(Cause::MatrixResult(mfma), result);
                     return add(Cause::MatrixAddend(mfma), Span::of(inst.src[2]));
                 }
@@ -224,6 +231,14 @@ impl<'a> Next<'a> {
     fn wait_states_after(&self, entry: &Entry<Cause>, recent: &Recent<Cause>) -> u8 {
         use Op::*;
         let (inst, regs) = (self.inst, entry.regs);
+        // Most recent results are of no concern to most instructions.
+        if entry.concerns_only_its_registers()
+            && !regs.is_in(&inst.src)
+            && !regs.is_in(&inst.dst)
+            && !leaves_function(inst)
+        {
+            return 0;
+        }
         let is_mfma = self.info.is(Traits::MFMA);
         let when = |applies: bool, wait_states: u8| if applies { wait_states } else { 0 };
         match entry.kind {
@@ -248,7 +263,7 @@ impl<'a> Next<'a> {
             // A chain of one dot product forwards its accumulator.
             Cause::DotResult(op) if op == inst.op => when(regs.is_in(&inst.src[..2]), 3),
             Cause::DotResult(_) => when(regs.is_in(&inst.src) || regs.is_in(&inst.dst), 3),
-            Cause::MatrixResult(mfma) => match self.mfma() {
+            Cause::MatrixResult(mfma) => match self.mfma {
                 Some(next) => self.matrix_after_matrix(next, entry, recent),
                 None => self.after_matrix_result(mfma, regs),
             },

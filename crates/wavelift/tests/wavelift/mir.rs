@@ -1,0 +1,37 @@
+//! Stopping and resuming through the command.
+
+use crate::support::{FILL, Folder};
+
+#[test]
+fn mir_goes_on_from_where_it_stopped() {
+    let folder = Folder::new();
+    folder.write("k.ll", FILL);
+    let direct = folder.run("wavelift compile k.ll --target gfx1100 -o -").bytes();
+    let early = folder.run("wavelift compile k.ll --target gfx1100 --stop-after allocate").bytes();
+    assert_eq!(folder.pipe(&early, "wavelift compile - --run-pass none").bytes(), early);
+    let later = folder.pipe(&early, "wavelift compile - --run-pass prologepilog,simplify-branches").text();
+    assert!(later.starts_with("# wavelift-mir version(1) after(simplify-branches) target(\"gfx1100\")\n"));
+    assert_eq!(folder.pipe(later.as_bytes(), "wavelift compile - -o -").bytes(), direct);
+
+    let skipped = folder.pipe(later.as_bytes(), "wavelift compile - --start-after insert-waits --emit mir").text();
+    assert!(later.contains("S_LOAD_") && !skipped.contains("S_WAITCNT"));
+}
+
+#[test]
+fn flags_that_do_not_fit_the_input_are_refused() {
+    let folder = Folder::new();
+    folder.write("k.ll", FILL);
+    folder.write("k.mir", folder.run("wavelift compile k.ll --target gfx942 --emit mir").bytes());
+    for (flags, status, message) in [
+        ("k.ll --stop-after greedy", 2, "the passes are select, "),
+        ("k.ll --stop-after shrink --emit asm", 2, "gives MIR and no other format"),
+        ("k.ll --run-pass shrink", 2, "needs an input that is MIR"),
+        ("k.ll k.mir -o -", 2, "k.mir is MIR, which cannot be linked"),
+        ("k.mir --link k.ll -o -", 2, "k.mir is MIR, which cannot be linked"),
+        ("k.mir --target gfx1100", 1, "the MIR's target is gfx942, not gfx1100"),
+        ("k.mir --stop-after allocate", 1, "cannot stop after allocate"),
+        ("k.mir --run-pass schedule", 1, "schedule needs virtual registers"),
+    ] {
+        folder.run(&format!("wavelift compile {flags}")).assert_failed(status, message);
+    }
+}
