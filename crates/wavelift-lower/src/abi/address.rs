@@ -107,7 +107,9 @@ impl Lowering<'_> {
     pub fn cast_address(&mut self, pointer: Value, from: u32, to: u32, non_null: bool) -> Result<Value> {
         use address_space::{CONSTANT_32BIT, FLAT, LOCAL, PRIVATE};
         let converted = match (from, to) {
-            _ if from == to || is_flat_compatible(from) && is_flat_compatible(to) => return Ok(pointer),
+            _ if from == to && to <= CONSTANT_32BIT || is_flat_compatible(from) && is_flat_compatible(to) => {
+                return Ok(pointer);
+            }
             (CONSTANT_32BIT, _) if is_flat_compatible(to) => {
                 let high = self.b.b32(self.abi.own.high_address_bits);
                 return Ok(self.b.collect(&[pointer, high]));

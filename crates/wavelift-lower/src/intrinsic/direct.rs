@@ -38,6 +38,8 @@ pub(crate) struct Direct {
     pub op: Op,
     /// At least one for each argument.
     pub args: &'static [Arg],
+    /// A WMMA that writes one half of each register keeps the accumulator's other half.
+    pub keeps_other_halves: bool,
 }
 
 /// The intrinsics whose instruction is not `v_` or nothing before their own name.
@@ -136,6 +138,10 @@ const FAMILIES: &[(&str, &[Arg])] = &[
 ];
 
 impl Direct {
+    pub fn new(op: Op, args: &'static [Arg]) -> Self {
+        Self { op, args, keeps_other_halves: false }
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         if let Some(op) = renamed(name) {
             let args: &[Arg] = match op {
@@ -144,16 +150,16 @@ impl Direct {
                 Op::S_GETREG_B32 | Op::S_SETREG_B32 => &[Imm, Src(0)],
                 _ => IN_ORDER,
             };
-            return Some(Self { op, args });
+            return Some(Self::new(op, args));
         }
         let &(_, args) = FAMILIES.iter().find(|(start, _)| name.starts_with(start))?;
-        let mut spelling = name.replace('.', "_");
+        let mut spelling = name.trim_end_matches(".tied").replace('.', "_");
         if name.starts_with("mfma") {
             // Newer MFMA intrinsics have a dot before these types, which the instructions' first names lack.
             spelling = spelling.replace("_xf32", "xf32").replace("x16_i8", "x16i8").replace("16x32_i8", "16x32i8");
         }
         let op = Op::named(&format!("v_{spelling}")).or_else(|| Op::named(&spelling))?;
-        Some(Self { op, args })
+        Some(Self { op, args, keeps_other_halves: name.ends_with(".tied") })
     }
 }
 
@@ -198,7 +204,15 @@ impl Lowering<'_> {
             (mods.op_sel, mods.op_sel_hi) = (0, 0);
             operands.truncate(3);
         }
-        self.checked_machine(ty, op, &mut operands, mods)
+        let mut parts = self.checked_machine(ty, op, &mut operands, mods)?;
+        if direct.keeps_other_halves && self.shape(ty).per_dword == 2 && info.is(Traits::OP_SEL) {
+            for (part, old) in parts.iter_mut().zip(self.parts(args[2])) {
+                let [low, high] = if mods.op_sel == 0 { [*part, old] } else { [old, *part] };
+                let high = self.half_of(high, 1);
+                *part = self.b.pack16(low, high);
+            }
+        }
+        Ok(parts)
     }
 
     /// An operand as the registers that hold it.

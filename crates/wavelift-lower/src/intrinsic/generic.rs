@@ -169,11 +169,15 @@ impl Lowering<'_> {
                 };
                 Ok(this.resize(&Int::new(32, count), bits, false))
             }),
+            ReverseBytes if !bits.is_multiple_of(16) => unsupported!("only an even number of bytes can be swapped"),
             ReverseBytes => self.map_ints(ty, [args[0]], |this, [x]| Ok(this.reverse_bytes(x))),
             ReverseBits => self.map_ints(ty, [args[0]], |this, [x]| Ok(this.reverse_bits(x))),
             FunnelLeft | FunnelRight => self.map_ints(ty, [args[0], args[1], args[2]], |this, operands| {
                 this.funnel_shift(matches!(generic, FunnelLeft), operands)
             }),
+            PointerMask if self.module.types.address_space(ty).is_none() => {
+                unsupported!("only a pointer can be masked")
+            }
             PointerMask => self.map_ints(ty, [args[0], args[1]], |this, [pointer, mask]| {
                 // The bits of a fat pointer above its offset stay.
                 let cleared = this.int_op_imm(BinaryOp::Xor, mask, -1);

@@ -120,11 +120,11 @@ impl Lowering<'_> {
         let shape = self.shape(ty);
         let result = match special {
             ByWidth(ops, layout) => {
-                return self.lower_direct(ty, Direct { op: ops[usize::from(shape.bits > 32)], args: layout }, args);
+                return self.lower_direct(ty, Direct::new(ops[usize::from(shape.bits > 32)], layout), args);
             }
             BitOperation => {
                 let layout = &[Arg::Src(0), Arg::Src(1), Arg::Src(2), Arg::ImmByte];
-                return self.lower_direct(ty, Direct { op: Isa::V_BITOP3_B32, args: layout }, args);
+                return self.lower_direct(ty, Direct::new(Isa::V_BITOP3_B32, layout), args);
             }
             SchedulingBarrier => {
                 // The lowest bit of the mask lets all arithmetic across, which leaves little to hold back.

@@ -159,7 +159,9 @@ impl Lowering<'_> {
         if !types.bits(element).is_multiple_of(8) && pointers.lanes == 1 {
             return unsupported!("the elements of a masked access must be whole bytes");
         }
-        let space = types.address_space(self.type_of(pointer)).unwrap_or_default();
+        let Some(space) = types.address_space(self.type_of(pointer)) else {
+            return unsupported!("a masked access needs a pointer, or a vector of pointers");
+        };
         let align = self.argument_align(inst, is_store.into());
         let (addresses, mask, mut lanes) = (self.parts(pointer), self.parts(mask), self.lanes(data));
         let addresses = addresses.chunks(pointers.element().parts as usize).cycle();

@@ -198,11 +198,11 @@ impl Check {
     /// uniform ones.
     pub fn whole(&self, model: impl Fn([u128; 3]) -> Option<u128>) {
         let mut random = fastrand::Rng::with_seed(self.body.len() as u64);
-        let mut sample = |at: usize| {
-            let (scalar, lanes) = self.operands.get(at).map_or((Scalar::Int(1), 0), |ty| Scalar::parse(ty));
+        let types = [0, 1, 2].map(|at| self.operands.get(at).map_or((Scalar::Int(1), 0), |ty| Scalar::parse(ty)));
+        let mut sample = |(scalar, lanes): (Scalar, u32)| {
             (0..lanes).fold(0, |vector, lane| vector | scalar.sample(&mut random) << (scalar.bits() * lane))
         };
-        let candidates = (0..20_000).map(|_| [0, 1, 2].map(&mut sample));
+        let candidates = (0..20_000).map(|_| types.map(&mut sample));
         let cases: Vec<_> = candidates.filter_map(|operands| Some((operands, model(operands)?))).take(256).collect();
         assert!(cases.len() >= 16, "too few inputs have a defined result:\n{}", self.body);
         let input: Vec<u8> =
@@ -225,6 +225,9 @@ impl Check {
     }
 
     fn agrees(&self, found: u128, expected: u128) -> bool {
+        if found == expected {
+            return true;
+        }
         let (scalar, lanes) = Scalar::parse(&self.result);
         (0..lanes).all(|lane| {
             let both = [found, expected].map(|vector| lane_of(vector, scalar.bits(), lane));

@@ -17,6 +17,7 @@ fn the_message_names_the_function_and_what_is_missing() {
         ),
         ("%r = load i32, ptr addrspace(2) null", "global data share"),
         ("%r = load [20000 x i32], ptr null", "more than 16384"),
+        ("%r = call i24 @llvm.bswap(i24 1)", "even number of bytes"),
         ("%r = mul i8192 poison, poison", "more than 4096 bits"),
         ("%r = alloca [1000000000 x i32], addrspace(5)", "bytes of scratch"),
     ];

@@ -187,6 +187,15 @@ fn a_matrix_accumulator_goes_around_a_loop() {
 }
 
 #[test]
+fn a_tied_wmma_keeps_the_other_halves() {
+    let body = "%both = call <16 x half> @llvm.amdgcn.wmma.f16.16x16x16.f16.tied(<16 x half> splat (half 1.0),
+            <16 x half> splat (half 1.0), <16 x half> splat (half 2.0), i1 true)
+        %dwords = bitcast <16 x half> %both to <8 x i32>\n%dword = extractelement <8 x i32> %dwords, i32 3
+        %r = zext i32 %dword to i64";
+    check_wave(&["gfx1100"], body, |_, _| (Scalar::Half.encode(2.0) | Scalar::Half.encode(18.0) << 16) as u64);
+}
+
+#[test]
 fn the_default_rounding_mode_is_to_nearest() {
     Check::call("get.rounding", &[], "", "i32").each(|_| Some(1));
 }
