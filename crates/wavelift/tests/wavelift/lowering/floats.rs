@@ -149,7 +149,7 @@ fn minima_and_maxima() {
         Check::new(&[ty], ty, body).each_float(|[a, ..]| Some(extreme("maxnum", a, low).min(high)));
     }
     let select = "%less = fcmp nnan olt float %a, %b\n%r = select nsz i1 %less, float %b, float %a";
-    Check::new(&["float"; 2], "float", select).each_float(|[a, b, _]| (a < b || a > b).then(|| a.max(b)));
+    Check::new(&["float"; 2], "float", select).each_float(|[a, b, _]| ((a - b).abs() > 0.0).then(|| a.max(b)));
 }
 
 #[test]

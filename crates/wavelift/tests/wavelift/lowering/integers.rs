@@ -27,7 +27,7 @@ fn binary(op: &str, bits: u32, a: u128, b: u128) -> Option<u128> {
         "urem" => a.checked_rem(b),
         "sdiv" => divides.then(|| (x / y) as u128),
         "srem" => divides.then(|| (x % y) as u128),
-        "udiv exact" => (a % b == 0).then(|| a / b),
+        "udiv exact" => a.is_multiple_of(b).then(|| a / b),
         _ => (divides && x % y == 0).then(|| (x / y) as u128),
     }
 }
@@ -57,7 +57,7 @@ fn division_near_exact_multiples() {
             "%product = mul {ty} %b, %c\n%odd = and {ty} %a, 1\n%n = sub {ty} %product, %odd\n%r = udiv {ty} %n, %b"
         );
         Check::new(&[ty; 3], ty, body)
-            .each(|[a, b, c]| (b * c >> bits == 0).then(|| low((b * c).wrapping_sub(a & 1), bits).checked_div(b))?);
+            .each(|[a, b, c]| ((b * c) >> bits == 0).then(|| low((b * c).wrapping_sub(a & 1), bits).checked_div(b))?);
     }
 }
 
@@ -195,8 +195,8 @@ fn minima_maxima_and_magnitudes() {
 
 /// The result of an intrinsic's operation, or the limit that it passes.
 fn exact(name: &str, bits: u32, a: u128, b: u128) -> Result<u128, u128> {
-    if name.starts_with('u') {
-        let result = match &name[1..] {
+    if let Some(operation) = name.strip_prefix('u') {
+        let result = match operation {
             "add" => a.checked_add(b),
             "sub" => return a.checked_sub(b).ok_or(0),
             _ => a.checked_mul(b),
