@@ -3,20 +3,47 @@
 
 src/intrinsic.rs describes the format.
 """
+
 import json
 import subprocess
+from typing import Any
+
+Record = dict[str, Any]
 
 INCLUDE = "/usr/include/llvm-22"
 # Families that compute code for amdgcn never calls.
-LEFT_OUT = tuple(
-    """vp. coro. objc. eh. seh. gc dbg. hwasan. asan. instrprof. ptrauth. xray. matrix. call. callbr. loop. test.
-    preserve. experimental.vp. experimental.gc. experimental.vector. vector.interleave vector.deinterleave
-    amdgcn.image. amdgcn.interp. amdgcn.cs.""".split()
+LEFT_OUT = (
+    "vp.",
+    "coro.",
+    "objc.",
+    "eh.",
+    "seh.",
+    "gc",
+    "dbg.",
+    "hwasan.",
+    "asan.",
+    "instrprof.",
+    "ptrauth.",
+    "xray.",
+    "matrix.",
+    "call.",
+    "callbr.",
+    "loop.",
+    "test.",
+    "preserve.",
+    "experimental.vp.",
+    "experimental.gc.",
+    "experimental.vector.",
+    "vector.interleave",
+    "vector.deinterleave",
+    "amdgcn.image.",
+    "amdgcn.interp.",
+    "amdgcn.cs.",
 )
 OVERLOADS = {"Any": "any", "iAny": "int", "fAny": "float", "vAny": "vector", "pAny": "ptr"}
 
 
-def pattern(record):
+def pattern(record: Record) -> str:
     kinds, value_type = record["!superclasses"], record["VT"]["def"]
     if "LLVMScalarOrSameVectorWidth" in kinds:
         return f"mask{record['Number']}"
@@ -28,10 +55,10 @@ def pattern(record):
         return f"same{record['Number']}"
     if value_type == "iPTR":
         return f"p{record['Sig'][1] if len(record['Sig']) > 1 else 0}"
-    return {**OVERLOADS, "MetadataVT": "metadata", "isVoid": "..."}.get(value_type, value_type)
+    return str({**OVERLOADS, "MetadataVT": "metadata", "isVoid": "..."}.get(value_type, value_type))
 
 
-def row(records, name, intrinsic):
+def row(records: Record, name: str, intrinsic: Record) -> str:
     properties = [records[reference["def"]] for reference in intrinsic["IntrProperties"]]
     names = {entry["!name"] for entry in properties}
     # ArgNo counts the result as 0.
@@ -47,7 +74,7 @@ def row(records, name, intrinsic):
     return "\t".join([name, " ".join(results), " ".join(params), effect + ("c" if "IntrConvergent" in names else "")])
 
 
-def main():
+def main() -> None:
     command = ["llvm-tblgen-22", "--dump-json", "-I", INCLUDE, f"{INCLUDE}/llvm/IR/Intrinsics.td"]
     records = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
     rows = []

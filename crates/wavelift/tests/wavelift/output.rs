@@ -123,7 +123,7 @@ fn too_much_scratch_gives_the_need_and_the_limit() {
 fn a_callee_in_another_object_gets_all_the_registers_that_it_may_use() {
     let module = "declare void @f()\ndefine amdgpu_kernel void @k() { call void @f()\nret void }";
     let kernel = compile(module, &options("gfx942", Format::Relocatable)).unwrap().kernels.remove(0);
-    assert_eq!((kernel.vgprs, kernel.sgprs), (128, 108));
+    assert_eq!((kernel.vgprs, kernel.agprs, kernel.sgprs), (256, 128, 108));
 }
 
 #[test]
