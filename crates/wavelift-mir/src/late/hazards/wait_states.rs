@@ -155,6 +155,11 @@ impl<'a> Next<'a> {
         self.info.class == Class::Ds || is_vector_memory(self.info)
     }
 
+    /// The source that a matrix operation adds to. A sparse one has its index before that.
+    fn addend_slot(&self) -> usize {
+        if self.info.is(Traits::SPARSE) { 3 } else { 2 }
+    }
+
     /// Adds what later instructions must keep their distance from.
     #[inline]
     fn record(&self, recent: &mut Recent<Cause>) {
@@ -165,7 +170,7 @@ impl<'a> Next<'a> {
             Class::Valu => {
                 if let Some(mfma) = self.mfma {
                     add(Cause::MatrixResult(mfma), result);
-                    return add(Cause::MatrixAddend(mfma), Span::of(inst.src[2]));
+                    return add(Cause::MatrixAddend(mfma), Span::of(inst.src[self.addend_slot()]));
                 }
                 for span in spans(&inst.dst) {
                     add(if span.is_vector() { Cause::VectorResult } else { Cause::ScalarResult }, span);
@@ -301,10 +306,10 @@ impl<'a> Next<'a> {
     }
 
     fn matrix_after_matrix(&self, next: Mfma, producer: &Entry<Cause>, recent: &Recent<Cause>) -> u8 {
-        // A sparse product has its index where others have the addend, and adds to its destination.
         let (sources, regs) = (&self.inst.src, producer.regs);
-        let addend = Span::of(sources[2]);
-        let is_factor = regs.is_in(&sources[..2]) || regs.is_in(&sources[3..]);
+        let at = self.addend_slot();
+        let addend = Span::of(sources[at]);
+        let is_factor = regs.is_in(&sources[..at]) || regs.is_in(&sources[at + 1..]);
         let after = |entry: &Entry<Cause>| match entry.kind {
             Cause::MatrixResult(mfma) => {
                 let as_addend = u8::from(addend.overlaps(regs)) * mfma.before_addend(next, addend == entry.regs);
