@@ -1,6 +1,6 @@
 //! The cycle model: how long a wave would take with a SIMD to itself. docs/cycle-model.md gives the figures' sources.
 
-use wavelift_isa::{Class, Op, Reg, Traits, Type};
+use wavelift_isa::{Class, Format, Op, Reg, Traits, Type};
 use wavelift_target::Generation;
 
 use crate::check::{Effect, Footprint};
@@ -64,7 +64,11 @@ impl Cost {
             let busy = 4 * u32::from(mfma.passes);
             return Self { issue: 4, latency: busy, unit: Some((Unit::Matrix, busy)) };
         }
-        let cycles = if footprint.info.is(Traits::TRANSCENDENTAL) { 16 } else { 4 };
+        let (op, info) = (footprint.inst.op, footprint.info);
+        let is_conversion = info.format == Format::Vop1
+            && op.name().starts_with("v_cvt_")
+            && !["f64", "ubyte"].iter().any(|part| op.name().contains(part));
+        let cycles = if is_conversion || info.is(Traits::TRANSCENDENTAL) { 16 } else { 4 };
         Self { issue: cycles, latency: cycles, unit: None }
     }
 

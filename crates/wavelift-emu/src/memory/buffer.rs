@@ -129,7 +129,7 @@ impl Addressing {
 fn private_offset(wave: &Wave, lane: usize, address: u64) -> Result<u64> {
     let lanes = wave.lanes as u64;
     match address.checked_sub(wave.scratch.base) {
-        Some(position) if position / 4 & (lanes - 1) == lane as u64 => {
+        Some(position) if (position / 4) & (lanes - 1) == lane as u64 => {
             Ok((position >> lanes.ilog2()) & !3 | position & 3)
         }
         _ => Err(Trap::new(

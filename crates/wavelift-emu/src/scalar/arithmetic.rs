@@ -82,10 +82,13 @@ fn comparison(op: Op, is_compare: bool) -> Option<(u8, bool)> {
     Some((relation_mask(parts.next()?)?, is_signed))
 }
 
-/// The new EXEC from the source and the old one, and whether the destination gets the old one.
-fn exec_update(op: Op) -> Option<(fn(u64, u64) -> u64, bool)> {
+/// The new EXEC from the source and the old one.
+type Combine = fn(u64, u64) -> u64;
+
+/// The flag says that the destination gets the old EXEC, not the new.
+fn exec_update(op: Op) -> Option<(Combine, bool)> {
     use Op::*;
-    let combine: fn(u64, u64) -> u64 = match op {
+    let combine: Combine = match op {
         S_AND_SAVEEXEC_B32 | S_AND_SAVEEXEC_B64 => |a, exec| a & exec,
         S_OR_SAVEEXEC_B32 | S_OR_SAVEEXEC_B64 => |a, exec| a | exec,
         S_XOR_SAVEEXEC_B32 | S_XOR_SAVEEXEC_B64 => |a, exec| a ^ exec,

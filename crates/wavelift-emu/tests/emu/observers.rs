@@ -1,8 +1,11 @@
 //! The search for races, the trace, and the counts of instructions and cycles.
 
+use std::io::Write;
+use std::process::{Command, Stdio};
+
 use wavelift_emu::{Device, Stats};
 
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, PROCESSORS};
 
 fn racing(target: &str, body: &str) -> Kernel {
     let mut kernel = Kernel::new(target, body).grid(128, 128).with("group_segment_fixed_size", 512);
@@ -96,7 +99,7 @@ fn waits_and_hints_are_not_instructions_but_take_time() {
 #[test]
 fn the_model_charges_latency_only_where_it_is_exposed() {
     let (load, wait) = ("global_load_dword v2, v31, s[20:21]", "s_waitcnt vmcnt(0)");
-    assert_eq!(cost("gfx942", &format!("{load}|{wait}|{load}|{wait}")).1, 2 * 324 + 4 - 4);
+    assert_eq!(cost("gfx942", &format!("{load}|{wait}|{load}|{wait}")).1, 2 * 324);
     assert_eq!(cost("gfx942", &format!("{load}|{load}|{wait}")).1, 328);
     assert_eq!(cost("gfx1100", "v_mov_b32 v2, 0|v_mov_b32 v3, 0|v_mov_b32 v4, 0").1, 3);
     assert_eq!(cost("gfx1100", "v_mov_b32 v2, 0|v_mov_b32 v3, v2|v_mov_b32 v4, v3").1, 11);
@@ -113,4 +116,44 @@ fn a_plain_load_may_race_only_with_a_compare_and_swap() {
     };
     update("global_atomic_cmpswap v4, v[2:3]").run();
     update("global_atomic_add v4, v3").fault("meets the atomic of wave 0");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn alu_latencies_are_llvms() {
+    let lines = [
+        "v_add_f32 v2, v2, v2",
+        "v_cvt_f32_i32 v2, v2",
+        "v_cvt_f32_ubyte0 v2, v2",
+        "v_exp_f32 v2, v2",
+        "v_mul_lo_u32 v2, v2, v2",
+        "v_lshlrev_b64 v[2:3], 1, v[2:3]",
+        "v_add_f64 v[2:3], v[2:3], v[2:3]",
+        "v_cvt_f32_f64 v2, v[2:3]",
+        "v_rcp_f64 v[2:3], v[2:3]",
+        "s_lshl_b32 s4, s4, 1",
+    ];
+    for processor in PROCESSORS {
+        let mut mca = Command::new("llvm-mca-22")
+            .args([
+                "-mtriple=amdgcn-amd-amdhsa",
+                &format!("-mcpu={processor}"),
+                "-all-views=false",
+                "-instruction-info",
+            ])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        mca.stdin.take().unwrap().write_all(lines.join("\n").as_bytes()).unwrap();
+        let table = String::from_utf8(mca.wait_with_output().unwrap().stdout).unwrap();
+        let latencies: Vec<u64> = table.lines().filter_map(|row| row.split_whitespace().nth(1)?.parse().ok()).collect();
+        let unit = if processor.starts_with("gfx9") { 4 } else { 1 };
+        // The wait keeps gfx1100's transcendentals apart, and on RDNA it fits within every latency.
+        let link =
+            |line| if processor == "gfx1100" { format!("{line}|s_waitcnt_depctr 0xfff|") } else { format!("{line}|") };
+        let modelled =
+            lines.map(|line| cost(processor, &link(line).repeat(3)).1 - cost(processor, &link(line).repeat(2)).1);
+        assert_eq!(modelled[..], latencies.iter().map(|latency| latency * unit).collect::<Vec<_>>(), "{processor}");
+    }
 }
