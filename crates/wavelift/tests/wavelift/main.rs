@@ -10,4 +10,5 @@ mod linking;
 mod lowering;
 mod mir;
 mod output;
+mod run;
 mod support;

@@ -1,0 +1,119 @@
+//! `wavelift run`: its arguments, files and exit status, and the library's emulator.
+
+use wavelift::Format;
+use wavelift::emulator::{Argument, Device, Launch};
+
+use crate::support::{FILL, Folder, compile, options};
+
+/// `out[i] = in[i] + value`, in 32-bit integers.
+const ADD: &str = "define amdgpu_kernel void @add(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %value) {
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %from = getelementptr i32, ptr addrspace(1) %in, i32 %id
+  %to = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  %old = load i32, ptr addrspace(1) %from
+  %new = add i32 %old, %value
+  store i32 %new, ptr addrspace(1) %to
+  ret void
+}
+";
+const RUN: &str = "wavelift run add.hsaco --kernel add --grid 4 --workgroup 4";
+
+fn dwords(values: [u32; 4]) -> Vec<u8> {
+    values.map(u32::to_le_bytes).concat()
+}
+
+fn folder() -> Folder {
+    let folder = Folder::new();
+    folder.write("add.hsaco", compile(ADD, &options("gfx942", Format::CodeObject)).unwrap().bytes);
+    folder.write("x.bin", dwords([1, 2, 3, 4]));
+    folder
+}
+
+/// As `numpy.save` writes it.
+fn npy(fields: &str, data: &[u8]) -> Vec<u8> {
+    [b"\x93NUMPY\x01\x00\x76\x00", format!("{{{fields}, }}{:117}", "").as_bytes().split_at(117).0, b"\n", data].concat()
+}
+
+#[test]
+fn values_are_typed_or_hex_and_results_print_by_row() {
+    let folder = folder();
+    for value in ["i32:-2", "u32:0xfffffffe", "hex:FEffffff", "i16:-2,-1"] {
+        assert_eq!(folder.run(&format!("{RUN} out:-:2x2xi32 in:x.bin {value}")).text(), "-1 0\n1 2\n");
+    }
+    folder.write("zero.bin", [0; 16]);
+    assert_eq!(folder.run(&format!("{RUN} out:-:4xf32 in:zero.bin f32:1.5")).text(), "1.5 1.5 1.5 1.5\n");
+    assert_eq!(folder.pipe(&dwords([1, 2, 3, 4]), &format!("{RUN} out:-:16 in:- i32:1")).bytes(), dwords([2, 3, 4, 5]));
+}
+
+#[test]
+fn numpy_arrays_keep_their_header_and_are_known_by_their_contents() {
+    let folder = folder();
+    let fields = "'descr': '<i4', 'fortran_order': False, 'shape': (2, 2)";
+    folder.write("array", npy(fields, &dwords([0; 4])));
+    folder.run(&format!("{RUN} inout:array in:x.bin i32:1")).bytes();
+    assert_eq!(folder.read("array"), npy(fields, &dwords([2, 3, 4, 5])));
+    folder.run(&format!("{RUN} out:a:b.npy:2x2xi32 in:array i32:1")).bytes();
+    assert!(String::from_utf8_lossy(&folder.read("a:b.npy")).contains("'descr': '<i4'"));
+    assert_eq!(folder.run(&format!("{RUN} out:-:4xi32 in:a:b.npy i32:0")).text(), "3 4 5 6\n");
+    for (from, to, cause) in
+        [("False", "True", "Fortran order"), ("<i4", ">i4", "big-endian"), ("(2, 2)", "(2, 3)", "24 bytes")]
+    {
+        folder.write("array", npy(&fields.replace(from, to), &dwords([0; 4])));
+        folder.run(&format!("{RUN} out:-:16 in:array i32:0")).assert_failed(1, cause);
+    }
+}
+
+#[test]
+fn a_fault_has_status_1_and_leaves_files_as_they_were() {
+    let folder = folder();
+    let ran = folder.run("wavelift run add.hsaco --kernel add --grid 5 --workgroup 5 inout:x.bin out:y.bin:20 i32:1");
+    ran.assert_failed(1, "kernel add, workgroup (0, 0, 0), wave 0, lane 4: a 4-byte store");
+    ran.assert_failed(1, "offset 16 of argument 0 (x.bin), which has 16 bytes");
+    assert_eq!((folder.read("x.bin"), folder.path("y.bin").exists()), (dwords([1, 2, 3, 4]), false));
+    folder.run(&format!("{RUN} out:-:16 in:x.bin i32:1 --instruction-limit 2")).assert_failed(1, "limit of 2");
+    folder.run(&format!("{RUN} out:-:16 in:x.bin i32:1 --device gfx1100")).assert_failed(1, "does not fit gfx1100");
+    folder.run(&format!("{RUN} out:-:16 in:x.bin i64:1")).assert_failed(1, "was given a value of 8 bytes");
+    folder.run(&format!("{RUN} out:-:99999999999 in:x.bin i32:1")).assert_failed(1, "the limit is");
+}
+
+#[test]
+fn a_wrong_call_has_status_2() {
+    let folder = folder();
+    let calls = [
+        ("out:y.bin in:x.bin i32:1", "an output needs a size"),
+        ("out:-:16 x.bin i32:1", "starts with its kind"),
+        ("out:-:16 in:x.bin u8:256", "from 0 to 255"),
+        ("out:-:16 in:x.bin f16:1e9", "too large"),
+        ("out:-:16 in:x.bin hex:123", "two hex digits"),
+        ("out:add.hsaco:16 in:x.bin i32:1", "add.hsaco"),
+        ("out:x.bin:16 inout:./x.bin i32:1", "x.bin"),
+    ];
+    for (arguments, cause) in calls {
+        folder.run(&format!("{RUN} {arguments}")).assert_failed(2, cause);
+    }
+    folder.run("wavelift run add.hsaco --kernel add --grid 4 --workgroup 2,2").assert_failed(2, "more dimensions");
+}
+
+#[test]
+fn stats_count_what_the_trace_shows() {
+    let folder = folder();
+    let trace = folder.run(&format!("{RUN} out:y.bin:16 in:x.bin i32:1 --trace --stats stats.json")).text();
+    let stats: serde_json::Value = serde_json::from_slice(&folder.read("stats.json")).unwrap();
+    let work = trace.lines().filter(|line| !line.contains("s_waitcnt") && !line.contains("s_nop")).count();
+    assert_eq!((&stats["waves"], &stats["instructions"]), (&1.into(), &work.into()));
+    assert!(stats["cycles"].as_u64().unwrap() > 320, "a load's latency is exposed: {stats}");
+}
+
+#[test]
+fn the_library_runs_a_kernel_and_tells_faults_from_refusals() {
+    let mut device = Device::new("gfx1201".parse().unwrap()).unwrap();
+    device.load(&compile(FILL, &options("gfx12-generic", Format::CodeObject)).unwrap().bytes).unwrap();
+    let out = device.allocate("out", &[9], 6).unwrap();
+    let mut launch = Launch::new("fill", &[1], &[1]);
+    assert!(!device.run(&launch).unwrap_err().is_fault());
+    launch.arguments = vec![Argument::Buffer(out), Argument::Value(vec![1, 2, 3, 4])];
+    assert_eq!(device.run(&launch).unwrap().cycles, None);
+    assert_eq!(device.read(out).unwrap(), [1, 2, 3, 4, 0, 0]);
+    launch.arguments[0] = Argument::Null;
+    assert!(device.run(&launch).unwrap_err().is_fault());
+}
