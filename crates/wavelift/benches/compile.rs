@@ -8,6 +8,9 @@ use std::time::{Duration, Instant};
 
 use wavelift::{Input, Options};
 
+/// Makes a module of a given size.
+type Shape = fn(usize) -> String;
+
 const PRELUDE: &str = "target triple = \"amdgcn-amd-amdhsa\"\ndeclare i32 @llvm.amdgcn.workitem.id.x()\n";
 
 /// A kernel whose `body` has the lane's number in `%lane`, and its own element of the buffer at `%at`.
@@ -127,7 +130,7 @@ fn time(ir: &str, threads: usize) -> Duration {
 
 fn main() {
     let folder = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let made = |name: &str, size: usize, make: fn(usize) -> String| {
+    let made = |name: &str, size: usize, make: Shape| {
         let ir = make(size);
         if let Some(folder) = &folder {
             std::fs::write(format!("{folder}/{}-{size}.ll", name.replace(' ', "-")), &ir).unwrap();
@@ -135,7 +138,7 @@ fn main() {
         ir
     };
     println!("a kernel of 20 instructions: {:.1?}", time(&made("block", 15, one_block), 1));
-    let shapes: [(&str, usize, fn(usize) -> String); 5] = [
+    let shapes: [(&str, usize, Shape); 5] = [
         ("block", 50_000, one_block),
         ("branches", 5000, branches),
         ("rounds of 300 live values", 100, live_values),

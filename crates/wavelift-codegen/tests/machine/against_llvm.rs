@@ -126,8 +126,8 @@ fn shared_encodings_mean_the_same_to_llvm_as_mir() {
     let left_out =
         ["s_branch", "s_cbranch", "s_call", "s_setpc", "s_subvector", "s_endpgm", "s_code_end", "v_div_scale"];
     let is_kept = |text: &&str| {
-        !left_out.iter().any(|start| text.starts_with(start))
-            && !(text.starts_with("s_") && text.contains("f16") && text.contains('.'))
+        let has_scalar_half_constant = text.starts_with("s_") && text.contains("f16") && text.contains('.');
+        !has_scalar_half_constant && !left_out.iter().any(|start| text.starts_with(start))
     };
     for target in TARGETS {
         let (isa, table) = (isa(target), shared(&format!("encodings/{target}.tsv")));

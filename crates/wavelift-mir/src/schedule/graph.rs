@@ -194,7 +194,7 @@ impl Graph {
         let mut needed = Traits::empty();
         for (index, inst) in insts.iter().enumerate().rev() {
             let (reads, writes) = implicit_state(isa, function, inst);
-            needed = needed - writes | reads;
+            needed = (needed - writes) | reads;
             if needed.is_empty() || index == 0 {
                 self.starts.push(index as u32);
             }

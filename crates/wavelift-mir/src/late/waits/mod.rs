@@ -88,7 +88,7 @@ impl Inserter {
                 }
             }
             self.wait(&mut counts, at, first.origin, edits);
-            if first.inst.op == Op::S_ENDPGM && !insts[..at].last().is_some_and(|last| last.inst.op == Op::S_SENDMSG) {
+            if first.inst.op == Op::S_ENDPGM && insts[..at].last().is_none_or(|last| last.inst.op != Op::S_SENDMSG) {
                 self.release_vgprs(at, first.origin, edits);
             }
             if info.class != Class::Valu {

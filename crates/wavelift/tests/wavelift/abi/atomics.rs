@@ -77,7 +77,8 @@ fn cases() -> Vec<Case> {
         let lanes = pairs.map(|(old, operand)| [old, operand, integer(op, bits, old, operand) & ones]);
         cases.push(Case { op, ty: format!("i{bits}"), bytes: bits as usize / 8, lanes });
     }
-    let operations: [(_, fn(f32, f32) -> f32); 6] = [
+    type Operation = fn(f32, f32) -> f32;
+    let operations: [(_, Operation); 6] = [
         ("fadd", |a, b| a + b),
         ("fsub", |a, b| a - b),
         ("fmax", f32::max),
