@@ -51,13 +51,15 @@ def measure(code_object: str, arguments: list[str], scratch: Path) -> None:
     def faults(at: int, replacement: str, *flags: str) -> bool:
         (scratch / "mutant.s").write_text("\n".join([*lines[:at], replacement, *lines[at + 1 :]]))
         subprocess.run([WAVELIFT, "asm", scratch / "mutant.s", "-o", scratch / "mutant.hsaco"], check=True)
-        ran = subprocess.run([WAVELIFT, "run", scratch / "mutant.hsaco", *flags, *arguments], capture_output=True)
+        ran = subprocess.run(
+            [WAVELIFT, "run", scratch / "mutant.hsaco", *flags, *arguments], check=False, capture_output=True
+        )
         return ran.returncode != 0
 
     waits = waits_in(lines, kernel)
     if not waits or faults(waits[0], lines[waits[0]]):
         return
-    target = re.search(r"amdhsa--(gfx[\w-]+)", listing).group(1)
+    target = re.findall(r"amdhsa--(gfx[\w-]+)", listing)[0]
     for at in random.Random(listing).sample(waits, min(SAMPLE, len(waits))):
         if faults(at, ""):
             outcome = "caught"
@@ -73,7 +75,7 @@ def measure(code_object: str, arguments: list[str], scratch: Path) -> None:
 
 
 def summarize() -> None:
-    rows = defaultdict(Counter)
+    rows: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for line in LOG.read_text().splitlines():
         target, kind, outcome, *_ = line.split("\t")
         rows[target, kind][outcome] += 1
@@ -94,7 +96,7 @@ def main() -> int:
         case ["run", code_object, *arguments] if "--kernel" in arguments:
             with tempfile.TemporaryDirectory() as scratch:
                 measure(code_object, arguments, Path(scratch))
-            return subprocess.run([WAVELIFT, *sys.argv[1:]]).returncode
+            return subprocess.run([WAVELIFT, *sys.argv[1:]], check=False).returncode
     print(__doc__, file=sys.stderr)
     return 2
 

@@ -139,7 +139,7 @@ pub(crate) fn select(
 ) -> Result<Code, Error> {
     let function = wavelift_lower::lower_function(module, plan, own)?;
     watch.lap("lower");
-    Ok(Code::Virtual(wavelift_lir::to_machine_ir(function, &mut |name| watch.lap(name))))
+    wavelift_lir::to_machine_ir(function, &mut |name| watch.lap(name)).map(Code::Virtual).map_err(located(module, own))
 }
 
 pub(crate) fn run_passes(

@@ -1,14 +1,22 @@
 //! The passes over LIR, in order.
 
-use wavelift_mir::virt;
+use wavelift_mir::{Error, Origin, virt};
 
 use crate::rewrite::remove_dead_code;
 use crate::uniformity::{Uniformity, isolate_loop_results};
 use crate::{Function, cfg, opt, select, tuples, waterfall};
 
+/// Each level of nesting keeps a lane mask alive throughout, so the cost grows with its square.
+const MAX_NESTING: usize = 1024;
+
 /// Turns a function into machine IR. `finished` is told the name of each pass as it ends.
-pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static str)) -> virt::Function {
+///
+/// # Errors
+/// If its control flow is nested too deeply.
+pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static str)) -> Result<virt::Function, Error> {
     let mut cfg = cfg::normalize(&mut function);
+    let depth = cfg.loops.values().map(|each| each.depth.into()).max().unwrap_or(0);
+    check_nesting(depth, "loops inside one another")?;
     tuples::merge_params(&mut function, &cfg);
     let uses = remove_dead_code(&mut function, &cfg);
     finished("normalize-cfg");
@@ -38,9 +46,21 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
     finished("merge-accesses");
 
     let uses = remove_dead_code(&mut function, &cfg);
-    let selected = select::select(&function, &cfg, &uniformity, &uses);
+    let layout = select::Layout::of(&function, &cfg, &uniformity.flow);
+    check_nesting(layout.most_gathering(&uniformity.flow), "targets of divergent jumps that lanes wait for at once")?;
+    let selected = select::select(&function, &cfg, &uniformity, &uses, layout);
     finished("select");
-    selected
+    Ok(selected)
+}
+
+fn check_nesting(count: usize, what: &str) -> Result<(), Error> {
+    if count > MAX_NESTING {
+        return Err(Error {
+            origin: Origin::NONE,
+            message: format!("it has {count} {what}, but the limit is {MAX_NESTING}"),
+        });
+    }
+    Ok(())
 }
 
 fn analyse(function: &mut Function, cfg: &cfg::Cfg) -> Uniformity {

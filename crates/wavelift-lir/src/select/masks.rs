@@ -11,7 +11,9 @@ use wavelift_isa::Op as IsaOp;
 use wavelift_mir::virt::{self, Opcode, Operand, Test};
 
 use super::{Selected, Selector};
-use crate::{Block, Exit, Type, Value};
+use crate::cfg::Cfg;
+use crate::flow::Flow;
+use crate::{Block, Exit, Function, Type, Value};
 
 type MachineBlock = wavelift_mir::Block;
 
@@ -65,16 +67,33 @@ struct Linearizer<'a, 'b> {
     loop_depth: u16,
 }
 
-pub(super) fn linearize(selector: &mut Selector<'_>, selected: Vec<Selected>) {
-    let plans = plan(selector);
+pub(super) fn linearize(selector: &mut Selector<'_>, selected: Vec<Selected>, Layout(plans): Layout) {
     let mut this = Linearizer { selector, selected, plans, carried: SecondaryMap::new(), loop_depth: 0 };
     for block in this.selector.lir.blocks.keys() {
         this.place(block);
     }
 }
 
-fn plan(selector: &Selector<'_>) -> Vec<Plan> {
-    let (lir, cfg, flow) = (selector.lir, selector.cfg, &selector.uniformity.flow);
+/// How each block gets its lanes.
+pub(crate) struct Layout(Vec<Plan>);
+
+impl Layout {
+    pub fn of(lir: &Function, cfg: &Cfg, flow: &Flow) -> Self {
+        Self(plan(lir, cfg, flow))
+    }
+
+    /// The most blocks that may have lanes in an accumulator at one time.
+    pub fn most_gathering(&self, flow: &Flow) -> usize {
+        let mut counts = vec![0; self.0.len()];
+        for index in (0..counts.len()).rev() {
+            let behind = flow.blocks[Block::new(index)].waiting.map_or(0, |waiting| counts[waiting.index()]);
+            counts[index] = behind + usize::from(self.0[index].entry == Entry::Gathered);
+        }
+        counts.into_iter().max().unwrap_or(0)
+    }
+}
+
+fn plan(lir: &Function, cfg: &Cfg, flow: &Flow) -> Vec<Plan> {
     // The furthest block that an edge leads to, first from each block's whole region, then from its part so far.
     let own = |block: Block| lir.blocks[block].exit.edges().iter().map(|edge| edge.target).max().unwrap_or(block);
     let mut so_far: Vec<Block> = lir.blocks.keys().map(own).collect();

@@ -29,6 +29,7 @@ use wavelift_mir::context::{Constraint, Constraints};
 use wavelift_mir::virt::{self, Opcode, Operand};
 
 pub(crate) use machine::scalar_twin;
+pub(crate) use masks::Layout;
 
 use self::operand::{Copies, Demand, Source};
 use crate::cfg::Cfg;
@@ -75,7 +76,13 @@ struct Selector<'a> {
 }
 
 /// Selects machine instructions for `lir`.
-pub(crate) fn select(lir: &Function, cfg: &Cfg, uniformity: &Uniformity, uses: &Uses) -> virt::Function {
+pub(crate) fn select(
+    lir: &Function,
+    cfg: &Cfg,
+    uniformity: &Uniformity,
+    uses: &Uses,
+    layout: Layout,
+) -> virt::Function {
     let subtarget = lir.context.subtarget;
     let size: usize = lir.blocks.values().map(|block| block.insts.len() + 1).sum();
     let mut results = FxHashMap::default();
@@ -112,7 +119,7 @@ pub(crate) fn select(lir: &Function, cfg: &Cfg, uniformity: &Uniformity, uses: &
     selected.reverse();
     let inputs = selector.inputs();
     selected[0].insts.insert(0, inputs);
-    masks::linearize(&mut selector, selected);
+    masks::linearize(&mut selector, selected, layout);
     selector.scatter();
     selector.mir
 }

@@ -107,16 +107,16 @@ impl Selector<'_> {
     }
 
     pub(super) fn bank(&self, value: Value) -> Bank {
-        if self.is_scalar(value) || self.lir[value].ty == Type::BOOL {
-            return Bank::Scalar;
-        }
         match (self.lir[value].op, self.lir.operands(value)) {
+            _ if self.lir[value].ty == Type::BOOL => Bank::Scalar,
+            // A result that nothing uses is still written, but has no level to go by.
             (Op::Result(index), &[parent]) => match self.lir[parent].op {
                 Op::Call(id) | Op::Assembly(id) => {
                     crate::uniformity::bank_of(self.lir.context.constraints[id].defs[usize::from(index)])
                 }
                 _ => Bank::Vector,
             },
+            _ if self.is_scalar(value) => Bank::Scalar,
             _ => Bank::Vector,
         }
     }
@@ -131,7 +131,8 @@ impl Selector<'_> {
         let reg = self.demands[value.index()].reg.expand().unwrap_or_else(|| {
             let reg = self.mir.vregs.push(virt::Class { bank: self.bank(value), dwords });
             self.demands[value.index()].reg = reg.into();
-            self.homes[reg] = self.lir[value].block.into();
+            let writer = if let Op::Result(_) = self.lir[value].op { self.lir.operands(value)[0] } else { value };
+            self.homes[reg] = self.lir[writer].block.into();
             reg
         });
         Operand::Virtual { reg, first: 0, dwords }

@@ -184,3 +184,29 @@ done:
     launch.arguments[1] = Argument::Value(vec![63, 0, 0, 0]);
     assert!(device.run(&launch).unwrap_err().is_fault());
 }
+
+#[test]
+fn too_much_nesting_is_refused_with_the_limit() {
+    let refusal = |blocks: &dyn Fn(i32) -> String, end: &str| {
+        let body: String = (0..1100).map(blocks).collect();
+        let ir = format!(
+            "declare i32 @llvm.amdgcn.workitem.id.x()
+define amdgpu_kernel void @k(ptr addrspace(1) %out) {{
+  %lane = call i32 @llvm.amdgcn.workitem.id.x()
+  br label %b0
+{body}{end}}}"
+        );
+        compile(&ir, &options("gfx942", Format::CodeObject)).unwrap_err().to_string()
+    };
+    let test = |at| {
+        format!("%v{at} = load volatile i32, ptr addrspace(1) %out\n%c{at} = icmp ne i32 %lane, %v{at}\nbr i1 %c{at}")
+    };
+    let nest = |at| format!("b{at}:\nbr label %b{}\nj{at}:\n{}, label %b{at}, label %j{}\n", at + 1, test(at), at - 1);
+    let message = refusal(&nest, "b1100:\nbr label %j1099\nj-1:\nret void\n");
+    assert!(message.contains("@k: it has 1100 loops inside one another, but the limit is 1024"), "{message}");
+
+    let leave = |at| format!("x{at}:\nstore volatile i32 {at}, ptr addrspace(1) %out\nret void\n");
+    let exits = |at| format!("b{at}:\n{}, label %b{}, label %x{at}\n{}", test(at), (at + 1) % 1100, leave(at));
+    let message = refusal(&exits, "");
+    assert!(message.contains("that lanes wait for at once, but the limit is 1024"), "{message}");
+}

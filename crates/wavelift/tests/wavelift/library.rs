@@ -77,3 +77,19 @@ fn timing_names_each_step_once_and_changes_no_code() {
         assert_eq!(timed.times.iter().filter(|time| time.0 == step).count(), 1, "{step}");
     }
 }
+
+#[test]
+fn results_that_nothing_uses_stay_in_their_own_bank() {
+    let module = r#"define amdgpu_kernel void @k(ptr addrspace(1) %out, i32 %x) {
+  %tied = call i32 asm sideeffect "v_not_b32 $0, $0", "=v,0"(i32 %x)
+  %pair = call { i32, i32 } @llvm.amdgcn.permlane32.swap(i32 %x, i32 7, i1 false, i1 false)
+  %first = extractvalue { i32, i32 } %pair, 0
+  store i32 %first, ptr addrspace(1) %out
+  ret void
+}"#;
+    let assembly = String::from_utf8(compile(module, &options("gfx950", Format::Assembly)).unwrap().bytes).unwrap();
+    for mnemonic in ["v_not_b32", "v_permlane32_swap_b32"] {
+        let line = assembly.lines().find(|line| line.contains(mnemonic)).unwrap();
+        assert_eq!(line.matches(" v").count(), 2, "{line}");
+    }
+}
