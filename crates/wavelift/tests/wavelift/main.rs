@@ -11,4 +11,5 @@ mod lowering;
 mod mir;
 mod output;
 mod run;
+mod settings;
 mod support;
