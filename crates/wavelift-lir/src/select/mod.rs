@@ -273,7 +273,8 @@ impl Selector<'_> {
 
     fn inputs(&mut self) -> virt::Inst {
         let (mut defs, mut constraints) = (Vec::new(), Constraints::default());
-        for &value in &self.lir.blocks[Block::ENTRY].insts {
+        // Passes that split the entry block may have left an input in a later part of it.
+        for value in self.lir.insts.keys() {
             if let Op::Input(reg) = self.lir[value].op
                 && self.is_needed(value)
             {

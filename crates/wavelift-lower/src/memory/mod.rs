@@ -216,7 +216,7 @@ impl Lowering<'_> {
         let mut done = 0;
         while done < bytes {
             let place = self.advance(start, done.into());
-            let size = self.access_size(place, bytes - done);
+            let size = self.piece_size(place, done, bytes);
             let piece = self.load_once(place, size);
             match dwords.last_mut() {
                 Some(last) if done % 4 != 0 => {
@@ -235,12 +235,19 @@ impl Lowering<'_> {
         let mut done = 0;
         while done < bytes {
             let place = self.advance(start, done.into());
-            let size = self.access_size(place, bytes - done);
+            let size = self.piece_size(place, done, bytes);
             let rest = &dwords[done as usize / 4..];
             let piece = if size < 4 { self.lshr(rest[0], done % 4 * 8) } else { self.join(&rest[..size as usize / 4]) };
             self.store_once(place, piece, size);
             done += size;
         }
+    }
+
+    /// The size of the next piece of a value of `bytes`, at `place`. One that starts within a dword of the value stays
+    /// within it, however well the address is aligned there.
+    fn piece_size(&self, place: Place, done: u32, bytes: u32) -> u32 {
+        let room = if done.is_multiple_of(4) { u32::MAX } else { 4 - done % 4 };
+        self.access_size(place, room.min(bytes - done))
     }
 
     /// The most of `bytes` that one instruction should access at `place`.

@@ -10,6 +10,7 @@ mod linking;
 mod lowering;
 mod mir;
 mod output;
+mod reduced;
 mod run;
 mod settings;
 mod support;

@@ -1,0 +1,47 @@
+//! Cases reduced from random programs.
+
+use wavelift::Format;
+use wavelift::emulator::{Argument, Device, Launch};
+
+use crate::support::{compile, options};
+
+/// The first dwords of `%out` after two workgroups of two work-items have run `body`.
+#[track_caller]
+fn check(body: &str, expected: &[u32]) {
+    let ir = format!("define amdgpu_kernel void @k(ptr addrspace(1) %out) {{\n{body}\nret void\n}}");
+    for target in ["gfx942", "gfx1100"] {
+        let mut device = Device::default();
+        device.load(&compile(&ir, &options(target, Format::CodeObject)).unwrap().bytes).unwrap();
+        let out = device.allocate("out", &[], 4 * expected.len() as u64).unwrap();
+        let mut launch = Launch::new("k", &[4], &[2]);
+        launch.arguments = vec![Argument::Buffer(out)];
+        device.run(&launch).unwrap();
+        let bytes: Vec<u8> = expected.iter().flat_map(|dword| dword.to_le_bytes()).collect();
+        assert_eq!(device.read(out).unwrap(), bytes, "{target}");
+    }
+}
+
+#[test]
+fn an_id_may_first_be_read_after_a_reduced_atomic() {
+    let body = "%old = atomicrmw add ptr addrspace(1) %out, i32 5 syncscope(\"agent\") monotonic
+        %group = call i32 @llvm.amdgcn.workgroup.id.x()
+        %index = add i32 %group, 1
+        %at = getelementptr i32, ptr addrspace(1) %out, i32 %index
+        store i32 %index, ptr addrspace(1) %at";
+    check(body, &[20, 1, 2]);
+}
+
+#[test]
+fn a_misaligned_access_to_a_promoted_array_straddles_its_dwords() {
+    let body = "%array = alloca [4 x i32], align 16, addrspace(5)
+        store <4 x i32> zeroinitializer, ptr addrspace(5) %array
+        %at = getelementptr inbounds i8, ptr addrspace(5) %array, i32 6
+        store i64 u0x0807060504030201, ptr addrspace(5) %at, align 1
+        %whole = load <4 x i32>, ptr addrspace(5) %array
+        store <4 x i32> %whole, ptr addrspace(1) %out
+        %from = getelementptr inbounds i8, ptr addrspace(5) %array, i32 7
+        %part = load i64, ptr addrspace(5) %from, align 1
+        %rest = getelementptr i8, ptr addrspace(1) %out, i32 16
+        store i64 %part, ptr addrspace(1) %rest";
+    check(body, &[0, 0x0201_0000, 0x0605_0403, 0x0807, 0x0504_0302, 0x0008_0706]);
+}
