@@ -45,3 +45,17 @@ fn a_misaligned_access_to_a_promoted_array_straddles_its_dwords() {
         store i64 %part, ptr addrspace(1) %rest";
     check(body, &[0, 0x0201_0000, 0x0605_0403, 0x0807, 0x0504_0302, 0x0008_0706]);
 }
+
+#[test]
+fn a_write_to_the_high_half_of_vcc_leaves_the_low_half_pending_on_gfx12() {
+    let ir = r#"define amdgpu_kernel void @k() {
+  call void asm sideeffect "v_cndmask_b32 v1, 0, v0, vcc_lo
+    v_cmp_le_u32 vcc_lo, 1, v0
+    s_mov_b32 vcc_hi, 0
+    v_lshrrev_b64 v[1:2], v0, vcc", "~{v0},~{v1},~{v2},~{vcc}"()
+  ret void
+}"#;
+    let assembly = String::from_utf8(compile(ir, &options("gfx1201", Format::Assembly)).unwrap().bytes).unwrap();
+    let before_shift = assembly.split("v_lshrrev_b64").next().unwrap();
+    assert!(before_shift.contains("depctr_va_vcc(0)"), "{assembly}");
+}

@@ -104,9 +104,9 @@ pub(super) fn run(function: &mut Function) {
                         writes.exposed |= whole_pairs(read);
                     }
                     let written = scalar_writes(&first.inst, info, wave) & writes.exposed & !IMMUNE;
-                    if written & VCC != 0 {
-                        (writes.by_scalar, writes.by_vector) = (writes.by_scalar & !VCC, writes.by_vector & !VCC);
-                    }
+                    // A write to one half of VCC replaces what is pending for that half alone.
+                    writes.by_scalar &= !(written & VCC);
+                    writes.by_vector &= !(written & VCC);
                     *if is_vector { &mut writes.by_vector } else { &mut writes.by_scalar } |= written;
                 }
                 _ => {}
