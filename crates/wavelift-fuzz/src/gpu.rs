@@ -42,6 +42,9 @@ impl fmt::Display for Target {
 pub enum Compiler {
     /// This project, with its verifiers on.
     Wavelift,
+    /// The same, after its middle end.
+    #[value(skip)]
+    Optimizing,
     /// `llc-22` and `ld.lld-22`, which tests the generator and the emulator.
     Llvm,
 }
@@ -98,7 +101,9 @@ impl Target {
     pub fn check(&self, program: &Program, compiler: Compiler, expected: &[u8]) -> Result<(), Failure> {
         let attempt = || {
             let code_object = match compiler {
-                Compiler::Wavelift => self.compile(program).map_err(|error| error.to_string()),
+                Compiler::Wavelift | Compiler::Optimizing => {
+                    self.compile(program, compiler).map_err(|error| error.to_string())
+                }
                 Compiler::Llvm => self.compile_with_llvm(program).map_err(|error| error.to_string()),
             };
             let output = self.run(program, &code_object.map_err(Failure::Refused)?);
@@ -112,10 +117,14 @@ impl Target {
         })
     }
 
-    fn compile(&self, program: &Program) -> Result<Vec<u8>, wavelift_ir::Error> {
+    fn compile(&self, program: &Program, compiler: Compiler) -> Result<Vec<u8>, wavelift_ir::Error> {
         let mut options = wavelift_codegen::Options { verify: true, jobs: 1, ..Default::default() };
         options.lower.target = Some(self.id);
-        let module = wavelift_ir::read(self.text(program).as_bytes(), "kernel.ll")?;
+        let mut module = wavelift_ir::read(self.text(program).as_bytes(), "kernel.ll")?;
+        if compiler == Compiler::Optimizing {
+            let options = wavelift_opt::Options { verify: true, ..Default::default() };
+            wavelift_opt::optimize(&mut module, &options, &mut |_| {})?;
+        }
         Ok(wavelift_codegen::compile(module, &options, &mut Default::default())?.bytes)
     }
 

@@ -32,6 +32,9 @@ struct Args {
     /// Who compiles the kernels
     #[arg(long, value_enum, default_value_t = Compiler::Wavelift)]
     compiler: Compiler,
+    /// Run wavelift's middle end first
+    #[arg(long, conflicts_with = "compiler")]
+    optimize: bool,
     /// Reduce the smallest failing program of each kind before saving it
     #[arg(long)]
     reduce: bool,
@@ -70,7 +73,11 @@ struct Case {
 }
 
 fn main() -> ExitCode {
-    match run(&Args::parse()) {
+    let mut args = Args::parse();
+    if args.optimize {
+        args.compiler = Compiler::Optimizing;
+    }
+    match run(&args) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -158,8 +165,9 @@ fn save(args: &Args, case: &Case) -> io::Result<(PathBuf, Failure)> {
         program.value_arguments().into_iter().map(|bytes| bytes.iter().map(|byte| format!("{byte:02x}")).collect());
     let values: String = values.map(|digits: String| format!(" hex:{digits}")).collect();
     let (id, grid, workgroup) = (case.target.id(), program.grid_size(), program.workgroup_size());
+    let flag = if args.optimize { " --optimize" } else { "" };
     let header = format!(
-        "; {}\n; wavelift compile {name}.ll --target {id} && cp {name}.zeros out.bin && wavelift run {name}.hsaco \
+        "; {}\n; wavelift compile {name}.ll --target {id}{flag} && cp {name}.zeros out.bin && wavelift run {name}.hsaco \
          --kernel main --grid {grid} --workgroup {workgroup} inout:out.bin in:input.bin{values} \
          && cmp out.bin {name}.expected\n",
         failure.to_string().replace('\n', "\n; ")

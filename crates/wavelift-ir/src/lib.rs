@@ -8,6 +8,7 @@ mod attributes;
 mod bitcode;
 mod body;
 mod constants;
+mod dominators;
 mod error;
 mod instruction;
 mod interner;
@@ -28,6 +29,7 @@ mod verify;
 pub use attributes::{Attr, AttrList, AttrListData, AttrSet, AttributeTable, Attributes, MemoryEffects};
 pub use body::{Block, Body, Inst, List, Value, ValueKind};
 pub use constants::{Const, Constant, Constants, InlineAsm};
+pub use dominators::Dominators;
 pub use error::Error;
 pub use instruction::{
     Access, Align, AtomicOp, BinaryOp, CallingConv, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op,
@@ -39,4 +41,4 @@ pub use metadata::{Attachments, Location, Md, MdKind, Metadata, MetadataTable};
 pub use module::{Function, Global, GlobalData, GlobalKind, Linkage, Module, Variable, Visibility};
 pub use read::{Library, read};
 pub use types::{Type, TypeKind, Types, address_space};
-pub use verify::verify;
+pub use verify::{verify, verify_global};

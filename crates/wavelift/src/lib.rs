@@ -102,8 +102,12 @@ pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error>
         if options.start_after.is_some() || options.only_passes.is_some() {
             return Err(Error::in_options("starting after a pass, or running only some, needs an input that is MIR"));
         }
-        let module = linking::read(inputs, options)?;
+        let mut module = linking::read(inputs, options)?;
         watch.lap("read");
+        if options.optimize {
+            wavelift_opt::optimize(&mut module, &options.for_optimizer(), &mut |pass| watch.lap(pass))
+                .map_err(failed)?;
+        }
         match options.format {
             Format::Ir => return text(module.to_string()),
             Format::Mir => {

@@ -22,6 +22,8 @@ pub struct Options {
     /// It may turn a module's 5 into 6 or back. Between 4 and the others it is an error, because the IR has the offsets
     /// of the hidden arguments built in.
     pub code_object_version: Option<CodeObjectVersion>,
+    /// Run the middle end after linking: for IR that no optimizer has seen, such as that of `clang -O0` or tinygrad.
+    pub optimize: bool,
     /// How many leading kernel arguments arrive in SGPRs even if they are not `inreg`; `u32::MAX` is all that fit.
     /// Processors that cannot preload ignore it.
     pub preload_kernargs: u32,
@@ -47,6 +49,7 @@ impl Default for Options {
             target: None,
             format: Format::CodeObject,
             code_object_version: None,
+            optimize: false,
             preload_kernargs: 0,
             spill_sgprs_to_memory: false,
             threads: NonZeroUsize::MIN,
@@ -80,6 +83,11 @@ impl Options {
         wavelift_codegen::Options { lower: self.for_lowering(), format, jobs: self.threads.get(), verify: self.verify }
     }
 
+    pub(crate) fn for_optimizer(&self) -> wavelift_opt::Options {
+        let code_object_version = self.code_object_version.map(|version| version as u8);
+        wavelift_opt::Options { code_object_version, verify: self.verify }
+    }
+
     pub(crate) fn for_lowering(&self) -> wavelift_lower::Options {
         wavelift_lower::Options {
             target: self.target.map(|target| target.0),
@@ -101,7 +109,7 @@ pub enum Format {
     Relocatable,
     /// Assembly in LLVM's syntax.
     Assembly,
-    /// The IR as wavelift read it, as text.
+    /// The IR as text, after linking and [`Options::optimize`].
     Ir,
     /// Machine IR in LLVM's MIR format, which is an input too.
     Mir,

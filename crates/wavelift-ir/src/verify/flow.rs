@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 
-use super::dominators::Dominators;
+use crate::Dominators;
 use crate::typing::Checked;
 use crate::{Block, Body, Inst, List, Op, Value, ValueKind};
 

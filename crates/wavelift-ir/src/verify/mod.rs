@@ -1,7 +1,6 @@
 //! Checks everything that later stages rely on. It takes O(n log n) time for n instructions and edges.
 
 mod calls;
-mod dominators;
 mod flow;
 mod instructions;
 
@@ -21,6 +20,11 @@ use crate::{Const, Constant, Error, Function, Global, GlobalKind, Linkage, Modul
 pub fn verify(module: &Module) -> Result<(), Error> {
     let mut verifier = Verifier::default();
     module.symbols.iter().try_for_each(|&global| verifier.global(module, global))
+}
+
+/// [`verify`] for one function, variable or alias.
+pub fn verify_global(module: &Module, global: Global) -> Result<(), Error> {
+    Verifier::default().global(module, global)
 }
 
 /// Buffers that are reused from one function to the next.

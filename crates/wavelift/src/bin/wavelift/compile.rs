@@ -21,6 +21,9 @@ pub struct Args {
     /// A folder with ROCm's device libraries (ocml.bc and others), to link after any --link
     #[arg(long, value_name = "DIR")]
     device_libs: Option<PathBuf>,
+    /// Optimize the IR first, for front ends that do not
+    #[arg(long)]
+    optimize: bool,
     /// A target ID, such as gfx1100 or gfx90a:sramecc+:xnack- [default: the module's target-cpu]
     #[arg(long, value_name = "ID")]
     target: Option<Target>,
@@ -70,7 +73,7 @@ enum Emit {
     Obj,
     /// Assembly
     Asm,
-    /// The IR as it was read
+    /// The IR, after linking and --optimize
     Ir,
     /// Machine IR in LLVM's MIR format
     Mir,
@@ -169,6 +172,7 @@ fn options(args: &Args) -> Options {
     options.code_object_version = args.code_object_version;
     options.preload_kernargs = args.preload_kernargs.unwrap_or(0);
     options.spill_sgprs_to_memory = args.spill_sgprs_to_memory;
+    options.optimize = args.optimize;
     options.verify = args.verify;
     options.time_passes = args.time_passes;
     options.stop_after = args.stop_after;

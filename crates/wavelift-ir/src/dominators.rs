@@ -2,12 +2,13 @@
 
 use cranelift_entity::EntityRef;
 
-use crate::{Block, Body};
+use crate::Block;
 
 const NONE: u32 = u32::MAX;
 
+/// The dominator tree of a graph whose root is [`Block::ENTRY`]. It keeps its buffers from one graph to the next.
 #[derive(Default)]
-pub(super) struct Dominators {
+pub struct Dominators {
     /// Each block's position in a depth-first preorder, or `NONE` if it is unreachable.
     number: Vec<u32>,
     /// Indexed by that position, as are all links in a node.
@@ -33,8 +34,14 @@ struct Node {
 }
 
 impl Dominators {
-    pub(super) fn compute<'a>(&mut self, body: &Body, predecessors: impl Fn(Block) -> &'a [Block]) {
-        self.number_depth_first(body);
+    /// Analyses a graph of `count` blocks.
+    pub fn compute<'a>(
+        &mut self,
+        count: usize,
+        successors: impl Fn(Block) -> &'a [Block],
+        predecessors: impl Fn(Block) -> &'a [Block],
+    ) {
+        self.number_depth_first(count, successors);
         for node in (1..self.nodes.len()).rev() {
             let mut semidominator = node as u32;
             for predecessor in predecessors(self.nodes[node].block) {
@@ -64,21 +71,26 @@ impl Dominators {
         self.assign_intervals();
     }
 
-    pub(super) fn is_reachable(&self, block: Block) -> bool {
+    /// The nearest other block that dominates a reachable one. That of the entry is the entry.
+    pub fn immediate(&self, block: Block) -> Block {
+        self.nodes[self.nodes[self.number[block.index()] as usize].dominator as usize].block
+    }
+
+    pub(crate) fn is_reachable(&self, block: Block) -> bool {
         self.number[block.index()] != NONE
     }
 
     /// Whether every path from the entry to `block`, which must be reachable, passes through `dominator`.
     #[inline]
-    pub(super) fn dominates(&self, dominator: Block, block: Block) -> bool {
+    pub(crate) fn dominates(&self, dominator: Block, block: Block) -> bool {
         let entry = self.nodes[self.number[block.index()] as usize].entry;
         let outer = self.nodes.get(self.number[dominator.index()] as usize);
         outer.is_some_and(|outer| entry.wrapping_sub(outer.entry) < outer.size)
     }
 
-    fn number_depth_first(&mut self, body: &Body) {
+    fn number_depth_first<'a>(&mut self, count: usize, successors: impl Fn(Block) -> &'a [Block]) {
         self.number.clear();
-        self.number.resize(body.block_count(), NONE);
+        self.number.resize(count, NONE);
         self.nodes.clear();
         self.stack.push((Block::ENTRY.as_u32(), 0));
         while let Some((block, parent)) = self.stack.pop() {
@@ -99,7 +111,7 @@ impl Dominators {
                 entry: 0,
                 size: 1,
             });
-            self.stack.extend(body.successors(block).iter().map(|successor| (successor.as_u32(), number)));
+            self.stack.extend(successors(block).iter().map(|successor| (successor.as_u32(), number)));
         }
     }
 
