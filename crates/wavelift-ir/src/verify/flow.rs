@@ -101,8 +101,11 @@ impl Flow {
         }
         edges.clear();
         edges.resize(body.block_count(), (0, None));
-        dominators
-            .compute(body, |block| &predecessors[first[block.index()] as usize..first[block.index() + 1] as usize]);
+        dominators.compute(
+            body.block_count(),
+            |block| body.successors(block),
+            |block| &predecessors[first[block.index()] as usize..first[block.index() + 1] as usize],
+        );
     }
 
     fn predecessors_of(&self, block: Block) -> &[Block] {
