@@ -37,6 +37,8 @@ pub enum Argument {
     Value(Vec<u8>),
     /// A pointer to the start of a buffer.
     Buffer(Buffer),
+    /// A pointer to this many bytes past the start of a buffer.
+    BufferAt(Buffer, u64),
     /// An OpenCL `__local` pointer to this many bytes.
     Local(u32),
     /// A null pointer.
@@ -160,6 +162,7 @@ impl Device {
         let arguments = launch.arguments.iter().map(|argument| match argument {
             Argument::Value(bytes) => emu::Argument::Value(bytes.clone()),
             Argument::Buffer(buffer) => emu::Argument::Buffer(buffer.0),
+            Argument::BufferAt(buffer, offset) => emu::Argument::Buffer(buffer.0.at(*offset)),
             Argument::Local(bytes) => emu::Argument::Local(*bytes),
             Argument::Null => emu::Argument::Null,
         });

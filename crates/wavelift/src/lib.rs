@@ -18,14 +18,17 @@
 //!
 //! # Cargo features
 //!
-//! `cli` is on by default and builds the `wavelift` command with its assembler and inspection tools. It turns on
-//! `emulator`, which adds the module of that name. With `default-features = false` only the compiler is built.
+//! With `default-features = false` only the compiler is built. `emulator` and `inspect` each add the module of that
+//! name. `cli`, which is on by default, turns both on and builds the `wavelift` command.
 
 #[cfg(feature = "emulator")]
 pub mod emulator;
 mod error;
+#[cfg(feature = "inspect")]
+pub mod inspect;
 mod linking;
 mod options;
+mod overrides;
 mod report;
 
 pub use error::{Error, ErrorKind};
@@ -87,6 +90,9 @@ pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error>
                 "{} is MIR, which cannot be linked with other inputs",
                 input.name
             )));
+        }
+        if options.contract || !options.features.is_empty() {
+            return Err(Error::in_options("features and contraction apply to IR, and MIR has both fixed"));
         }
         let document = wavelift_mir_text::read(input.contents, input.name, &for_codegen.lower)
             .map_err(|error| Error::in_ir(ErrorKind::Input, error))?;

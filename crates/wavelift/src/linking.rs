@@ -3,7 +3,7 @@
 use wavelift_ir::{Attributes, Library, Module};
 use wavelift_target::{Processor, WaveSize};
 
-use crate::{Error, ErrorKind, Input, Options};
+use crate::{Error, ErrorKind, Input, Options, overrides};
 
 /// The name of the generated library, in messages.
 const CONTROLS: &str = "<device library controls>";
@@ -16,7 +16,12 @@ pub(crate) fn read(inputs: &[Input<'_>], options: &Options) -> Result<Module, Er
     }
     let modules = modules.iter().map(|input| wavelift_ir::read(input.contents, input.name));
     let module = modules.collect::<Result<_, _>>().and_then(|modules| wavelift_ir::link(modules, Vec::new()));
-    let module = module.map_err(in_input)?;
+    let mut module = module.map_err(in_input)?;
+    // What is taken from libraries inherits the features, and keeps the rounding that its algorithms were written for.
+    overrides::add_features(&mut module, &options.features)?;
+    if options.contract {
+        overrides::allow_contraction(&mut module);
+    }
     if libraries.is_empty() {
         return Ok(module);
     }
@@ -44,7 +49,8 @@ fn controls(module: &Module, options: &Options) -> String {
     ];
     let given = options.for_lowering().target.map(|target| target.processor);
     if let Some(processor) = given.or_else(|| Processor::named(string("target-cpu")).ok()) {
-        let asks_for_wave64 = string("target-features").split(',').any(|feature| feature == "+wavefrontsize64");
+        let last_word = string("target-features").rsplit(',').find(|feature| feature.ends_with("wavefrontsize64"));
+        let asks_for_wave64 = last_word.is_some_and(|feature| feature.trim().starts_with('+'));
         let is_wave64 = u64::from(asks_for_wave64 || processor.default_wave() == WaveSize::Wave64);
         constants.extend([("wavefrontsize64", "i8", is_wave64), ("wavefrontsize_log2", "i32", 5 + is_wave64)]);
         constants.extend(isa_version(processor).map(|version| ("ISA_version", "i32", version)));

@@ -15,6 +15,11 @@ use crate::Error;
 pub struct Options {
     /// The GPU. Without one it comes from the functions' `target-cpu` attributes.
     pub target: Option<Target>,
+    /// Modes for every function, as `llc -mattr` takes them: `+cumode,+wavefrontsize64`. They override a function's own
+    /// `target-features`. The names are `cumode`, `tgsplit`, `wavefrontsize32`, `wavefrontsize64`, `xnack` and `sramecc`.
+    pub features: String,
+    /// Fuse multiplications with additions as if all had the `contract` flag. Libraries are left as they are.
+    pub contract: bool,
     /// What to make.
     pub format: Format,
     /// The version of the code object. Without one it comes from the module's flag, and else it is 6.
@@ -47,6 +52,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             target: None,
+            features: String::new(),
+            contract: false,
             format: Format::CodeObject,
             code_object_version: None,
             optimize: false,
@@ -99,7 +106,7 @@ impl Options {
     }
 }
 
-/// What [`compile`](crate::compile) makes.
+/// What [`compile`](crate::compile) makes. It parses from `hsaco`, `obj`, `asm`, `ir` or `mir`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
@@ -113,6 +120,23 @@ pub enum Format {
     Ir,
     /// Machine IR in LLVM's MIR format, which is an input too.
     Mir,
+}
+
+impl FromStr for Format {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name.trim() {
+            "hsaco" => Ok(Self::CodeObject),
+            "obj" => Ok(Self::Relocatable),
+            "asm" => Ok(Self::Assembly),
+            "ir" => Ok(Self::Ir),
+            "mir" => Ok(Self::Mir),
+            _ => Err(Error::in_options(format_args!(
+                "there is no format {name:?}; the formats are hsaco, obj, asm, ir and mir"
+            ))),
+        }
+    }
 }
 
 /// A pass over machine IR. It parses from and displays as its name, such as `prologepilog`.
@@ -149,7 +173,7 @@ impl fmt::Debug for Pass {
     }
 }
 
-/// A version of the code object format.
+/// A version of the code object format. It parses from its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum CodeObjectVersion {
@@ -159,6 +183,21 @@ pub enum CodeObjectVersion {
     V5 = 5,
     /// Adds generic targets.
     V6 = 6,
+}
+
+impl FromStr for CodeObjectVersion {
+    type Err = Error;
+
+    fn from_str(number: &str) -> Result<Self, Error> {
+        match number.trim() {
+            "4" => Ok(Self::V4),
+            "5" => Ok(Self::V5),
+            "6" => Ok(Self::V6),
+            _ => Err(Error::in_options(format_args!(
+                "code object version {number:?} is not supported; the choices are 4, 5 and 6"
+            ))),
+        }
+    }
 }
 
 /// A processor that wavelift compiles for, with its xnack and sramecc settings.

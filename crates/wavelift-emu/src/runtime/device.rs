@@ -21,6 +21,12 @@ impl Buffer {
     pub fn address(self) -> u64 {
         self.address
     }
+
+    /// A pointer into it, for a kernel argument.
+    #[must_use]
+    pub fn at(self, offset: u64) -> Self {
+        Self { address: self.address.wrapping_add(offset) }
+    }
 }
 
 /// An emulated GPU. The default one becomes whatever the code objects that it loads need.

@@ -4,6 +4,7 @@ mod abi;
 mod binaries;
 mod command;
 mod control_flow;
+mod embedding;
 mod examples;
 mod library;
 mod linking;
