@@ -40,6 +40,9 @@ LEFT_OUT = (
     "amdgcn.interp.",
     "amdgcn.cs.",
 )
+# From LLVM 23, for Triton. Each asynchronous load has the signature of the plain one.
+NEWER_ROWS = ["amdgcn.asyncmark\t\t\tw", "amdgcn.wait.asyncmark\t\ti16!\tw"]
+LOADS_TO_LDS = ("load.lds", "amdgcn.load.to.lds")
 OVERLOADS = {"Any": "any", "iAny": "int", "fAny": "float", "vAny": "vector", "pAny": "ptr"}
 
 
@@ -77,12 +80,14 @@ def row(records: Record, name: str, intrinsic: Record) -> str:
 def main() -> None:
     command = ["llvm-tblgen-22", "--dump-json", "-I", INCLUDE, f"{INCLUDE}/llvm/IR/Intrinsics.td"]
     records = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-    rows = []
+    rows = list(NEWER_ROWS)
     for key in records["!instanceof"]["Intrinsic"]:
         intrinsic = records[key]
         name = intrinsic["LLVMName"].removeprefix("llvm.") or key.removeprefix("int_").replace("_", ".")
         if intrinsic["TargetPrefix"] in ("", "amdgcn") and not name.startswith(LEFT_OUT):
             rows.append(row(records, name, intrinsic))
+            if name.endswith(LOADS_TO_LDS):
+                rows.append(row(records, name.replace(".load.", ".load.async."), intrinsic))
     print("\n".join(sorted(rows)))
 
 

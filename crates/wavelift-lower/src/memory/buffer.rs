@@ -53,7 +53,7 @@ impl BufferIntrinsic {
             return Some(match name {
                 "make.buffer.rsrc" => MakeResource,
                 "s.buffer.load" => ScalarLoad,
-                "global.load.lds" | "load.to.lds" => PointerLoadToLds,
+                "global.load.lds" | "load.to.lds" | "global.load.async.lds" | "load.async.to.lds" => PointerLoadToLds,
                 "ds.read.tr4.b64" => Transposing(Isa::DS_READ_B64_TR_B4),
                 "ds.read.tr6.b96" => Transposing(Isa::DS_READ_B96_TR_B6),
                 "ds.read.tr8.b64" => Transposing(Isa::DS_READ_B64_TR_B8),
@@ -67,7 +67,7 @@ impl BufferIntrinsic {
         Some(match rest.strip_prefix("ptr.").unwrap_or(rest) {
             "buffer.load" | "atomic.buffer.load" => Load { is_indexed },
             "buffer.store" => Store { is_indexed },
-            "buffer.load.lds" => LoadToLds { is_indexed },
+            "buffer.load.lds" | "buffer.load.async.lds" => LoadToLds { is_indexed },
             "buffer.atomic.fadd" => Atomic { is_indexed, op: Isa::BUFFER_ATOMIC_ADD_F32 },
             "buffer.atomic.sub.clamp.u32" => Atomic { is_indexed, op: Isa::BUFFER_ATOMIC_CSUB },
             rest if rest.starts_with("buffer.atomic.") => {

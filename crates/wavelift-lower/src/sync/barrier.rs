@@ -9,6 +9,7 @@ use wavelift_isa::Op::{
 };
 use wavelift_isa::{self as isa, Bank};
 use wavelift_lir::{Op, Predicate, Type, Value};
+use wavelift_mir::WaitFor;
 use wavelift_mir::context::{Constraint, Constraints};
 
 use crate::error::{Result, unsupported};
@@ -25,6 +26,10 @@ pub(crate) enum SyncIntrinsic {
     Signal,
     SignalIsFirst,
     Wait,
+    /// Ends a group of asynchronous loads to LDS.
+    AsyncMark,
+    /// Waits for all but the newest of those groups.
+    AsyncWait,
     /// An instruction on the LDS counter that M0 points to.
     Counter(isa::Op),
     /// An instruction without operands.
@@ -39,6 +44,8 @@ impl SyncIntrinsic {
             "s.barrier.signal" => Self::Signal,
             "s.barrier.signal.isfirst" => Self::SignalIsFirst,
             "s.barrier.wait" => Self::Wait,
+            "asyncmark" => Self::AsyncMark,
+            "wait.asyncmark" => Self::AsyncWait,
             "ds.append" => Self::Counter(DS_APPEND),
             "ds.consume" => Self::Counter(DS_CONSUME),
             "s.dcache.inv" => Self::CacheControl(S_DCACHE_INV),
@@ -66,6 +73,9 @@ impl Lowering<'_> {
             }
             SyncIntrinsic::Signal => self.signal(barrier)?,
             SyncIntrinsic::Wait => self.wait_at(barrier)?,
+            // Waiting for every group is always enough, so the groups need not be told apart.
+            SyncIntrinsic::AsyncMark => {}
+            SyncIntrinsic::AsyncWait => self.wait(WaitFor::LDS_DMA),
             SyncIntrinsic::SignalIsFirst => {
                 let is_first = self.signal_is_first(barrier)?;
                 self.define(inst, &[is_first]);

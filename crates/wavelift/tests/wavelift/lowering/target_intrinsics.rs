@@ -100,8 +100,30 @@ fn loads_straight_to_lds() {
         %offset = shl i32 %lane, 3
         call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %buffer, ptr addrspace(3) @lds, i32 4, i32 %offset, i32 0, i32 0, i32 0)";
     for load in [global, buffer] {
-        check_wave(&["gfx90a", "gfx942", "gfx1030"], &format!("{load}\n{read}"), |lane, x| x[lane] & 0xffff_ffff);
+        let plain = format!("{load}\n{read}");
+        let asynchronous = plain
+            .replace("load.lds", "load.async.lds")
+            .replace("s.waitcnt(i32 0)", "asyncmark()\ncall void @llvm.amdgcn.wait.asyncmark(i16 0)");
+        for body in [plain, asynchronous] {
+            check_wave(&["gfx90a", "gfx942", "gfx1030"], &body, |lane, x| x[lane] & 0xffff_ffff);
+        }
     }
+}
+
+/// Another wave reads the data after the barrier, so nothing in this one asks for the wait but the intrinsic.
+#[test]
+fn waiting_for_an_async_mark_completes_loads_to_lds() {
+    let module = "define amdgpu_kernel void @k(ptr addrspace(1) %from, ptr addrspace(3) %to) {
+      call void @llvm.amdgcn.load.async.to.lds.p1(ptr addrspace(1) %from, ptr addrspace(3) %to, i32 4, i32 0, i32 0)
+      call void @llvm.amdgcn.asyncmark()
+      call void @llvm.amdgcn.wait.asyncmark(i16 0)
+      call void @llvm.amdgcn.s.barrier()
+      ret void
+    }";
+    let options = crate::support::options("gfx950", wavelift::Format::Assembly);
+    let assembly = String::from_utf8(crate::support::compile(module, &options).unwrap().bytes).unwrap();
+    let places = ["global_load_lds_dword", "vmcnt(0)", "s_barrier"].map(|text| assembly.find(text).expect(text));
+    assert!(places.is_sorted(), "{assembly}");
 }
 
 #[test]
