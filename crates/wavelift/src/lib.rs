@@ -35,6 +35,10 @@ pub use error::{Error, ErrorKind};
 pub use options::{CodeObjectVersion, Format, Options, Pass, Target};
 pub use report::{DynamicStack, DynamicStackCause, Kernel, PreloadedArgument};
 
+#[cfg(all(doctest, feature = "emulator", feature = "inspect"))]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Guide;
+
 use wavelift_codegen::mir::{self, Goal};
 
 /// A module of LLVM IR, as text or bitcode, or of machine IR.

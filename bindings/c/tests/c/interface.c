@@ -1,0 +1,84 @@
+/* Uses every function, option and property of the header, rightly and wrongly. */
+#include <assert.h>
+#include <string.h>
+
+#include <wavelift.h>
+
+static const char KERNEL[] = "declare float @twice(float)\n"
+                             "define amdgpu_kernel void @k(ptr addrspace(1) %out, float %x) {\n"
+                             "  %y = call float @twice(float %x)\n"
+                             "  store float %y, ptr addrspace(1) %out\n"
+                             "  ret void\n"
+                             "}\n";
+static const char LIBRARY[] = "define float @twice(float %x) {\n"
+                              "  %y = fadd float %x, %x\n"
+                              "  ret float %y\n"
+                              "}\n";
+static const wavelift_input INPUTS[] = {{"k.ll", KERNEL, sizeof KERNEL - 1, 0},
+                                        {NULL, LIBRARY, sizeof LIBRARY - 1, WAVELIFT_INPUT_LIBRARY}};
+
+static void expect_failure(wavelift_result *result, wavelift_status status, const char *message) {
+    assert(wavelift_result_status(result) == status);
+    assert(strstr(wavelift_result_message(result), message));
+    assert(wavelift_result_data(result) == NULL && wavelift_result_size(result) == 0);
+    assert(wavelift_result_kernel_count(result) == 0 && wavelift_result_kernel_name(result, 0) == NULL);
+    wavelift_result_free(result);
+}
+
+static void options_take_effect(void) {
+    const char *options[] = {"target=gfx942", " target = gfx1100 ",    "emit=asm", "optimize=1", "contract=1",
+                             "jobs=2",        "code-object-version=5", "features=+wavefrontsize64"};
+    wavelift_result *result = wavelift_compile(INPUTS, 2, options, sizeof options / sizeof *options);
+    const char *text = (const char *)wavelift_result_data(result);
+    assert(wavelift_result_status(result) == WAVELIFT_OK && !*wavelift_result_message(result));
+    assert(strlen(text) == wavelift_result_size(result));
+    assert(strstr(text, "gfx1100") && strstr(text, ".amdhsa_code_object_version 5") && !strstr(text, "s_swappc"));
+    assert(wavelift_result_kernel_property(result, 0, "wave-size") == 64);
+    wavelift_result_free(result);
+
+    const char *preloading[] = {"target=gfx942", "emit=asm", "preload-kernargs=all"};
+    result = wavelift_compile(INPUTS, 2, preloading, 3);
+    assert(strstr((const char *)wavelift_result_data(result), "kernarg_preload_length 3"));
+    wavelift_result_free(result);
+}
+
+static void kernels_have_properties(void) {
+    const char *target = "target=gfx942";
+    const char *some[] = {"wave-size", "max-workgroup-size", "sgprs", "vgprs", "kernarg-bytes", "code-bytes", "occupancy"};
+    const char *any[] = {"agprs", "sgpr-spills", "vgpr-spills", "lds-bytes", "scratch-bytes", "dynamic-stack"};
+    wavelift_result *result = wavelift_compile(INPUTS, 2, &target, 1);
+    assert(wavelift_result_kernel_count(result) == 1 && !strcmp(wavelift_result_kernel_name(result, 0), "k"));
+    for (size_t i = 0; i < sizeof some / sizeof *some; i++) assert(wavelift_result_kernel_property(result, 0, some[i]) > 0);
+    for (size_t i = 0; i < sizeof any / sizeof *any; i++) assert(wavelift_result_kernel_property(result, 0, any[i]) >= 0);
+    assert(wavelift_result_kernel_property(result, 1, "sgprs") == -1);
+    assert(wavelift_result_kernel_property(result, 0, "colour") == -1);
+    assert(wavelift_result_kernel_property(result, 0, NULL) == -1);
+    wavelift_result_free(result);
+}
+
+static void mistakes_are_errors(void) {
+    const char *target = "target=gfx942";
+    const char *wrong[] = {"target=gfx9000", "gfx942", "speed=9", "jobs=0", "optimize=yes", "preload-kernargs=-1"};
+    for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++) {
+        const char *value = strchr(wrong[i], '=');
+        expect_failure(wavelift_compile(INPUTS, 2, &wrong[i], 1), WAVELIFT_ERROR_OPTIONS, value ? value + 1 : wrong[i]);
+    }
+    const char *no_option = NULL;
+    wavelift_input malformed = {NULL, "\ndefine oops", 12, 0}, no_data = {"a", NULL, 3, 0}, flagged = {"a", "", 0, 2};
+    expect_failure(wavelift_compile(INPUTS, 2, &no_option, 1), WAVELIFT_ERROR_OPTIONS, "NULL");
+    expect_failure(wavelift_compile(NULL, 0, NULL, 0), WAVELIFT_ERROR_OPTIONS, "one input is needed");
+    expect_failure(wavelift_compile(NULL, 1, &target, 1), WAVELIFT_ERROR_OPTIONS, "the inputs");
+    expect_failure(wavelift_compile(&no_data, 1, &target, 1), WAVELIFT_ERROR_OPTIONS, "data");
+    expect_failure(wavelift_compile(&flagged, 1, &target, 1), WAVELIFT_ERROR_OPTIONS, "flags");
+    expect_failure(wavelift_compile(&malformed, 1, &target, 1), WAVELIFT_ERROR_INPUT, "<input 0>:2:12");
+    expect_failure(wavelift_compile(INPUTS, 1, &target, 1), WAVELIFT_ERROR_COMPILATION, "@twice");
+    expect_failure(NULL, WAVELIFT_ERROR_OPTIONS, "NULL");
+}
+
+int main(int argc, char **argv) {
+    assert(argc == 2 && !strcmp(wavelift_version(), argv[1]));
+    options_take_effect();
+    kernels_have_properties();
+    mistakes_are_errors();
+    return 0;
+}

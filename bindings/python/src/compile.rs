@@ -1,0 +1,64 @@
+//! IR to a code object.
+
+use std::num::NonZeroUsize;
+
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::{FromPyObject, PyResult, Python, pyfunction};
+use wavelift::{ErrorKind, Input, Options, Target};
+
+/// A module's name in messages, and its text or bitcode.
+type Module = (String, PyBackedBytes);
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub(crate) struct Choices {
+    target: Option<String>,
+    emit: String,
+    optimize: bool,
+    features: String,
+    contract: bool,
+    code_object_version: Option<i64>,
+    preload_kernargs: u32,
+    threads: NonZeroUsize,
+}
+
+impl Choices {
+    fn into_options(self) -> Result<Options, wavelift::Error> {
+        let mut options = Options::default();
+        options.target = self.target.map(|target| target.parse()).transpose()?;
+        options.format = self.emit.parse()?;
+        options.optimize = self.optimize;
+        options.features = self.features;
+        options.contract = self.contract;
+        options.code_object_version = self.code_object_version.map(|number| number.to_string().parse()).transpose()?;
+        options.preload_kernargs = self.preload_kernargs;
+        options.threads = self.threads;
+        Ok(options)
+    }
+}
+
+#[pyfunction]
+pub(crate) fn compile(
+    py: Python<'_>,
+    modules: Vec<Module>,
+    libraries: Vec<Module>,
+    choices: Choices,
+) -> PyResult<Vec<u8>> {
+    let modules = modules.iter().map(|(name, contents)| Input::new(name, contents));
+    let libraries = libraries.iter().map(|(name, contents)| Input::library(name, contents));
+    let inputs: Vec<_> = modules.chain(libraries).collect();
+    let output = py.detach(|| wavelift::compile(&inputs, &choices.into_options()?));
+    output.map(|output| output.bytes).map_err(|error| {
+        let class = match error.kind() {
+            ErrorKind::Options => return crate::error(py, "OptionsError", (error.to_string(),)),
+            ErrorKind::Input => "InputError",
+            _ => "CompileError",
+        };
+        crate::error(py, class, (error.to_string(), error.input(), error.line(), error.column()))
+    })
+}
+
+#[pyfunction]
+pub(crate) fn targets() -> Vec<String> {
+    Target::all().map(|target| target.to_string()).collect()
+}

@@ -1,0 +1,90 @@
+//! One dispatch, on an emulated device of its own.
+
+use std::num::NonZeroUsize;
+
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::{FromPyObject, IntoPyObject, PyResult, Python, pyfunction};
+use wavelift::Target;
+use wavelift::emulator::{self, Argument, Device, Launch};
+
+/// An argument other than a null pointer, which is `None`.
+#[derive(FromPyObject)]
+enum Given {
+    Value(PyBackedBytes),
+    /// The index of a buffer, and an offset in it.
+    Pointer(usize, u64),
+    Local(u32),
+}
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub(crate) struct Request {
+    kernel: String,
+    /// The name and contents of each.
+    buffers: Vec<(String, PyBackedBytes)>,
+    arguments: Vec<Option<Given>>,
+    grid: Vec<u32>,
+    workgroup: Vec<u32>,
+    dynamic_lds: u32,
+    device: Option<String>,
+    stack_size: Option<u32>,
+    instruction_limit: Option<u64>,
+    threads: Option<NonZeroUsize>,
+    find_races: bool,
+    model_cycles: bool,
+}
+
+/// The fields of `wavelift.emulator.Stats`.
+#[derive(IntoPyObject)]
+pub(crate) struct Stats {
+    waves: u64,
+    instructions: u64,
+    cycles: Option<u64>,
+    printed: String,
+}
+
+/// Gives the totals, and what each buffer holds afterwards.
+#[pyfunction]
+pub(crate) fn launch(py: Python<'_>, code: &[u8], request: Request) -> PyResult<(Stats, Vec<Vec<u8>>)> {
+    let target = request.device.as_deref().map(str::parse::<Target>).transpose();
+    let target = target.map_err(|error| crate::error(py, "OptionsError", (error.to_string(),)))?;
+    let mut device = Device::default();
+    py.detach(|| {
+        if let Some(target) = target {
+            device = Device::new(target)?;
+        }
+        run(&mut device, code, &request)
+    })
+    .map_err(|error| match error.is_fault() {
+        true => crate::error(py, "KernelFault", (error.to_string(), printed(&mut device))),
+        false => crate::error(py, "LaunchError", (error.to_string(),)),
+    })
+}
+
+fn run(device: &mut Device, code: &[u8], request: &Request) -> Result<(Stats, Vec<Vec<u8>>), emulator::Error> {
+    device.load(code)?;
+    let buffers = request.buffers.iter().map(|(name, contents)| device.allocate(name, contents, 0));
+    let buffers = buffers.collect::<Result<Vec<_>, _>>()?;
+    let arguments = request.arguments.iter().map(|argument| match argument {
+        Some(Given::Value(bytes)) => Argument::Value(bytes.to_vec()),
+        Some(Given::Pointer(buffer, offset)) => Argument::BufferAt(buffers[*buffer], *offset),
+        Some(Given::Local(bytes)) => Argument::Local(*bytes),
+        None => Argument::Null,
+    });
+    let mut launch = Launch::new(&request.kernel, &request.grid, &request.workgroup);
+    launch.arguments = arguments.collect();
+    launch.dynamic_lds = request.dynamic_lds;
+    launch.stack_size = request.stack_size.unwrap_or(launch.stack_size);
+    launch.instruction_limit = request.instruction_limit.unwrap_or(launch.instruction_limit);
+    launch.threads = request.threads;
+    launch.find_races = request.find_races;
+    launch.model_cycles = request.model_cycles;
+    let emulator::Stats { waves, instructions, cycles, .. } = device.run(&launch)?;
+    device.finish()?;
+    let contents = buffers.iter().map(|&buffer| device.read(buffer)).collect::<Result<_, _>>()?;
+    Ok((Stats { waves, instructions, cycles, printed: printed(device) }, contents))
+}
+
+fn printed(device: &mut Device) -> String {
+    String::from_utf8_lossy(&device.take_printed()).into_owned()
+}

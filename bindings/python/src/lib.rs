@@ -1,0 +1,30 @@
+//! `wavelift._native`, the internal half of the Python package. The modules in `wavelift/` are its interface, and own
+//! the classes that are built here by name. Each function releases the GIL while it works.
+
+mod compile;
+mod inspect;
+mod launch;
+
+use pyo3::call::PyCallArgs;
+use pyo3::{PyErr, Python, pymodule};
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{
+        compile::{compile, targets},
+        inspect::{check, describe, disassemble},
+        launch::launch,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}
+
+/// An exception of a class in `wavelift/_errors.py`.
+fn error<'py>(py: Python<'py>, class: &str, arguments: impl PyCallArgs<'py>) -> PyErr {
+    use pyo3::types::PyAnyMethods;
+
+    let made = py.import("wavelift._errors").and_then(|errors| errors.call_method1(class, arguments));
+    made.map_or_else(|failure| failure, PyErr::from_value)
+}

@@ -1,0 +1,16 @@
+import os
+import tempfile
+
+import pytest
+
+
+def pytest_configure(config):
+    """Gives Triton and tinygrad empty caches, before either is imported, and keeps tinygrad from looking for a GPU."""
+    folder = tempfile.TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    os.environ.update(TRITON_CACHE_DIR=f"{folder.name}/triton", CACHEDB=f"{folder.name}/tinygrad.db", DEV="PYTHON")
+
+
+@pytest.fixture
+def examples(pytestconfig):
+    return pytestconfig.rootpath / "examples"

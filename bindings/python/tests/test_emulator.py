@@ -1,0 +1,151 @@
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import wavelift
+from wavelift import emulator
+
+# Stores to `first`, then copies `second` to `out`.
+STORE_THEN_COPY = """define amdgpu_kernel void @k(ptr addrspace(1) %first, ptr addrspace(1) %second, ptr addrspace(1) %out) {
+  store i32 7, ptr addrspace(1) %first
+  %value = load i32, ptr addrspace(1) %second
+  store i32 %value, ptr addrspace(1) %out
+  ret void
+}"""
+ONE = {"grid": 1, "workgroup": 1}
+
+
+@pytest.fixture
+def saxpy(examples):
+    code = wavelift.compile(examples / "saxpy.ll", "gfx942")
+    return lambda *arguments, **options: emulator.launch(
+        code, "saxpy", *arguments, **{"grid": 128, "workgroup": 64, **options}
+    )
+
+
+def operands(count=100):
+    x = np.arange(count, dtype=np.float32)
+    return [np.int32(100), np.float32(2), x, np.ones_like(x), np.zeros_like(x)]
+
+
+def test_a_kernel_changes_arrays_in_place(saxpy):
+    n, a, x, y, out = operands()
+    x.flags.writeable = False
+    stats = saxpy(n, a.tobytes(), x, y, out.reshape(10, 10), grid=[np.int64(128)], model_cycles=True)
+    np.testing.assert_array_equal(out, 2 * x + y)
+    assert stats.waves == 2 and stats.cycles > stats.instructions > 0
+
+
+def test_arrays_that_overlap_share_device_memory():
+    code = wavelift.compile(STORE_THEN_COPY, "gfx1100")
+    memory, out = np.zeros(4, np.int32), np.zeros((), np.int32)
+    emulator.launch(code, "k", memory[2:], memory[2:3], out, **ONE)
+    assert (memory.tolist(), out) == ([0, 0, 7, 0], 7)
+    emulator.launch(code, "k", memory[1:], memory[2:], memory, **ONE)
+    assert memory.tolist() == [7, 7, 7, 0]
+
+
+def test_null_local_and_struct_arguments():
+    code = wavelift.compile(
+        """define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(1) %null, ptr addrspace(3) %lds, {i16, i32} %s) {
+          %field = extractvalue {i16, i32} %s, 1
+          store volatile i32 %field, ptr addrspace(3) %lds
+          %value = load volatile i32, ptr addrspace(3) %lds
+          %address = ptrtoint ptr addrspace(1) %null to i32
+          %sum = add i32 %value, %address
+          store i32 %sum, ptr addrspace(1) %out
+          ret void
+        }""",
+        "gfx1201",
+    )
+    out, struct = np.zeros(1, np.int32), np.array((1, 42), np.dtype("i2,i4", align=True))[()]
+    emulator.launch(code, "k", out, None, emulator.Local(4), struct, **ONE)
+    assert out[0] == 42
+
+
+def test_a_fault_names_the_argument_and_changes_nothing(saxpy):
+    n, a, x, y, out = operands()
+    with pytest.raises(wavelift.KernelFault, match="argument 2"):
+        saxpy(n, a, x[:80], y, out)
+    assert not out.any()
+    with pytest.raises(wavelift.KernelFault, match="instruction limit"):
+        saxpy(n, a, x, y, out, instruction_limit=3)
+
+
+def test_races_are_found_on_request():
+    code = wavelift.compile(STORE_THEN_COPY, "gfx942")
+    memory = np.zeros(2, np.int32)
+    arguments = (code, "k", memory, memory[1:], memory)
+    emulator.launch(*arguments, grid=2, workgroup=1)
+    with pytest.raises(wavelift.KernelFault, match="race"):
+        emulator.launch(*arguments, grid=2, workgroup=1, find_races=True)
+
+
+@pytest.mark.parametrize(
+    ("index", "argument", "message"),
+    [
+        (1, 2, "numpy.float32"),
+        (1, 2.0, "numpy.float32"),
+        (1, np.float64(2), "8 bytes"),
+        (2, [1.0], "list"),
+        (2, np.zeros(200, np.float32)[::2], "contiguous"),
+        (2, np.zeros(100, ">f4"), "little-endian"),
+        (2, np.zeros(100, object), "little-endian"),
+        (4, np.frombuffer(bytes(400), np.float32), "read-only"),
+    ],
+)
+def test_an_unsuitable_argument_is_named(saxpy, index, argument, message):
+    arguments = operands()
+    arguments[index] = argument
+    with pytest.raises(wavelift.LaunchError, match=f"argument {index}.*{message}"):
+        saxpy(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"grid": 0}, wavelift.OptionsError, "grid"),
+        ({"grid": (1, 1, 1, 1)}, wavelift.LaunchError, "dimensions"),
+        ({"workgroup": 2048}, wavelift.LaunchError, "workgroup"),
+        ({"device": "gfx1100"}, wavelift.LaunchError, "does not fit"),
+        ({"device": "mi300"}, wavelift.OptionsError, "mi300"),
+    ],
+)
+def test_an_unsuitable_launch_is_named(saxpy, options, error, message):
+    with pytest.raises(error, match=message):
+        saxpy(*operands(), **options)
+
+
+@pytest.mark.parametrize("function", ["compile", "launch"])
+def test_the_gil_is_released(function, saxpy, examples, monkeypatch):
+    """With switching all but off, the other thread runs only while this one has let go of the GIL."""
+    inside, seen, done = [False], threading.Event(), threading.Event()
+    native = getattr(wavelift._native, function)
+
+    def watched(*arguments):
+        inside[0] = True
+        result = native(*arguments)
+        inside[0] = False
+        return result
+
+    def watch():
+        while not done.wait(0.0001):
+            if inside[0]:
+                seen.set()
+
+    monkeypatch.setattr(wavelift._native, function, watched)
+    interval, watcher = sys.getswitchinterval(), threading.Thread(target=watch)
+    sys.setswitchinterval(1000)
+    watcher.start()
+    try:
+        for _ in range(1000):
+            wavelift.compile(examples / "saxpy.ll", "gfx942") if function == "compile" else saxpy(*operands())
+            if seen.is_set():
+                break
+    finally:
+        done.set()
+        watcher.join()
+        sys.setswitchinterval(interval)
+    assert seen.is_set()

@@ -1,0 +1,27 @@
+"""A compiler back end for AMD GPUs: LLVM IR in, loadable HSA code object out.
+
+`wavelift.emulator` runs kernels on the CPU. `wavelift.triton` and `wavelift.tinygrad` put wavelift into those compilers.
+"""
+
+from . import _native
+from ._code_object import Argument, CodeObject, Finding, Kernel
+from ._compile import Source, compile, targets
+from ._errors import CompileError, Error, InputError, KernelFault, LaunchError, OptionsError
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "Argument",
+    "CodeObject",
+    "CompileError",
+    "Error",
+    "Finding",
+    "InputError",
+    "Kernel",
+    "KernelFault",
+    "LaunchError",
+    "OptionsError",
+    "Source",
+    "compile",
+    "targets",
+]

@@ -1,0 +1,169 @@
+"""Runs kernels on the CPU, on NumPy arrays, and reports what would go wrong on a GPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
+from ._errors import LaunchError, in_range
+
+__all__ = ["KernelArgument", "Local", "Stats", "launch"]
+
+
+@dataclass(frozen=True)
+class Local:
+    """An OpenCL `__local` pointer to this many bytes."""
+
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stats:
+    """Totals over the waves of a launch."""
+
+    waves: int
+    instructions: int
+    """Without `s_nop`, waits, `s_delay_alu` and `s_clause`."""
+    cycles: int | None
+    """With `model_cycles`, those that each wave would take alone, by a model and not by measurement."""
+    printed: str
+    """What the kernel printed with OpenCL's `printf`."""
+
+
+KernelArgument: TypeAlias = npt.NDArray[Any] | np.generic | bytes | Local | None
+"""An array is a pointer, a NumPy scalar or `bytes` is a value, and `None` is a null pointer."""
+
+
+def launch(
+    code: bytes,
+    kernel: str,
+    *arguments: KernelArgument,
+    grid: int | Sequence[int],
+    workgroup: int | Sequence[int],
+    dynamic_lds: int = 0,
+    device: str | None = None,
+    stack_size: int | None = None,
+    instruction_limit: int | None = None,
+    threads: int | None = None,
+    find_races: bool = False,
+    model_cycles: bool = False,
+) -> Stats:
+    """Runs a kernel on a fresh device, with the GIL released. Arrays change in place, and only if it succeeds.
+
+    Args:
+        code: A linked code object from any producer.
+        kernel: The kernel's name.
+        arguments: One for each explicit argument. Arrays that share memory here share it on the device.
+        grid: The work-items, not workgroups, in each of one to three dimensions.
+        workgroup: A workgroup's work-items in each dimension.
+        dynamic_lds: Bytes of `extern __shared__` memory.
+        device: The device's target ID. By default it fits the code.
+        stack_size: The limit in bytes for a dynamic stack, 16384 by default.
+        instruction_limit: A workgroup that executes more is a fault. The default is 500 million.
+        threads: How many run workgroups. The default is one for each core.
+        find_races: Look for races between waves, on one thread.
+        model_cycles: Fill `Stats.cycles`.
+
+    Raises:
+        OptionsError: An option is wrong.
+        LaunchError: A runtime would refuse the code, or the arguments or sizes do not suit the kernel.
+        KernelFault: The kernel did something wrong, such as reading outside an array.
+    """
+    arrays = {index: _bytes_of(index, array) for index, array in enumerate(arguments) if isinstance(array, np.ndarray)}
+    buffers = _share(arrays)
+    pointers = {index: (number, at) for number, buffer in enumerate(buffers) for index, at in buffer.offsets.items()}
+    request = {
+        "kernel": kernel,
+        "buffers": [(buffer.name, buffer.gather(arrays)) for buffer in buffers],
+        "arguments": [pointers.get(index) or _value(index, argument) for index, argument in enumerate(arguments)],
+        "grid": _sizes("grid", grid),
+        "workgroup": _sizes("workgroup", workgroup),
+        "dynamic_lds": in_range("dynamic_lds", dynamic_lds, 0),
+        "device": device,
+        "stack_size": None if stack_size is None else in_range("stack_size", stack_size, 0),
+        "instruction_limit": (
+            None if instruction_limit is None else in_range("instruction_limit", instruction_limit, 1, bits=64)
+        ),
+        "threads": None if threads is None else in_range("threads", threads, 1),
+        "find_races": bool(find_races),
+        "model_cycles": bool(model_cycles),
+    }
+    stats, contents = _native.launch(code, request)
+    _write_back(arrays, {index: memoryview(contents[number])[at:] for index, (number, at) in pointers.items()})
+    return Stats(**stats)
+
+
+_Bytes: TypeAlias = npt.NDArray[np.uint8]
+
+
+@dataclass
+class _Buffer:
+    """The host memory under arrays that overlap, which is one allocation on the device."""
+
+    start: int
+    size: int = 0
+    offsets: dict[int, int] = field(default_factory=dict)
+    """Where each array starts in it, by the array's place among the arguments."""
+
+    @property
+    def name(self) -> str:
+        return "argument " + " and ".join(map(str, sorted(self.offsets)))
+
+    def gather(self, arrays: dict[int, _Bytes]) -> bytes:
+        contents = np.empty(self.size, np.uint8)
+        for index, offset in self.offsets.items():
+            contents[offset : offset + arrays[index].size] = arrays[index]
+        return contents.tobytes()
+
+
+def _share(arrays: dict[int, _Bytes]) -> list[_Buffer]:
+    buffers: list[_Buffer] = []
+    for address, index in sorted((array.ctypes.data, index) for index, array in arrays.items()):
+        if not buffers or address >= buffers[-1].start + buffers[-1].size:
+            buffers.append(_Buffer(address))
+        buffer = buffers[-1]
+        buffer.offsets[index] = address - buffer.start
+        buffer.size = max(buffer.size, buffer.offsets[index] + arrays[index].size)
+    return buffers
+
+
+def _write_back(arrays: dict[int, _Bytes], results: dict[int, memoryview]) -> None:
+    after = {index: np.frombuffer(results[index], np.uint8, array.size) for index, array in arrays.items()}
+    changed = [index for index, array in arrays.items() if not np.array_equal(array, after[index])]
+    for index in changed:
+        if not arrays[index].flags.writeable:
+            raise LaunchError(f"the kernel changed argument {index}, which is a read-only array")
+    for index in changed:
+        arrays[index][:] = after[index]
+
+
+def _bytes_of(index: int, array: npt.NDArray[Any]) -> _Bytes:
+    if array.dtype.hasobject or array.dtype.newbyteorder("<") != array.dtype:
+        raise LaunchError(f"argument {index} has the dtype {array.dtype}, but a GPU needs little-endian numbers")
+    if not array.flags.c_contiguous:
+        raise LaunchError(
+            f"argument {index} is not contiguous in C order; numpy.ascontiguousarray makes a copy that is"
+        )
+    return np.asarray(array).reshape(-1).view(np.uint8)
+
+
+def _value(index: int, argument: object) -> bytes | int | None:
+    """Gives an argument that is no array in the extension module's terms."""
+    if argument is None:
+        return None
+    if isinstance(argument, Local):
+        return in_range(f"the size of argument {index}", argument.size, 0)
+    if isinstance(argument, np.generic | bytes | bytearray):
+        return argument.tobytes() if isinstance(argument, np.generic) else bytes(argument)
+    # The metadata gives a value's size and not its type, so 2 could be meant as an integer or as a float.
+    raise LaunchError(
+        f"argument {index} is of the type {type(argument).__name__}; give an array for a pointer, "
+        "and a NumPy scalar such as numpy.int32(5) or numpy.float32(0.5) for a value"
+    )
+
+
+def _sizes(name: str, sizes: int | Sequence[int]) -> list[int]:
+    return [in_range(f"a size of the {name}", size, 1) for size in np.atleast_1d(sizes).tolist()]
