@@ -350,6 +350,11 @@ impl Symbol<'_> {
     }
 }
 
+/// The same as [`String::from_utf8_lossy`], which checks valid text several times more slowly.
+pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
+}
+
 fn range<'a>(bytes: &'a [u8], offset: u64, size: u64, what: &str) -> Result<&'a [u8]> {
     let slice = || bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?);
     slice().ok_or_else(|| {
@@ -416,7 +421,7 @@ fn read_section<'a>(
     let has_data = !matches!(sh_type, elf::SHT_NULL | elf::SHT_NOBITS);
     let has_flag = |flag: u32| header.sh_flags(LE) & u64::from(flag) != 0;
     Ok(Section {
-        name: String::from_utf8_lossy(table.section_name(LE, header).map_err(|error| ReadError::new(offset, error))?),
+        name: lossy(table.section_name(LE, header).map_err(|error| ReadError::new(offset, error))?),
         sh_type,
         address: header.sh_addr(LE),
         offset,
@@ -435,7 +440,7 @@ fn read_symbols<'a>(table: &SectionTable<'a, Elf>, bytes: &'a [u8], sh_type: u32
     let symbol = |(index, symbol): (object::SymbolIndex, &'a elf::Sym64<LittleEndian>)| {
         let fail = |error| ReadError::new(offset + (index.0 * size_of_val(symbol)) as u64, error);
         Ok(Symbol {
-            name: String::from_utf8_lossy(symbols.symbol_name(LE, symbol).map_err(fail)?),
+            name: lossy(symbols.symbol_name(LE, symbol).map_err(fail)?),
             kind: SymbolKind::from_elf(symbol.st_type()),
             binding: match symbol.st_bind() {
                 elf::STB_LOCAL => Binding::Local,

@@ -1,5 +1,6 @@
 //! Between the typed metadata and MessagePack, so that one declaration serves both directions.
 
+use rmp::Marker;
 use rmpv::ValueRef;
 
 /// The most levels that a document may nest. Real metadata has five.
@@ -40,17 +41,50 @@ pub(super) fn decode(bytes: &[u8]) -> Result<ValueRef<'_>, MetadataError> {
     })
 }
 
+/// Reads a document straight into its type. A library has millions of keys, and a tree of them costs more than the rest.
+pub(super) fn load<T: Stored>(bytes: &[u8]) -> Result<T, MetadataError> {
+    // Where the bytes are no MessagePack at all, that is the better message.
+    T::load(&mut Reader(bytes)).map_err(|mismatch| decode(bytes).err().unwrap_or(mismatch))
+}
+
+/// The part of a document that is still to be read.
+pub(super) struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn peek(&self) -> Option<Marker> {
+        self.0.first().copied().map(Marker::from_u8)
+    }
+
+    pub(super) fn skip(&mut self) -> Result<(), MetadataError> {
+        let skipped = rmpv::decode::value_ref::read_value_ref_with_max_depth(&mut self.0, 2 * MAX_DEPTH);
+        skipped.map(drop).map_err(|error| MetadataError::expected(&format!("MessagePack: {error}")))
+    }
+
+    /// Takes the next value if it is a string.
+    #[inline]
+    pub(super) fn string(&mut self) -> Option<&'a [u8]> {
+        let mut rest = self.0;
+        let size = rmp::decode::read_str_len(&mut rest).ok()?;
+        let (string, rest) = rest.split_at_checked(size as usize)?;
+        self.0 = rest;
+        Some(string)
+    }
+
+    pub(super) fn keyword(&mut self) -> Result<&'a str, MetadataError> {
+        let string = self.string().ok_or_else(|| MetadataError::expected("a string"))?;
+        std::str::from_utf8(string).map_err(|_| MetadataError::expected("UTF-8"))
+    }
+
+    /// Starts a map, and gives the number of its entries.
+    pub(super) fn map(&mut self) -> Result<u32, MetadataError> {
+        rmp::decode::read_map_len(&mut self.0).map_err(|_| MetadataError::expected("a map"))
+    }
+}
+
 /// A type that metadata holds. Nil stands for an absent key.
 pub(super) trait Stored: Sized {
     fn store(&self) -> ValueRef<'_>;
-    fn load(value: &ValueRef<'_>) -> Result<Self, MetadataError>;
-}
-
-pub(super) fn text<'a>(value: &'a ValueRef<'_>) -> Result<&'a str, MetadataError> {
-    match value {
-        ValueRef::String(string) => string.as_str().ok_or_else(|| MetadataError::expected("UTF-8")),
-        _ => Err(MetadataError::expected("a string")),
-    }
+    fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError>;
 }
 
 impl Stored for u32 {
@@ -58,10 +92,13 @@ impl Stored for u32 {
         ValueRef::from(*self)
     }
 
-    fn load(value: &ValueRef<'_>) -> Result<Self, MetadataError> {
+    fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
         // The specification calls some keys boolean that LLVM writes as integers, so either is read as the other.
-        let number = if let ValueRef::Boolean(flag) = value { Some(u64::from(*flag)) } else { value.as_u64() };
-        number.and_then(|number| number.try_into().ok()).ok_or_else(|| MetadataError::expected("a 32-bit count"))
+        let number = match reader.peek() {
+            Some(Marker::True | Marker::False) => rmp::decode::read_bool(&mut reader.0).ok().map(Self::from),
+            _ => rmp::decode::read_int(&mut reader.0).ok(),
+        };
+        number.ok_or_else(|| MetadataError::expected("a 32-bit count"))
     }
 }
 
@@ -70,8 +107,8 @@ impl Stored for bool {
         ValueRef::Boolean(*self)
     }
 
-    fn load(value: &ValueRef<'_>) -> Result<Self, MetadataError> {
-        u32::load(value).map(|number| number != 0).map_err(|_| MetadataError::expected("a boolean"))
+    fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
+        u32::load(reader).map(|number| number != 0).map_err(|_| MetadataError::expected("a boolean"))
     }
 }
 
@@ -80,14 +117,9 @@ impl Stored for String {
         ValueRef::from(self.as_str())
     }
 
-    fn load(value: &ValueRef<'_>) -> Result<Self, MetadataError> {
-        match value {
-            // LLVM copies names from the IR, where they are any bytes.
-            ValueRef::String(string) => Ok(string
-                .as_str()
-                .map_or_else(|| String::from_utf8_lossy(string.as_bytes()).into_owned(), str::to_owned)),
-            _ => Err(MetadataError::expected("a string")),
-        }
+    fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
+        // LLVM copies names from the IR, where they are any bytes.
+        Ok(crate::read::lossy(reader.string().ok_or_else(|| MetadataError::expected("a string"))?).into_owned())
     }
 }
 
@@ -96,8 +128,8 @@ impl<T: Stored> Stored for Option<T> {
         self.as_ref().map_or(ValueRef::Nil, T::store)
     }
 
-    fn load(value: &ValueRef<'_>) -> Result<Self, MetadataError> {
-        if matches!(value, ValueRef::Nil) { Ok(None) } else { T::load(value).map(Some) }
+    fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
+        if reader.peek() == Some(Marker::Null) { reader.skip().map(|()| None) } else { T::load(reader).map(Some) }
     }
 }
 
@@ -106,10 +138,15 @@ impl<T: Stored> Stored for Vec<T> {
         ValueRef::Array(self.iter().map(T::store).collect())
     }
 
-    fn load(value: &ValueRef<'_>) -> Result<Self, MetadataError> {
-        let items = value.as_array().ok_or_else(|| MetadataError::expected("a sequence"))?;
-        let load = |(index, item)| T::load(item).map_err(|error| error.within(&format!("[{index}]")));
-        items.iter().enumerate().map(load).collect()
+    fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
+        /// A count may be false, so more items than this get their room only as they come.
+        const MOST_RESERVED: u32 = 256;
+        let count = rmp::decode::read_array_len(&mut reader.0).map_err(|_| MetadataError::expected("a sequence"))?;
+        let mut items = Self::with_capacity(count.min(MOST_RESERVED) as usize);
+        for index in 0..count {
+            items.push(T::load(reader).map_err(|error| error.within(&format!("[{index}]")))?);
+        }
+        Ok(items)
     }
 }
 
@@ -118,8 +155,8 @@ impl<const N: usize> Stored for [u32; N] {
         ValueRef::Array(self.iter().map(u32::store).collect())
     }
 
-    fn load(value: &ValueRef<'_>) -> Result<Self, MetadataError> {
-        Vec::load(value)?.try_into().map_err(|_| MetadataError::expected(&format!("a sequence of {N}")))
+    fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
+        Vec::load(reader)?.try_into().map_err(|_| MetadataError::expected(&format!("a sequence of {N}")))
     }
 }
 
@@ -142,13 +179,15 @@ macro_rules! record {
                 rmpv::ValueRef::Map(entries)
             }
 
-            fn load(value: &rmpv::ValueRef<'_>) -> Result<Self, MetadataError> {
-                let rmpv::ValueRef::Map(entries) = value else { return Err(MetadataError::expected("a map")) };
+            fn load(reader: &mut codec::Reader<'_>) -> Result<Self, MetadataError> {
                 let mut record = Self::default();
-                for (key, value) in entries {
-                    match codec::text(key) {
-                        $(Ok($key) => record.$field = codec::Stored::load(value).map_err(|error| error.within($key))?,)*
-                        _ => {}
+                for _ in 0..reader.map()? {
+                    match reader.string() {
+                        $(Some(key) if key == $key.as_bytes() => {
+                            record.$field = codec::Stored::load(reader).map_err(|error| error.within($key))?
+                        })*
+                        Some(_) => reader.skip()?,
+                        None => reader.skip().and_then(|()| reader.skip())?,
                     }
                 }
                 Ok(record)
@@ -192,8 +231,8 @@ macro_rules! keywords {
                 rmpv::ValueRef::from(self.name())
             }
 
-            fn load(value: &rmpv::ValueRef<'_>) -> Result<Self, MetadataError> {
-                codec::text(value).map(Self::from_name)
+            fn load(reader: &mut codec::Reader<'_>) -> Result<Self, MetadataError> {
+                reader.keyword().map(Self::from_name)
             }
         }
     };

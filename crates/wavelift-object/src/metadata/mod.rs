@@ -207,7 +207,7 @@ impl Metadata {
 
     /// Reads the contents of the note.
     pub fn from_msgpack(bytes: &[u8]) -> Result<Self, MetadataError> {
-        codec::Stored::load(&codec::decode(bytes)?)
+        codec::load(bytes)
     }
 
     /// The text between `.amdgpu_metadata` and `.end_amdgpu_metadata`.
