@@ -1,42 +1,29 @@
 //! LLVM's names for physical registers and register classes.
 
 use std::fmt::{self, Display};
+use std::sync::LazyLock;
 
+use wavelift_isa::syntax::SPECIAL_REGISTERS;
 use wavelift_isa::{Bank, Reg};
 use wavelift_mir::virt::Class;
 
 use crate::cursor::{Cursor, Result};
 
-const SPECIAL: [(&str, Reg, u8); 28] = [
-    ("vcc", Reg::VCC_LO, 2),
-    ("vcc_lo", Reg::VCC_LO, 1),
-    ("vcc_hi", Reg::VCC_HI, 1),
-    ("exec", Reg::EXEC_LO, 2),
-    ("exec_lo", Reg::EXEC_LO, 1),
-    ("exec_hi", Reg::EXEC_HI, 1),
-    ("m0", Reg::M0, 1),
-    ("sgpr_null", Reg::NULL, 1),
-    ("sgpr_null64", Reg::NULL, 2),
-    ("flat_scr", Reg::FLAT_SCRATCH_LO, 2),
-    ("flat_scr_lo", Reg::FLAT_SCRATCH_LO, 1),
-    ("flat_scr_hi", Reg::FLAT_SCRATCH_HI, 1),
-    ("xnack_mask", Reg::XNACK_MASK_LO, 2),
-    ("xnack_mask_lo", Reg::XNACK_MASK_LO, 1),
-    ("xnack_mask_hi", Reg::XNACK_MASK_HI, 1),
-    ("src_shared_base", Reg::SHARED_BASE, 2),
-    ("src_shared_base_lo", Reg::SHARED_BASE, 1),
-    ("src_shared_limit", Reg::SHARED_LIMIT, 2),
-    ("src_shared_limit_lo", Reg::SHARED_LIMIT, 1),
-    ("src_private_base", Reg::PRIVATE_BASE, 2),
-    ("src_private_base_lo", Reg::PRIVATE_BASE, 1),
-    ("src_private_limit", Reg::PRIVATE_LIMIT, 2),
-    ("src_private_limit_lo", Reg::PRIVATE_LIMIT, 1),
-    ("src_pops_exiting_wave_id", Reg::POPS_EXITING_WAVE_ID, 1),
-    ("src_vccz", Reg::VCCZ, 1),
-    ("src_execz", Reg::EXECZ, 1),
-    ("src_scc", Reg::SCC, 1),
-    ("scc", Reg::SCC, 1),
-];
+/// The special registers and their dwords. Most have assembly's name, but MIR has one for each width.
+static SPECIAL: LazyLock<Vec<(String, Reg, u8)>> = LazyLock::new(|| {
+    let names = SPECIAL_REGISTERS.into_iter().flat_map(|(name, first, dwords)| {
+        let widths = match first {
+            Reg::NULL => vec![("sgpr_null".to_owned(), 1), ("sgpr_null64".to_owned(), 2)],
+            Reg::SCC => vec![(name.to_owned(), 1), ("scc".to_owned(), 1)],
+            Reg::SHARED_BASE | Reg::SHARED_LIMIT | Reg::PRIVATE_BASE | Reg::PRIVATE_LIMIT => {
+                vec![(name.to_owned(), 2), (format!("{name}_lo"), 1)]
+            }
+            _ => vec![(name.replace("flat_scratch", "flat_scr"), dwords.max(1))],
+        };
+        widths.into_iter().map(move |(name, dwords)| (name, first, dwords))
+    });
+    names.collect()
+});
 
 /// The numbered registers: their prefix, the first, and how many there are.
 const NUMBERED: [(&str, Reg, u16); 4] =
@@ -106,7 +93,7 @@ impl Display for Register {
             // The read-only registers have one name at every width.
             let mut names = SPECIAL.iter().filter(|special| special.1 == self.first);
             let name = names.clone().find(|special| special.2 == self.dwords).or(names.next());
-            return write!(f, "${}", name.map_or("noreg", |special| special.0));
+            return write!(f, "${}", name.map_or("noreg", |special| &special.0));
         };
         for index in 0..u16::from(self.dwords) {
             write!(f, "{}{prefix}{}", if index == 0 { '$' } else { '_' }, self.first.0 - base.0 + index)?;

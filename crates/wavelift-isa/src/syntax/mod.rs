@@ -13,5 +13,6 @@ mod snippet;
 
 pub use cursor::{Comments, Cursor, Name};
 pub use expr::{Expr, Location, Scope, Specifier, Term, Value};
+pub use names::SPECIAL_REGISTERS;
 pub use parse::{Parsed, Pending};
 pub use snippet::LocalLabels;

@@ -4,7 +4,7 @@ use crate::table::Family::{self, Cdna2, Cdna3, Cdna4, Rdna2, Rdna3, Rdna4};
 use crate::{Depctr, OpInfo, Reg, Traits};
 
 /// Special registers: the name, the first register and the number of dwords, or 0 for any.
-pub(super) const REGISTERS: [(&str, Reg, u8); 22] = [
+pub const SPECIAL_REGISTERS: [(&str, Reg, u8); 22] = [
     ("vcc", Reg::VCC_LO, 2),
     ("vcc_lo", Reg::VCC_LO, 1),
     ("vcc_hi", Reg::VCC_HI, 1),

@@ -30,7 +30,7 @@ const FILES: [(&str, Reg, i64); 5] = [
 
 fn special(word: &str) -> Option<(Reg, u8)> {
     let matches = |name: &str| name == word || name.strip_prefix("src_") == Some(word);
-    names::REGISTERS.iter().find(|row| matches(row.0)).map(|row| (row.1, row.2))
+    names::SPECIAL_REGISTERS.iter().find(|row| matches(row.0)).map(|row| (row.1, row.2))
 }
 
 /// The file that a word such as `v`, `v7` or `v7.h` names, and the digits after its prefix.

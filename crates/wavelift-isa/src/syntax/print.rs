@@ -39,7 +39,8 @@ impl Reg {
                 (Bank::Vector, _) => ("v", self.index()),
                 (Bank::Accumulator, _) => ("a", self.index()),
                 (_, 108..124) => ("ttmp", self.0 - Self::TTMP0.0),
-                _ => match names::REGISTERS.iter().find(|row| row.1 == self && (row.2 == dwords || row.2 == 0)) {
+                _ => match names::SPECIAL_REGISTERS.iter().find(|row| row.1 == self && (row.2 == dwords || row.2 == 0))
+                {
                     Some(row) => return f.write_str(row.0),
                     None => ("s", self.0),
                 },
