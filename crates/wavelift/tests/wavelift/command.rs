@@ -71,3 +71,11 @@ fn the_report_names_the_preloaded_sgprs() {
     let report = folder().run("wavelift compile fill.ll --target gfx942 --preload-kernargs 1 --report -").text();
     assert!(report.starts_with("fill\n") && report.contains("argument 0 (out) in s["), "{report}");
 }
+
+#[test]
+fn completions_know_the_subcommands_and_their_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = folder().run(&format!("wavelift completions {shell}")).text();
+        assert!(script.contains("disasm") && script.contains("preload-kernargs"), "{shell}");
+    }
+}

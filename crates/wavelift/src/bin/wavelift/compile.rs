@@ -125,10 +125,7 @@ pub fn run(args: Args) -> Result {
             },
         )
         .collect();
-    let output = wavelift::compile(&inputs, &options(&args)).map_err(|error| match error.kind() {
-        ErrorKind::Options => Failure::usage(error),
-        _ => Failure::input(error),
-    })?;
+    let output = compile(&inputs, &options(&args))?;
     show_times(&output.times);
     if let Some(path) = &args.report {
         let report: String = output.kernels.iter().map(|kernel| kernel.to_string() + "\n").collect();
@@ -139,6 +136,14 @@ pub fn run(args: Args) -> Result {
         }
     }
     files::write(&destination, &output.bytes)
+}
+
+/// Options that do not fit each other are a wrong call, and any other failure is bad input.
+pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<wavelift::Output> {
+    wavelift::compile(inputs, options).map_err(|error| match error.kind() {
+        ErrorKind::Options => Failure::usage(error),
+        _ => Failure::input(error),
+    })
 }
 
 /// Of the device libraries only ocml.bc must be there: Triton ships no opencl.bc.

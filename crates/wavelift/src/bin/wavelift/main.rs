@@ -5,17 +5,19 @@ mod binaries;
 mod bundle;
 mod check;
 mod compile;
+mod completions;
 mod disasm;
 mod extract;
 mod failure;
 mod files;
 mod inspect;
+mod llc;
 mod run;
 mod targets;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// An AMD GPU compiler back end and emulator: LLVM IR in, loadable HSA code object out.
 #[derive(Parser)]
@@ -29,6 +31,8 @@ struct Cli {
 enum Command {
     /// Compile LLVM IR to a code object
     Compile(compile::Args),
+    /// Compile with the flags and defaults of llc
+    Llc(llc::Args),
     /// Run a kernel on the CPU
     Run(run::Args),
     /// List the targets and kernels in a code object, a bundle or a library
@@ -45,11 +49,14 @@ enum Command {
     Disasm(disasm::Args),
     /// List the processors that wavelift compiles for
     Targets(targets::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let outcome = match Cli::parse_from(llc::with_double_dashes(std::env::args_os())).command {
         Command::Compile(args) => compile::run(args),
+        Command::Llc(args) => llc::run(args),
         Command::Run(args) => run::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Check(args) => check::run(args),
@@ -58,6 +65,7 @@ fn main() -> ExitCode {
         Command::Asm(args) => asm::run(args),
         Command::Disasm(args) => disasm::run(args),
         Command::Targets(args) => targets::run(args),
+        Command::Completions(args) => completions::run(args, Cli::command()),
     };
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }
