@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::io::Write;
 
+use rustc_hash::FxHashMap;
 use wavelift_isa::{Bank, Reg};
 
 use crate::check::{Footprint, register_name};
@@ -47,17 +48,27 @@ impl<'a> Reporter<'a> {
             return Error::Trace(error);
         }
         let Cause { message, lane, conflict } = *trap.0;
+        // A recursion passes the same few places many times.
+        let mut sources = FxHashMap::default();
+        let mut with_source = |address: u64, text: String| match sources
+            .entry(address)
+            .or_insert_with(|| self.find(address)?.0.source_line(address))
+        {
+            Some(source) => format!("{source}, {text}"),
+            None => text,
+        };
         // Calls are four bytes long.
-        let calls = wave.calls.chunk_by(|a, b| a == b).rev().map(|run| (self.place(run[0] - 4), run.len()));
+        let calls = wave.calls.chunk_by(|a, b| a == b).rev().map(|run| (run[0] - 4, run.len()));
+        let calls = calls.map(|(call, count)| (with_source(call, self.place(call)), count)).collect();
         Error::Fault(Box::new(Fault {
             cause: message,
             kernel: self.plan.kernel.metadata.name.clone(),
             workgroup: self.workgroup,
             wave: wave.index,
             lane,
-            instruction: self.instruction(address),
-            conflict: conflict.map(|address| self.instruction(address)),
-            calls: calls.collect(),
+            instruction: with_source(address, self.instruction(address)),
+            conflict: conflict.map(|address| with_source(address, self.instruction(address))),
+            calls,
         }))
     }
 

@@ -63,8 +63,10 @@ impl Assembler {
 
             ".err" => return Err(start.error(".err was reached")),
             ".error" => return Err(start.error(String::from_utf8_lossy(&cursor.string()?))),
-            // These feed only debug information, `.comment` and the linker's folding of identical code.
-            ".file" | ".loc" | ".ident" | ".addrsig" | ".addrsig_sym" => cursor.advance(cursor.rest().len()),
+            ".file" => self.source_file(cursor)?,
+            ".loc" => self.source_line(cursor)?,
+            // These feed only unwinding, `.comment` and the linker's folding of identical code.
+            ".ident" | ".addrsig" | ".addrsig_sym" => cursor.advance(cursor.rest().len()),
             _ if name.starts_with(".cfi_") => cursor.advance(cursor.rest().len()),
             _ if self.data_directive(start, cursor)? => {}
             _ => return Err(start.error(format!("the directive {name} is not supported"))),

@@ -9,7 +9,7 @@ use super::symbols::{Definition, undefined};
 use super::{Assembler, Fixup, Hole, data};
 use crate::specifiers;
 
-/// Whether a section is debug information, which is left out because `.loc` and `.cfi_` would have to complete it.
+/// Whether a section is debug information, which is left out. Line tables are made anew from `.file` and `.loc`.
 pub(super) fn is_dropped(section: &Section) -> bool {
     section.kind == SectionKind::Unloaded && section.name.starts_with(".debug_")
 }
@@ -151,6 +151,8 @@ impl Assembler {
                 object.sections[section].relocations.push(Relocation { offset: at.offset, kind, symbol, addend });
             }
         }
+        let tables = self.lines.tables().filter_map(|(section, table)| Some((sections[section]?, table)));
+        object.add_line_tables(tables).map_err(|error| Origin::default().fault(error.to_string()))?;
         Ok(object)
     }
 

@@ -8,6 +8,7 @@ mod directives;
 mod error;
 mod finish;
 mod kernel;
+mod lines;
 mod macros;
 mod source;
 mod symbols;
@@ -93,6 +94,7 @@ struct Assembler {
     kernels: Vec<kernel::Kernel>,
     in_kernel: bool,
     metadata: Option<Vec<u8>>,
+    lines: lines::Lines,
     /// The statement being read.
     origin: Origin,
 }
@@ -124,6 +126,7 @@ impl Assembler {
             kernels: Vec::new(),
             in_kernel: false,
             metadata: None,
+            lines: lines::Lines::default(),
             origin: Origin::default(),
         }
     }
@@ -187,6 +190,7 @@ impl Assembler {
         }
         self.isa.encode(&insts, self.bytes(&start)?)?;
         self.symbols.note_registers(&insts);
+        self.lines.note_instruction(at);
         let (hole, offset, expr) = match parsed.pending {
             None => return Ok(()),
             Some(Pending::Literal(expr)) => (Hole::Literal, self.here().offset - 4, expr),

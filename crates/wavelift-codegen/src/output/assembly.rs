@@ -2,13 +2,15 @@
 //!
 //! The instructions are decoded from the bytes that a code object would hold, so the two cannot disagree.
 
-use std::fmt::Write;
+use std::fmt::{self, Display, Write};
 
 use wavelift_ir::Error;
 use wavelift_isa::syntax::Name;
 use wavelift_isa::{Immediate, Isa};
 use wavelift_lower::global_of;
-use wavelift_object::write::{Place, Relocation, Section, SectionId, SectionKind, Symbol, SymbolId};
+use wavelift_object::write::{
+    LineTable, Place, Relocation, Section, SectionId, SectionKind, SourceLine, Symbol, SymbolId,
+};
 use wavelift_object::{Binding, RelocationKind, SymbolKind, Visibility, code_padding};
 use wavelift_target::Subtarget;
 
@@ -21,21 +23,33 @@ macro_rules! put {
     }};
 }
 
+/// The label of the first byte of code.
+const TEXT_START: &str = ".Ldebug_text_start";
+
 struct Printer<'a> {
     image: &'a Image<'a>,
     /// Each symbol as assembly spells it.
     names: &'a [String],
     section: SectionId,
+    /// The rows of the line table that are still to come.
+    rows: &'a [(u64, SourceLine)],
     out: String,
 }
 
 pub fn print(image: &Image<'_>) -> Result<String, Error> {
     let object = &image.object;
     let names = object.symbols.iter().map(|symbol| spell(image, &symbol.name)).collect::<Result<Vec<_>, _>>()?;
-    let mut printer = Printer { image, names: &names, section: TEXT, out: String::new() };
+    let lines = &image.lines.table;
+    let mut printer = Printer { image, names: &names, section: TEXT, rows: &lines.rows, out: String::new() };
     put!(printer, "\t.amdgcn_target \"{}\"", object.target.with_triple());
     put!(printer, "\t.amdhsa_code_object_version {}", object.version.number());
     put!(printer, "\t.text");
+    if !lines.rows.is_empty() {
+        put!(printer, "{TEXT_START}:");
+        for (file, number) in lines.files.iter().zip(1..) {
+            put!(printer, "\t.file {number} {} {}", string(file.directory()), string(file.name()));
+        }
+    }
     for item in &image.items {
         printer.item(item)?;
     }
@@ -47,6 +61,9 @@ pub fn print(image: &Image<'_>) -> Result<String, Error> {
     let (word, count) = code_padding(&subtarget);
     put!(printer, "\t.p2alignl {}, {word:#x}", subtarget.instruction_cache_line().ilog2());
     put!(printer, "\t.fill {count}, 4, {word:#x}");
+    if !lines.rows.is_empty() {
+        printer.compile_unit(lines);
+    }
     put!(printer, "\n\t.amdgpu_metadata\n{}\t.end_amdgpu_metadata", image.metadata.to_yaml());
     Ok(printer.out)
 }
@@ -60,7 +77,48 @@ fn spell(image: &Image<'_>, name: &str) -> Result<String, Error> {
     Ok(Name(name).to_string())
 }
 
+/// A string whose every byte but the plainest is escaped, so that none ends it or starts a comment.
+fn string(text: &str) -> impl Display {
+    fmt::from_fn(move |f| {
+        f.write_char('"')?;
+        for byte in text.bytes() {
+            match byte {
+                b' '..=b'~' if !matches!(byte, b'"' | b'\\') => f.write_char(byte.into())?,
+                _ => write!(f, "\\{byte:03o}")?,
+            }
+        }
+        f.write_char('"')
+    })
+}
+
 impl Printer<'_> {
+    /// The unit that leads readers to the line table, which the assembler makes of `.file` and `.loc`. It has the
+    /// attributes that [`Object::add_line_tables`](wavelift_object::write::Object::add_line_tables) gives one.
+    fn compile_unit(&mut self, lines: &LineTable) {
+        let (producer, name) = (string(LineTable::PRODUCER), string(lines.files[0].name()));
+        put!(
+            self,
+            ".Ldebug_text_end:
+
+\t.section .debug_abbrev,\"\",@progbits
+\t.byte 1, 0x11, 0 ; a compile unit without children
+\t.byte 0x25, 0x08, 0x03, 0x08, 0x11, 0x01, 0x12, 0x07, 0x10, 0x17 ; producer, name, low_pc, high_pc, stmt_list
+\t.byte 0, 0, 0
+\t.section .debug_line,\"\",@progbits
+\t.section .debug_info,\"\",@progbits
+\t.long .Ldebug_unit_end-.Ldebug_unit_start
+.Ldebug_unit_start:
+\t.short 4 ; the version
+\t.long .debug_abbrev
+\t.byte 8, 1 ; the size of an address, and the abbreviation
+\t.asciz {producer}
+\t.asciz {name}
+\t.quad {TEXT_START}, .Ldebug_text_end-{TEXT_START}
+\t.long .debug_line
+.Ldebug_unit_end:"
+        );
+    }
+
     fn item(&mut self, item: &Item) -> Result<(), Error> {
         let (symbol, name) = (&self.image.object.symbols[item.symbol.0], &self.names[item.symbol.0]);
         let Place::At(section, start) = symbol.place else { return Ok(()) };
@@ -73,7 +131,7 @@ impl Printer<'_> {
             Contents::Code(index) => {
                 self.attributes(item.symbol, self.visibility_before_descriptor(index, symbol));
                 put!(self, "{name}:");
-                self.code(index)?;
+                self.code(index, start)?;
                 put!(self, ".Lfunc_end{index}:\n\t.size {name}, .Lfunc_end{index}-{name}");
             }
             Contents::Descriptor(index, code) => {
@@ -143,7 +201,7 @@ impl Printer<'_> {
         }
     }
 
-    fn code(&mut self, index: usize) -> Result<(), Error> {
+    fn code(&mut self, index: usize, start: u64) -> Result<(), Error> {
         let (function, encoded) = (&self.image.plan.functions[index], &self.image.functions[index].encoded);
         let isa = Isa::new(function.subtarget);
         let mut fixups = encoded.fixups.iter().peekable();
@@ -152,6 +210,12 @@ impl Printer<'_> {
         while offset < encoded.code.len() {
             while let Some((block, _)) = blocks.next_if(|&(_, &start)| start as usize <= offset) {
                 put!(self, ".LBB{index}_{block}:");
+            }
+            while let [(at, SourceLine { file, line, column }), rest @ ..] = self.rows
+                && *at <= start + offset as u64
+            {
+                put!(self, "\t.loc {} {line} {column}", file + 1);
+                self.rows = rest;
             }
             let decoded = isa.decode(&encoded.code[offset..]).map_err(|error| {
                 let message = format!("the code at offset {offset:#x} cannot be printed: {error}");

@@ -14,6 +14,7 @@ use wavelift_object::{
 use wavelift_target::Subtarget;
 
 use super::kernel::{self, Kernel};
+use super::lines::Lines;
 use super::{CompiledFunction, Format, resources};
 
 /// What fills the gaps between functions, as an assembler fills them.
@@ -50,6 +51,7 @@ pub struct Image<'a> {
     pub items: Vec<Item>,
     pub kernels: Vec<Kernel>,
     pub metadata: Metadata,
+    pub lines: Lines,
     format: Format,
     /// The symbol of each global that is defined or referred to.
     symbols: FxHashMap<Global, SymbolId>,
@@ -78,6 +80,7 @@ impl<'a> Image<'a> {
                 target: Some(plan.target.with_triple()),
                 version: version.metadata_version(),
             },
+            lines: Lines::default(),
             format,
             symbols: FxHashMap::default(),
             sections: FxHashMap::default(),
@@ -176,6 +179,9 @@ impl<'a> Image<'a> {
                 self.checked_align(global, self.module[global].align.map_or(least, |align| align.bytes().max(least)))?;
             let start = pad_code(&mut self.object.sections[TEXT.0], align, S_NOP);
             self.object.sections[TEXT.0].data.extend(&compiled.encoded.code);
+            if let Some(source) = self.module[global].function() {
+                self.lines.add(&self.module.metadata, source, &compiled.encoded, start);
+            }
             let item = Item { symbol: self.symbol(function.symbol), align, contents: Contents::Code(index) };
             self.define(item, SymbolKind::Function, Place::At(TEXT, start), compiled.encoded.code.len() as u64);
             for fixup in &compiled.encoded.fixups {

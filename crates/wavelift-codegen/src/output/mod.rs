@@ -6,6 +6,7 @@
 mod assembly;
 mod image;
 mod kernel;
+mod lines;
 mod resources;
 
 use wavelift_ir::{Error, Module};
@@ -53,7 +54,10 @@ pub fn write(
     functions: &[CompiledFunction],
     format: Format,
 ) -> Result<Output, Error> {
-    let image = image::Image::new(module, plan, functions, format)?;
+    let mut image = image::Image::new(module, plan, functions, format)?;
+    if format != Format::Assembly {
+        image.object.add_line_tables([(image::TEXT, &image.lines.table)]).map_err(|error| image.explain(&error))?;
+    }
     let bytes = match format {
         Format::Linked => image.object.to_linked().map_err(|error| image.explain(&error))?,
         Format::Relocatable => image.object.to_relocatable().map_err(|error| image.explain(&error))?,

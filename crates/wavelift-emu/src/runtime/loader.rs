@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use wavelift_object::read::{CodeObject, Relocation};
 use wavelift_object::{Binding, CodeObjectVersion, KernelDescriptor, RelocationKind, SymbolKind, metadata};
 
+use super::source_lines::SourceLines;
 use crate::Error;
 use crate::memory::GlobalMemory;
 
@@ -32,6 +33,7 @@ pub struct Module {
     /// Addresses and names, in order of address.
     functions: Vec<(u64, String)>,
     exports: FxHashMap<String, u64>,
+    source_lines: SourceLines,
 }
 
 fn refuse<T>(reason: impl Into<String>) -> Result<T, Error> {
@@ -88,6 +90,7 @@ impl Module {
             printf_formats: metadata.printf.unwrap_or_default(),
             base,
             functions,
+            source_lines: SourceLines::new(object),
             exports: exports.map(|symbol| (symbol.name.to_string(), address_of(symbol.value))).collect(),
         };
         memory.allocate("the code object".to_owned(), &image, size, PAGE)?;
@@ -100,6 +103,11 @@ impl Module {
     pub fn code_at(&self, address: u64) -> Option<&[u8]> {
         let rest = self.texts.iter().filter_map(|text| text.bytes.get(address.checked_sub(text.address)? as usize..));
         rest.into_iter().find(|bytes| !bytes.is_empty())
+    }
+
+    /// Such as `softmax.py:12:5`, if the code object has a line table. It reads that from its start.
+    pub fn source_line(&self, address: u64) -> Option<String> {
+        self.source_lines.find(address.wrapping_sub(self.base))
     }
 
     /// Such as `kernel+0x1c (0x181c)`. The second address is the one in the file, which a disassembler shows.

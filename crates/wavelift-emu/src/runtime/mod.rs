@@ -6,6 +6,7 @@ mod kernarg;
 mod launch;
 mod loader;
 mod plan;
+mod source_lines;
 
 pub use device::{Buffer, Device};
 pub use launch::{Argument, Firmware, Launch, Stats};

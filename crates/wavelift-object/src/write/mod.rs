@@ -1,6 +1,7 @@
 //! Writes a code object from a description of its sections, symbols and relocations.
 
 mod layout;
+mod lines;
 mod link;
 mod relocatable;
 mod resolve;
@@ -13,6 +14,8 @@ use wavelift_target::TargetId;
 
 use crate::elf::{ELFOSABI_AMDGPU_HSA, NOTE_OWNER, NT_AMDGPU_METADATA};
 use crate::{Binding, CodeObjectVersion, KernelDescriptor, RelocationKind, SymbolKind, Visibility};
+
+pub use lines::{LineTable, SourceFile, SourceLine};
 
 /// The greatest alignment of a section.
 pub const MAX_ALIGN: u64 = 1 << 24;
@@ -140,6 +143,8 @@ pub enum WriteError {
     TooLarge { what: &'static str, need: u64, limit: u64 },
     #[error("{target} needs code object v{need} or later, not {version}")]
     Version { target: TargetId, version: CodeObjectVersion, need: u8 },
+    #[error("the line table cannot be written: {0}")]
+    Lines(String),
 }
 
 impl SectionKind {
