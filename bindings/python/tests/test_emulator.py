@@ -43,7 +43,9 @@ def test_arrays_that_overlap_share_device_memory():
     memory, out = np.zeros(4, np.int32), np.zeros((), np.int32)
     emulator.launch(code, "k", memory[2:], memory[2:3], out, **ONE)
     assert (memory.tolist(), out) == ([0, 0, 7, 0], 7)
-    emulator.launch(code, "k", memory[1:], memory[2:], memory, **ONE)
+    read_only = memory[1:]
+    read_only.flags.writeable = False
+    emulator.launch(code, "k", memory[1:], read_only, memory, **ONE)
     assert memory.tolist() == [7, 7, 7, 0]
 
 

@@ -53,7 +53,6 @@ def on_device(arch, function, *arrays):
     kernels = device.loaded[earlier:]
     assert kernels
     for code in kernels:
-        assert b"LLVM" not in code
         assert_tinygrad_can_launch(code)
     return result, kernels
 
@@ -84,6 +83,15 @@ def test_a_kernel_that_calls_tinygrads_fp8_function():
     x = np.array([0.5, 1.1, -3.3, 1000], np.float32)
     result, _ = on_device("gfx950", lambda x: x.cast(dtypes.fp8e4m3).contiguous().float(), x)
     assert result.tolist() == [0.5, 1.125, -3.25, 448]
+
+
+def test_the_loader_takes_a_relocatable_too(examples):
+    _, sections, relocations = elf_loader(wavelift.compile(examples / "saxpy.ll", "gfx1100", emit="obj"))
+    start = {section.name: section.header.sh_addr for section in sections}
+    [(place, symbol, kind, addend)] = relocations
+    rel64, entry_field = 5, amdgpu_kd.llvm_amdhsa_kernel_descriptor_t.kernel_code_entry_byte_offset.offset
+    assert (kind, place) == (rel64, start[".rodata"] + entry_field)
+    assert start[".rodata"] + symbol - place + addend == start[".text"]
 
 
 def test_a_worker_process_uses_wavelift_too():

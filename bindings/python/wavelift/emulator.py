@@ -74,10 +74,14 @@ def launch(
     """
     arrays = {index: _bytes_of(index, array) for index, array in enumerate(arguments) if isinstance(array, np.ndarray)}
     buffers = _share(arrays)
-    pointers = {index: (number, at) for number, buffer in enumerate(buffers) for index, at in buffer.offsets.items()}
+    pointers = {
+        index: (number, place.start)
+        for number, buffer in enumerate(buffers)
+        for index, (place, _) in buffer.views.items()
+    }
     request = {
         "kernel": kernel,
-        "buffers": [(buffer.name, buffer.gather(arrays)) for buffer in buffers],
+        "buffers": [(buffer.name, buffer.read()) for buffer in buffers],
         "arguments": [pointers.get(index) or _value(index, argument) for index, argument in enumerate(arguments)],
         "grid": _sizes("grid", grid),
         "workgroup": _sizes("workgroup", workgroup),
@@ -92,7 +96,11 @@ def launch(
         "model_cycles": bool(model_cycles),
     }
     stats, contents = _native.launch(code, request)
-    _write_back(arrays, {index: memoryview(contents[number])[at:] for index, (number, at) in pointers.items()})
+    results = [(buffer, np.frombuffer(after, np.uint8)) for buffer, after in zip(buffers, contents, strict=True)]
+    for buffer, after in results:
+        buffer.check_writable(after)
+    for buffer, after in results:
+        buffer.write(after)
     return Stats(**stats)
 
 
@@ -105,18 +113,32 @@ class _Buffer:
 
     start: int
     size: int = 0
-    offsets: dict[int, int] = field(default_factory=dict)
-    """Where each array starts in it, by the array's place among the arguments."""
+    views: dict[int, tuple[slice, _Bytes]] = field(default_factory=dict)
+    """Each array and its place in the buffer, by its index among the arguments."""
 
     @property
     def name(self) -> str:
-        return "argument " + " and ".join(map(str, sorted(self.offsets)))
+        return "argument " + " and ".join(map(str, sorted(self.views)))
 
-    def gather(self, arrays: dict[int, _Bytes]) -> bytes:
+    def read(self) -> bytes:
         contents = np.empty(self.size, np.uint8)
-        for index, offset in self.offsets.items():
-            contents[offset : offset + arrays[index].size] = arrays[index]
+        for place, array in self.views.values():
+            contents[place] = array
         return contents.tobytes()
+
+    def check_writable(self, contents: _Bytes) -> None:
+        writable = np.zeros(self.size, bool)
+        for place, array in self.views.values():
+            writable[place] |= array.flags.writeable
+        for index, (place, array) in self.views.items():
+            if not array.flags.writeable and not (writable[place] | (array == contents[place])).all():
+                raise LaunchError(f"the kernel changed argument {index}, which is a read-only array")
+
+    def write(self, contents: _Bytes) -> None:
+        for place, array in self.views.values():
+            # An input that is mapped from a file, or shared with another thread, is left untouched.
+            if array.flags.writeable and not np.array_equal(array, contents[place]):
+                array[:] = contents[place]
 
 
 def _share(arrays: dict[int, _Bytes]) -> list[_Buffer]:
@@ -124,20 +146,11 @@ def _share(arrays: dict[int, _Bytes]) -> list[_Buffer]:
     for address, index in sorted((array.ctypes.data, index) for index, array in arrays.items()):
         if not buffers or address >= buffers[-1].start + buffers[-1].size:
             buffers.append(_Buffer(address))
-        buffer = buffers[-1]
-        buffer.offsets[index] = address - buffer.start
-        buffer.size = max(buffer.size, buffer.offsets[index] + arrays[index].size)
+        buffer, array = buffers[-1], arrays[index]
+        offset = address - buffer.start
+        buffer.views[index] = slice(offset, offset + array.size), array
+        buffer.size = max(buffer.size, offset + array.size)
     return buffers
-
-
-def _write_back(arrays: dict[int, _Bytes], results: dict[int, memoryview]) -> None:
-    after = {index: np.frombuffer(results[index], np.uint8, array.size) for index, array in arrays.items()}
-    changed = [index for index, array in arrays.items() if not np.array_equal(array, after[index])]
-    for index in changed:
-        if not arrays[index].flags.writeable:
-            raise LaunchError(f"the kernel changed argument {index}, which is a read-only array")
-    for index in changed:
-        arrays[index][:] = after[index]
 
 
 def _bytes_of(index: int, array: npt.NDArray[Any]) -> _Bytes:

@@ -1,7 +1,6 @@
 """Makes Triton use wavelift for AMD GPUs, and runs the kernels that it compiles on the CPU."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -53,24 +52,22 @@ def _replace_stages(stages: _Stages, options: Any) -> None:
     if knobs.amd.dump_mir or knobs.amd.swap_mir:
         raise OptionsError("TRITON_DUMP_MIR and TRITON_SWAP_MIR need Triton's own code generator, not wavelift")
     assemble_with_llvm = stages["hsaco"]
-    ir_by_assembly: dict[str, str] = {}
+    code_by_assembly: dict[str, bytes] = {}
 
     def make_amdgcn(ir: str, metadata: _Metadata) -> str:
-        assembly = compile(ir, options.arch, emit="asm", contract=options.enable_fp_fusion)
-        names = re.findall(r"^\s*\.amdhsa_kernel (.+)", assembly, re.MULTILINE)
-        if len(names) != 1:
-            raise CompileError(f"Triton needs a module with one kernel, and this has {len(names)}")
-        metadata["name"] = names[0]
+        code = compile(ir, options.arch, contract=options.enable_fp_fusion)
+        if len(code.kernels) != 1:
+            raise CompileError(f"Triton needs a module with one kernel, and this has {len(code.kernels)}")
+        [metadata["name"]] = code.kernels
+        assembly = compile(ir, options.arch, contract=options.enable_fp_fusion, emit="asm")
         if knobs.amd.dump_amdgcn:
             print(assembly)
-        ir_by_assembly[assembly] = ir
+        code_by_assembly[assembly] = bytes(code)
         return assembly
 
     def make_hsaco(assembly: str, metadata: _Metadata) -> Any:
-        if assembly not in ir_by_assembly:
-            # The user has put other assembly in its place, as TRITON_KERNEL_OVERRIDE does.
-            return assemble_with_llvm(assembly, metadata)
-        return bytes(compile(ir_by_assembly[assembly], options.arch, contract=options.enable_fp_fusion))
+        # Other assembly is the user's, from TRITON_KERNEL_OVERRIDE, and may use anything that LLVM's assembler takes.
+        return code_by_assembly.get(assembly) or assemble_with_llvm(assembly, metadata)
 
     stages.update(amdgcn=make_amdgcn, hsaco=make_hsaco)
 
