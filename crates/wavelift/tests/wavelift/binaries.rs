@@ -1,4 +1,4 @@
-//! `inspect`, `check`, `extract` and `bundle`.
+//! `inspect`, `check`, `extract`, `bundle` and `disasm`.
 
 use serde_json::{Value, json};
 
@@ -72,4 +72,24 @@ fn extract_undoes_bundle_and_bundle_prunes_in_place() {
     folder.run("wavelift extract both -o pruned").bytes();
     assert_eq!(folder.read("pruned/0000-gfx1100.hsaco"), folder.read("lib/b"));
     folder.run("wavelift extract lib -o lib/out").assert_failed(2, "within the input");
+}
+
+#[test]
+fn disasm_picks_a_code_object_by_target_and_kernel() {
+    let folder = folder();
+    let expected = folder.run("wavelift disasm lib/b").text();
+    assert_eq!(folder.run("wavelift disasm both --target gfx1100").text(), expected);
+    folder.run("wavelift disasm both").assert_failed(1, "2 code objects that match, for gfx1100, gfx942:xnack-");
+    folder.run("wavelift disasm both --target gfx942:xnack+").assert_failed(1, "nothing in both matches");
+    folder.run("wavelift disasm lib/b --target gfx942").assert_failed(1, "is for gfx1100, not gfx942");
+    folder.pipe(FILL.replace("@fill", "@other").as_bytes(), "wavelift compile - --target gfx1100 -o lib/c").bytes();
+    assert!(folder.run("wavelift disasm lib --kernel other").text().contains(".amdhsa_kernel other"));
+}
+
+#[test]
+fn asm_and_disasm_leave_their_input_alone() {
+    let folder = folder();
+    folder.run("wavelift disasm lib/b -o lib/b").assert_failed(2, "would be overwritten");
+    folder.run("wavelift disasm lib/b -o b.s").bytes();
+    folder.run("wavelift asm b.s -o b.s").assert_failed(2, "would be overwritten");
 }
