@@ -45,6 +45,12 @@ impl Value {
         Self(index << 2 | 1)
     }
 
+    /// The packed form, for keys of tables.
+    #[inline]
+    pub fn as_u32(self) -> u32 {
+        self.0
+    }
+
     /// Unpacks the value.
     #[inline]
     pub fn kind(self) -> ValueKind {
@@ -320,7 +326,13 @@ impl Body {
     /// The targets of the terminator of `block`, once for each edge.
     #[inline]
     pub fn successors(&self, block: Block) -> &[Block] {
-        match &self[self.terminator(block)].op {
+        self.targets(self.terminator(block))
+    }
+
+    /// The targets of a terminator, once for each edge. Any other instruction has none.
+    #[inline]
+    pub fn targets(&self, inst: Inst) -> &[Block] {
+        match &self[inst].op {
             Op::Br { target } => std::slice::from_ref(target),
             Op::CondBr { targets, .. } => targets,
             Op::Switch { targets, .. } => &self[*targets],

@@ -1,8 +1,17 @@
 //! A small middle end, for front ends that emit unoptimized LLVM IR.
+//!
+//! It does what the back end cannot: it removes calls, memory traffic and loops, and finds address spaces. Arithmetic
+//! is folded only as far as that needs, since LIR's builder does the rest. `pipeline.rs` lists the passes.
 
-mod dead_symbols;
+mod analysis;
+mod cfg;
+mod fold;
+mod function;
+mod intrinsics;
+mod passes;
+mod pipeline;
 
-use wavelift_ir::{Error, Module};
+pub use pipeline::{optimize, run_passes};
 
 /// The choices that are not part of the module.
 #[derive(Clone, Copy, Debug, Default)]
@@ -11,14 +20,4 @@ pub struct Options {
     pub code_object_version: Option<u8>,
     /// Run the IR verifier after each pass.
     pub verify: bool,
-}
-
-/// Optimizes a verified module. `finished` is told the name of each pass as it ends.
-///
-/// # Errors
-/// Only with [`Options::verify`], if a pass has broken the IR.
-pub fn optimize(module: &mut Module, options: &Options, finished: &mut dyn FnMut(&'static str)) -> Result<(), Error> {
-    dead_symbols::remove_dead_symbols(module);
-    finished("dead-symbols");
-    if options.verify { wavelift_ir::verify(module) } else { Ok(()) }
 }

@@ -1,0 +1,118 @@
+//! Arithmetic and comparisons on scalar integers of at most 64 bits.
+
+use wavelift_ir::{BinaryOp, CastOp, Constant, Flags, IntPredicate, Op, Type, TypeKind, Value, address_space};
+
+use super::{Folded, evaluate, is_commutative, sign_extend};
+use crate::function::Function;
+
+impl Function<'_> {
+    pub(super) fn fold_integer(
+        &mut self,
+        op: BinaryOp,
+        lhs: Value,
+        rhs: Value,
+        ty: Type,
+        flags: Flags,
+    ) -> Option<Folded> {
+        use BinaryOp::*;
+        let TypeKind::Int(bits @ ..=64) = self.module.types[ty] else { return None };
+        let Some(right) = self.unsigned(rhs) else {
+            return match op {
+                And | Or if lhs == rhs => Some(Folded::Value(lhs)),
+                Sub | Xor if lhs == rhs => Some(self.number(ty, 0)),
+                Shl | LShr | AShr if self.unsigned(lhs) == Some(0) => Some(Folded::Value(lhs)),
+                And if bits == 1 => self.fold_interval(lhs, rhs).or_else(|| self.fold_interval(rhs, lhs)),
+                _ => None,
+            };
+        };
+        if let Some(left) = self.unsigned(lhs) {
+            return Some(self.number(ty, evaluate::binary(op, left, right, bits)?));
+        }
+        let ones = evaluate::mask(bits);
+        match (op, right) {
+            (Add | Sub | Or | Xor | Shl | LShr | AShr, 0) | (Mul | UDiv | SDiv, 1) => return Some(Folded::Value(lhs)),
+            (Mul | And, 0) | (URem | SRem, 1) => return Some(self.number(ty, 0)),
+            (And, _) if right == ones => return Some(Folded::Value(lhs)),
+            (Or, _) if right == ones => return Some(Folded::Value(rhs)),
+            (Sub, _) => {
+                // The least integer is its own negation, with the opposite effect on overflow.
+                let kept = if right == 1 << (bits - 1) { Flags::empty() } else { flags & Flags::NSW };
+                let rhs = self.int(ty, right.wrapping_neg() as i64);
+                return Some(Folded::Op(Op::Binary { op: Add, lhs, rhs }, kept));
+            }
+            _ => {}
+        }
+        let inner = lhs.as_inst()?;
+        match self[inner].op {
+            Op::Binary { op: same, lhs, rhs: other } if same == op && is_commutative(op) => {
+                let other = self.unsigned(other)?;
+                let both = evaluate::binary(op, other, right, bits)?;
+                let exact = i128::from(sign_extend(other, bits)) + i128::from(sign_extend(right, bits));
+                let mut kept = if op == Add { flags & self[inner].flags } else { Flags::empty() };
+                if exact != i128::from(sign_extend(both, bits)) {
+                    kept -= Flags::NSW;
+                }
+                Some(Folded::Op(Op::Binary { op, lhs, rhs: self.int(ty, both as i64) }, kept))
+            }
+            Op::ICmp { predicate, lhs, rhs } if op == Xor => {
+                Some(Op::ICmp { predicate: evaluate::inverse(predicate), lhs, rhs }.into())
+            }
+            Op::Cast { op: CastOp::ZExt, value } if op == And && self.type_of(value) == Type::I1 => {
+                Some(if right & 1 == 1 { Folded::Value(lhs) } else { self.number(ty, 0) })
+            }
+            _ => None,
+        }
+    }
+
+    /// `x >= 0 && x < limit` is one unsigned comparison.
+    fn fold_interval(&self, lower: Value, upper: Value) -> Option<Folded> {
+        let (
+            Op::ICmp { predicate: above, lhs: tested, rhs: start },
+            Op::ICmp { predicate: IntPredicate::Slt, lhs, rhs },
+        ) = (self.op(lower)?, self.op(upper)?)
+        else {
+            return None;
+        };
+        let is_natural = matches!((above, self.signed(start)?), (IntPredicate::Sgt, -1) | (IntPredicate::Sge, 0));
+        (is_natural && lhs == tested && self.signed(rhs)? >= 0)
+            .then_some(Op::ICmp { predicate: IntPredicate::Ult, lhs, rhs }.into())
+    }
+
+    pub(super) fn fold_comparison(&mut self, predicate: IntPredicate, lhs: Value, rhs: Value) -> Option<Folded> {
+        if lhs == rhs {
+            return Some(self.truth(evaluate::compare(predicate, 0, 0, 1)));
+        }
+        if lhs.as_const().is_some() && rhs.as_const().is_none() {
+            return Some(Op::ICmp { predicate: evaluate::swapped(predicate), lhs: rhs, rhs: lhs }.into());
+        }
+        if self.constant(rhs) == Some(&Constant::Zero) && self.is_flat_alloca(lhs) {
+            let is_equality = matches!(predicate, IntPredicate::Eq | IntPredicate::Ne);
+            return is_equality.then(|| self.truth(predicate == IntPredicate::Ne));
+        }
+        let (right, bits) = (self.unsigned(rhs)?, self.bits(self.type_of(rhs)));
+        // The left side is one of two constants, and a boolean says which.
+        let (condition, choices) = match self.op(lhs) {
+            None if let Some(left) = self.unsigned(lhs) => (lhs, [left; 2]),
+            _ if bits == 1 => (lhs, [1, 0]),
+            Some(Op::Cast { op: CastOp::ZExt, value }) if self.type_of(value) == Type::I1 => (value, [1, 0]),
+            Some(Op::Cast { op: CastOp::SExt, value }) if self.type_of(value) == Type::I1 => {
+                (value, [evaluate::mask(bits), 0])
+            }
+            Some(Op::Select { condition, if_true, if_false }) => {
+                (condition, [self.unsigned(if_true)?, self.unsigned(if_false)?])
+            }
+            _ => return None,
+        };
+        Some(match choices.map(|left| evaluate::compare(predicate, left, right, bits)) {
+            [true, false] => Folded::Value(condition),
+            [false, true] => self.negation(condition),
+            [both, _] => self.truth(both),
+        })
+    }
+
+    /// Such an address is not null, though the private one may be zero.
+    fn is_flat_alloca(&self, pointer: Value) -> bool {
+        let Some(Op::Cast { op: CastOp::AddrSpaceCast, value }) = self.op(pointer) else { return false };
+        self.space_of(pointer) == Some(address_space::FLAT) && matches!(self.op(value), Some(Op::Alloca { .. }))
+    }
+}

@@ -1,0 +1,205 @@
+//! Infers the attributes that the back end reads: `norecurse`, which bounds the stack; `amdgpu-no-*` on kernels, which
+//! spares the runtime the hidden arguments; and `readonly` on their `noalias` arguments, which allows scalar loads.
+//!
+//! Needs: callees first. A call of a function that has not been seen, as in a cycle, may need anything. Cost: linear.
+
+use cranelift_entity::SecondaryMap;
+use wavelift_ir::{Attr, AttrListData, Attributes, CastOp, Global, Inst, Linkage, Module, Op, Value};
+
+use crate::analysis::effects::Effect;
+use crate::analysis::regions::{EVERYTHING, Regions};
+use crate::function::Function;
+
+/// A bit for each of [`INPUTS`].
+type Needs = u32;
+
+/// What shows that an input is needed.
+enum Source {
+    /// A call of the intrinsic whose name is this one's with dots, and ends so.
+    Intrinsic(&'static str),
+    /// A load of the pointer at this offset in the hidden arguments, in code object version 4 and in later ones.
+    Hidden([Option<i64>; 2]),
+    /// Any call: only the back end knows.
+    Calls,
+}
+
+/// What follows `amdgpu-no-`. The offsets are those of AMDGPUUsage.
+const INPUTS: [(&str, Source); 21] = [
+    ("implicitarg-ptr", Source::Intrinsic("amdgcn.implicitarg.ptr")),
+    ("flat-scratch-init", Source::Intrinsic("amdgcn.addrspacecast.nonnull")),
+    ("lds-kernel-id", Source::Calls),
+    ("queue-ptr", Source::Intrinsic("amdgcn.queue.ptr")),
+    ("dispatch-ptr", Source::Intrinsic("amdgcn.dispatch.ptr")),
+    ("dispatch-id", Source::Intrinsic("amdgcn.dispatch.id")),
+    ("workgroup-id-x", Source::Intrinsic("amdgcn.workgroup.id.x")),
+    ("workgroup-id-y", Source::Intrinsic("amdgcn.workgroup.id.y")),
+    ("workgroup-id-z", Source::Intrinsic("amdgcn.workgroup.id.z")),
+    ("cluster-id-x", Source::Intrinsic("amdgcn.cluster.id.x")),
+    ("cluster-id-y", Source::Intrinsic("amdgcn.cluster.id.y")),
+    ("cluster-id-z", Source::Intrinsic("amdgcn.cluster.id.z")),
+    ("workitem-id-x", Source::Intrinsic("amdgcn.workitem.id.x")),
+    ("workitem-id-y", Source::Intrinsic("amdgcn.workitem.id.y")),
+    ("workitem-id-z", Source::Intrinsic("amdgcn.workitem.id.z")),
+    ("hostcall-ptr", Source::Hidden([Some(24), Some(80)])),
+    ("multigrid-sync-arg", Source::Hidden([Some(48), Some(88)])),
+    ("heap-ptr", Source::Hidden([None, Some(96)])),
+    ("default-queue", Source::Hidden([Some(32), Some(104)])),
+    ("completion-action", Source::Hidden([Some(40), Some(112)])),
+    ("queue-ptr", Source::Hidden([None, Some(200)])),
+];
+const HIDDEN_ARGUMENTS: Needs = 1;
+const FLAT_SCRATCH: Needs = 2;
+
+fn inputs_where(holds: impl Fn(&Source) -> bool) -> Needs {
+    INPUTS.iter().enumerate().map(|(bit, input)| Needs::from(holds(&input.1)) << bit).sum()
+}
+
+pub(crate) struct Inference {
+    /// What a call of each function needs.
+    needs: SecondaryMap<Global, Needs>,
+    is_version_4: bool,
+}
+
+fn edit(module: &mut Module, global: Global, change: impl FnOnce(&mut AttrListData, &mut Module)) {
+    let Some(mut list) = module[global].function().map(|function| module.attributes[function.attributes].clone())
+    else {
+        return;
+    };
+    change(&mut list, module);
+    let list = module.attributes.intern_list(list);
+    module[global].function_mut().into_iter().for_each(|function| function.attributes = list);
+}
+
+fn edit_own(module: &mut Module, global: Global, change: impl FnOnce(&mut Attributes)) {
+    edit(module, global, |list, module| {
+        let mut attributes = module.attributes[list.function].clone();
+        change(&mut attributes);
+        list.function = module.attributes.intern_set(attributes);
+    });
+}
+
+/// `clang -O0` puts `optnone` on every function, and LangRef then demands `noinline`. Neither is the author's wish.
+pub(crate) fn drop_optnone(module: &mut Module, global: Global) {
+    if module[global]
+        .function()
+        .is_some_and(|function| module.attributes.function(function.attributes).has(Attr::OPTNONE))
+    {
+        edit_own(module, global, |attributes| attributes.flags -= Attr::OPTNONE | Attr::NOINLINE);
+    }
+}
+
+impl Inference {
+    pub fn new(module: &Module, version: Option<u8>) -> Self {
+        let stated = module.flag("amdhsa_code_object_version").and_then(|flag| module.metadata_int(flag));
+        let is_version_4 = stated.map_or(version == Some(4), |stated| stated == 400);
+        let mut needs = SecondaryMap::with_default(Needs::MAX);
+        for (global, function) in module.functions() {
+            let Some(intrinsic) = function.intrinsic else { continue };
+            needs[global] = inputs_where(|source| match *source {
+                Source::Intrinsic(name) => name == intrinsic.name(),
+                Source::Calls => intrinsic.name() == "amdgcn.lds.kernel.id",
+                Source::Hidden(_) => false,
+            });
+        }
+        Self { needs, is_version_4 }
+    }
+
+    pub fn infer(&mut self, f: &mut Function<'_>) {
+        let (mut needs, mut may_recurse) = (0, false);
+        let (for_calls, mut has_hidden_pointer) =
+            (FLAT_SCRATCH | inputs_where(|it| matches!(it, Source::Calls)), false);
+        for inst in f.insts() {
+            match f[inst].op {
+                Op::Call { callee, .. } if f.module.inline_asm(callee).is_some() => needs |= FLAT_SCRATCH,
+                Op::Call { callee, .. } => match f.module.callee(callee) {
+                    Some((global, function)) if function.intrinsic.is_some() => {
+                        // Those that passes have declared need nothing.
+                        let own = if self.needs[global] == Needs::MAX { 0 } else { self.needs[global] };
+                        (needs, has_hidden_pointer) = (needs | own, has_hidden_pointer || own == HIDDEN_ARGUMENTS);
+                    }
+                    Some((global, function)) => {
+                        needs |= self.needs[global] | for_calls;
+                        may_recurse |= global == f.global
+                            || !f.module.attributes.function(function.attributes).has(Attr::NORECURSE);
+                    }
+                    None => (needs, may_recurse) = (Needs::MAX, true),
+                },
+                Op::Cast { op: CastOp::AddrSpaceCast, value }
+                    if f.space_of(value) == Some(wavelift_ir::address_space::PRIVATE) =>
+                {
+                    needs |= FLAT_SCRATCH;
+                }
+                _ => {}
+            }
+        }
+        if has_hidden_pointer {
+            needs |= self.hidden_arguments(f);
+        }
+        if matches!(f.module[f.global].linkage, Linkage::Weak | Linkage::LinkOnce) && !f.is_kernel() {
+            return;
+        }
+        self.needs[f.global] = needs;
+        let is_kernel = f.is_kernel();
+        edit_own(f.module, f.global, |attributes| {
+            attributes.flags.set(Attr::NORECURSE, !may_recurse || attributes.has(Attr::NORECURSE));
+            let is_needed =
+                |name| INPUTS.iter().enumerate().any(|(bit, input)| input.0 == name && needs >> bit & 1 == 1);
+            for (name, _) in INPUTS.iter().filter(|input| is_kernel && !is_needed(input.0)) {
+                if !attributes.strings().any(|(key, _)| key.strip_prefix("amdgpu-no-") == Some(name)) {
+                    attributes.add_string(&["amdgpu-no-", name].concat(), "");
+                }
+            }
+        });
+        if is_kernel {
+            mark_read_only_arguments(f);
+        }
+    }
+
+    /// The hidden arguments that are loaded, or all if their address has any other use.
+    fn hidden_arguments(&self, f: &Function<'_>) -> Needs {
+        let is_root = |inst: Inst| match f[inst].op {
+            Op::Call { callee, .. } => f.module.callee(callee).is_some_and(|(global, function)| {
+                function.intrinsic.is_some() && self.needs[global] == HIDDEN_ARGUMENTS
+            }),
+            _ => false,
+        };
+        let (mut offsets, mut needs) = (f.table(None::<i64>), 0);
+        for inst in f.insts() {
+            let step = |(base, step): (Value, i64)| offsets[base.as_inst()?]?.checked_add(step);
+            offsets[inst] = if is_root(inst) { Some(0) } else { f.constant_step(inst.into()).and_then(step) };
+        }
+        for user in f.insts().filter(|&user| offsets[user].is_none()) {
+            f.code.for_each_operand(user, |operand| {
+                let Some(start) = operand.as_inst().and_then(|inst| offsets[inst]) else { return };
+                let end = start.saturating_add_unsigned(f.module.types.store_size(f[user].ty));
+                let is_read = |at: i64| !matches!(f[user].op, Op::Load { .. }) || start < at + 8 && at < end;
+                let version = usize::from(!self.is_version_4);
+                needs |=
+                    inputs_where(|source| matches!(source, Source::Hidden(at) if at[version].is_some_and(is_read)));
+            });
+        }
+        needs
+    }
+}
+
+fn mark_read_only_arguments(f: &mut Function<'_>) {
+    let regions = Regions::of(f);
+    let written = f.insts().fold(0, |all, inst| match f.effect(inst) {
+        Effect::Store(pointer) | Effect::Synchronizes(Some(pointer)) => all | regions.reached(f, pointer),
+        Effect::Anything => EVERYTHING,
+        _ => all,
+    });
+    let is_read_only = |&index: &usize| {
+        let (attributes, argument) = (f.module.attributes.param(f.attribute_list(), index), Value::arg(index as u32));
+        let stated = attributes.flags & (Attr::NOALIAS | Attr::READNONE | Attr::READONLY | Attr::WRITEONLY);
+        stated == Attr::NOALIAS && regions.reached(f, argument) & written == 0
+    };
+    let read_only: Vec<usize> = (0..f.code.params().len()).filter(is_read_only).collect();
+    edit(f.module, f.global, |list, module| {
+        for index in read_only {
+            let mut attributes = module.attributes[list.params[index]].clone();
+            attributes.flags |= Attr::READONLY;
+            list.params[index] = module.attributes.intern_set(attributes);
+        }
+    });
+}
