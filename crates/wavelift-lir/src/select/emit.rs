@@ -118,7 +118,20 @@ impl Selector<'_> {
                     None if must_be_scalar => (Type::Mask, self.mask_dwords),
                     None => (info.dst[0].ty, info.dst[0].dwords(wave)),
                 };
-                uses[index] = self.legal_source(source, ty, dwords, accepts, &mut bus);
+                // Equal sources share one operand. LLVM demands that of `v_div_scale`, whose first repeats another.
+                let is_twin = |&earlier: &usize| {
+                    let other = info.src.get(earlier).copied().filter(|slot| slot.exists());
+                    sources[earlier] == source
+                        && !info.is(Traits::ANY_FORMAT)
+                        && other
+                            .zip(slot)
+                            .is_some_and(|(other, slot)| other.ty == ty && other.dwords(wave) == slot.dwords(wave))
+                        && self.accepted(info, earlier, other, defs, mods.control, literal_slots) == accepts
+                };
+                uses[index] = match (0..index).find(is_twin) {
+                    Some(earlier) => uses[earlier],
+                    None => self.legal_source(source, ty, dwords, accepts, &mut bus),
+                };
             }
         }
         self.push(Opcode::Machine(op), defs, &uses).mods = mods;

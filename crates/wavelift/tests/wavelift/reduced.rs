@@ -59,3 +59,25 @@ fn a_write_to_the_high_half_of_vcc_leaves_the_low_half_pending_on_gfx12() {
     let before_shift = assembly.split("v_lshrrev_b64").next().unwrap();
     assert!(before_shift.contains("depctr_va_vcc(0)"), "{assembly}");
 }
+
+#[test]
+fn a_division_by_a_constant_names_it_the_same_way_twice() {
+    let ir = "define double @f(double %x) {\n %q = fdiv double %x, 63.0\n ret double %q }";
+    let assembly = String::from_utf8(compile(ir, &options("gfx942", Format::Assembly)).unwrap().bytes).unwrap();
+    let scalings: Vec<Vec<&str>> =
+        assembly.lines().filter(|line| line.contains("v_div_scale")).map(|line| line.split(", ").collect()).collect();
+    assert_eq!(scalings.len(), 2);
+    assert!(scalings.iter().all(|operands| operands[3..].contains(&operands[2])), "{assembly}");
+}
+
+#[test]
+fn a_trap_temporary_waits_for_s0_on_gfx12_as_in_llvm() {
+    let ir = r#"define amdgpu_kernel void @k() {
+  call void asm sideeffect "v_mov_b32 v1, s0
+    s_mov_b32 s0, 0
+    s_mov_b32 s4, ttmp9", "~{v1},~{s0},~{s4}"()
+  ret void
+}"#;
+    let assembly = String::from_utf8(compile(ir, &options("gfx1201", Format::Assembly)).unwrap().bytes).unwrap();
+    assert!(assembly.split("ttmp9").next().unwrap().contains("depctr_sa_sdst(0)"), "{assembly}");
+}

@@ -1,6 +1,6 @@
 //! Works around the stale copies of SGPRs that the vector ALU can keep after reading them.
 
-use wavelift_isa::{Class, Depctr, Isa, Op, Operand, Traits, Type};
+use wavelift_isa::{Class, Depctr, Isa, Op, Operand, Reg, Traits, Type};
 
 use super::{drains, insert_drain};
 use crate::late::flow::{self, State};
@@ -9,6 +9,7 @@ use crate::phys::{Function, Note};
 
 /// The registers that neither erratum affects.
 const IMMUNE: Scalars = EXEC | M0 | SCC;
+const TRAP_TEMPORARIES: Scalars = 0xffff << Reg::TTMP0.0;
 
 /// GFX12: once the vector ALU has read either SGPR of an aligned pair, a later write to the pair must complete before
 /// it is read.
@@ -93,6 +94,8 @@ pub(super) fn run(function: &mut Function) {
                             }
                         }
                     }
+                    // LLVM numbers every trap temporary as s0. Waiting where it does keeps its pass usable as a check.
+                    read |= Scalars::from(read & TRAP_TEMPORARIES != 0);
                     if read & (writes.by_scalar | writes.by_vector) != 0 {
                         let before = *writes;
                         let needed =
