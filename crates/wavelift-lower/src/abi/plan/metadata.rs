@@ -175,8 +175,9 @@ impl Kernel<'_> {
             ("sampler_t", _) => ValueKind::Sampler,
             ("queue_t", _) => ValueKind::Queue,
             (_, Some(address_space::LOCAL)) => ValueKind::DynamicSharedPointer,
+            // LLVM has made a structure of a fat pointer by the time it describes the arguments.
+            (_, None | Some(address_space::BUFFER_FAT_POINTER)) => ValueKind::ByValue,
             (_, Some(_)) => ValueKind::GlobalBuffer,
-            (_, None) => ValueKind::ByValue,
         };
         let is_buffer = matches!(value_kind, ValueKind::GlobalBuffer | ValueKind::DynamicSharedPointer);
         Argument {

@@ -16,6 +16,8 @@ pub(super) struct Facts {
     /// The LDS variables that it names, each once.
     pub lds: Vec<Global>,
     pub dynamic_stack: Option<DynamicStack>,
+    /// Its calls of `alwaysinline` functions that do not promise `norecurse`, with the callees' indices.
+    pub inlinable_calls: Vec<(DynamicStack, usize)>,
 }
 
 /// Whether an alloca has a fixed place in the frame.
@@ -200,8 +202,14 @@ impl Scan<'_> {
             return refuse(format!("a function with waves of {own} lanes cannot call one with waves of {other}"));
         }
         self.plan.functions[self.index].callees.push(definition as u32);
-        if !function.is_some_and(|function| module.attributes.function(function.attributes).has(Attr::NORECURSE)) {
-            self.unbound_stack(inst, DynamicStackCause::PossibleRecursion);
+        let has = |attribute| function.is_some_and(|it| module.attributes.function(it.attributes).has(attribute));
+        let cause = DynamicStackCause::PossibleRecursion;
+        match (has(Attr::NORECURSE), has(Attr::ALWAYSINLINE)) {
+            (true, _) => {}
+            (false, true) => {
+                self.facts.inlinable_calls.push((DynamicStack { function: self.global, inst, cause }, definition));
+            }
+            (false, false) => self.unbound_stack(inst, cause),
         }
         Ok(inputs)
     }

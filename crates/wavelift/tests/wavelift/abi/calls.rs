@@ -129,18 +129,29 @@ fn the_report_names_the_cause_of_a_dynamic_stack() {
     for (statement, cause) in [
         ("call void @leaf()", None),
         ("call void @unmarked()", Some(DynamicStackCause::PossibleRecursion)),
+        ("call void @inlinable()", None),
         ("call void %pointer()", Some(DynamicStackCause::IndirectCall)),
         ("%array = alloca i32, i32 %count, addrspace(5)", Some(DynamicStackCause::Alloca)),
     ] {
         let ir = format!(
             "define void @leaf() norecurse {{ ret void }}
              define void @unmarked() {{ ret void }}
+             define void @inlinable() alwaysinline {{\n call void @leaf()\n ret void }}
              define void @middle(ptr %pointer, i32 %count) norecurse {{\n {statement}\n ret void }}
              define amdgpu_kernel void @main(ptr %p, i32 %n) {{\n call void @middle(ptr %p, i32 %n)\n ret void }}"
         );
         let stack = compile(&ir, "gfx942").kernels.remove(0).dynamic_stack;
         assert_eq!(stack.map(|stack| (stack.cause, stack.function)), cause.map(|cause| (cause, "middle".to_owned())));
     }
+}
+
+#[test]
+fn recursion_needs_a_dynamic_stack_even_if_it_is_alwaysinline() {
+    let ir = "define void @ping() alwaysinline {\n call void @pong()\n ret void }
+        define void @pong() alwaysinline {\n call void @ping()\n ret void }
+        define amdgpu_kernel void @main() {\n call void @ping()\n ret void }";
+    let stack = compile(ir, "gfx942").kernels.remove(0).dynamic_stack;
+    assert_eq!(stack.map(|stack| stack.cause), Some(DynamicStackCause::PossibleRecursion));
 }
 
 #[test]

@@ -24,6 +24,7 @@ const OPENCL: &str = r#"
       store i32 1, ptr addrspace(3) @dynamic
       ret void
     }
+    define amdgpu_kernel void @buffers(ptr addrspace(7) %fat, ptr addrspace(8) %resource) { ret void }
     !opencl.ocl.version = !{!0}
     !llvm.printf.fmts = !{!6}
     !0 = !{i32 2, i32 0}
@@ -72,7 +73,7 @@ fn arguments_have_their_places_kinds_and_qualifiers() {
 #[test]
 fn kernels_have_their_attributes_and_hidden_arguments() {
     let metadata = metadata_of(&compile(OPENCL, "gfx1100").bytes);
-    let [main, bare, shared, init] = &metadata.kernels[..] else { panic!("{metadata:?}") };
+    let [main, bare, shared, buffers, init] = &metadata.kernels[..] else { panic!("{metadata:?}") };
     let has = |kernel: &Kernel, kind| kernel.args.iter().any(|argument| argument.value_kind == kind);
     assert_eq!((main.language.as_deref(), main.language_version), (Some("OpenCL C"), Some([2, 0])));
     assert_eq!((main.reqd_workgroup_size, main.vec_type_hint.as_deref()), (Some([8, 4, 2]), Some("ushort4")));
@@ -81,6 +82,8 @@ fn kernels_have_their_attributes_and_hidden_arguments() {
     assert!(has(main, ValueKind::HiddenPrintfBuffer) && !has(main, ValueKind::HiddenHeapV1));
     assert_eq!((bare.args.len(), bare.kernarg_segment_size), (1, 4));
     assert!(has(shared, ValueKind::HiddenDynamicLdsSize) && !has(shared, ValueKind::HiddenQueuePtr));
+    let kinds: Vec<_> = buffers.explicit_args().map(|argument| argument.value_kind).collect();
+    assert_eq!(kinds, [ValueKind::ByValue, ValueKind::GlobalBuffer]);
     assert_eq!((init.name.as_str(), init.kind), ("amdgcn.device.init", Some(KernelKind::Init)));
     assert_eq!(metadata.printf.unwrap(), ["1:1:4:%d\\n"]);
 }
