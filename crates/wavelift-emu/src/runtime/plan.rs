@@ -190,8 +190,10 @@ fn machine(target: TargetId, kernel: &Kernel) -> Result<Machine, String> {
             "its descriptor has {vgprs} VGPRs among {allocated} vector registers, and the limit is {limit}"
         ));
     }
-    // The special registers at the top of the allocation are not the kernel's to number.
-    let reserved = subtarget.extra_sgprs(false, descriptor.is_set(Field::FlatScratchInit));
+    // The special registers at the top of the allocation are not the kernel's to number. One without scratch may be
+    // given the flat scratch base, but never sets that register.
+    let sets_flat_scratch = descriptor.is_set(Field::FlatScratchInit) && descriptor.is_set(Field::EnablePrivateSegment);
+    let reserved = subtarget.extra_sgprs(false, sets_flat_scratch);
     let sgprs = descriptor.allocated_sgprs(processor).map_or(u32::MAX, |count| count - reserved);
     Ok(Machine {
         subtarget,
