@@ -6,9 +6,10 @@ use std::process::Command;
 use std::str::FromStr;
 
 use wavelift_emu::{Argument, Device, Launch};
-use wavelift_target::TargetId;
+use wavelift_isa::Isa;
+use wavelift_target::{Subtarget, TargetId, WaveSize};
 
-use crate::Program;
+use crate::{Program, check_mir};
 
 /// Far more wave-instructions than any program needs.
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
@@ -45,6 +46,8 @@ pub enum Compiler {
     /// The same, after its middle end.
     #[value(skip)]
     Optimizing,
+    /// The same, and LLVM's machine verifier, wait insertion and hazard passes must accept the final MIR.
+    Refereed,
     /// `llc-22` and `ld.lld-22`, which tests the generator and the emulator.
     Llvm,
 }
@@ -56,6 +59,8 @@ pub enum Failure {
     Refused(String),
     /// The compiler or the emulator panicked.
     Panicked(String),
+    /// LLVM's machine passes found fault with the code.
+    Rejected(String),
     /// The emulator stopped it.
     Faulted(String),
     /// It gave other results than the host.
@@ -80,6 +85,7 @@ impl fmt::Display for Failure {
         match self {
             Self::Refused(message) => write!(f, "refused: {message}"),
             Self::Panicked(message) => write!(f, "panicked: {message}"),
+            Self::Rejected(message) => write!(f, "rejected: {message}"),
             Self::Faulted(message) => write!(f, "faulted: {message}"),
             Self::Wrong(message) => write!(f, "wrong: {message}"),
         }
@@ -87,6 +93,10 @@ impl fmt::Display for Failure {
 }
 
 impl Target {
+    /// Each instruction set, and each setting that changes the code.
+    pub const ALL: &str = "gfx942,gfx1100,gfx90a,gfx950,gfx1030,gfx1201,gfx942:sramecc-:xnack+,gfx942:sramecc+:xnack-,\
+        gfx1100/+wavefrontsize64,gfx1030/+wavefrontsize64/+cumode,gfx1201/+wavefrontsize64,gfx1151/+cumode,gfx1200/+cumode";
+
     /// The target ID, without the function features.
     pub fn id(&self) -> TargetId {
         self.id
@@ -94,20 +104,47 @@ impl Target {
 
     /// The module that is compiled for this target.
     pub fn text(&self, program: &Program) -> String {
-        program.gpu_text(&self.features.join(","))
+        program.gpu_text(self)
+    }
+
+    /// The value of the functions' `target-features`.
+    pub(crate) fn features(&self) -> String {
+        self.features.join(",")
+    }
+
+    pub(crate) fn isa(&self) -> Isa {
+        let mut subtarget = Subtarget::new(self.id);
+        if self.features.iter().any(|feature| feature == "+wavefrontsize64") {
+            subtarget.wave = WaveSize::Wave64;
+        }
+        Isa::new(subtarget)
+    }
+
+    pub(crate) fn llc_flags(&self) -> [String; 3] {
+        let id = self.id.to_string();
+        let mut parts = id.split(':');
+        let processor = format!("-mcpu={}", parts.next().unwrap_or_default());
+        let settings =
+            parts.map(|setting| setting.split_at(setting.len() - 1)).map(|(name, sign)| format!("{sign}{name}"));
+        let features: Vec<_> = settings.chain(self.features.iter().cloned()).collect();
+        ["-mtriple=amdgcn-amd-amdhsa".into(), processor, format!("-mattr={}", features.join(","))]
     }
 
     /// Checks that `program` leaves `expected` in its output buffer.
     pub fn check(&self, program: &Program, compiler: Compiler, expected: &[u8]) -> Result<(), Failure> {
         let attempt = || {
             let code_object = match compiler {
-                Compiler::Wavelift | Compiler::Optimizing => {
+                Compiler::Wavelift | Compiler::Optimizing | Compiler::Refereed => {
                     self.compile(program, compiler).map_err(|error| error.to_string())
                 }
                 Compiler::Llvm => self.compile_with_llvm(program).map_err(|error| error.to_string()),
             };
             let output = self.run(program, &code_object.map_err(Failure::Refused)?);
             let output = output.map_err(|error| Failure::Faulted(error.to_string()))?;
+            if compiler == Compiler::Refereed {
+                let mir = self.final_mir(program).map_err(|error| Failure::Refused(error.to_string()))?;
+                check_mir(&mir, self).map_err(Failure::Rejected)?;
+            }
             Program::describe_difference(expected, &output).map_or(Ok(()), |difference| Err(Failure::Wrong(difference)))
         };
         catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|payload| {
@@ -117,28 +154,35 @@ impl Target {
         })
     }
 
-    fn compile(&self, program: &Program, compiler: Compiler) -> Result<Vec<u8>, wavelift_ir::Error> {
-        let mut options = wavelift_codegen::Options { verify: true, jobs: 1, ..Default::default() };
+    fn options(&self, verify: bool) -> wavelift_codegen::Options {
+        let mut options = wavelift_codegen::Options { verify, jobs: 1, ..Default::default() };
         options.lower.target = Some(self.id);
-        let mut module = wavelift_ir::read(self.text(program).as_bytes(), "kernel.ll")?;
+        options
+    }
+
+    fn module(&self, program: &Program) -> Result<wavelift_ir::Module, wavelift_ir::Error> {
+        wavelift_ir::read(self.text(program).as_bytes(), "kernel.ll")
+    }
+
+    fn compile(&self, program: &Program, compiler: Compiler) -> Result<Vec<u8>, wavelift_ir::Error> {
+        let mut module = self.module(program)?;
         if compiler == Compiler::Optimizing {
             let options = wavelift_opt::Options { verify: true, ..Default::default() };
             wavelift_opt::optimize(&mut module, &options, &mut |_| {})?;
         }
-        Ok(wavelift_codegen::compile(module, &options, &mut Default::default())?.bytes)
+        Ok(wavelift_codegen::compile(module, &self.options(true), &mut Default::default())?.bytes)
+    }
+
+    /// The program's machine IR after the last pass.
+    pub fn final_mir(&self, program: &Program) -> Result<String, wavelift_ir::Error> {
+        wavelift_codegen::mir::emit(self.module(program)?, &self.options(false), None)
     }
 
     fn compile_with_llvm(&self, program: &Program) -> std::io::Result<Vec<u8>> {
         let folder = tempfile::tempdir()?;
         std::fs::write(folder.path().join("k.ll"), self.text(program))?;
-        let id = self.id.to_string();
-        let mut parts = id.split(':');
-        let processor = format!("-mcpu={}", parts.next().unwrap_or_default());
-        let settings =
-            parts.map(|setting| setting.split_at(setting.len() - 1)).map(|(name, sign)| format!("{sign}{name}"));
-        let features =
-            format!("-mattr={}", settings.chain(self.features.iter().cloned()).collect::<Vec<_>>().join(","));
-        let llc = ["llc-22", &processor, &features, "-filetype=obj", "k.ll", "-o", "k.o"];
+        let [triple, processor, features] = self.llc_flags();
+        let llc = ["llc-22", &triple, &processor, &features, "-filetype=obj", "k.ll", "-o", "k.o"];
         for command in [&llc[..], &["ld.lld-22", "-shared", "k.o", "-o", "k.hsaco"]] {
             let output = Command::new(command[0]).args(&command[1..]).current_dir(&folder).output()?;
             if !output.status.success() {

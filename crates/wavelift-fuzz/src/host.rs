@@ -12,6 +12,8 @@ use crate::program::{INPUT_BYTES, REGION_BYTES};
 const LAUNCHER: &str = "
 @tid = internal global i32 0
 @group = internal global i32 0
+@zeros = internal constant [32 x i8] zeroinitializer, align 32
+@sink = internal global [32 x i8] zeroinitializer, align 32
 declare i64 @write(i32, ptr, i64)
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 
@@ -54,16 +56,35 @@ pub fn module_text(programs: &[Program]) -> String {
 
 /// The output buffer of each program, from `lli-22` at this optimization level.
 pub fn run(programs: &[Program], optimization: u32) -> io::Result<Vec<Vec<u8>>> {
+    execute(module_text(programs).as_bytes(), programs, optimization)
+}
+
+/// A second opinion, after `opt-22` has split all vector operations. LLVM miscompiles a few of those for x86.
+pub fn run_without_vectors(program: &Program) -> io::Result<Vec<u8>> {
+    let programs = std::slice::from_ref(program);
+    let scalar = tool("opt-22", &["-passes=scalarizer", "-S"], module_text(programs).as_bytes())?;
+    Ok(execute(&scalar, programs, 0)?.concat())
+}
+
+fn execute(module: &[u8], programs: &[Program], optimization: u32) -> io::Result<Vec<Vec<u8>>> {
+    let output = tool("lli-22", &["--jit-kind=mcjit", &format!("-O{optimization}")], module)?;
+    if output.len() != programs.iter().map(Program::output_bytes).sum() {
+        return Err(io::Error::other("lli-22 did not write every output buffer"));
+    }
+    let mut rest = &output[..];
+    Ok(programs.iter().map(|program| rest.split_off(..program.output_bytes()).unwrap_or_default().to_vec()).collect())
+}
+
+/// What an LLVM tool prints for a module.
+fn tool(name: &str, flags: &[&str], module: &[u8]) -> io::Result<Vec<u8>> {
     let mut file = tempfile::NamedTempFile::new()?;
-    file.write_all(module_text(programs).as_bytes())?;
-    let mut command = Command::new("lli-22");
-    let output = command.arg("--jit-kind=mcjit").arg(format!("-O{optimization}")).arg(file.path()).output();
-    let output = output.map_err(|error| io::Error::new(error.kind(), format!("cannot run lli-22: {error}")))?;
-    if !output.status.success() || output.stdout.len() != programs.iter().map(Program::output_bytes).sum() {
+    file.write_all(module)?;
+    let output = Command::new(name).args(flags).arg(file.path()).output();
+    let output = output.map_err(|error| io::Error::new(error.kind(), format!("cannot run {name}: {error}")))?;
+    if !output.status.success() {
         let messages = String::from_utf8_lossy(&output.stderr);
         let first_lines: Vec<&str> = messages.lines().take(3).collect();
-        return Err(io::Error::other(format!("lli-22 failed ({}): {}", output.status, first_lines.join("\n"))));
+        return Err(io::Error::other(format!("{name} failed ({}): {}", output.status, first_lines.join("\n"))));
     }
-    let mut rest = &output.stdout[..];
-    Ok(programs.iter().map(|program| rest.split_off(..program.output_bytes()).unwrap_or_default().to_vec()).collect())
+    Ok(output.stdout)
 }

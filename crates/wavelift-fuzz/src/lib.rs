@@ -8,10 +8,12 @@ mod emit;
 mod generate;
 mod gpu;
 pub mod host;
+mod machine_passes;
 mod program;
 mod reduce;
 
 pub use generate::Features;
 pub use gpu::{Compiler, Failure, Target};
+pub use machine_passes::check_mir;
 pub use program::Program;
 pub use reduce::reduce;

@@ -10,8 +10,6 @@ use wavelift_fuzz::{Compiler, Failure, Features, Program, Target, host, reduce};
 
 /// How many programs share one `lli` process.
 const BATCH: u64 = 50;
-const ALL_TARGETS: &str = "gfx942,gfx1100,gfx90a,gfx950,gfx1030,gfx1201,gfx942:sramecc-:xnack+,gfx942:sramecc+:xnack-,\
-    gfx1100/+wavefrontsize64,gfx1030/+wavefrontsize64/+cumode,gfx1201/+wavefrontsize64";
 
 /// Compiles and emulates random kernels, and compares their results with lli-22's
 #[derive(Parser)]
@@ -26,7 +24,8 @@ struct Args {
     #[arg(long, default_value = "gfx942,gfx1100")]
     target: String,
     /// What programs may contain: a list of all, none, control-flow, switches, irreducible, dead-ends, integers,
-    /// floats, vectors, private, lds, flat, atomics, lanes, calls, pressure and budgets. `no-NAME` takes one away
+    /// floats, vectors, private, lds, flat, atomics, lanes, calls, pressure, budgets, exchanges, packed, matrices,
+    /// buffers and updates. `no-NAME` takes one away
     #[arg(long, default_value = "all", value_parser = parse_features)]
     features: Features,
     /// Who compiles the kernels
@@ -89,7 +88,7 @@ fn main() -> ExitCode {
 
 /// Returns whether every program passed.
 fn run(args: &Args) -> io::Result<bool> {
-    let list = if args.target == "all" { ALL_TARGETS } else { &args.target };
+    let list = if args.target == "all" { Target::ALL } else { &args.target };
     let targets = list.split(',').map(str::parse).collect::<Result<Vec<Target>, _>>().map_err(io::Error::other)?;
     let seeds = args.seed..args.seed.saturating_add(args.count);
     if args.print {
@@ -101,14 +100,23 @@ fn run(args: &Args) -> io::Result<bool> {
         std::panic::set_hook(Box::new(|_| {}));
     }
     let mut kinds: BTreeMap<String, Kind> = BTreeMap::new();
+    let mut host_faults = 0;
     for first in seeds.clone().step_by(BATCH as usize) {
         let batch = first..seeds.end.min(first.saturating_add(BATCH));
         let programs: Vec<Program> = batch.clone().map(|seed| Program::generate(seed, args.features)).collect();
         let expected =
             host::run(&programs, 0).map_err(|error| io::Error::other(format!("seeds {batch:?}: {error}")))?;
-        for ((seed, program), expected) in batch.zip(&programs).zip(expected) {
+        for ((seed, program), mut expected) in batch.zip(&programs).zip(expected) {
             for target in &targets {
                 let Err(failure) = target.check(program, args.compiler, &expected) else { continue };
+                if let Failure::Wrong(_) = failure
+                    && let Ok(second) = host::run_without_vectors(program)
+                    && target.check(program, args.compiler, &second).is_ok()
+                {
+                    println!("seed {seed}: the host disagrees with itself, and agrees with {target} without vectors");
+                    (expected, host_faults) = (second, host_faults + 1);
+                    continue;
+                }
                 record(&mut kinds, Case { seed, target: target.clone(), size: target.text(program).len(), failure });
             }
         }
@@ -123,6 +131,9 @@ fn run(args: &Args) -> io::Result<bool> {
         );
     }
     let failed: u64 = kinds.values().map(|kind| kind.count).sum();
+    if host_faults > 0 {
+        println!("{host_faults} programs were miscompiled by the host");
+    }
     println!("{} programs on {} targets: {failed} failures", args.count, targets.len());
     Ok(failed == 0)
 }

@@ -15,6 +15,31 @@ pub const RESULT_SLOTS: u32 = 16;
 /// The bytes of each work-item's row of the output buffer. Row 0 holds the shared counters.
 pub const ROW_BYTES: u32 = REGION_BYTES + 4 * RESULT_SLOTS;
 
+/// How many of the [`TALLIES`] come first and are on `i32`.
+pub const DWORD_TALLIES: u32 = 8;
+/// The operation and type of each shared counter. Each has eight bytes of row 0.
+pub const TALLIES: [(&str, Scalar); 16] = {
+    use Scalar::{Double, Float, Int};
+    [
+        ("add", Int(32)),
+        ("add", Int(32)),
+        ("add", Int(32)),
+        ("sub", Int(32)),
+        ("xor", Int(32)),
+        ("or", Int(32)),
+        ("umax", Int(32)),
+        ("min", Int(32)),
+        ("add", Int(64)),
+        ("max", Int(64)),
+        ("add", Int(8)),
+        ("umax", Int(16)),
+        ("fadd", Float),
+        ("fmax", Float),
+        ("fadd", Double),
+        ("fmin", Double),
+    ]
+};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scalar {
     Int(u32),
@@ -134,6 +159,74 @@ pub struct Address {
     pub stride: u32,
     pub count: u32,
     pub is_volatile: bool,
+    /// If present, the access is through a buffer resource. Only global memory has one.
+    pub buffer: Option<Buffer>,
+}
+
+/// A buffer resource. Beyond its end, loads give zero and stores do nothing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Buffer {
+    /// A multiple of the widest access, so that none straddles the end.
+    pub bytes: u32,
+    /// Whether it starts at the work-item's own region, and so differs between lanes, or at the kernel's argument.
+    pub is_own: bool,
+    /// Whether a fat pointer or an intrinsic makes the access.
+    pub is_fat_pointer: bool,
+}
+
+/// An `atomicrmw` of this name, or a `cmpxchg`, on memory that belongs to the work-item.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Atomic {
+    pub name: &'static str,
+    pub scope: &'static str,
+    pub ordering: &'static str,
+}
+
+/// An instruction that moves a dword between lanes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    Dpp,
+    Permlane,
+    Swizzle,
+    Pull,
+    Push,
+}
+
+/// Which other lane of the same 32 contributes to a result, and how.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exchange {
+    /// The operand goes to the lane whose number differs in these bits, and comes back.
+    RoundTrip(Method, u32),
+    /// The lane that is this far below, by DPP.
+    Shift(u32),
+    /// This lane, by `readlane`.
+    Read(u32),
+}
+
+/// The products of the fields of two dwords, plus a third.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dot {
+    Int { bits: u32, signs: [bool; 2], clamps: bool },
+    Float { is_bfloat: bool },
+}
+
+/// Packs two small numbers from the first operand into one half of the second, and widens them again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NarrowFloats {
+    pub format: &'static str,
+    pub is_high: bool,
+    pub widens_pair: bool,
+}
+
+/// Adds a product of matrices, `rounds` times, to a vector of `i32`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Matrix {
+    /// Picks among the processor's instructions.
+    pub choice: u32,
+    /// Whether the instruction is one on floats. The accumulator then first loses its low bits, so that it is exact.
+    pub is_float: bool,
+    pub rounds: u32,
+    pub is_loop: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -164,6 +257,8 @@ pub enum Operation {
     Load(Address),
     /// Operands: the index and the value.
     Store(Address),
+    /// Operands: the index and the value. Gives the old value.
+    Atomic(Address, Atomic),
     /// A commutative `atomicrmw` on a counter that all work-items share. Each counter has one operation.
     Tally(u32),
     /// Operands: a selector, then the arguments. The second function is called where the selector is true.
@@ -172,6 +267,10 @@ pub enum Operation {
     OwnBallotBit,
     /// The operand, after a loop that serves one distinct value of it at a time with `readfirstlane`.
     Waterfall,
+    Exchange(Exchange),
+    Dot(Dot),
+    NarrowFloats(NarrowFloats),
+    Matrix(Matrix),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -320,7 +419,7 @@ impl Program {
         let mut wrong = (0..expected.len()).filter(|&index| actual.get(index) != Some(&expected[index]));
         let first = wrong.next()?;
         let place = match (first as u32 / (ROW_BYTES / 4), first as u32 % (ROW_BYTES / 4)) {
-            (0, word) => format!("shared counter {word}"),
+            (0, word) => format!("shared counter {}", word / 2),
             (row, word) if word < REGION_BYTES / 4 => format!("work-item {}, stored dword {word}", row - 1),
             (row, word) => format!("work-item {}, result {}", row - 1, word - REGION_BYTES / 4),
         };
@@ -341,7 +440,7 @@ impl Function {
 
     pub fn uses(&self, region: Region) -> bool {
         self.statements().any(|statement| match statement.operation {
-            Operation::Load(address) | Operation::Store(address) => {
+            Operation::Load(address) | Operation::Store(address) | Operation::Atomic(address, _) => {
                 address.region == region || address.alternative == Some(region)
             }
             _ => false,

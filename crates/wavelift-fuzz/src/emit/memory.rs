@@ -1,10 +1,12 @@
 //! Addresses, loads and stores, and the code that starts a function and ends a kernel.
 
-use super::{Value, Writer, define, line};
-use crate::program::{Address, INPUT_BYTES, Operand, Operation, REGION_BYTES, RESULT_SLOTS, ROW_BYTES, Region, Ty};
+use wavelift_isa::Op;
 
-/// The operation of each shared counter.
-const TALLIES: [&str; 8] = ["add", "add", "add", "sub", "xor", "or", "umax", "min"];
+use super::{Value, Writer, define, line};
+use crate::program::{
+    Address, Atomic, Buffer, INPUT_BYTES, Operand, Operation, REGION_BYTES, RESULT_SLOTS, ROW_BYTES, Region, TALLIES,
+    Ty,
+};
 
 impl Writer<'_> {
     /// The type of pointers into a GPU address space.
@@ -12,7 +14,7 @@ impl Writer<'_> {
         if self.is_host() || space == 0 { "ptr".into() } else { format!("ptr addrspace({space})") }
     }
 
-    /// Defines `%tid`, `%group` and the base of each region, and zeroes the regions that belong to this function.
+    /// Defines `%tid`, `%group`, `%item` and the base of each region, and zeroes the regions that belong to this function.
     pub(super) fn prologue(&mut self) {
         let (global, local, private) = (self.pointer(1), self.pointer(3), self.pointer(5));
         let arrays: Vec<usize> = self.used_arrays().collect();
@@ -30,8 +32,8 @@ impl Writer<'_> {
             }
         }
         let first = define!(self, "mul i32 %group, {}", self.program.workgroup_size);
-        let item = define!(self, "add i32 {first}, %tid");
-        let row = define!(self, "getelementptr [{ROW_BYTES} x i8], {global} %out, i32 {item}");
+        line!(self, "%item = add i32 {first}, %tid");
+        let row = define!(self, "getelementptr [{ROW_BYTES} x i8], {global} %out, i32 %item");
         line!(self, "%row = getelementptr i8, {global} {row}, i32 {ROW_BYTES}");
         arrays.iter().for_each(|array| self.clear(&private, &format!("%array{array}")));
         if self.program.uses(Region::Local) {
@@ -89,7 +91,7 @@ impl Writer<'_> {
         }
     }
 
-    /// The typed pointer and the alignment, as a load or store ends.
+    /// [`place`](Self::place), for an access that is not through a buffer.
     fn address(&mut self, address: &Address, index: &Value) -> String {
         let (mut pointer, mut base) = self.base(address.region);
         if let Some(alternative) = address.alternative {
@@ -114,20 +116,107 @@ impl Writer<'_> {
         format!("{pointer} {base}, align {}", address.stride)
     }
 
+    /// The start of a buffer, and the offset of an access from there.
+    fn buffer_offset(&mut self, address: &Address, buffer: Buffer, index: &Value) -> (&'static str, String) {
+        let position = define!(self, "and i32 {}, {}", index.text, address.count - 1);
+        let scaled = define!(self, "mul nuw i32 {position}, {}", address.stride);
+        let (base, start, offset) = match address.region {
+            Region::Output if buffer.is_own => ("%row", scaled, address.offset),
+            Region::Output => {
+                let row = define!(self, "mul i32 %item, {ROW_BYTES}");
+                ("%out", define!(self, "add i32 {row}, {scaled}"), address.offset + ROW_BYTES)
+            }
+            _ => ("%in", scaled, address.offset),
+        };
+        (base, define!(self, "add i32 {start}, {offset}"))
+    }
+
+    fn resource(&mut self, base: &str, buffer: Buffer) -> String {
+        // Dwords of unsigned integers. RDNA also needs to be told to check the offset alone.
+        let flags = if self.has(Op::V_PERMLANE16_B32) { 0x3101_4000 } else { 0x2_7000 };
+        define!(
+            self,
+            "call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) {base}, i16 0, i64 {}, i32 {flags})",
+            buffer.bytes
+        )
+    }
+
+    /// The typed pointer and the alignment. The host sends an access beyond a buffer's end to `outside`.
+    fn place(&mut self, address: &Address, index: &Value, outside: &str) -> String {
+        let Some(buffer) = address.buffer else { return self.address(address, index) };
+        let (base, offset) = self.buffer_offset(address, buffer, index);
+        let pointer = if self.is_host() {
+            let inside = define!(self, "getelementptr i8, ptr {base}, i32 {offset}");
+            let fits = define!(self, "icmp ult i32 {offset}, {}", buffer.bytes);
+            format!("ptr {}", define!(self, "select i1 {fits}, ptr {inside}, ptr {outside}"))
+        } else {
+            let resource = self.resource(base, buffer);
+            let start = define!(self, "addrspacecast ptr addrspace(8) {resource} to ptr addrspace(7)");
+            format!("ptr addrspace(7) {}", define!(self, "getelementptr i8, ptr addrspace(7) {start}, i32 {offset}"))
+        };
+        format!("{pointer}, align {}", address.stride)
+    }
+
+    /// If an intrinsic makes this access of `ty`: the type that it moves, and its arguments after the data.
+    fn buffer_arguments(&mut self, address: &Address, index: &Value, ty: Ty) -> Option<(Ty, String)> {
+        let buffer = address.buffer.filter(|buffer| !buffer.is_fat_pointer && !self.is_host())?;
+        let moved = match ty.bits() {
+            8 | 16 => Ty::int(ty.bits()),
+            32 | 64 | 96 | 128 => Ty { lanes: ty.bits() / 32, ..Ty::I32 },
+            _ => return None,
+        };
+        let (base, offset) = self.buffer_offset(address, buffer, index);
+        Some((moved, format!("ptr addrspace(8) {}, i32 {offset}, i32 0, i32 0", self.resource(base, buffer))))
+    }
+
     pub(super) fn load(&mut self, address: &Address, index: &Value, ty: Ty) -> String {
-        let place = self.address(address, index);
+        if let Some((moved, arguments)) = self.buffer_arguments(address, index, ty) {
+            let data = define!(self, "call {moved} @llvm.amdgcn.raw.ptr.buffer.load({arguments})");
+            return define!(self, "bitcast {moved} {data} to {ty}");
+        }
+        let place = self.place(address, index, "@zeros");
         define!(self, "load {}{}, {place}", if address.is_volatile { "volatile " } else { "" }, self.held(ty))
     }
 
     pub(super) fn store(&mut self, address: &Address, index: &Value, value: &Value) {
-        let (place, value) = (self.address(address, index), self.with_one_nan(value));
+        let value = self.with_one_nan(value);
+        if let Some((moved, arguments)) = self.buffer_arguments(address, index, value.ty) {
+            let data = define!(self, "bitcast {} to {moved}", self.typed(&value));
+            return line!(self, "call void @llvm.amdgcn.raw.ptr.buffer.store({moved} {data}, {arguments})");
+        }
+        let place = self.place(address, index, "@sink");
         line!(self, "store {}{}, {place}", if address.is_volatile { "volatile " } else { "" }, self.typed(&value));
     }
 
+    fn scope(&self, name: &str) -> String {
+        if self.is_host() { String::new() } else { format!("syncscope(\"{name}\")") }
+    }
+
+    pub(super) fn atomic(&mut self, address: &Address, atomic: Atomic, index: &Value, value: &Value) -> String {
+        let (place, Value { text, ty }) = (self.place(address, index, "@sink"), value);
+        let (pointer, align) = place.split_once(", ").expect("a place ends in its alignment");
+        let order = format!("{} {}", self.scope(atomic.scope), atomic.ordering);
+        if atomic.name != "cmpxchg" {
+            return define!(self, "atomicrmw {} {pointer}, {ty} {text} {order}, {align}", atomic.name);
+        }
+        // Regions start as zeros, so both outcomes are common.
+        let both = define!(self, "cmpxchg {pointer}, {ty} 0, {ty} {text} {order} monotonic, {align}");
+        let [old, succeeded] = [0, 1].map(|at| define!(self, "extractvalue {{ {ty}, i1 }} {both}, {at}"));
+        define!(self, "select i1 {succeeded}, {ty} {text}, {ty} {old}")
+    }
+
     pub(super) fn tally(&mut self, counter: u32, value: &Value) {
-        let (global, scope) = (self.pointer(1), if self.is_host() { "" } else { " syncscope(\"agent\")" });
-        let place = define!(self, "getelementptr i32, {global} %out, i32 {counter}");
-        define!(self, "atomicrmw {} {global} {place}, i32 {}{scope} monotonic", TALLIES[counter as usize], value.text);
+        let ((name, scalar), mut value) = (TALLIES[counter as usize], value.clone());
+        let ty = Ty { scalar, lanes: 1 };
+        if ty.is_float() {
+            // Sums of such small integers are exact, and so the same in any order.
+            value.text = define!(self, "ashr i32 {}, 29", value.text);
+        }
+        let (operand, global) = (self.convert(&value, ty, true), self.pointer(1));
+        let place = define!(self, "getelementptr i64, {global} %out, i32 {counter}");
+        // Without this promise, most processors must loop around a compare-and-swap.
+        let promise = if counter.is_multiple_of(2) { ", !amdgpu.no.fine.grained.memory !{}" } else { "" };
+        define!(self, "atomicrmw {name} {global} {place}, {ty} {operand} {} monotonic{promise}", self.scope("agent"));
     }
 
     /// Stores the kernel's results and a digest of its own regions. Those that share a slot are mixed.
@@ -141,7 +230,8 @@ impl Writer<'_> {
             let (stride, index) = (ty.bits() / 8, Value { text: "%tid".into(), ty: Ty::I32 });
             let count = (REGION_BYTES / stride / 4).max(1);
             for offset in (0..REGION_BYTES).step_by((stride * count) as usize) {
-                let address = Address { region, alternative: None, offset, stride, count, is_volatile: false };
+                let address =
+                    Address { region, alternative: None, offset, stride, count, is_volatile: false, buffer: None };
                 values.push(Value { text: self.load(&address, &index, ty), ty });
             }
         }
@@ -160,7 +250,7 @@ impl Writer<'_> {
         }
     }
 
-    fn mix(&mut self, earlier: &str, next: &str) -> String {
+    pub(super) fn mix(&mut self, earlier: &str, next: &str) -> String {
         let scaled = define!(self, "mul i32 {earlier}, 31");
         define!(self, "add i32 {scaled}, {next}")
     }

@@ -2,7 +2,11 @@
 //!
 //! The two differ only where they must. The host has one address space and reads its ids from variables. It holds a
 //! `bfloat` as an `i16` and computes on it as a `float`, since hosts differ in their support for that type.
+//! Where a processor has an instruction of its own for an operation, the host computes the same in plain IR.
 
+mod arithmetic;
+mod lanes;
+mod matrix;
 mod memory;
 mod operations;
 mod ssa;
@@ -10,7 +14,10 @@ mod ssa;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use wavelift_isa::{Isa, Op};
+
 use self::ssa::{Source, Ssa};
+use crate::Target;
 use crate::program::{
     DeadEnd, Function, INPUT_BYTES, Label, Operand, Operation, Program, REGION_BYTES, Region, Scalar, Terminator, Ty,
 };
@@ -22,13 +29,21 @@ struct Value {
     ty: Ty,
 }
 
+#[derive(Clone, Copy)]
+enum Machine<'a> {
+    /// Holds what the names of the host's functions start with.
+    Host(&'a str),
+    Gpu(Isa),
+}
+
 /// Writes one function.
 struct Writer<'a> {
     program: &'a Program,
     function: &'a Function,
-    /// What the names of the host's functions start with; `None` for the GPU.
-    host_prefix: Option<&'a str>,
+    machine: Machine<'a>,
     is_kernel: bool,
+    /// Whether all lanes of every wave are known to run the block being written.
+    is_wave_whole: bool,
     declarations: &'a mut BTreeSet<String>,
     /// The text of the block being written, and the label of its last part.
     text: String,
@@ -58,8 +73,8 @@ macro_rules! define {
 use {define, line};
 
 impl Program {
-    /// The module for the GPU. Its kernel is called `main`, and its functions have these `target-features`.
-    pub fn gpu_text(&self, features: &str) -> String {
+    /// The module for the GPU. Its kernel is called `main`.
+    pub(crate) fn gpu_text(&self, target: &Target) -> String {
         let (mut declarations, size) = (BTreeSet::new(), self.workgroup_size);
         let mut text = "target triple = \"amdgcn-amd-amdhsa\"\n".to_owned();
         for (region, name, bytes) in
@@ -72,16 +87,16 @@ impl Program {
                 );
             }
         }
-        text += &self.functions_text(None, &mut declarations);
+        text += &self.functions_text(Machine::Gpu(target.isa()), &mut declarations);
         text.extend(declarations);
-        let (budgets, features) = (self.attributes.join(" "), format!("\"target-features\"=\"{features}\""));
+        let (budgets, features) = (self.attributes.join(" "), format!("\"target-features\"=\"{}\"", target.features()));
         _ = writeln!(text, "attributes #0 = {{ \"amdgpu-flat-work-group-size\"=\"1,{size}\" {features} {budgets} }}");
         text + &format!("attributes #1 = {{ convergent {features} }}\n")
     }
 
     /// The host's functions, of which `@{prefix}run` runs one work-item. They need [`crate::host`]'s variables.
     pub(crate) fn host_text(&self, prefix: &str, declarations: &mut BTreeSet<String>) -> String {
-        let mut text = self.functions_text(Some(prefix), declarations);
+        let mut text = self.functions_text(Machine::Host(prefix), declarations);
         let params = self.functions[0].variables.iter().zip(&self.arguments);
         let arguments: String =
             params.map(|(&ty, &bits)| format!(", {ty} {}", scalar_constant(ty.scalar, bits))).collect();
@@ -89,7 +104,7 @@ impl Program {
         text + &format!("  call void @{prefix}main(ptr %out, ptr %in, i32 0{arguments})\n  ret void\n}}\n")
     }
 
-    fn functions_text(&self, host_prefix: Option<&str>, declarations: &mut BTreeSet<String>) -> String {
+    fn functions_text(&self, machine: Machine, declarations: &mut BTreeSet<String>) -> String {
         let mut is_called = vec![false; self.functions.len()];
         let mut text = String::new();
         for (index, function) in self.functions.iter().enumerate() {
@@ -105,8 +120,9 @@ impl Program {
             let writer = Writer {
                 program: self,
                 function,
-                host_prefix,
+                machine,
                 is_kernel,
+                is_wave_whole: false,
                 declarations,
                 text: String::new(),
                 label,
@@ -133,7 +149,18 @@ fn scalar_constant(scalar: Scalar, bits: u128) -> String {
 
 impl Writer<'_> {
     fn is_host(&self) -> bool {
-        self.host_prefix.is_some()
+        matches!(self.machine, Machine::Host(_))
+    }
+
+    fn has(&self, op: Op) -> bool {
+        matches!(self.machine, Machine::Gpu(isa) if isa.has(op))
+    }
+
+    fn wave_size(&self) -> u32 {
+        match self.machine {
+            Machine::Host(_) => 1,
+            Machine::Gpu(isa) => isa.subtarget().wave.lanes(),
+        }
     }
 
     /// The IR type that holds values of `ty`.
@@ -151,7 +178,7 @@ impl Writer<'_> {
     }
 
     fn function_name(&self, index: usize) -> String {
-        let prefix = self.host_prefix.unwrap_or("");
+        let prefix = if let Machine::Host(prefix) = self.machine { prefix } else { "" };
         if index == 0 { format!("@{prefix}main") } else { format!("@{prefix}f{index}") }
     }
 
@@ -250,6 +277,8 @@ impl Writer<'_> {
     }
 
     fn block(&mut self, label: Label) {
+        self.is_wave_whole =
+            self.is_kernel && label == 0 && self.program.workgroup_size.is_multiple_of(self.wave_size());
         if label == 0 {
             self.prologue();
         }

@@ -1,6 +1,6 @@
 //! Statements, each made total: no operand can cause poison, and no result depends on the payload of a NaN.
 
-use super::{Value, Writer, define, line};
+use super::{Value, Writer, define};
 use crate::program::{Operation, Scalar, Ty};
 
 /// The suffix that names `ty` in an intrinsic.
@@ -97,6 +97,7 @@ impl Writer<'_> {
                 self.store(address, &operands[0], &operands[1]);
                 String::new()
             }
+            Operation::Atomic(ref address, atomic) => self.atomic(address, atomic, &operands[0], &operands[1]),
             Operation::Tally(counter) => {
                 self.tally(counter, &operands[0]);
                 String::new()
@@ -117,6 +118,10 @@ impl Writer<'_> {
             Operation::OwnBallotBit | Operation::Waterfall if self.is_host() => operands[0].text.clone(),
             Operation::OwnBallotBit => self.own_ballot_bit(&operands[0]),
             Operation::Waterfall => self.waterfall(&operands[0]),
+            Operation::Exchange(exchange) => self.exchange(exchange, &operands[0].text),
+            Operation::Dot(dot) => self.dot(dot, operands),
+            Operation::NarrowFloats(narrow) => self.narrow_floats(narrow, operands),
+            Operation::Matrix(matrix) => self.matrix(matrix, &operands[0]),
         }
     }
 
@@ -288,28 +293,5 @@ impl Writer<'_> {
         let fits = define!(self, "and {mask} {above}, {below}");
         let safe = define!(self, "select {mask} {fits}, {ty} {}, {ty} zeroinitializer", value.text);
         define!(self, "{} {ty} {safe} to {to}", if is_signed { "fptosi" } else { "fptoui" })
-    }
-
-    fn own_ballot_bit(&mut self, condition: &Value) -> String {
-        let ballot = self.intrinsic("amdgcn.ballot.i64", "i64", std::slice::from_ref(condition));
-        let all = self.constant(Ty::I32, &[u128::MAX]);
-        let low = self.intrinsic("amdgcn.mbcnt.lo", "i32", &[all.clone(), self.constant(Ty::I32, &[0])]);
-        let lane = self.intrinsic("amdgcn.mbcnt.hi", "i32", &[all, Value { text: low, ty: Ty::I32 }]);
-        let amount = define!(self, "zext i32 {lane} to i64");
-        let shifted = define!(self, "lshr i64 {ballot}, {amount}");
-        define!(self, "trunc i64 {shifted} to i1")
-    }
-
-    fn waterfall(&mut self, value: &Value) -> String {
-        let (again, done) = (self.fresh_name("serve"), self.fresh_name("served"));
-        let key = Value { text: define!(self, "and i32 {}, 3", value.text), ty: Ty::I32 };
-        line!(self, "br label %{again}");
-        self.start_part(&again);
-        let first = self.intrinsic("amdgcn.readfirstlane.i32", "i32", std::slice::from_ref(&key));
-        let is_served = define!(self, "icmp eq i32 {first}, {}", key.text);
-        line!(self, "br i1 {is_served}, label %{done}, label %{again}");
-        self.start_part(&done);
-        let rest = define!(self, "and i32 {}, -4", value.text);
-        define!(self, "or i32 {rest}, {first}")
     }
 }

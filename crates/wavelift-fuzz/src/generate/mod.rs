@@ -4,6 +4,7 @@
 //! in kind, and rare combinations come up far more often than if every choice were independent.
 
 mod control_flow;
+mod special;
 mod statements;
 mod values;
 
@@ -46,6 +47,16 @@ bitflags! {
         const PRESSURE = 1 << 12;
         /// Low limits on registers.
         const BUDGETS = 1 << 13;
+        /// DPP, permutations, swizzles and `readlane`.
+        const EXCHANGES = 1 << 14;
+        /// Dot products, 8-bit floats, and the pairs that packed instructions work on.
+        const PACKED = 1 << 15;
+        /// MFMA and WMMA.
+        const MATRICES = 1 << 16;
+        /// Buffer resources and fat pointers, with accesses beyond the end.
+        const BUFFERS = 1 << 17;
+        /// Any integer atomic on a work-item's own memory, and shared counters of other types.
+        const UPDATES = 1 << 18;
         /// Every kind of control flow, and nothing else.
         const CONTROL_FLOW = 7;
     }
@@ -91,11 +102,10 @@ impl Program {
     /// The program of this seed that uses at most `allowed`.
     pub fn generate(seed: u64, allowed: Features) -> Self {
         let rng = &mut Rng::with_seed(seed);
-        // Pressure makes the largest programs by far, so it is drawn less often.
-        let features: Features = allowed
-            .iter()
-            .filter(|&feature| rng.u32(..100) < if feature == Features::PRESSURE { 25 } else { 55 })
-            .collect();
+        // These make the largest programs by far, so they are drawn less often.
+        let large = Features::PRESSURE | Features::MATRICES;
+        let features: Features =
+            allowed.iter().filter(|&feature| rng.u32(..100) < if large.contains(feature) { 25 } else { 55 }).collect();
         let style = Style {
             features,
             uniform_branches: pick(rng, &[0, 30, 50, 50, 70, 90, 100]),
@@ -123,7 +133,7 @@ impl Program {
             arguments,
             workgroup_size: pick(rng, &[64, 64, 64, 64, 128, 96, 32, 37, 70, 1]),
             workgroup_count: pick(rng, &[1, 1, 2]),
-            attributes: if features.contains(Features::BUDGETS) { budgets(rng, callee_count > 0) } else { Vec::new() },
+            attributes: if features.contains(Features::BUDGETS) { budgets(rng, features) } else { Vec::new() },
             block_order: (rng.u32(..3) == 0).then(|| rng.u64(..)),
             redundant_phis: (rng.u32(..3) == 0).then(|| rng.u64(..)),
         }
@@ -134,10 +144,12 @@ fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())]
 }
 
-fn budgets(rng: &mut Rng, has_calls: bool) -> Vec<String> {
-    // The calling convention passes arguments in the first 32 registers of each kind.
+fn budgets(rng: &mut Rng, features: Features) -> Vec<String> {
+    // The calling convention passes arguments in the first 32 registers of each kind, and a matrix instruction has
+    // operands of as many VGPRs.
+    let needs_many = features.intersects(Features::CALLS | Features::MATRICES);
     let (vgprs, sgprs): (&[u32], &[u32]) =
-        if has_calls { (&[64, 96], &[64, 80]) } else { (&[24, 32, 40, 64], &[32, 40, 48, 64]) };
+        if needs_many { (&[64, 96], &[64, 80]) } else { (&[24, 32, 40, 64], &[32, 40, 48, 64]) };
     let vgprs = format!("\"amdgpu-num-vgpr\"=\"{}\"", pick(rng, vgprs));
     let sgprs = format!("\"amdgpu-num-sgpr\"=\"{}\"", pick(rng, sgprs));
     match rng.u32(..4) {

@@ -1,13 +1,15 @@
 //! Straight-line code.
 
 use super::{Features, Generator};
-use crate::program::{Address, INPUT_BYTES, Operand, Operation, REGION_BYTES, Region, Scalar, Ty, Variable};
+use crate::program::{
+    Address, DWORD_TALLIES, INPUT_BYTES, Operand, Operation, REGION_BYTES, Region, Scalar, TALLIES, Ty, Variable,
+};
 
 const INT_PREDICATES: [&str; 10] = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
 const FLOAT_PREDICATES: [&str; 14] =
     ["oeq", "ogt", "oge", "olt", "ole", "one", "ord", "uno", "ueq", "ugt", "uge", "ult", "ule", "une"];
 
-type Expression = (Operation, Vec<Operand>);
+pub(super) type Expression = (Operation, Vec<Operand>);
 
 impl Generator<'_> {
     /// A run of statements, often empty: blocks without code are where control flow lowering takes shortcuts.
@@ -16,9 +18,11 @@ impl Generator<'_> {
             match self.rng.u32(..20) {
                 0 | 1 => self.store(),
                 2 if self.has(Features::PRIVATE) || self.has(Features::LDS) => self.store(),
+                3 if self.has(Features::UPDATES) && self.rng.bool() => self.atomic(),
                 3 if self.has(Features::ATOMICS) => {
                     let is_uniform = self.rng.bool();
-                    let (counter, value) = (self.rng.u32(..8), self.operand(Ty::I32, is_uniform));
+                    let count = if self.has(Features::UPDATES) { TALLIES.len() as u32 } else { DWORD_TALLIES };
+                    let (counter, value) = (self.rng.u32(..count), self.operand(Ty::I32, is_uniform));
                     self.push(None, Operation::Tally(counter), vec![value]);
                 }
                 4 if !self.callees.is_empty() && self.flow.loop_depth() < 3 => self.call(),
@@ -89,7 +93,7 @@ impl Generator<'_> {
         self.push(Some(target), Operation::Binary(name), vec![Operand::Variable(target), value]);
     }
 
-    fn operands(&mut self, ty: Ty, is_uniform: bool, count: usize) -> Vec<Operand> {
+    pub(super) fn operands(&mut self, ty: Ty, is_uniform: bool, count: usize) -> Vec<Operand> {
         let operand = |index| {
             // A uniform operand of a divergent operation exercises the limits on scalar sources.
             let is_uniform = is_uniform || (index > 0 && self.chance(25));
@@ -124,6 +128,9 @@ impl Generator<'_> {
             13 if self.has(Features::LANES) && !is_uniform && (ty == Ty::BOOL || ty == Ty::I32) => {
                 let operation = if ty == Ty::BOOL { Operation::OwnBallotBit } else { Operation::Waterfall };
                 Some((operation, self.operands(ty, false, 1)))
+            }
+            14..=19 if self.style.features.intersects(Features::EXCHANGES | Features::PACKED | Features::MATRICES) => {
+                self.special_expression(ty, is_uniform)
             }
             _ => None,
         };
@@ -202,7 +209,7 @@ impl Generator<'_> {
         })
     }
 
-    fn writable_region(&mut self) -> Region {
+    pub(super) fn writable_region(&mut self) -> Region {
         let mut regions = vec![Region::Output];
         regions.extend((0..self.function.arrays.len()).flat_map(|array| [Region::Private(array); 2]));
         regions.extend(if self.has(Features::LDS) { &[Region::Local; 2][..] } else { &[] });
@@ -218,13 +225,15 @@ impl Generator<'_> {
         let positions = (region_bytes - size) / stride + 1;
         let count = if self.chance(25) { 1 } else { 1 << positions.ilog2().saturating_sub(self.rng.u32(..2)) };
         let offset = stride * self.rng.u32(..=positions - count);
-        Address { region, alternative: None, offset, stride, count, is_volatile: false }
+        let buffer = if stride == natural { self.buffer(region) } else { None };
+        Address { region, alternative: None, offset, stride, count, is_volatile: false, buffer }
     }
 
     /// An access to one of the work-item's own regions.
-    fn own_address(&mut self, ty: Ty, region: Region) -> Address {
-        let alternative = (self.has(Features::FLAT) && self.chance(40)).then(|| self.writable_region());
-        Address { alternative, is_volatile: self.chance(4), ..self.address(ty, region) }
+    pub(super) fn own_address(&mut self, ty: Ty, region: Region) -> Address {
+        let address = self.address(ty, region);
+        let is_flat = self.has(Features::FLAT) && address.buffer.is_none() && self.chance(40);
+        Address { alternative: is_flat.then(|| self.writable_region()), is_volatile: self.chance(4), ..address }
     }
 
     fn load(&mut self, ty: Ty, is_uniform: bool) -> Expression {

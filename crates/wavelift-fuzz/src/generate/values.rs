@@ -26,6 +26,12 @@ pub(super) fn palette(rng: &mut Rng, features: Features) -> Vec<Ty> {
             types.push(if ty.bits() > 256 { Ty { lanes: 2, ..ty } } else { ty });
         }
     }
+    if features.contains(Features::PACKED | Features::VECTORS) {
+        types.push(Ty { scalar: pick(rng, &[Scalar::Int(16), Scalar::Half, Scalar::BFloat, Scalar::Float]), lanes: 2 });
+    }
+    if features.contains(Features::MATRICES) {
+        types.push(Ty { lanes: pick(rng, &[4, 4, 8, 8, 16]), ..Ty::I32 });
+    }
     types
 }
 
