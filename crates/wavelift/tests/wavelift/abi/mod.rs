@@ -9,7 +9,10 @@ mod lds;
 mod memory_model;
 mod metadata;
 mod preload;
+mod processors;
+mod runtime;
 mod target_ids;
+mod waves;
 
 use std::process::Command;
 

@@ -221,3 +221,18 @@ fn a_tied_wmma_keeps_the_other_halves() {
 fn the_default_rounding_mode_is_to_nearest() {
     Check::call("get.rounding", &[], "", "i32").each(|_| Some(1));
 }
+
+#[test]
+fn a_stochastic_conversion_to_fp4_keeps_the_other_bytes() {
+    // 1.0 and 2.0 are 2 and 4 in FP4.
+    for (name, element) in [("f32", "float"), ("f16", "half"), ("bf16", "bfloat")] {
+        for byte in 0..4 {
+            let body = format!(
+                "%r = call i32 @llvm.amdgcn.cvt.scalef32.sr.pk.fp4.{name}(i32 %a, <2 x {element}> <{element} 1.0, \
+                 {element} 2.0>, i32 0, float 1.0, i32 {byte})"
+            );
+            let check = Check::new(&["i32"], "i32", body).on(&["gfx950"]);
+            check.each(|[a, ..]| Some(a & !(0xff << (8 * byte)) | 0x42 << (8 * byte)));
+        }
+    }
+}
