@@ -1,0 +1,29 @@
+//! What the targets share.
+
+pub mod words;
+
+use wavelift_ir::{Library, link};
+
+/// Reads `input` as a module and as a library. What is accepted must print as text that is accepted too.
+pub fn read_ir(input: &[u8]) {
+    let module = match wavelift_ir::read(input, "input") {
+        Ok(module) => module,
+        Err(error) => return assert_fit_for_a_terminal(&error.to_string()),
+    };
+    let printed = module.to_string();
+    let again = wavelift_ir::read(printed.as_bytes(), "printed").unwrap_or_else(|error| panic!("{error}\n{printed}"));
+    assert_eq!(again.to_string(), printed);
+
+    let user = wavelift_ir::read(b"declare void @tour() define void @f() { call void @tour() ret void }", "user");
+    let library = Library::open(input, "library").expect("a module is a library");
+    match link(vec![user.expect("the user is valid"), again], vec![library]) {
+        Ok(linked) => wavelift_ir::verify(&linked).unwrap_or_else(|error| panic!("after linking: {error}")),
+        Err(error) => assert_fit_for_a_terminal(&error.to_string()),
+    }
+}
+
+/// Text from the input must not drive the terminal.
+pub fn assert_fit_for_a_terminal(text: &str) {
+    let is_fit = |character: char| !character.is_control() || matches!(character, '\n' | '\t');
+    assert!(text.chars().all(is_fit), "{text:?}");
+}
