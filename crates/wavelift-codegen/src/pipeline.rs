@@ -35,6 +35,7 @@ enum Step {
 /// The machine passes up to [`late::PASSES`]. Stored MIR names them, so a name is never taken back.
 const EARLY_PASSES: &[(&str, Step)] = &[
     ("select", Step::Select),
+    ("park", Step::Virtual(regalloc::park)),
     ("schedule", Step::Virtual(schedule::schedule)),
     ("coalesce", Step::Virtual(regalloc::coalesce)),
     ("spill", Step::Spill),

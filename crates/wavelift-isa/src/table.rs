@@ -58,6 +58,11 @@ impl Op {
     /// The number of operations; `op as usize` is less.
     pub const COUNT: usize = OP_COUNT;
 
+    /// Whether it is a DS operation that only moves data between lanes, and touches no memory.
+    pub fn is_lane_shuffle(self) -> bool {
+        matches!(self, Self::DS_BPERMUTE_B32 | Self::DS_PERMUTE_B32 | Self::DS_SWIZZLE_B32)
+    }
+
     /// Every operation, in the order of `op as usize`.
     pub fn all() -> &'static [Self] {
         &OPS

@@ -36,17 +36,9 @@ pub(crate) fn crosses_lanes(op: Isa) -> bool {
         || matches!(op, V_PERMLANE16_VAR_B32 | V_PERMLANEX16_VAR_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32)
 }
 
-/// Whether a DS operation only moves data between lanes.
-pub(crate) fn is_lane_shuffle(op: Isa) -> bool {
-    matches!(op, Isa::DS_BPERMUTE_B32 | Isa::DS_PERMUTE_B32 | Isa::DS_SWIZZLE_B32)
-}
-
 impl Function {
     pub(crate) fn effects(&self, value: Value) -> Effects {
-        match self[value].op {
-            Op::Assembly(_) if self[value].flags.contains(Flags::NO_EFFECTS) => Effects::Read,
-            op => self.effects_of(op),
-        }
+        if self[value].flags.contains(Flags::NO_EFFECTS) { Effects::Read } else { self[value].effects }
     }
 
     #[inline]
@@ -59,7 +51,7 @@ impl Function {
                     true => Effects::Convergent,
                     false => Effects::Pure,
                 },
-                Class::Ds if is_lane_shuffle(op) => Effects::Convergent,
+                Class::Ds if op.is_lane_shuffle() => Effects::Convergent,
                 _ => Effects::Ordered,
             },
             Op::Ballot | Op::InverseBallot | Op::FirstLane => Effects::Convergent,

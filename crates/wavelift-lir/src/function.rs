@@ -7,6 +7,7 @@ use wavelift_mir::context::ConstraintsId;
 use wavelift_mir::{Context, Origin, index_type};
 
 use crate::build::Known;
+use crate::effects::Effects;
 use crate::{Flags, ModsId, Op, Type};
 
 index_type!(
@@ -57,6 +58,8 @@ pub struct Inst {
     pub(crate) block: Block,
     pub(crate) origin: Origin,
     pub(crate) known: Known,
+    /// Those of its operation, whatever its flags say.
+    pub(crate) effects: Effects,
 }
 
 /// A basic block.
@@ -186,9 +189,10 @@ impl Function {
     pub(crate) fn create(&mut self, op: Op, ty: Type, operands: &[Value], block: Block) -> Value {
         let known = Known::of(self, op, ty, operands);
         let (first_operand, operand_count) = (self.operands.len() as u32, operands.len() as u16);
-        self.operands.extend_from_slice(operands);
-        let (flags, origin) = (Flags::empty(), Origin::NONE);
-        self.insts.push(Inst { op, ty, flags, operand_count, first_operand, block, origin, known })
+        // So few are quicker copied one by one than by a call.
+        operands.iter().for_each(|&operand| self.operands.push(operand));
+        let (flags, origin, effects) = (Flags::empty(), Origin::NONE, self.effects_of(op));
+        self.insts.push(Inst { op, ty, flags, operand_count, first_operand, block, origin, known, effects })
     }
 
     /// A constant dword, for passes that work without a builder.
@@ -211,7 +215,7 @@ impl Function {
     }
 
     /// A base, or [`Value::NONE`] for zero, and a constant that add up to `pointer`.
-    pub(crate) fn base_and_offset(&self, pointer: Value) -> (Value, i64) {
+    pub fn base_and_offset(&self, pointer: Value) -> (Value, i64) {
         let signed = |bits: u64| if self[pointer].ty == Type::B32 { i64::from(bits as i32) } else { bits as i64 };
         match (self[pointer].op, self.with_constant(pointer)) {
             (Op::Add, Some((base, offset))) => (base, signed(offset)),

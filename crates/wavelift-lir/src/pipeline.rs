@@ -6,7 +6,7 @@ use crate::rewrite::remove_dead_code;
 use crate::uniformity::{Uniformity, isolate_loop_results};
 use crate::{Function, cfg, opt, select, tuples, waterfall};
 
-/// Each level of nesting keeps a lane mask alive throughout, so the cost grows with its square.
+/// Some steps walk the loops around a value, or the masks that lanes gather in. Up to here that costs next to nothing.
 const MAX_NESTING: usize = 1024;
 
 /// Turns a function into machine IR. `finished` is told the name of each pass as it ends.

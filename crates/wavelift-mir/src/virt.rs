@@ -238,8 +238,9 @@ impl Function {
     /// A new instruction, not yet in any block.
     pub fn new_inst(&mut self, opcode: Opcode, defs: &[Operand], uses: &[Operand]) -> Inst {
         let operands = self.operands.len() as u32;
-        self.operands.extend_from_slice(defs);
-        self.operands.extend_from_slice(uses);
+        // So few are quicker copied one by one than by a call.
+        defs.iter().for_each(|&def| self.operands.push(def));
+        uses.iter().for_each(|&source| self.operands.push(source));
         Inst {
             opcode,
             operands,

@@ -147,15 +147,15 @@ fn bank(operand: Operand) -> Option<Bank> {
 /// Beside the bits of [`Accepts`], stands for an absent operand.
 const NOTHING: u8 = 0x80;
 
-/// The bit of [`Accepts`] that an operand needs. Kinds come in no order that predicts well, so this does not branch.
+/// The bit of [`Accepts`] that an operand needs.
 #[inline]
 fn kind(operand: Operand) -> u8 {
-    let register = if let Operand::Reg(reg, _) = operand { 1 << (reg.0 >> 8).min(2) } else { 0 };
-    let when = |holds: bool, bit: u8| u8::from(holds) * bit;
-    register
-        | when(matches!(operand, Operand::None), NOTHING)
-        | when(matches!(operand, Operand::Inline(_)), Accepts::INLINE.bits())
-        | when(matches!(operand, Operand::Literal), Accepts::LITERAL.bits())
+    match operand {
+        Operand::None => NOTHING,
+        Operand::Reg(reg, _) => 1 << (reg.0 >> 8).min(2),
+        Operand::Inline(_) => Accepts::INLINE.bits(),
+        Operand::Literal => Accepts::LITERAL.bits(),
+    }
 }
 
 /// The kinds of operand that the encoder takes in each destination and then in each source.
@@ -217,8 +217,9 @@ impl<'a> Encoder<'a> {
         require(isa.has_form(inst.op, inst.form), "the operation has no such encoding")?;
         let entry = isa.entry(inst.op);
         let info = entry.info();
-        let operand = |index: usize| if index < 2 { inst.dst[index] } else { inst.src[index - 2] };
-        if (0..7).fold(0, |wrong, index| wrong | kind(operand(index)) & !info.kinds[index]) != 0 {
+        let ([a, b], [c, d, e, f, g]) = (inst.dst, inst.src);
+        let kinds = [kind(a), kind(b), kind(c), kind(d), kind(e), kind(f), kind(g)];
+        if kinds.iter().zip(&info.kinds).any(|(kind, accepted)| kind & !accepted != 0) {
             return Err(wrong_kind(inst, info));
         }
         if let Some(tied) = info.tied {

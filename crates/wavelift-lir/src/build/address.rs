@@ -17,10 +17,12 @@ enum Extension {
     Sign,
 }
 
-/// `extension(variable) * scale + constant`, modulo the width of the whole.
+/// `extension(variable + addend) * scale + constant`, modulo the width of the whole.
 #[derive(Clone, Copy)]
 struct Linear {
     variable: Value,
+    /// With the promises of that sum.
+    addend: Option<(Value, Flags)>,
     extension: Extension,
     scale: u64,
     constant: u64,
@@ -62,16 +64,19 @@ impl Builder {
     }
 
     fn variable_part(&mut self, linear: Linear) -> Value {
+        let sum = linear
+            .addend
+            .map_or(linear.variable, |(addend, flags)| self.binary(Op::Add, linear.variable, addend, flags));
         let variable = match linear.extension {
-            Extension::None => linear.variable,
-            extension => self.widen(linear.variable, extension == Extension::Sign),
+            Extension::None => sum,
+            extension => self.widen(sum, extension == Extension::Sign),
         };
         self.binary_imm(Op::Mul, variable, linear.scale)
     }
 
     /// Takes `extension(value)` apart as far as that uncovers a constant.
     fn linear(&self, value: Value, extension: Extension, depth: u32) -> Linear {
-        let whole = Linear { variable: value, extension, scale: 1, constant: 0 };
+        let whole = Linear { variable: value, addend: None, extension, scale: 1, constant: 0 };
         let Some(depth) = depth.checked_sub(1) else { return whole };
         let inst = &self[value];
         let parts = match (inst.op, self.operands(value), self.with_constant(value)) {
@@ -98,9 +103,30 @@ impl Builder {
                     },
                 }
             }
+            (Op::Add, &[left, right], None) if extension != Extension::None => {
+                let split = |(addend, term)| {
+                    let (variable, constant) = self.constant_within(inst.flags, term, extension)?;
+                    Some(Linear { variable, addend: Some((addend, inst.flags)), constant, ..whole })
+                };
+                [(left, right), (right, left)].into_iter().find_map(split).unwrap_or(whole)
+            }
             _ => whole,
         };
         if parts.constant == 0 { whole } else { parts }
+    }
+
+    /// A term of an extended sum as a variable and a positive constant, if the sum without that constant keeps its
+    /// promises, `flags`, and so wraps no more than the whole does.
+    fn constant_within(&self, flags: Flags, term: Value, extension: Extension) -> Option<(Value, u64)> {
+        let (rest, constant) = self.with_constant(term).filter(|&(_, constant)| constant >> 31 == 0)?;
+        let is_exact = match self[term].op {
+            Op::Add => self[term].flags.contains(Flags::NUW | Flags::NSW),
+            op => op == Op::Or && self.possible_bits(rest) & constant == 0,
+        };
+        // Only two negative terms could fall below the least signed number, and those wrap as unsigned ones.
+        let stays_above = flags.contains(Flags::NUW) || self.is_non_negative(rest);
+        let needed = if extension == Extension::Sign { Flags::NSW } else { Flags::NUW };
+        (is_exact && stays_above && flags.contains(needed)).then_some((rest, constant))
     }
 
     /// The extension of `rest` and `constant` whose exact sum or product is `extension(value)`, if there is one.

@@ -5,11 +5,12 @@ use wavelift_mir::AccessFlags;
 
 use crate::{Function, Op, Type, Value};
 
-/// Facts about a value of at most 64 bits.
+/// Facts about a value of at most 64 bits, packed to keep an instruction small.
 #[derive(Clone, Copy, Debug)]
+#[repr(Rust, packed)]
 pub(crate) struct Known {
-    /// The bits that may be set. Two dwords keep an instruction small.
-    possible: [u32; 2],
+    /// The bits that may be set.
+    possible: u64,
     /// How many of the top bits are equal, at least 1.
     sign_bits: u8,
 }
@@ -33,11 +34,11 @@ impl Known {
         let bits = ty.bits().min(64);
         let leading_zeros = if ty.bits() > 64 { 0 } else { possible.leading_zeros() - (64 - bits) };
         let sign_bits = sign_bits.max(leading_zeros).min(bits).max(1) as u8;
-        Self { possible: [possible as u32, (possible >> 32) as u32], sign_bits }
+        Self { possible, sign_bits }
     }
 
     pub(super) fn possible(self) -> u64 {
-        u64::from(self.possible[0]) | u64::from(self.possible[1]) << 32
+        self.possible
     }
 
     pub(crate) fn add_zeros(&mut self, zeros: u64, ty: Type) {

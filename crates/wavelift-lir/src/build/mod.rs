@@ -10,6 +10,7 @@ mod known;
 mod table;
 #[cfg(test)]
 mod tests;
+mod wave;
 
 use wavelift_isa::{Modifiers, Reg};
 use wavelift_mir::context::{Constraint, Constraints};
@@ -26,6 +27,8 @@ pub struct Builder {
     block: Block,
     origin: Origin,
     table: ValueTable,
+    /// Some recent constants, which are asked for more often than anything else, by a hash of their bits.
+    constants: [Value; 64],
 }
 
 macro_rules! binary_operations {
@@ -59,17 +62,22 @@ impl Builder {
             modifiers: Vec::new(),
         };
         function.create(Op::Undef, Type::VOID, &[], Block::ENTRY);
-        Self { function, block: Block::ENTRY, origin: Origin::NONE, table: ValueTable::with_capacity(size_hint) }
+        Self::with_table(function, ValueTable::with_capacity(size_hint))
     }
 
     /// Goes on with a finished function. Only instructions built from now on are shared.
     pub(crate) fn resume(function: Function) -> Self {
-        Self { function, block: Block::ENTRY, origin: Origin::NONE, table: ValueTable::with_capacity(0) }
+        Self::with_table(function, ValueTable::with_capacity(0))
+    }
+
+    fn with_table(function: Function, table: ValueTable) -> Self {
+        Self { function, block: Block::ENTRY, origin: Origin::NONE, table, constants: [Value::NONE; 64] }
     }
 
     /// Takes the instructions out of `block`, and makes it the current one.
     pub(crate) fn reopen(&mut self, block: Block) -> Vec<Value> {
-        (self.block, self.table) = (block, ValueTable::with_capacity(0));
+        self.block = block;
+        self.table.clear();
         let insts = &mut self.function.blocks[block].insts;
         std::mem::replace(insts, Vec::with_capacity(insts.len()))
     }
@@ -146,6 +154,7 @@ impl Builder {
     }
 
     /// The instruction as given, or an equal one that is at hand.
+    #[inline(never)]
     fn intern(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Value {
         let is_placed = !matches!(op, Op::Const(_) | Op::Undef);
         let block = if is_placed && !matches!(op, Op::Input(_)) { self.block } else { Block::ENTRY };
@@ -172,9 +181,15 @@ impl Builder {
     }
 
     /// A constant of at most 64 bits. Bits beyond the type are dropped.
+    #[inline(never)]
     pub fn int(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & ty.mask();
-        self.intern(Op::Const([bits as u32, (bits >> 32) as u32]), ty, &[], Flags::empty())
+        let index = ((bits ^ u64::from(ty.bits()) << 8).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize;
+        let recent = self.constants[index];
+        if self[recent].ty != ty || self.constant(recent) != Some(bits) {
+            self.constants[index] = self.intern(Op::Const([bits as u32, (bits >> 32) as u32]), ty, &[], Flags::empty());
+        }
+        self.constants[index]
     }
 
     /// A constant dword.

@@ -1,9 +1,5 @@
 //! A hash table of instructions, for finding one that computes the same value.
 
-use std::hash::{Hash, Hasher};
-
-use rustc_hash::FxHasher;
-
 use crate::{Function, Op, Type, Value};
 
 /// Open addressing over values, whose keys are their instructions. It holds the latest value for each key.
@@ -27,17 +23,36 @@ pub(crate) struct Place {
     hash: u32,
 }
 
+/// A number that tells most operations on the same operands apart.
+#[inline]
+fn digest(op: Op) -> u64 {
+    match op {
+        Op::Const([low, high]) => u64::from(low) | u64::from(high) << 32,
+        Op::Machine(op, mods) => op as u64 | u64::from(mods.0) << 16,
+        Op::Extract(index) | Op::Result(index) => index.into(),
+        Op::Input(reg) => reg.0.into(),
+        Op::SlotAddress(slot) => slot.0.into(),
+        Op::SymbolAddress(symbol) | Op::GotAddress(symbol) => symbol.0.into(),
+        _ => 0,
+    }
+}
+
 impl ValueTable {
     pub(crate) fn with_capacity(values: usize) -> Self {
         Self { entries: vec![VACANT; values.max(32).next_power_of_two() * 2], used: 0 }
     }
 
+    /// Forgets all values, in time that does not depend on how many there once were.
+    pub(crate) fn clear(&mut self) {
+        if self.used > 0 {
+            *self = Self::with_capacity(0);
+        }
+    }
+
     #[inline]
     pub(crate) fn find(&self, function: &Function, op: Op, ty: Type, operands: &[Value]) -> (Place, Option<Value>) {
-        let mut hasher = FxHasher::default();
-        (op, ty).hash(&mut hasher);
-        operands.iter().for_each(|operand| hasher.write_u32(operand.0));
-        let hash = hasher.finish() as u32;
+        let mix = |hash: u64, word: u64| (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = (operands.iter().fold(mix(0, digest(op)), |hash, operand| mix(hash, operand.0.into())) >> 32) as u32;
         let mask = self.entries.len() - 1;
         let mut index = hash as usize & mask;
         loop {

@@ -1,13 +1,12 @@
 //! Lets one lane make an atomic addition or subtraction for the whole wave, where address and amount are uniform.
 //!
-//! The hardware would serialize the lanes. Each lane's result is what it would have got had they gone in order.
 //! Needs: uniformity. Guarantees: if it changes anything, the function must be normalized again. Cost: linear.
 
 use wavelift_isa::Op as IsaOp;
 
 use super::Editor;
 use crate::uniformity::Level;
-use crate::{Block, Edge, Op, Predicate, Type, Value};
+use crate::{Block, Op, Value};
 
 /// How an atomic combines its amount with memory, if that can be done for many lanes at once.
 fn combination(op: IsaOp) -> Option<Op> {
@@ -52,30 +51,9 @@ fn reduce(editor: &mut Editor<'_>, value: Value, op: Op) {
     let builder = &mut editor.builder;
     let (inst, &[address, amount]) = (builder[value], builder.operands(value)) else { return editor.keep(value) };
     builder.set_origin(inst.origin);
-    let (all, dwords) = (builder.bool(true), builder.context.subtarget.wave.mask_dwords());
-    let active = builder.emit(Op::Ballot, Type::of_dwords(dwords), &[all]);
-    let (mut count, mut rank) = (builder.b32(0), builder.b32(0));
-    for (index, count_below) in (0..dwords).zip([IsaOp::V_MBCNT_LO_U32_B32, IsaOp::V_MBCNT_HI_U32_B32]) {
-        let half = builder.extract(active, index, Type::B32);
-        count = builder.machine(IsaOp::V_BCNT_U32_B32, Type::B32, &[half, count]);
-        rank = builder.machine(count_below, Type::B32, &[half, rank]);
-    }
-    let [total, before] = [count, rank].map(|lanes| {
-        let lanes = if builder[amount].ty == Type::B64 { builder.widen(lanes, false) } else { lanes };
-        builder.mul(amount, lanes)
-    });
-    let (is_first, first, join) =
-        (builder.compare_imm(Predicate::Eq, rank, 0), builder.new_block(), builder.new_block());
-    let old = (inst.ty != Type::VOID).then(|| builder.add_param(join, inst.ty));
-    let skip = Edge { target: join, args: old.map(|_| builder.undef(inst.ty)).into_iter().collect() };
-    builder.branch(is_first, first, skip);
-    builder.switch_to(first);
-    let result = builder.emit_with(inst.op, inst.ty, &[address, total], inst.flags);
-    builder.jump(join, old.map(|_| result).as_slice());
-    builder.switch_to(join);
-    if let Some(old) = old {
-        let old = builder.emit(Op::FirstLane, inst.ty, &[old]);
-        let own = builder.emit(op, inst.ty, &[old, before]);
+    let election = builder.elect(amount, inst.ty);
+    let old = builder.emit_with(inst.op, inst.ty, &[address, election.total], inst.flags);
+    if let Some(own) = builder.rejoin(election, op, old) {
         editor.replacements.replace(value, own);
     }
 }

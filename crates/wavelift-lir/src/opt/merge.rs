@@ -10,6 +10,7 @@ use wavelift_target::Features;
 
 use super::Editor;
 use crate::effects::Effects;
+use crate::op::pair_stride;
 use crate::{Flags, Memory, Op, Type, Value};
 
 const MAX_OPEN_GROUPS: usize = 24;
@@ -206,7 +207,8 @@ fn can_pair(first: &Span, second: &Span) -> bool {
         && first.bytes == second.bytes
         && size.ilog2() <= first.align_log2.min(second.align_log2).into()
         && distance > 0
-        && [size, 64 * size].iter().any(|unit| distance % unit == 0 && distance / unit < 256)
+        && distance % size == 0
+        && pair_stride(size, 0, distance / size).is_some()
 }
 
 fn emit(editor: &mut Editor<'_>, merge: &Merge) {

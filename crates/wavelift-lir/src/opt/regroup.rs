@@ -8,6 +8,7 @@ use wavelift_isa::{Isa, Op as IsaOp};
 use wavelift_mir::Space;
 
 use super::Editor;
+use crate::op::pair_stride;
 use crate::rewrite::Uses;
 use crate::{Flags, Op, Type, Value};
 
@@ -96,18 +97,12 @@ fn fit_offset(editor: &mut Editor<'_>, value: Value, address: Value) -> Option<V
     let low = match editor.builder[value].op {
         Op::LoadPair(memory, distance) | Op::StorePair(memory, distance) => {
             let (size, distance) = (i64::from(memory.bytes), i64::from(distance));
-            let fits = |offset: i64, stride: i64| {
-                offset >= 0
-                    && offset % (size * stride) == 0
-                    && distance % stride == 0
-                    && (offset / size + distance) / stride < 256
-            };
-            if fits(offset, 1) || fits(offset, 64) {
+            if pair_stride(size, offset, distance).is_some() {
                 return None;
             }
             let stride = if distance < 256 { 1 } else { 64 };
             let low = offset.rem_euclid(256 * size * stride) / (size * stride) * (size * stride);
-            if fits(low, stride) { low } else { 0 }
+            if pair_stride(size, low, distance).is_some() { low } else { 0 }
         }
         Op::Load(memory) | Op::Store(memory) | Op::Addressed(_, memory) if memory.access.space == Space::Global => {
             let range = Isa::new(editor.builder.context.subtarget).offset_range(IsaOp::GLOBAL_LOAD_DWORD);

@@ -9,24 +9,29 @@ use super::Selector;
 use super::operand::Source;
 use crate::effects::is_dpp;
 
-pub(super) type Sources = SmallVec<[Source; 6]>;
+/// Five slots, and one source beyond them.
+const MOST_SOURCES: usize = 6;
+
+pub(super) type Sources = SmallVec<[Source; MOST_SOURCES]>;
 
 /// The constant bus of one instruction: the SGPRs and the literal that it has taken so far.
 struct Bus {
-    taken: SmallVec<[Operand; 4]>,
+    taken: [Operand; MOST_SOURCES],
+    count: usize,
     limit: usize,
 }
 
 impl Bus {
     fn has_room_for(&self, operand: Operand) -> bool {
         let is_literal = |operand: &Operand| matches!(operand, Operand::Literal(_));
-        self.taken.contains(&operand)
-            || self.taken.len() < self.limit && !(is_literal(&operand) && self.taken.iter().any(is_literal))
+        let taken = &self.taken[..self.count];
+        taken.contains(&operand) || self.count < self.limit && !(is_literal(&operand) && taken.iter().any(is_literal))
     }
 
     fn take(&mut self, operand: Operand) -> Operand {
-        if !self.taken.contains(&operand) {
-            self.taken.push(operand);
+        if !self.taken[..self.count].contains(&operand) {
+            self.taken[self.count] = operand;
+            self.count += 1;
         }
         operand
     }
@@ -42,6 +47,7 @@ pub(super) fn inline(bits: u64, ty: Type) -> Option<Operand> {
 }
 
 impl Selector<'_> {
+    #[inline(never)]
     pub(super) fn push(&mut self, opcode: Opcode, defs: &[Operand], uses: &[Operand]) -> &mut virt::Inst {
         let inst = virt::Inst { origin: self.origin, ..self.mir.new_inst(opcode, defs, uses) };
         self.code.push_mut(inst)
@@ -82,79 +88,105 @@ impl Selector<'_> {
     }
 
     /// Any ALU instruction. Sources beyond the operation's slots are DPP's old value or the mask of `v_div_fmas`.
-    pub(super) fn emit(&mut self, mut op: Op, defs: &[Operand], sources: &[Source], mods: Modifiers) {
-        let mut sources = Sources::from_slice(sources);
+    pub(super) fn emit(&mut self, op: Op, defs: &[Operand], sources: &[Source], mods: Modifiers) {
+        let info = self.isa.info(op);
+        let mut uses = [Operand::None; MOST_SOURCES];
+        // Most instructions read only registers of their own unit, which are legal as they are.
+        let (bank, accepted) =
+            if info.class == Class::Valu { (Bank::Vector, Accepts::VGPR) } else { (Bank::Scalar, Accepts::SGPR) };
+        let is_plain = info.tied.is_none() && !info.is(Traits::MFMA) && sources.len() <= info.src.len();
+        let are_legal = is_plain
+            && sources.iter().zip(&info.src).zip(&mut uses).all(|((&source, slot), place)| match source {
+                Source::Reg(operand @ Operand::Virtual { reg, .. }) => {
+                    *place = operand;
+                    self.mir.vregs[reg].bank == bank && slot.accepts.contains(accepted)
+                }
+                _ => false,
+            });
+        let op = if are_legal { op } else { self.legalize(op, defs, sources, mods, &mut uses) };
+        self.push(Opcode::Machine(op), defs, &uses[..sources.len()]).mods = mods;
+    }
+
+    /// Fills `uses` with legal operands for `sources`, and returns the operation that takes them.
+    fn legalize(
+        &mut self,
+        mut op: Op,
+        defs: &[Operand],
+        sources: &[Source],
+        mods: Modifiers,
+        uses: &mut [Operand],
+    ) -> Op {
         let mut info = self.isa.info(op);
         let is_vector = info.class == Class::Valu;
         let mut literal_slots =
             if !is_vector || self.isa.subtarget().has(Features::VOP3_LITERAL) { u8::MAX } else { 0 };
+        let mut exchanges = false;
         if mods.control != Control::None {
             literal_slots = 0;
         } else if literal_slots == 0
             && mods == Modifiers::default()
-            && self.make_room_for_literal(&mut op, &mut sources)
+            && let Some(room) = self.room_for_literal(op, sources)
         {
+            (op, exchanges) = room;
             (info, literal_slots) = (self.isa.info(op), 1);
         }
         let limit = if is_vector { self.isa.constant_bus_limit(op).into() } else { usize::MAX };
-        let mut bus = Bus { taken: SmallVec::new(), limit };
-        let mut uses: SmallVec<[Operand; 6]> = smallvec::smallvec![Operand::None; sources.len()];
+        let mut bus = Bus { taken: [Operand::None; MOST_SOURCES], count: 0, limit };
         let wave = self.isa.subtarget().wave;
-        let mut machine = wavelift_isa::Inst::new(op);
-        machine.mods = mods;
+        let mut accepted = [Accepts::empty(); MOST_SOURCES];
+        let slot_at = |index: usize| info.src.get(index).copied().filter(|slot| slot.exists());
+        for (index, accepts) in accepted[..sources.len()].iter_mut().enumerate() {
+            *accepts = self.accepted(info, index, slot_at(index), defs, mods.control, literal_slots);
+        }
 
         // What cannot be in a VGPR has the first claim to the constant bus.
         for must_be_scalar in [true, false] {
-            for (index, &source) in sources.iter().enumerate() {
-                let slot = info.src.get(index).copied().filter(|slot| slot.exists());
-                let accepts = self.accepted(info, index, slot, defs, mods.control, literal_slots);
-                if accepts.intersects(Accepts::VGPR | Accepts::AGPR) == must_be_scalar || source == Operand::None.into()
-                {
+            for (index, &accepts) in accepted[..sources.len()].iter().enumerate() {
+                if accepts.intersects(Accepts::VGPR | Accepts::AGPR) == must_be_scalar {
                     continue;
                 }
-                let (ty, dwords) = match slot {
-                    Some(slot) if info.is(Traits::ANY_FORMAT) => (slot.ty, self.isa.src_dwords(&machine, index)),
+                let (ty, dwords) = match slot_at(index) {
+                    Some(slot) if info.is(Traits::ANY_FORMAT) => (
+                        slot.ty,
+                        self.isa.src_dwords(&wavelift_isa::Inst { mods, ..wavelift_isa::Inst::new(op) }, index),
+                    ),
                     Some(slot) => (slot.ty, slot.dwords(wave)),
                     None if must_be_scalar => (Type::Mask, self.mask_dwords),
                     None => (info.dst[0].ty, info.dst[0].dwords(wave)),
                 };
                 // Equal sources share one operand. LLVM demands that of `v_div_scale`, whose first repeats another.
+                let source_at = |index: usize| sources[index ^ usize::from(exchanges)];
+                let shape = |index: usize| slot_at(index).map(|slot| (slot.ty, slot.dwords(wave), accepted[index]));
                 let is_twin = |&earlier: &usize| {
-                    let other = info.src.get(earlier).copied().filter(|slot| slot.exists());
-                    sources[earlier] == source
+                    source_at(earlier) == source_at(index)
                         && !info.is(Traits::ANY_FORMAT)
-                        && other
-                            .zip(slot)
-                            .is_some_and(|(other, slot)| other.ty == ty && other.dwords(wave) == slot.dwords(wave))
-                        && self.accepted(info, earlier, other, defs, mods.control, literal_slots) == accepts
+                        && shape(index).is_some_and(|own| shape(earlier) == Some(own))
                 };
                 uses[index] = match (0..index).find(is_twin) {
                     Some(earlier) => uses[earlier],
-                    None => self.legal_source(source, ty, dwords, accepts, &mut bus),
+                    None => self.legal_source(source_at(index), ty, dwords, accepts, &mut bus),
                 };
             }
         }
-        self.push(Opcode::Machine(op), defs, &uses).mods = mods;
+        op
     }
 
-    /// Before GFX10 only the first source of a short encoding can be a literal. Puts one there if it can.
-    fn make_room_for_literal(&self, op: &mut Op, sources: &mut [Source]) -> bool {
-        let info = self.isa.info(*op);
+    /// Before GFX10 only the first source of a short encoding can be a literal. The operation that has one there, if
+    /// any, and whether it takes the two sources exchanged.
+    fn room_for_literal(&self, op: Op, sources: &[Source]) -> Option<(Op, bool)> {
+        let info = self.isa.info(op);
         let is_literal =
             |source: Source, slot: Slot| matches!(source, Source::Const(bits) if inline(bits, slot.ty).is_none());
         let is_vgpr = |source: Source| matches!(source, Source::Reg(reg) if self.bank_of_operand(reg) == Bank::Vector);
-        match (info.format, &*sources) {
-            (Format::Vop1, _) => true,
-            _ if info.format != Format::Vop2 || info.dst[1].exists() => false,
-            (_, &[first, second]) if is_literal(first, info.src[0]) => is_vgpr(second),
+        match (info.format, sources) {
+            (Format::Vop1, _) => Some((op, false)),
+            _ if info.format != Format::Vop2 || info.dst[1].exists() => None,
+            (_, &[first, second]) if is_literal(first, info.src[0]) => is_vgpr(second).then_some((op, false)),
             (_, &[first, second]) if is_literal(second, info.src[1]) && is_vgpr(first) => {
-                let twin = info.twin.or(info.is(Traits::COMMUTATIVE).then_some(*op));
-                let Some(twin) = twin.filter(|&twin| self.isa.has(twin)) else { return false };
-                *op = twin;
-                sources.swap(0, 1);
-                true
+                let twin = info.twin.or(info.is(Traits::COMMUTATIVE).then_some(op));
+                twin.filter(|&twin| self.isa.has(twin)).map(|twin| (twin, true))
             }
-            _ => false,
+            _ => None,
         }
     }
 
@@ -205,13 +237,13 @@ impl Selector<'_> {
                     .filter(|&literal| is_whole && accepts.contains(Accepts::LITERAL) && bus.has_room_for(literal))
                 {
                     Some(literal) => literal,
-                    None if accepts.contains(Accepts::SGPR) && bus.taken.len() < bus.limit => {
+                    None if accepts.contains(Accepts::SGPR) && bus.count < bus.limit => {
                         self.in_bank(source, Bank::Scalar, dwords)
                     }
                     None => self.in_bank(source, fallback, dwords),
                 }
             }
-            Source::Reg(constant @ Operand::Inline(_)) => return constant,
+            Source::Reg(plain @ (Operand::Inline(_) | Operand::None)) => return plain,
             Source::Reg(m0 @ Operand::Physical(Reg::M0, _)) => return m0,
             Source::Reg(operand) => match self.bank_of_operand(operand) {
                 Bank::Scalar if accepts.contains(Accepts::SGPR) && bus.has_room_for(operand) => operand,

@@ -196,8 +196,9 @@ impl Selector<'_> {
         let orders = [(left, right), (right, left)];
         orders[..if op == Op::Shl { 1 } else { 2 }].iter().find_map(|&(inner, other)| {
             let inner_op = self.lir[inner].op;
-            let [a, b] = self.vector_operation(inner, inner_op)?;
+            let [a, b] = self.absorbable(inner, inner_op)?;
             let special = match (op, inner_op) {
+                _ if self.is_scalar(inner) => None,
                 (Op::Add, Op::Mul) => self
                     .multiply_24([a, b], V_MAD_U32_U24, V_MAD_I32_I24)
                     .map(|op| (op, smallvec![Of(self.lir.low_bits(a, 24)), Of(self.lir.low_bits(b, 24)), Of(other)])),

@@ -9,6 +9,7 @@ use wavelift_target::{Features, Generation};
 
 use super::Selector;
 use super::operand::Source;
+use crate::op::pair_stride;
 use crate::{Flags, Memory, Op, Type, Value};
 
 /// By kind of instruction (flat, global, DS, scratch, buffer): an unsigned and a signed byte, an unsigned and a signed
@@ -267,16 +268,12 @@ impl Selector<'_> {
     pub(super) fn lds_pair(&mut self, value: Value, memory: Memory, distance: u16) {
         use IsaOp::*;
         let operands = self.lir.operands(value);
-        let stride = if distance < 256 { 1 } else { 64 };
-        let (base, offset) = self.lir.base_and_offset(operands[0]);
-        let size = i64::from(memory.bytes);
-        let fits = |stride: i64| {
-            let (unit, distance) = (size * stride, i64::from(distance));
-            let fits =
-                offset >= 0 && offset % unit == 0 && distance % stride == 0 && offset / unit + distance / stride < 256;
-            fits.then_some((base, stride, offset / unit))
-        };
-        let (base, stride, first) = fits(1).or_else(|| fits(64)).unwrap_or((operands[0], stride, 0));
+        let (size, distance) = (i64::from(memory.bytes), i64::from(distance));
+        let (base, offset, stride) = [self.lir.base_and_offset(operands[0]), (operands[0], 0)]
+            .into_iter()
+            .find_map(|(base, offset)| Some((base, offset, pair_stride(size, offset, distance)?)))
+            .expect("a pair's distance fits its instruction");
+        let first = offset / (size * stride);
         let by_kind = match operands.len() {
             1 => [[DS_READ2_B32, DS_READ2ST64_B32], [DS_READ2_B64, DS_READ2ST64_B64]],
             _ => [[DS_WRITE2_B32, DS_WRITE2ST64_B32], [DS_WRITE2_B64, DS_WRITE2ST64_B64]],
@@ -284,7 +281,7 @@ impl Selector<'_> {
         let op = by_kind[usize::from(size == 8)][usize::from(stride == 64)];
         let mut uses = SmallVec::<[Operand; 3]>::from_slice(&[self.vector_address((base, 0)).vector]);
         uses.extend(operands[1..].iter().map(|&data| self.value_in(data, Bank::Vector)));
-        let imm = (first | (first + i64::from(distance) / stride) << 8) as i32;
+        let imm = (first | (first + distance / stride) << 8) as i32;
         self.push_access(value, op, &uses, Modifiers { imm, ..Modifiers::default() }, memory);
     }
 }

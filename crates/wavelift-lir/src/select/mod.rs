@@ -85,6 +85,7 @@ pub(crate) fn select(
 ) -> virt::Function {
     let subtarget = lir.context.subtarget;
     let size: usize = lir.blocks.values().map(|block| block.insts.len() + 1).sum();
+    let longest = lir.blocks.values().map(|block| block.insts.len() + 1).max().unwrap_or(0);
     let mut results = FxHashMap::default();
     for (value, inst) in lir.insts.iter() {
         if let Op::Result(index) = inst.op {
@@ -112,8 +113,8 @@ pub(crate) fn select(
         copies: Copies::new(lir.blocks.len()),
         block: Block::ENTRY,
         origin: Origin::NONE,
-        code: Vec::new(),
-        run_starts: Vec::new(),
+        code: Vec::with_capacity(longest),
+        run_starts: Vec::with_capacity(longest),
     };
     let mut selected: Vec<Selected> = lir.blocks.keys().rev().map(|block| selector.select_block(block)).collect();
     selected.reverse();

@@ -131,7 +131,7 @@ impl Lowering<'_> {
         }
         let Some(kernel) = &self.abi.own.kernel else {
             return match CALLEE_SGPRS.iter().find(|entry| entry.0 == input) {
-                Some(&(_, register, ty)) => self.b.input(register, ty),
+                Some(&(_, register, ty)) => self.input_in(input, register, ty),
                 // Outside a kernel, LLVM defines the address of the kernel arguments to be null.
                 None => self.b.b64(0),
             };
@@ -146,9 +146,18 @@ impl Lowering<'_> {
             _ => (kernel.entry.kernarg_segment_ptr, Type::B64),
         };
         match register {
-            Some(register) => self.b.input(register, ty),
+            Some(register) => self.input_in(input, register, ty),
             None => self.b.int(ty, 0),
         }
+    }
+
+    fn input_in(&mut self, input: Inputs, register: Reg, ty: Type) -> Value {
+        let value = self.b.input(register, ty);
+        // HSA aligns packets to 64 bytes and kernel arguments to 16, and the hidden ones start at a multiple of 8.
+        if input.intersects(Inputs::DISPATCH_PTR | Inputs::KERNARG_PTR | Inputs::HIDDEN_ARGUMENTS) {
+            self.b.assume_zeros(value, 3);
+        }
+        value
     }
 
     /// x is in `ttmp9`, and y and z are the halves of `ttmp7`.

@@ -273,8 +273,27 @@ impl Lowering<'_> {
         match place.buffer {
             Some(_) => self.load_from_buffer(place, bytes),
             None if self.is_promoted(place.access.object) => self.read_variable(place, bytes),
-            None => self.b.load(place.memory(bytes), place.address),
+            None => {
+                self.load_within_dwords(place, bytes).unwrap_or_else(|| self.b.load(place.memory(bytes), place.address))
+            }
         }
+    }
+
+    /// Up to a dword of the kernel arguments or the dispatch packet, out of the aligned dwords that scalar loads fetch.
+    fn load_within_dwords(&mut self, place: Place, bytes: u32) -> Option<Value> {
+        if bytes > 4 || place.align_log2 >= 2 || !place.access.flags.contains(AccessFlags::INVARIANT) {
+            return None;
+        }
+        let (base, offset) = self.b.base_and_offset(place.address);
+        if !matches!(self.b[base].op, Op::Input(_)) || self.b.known_zeros(base) & 3 != 3 {
+            return None;
+        }
+        let (skipped, is_signed) = (offset as u32 % 4, place.access.flags.contains(AccessFlags::SIGNED));
+        let mut aligned = Place { address: self.add(base, offset as u64 & !3), align_log2: 2, ..place };
+        aligned.access.flags -= AccessFlags::SIGNED;
+        let dwords = self.load_bytes(aligned, (skipped + bytes).next_multiple_of(4));
+        let field = self.bit_field(&dwords, 8 * skipped, 8 * bytes);
+        Some(self.b.extend_low(field, 8 * bytes, is_signed))
     }
 
     fn store_once(&mut self, place: Place, data: Value, bytes: u32) {

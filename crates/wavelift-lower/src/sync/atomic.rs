@@ -199,10 +199,21 @@ impl Lowering<'_> {
                     this.update_natively(in_global, global, operand, returns)
                 })
             }
-            (None, None) => this.update_in_loop(update, place, sync),
+            // Each round of the loop would let just one lane's subtraction through.
+            (None, None) if op == AtomicOp::Sub && bits >= 32 && this.is_same_in_all_lanes(place, operand) => {
+                let election = this.b.elect(operand, this.b[operand].ty);
+                let old = this.update_in_loop(Update { operand: election.total, ..update }, place);
+                this.b.rejoin(election, wavelift_lir::Op::Sub, old).unwrap_or(old)
+            }
+            (None, None) => this.update_in_loop(update, place),
         });
         self.after_atomic(sync, kind);
         old
+    }
+
+    fn is_same_in_all_lanes(&self, place: Place, operand: Value) -> bool {
+        (place.access.space, place.buffer.is_none()) == (Space::Global, true)
+            && [place.address, operand].into_iter().all(|value| self.b.is_evidently_uniform(value))
     }
 
     fn update_natively(&mut self, instruction: wavelift_isa::Op, place: Place, operand: Value, returns: bool) -> Value {
@@ -251,14 +262,11 @@ impl Lowering<'_> {
 
     /// Starts a loop whose parameter is first the value at `place`. `attempt` gives what it then saw there and whether
     /// the loop is done; that value is the next parameter, or the result.
-    fn retry(
-        &mut self,
-        place: Place,
-        ty: Type,
-        sync: &Synchronization,
-        attempt: impl FnOnce(&mut Self, Value) -> (Value, Value),
-    ) -> Value {
-        let dwords = self.load_bytes(Place { cache: sync.cache_bits(Kind::Load), ..place }, ty.bits() / 8);
+    fn retry(&mut self, place: Place, ty: Type, attempt: impl FnOnce(&mut Self, Value) -> (Value, Value)) -> Value {
+        // The first value is only a guess, which the swap checks, so a plain load will do.
+        let mut plain = Place { cache: 0, ..place };
+        plain.access.flags -= AccessFlags::ORDERED;
+        let dwords = self.load_bytes(plain, ty.bits() / 8);
         let initial = self.join(&dwords);
         let [again, done] = [(); 2].map(|()| self.b.new_block());
         self.b.jump(again, &[initial]);
@@ -270,19 +278,19 @@ impl Lowering<'_> {
         seen
     }
 
-    fn update_in_loop(&mut self, update: Update, place: Place, sync: &Synchronization) -> Value {
+    fn update_in_loop(&mut self, update: Update, place: Place) -> Value {
         let Update { op, ty, operand } = update;
         let bits = self.module.types.bits(ty);
         let field = (bits < 32).then(|| self.field(place, bits));
         let place = field.map_or(place, |field| field.dword);
-        let old = self.retry(place, self.b[operand].ty, sync, |this, assumed| {
+        let old = self.retry(place, self.b[operand].ty, |this, assumed| {
             let old = field.map_or(assumed, |field| this.lshr(assumed, field.shift));
             let mut new = this.updated_value(op, ty, old, operand);
             if let Some(field) = field {
                 let (inside, outside) = (this.in_field(field, new), this.outside_field(field, assumed));
                 new = this.or(outside, inside);
             }
-            let seen = this.compare_and_swap(place, assumed, new);
+            let seen = this.compare_and_swap(place, assumed, new, true);
             (seen, this.compare(Predicate::Eq, seen, assumed))
         });
         field.map_or(old, |field| self.lshr(old, field.shift))
@@ -300,8 +308,10 @@ impl Lowering<'_> {
         let bits = self.module.types.bits(ty);
         let (expected, new) = (self.whole(expected), self.whole(new));
         let expected = self.extend(expected, bits, false);
-        let place = Place { cache: sync.cache_bits(Kind::Exchange), ..place };
-        self.before_atomic(sync, Kind::Exchange);
+        let returns = self.analysis.uses(inst).count > 0 || bits < 32 || place.access.space == Space::Local;
+        let kind = if returns { Kind::Exchange } else { Kind::Update };
+        let place = Place { cache: sync.cache_bits(kind), ..place };
+        self.before_atomic(sync, kind);
         let in_private = |this: &mut Self, place| {
             this.modify_private(place, ty, |this, old| {
                 let matches = this.compare(Predicate::Eq, old, expected);
@@ -309,30 +319,23 @@ impl Lowering<'_> {
             })
         };
         let old = self.apart_from_private(place, self.may_be_dropped(inst, ty), in_private, |this| match bits {
-            32 | 64 => this.compare_and_swap(place, expected, new),
-            _ => this.compare_and_swap_field(place, bits, sync, expected, new),
+            32 | 64 => this.compare_and_swap(place, expected, new, returns),
+            _ => this.compare_and_swap_field(place, bits, expected, new),
         });
-        self.after_atomic(sync, Kind::Exchange);
+        self.after_atomic(sync, kind);
         let old = self.extend(old, bits, false);
         let succeeded = self.compare(Predicate::Eq, old, expected);
         self.define(inst, &[old, succeeded]);
     }
 
     /// Tries until the rest of the dword is as assumed, when the outcome depends on the field alone.
-    fn compare_and_swap_field(
-        &mut self,
-        place: Place,
-        bits: u32,
-        sync: &Synchronization,
-        expected: Value,
-        new: Value,
-    ) -> Value {
+    fn compare_and_swap_field(&mut self, place: Place, bits: u32, expected: Value, new: Value) -> Value {
         let field = self.field(place, bits);
         let [expected, new] = [expected, new].map(|value| self.in_field(field, value));
-        let old = self.retry(field.dword, Type::B32, sync, |this, assumed| {
+        let old = self.retry(field.dword, Type::B32, |this, assumed| {
             let others = this.outside_field(field, assumed);
             let [expected, new] = [expected, new].map(|inside| this.or(others, inside));
-            let seen = this.compare_and_swap(field.dword, expected, new);
+            let seen = this.compare_and_swap(field.dword, expected, new, true);
             let seen_others = this.outside_field(field, seen);
             (seen, this.compare(Predicate::Eq, seen_others, others))
         });

@@ -137,8 +137,9 @@ impl Lowering<'_> {
         self.b.emit(lir::Op::Addressed(op, place.memory(bytes)), ty, &operands[..=data.len()])
     }
 
-    /// Stores `new` if the place holds `expected`, and gives what it held. The values have one or two dwords.
-    pub(super) fn compare_and_swap(&mut self, place: Place, expected: Value, new: Value) -> Value {
+    /// Stores `new` if the place holds `expected`, and gives what it held if it `returns`, as it must in LDS. The values
+    /// have one or two dwords.
+    pub(super) fn compare_and_swap(&mut self, place: Place, expected: Value, new: Value, returns: bool) -> Value {
         use Op::*;
         let ty = self.b[new].ty;
         let (is_wide, bytes) = (ty == Type::B64, ty.bits() / 8);
@@ -156,6 +157,10 @@ impl Lowering<'_> {
             _ => [FLAT_ATOMIC_CMPSWAP, FLAT_ATOMIC_CMPSWAP_X2],
         };
         let pair = self.b.collect(&[new, expected]);
+        if !returns {
+            self.emit_atomic(ops[usize::from(is_wide)], place, bytes, &[pair], Type::VOID);
+            return self.b.undef(ty);
+        }
         // A buffer atomic returns its value in the registers of its data.
         let result_type = if place.buffer.is_some() { self.b[pair].ty } else { ty };
         let result = self.emit_atomic(ops[usize::from(is_wide)], place, bytes, &[pair], result_type);

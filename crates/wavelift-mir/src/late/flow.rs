@@ -16,7 +16,7 @@ pub(super) trait State: Clone + Default {
     fn merge(&mut self, other: &Self) -> bool;
 }
 
-/// Changes to a block, given in order of position.
+/// Changes to a block, given in order of position, and at one position insertions first.
 #[derive(Default)]
 pub(super) struct Edits(Vec<(usize, Option<Inst>)>);
 
@@ -40,20 +40,27 @@ impl Edits {
         if range.is_empty() {
             return;
         }
-        let mut edited = Vec::with_capacity(insts.len() + range.len());
-        let mut copied = 0;
-        for &(at, inserted) in &self.0[range] {
-            if copied < at {
-                edited.extend_from_slice(&insts[copied..at]);
-                copied = at;
-            }
-            match inserted {
-                Some(inst) => edited.push(inst),
-                None => copied = at + 1,
-            }
+        let edits = &self.0[range];
+        // Removals close up from the front, and then insertions open up from the back.
+        let (mut removed, count) = (0, insts.len());
+        let mut removals = edits.iter().filter(|edit| edit.1.is_none()).map(|edit| edit.0).peekable();
+        while let Some(at) = removals.next() {
+            insts.copy_within(at + 1..removals.peek().copied().unwrap_or(count), at - removed);
+            removed += 1;
         }
-        edited.extend_from_slice(&insts[copied..]);
-        *insts = edited;
+        insts.truncate(count - removed);
+        let (mut end, mut added) = (insts.len(), edits.len() - removed);
+        insts.extend(edits.iter().filter_map(|edit| edit.1));
+        for &(at, inserted) in edits.iter().rev() {
+            let Some(inst) = inserted else {
+                removed -= 1;
+                continue;
+            };
+            let at = at - removed;
+            insts.copy_within(at..end, at + added);
+            (end, added) = (at, added - 1);
+            insts[at + added] = inst;
+        }
     }
 }
 

@@ -151,7 +151,8 @@ impl Assigner<'_> {
         self.point = self.plan.block_starts[block.index()];
         self.frequency = frequency(data.loop_depth);
         if !data.insts.is_empty() {
-            self.code.insts.reserve(data.insts.len() + data.insts.len() / 8 + 2);
+            // With room for copies, and for the waits and hints of later passes.
+            self.code.insts.reserve(data.insts.len() + data.insts.len() / 4 + 4);
         }
         self.enter(block)?;
         for inst in &data.insts {
@@ -392,6 +393,7 @@ impl Assigner<'_> {
     }
 
     /// Moves the results of an instruction with constraints out of registers that they cannot or should not stay in.
+    #[inline(never)]
     fn leave_fixed_registers(&mut self, inst: &Inst, rules: &Rules) -> Result<(), Error> {
         let [defs, uses] = rules.fixed_registers(self.function, inst);
         let clobbers = rules.listed_clobbers();

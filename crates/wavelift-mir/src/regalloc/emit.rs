@@ -65,6 +65,7 @@ impl Assigner<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn assembly(&mut self, inst: &Inst, constraints: &Constraints) -> Result<(), Error> {
         let error = |message| Error { origin: inst.origin, message: format!("in inline assembly: {message}") };
         let text = super::assembly::substitute(self.function, inst, constraints, &self.result.places).map_err(error)?;
@@ -115,11 +116,16 @@ impl Assigner<'_> {
             mods: inst.mods,
         };
         let mut note = Note::None;
-        let results = real.dst.iter_mut().zip(&info.dst).zip(inst.def_range());
-        let sources = real.src.iter_mut().zip(&info.src).zip(inst.use_range());
-        for ((operand, slot), position) in results.chain(sources).filter(|((_, slot), _)| slot.exists()) {
-            *operand = match self.function.operands[position] {
-                Operand::Virtual { dwords, .. } => Real::Reg(self.result.places[position], dwords),
+        let (defs, range) = (usize::from(inst.defs), inst.def_range().start..inst.use_range().end);
+        let operands = self.function.operands[range.clone()].iter().zip(&self.result.places[range]);
+        for (index, (&virtual_operand, &place)) in operands.enumerate() {
+            let (operand, slot) = match index.checked_sub(defs) {
+                None => (real.dst.get_mut(index), info.dst.get(index)),
+                Some(index) => (real.src.get_mut(index), info.src.get(index)),
+            };
+            let Some((operand, slot)) = operand.zip(slot).filter(|(_, slot)| slot.exists()) else { continue };
+            *operand = match virtual_operand {
+                Operand::Virtual { dwords, .. } => Real::Reg(place, dwords),
                 Operand::None => Real::None,
                 Operand::Physical(reg, dwords) => Real::Reg(reg, dwords),
                 Operand::Inline(code) => Real::Inline(code),

@@ -55,6 +55,14 @@ impl<T: Clone> DwordMap<T> {
     }
 }
 
+impl<T> DwordMap<T> {
+    #[inline]
+    fn run(&self, reg: VReg, first: u8, dwords: u8) -> &[T] {
+        let start = self.firsts[reg.index()] as usize + usize::from(first);
+        &self.values[start..start + usize::from(dwords)]
+    }
+}
+
 impl<T> std::ops::Index<Dword> for DwordMap<T> {
     type Output = T;
 
@@ -147,9 +155,8 @@ impl File {
     /// The register of the first of some dwords, if the others follow it.
     #[inline]
     pub(super) fn run(&self, reg: VReg, first: u8, dwords: u8) -> Option<Reg> {
-        let place = |index: u8| self.places[Dword::new(reg, (first + index).into())];
-        let base = place(0);
-        (1..dwords).all(|index| place(index) == base.plus(index.into())).then_some(base)
+        let (&base, rest) = self.places.run(reg, first, dwords).split_first()?;
+        rest.iter().zip(1..).all(|(&place, index)| place == base.plus(index)).then_some(base)
     }
 
     #[inline]

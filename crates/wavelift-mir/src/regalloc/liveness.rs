@@ -146,6 +146,12 @@ fn sum(a: Counts, b: Counts) -> Counts {
     [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
 }
 
+/// Most masks are of one dword, and the baseline of x86-64 cannot count bits in one instruction.
+#[inline]
+fn ones(mask: u32) -> u32 {
+    if mask <= 1 { mask } else { mask.count_ones() }
+}
+
 /// Whether a source of several dwords names the same register as another, and so may overlap it.
 #[inline]
 fn has_shared_tuple(sources: &[Operand]) -> bool {
@@ -245,7 +251,7 @@ impl Scan<'_> {
             if *live == 0 {
                 self.touched[Graph::of(bank) as usize].push(reg);
             }
-            self.counts[bank as usize] += (mask & !*live).count_ones();
+            self.counts[bank as usize] += ones(mask & !*live);
             *live |= mask;
         }
     }
@@ -294,6 +300,40 @@ impl Scan<'_> {
         self.take(graph)
     }
 
+    /// Ends the lives of an instruction's results, and returns how many dwords they have.
+    #[inline]
+    fn define(&mut self, inst: &Inst) -> Counts {
+        let mut written = Counts::default();
+        for (&def, dead) in self.function.defs(inst).iter().zip(&mut self.result.dead[inst.def_range()]) {
+            if let (Some((reg, mask)), Operand::Virtual { dwords, .. }) = (part(def), def) {
+                let (live, bank) = (&mut self.masks[reg.index()], self.function.vregs[reg].bank as usize);
+                *dead = mask & !*live;
+                self.counts[bank] -= u32::from(dwords) - ones(*dead);
+                written[bank] += u32::from(dwords);
+                *live &= !mask;
+            }
+        }
+        written
+    }
+
+    /// Makes an instruction's sources live, and returns whether any has several dwords.
+    #[inline]
+    fn read(&mut self, inst: &Inst) -> bool {
+        let (sources, mut has_tuple) = (self.function.uses(inst), false);
+        let mut dying = 0;
+        for (&source, dead) in sources.iter().zip(&mut self.result.dead[inst.use_range()]) {
+            if let Some((reg, mask)) = part(source) {
+                *dead = mask & !self.masks[reg.index()];
+                has_tuple |= !mask.is_power_of_two();
+                dying |= *dead;
+            }
+        }
+        if dying != 0 {
+            sources.iter().filter_map(|&source| part(source)).for_each(|(reg, mask)| self.add(reg, mask));
+        }
+        has_tuple
+    }
+
     fn block(&mut self, block: Block, measure: bool) {
         let function = self.function;
         let data = &function.blocks[block];
@@ -304,29 +344,12 @@ impl Scan<'_> {
         if !data.insts.is_empty() {
             live_out.into_iter().for_each(|set| self.add_set(set));
             for (index, inst) in data.insts.iter().enumerate().rev() {
-                let mut written = Counts::default();
-                for position in inst.def_range() {
-                    if let Some((reg, mask)) = part(function.operands[position]) {
-                        let (live, bank) = (&mut self.masks[reg.index()], function.vregs[reg].bank as usize);
-                        self.result.dead[position] = mask & !*live;
-                        self.counts[bank] -= (mask & *live).count_ones();
-                        written[bank] += mask.count_ones();
-                        *live &= !mask;
-                    }
-                }
+                let written = self.define(inst);
                 if inst.opcode == Opcode::Phi {
                     continue;
                 }
-                for position in inst.use_range() {
-                    let source = part(function.operands[position]);
-                    self.result.dead[position] = source.map_or(0, |(reg, mask)| mask & !self.masks[reg.index()]);
-                }
                 let surviving = self.counts;
-                function
-                    .uses(inst)
-                    .iter()
-                    .filter_map(|&source| part(source))
-                    .for_each(|(reg, mask)| self.add(reg, mask));
+                let has_tuple = self.read(inst);
                 if measure {
                     pressure = max(pressure, max(self.counts, sum(surviving, written)));
                 }
@@ -335,7 +358,7 @@ impl Scan<'_> {
                     if inst.defs != 0 || inst.uses != 0 {
                         self.result.rules[inst.operands as usize] = rules.machine;
                     }
-                    let needed = if rules.is_plain() && !has_shared_tuple(function.uses(inst)) {
+                    let needed = if rules.is_plain() && !(has_tuple && has_shared_tuple(function.uses(inst))) {
                         sum(self.counts, written)
                     } else {
                         sum(surviving, rules.demand(function, inst, &self.result.dead))

@@ -29,6 +29,7 @@ mod webs;
 pub use coalesce::coalesce;
 pub use graph::Graph;
 pub use liveness::{Live, Liveness};
+pub use spill::park;
 pub use verify::verify;
 
 use self::limits::Limits;

@@ -93,10 +93,11 @@ impl Plan {
 
     fn place_bank(&mut self, function: &Function, bank: Bank, usable: RegSet, order: Order) {
         let mut keyed = Vec::new();
-        for ((root, class), web) in function.vregs.iter().zip(&self.webs.webs) {
+        for ((root, _), web) in function.vregs.iter().zip(&self.webs.webs).filter(|((_, class), _)| class.bank == bank)
+        {
             let (Some(first), Some(last)) = (web.pieces.first(), web.pieces.last()) else { continue };
             let is_hard = web.width > 1 || web.members > 1;
-            if class.bank == bank && self.homes[root.index()].is_none() && (is_hard || order == Order::Longest) {
+            if self.homes[root.index()].is_none() && (is_hard || order == Order::Longest) {
                 let length = if order == Order::Longest { last.end - first.start } else { 0 };
                 keyed.push((Reverse((length, web.width)), first.start, root));
             }

@@ -55,6 +55,7 @@ enum Strategy {
 
 impl Assigner<'_> {
     /// Places all operands of an instruction and copies its sources there. Its dying sources are already free.
+    #[inline(never)]
     pub(super) fn shuffle(&mut self, inst: &Inst, rules: &Rules) -> Result<(), Error> {
         let mut requests = self.requests(inst, rules);
         requests.sort_by_key(|request| (request.bank, request.fixed.is_none(), Reverse(request.dwords)));

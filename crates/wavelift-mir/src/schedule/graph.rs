@@ -7,8 +7,8 @@ use cranelift_entity::EntityRef;
 use wavelift_isa::{Bank, Class, Flags, Immediate, Isa, Op, Reg, Traits};
 
 use super::timing::Timing;
-use crate::AccessFlags;
 use crate::virt::{Function, Inst, Opcode, Operand, VReg};
+use crate::{Access, AccessFlags};
 
 /// Past this many writes or reads that later accesses are checked against, the next write orders them all.
 const MAX_WRITES: usize = 24;
@@ -74,7 +74,7 @@ pub(super) fn role(isa: Isa, function: &Function, inst: &Inst) -> Role {
         }
         Class::Sopp if op == Op::S_BARRIER => Role::Orders,
         Class::Valu | Class::Salu | Class::Sopp => Role::Fixed,
-        _ if matches!(op, Op::DS_BPERMUTE_B32 | Op::DS_PERMUTE_B32 | Op::DS_SWIZZLE_B32) => Role::Free,
+        _ if op.is_lane_shuffle() => Role::Free,
         _ if info.is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS) => Role::Orders,
         Class::Smem if !info.is(Traits::LOAD) => Role::Fixed,
         _ if inst.access.flags.contains(AccessFlags::ORDERED) => Role::Orders,
@@ -144,9 +144,9 @@ pub(super) struct Graph {
     /// The place of each register in `locals`, where that entry names it back.
     local_of: Vec<u32>,
     starts: Vec<u32>,
-    /// Since `last_order`, the accesses with their node and instruction.
-    reads: Vec<(u32, usize)>,
-    writes: Vec<(u32, usize)>,
+    /// Since `last_order`, the accesses.
+    reads: Vec<Footprint>,
+    writes: Vec<Footprint>,
     last_order: u32,
 }
 
@@ -190,6 +190,11 @@ impl Graph {
         self.reads.clear();
         self.writes.clear();
         (self.inst_count, self.last_order) = (insts.len() as u32, NONE);
+
+        self.nodes.reserve(insts.len());
+        self.starts.reserve(insts.len());
+        self.locals.reserve(insts.len() + 8);
+        self.links.reserve(2 * insts.len());
 
         let mut needed = Traits::empty();
         for (index, inst) in insts.iter().enumerate().rev() {
@@ -246,37 +251,51 @@ impl Graph {
             timing = timing.then(Timing::of(isa, function, inst));
         }
         let reads = first_link..self.links.len() as u32;
-        for index in range.clone() {
-            self.order_access(isa, function, insts, node, index);
-        }
+        insts[range.clone()].iter().for_each(|inst| self.order_access(isa, function, inst, node));
         let after_end = self.links.len() as u32;
         self.nodes.push(Node { first_inst: range.start as u32, timing, reads, after_end, dependents: 0, defined });
     }
 
-    fn order_access(&mut self, isa: Isa, function: &Function, insts: &[Inst], node: u32, index: usize) {
-        let role = match role(isa, function, &insts[index]) {
+    fn order_access(&mut self, isa: Isa, function: &Function, inst: &Inst, node: u32) {
+        let role = match role(isa, function, inst) {
             Role::Free => return,
             Role::Writes if self.writes.len() >= MAX_WRITES || self.reads.len() >= MAX_READS => Role::Orders,
             role => role,
         };
         let reads = if role == Role::Reads { &[] } else { self.reads.as_slice() };
-        let conflicts = |&&(_, other): &&(u32, usize)| {
-            role == Role::Orders || may_overlap(isa, function, &insts[index], &insts[other])
-        };
-        for target in self.writes.iter().chain(reads).filter(conflicts).map(|access| access.0).chain([self.last_order])
-        {
+        let own = Footprint::new(isa, function, inst, node);
+        let mut follow = |target: u32| {
             if let Some(earlier) = self.nodes.get_mut(target as usize) {
                 earlier.dependents += 1;
                 self.links.push(Link { target, node, previous: NONE });
             }
+        };
+        for earlier in [&self.writes, reads] {
+            earlier
+                .iter()
+                .filter(|other| role == Role::Orders || own.may_overlap(other))
+                .for_each(|other| follow(other.node));
         }
+        follow(self.last_order);
         match role {
-            Role::Reads => self.reads.push((node, index)),
-            Role::Writes => self.writes.push((node, index)),
+            Role::Reads => self.reads.push(own),
+            Role::Writes => self.writes.push(own),
             _ => {
                 self.reads.clear();
                 self.writes.clear();
                 self.last_order = node;
+            }
+        }
+    }
+
+    /// Turns the registers that are live after the region into those live before it.
+    pub fn step_over(&self, live: &mut [bool], pressure: &mut Pressure) {
+        for local in &self.locals {
+            live[local.reg.index()] = local.def == NONE;
+            match (local.def == NONE, local.is_live_at_end) {
+                (true, false) => *pressure += local.weight,
+                (false, true) => *pressure -= local.weight,
+                _ => {}
             }
         }
     }
@@ -297,22 +316,38 @@ impl Graph {
     }
 }
 
-/// Whether two accesses may touch the same byte in one lane.
-fn may_overlap(isa: Isa, function: &Function, first: &Inst, second: &Inst) -> bool {
-    if !first.access.may_alias(second.access) {
-        return false;
+/// What an instruction touches in memory.
+struct Footprint {
+    node: u32,
+    access: Access,
+    /// The registers of its address, and the bytes from there on. Unknown bytes are all of them.
+    address: (Class, [Operand; 3]),
+    bytes: Range<i32>,
+}
+
+impl Footprint {
+    fn new(isa: Isa, function: &Function, inst: &Inst, node: u32) -> Self {
+        let mut footprint =
+            Self { node, access: inst.access, address: (Class::Smem, [Operand::None; 3]), bytes: i32::MIN..i32::MAX };
+        if let Opcode::Machine(op) = inst.opcode
+            && let info = isa.info(op)
+            && info.class != Class::Smem
+            && info.bytes > 0
+            && !info.is(Traits::TWO_ADDRESS)
+        {
+            let slots = if matches!(info.class, Class::Ds | Class::Flat) { [0; 3] } else { [0, 2, 3] };
+            let registers = slots.map(|slot| function.uses(inst).get(slot).copied().unwrap_or(Operand::None));
+            footprint.address = (info.class, registers);
+            footprint.bytes = inst.mods.imm..inst.mods.imm.saturating_add(info.bytes.into());
+        }
+        footprint
     }
-    let [Some(first), Some(second)] = [first, second].map(|inst| {
-        let Opcode::Machine(op) = inst.opcode else { return None };
-        let (info, uses) = (isa.info(op), function.uses(inst));
-        let registers = match info.class {
-            Class::Ds | Class::Flat => [uses.first(), None, None],
-            _ => [uses.first(), uses.get(2), uses.get(3)],
-        };
-        let is_simple = info.class != Class::Smem && info.bytes > 0 && !info.is(Traits::TWO_ADDRESS);
-        is_simple.then(|| ((info.class, registers), inst.mods.imm..inst.mods.imm.saturating_add(info.bytes.into())))
-    }) else {
-        return true;
-    };
-    first.0 != second.0 || first.1.start < second.1.end && second.1.start < first.1.end
+
+    /// Whether the two may touch the same byte in one lane.
+    #[inline]
+    fn may_overlap(&self, other: &Self) -> bool {
+        self.access.may_alias(other.access)
+            && (self.bytes.start < other.bytes.end && other.bytes.start < self.bytes.end
+                || self.address != other.address)
+    }
 }

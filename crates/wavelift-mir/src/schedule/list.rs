@@ -7,9 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::graph::{Graph, NONE, Pressure};
-
-/// Nodes are ranked by what they add to the vector pressure: less than nothing, 0, 1, 2, or more.
-const RANKS: usize = 5;
+use super::ready::Ready;
 
 #[derive(Clone, Copy)]
 struct State {
@@ -23,8 +21,13 @@ struct State {
 }
 
 impl State {
-    fn rank(&self) -> usize {
-        (self.growth.vector + 1).clamp(0, RANKS as i32 - 1) as usize
+    /// Higher for less growth. Of the nodes that free registers, the one that stalls least ranks highest.
+    fn rank(&self, time: u32) -> u32 {
+        const NO_GROWTH: u32 = 1 << 16;
+        match u32::try_from(self.growth.vector) {
+            Ok(growth) => NO_GROWTH.saturating_sub(growth),
+            Err(_) => (u32::MAX - self.earliest.max(time)).max(NO_GROWTH + 1),
+        }
     }
 }
 
@@ -34,6 +37,8 @@ pub(super) struct Outcome {
     /// The most VGPRs that are live at once.
     pub peak: i32,
     pub time: u32,
+    /// The part of that time that it stalls because of the vector limit.
+    pub forced_stalls: u32,
     /// A limit had a say in it.
     pub was_limited: bool,
 }
@@ -45,11 +50,13 @@ pub(super) struct List {
     pub order: Vec<u32>,
     states: Vec<State>,
     live: Vec<bool>,
-    timely: BinaryHeap<u64>,
+    timely: Ready,
     too_soon: BinaryHeap<(Reverse<u32>, u32)>,
     /// Every node that can be placed, once the pressure has first reached a limit.
-    by_rank: [BinaryHeap<u64>; RANKS],
+    by_rank: BinaryHeap<u64>,
     freeing_scalars: BinaryHeap<u64>,
+    /// From then on, the timely nodes that add nothing to the vector pressure.
+    harmless: Ready,
     is_ranked: bool,
     time: u32,
 }
@@ -58,13 +65,19 @@ impl List {
     /// Fills [`List::order`].
     pub fn run(&mut self, graph: &Graph, at_end: Pressure, limit: Pressure) -> Outcome {
         self.start(graph);
-        let (mut pressure, mut peak) = (at_end, at_end.vector);
+        let (mut pressure, mut peak, mut forced_stalls) = (at_end, at_end.vector, 0);
         while let Some(mut node) = self.next_in_time() {
+            let start = self.time.max(self.states[node as usize].earliest);
             let growth = self.states[node as usize].growth;
             if pressure.vector + growth.vector.max(0) > limit.vector {
                 self.rank_all();
-                node = self.by_rank.iter_mut().find_map(|heap| first_unplaced(heap, &self.states)).unwrap_or(node);
-            } else if pressure.scalar + growth.scalar.max(0) > limit.scalar {
+                let leanest = first_unplaced(&mut self.by_rank, &self.states).unwrap_or(node);
+                let stalls = self.states[leanest as usize].earliest > self.time;
+                node = self.harmless.last().filter(|_| stalls).unwrap_or(leanest);
+                forced_stalls += self.states[node as usize].earliest.saturating_sub(start);
+            }
+            let growth = self.states[node as usize].growth;
+            if pressure.scalar + growth.scalar.max(0) > limit.scalar && growth.vector >= 0 {
                 self.rank_all();
                 node = first_unplaced(&mut self.freeing_scalars, &self.states).unwrap_or(node);
             }
@@ -72,17 +85,21 @@ impl List {
             peak = peak.max(pressure.vector);
             self.place(graph, node);
         }
-        Outcome { peak, time: self.time, was_limited: self.is_ranked }
+        Outcome { peak, time: self.time, forced_stalls, was_limited: self.is_ranked }
     }
 
     fn start(&mut self, graph: &Graph) {
         self.order.clear();
-        self.by_rank.iter_mut().chain([&mut self.freeing_scalars, &mut self.timely]).for_each(BinaryHeap::clear);
+        self.order.reserve(graph.nodes.len());
+        self.by_rank.clear();
+        self.freeing_scalars.clear();
+        self.timely.reset(graph.nodes.len());
         self.too_soon.clear();
         (self.is_ranked, self.time) = (false, 0);
         self.live.clear();
         self.live.extend(graph.locals.iter().map(|local| local.is_live_at_end));
         self.states.clear();
+        self.states.reserve(graph.nodes.len());
         for (index, node) in graph.nodes.iter().enumerate() {
             let mut growth = Pressure::default();
             growth -= node.defined;
@@ -106,27 +123,38 @@ impl List {
     /// The node that timing alone would place next.
     fn next_in_time(&mut self) -> Option<u32> {
         while let Some(&(Reverse(earliest), node)) = self.too_soon.peek() {
-            if earliest > self.time && !self.states[node as usize].is_placed {
-                return first_unplaced(&mut self.timely, &self.states).or(Some(node));
+            if !self.states[node as usize].is_placed {
+                if earliest > self.time {
+                    return self.timely.last().or(Some(node));
+                }
+                self.timely.insert(node);
+                if self.is_ranked && self.states[node as usize].growth.vector <= 0 {
+                    self.harmless.insert(node);
+                }
             }
             self.too_soon.pop();
-            self.timely.push(node.into());
         }
-        first_unplaced(&mut self.timely, &self.states)
+        self.timely.last()
     }
 
     fn rank_all(&mut self) {
         if !std::mem::replace(&mut self.is_ranked, true) {
+            self.harmless.reset(self.states.len());
             (0..self.states.len() as u32).for_each(|node| self.rank(node));
         }
     }
 
+    #[inline]
     fn rank(&mut self, node: u32) {
-        let state = &self.states[node as usize];
-        if self.is_ranked && state.waiting == 0 && !state.is_placed {
-            // Of the nodes that free registers, the one that stalls least goes first.
-            let urgency = if state.rank() == 0 { u32::MAX - state.earliest.max(self.time) } else { 0 };
-            self.by_rank[state.rank()].push(u64::from(urgency) << 32 | u64::from(node));
+        if self.is_ranked
+            && let state = &self.states[node as usize]
+            && state.waiting == 0
+            && !state.is_placed
+        {
+            self.by_rank.push(u64::from(state.rank(self.time)) << 32 | u64::from(node));
+            if state.growth.vector <= 0 && state.earliest <= self.time {
+                self.harmless.insert(node);
+            }
             if state.growth.scalar < 0 {
                 self.freeing_scalars.push(node.into());
             }
@@ -136,7 +164,7 @@ impl List {
     fn release(&mut self, node: u32) {
         match self.states[node as usize].earliest {
             earliest if earliest > self.time => self.too_soon.push((Reverse(earliest), node)),
-            _ => self.timely.push(node.into()),
+            _ => self.timely.insert(node),
         }
         self.rank(node);
     }
@@ -144,17 +172,18 @@ impl List {
     fn place(&mut self, graph: &Graph, index: u32) {
         let node = &graph.nodes[index as usize];
         self.order.push(index);
+        self.timely.remove(index);
+        if self.is_ranked {
+            self.harmless.remove(index);
+        }
         self.states[index as usize].is_placed = true;
         self.time = (self.time + u32::from(node.timing.issue)).max(self.states[index as usize].earliest);
         for read in graph.reads_of(node) {
             let local = &graph.locals[read];
             if !std::mem::replace(&mut self.live[read], true) {
                 for reader in graph.readers(local) {
-                    let before = self.states[reader as usize];
                     self.states[reader as usize].growth -= local.weight;
-                    if local.weight.scalar > 0 || self.states[reader as usize].rank() != before.rank() {
-                        self.rank(reader);
-                    }
+                    self.rank(reader);
                 }
             }
             if local.def != NONE {

@@ -10,12 +10,14 @@
 
 mod edges;
 mod next_use;
+mod park;
 mod places;
 mod rename;
 mod rewrite;
 mod steps;
 mod walk;
 
+pub use park::park;
 use wavelift_isa::{Bank, Op, Type};
 
 use super::file::Content;
@@ -28,12 +30,15 @@ use crate::{Error, Origin};
 
 /// Spills until the function fits, and returns its liveness and limits as they then are.
 pub(super) fn fit(function: &mut Function) -> Result<(Liveness, Limits), Error> {
-    let analyze = |function: &Function| {
-        let liveness = Liveness::with_demand(function);
-        let limits = Limits::new(function, &liveness);
-        (liveness, limits)
-    };
-    let (mut liveness, mut limits) = analyze(function);
+    let (liveness, limits) = analyze(function);
+    if crate::regset::BANKS.into_iter().all(|bank| limits.fits(bank)) {
+        return Ok((liveness, limits));
+    }
+    make_fit(function, liveness, limits)
+}
+
+#[inline(never)]
+fn make_fit(function: &mut Function, mut liveness: Liveness, mut limits: Limits) -> Result<(Liveness, Limits), Error> {
     let mut prepared = false;
     for bank in [Bank::Scalar, Bank::Accumulator, Bank::Vector] {
         if limits.fits(bank) {
@@ -65,6 +70,12 @@ pub(super) fn fit(function: &mut Function) -> Result<(Liveness, Limits), Error> 
         Some(bank) => Err(limits.overflow(bank)),
         None => Ok((liveness, limits)),
     }
+}
+
+fn analyze(function: &Function) -> (Liveness, Limits) {
+    let liveness = Liveness::with_demand(function);
+    let limits = Limits::new(function, &liveness);
+    (liveness, limits)
 }
 
 /// Turns moves of constants into collects, which can be repeated dword by dword and cost nothing when dead, and

@@ -26,6 +26,17 @@ pub(super) enum Place {
     Stack(Slot, u32),
 }
 
+impl Place {
+    /// The operand and the immediate that name it in a spill or reload of `bank`.
+    pub(super) fn operand(self, bank: Bank) -> (Operand, i32) {
+        match self {
+            Self::Register(agpr) => (agpr, 0),
+            Self::Lane(vgpr, lane) => (Operand::Physical(vgpr, 1), lane as i32),
+            Self::Stack(slot, index) => (Operand::Slot(slot), index as i32 * if bank == Bank::Scalar { 1 } else { 4 }),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Area {
     /// The cells that are loaded.
@@ -46,24 +57,52 @@ impl Area {
     }
 }
 
-pub(super) struct Places {
-    areas: Vec<Area>,
-    agprs: Vec<Operand>,
+/// Room for a row of dwords of one bank.
+pub(super) struct Cells {
     /// The VGPRs that hold SGPRs and the lanes in each, if not a stack object.
     lane_vgprs: Vec<Reg>,
     lanes: u32,
     slot: Option<Slot>,
 }
 
+impl Cells {
+    pub(super) fn new(function: &mut Function, liveness: &Liveness, limits: &Limits, bank: Bank, count: u32) -> Self {
+        let lanes = function.context.subtarget.wave.lanes();
+        let mut cells = Self { lane_vgprs: Vec::new(), lanes, slot: None };
+        if bank == Bank::Scalar && function.context.budget.spill_sgprs_to_lanes {
+            cells.lane_vgprs = lane_vgprs(function, liveness, limits, count.div_ceil(lanes));
+            function.context.frame.lane_vgprs.extend(&cells.lane_vgprs);
+        }
+        if count > 0 && cells.lane_vgprs.is_empty() {
+            let frame = &mut function.context.frame;
+            let mut add = |size| frame.slots.push(SlotData { kind: SlotKind::Spill, size, align: 4, offset: 0 });
+            cells.slot = Some(add(4 * if bank == Bank::Scalar { count.div_ceil(32) } else { count }));
+            if bank == Bank::Scalar && frame.emergency_slot.is_none() {
+                frame.emergency_slot = Some(add(4));
+            }
+        }
+        cells
+    }
+
+    pub(super) fn at(&self, index: u32) -> Place {
+        match self.slot {
+            Some(slot) => Place::Stack(slot, index),
+            None => Place::Lane(self.lane_vgprs[(index / self.lanes) as usize], index % self.lanes),
+        }
+    }
+}
+
+pub(super) struct Places {
+    areas: Vec<Area>,
+    agprs: Vec<Operand>,
+    cells: Cells,
+}
+
 impl Places {
     pub(super) fn of(&self, cell: Cell) -> Option<Place> {
         let area = Some(&self.areas[cell.area as usize]).filter(|area| area.cells >> cell.offset & 1 != 0)?;
         let index = area.base + cell.offset - area.cells.trailing_zeros();
-        Some(match self.slot {
-            _ if area.in_agprs => Place::Register(self.agprs[index as usize]),
-            Some(slot) => Place::Stack(slot, index),
-            None => Place::Lane(self.lane_vgprs[(index / self.lanes) as usize], index % self.lanes),
-        })
+        Some(if area.in_agprs { Place::Register(self.agprs[index as usize]) } else { self.cells.at(index) })
     }
 }
 
@@ -83,22 +122,7 @@ pub(super) fn assign(
         agprs.extend((0..count).map(|_| function.new_vreg(Bank::Accumulator, 1)));
     }
     let count = pack(&mut areas, &mut order);
-
-    let lanes = function.context.subtarget.wave.lanes();
-    let mut places = Places { areas, agprs, lane_vgprs: Vec::new(), lanes, slot: None };
-    if bank == Bank::Scalar && function.context.budget.spill_sgprs_to_lanes {
-        places.lane_vgprs = lane_vgprs(function, liveness, limits, count.div_ceil(lanes));
-        function.context.frame.lane_vgprs.extend(&places.lane_vgprs);
-    }
-    if count > 0 && places.lane_vgprs.is_empty() {
-        let frame = &mut function.context.frame;
-        let mut add = |size| frame.slots.push(SlotData { kind: SlotKind::Spill, size, align: 4, offset: 0 });
-        places.slot = Some(add(4 * if bank == Bank::Scalar { count.div_ceil(32) } else { count }));
-        if bank == Bank::Scalar && frame.emergency_slot.is_none() {
-            frame.emergency_slot = Some(add(4));
-        }
-    }
-    places
+    Places { areas, agprs, cells: Cells::new(function, liveness, limits, bank, count) }
 }
 
 fn survey(function: &Function, webs: &Webs, steps: &Steps) -> Vec<Area> {

@@ -106,21 +106,16 @@ impl Writer<'_> {
     fn flush(&mut self) {
         let Some(Run { transfer, first, place, dwords }) = self.run.take() else { return };
         let value = operand(first, dwords);
-        let (place, imm) = match place {
-            Place::Register(agpr) => {
-                let (to, from) = if transfer == Transfer::Save { (agpr, value) } else { (value, agpr) };
-                return self.insts.push(collect(self.function, to, &[from], Origin::NONE));
-            }
-            Place::Lane(vgpr, lane) => (Operand::Physical(vgpr, 1), lane),
-            Place::Stack(slot, index) => {
-                (Operand::Slot(slot), if self.bank == Bank::Scalar { index } else { 4 * index })
-            }
-        };
+        if let Place::Register(agpr) = place {
+            let (to, from) = if transfer == Transfer::Save { (agpr, value) } else { (value, agpr) };
+            return self.insts.push(collect(self.function, to, &[from], Origin::NONE));
+        }
+        let (place, imm) = place.operand(self.bank);
         let mut inst = match transfer {
             Transfer::Save => self.function.new_inst(Opcode::Spill, &[], &[value, place]),
             Transfer::Restore => self.function.new_inst(Opcode::Reload, &[value], &[place]),
         };
-        inst.mods.imm = imm as i32;
+        inst.mods.imm = imm;
         self.insts.push(inst);
     }
 }

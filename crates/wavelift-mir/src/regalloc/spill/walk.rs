@@ -11,7 +11,7 @@ use crate::regalloc::file::{Content, Dword, DwordMap};
 use crate::regalloc::graph::Graph;
 use crate::regalloc::limits::Limits;
 use crate::regalloc::liveness::Liveness;
-use crate::regalloc::rules::{Rules, part};
+use crate::regalloc::rules::{Rules, part, width};
 use crate::regalloc::webs::Webs;
 use crate::regset::RegSet;
 use crate::virt::{Function, Inst, Opcode, Operand};
@@ -19,6 +19,9 @@ use crate::{Block, Error};
 
 /// The dwords of a tuple leave together up to this many, which one instruction can store.
 const GROUP: u32 = 4;
+/// Reloads for up to so many instructions are made at once, into at most this fraction of the registers.
+const LOOKAHEAD: usize = 96;
+const BATCH_SHARE: usize = 12;
 
 /// Where a live dword is. It is in one place at least.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -211,6 +214,9 @@ impl Walk<'_> {
                 missing.push(dword);
             }
         }
+        if bank == Bank::Vector && !missing.is_empty() {
+            self.add_upcoming(index, &mut missing);
+        }
         while let Some(excess @ 1..) = ((self.residents.len() + missing.len()) as u32).checked_sub(self.capacity) {
             if !self.evict(inst, false) {
                 return Err(self.limits.exceeded(inst.origin, bank, excess));
@@ -247,6 +253,30 @@ impl Walk<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Adds the dwords that the next few instructions will miss, so that one wait serves all their reloads.
+    fn add_upcoming(&mut self, index: u32, missing: &mut Vec<Dword>) {
+        let function = self.function;
+        let insts = &function.blocks[self.block].insts[index as usize..];
+        let most = self.capacity as usize / BATCH_SHARE;
+        if function.uses(&insts[0]).iter().map(|&source| width(source)).sum::<u32>() > self.capacity / 2 {
+            return;
+        }
+        let upcoming =
+            insts.iter().take(LOOKAHEAD).take_while(|inst| matches!(inst.opcode, Opcode::Machine(_) | Opcode::Collect));
+        for &source in upcoming.skip(1).flat_map(|inst| function.uses(inst)) {
+            for dword in self.dwords(source, u32::MAX) {
+                let state = &mut self.states[dword];
+                let is_in_memory =
+                    state.presence.saved && !state.presence.in_register && self.steps.recipes[dword].is_none();
+                if missing.len() >= most {
+                    return;
+                } else if is_in_memory && std::mem::replace(&mut state.read, self.point + 1) != self.point + 1 {
+                    missing.push(dword);
+                }
+            }
+        }
     }
 
     fn cached_next_use(&mut self, dword: Dword) -> u64 {

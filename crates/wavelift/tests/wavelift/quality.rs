@@ -1,0 +1,122 @@
+//! Shapes of code for which a slower sequence would be right too.
+
+use std::fmt::Write;
+
+use wavelift::Format;
+use wavelift::emulator::{Argument, Device, Launch};
+
+use crate::support::{compile, options};
+
+fn assembly(body: &str, target: &str) -> String {
+    String::from_utf8(compile(&kernel(body), &options(target, Format::Assembly)).unwrap().bytes).unwrap()
+}
+
+fn kernel(body: &str) -> String {
+    format!(
+        "define amdgpu_kernel void @k(ptr addrspace(1) %data, i32 %first, i32 %second) #0 {{
+  %lane = call i32 @llvm.amdgcn.workitem.id.x()
+{body}
+  ret void
+}}
+attributes #0 = {{ \"amdgpu-flat-work-group-size\"=\"1,128\" }}"
+    )
+}
+
+/// The first dwords of `%data`, which start as `initial`, after five work-items have run `body`.
+fn run(body: &str, target: &str, initial: &[u32], arguments: [i32; 2]) -> Vec<u32> {
+    let mut device = Device::default();
+    device.load(&compile(&kernel(body), &options(target, Format::CodeObject)).unwrap().bytes).unwrap();
+    let bytes: Vec<u8> = initial.iter().flat_map(|dword| dword.to_le_bytes()).collect();
+    let data = device.allocate("data", &bytes, bytes.len() as u64).unwrap();
+    let mut launch = Launch::new("k", &[5], &[5]);
+    launch.arguments = vec![Argument::Buffer(data)];
+    launch.arguments.extend(arguments.map(|value| Argument::Value(value.to_le_bytes().into())));
+    device.run(&launch).unwrap();
+    device.read(data).unwrap().as_chunks().0.iter().map(|&dword| u32::from_le_bytes(dword)).collect()
+}
+
+/// As Triton writes a tile's product: all factors are loaded first, and would not fit beside the accumulators.
+#[test]
+fn a_matrix_product_is_reordered_rather_than_spilled() {
+    let mut body = "%tile = inttoptr i32 %lane to ptr addrspace(3)\n".to_owned();
+    for index in 0..16 {
+        _ = writeln!(body, "%at{index} = getelementptr <8 x float>, ptr addrspace(1) %data, i32 {index}");
+        _ = writeln!(body, "%sum{index}.0 = load volatile <8 x float>, ptr addrspace(1) %at{index}");
+    }
+    for index in 0..32 {
+        _ = writeln!(body, "%in{index} = getelementptr <16 x half>, ptr addrspace(3) %tile, i32 {index}");
+        _ = writeln!(body, "%factor{index} = load <16 x half>, ptr addrspace(3) %in{index}");
+    }
+    for (index, step) in (0..64).map(|count| (count / 4, count % 4)) {
+        let (row, column, next) = (index / 4 * 4 + step, 16 + index % 4 * 4 + step, step + 1);
+        _ = writeln!(
+            body,
+            "%sum{index}.{next} = call <8 x float> @llvm.amdgcn.wmma.f32.16x16x16.f16.v8f32.v16f16(
+                <16 x half> %factor{row}, <16 x half> %factor{column}, <8 x float> %sum{index}.{step})"
+        );
+    }
+    body += "fence syncscope(\"workgroup\") release\n";
+    for index in 0..16 {
+        _ = writeln!(body, "store <8 x float> %sum{index}.4, ptr addrspace(1) %at{index}");
+    }
+    let output = compile(&kernel(&body), &options("gfx1100", Format::CodeObject)).unwrap();
+    assert_eq!(output.kernels[0].scratch_bytes, 0);
+}
+
+#[test]
+fn misaligned_halves_of_the_hidden_arguments_come_from_scalar_loads() {
+    // The workgroup's sizes along x, y and z are at 12, 14 and 16.
+    let body = "%hidden = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+        %at = getelementptr i8, ptr addrspace(4) %hidden, i64 14
+        %sizes = load <2 x i16>, ptr addrspace(4) %at, align 2
+        %before = getelementptr i8, ptr addrspace(4) %hidden, i64 11
+        %mixed = load i16, ptr addrspace(4) %before, align 1
+        %long = sext i16 %mixed to i32
+        %next = getelementptr i32, ptr addrspace(1) %data, i32 1
+        store <2 x i16> %sizes, ptr addrspace(1) %data
+        store i32 %long, ptr addrspace(1) %next";
+    assert!(!assembly(body, "gfx942").contains("global_load"));
+    assert_eq!(run(body, "gfx942", &[0; 2], [0; 2]), [0x1_0001, 0x500]);
+}
+
+#[test]
+fn a_constant_leaves_an_extended_sum_only_if_the_rest_cannot_wrap() {
+    let body = |flags: &str| {
+        format!(
+            "%base = add i32 %first, %lane
+        %odd = or disjoint i32 %second, 1
+        %low = add {flags} i32 %base, %second
+        %high = add {flags} i32 %base, %odd
+        %low.at = getelementptr i32, ptr addrspace(1) %data, i32 %low
+        %high.at = getelementptr i32, ptr addrspace(1) %data, i32 %high
+        %a = load i32, ptr addrspace(1) %low.at
+        %b = load i32, ptr addrspace(1) %high.at
+        %sum = add i32 %a, %b
+        %own = getelementptr i32, ptr addrspace(1) %data, i32 %lane
+        store i32 %sum, ptr addrspace(1) %own"
+        )
+    };
+    for (flags, loads) in [("nuw nsw", 1), ("nsw", 2), ("nuw", 2)] {
+        assert_eq!(assembly(&body(flags), "gfx1100").matches("global_load").count(), loads, "{flags}");
+        let initial: Vec<u32> = (0..12).collect();
+        assert_eq!(run(&body(flags), "gfx1100", &initial, [2, 4])[..5], [13, 15, 17, 19, 21]);
+    }
+}
+
+#[test]
+fn one_lane_subtracts_for_the_wave_in_a_compare_and_swap_loop() {
+    let body = "%old = atomicrmw sub ptr addrspace(1) %data, i32 %first syncscope(\"agent\") monotonic
+        %index = add i32 %lane, 1
+        %own = getelementptr i32, ptr addrspace(1) %data, i32 %index
+        store i32 %old, ptr addrspace(1) %own";
+    let code = assembly(body, "gfx1100");
+    assert!(code.contains("cmpswap") && code.contains("v_mbcnt"), "{code}");
+    assert_eq!(run(body, "gfx1100", &[100, 0, 0, 0, 0, 0], [3, 0]), [85, 100, 97, 94, 91, 88]);
+}
+
+#[test]
+fn a_compare_and_swap_whose_result_is_unused_returns_none() {
+    let body = "cmpxchg ptr addrspace(1) %data, i32 %first, i32 %second syncscope(\"agent\") monotonic monotonic";
+    assert!(!assembly(body, "gfx1100").contains("glc"));
+    assert_eq!([4, 5].map(|held| run(body, "gfx1100", &[held], [4, 9])[0]), [9, 5]);
+}
