@@ -17,6 +17,7 @@ use crate::{Const, Constant, Error, Function, Global, GlobalKind, Linkage, Modul
 /// - Arguments fit the call's signature. A called intrinsic is known, has a signature that LLVM 22 allows, and gets a
 ///   number wherever it takes a constant.
 /// - Atomic operations have valid orderings and types, every `alloca` is private, and aliases form no cycles.
+/// - A variable's linkage suits its having an initializer or none, and an alias is in its target's address space.
 pub fn verify(module: &Module) -> Result<(), Error> {
     let mut verifier = Verifier::default();
     module.symbols.iter().try_for_each(|&global| verifier.global(module, global))
@@ -40,7 +41,7 @@ impl Verifier {
         let checked = match &module[global].kind {
             GlobalKind::Variable(variable) => check_variable(module, global, variable.initializer),
             GlobalKind::Function(function) => check_header(module, global, function),
-            GlobalKind::Alias(_) => self.check_alias(module, global),
+            GlobalKind::Alias(target) => self.check_alias(module, global, *target),
         };
         checked.map_err(|cause| Error::at_global(module, global, cause))?;
         let Some(body) = module[global].body() else { return Ok(()) };
@@ -52,7 +53,11 @@ impl Verifier {
         body.insts().try_for_each(|inst| checker.check(&body[inst]).map_err(|cause| at_inst((inst, cause))))
     }
 
-    fn check_alias(&mut self, module: &Module, alias: Global) -> Checked<()> {
+    fn check_alias(&mut self, module: &Module, alias: Global, target: Const) -> Checked<()> {
+        let (space, target_type) = (module[alias].address_space, module.constants.ty(target));
+        if !matches!(module.types[target_type], TypeKind::Pointer(found) if found == space) {
+            return Err(module.needs("the alias", &format!("a pointer into address space {space}"), target_type));
+        }
         self.alias_walks.resize(module.globals.len(), None);
         let mut current = alias;
         while let GlobalKind::Alias(target) = module[current].kind {
@@ -77,13 +82,23 @@ fn base_symbol(module: &Module, mut address: Const) -> Option<Global> {
     }
 }
 
+fn check_declaration(linkage: Linkage) -> Checked<()> {
+    match linkage {
+        Linkage::External | Linkage::ExternWeak => Ok(()),
+        _ => Err(format!("a declaration cannot have {} linkage", linkage.name())),
+    }
+}
+
 fn check_variable(module: &Module, global: Global, initializer: Option<Const>) -> Checked<()> {
     let data = &module[global];
     match initializer {
         Some(_) if !module.types.is_sized(data.ty) => Err(module.needs("a variable", "a type with a size", data.ty)),
         Some(initializer) => module.check_same("the initializer", data.ty, module.constants.ty(initializer)),
-        None => Ok(()),
+        None => check_declaration(data.linkage),
     }?;
+    if initializer.is_some() && data.linkage == Linkage::ExternWeak {
+        return Err("a variable with extern_weak linkage cannot have an initializer".into());
+    }
     if data.linkage == Linkage::Appending && !matches!(module.types[data.ty], TypeKind::Array { .. }) {
         return Err(module.needs("appending linkage", "an array", data.ty));
     }
@@ -96,9 +111,7 @@ fn check_header(module: &Module, global: Global, function: &Function) -> Checked
         return Err(module.needs("a function", "a function type", data.ty));
     };
     let Some(body) = &function.body else {
-        if !matches!(data.linkage, Linkage::External | Linkage::ExternWeak) {
-            return Err(format!("a declaration cannot have {} linkage", data.linkage.name()));
-        }
+        check_declaration(data.linkage)?;
         return calls::check_attributes(module, function.attributes, *result, params.iter().copied());
     };
     if data.name.starts_with("llvm.") {

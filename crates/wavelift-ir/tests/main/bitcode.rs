@@ -21,3 +21,13 @@ fn a_file_that_is_cut_short_is_refused() {
         assert!(refusal(&bitcode[..len]).message().contains("bitcode"), "{len}");
     }
 }
+
+#[test]
+fn symbols_that_text_could_not_describe_are_refused() {
+    let alias = refusal(include_bytes!("../data/alias-in-another-space.bc"));
+    assert!(alias.message().contains("the alias needs a pointer into address space 1"), "{alias}");
+    let variable = refusal(include_bytes!("../data/defined-extern-weak.bc"));
+    assert!(variable.message().contains("extern_weak linkage cannot have an initializer"), "{variable}");
+    let declaration = refusal(include_bytes!("../data/declared-weak.bc"));
+    assert!(declaration.message().contains("a declaration cannot have weak linkage"), "{declaration}");
+}
