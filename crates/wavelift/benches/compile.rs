@@ -1,9 +1,12 @@
 //! Compile time in process: a small kernel, growth with the size of five awkward shapes, and two threads against one.
 //!
-//! `cargo bench --bench compile`. With a folder as argument it also writes each input there, for profiling or for llc.
+//! `cargo bench --bench compile`. With a folder as argument it also writes each input there, for
+//! `benchmarks/beside_llc.py` to measure memory with. If `llc-22` and `ld.lld-22` are installed, it times them on the small
+//! kernel.
 
 use std::fmt::Write;
 use std::num::NonZeroUsize;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use wavelift::{Input, Options};
@@ -128,6 +131,22 @@ fn time(ir: &str, threads: usize) -> Duration {
     best
 }
 
+/// The best time of `llc-22` and then `ld.lld-22` as commands, or `None` if they cannot be run.
+fn time_with_llvm(ir: &str) -> Option<Duration> {
+    let folder = tempfile::tempdir().ok()?;
+    std::fs::write(folder.path().join("k.ll"), ir).ok()?;
+    let run = |line: &str| {
+        let mut words = line.split(' ');
+        Command::new(words.next()?).args(words).current_dir(&folder).status().ok()?.success().then_some(())
+    };
+    let once = |_| {
+        let start = Instant::now();
+        run("llc-22 -O3 -mcpu=gfx942 -filetype=obj k.ll -o k.o")?;
+        run("ld.lld-22 -shared k.o -o k.hsaco").map(|()| start.elapsed())
+    };
+    (0..10).map(once).min()?
+}
+
 fn main() {
     let folder = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let made = |name: &str, size: usize, make: Shape| {
@@ -137,12 +156,17 @@ fn main() {
         }
         ir
     };
-    println!("a kernel of 20 instructions: {:.1?}", time(&made("block", 15, one_block), 1));
+    let small = made("small", 15, one_block);
+    let ours = time(&small, 1);
+    println!("a kernel of 20 instructions: {ours:.1?}");
+    if let Some(llvms) = time_with_llvm(&small) {
+        println!("the same with llc-22 and ld.lld-22: {llvms:.1?}, {:.0}x", llvms.div_duration_f64(ours));
+    }
     let shapes: [(&str, usize, Shape); 5] = [
         ("block", 50_000, one_block),
         ("branches", 5000, branches),
         ("rounds of 300 live values", 100, live_values),
-        ("nested loops", 200, nested_loops),
+        ("nested loops", 1000, nested_loops),
         ("kernels", 500, many_kernels),
     ];
     for (name, size, make) in shapes {
