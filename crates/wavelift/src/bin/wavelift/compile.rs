@@ -106,6 +106,7 @@ fn parse_preload(text: &str) -> std::result::Result<u32, &'static str> {
 }
 
 pub fn run(args: Args) -> Result {
+    crate::heap::prefer_huge_pages();
     let destination = args.output.clone().unwrap_or_else(|| default_output(&args.inputs[0], args.emit()));
     if args.report.as_ref() == Some(&destination) {
         return Err(Failure::usage("the report and the output would go to the same place"));

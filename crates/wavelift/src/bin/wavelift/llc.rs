@@ -131,6 +131,7 @@ fn parse_pass(name: &str) -> std::result::Result<Pass, wavelift::Error> {
 }
 
 pub fn run(args: Args) -> Result {
+    crate::heap::prefer_huge_pages();
     let options = options(&args)?;
     let destination = args.output.clone().unwrap_or_else(|| default_output(&args.input, args.filetype));
     files::refuse_overwriting(std::slice::from_ref(&args.input), &destination)?;

@@ -10,6 +10,7 @@ mod disasm;
 mod extract;
 mod failure;
 mod files;
+mod heap;
 mod inspect;
 mod llc;
 mod run;
