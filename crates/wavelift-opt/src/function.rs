@@ -15,8 +15,24 @@ use wavelift_ir::{
 use crate::cfg::Cfg;
 use crate::intrinsics::{Intrinsics, Known};
 
-const GROWTH_FOR_ANY_FUNCTION: u64 = 50_000;
-const GROWTH_FOR_EACH_INSTRUCTION: u64 = 4;
+/// What the passes that can multiply code may still spend on a function. It is earned only by instructions that come
+/// from the input or from inlining, so repeating a pass cannot compound its growth.
+#[derive(Clone, Copy)]
+pub(crate) struct Budget {
+    /// Instructions that unrolling may add.
+    pub copies: u64,
+    /// Entries of phis that `promote` may add, and steps to place them.
+    pub phis: usize,
+}
+
+impl Budget {
+    const FOR_ANY_FUNCTION: Self = Self { copies: 50_000, phis: 20_000 };
+
+    pub fn earn(&mut self, instructions: usize) {
+        self.copies += 4 * instructions as u64;
+        self.phis += 16 * instructions;
+    }
+}
 
 /// A phi with its lists.
 pub(crate) type Phi = (Inst, List<Value>, List<Block>);
@@ -30,8 +46,7 @@ pub(crate) struct Function<'m> {
     pub code: Body,
     pub blocks: PrimaryMap<Block, Vec<Inst>>,
     pub cfg: Cfg,
-    /// How many more instructions unrolling may add.
-    pub growth: u64,
+    pub budget: Budget,
     replacements: SecondaryMap<Inst, Option<Value>>,
     /// Where new instructions go, and the source location and line that they get.
     cursor: Block,
@@ -63,9 +78,10 @@ impl<'m> Function<'m> {
         }
         let blocks = code.blocks().map(|block| code.block_insts(block).collect()).collect();
         let (cfg, replacements, cursor, position) = (Cfg::default(), SecondaryMap::new(), Block::ENTRY, (Md::NULL, 0));
-        let growth = GROWTH_FOR_ANY_FUNCTION + GROWTH_FOR_EACH_INSTRUCTION * code.inst_count() as u64;
+        let mut budget = Budget::FOR_ANY_FUNCTION;
+        budget.earn(code.inst_count());
         let mut function =
-            Self { module, intrinsics, global, code, blocks, cfg, growth, replacements, cursor, position };
+            Self { module, intrinsics, global, code, blocks, cfg, budget, replacements, cursor, position };
         function.update_cfg();
         Some(function)
     }

@@ -33,6 +33,12 @@ impl Function<'_> {
                 None => break,
             }
         }
+        if let Some(Op::ShuffleVector { lhs, rhs, mask }) = self.op(vector) {
+            let picked = *self.code[mask].get(usize::try_from(lane).ok()?).filter(|&&it| it != Op::POISON_LANE)?;
+            let len = self.module.types.vector_len(self.type_of(lhs))?;
+            let (vector, lane) = if picked < len { (lhs, picked) } else { (rhs, picked - len) };
+            return Some(Op::ExtractElement { vector, index: self.int(Type::I32, lane.into()) }.into());
+        }
         match vector.as_const().and_then(|constant| self.constant_member(constant, lane, ty)) {
             Some(member) => Some(Folded::Value(member.into())),
             None => (vector != start).then_some(Op::ExtractElement { vector, index }.into()),

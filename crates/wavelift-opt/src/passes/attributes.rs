@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use wavelift_ir::{Attr, AttrListData, Attributes, CastOp, Global, Inst, Linkage, Module, Op, Value};
 
 use crate::analysis::effects::Effect;
+use crate::analysis::ranges::{Range, Ranges};
 use crate::analysis::regions::{EVERYTHING, Regions};
 use crate::function::Function;
 
@@ -15,7 +16,7 @@ type Needs = u32;
 
 /// What shows that an input is needed.
 enum Source {
-    /// A call of the intrinsic whose name is this one's with dots, and ends so.
+    /// A call of this intrinsic.
     Intrinsic(&'static str),
     /// A load of the pointer at this offset in the hidden arguments, in code object version 4 and in later ones.
     Hidden([Option<i64>; 2]),
@@ -163,15 +164,24 @@ impl Inference {
             }),
             _ => false,
         };
-        let (mut offsets, mut needs) = (f.table(None::<i64>), 0);
+        // The device libraries choose between a workgroup's size and its remainder by a varying offset.
+        let (ranges, mut offsets, mut needs) = (Ranges::of(f), f.table(None::<Range>), 0);
         for inst in f.insts() {
-            let step = |(base, step): (Value, i64)| offsets[base.as_inst()?]?.checked_add(step);
-            offsets[inst] = if is_root(inst) { Some(0) } else { f.constant_step(inst.into()).and_then(step) };
+            let stepped = || {
+                let Op::Gep { source, base, indices } = f[inst].op else { return None };
+                let mut range = offsets[base.as_inst()?]?;
+                let constant = f.gep_terms(source, f.code[indices].iter().copied(), |index, scale| {
+                    range = range.plus(ranges.get(f, index).times(scale.try_into().ok()?)?)?;
+                    Some(())
+                })?;
+                range.plus(Range::exactly(constant))
+            };
+            offsets[inst] = if is_root(inst) { Some(Range::exactly(0)) } else { stepped() };
         }
         for user in f.insts().filter(|&user| offsets[user].is_none()) {
             f.code.for_each_operand(user, |operand| {
-                let Some(start) = operand.as_inst().and_then(|inst| offsets[inst]) else { return };
-                let end = start.saturating_add_unsigned(f.module.types.store_size(f[user].ty));
+                let Some(Range { least: start, most }) = operand.as_inst().and_then(|inst| offsets[inst]) else { return };
+                let end = most.saturating_add_unsigned(f.module.types.store_size(f[user].ty));
                 let is_read = |at: i64| !matches!(f[user].op, Op::Load { .. }) || start < at + 8 && at < end;
                 let version = usize::from(!self.is_version_4);
                 needs |=

@@ -2,16 +2,13 @@
 //!
 //! Phis go on the iterated dominance frontier of a variable's stores, unless every block writes it before reading it.
 //! Those that turn out unused are left to `dead-code`. The frontiers and the phis can both be quadratic, so they draw on
-//! a budget that is linear in the function's size, and the variables that it does not reach stay in memory.
+//! the function's budget, and the variables that it does not reach stay in memory.
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::{Block, Constant, Inst, Op, Type, Value};
 
 use crate::analysis::effects::Effect;
 use crate::function::Function;
-
-const STEPS_FOR_EACH_INSTRUCTION: usize = 16;
-const STEPS_FOR_ANY_FUNCTION: usize = 1 << 16;
 
 struct Variable {
     ty: Type,
@@ -83,7 +80,7 @@ impl Promoter {
     }
 
     fn place_phis(&mut self, f: &mut Function<'_>) {
-        let mut budget = STEPS_FOR_EACH_INSTRUCTION * f.size() + STEPS_FOR_ANY_FUNCTION;
+        let mut budget = f.budget.phis;
         let frontiers = frontiers(f, budget);
         let (mut last_placed, mut joins) = (SecondaryMap::<Block, Option<u32>>::new(), Vec::new());
         for (number, variable) in (0..).zip(&mut self.variables).filter(|(_, it)| it.is_promoted && it.crosses_blocks) {
@@ -110,6 +107,7 @@ impl Promoter {
                 self.phis[join].push((number, phi));
             }
         }
+        f.budget.phis = budget;
     }
 
     fn rename(&mut self, f: &mut Function<'_>) {

@@ -66,8 +66,8 @@ fn unroll(f: &mut Function<'_>, choose: impl Fn(&Function<'_>, &Loop, u64, u64) 
         let insts = each.blocks.iter().flat_map(|&block| &f.blocks[block]);
         let size = insts.clone().map(|&inst| weight(f, inst)).sum::<u64>().max(1);
         let Some(copies) = choose(f, &each, counter.trips, size).filter(|_| can_close(f, &each)) else { continue };
-        if let Some(rest) = f.growth.checked_sub((copies - 1).saturating_mul(insts.count() as u64)) {
-            f.growth = rest;
+        if let Some(rest) = f.budget.copies.checked_sub((copies - 1).saturating_mul(insts.count() as u64)) {
+            f.budget.copies = rest;
             chosen.push((each, copies, copies == counter.trips));
         }
     }

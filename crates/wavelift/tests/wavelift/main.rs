@@ -12,6 +12,7 @@ mod llc;
 mod lowering;
 mod mir;
 mod nesting;
+mod optimizer;
 mod output;
 mod quality;
 mod reduced;
