@@ -81,6 +81,7 @@ fn random_programs_give_the_hosts_results() {
     for (seed, (program, target)) in programs.iter().zip(all_targets()).enumerate() {
         let compiler = if seed % 2 == 0 { Compiler::Refereed } else { Compiler::Wavelift };
         assert_eq!(target.check(program, compiler, &expected[seed]), Ok(()), "seed {seed} on {target}");
+        assert_eq!(target.check(program, Compiler::Optimizing, &expected[seed]), Ok(()), "optimized seed {seed}");
     }
 }
 

@@ -180,7 +180,9 @@ impl Inference {
         }
         for user in f.insts().filter(|&user| offsets[user].is_none()) {
             f.code.for_each_operand(user, |operand| {
-                let Some(Range { least: start, most }) = operand.as_inst().and_then(|inst| offsets[inst]) else { return };
+                let Some(Range { least: start, most }) = operand.as_inst().and_then(|inst| offsets[inst]) else {
+                    return;
+                };
                 let end = most.saturating_add_unsigned(f.module.types.store_size(f[user].ty));
                 let is_read = |at: i64| !matches!(f[user].op, Op::Load { .. }) || start < at + 8 && at < end;
                 let version = usize::from(!self.is_version_4);

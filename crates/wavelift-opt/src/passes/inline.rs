@@ -109,7 +109,7 @@ impl Inliner {
                 match callee.filter(|&(_, size)| size <= self.budget) {
                     Some((callee, size)) => {
                         self.budget -= size;
-f.budget.earn(size);
+                        f.budget.earn(size);
                         last_part = copy_callee(f, inst, callee, last_part, &mut allocas);
                     }
                     None => f.keep(inst),
