@@ -67,7 +67,10 @@ pub fn run_without_vectors(program: &Program) -> io::Result<Vec<u8>> {
 }
 
 fn execute(module: &[u8], programs: &[Program], optimization: u32) -> io::Result<Vec<Vec<u8>>> {
-    let output = tool("lli-22", &["--jit-kind=mcjit", &format!("-O{optimization}")], module)?;
+    // Without its combiner LLVM takes half the time, but it may then fail to select an instruction.
+    let flags = ["--jit-kind=mcjit", &format!("-O{optimization}"), "-combiner-disabled"];
+    let quick = (optimization == 0).then(|| tool("lli-22", &flags, module).ok()).flatten();
+    let output = quick.map_or_else(|| tool("lli-22", &flags[..2], module), Ok)?;
     if output.len() != programs.iter().map(Program::output_bytes).sum() {
         return Err(io::Error::other("lli-22 did not write every output buffer"));
     }

@@ -154,6 +154,9 @@ impl<'a> Statement<'a> {
                 }
                 Some((first, count)) if count.is_none_or(|count| count == dwords) => Ok(Constraint::Fixed(first)),
                 Some(_) => unsupported!("operand {index} has {dwords} dwords, which is not the size of {name}"),
+                None if name.ends_with(".l") || name.ends_with(".h") => {
+                    unsupported!("operand {index} is in {name}, and operands in half a register are not supported")
+                }
                 None => unsupported!("{} has no register {name:?}", subtarget.processor),
             };
         }

@@ -15,6 +15,7 @@ fn the_message_names_the_function_and_what_is_missing() {
             "%r = call <4 x float> @llvm.amdgcn.wmma.f32.16x16x16.f16(<16 x half> poison, <16 x half> poison, <4 x float> poison)",
             "wave32",
         ),
+        (r#"call void asm "", "{v0.l}"(i16 1)"#, "half a register"),
         ("%r = load i32, ptr addrspace(2) null", "global data share"),
         ("%r = load [20000 x i32], ptr null", "more than 16384"),
         ("%r = call i24 @llvm.bswap(i24 1)", "even number of bytes"),

@@ -236,3 +236,15 @@ fn a_stochastic_conversion_to_fp4_keeps_the_other_bytes() {
         }
     }
 }
+
+#[test]
+fn the_accumulating_dot_product_of_bfloats() {
+    let body = "%x = sitofp <2 x i8> %a to <2 x bfloat>\n%y = sitofp <2 x i8> %b to <2 x bfloat>
+        %z = sitofp i16 %c to float
+        %sum = call float @llvm.amdgcn.fdot2c.f32.bf16(<2 x bfloat> %x, <2 x bfloat> %y, float %z, i1 false)
+        %r = fptosi float %sum to i32";
+    Check::new(&["<2 x i8>", "<2 x i8>", "i16"], "i32", body).on(&["gfx950"]).whole(|[a, b, c]| {
+        let product = |lane| signed(lane_of(a, 8, lane), 8) * signed(lane_of(b, 8, lane), 8);
+        Some((product(0) + product(1) + signed(c, 16)) as u32 as u128)
+    });
+}

@@ -159,7 +159,7 @@ comparisons! {
     as_strong_as_llvm_on_gfx942: "gfx942" "",
     as_strong_as_llvm_on_gfx950_with_tgsplit: "gfx950" "+tgsplit",
     as_strong_as_llvm_on_gfx1030: "gfx1030" "",
-    as_strong_as_llvm_on_gfx1030_with_cumode: "gfx1030" "+cumode",
+    as_strong_as_llvm_on_gfx1030_with_cumode_and_wave64: "gfx1030" "+cumode,+wavefrontsize64",
     as_strong_as_llvm_on_gfx1100: "gfx1100" "",
     as_strong_as_llvm_on_gfx1100_with_cumode_and_wave64: "gfx1100" "+cumode,+wavefrontsize64",
     as_strong_as_llvm_on_gfx1201_with_wave64: "gfx1201" "+wavefrontsize64",

@@ -114,7 +114,7 @@ impl Runner {
 fn compare(instances: &[Instance], (target, features): (&str, &str)) -> Vec<String> {
     let kernels: Vec<Kernel> = instances.iter().map(Kernel::new).collect();
     let ir = kernel::module(&kernels, features);
-    let plain: Vec<Instance> = instances.iter().map(Instance::unconstrained).collect();
+    let plain: Vec<Instance> = instances.iter().map(Instance::for_llvm).collect();
     let their_ir = kernel::module(&plain.iter().map(Kernel::new).collect::<Vec<_>>(), features);
     let describe = |instance: &Instance, fault| format!("{instance} on {target} {features}: {fault}");
     let both = compile_with_llvm(&their_ir, target)

@@ -82,10 +82,9 @@ impl Row {
             RECIPES.lines().filter(|line| !line.starts_with('#')).map(|line| columns(line, '|')).collect();
         TABLE.lines().map(move |line| {
             let [name, results, params, _] = columns(line, '\t');
-            let short = name
-                .strip_prefix("amdgcn.")
-                .map_or(name.trim_start_matches(CONSTRAINED).to_owned(), |rest| format!(".{rest}"));
-            let recipe = recipes.iter().find(|recipe| recipe[0].split(' ').any(|pattern| fits(pattern, &short)));
+            let plain = name.trim_start_matches(CONSTRAINED).replace(".async.", ".");
+            let short = plain.strip_prefix("amdgcn").unwrap_or(&plain);
+            let recipe = recipes.iter().find(|recipe| recipe[0].split(' ').any(|pattern| fits(pattern, short)));
             let [_, types, arguments, options] = recipe.copied().unwrap_or_default();
             Self { name, results, params, types, arguments, options }
         })
@@ -166,9 +165,13 @@ impl Instance {
         }
     }
 
-    /// The same in the default environment. LLVM compiles few constrained operations besides comparisons.
-    pub fn unconstrained(&self) -> Self {
+    /// What LLVM 22 is given for it. That knows no asynchronous loads, and compiles few constrained operations
+    /// besides comparisons.
+    pub fn for_llvm(&self) -> Self {
         let mut plain = self.clone();
+        if self.row.name.contains(".async.") {
+            plain.row = Row::all().find(|row| row.name == self.row.name.replace(".async.", ".")).unwrap();
+        }
         if let Some(name) = self.row.name.strip_prefix(CONSTRAINED).filter(|name| !name.starts_with("fcmp")) {
             plain.row.name = name;
             plain.params.retain(|param| param.ty != "metadata");
