@@ -99,7 +99,7 @@ impl Program {
             )
             .unwrap();
         }
-        for step in 0..14 {
+        for (step, &byte) in input[..14].iter().enumerate() {
             let (from, to) = match step {
                 0..5 => (INPUT, rng.usize(..2)),
                 5..9 => (rng.usize(..3), rng.usize(..2)),
@@ -112,7 +112,7 @@ impl Program {
             let flag = program.pointer((INPUT, step));
             writeln!(program.text, "%f{step} = load i8, ptr {flag}\n%c{step} = icmp ult i8 %f{step}, 128").unwrap();
             writeln!(program.text, "br i1 %c{step}, label %then{step}, label %join{step}\nthen{step}:").unwrap();
-            program.transfer(rng, from, to, input[step] < 128);
+            program.transfer(rng, from, to, byte < 128);
             writeln!(program.text, "br label %join{step}\njoin{step}:").unwrap();
         }
         program.text += "ret void\n}\n";

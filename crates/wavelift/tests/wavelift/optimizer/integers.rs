@@ -30,7 +30,8 @@ fn operation(rng: &mut fastrand::Rng, text: &mut String, pool: &[Operand]) -> Op
         15 => ("sdiv", constant(rng.i32(1..12)), |a, b| a / b),
         16 => ("srem", constant(rng.i32(1..12)), |a, b| a % b),
         _ => {
-            let tests: [(&str, fn(i32, i32) -> bool); 5] = [
+            type Holds = fn(i32, i32) -> bool;
+            let tests: [(&str, Holds); 5] = [
                 ("slt", |a, b| a < b),
                 ("sge", |a, b| a >= b),
                 ("ult", |a, b| (a as u32) < b as u32),
