@@ -106,7 +106,6 @@ fn parse_preload(text: &str) -> std::result::Result<u32, &'static str> {
 }
 
 pub fn run(args: Args) -> Result {
-    crate::heap::prefer_huge_pages();
     let destination = args.output.clone().unwrap_or_else(|| default_output(&args.inputs[0], args.emit()));
     if args.report.as_ref() == Some(&destination) {
         return Err(Failure::usage("the report and the output would go to the same place"));
@@ -117,6 +116,7 @@ pub fn run(args: Args) -> Result {
     }
     let contents =
         paths.iter().map(|path| Ok((files::input_name(path), files::read(path)?))).collect::<Result<Vec<_>>>()?;
+    crate::heap::prepare_for(contents[..args.inputs.len()].iter().map(|(_, bytes)| bytes.len()).sum());
     let inputs: Vec<_> = contents
         .iter()
         .enumerate()
