@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times whole compiles in Triton and tinygrad, with LLVM and with wavelift, in CPU time.
 
-Needs the Python package as an optimized build, Triton, tinygrad, and a libLLVM that tinygrad finds.
+Needs the Python package as an optimized build, Triton, tinygrad, and for tinygrad libLLVM 18 or later in LLVM_PATH.
 """
 
 import argparse
