@@ -5,7 +5,7 @@ use std::process::Command;
 
 use wavelift::emulator::{Argument, Device, Launch};
 
-/// Cargo builds the library into the folder that holds this test.
+/// `cargo build --package wavelift-c` puts the library in the folder that holds this test.
 fn library_folder() -> PathBuf {
     std::env::current_exe().unwrap().parent().unwrap().to_owned()
 }
@@ -29,7 +29,7 @@ fn build(language: &[&str], source: &str, folder: &Path) -> Command {
 }
 
 #[test]
-#[ignore = "needs a C compiler"]
+#[ignore = "needs a C compiler, and the library built"]
 fn the_example_writes_a_kernel_that_runs() {
     let folder = tempfile::tempdir().unwrap();
     let code = folder.path().join("squares.hsaco");

@@ -7,9 +7,9 @@ use wavelift_mir::context::SlotKind;
 use super::address::constant_place;
 use super::convention::{Assignment, Location, result_registers};
 use super::inputs::Inputs;
-use super::plan::{KernelPlan, hidden_load};
+use super::plan::{KernelPlan, hidden_load, is_fat_pointer};
 use super::stack::STACK_ALIGN;
-use crate::error::Result;
+use crate::error::{Result, unsupported};
 use crate::lowering::{Lowering, Parts};
 
 /// The runtime aligns the kernel argument segment to at least 16 bytes.
@@ -33,8 +33,17 @@ impl Lowering<'_> {
                 let (address, space) = (self.kernarg_address(parameter.offset), self.module.types.address_space(ty));
                 let constant = ir::address_space::CONSTANT;
                 parts.push(self.cast_address(address, constant, space.unwrap_or(constant), true)?);
+            } else if is_fat_pointer(self.module, ty) {
+                // Its offset comes last here, but first in memory.
+                let dwords = [4, 0, 1, 2, 3].map(|at| self.kernarg_dword(parameter.offset / 4 + at));
+                parts = self.parts_from_dwords(self.shape(ty), &dwords);
             } else {
                 for (leaf, offset) in self.leaves(ty) {
+                    if self.module.types.address_space(leaf) == Some(ir::address_space::BUFFER_FAT_POINTER) {
+                        return unsupported!(
+                            "buffer fat pointers within a kernel's vector or aggregate argument are not supported"
+                        );
+                    }
                     parts.extend(self.kernarg_value(leaf, parameter.offset + offset as u32));
                 }
             }

@@ -81,3 +81,21 @@ fn a_trap_temporary_waits_for_s0_on_gfx12_as_in_llvm() {
     let assembly = String::from_utf8(compile(ir, &options("gfx1201", Format::Assembly)).unwrap().bytes).unwrap();
     assert!(assembly.split("ttmp9").next().unwrap().contains("depctr_sa_sdst(0)"), "{assembly}");
 }
+
+/// LLVM lays the argument out as a resource and then an offset, aligned to 16 bytes.
+#[test]
+fn a_fat_pointer_argument_has_its_resource_first() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(7) %fat) {
+        %bits = ptrtoint ptr addrspace(7) %fat to i160
+        store i160 %bits, ptr addrspace(1) %out
+        ret void
+    }";
+    let bytes = |dwords: &[u32]| dwords.iter().flat_map(|dword| dword.to_le_bytes()).collect::<Vec<u8>>();
+    let mut device = Device::default();
+    device.load(&compile(ir, &options("gfx942", Format::CodeObject)).unwrap().bytes).unwrap();
+    let out = device.allocate("out", &[], 20).unwrap();
+    let mut launch = Launch::new("k", &[1], &[1]);
+    launch.arguments = vec![Argument::Buffer(out), Argument::Value(bytes(&[1, 2, 3, 4, 5, 0, 0, 0]))];
+    device.run(&launch).unwrap();
+    assert_eq!(device.read(out).unwrap(), bytes(&[5, 1, 2, 3, 4]));
+}

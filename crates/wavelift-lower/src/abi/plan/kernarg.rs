@@ -1,7 +1,7 @@
 //! Where a kernel's arguments lie in the kernel argument segment, and how many of them are preloaded.
 
 use smallvec::SmallVec;
-use wavelift_ir::{Attr, Attributes, Body, Flags, Inst, Module, Op, Ordering, Type};
+use wavelift_ir::{Attr, Attributes, Body, Flags, Inst, Module, Op, Ordering, Type, TypeKind, address_space};
 use wavelift_object::kernarg::{HIDDEN_ALIGN, Layout};
 
 use super::data::element_offset;
@@ -35,6 +35,10 @@ pub(crate) struct KernargLayout {
     pub align: u32,
 }
 
+pub(crate) fn is_fat_pointer(module: &Module, ty: Type) -> bool {
+    matches!(module.types[ty], TypeKind::Pointer(address_space::BUFFER_FAT_POINTER))
+}
+
 impl KernargLayout {
     /// `None` if the segment would pass 4 GiB.
     pub(super) fn new<'m>(
@@ -48,10 +52,15 @@ impl KernargLayout {
         for (index, &ty) in types.iter().enumerate() {
             let attributes = attributes_of(index);
             let (ty, is_by_reference) = (attributes.byref.unwrap_or(ty), attributes.byref.is_some());
-            let align = attributes.align.filter(|_| is_by_reference).unwrap_or(module.types.align(ty));
+            let align = match attributes.align.filter(|_| is_by_reference) {
+                Some(align) => align.bytes(),
+                // LLVM passes a fat pointer as a structure of its resource and its offset.
+                None if !is_by_reference && is_fat_pointer(module, ty) => 16,
+                None => module.types.align(ty).bytes(),
+            };
             let is_hidden = attributes.string("amdgpu-hidden-argument").is_some();
             let block = if is_hidden { &mut hidden } else { &mut explicit };
-            let offset = block.push(module.types.size(ty).try_into().ok()?, align.bytes().try_into().ok()?)?;
+            let offset = block.push(module.types.size(ty).try_into().ok()?, align.try_into().ok()?)?;
             parameters.push(Parameter { offset, ty, is_by_reference, is_hidden });
         }
         let explicit_bytes = explicit.end();
