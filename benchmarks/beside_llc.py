@@ -29,18 +29,22 @@ class Compiler:
     command: list[str]
     runs: int
 
-    def cost(self, source: str) -> Cost:
-        command = [*self.command, source]
-        memory = subprocess.run(["time", "--format=%M", *command], check=True, stderr=subprocess.PIPE).stderr
-        usages = [os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)[2] for _ in range(self.runs)]
-        return Cost(min(usage.ru_utime + usage.ru_stime for usage in usages), int(memory.split()[-1]))
+    def seconds(self, source: str) -> float:
+        usage = os.wait4(os.posix_spawnp(self.command[0], [*self.command, source], os.environ), 0)[2]
+        return usage.ru_utime + usage.ru_stime
 
-    def idle_cost(self, empty: str) -> Cost:
-        return min((self.cost(empty) for _ in range(5)), key=lambda cost: cost.seconds)
+    def net_seconds(self, source: str, empty: str) -> float:
+        """The two take turns, so that both meet the machine in the same state."""
+        turns = [(self.seconds(source), self.seconds(empty)) for _ in range(self.runs)]
+        return min(turn[0] for turn in turns) - min(turn[1] for turn in turns)
 
-    def group_cost(self, sources: list[str], idle: Cost) -> Cost:
-        costs = [self.cost(source) for source in sources]
-        return Cost(sum(cost.seconds - idle.seconds for cost in costs), max(cost.kibibytes for cost in costs))
+    def kibibytes(self, source: str) -> int:
+        timed = subprocess.run(["time", "--format=%M", *self.command, source], check=True, stderr=subprocess.PIPE)
+        return int(timed.stderr.split()[-1])
+
+    def cost(self, sources: list[str], empty: str) -> Cost:
+        memory = max(map(self.kibibytes, sources))
+        return Cost(sum(self.net_seconds(source, empty) for source in sources), memory)
 
 
 def chart(target: str, groups: dict[str, list[Cost]]) -> str:
@@ -79,15 +83,15 @@ def main() -> None:
         if not args.no_llc:
             llc = ["llc-22", "-O3", "-mtriple=amdgcn-amd-amdhsa", f"-mcpu={args.target}", "-filetype=obj", *output]
             compilers["llc"] = Compiler(llc, 2)
-        idle = {name: compiler.idle_cost(empty) for name, compiler in compilers.items()}
+        idle = {name: compiler.kibibytes(empty) for name, compiler in compilers.items()}
         groups: dict[str, list[Cost]] = {}
         for group, _, pattern in (text.partition("=") for text in args.groups):
             if not (sources := sorted(glob.glob(pattern))):
                 parser.error(f"{group} matches no file")
-            groups[group] = [compiler.group_cost(sources, idle[name]) for name, compiler in compilers.items()]
+            groups[group] = [compiler.cost(sources, empty) for compiler in compilers.values()]
             for name, cost in zip(compilers, groups[group], strict=True):
-                whole, added = cost.kibibytes / 1024, (cost.kibibytes - idle[name].kibibytes) / 1024
-                print(f"{group:24}{name:9}{1000 * cost.seconds:10.1f} ms {whole:7.1f} MiB, {added:6.1f} above idle")
+                whole, added = cost.kibibytes / 1024, (cost.kibibytes - idle[name]) / 1024
+                print(f"{group:30} {name:9}{1000 * cost.seconds:10.1f} ms {whole:7.1f} MiB, {added:6.1f} above idle")
     if args.chart:
         args.chart.write_text(chart(args.target, groups))
 
