@@ -56,21 +56,22 @@ pub fn module_text(programs: &[Program]) -> String {
 
 /// The output buffer of each program, from `lli-22` at this optimization level.
 pub fn run(programs: &[Program], optimization: u32) -> io::Result<Vec<Vec<u8>>> {
-    execute(module_text(programs).as_bytes(), programs, optimization)
+    let (module, level) = (module_text(programs), format!("-O{optimization}"));
+    // Without its combiner LLVM takes half the time, but it may then fail to select an instruction.
+    let quick = (optimization == 0).then(|| execute(module.as_bytes(), programs, &[&level, "-combiner-disabled"]).ok());
+    quick.flatten().map_or_else(|| execute(module.as_bytes(), programs, &[&level]), Ok)
 }
 
-/// A second opinion, after `opt-22` has split all vector operations. LLVM miscompiles a few of those for x86.
+/// A second opinion, after `opt-22` has split all vector operations. LLVM miscompiles a few of those for x86,
+/// and more without its combiner.
 pub fn run_without_vectors(program: &Program) -> io::Result<Vec<u8>> {
     let programs = std::slice::from_ref(program);
     let scalar = tool("opt-22", &["-passes=scalarizer", "-S"], module_text(programs).as_bytes())?;
-    Ok(execute(&scalar, programs, 0)?.concat())
+    Ok(execute(&scalar, programs, &["-O0"])?.concat())
 }
 
-fn execute(module: &[u8], programs: &[Program], optimization: u32) -> io::Result<Vec<Vec<u8>>> {
-    // Without its combiner LLVM takes half the time, but it may then fail to select an instruction.
-    let flags = ["--jit-kind=mcjit", &format!("-O{optimization}"), "-combiner-disabled"];
-    let quick = (optimization == 0).then(|| tool("lli-22", &flags, module).ok()).flatten();
-    let output = quick.map_or_else(|| tool("lli-22", &flags[..2], module), Ok)?;
+fn execute(module: &[u8], programs: &[Program], flags: &[&str]) -> io::Result<Vec<Vec<u8>>> {
+    let output = tool("lli-22", &[&["--jit-kind=mcjit"], flags].concat(), module)?;
     if output.len() != programs.iter().map(Program::output_bytes).sum() {
         return Err(io::Error::other("lli-22 did not write every output buffer"));
     }
