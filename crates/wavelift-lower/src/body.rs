@@ -21,31 +21,10 @@ pub(crate) struct Flow {
     incoming: FxHashMap<(ir::Inst, ir::Block), ir::Value>,
 }
 
-/// The reachable blocks in reverse postorder, which follows the text as far as it can.
-fn reverse_postorder(body: &ir::Body) -> Vec<ir::Block> {
-    let mut order = Vec::with_capacity(body.block_count());
-    let mut seen = vec![false; body.block_count()];
-    let mut stack = vec![(ir::Block::ENTRY, body.successors(ir::Block::ENTRY))];
-    while let Some((block, successors)) = stack.last_mut() {
-        match successors.split_off_last() {
-            Some(&next) if !std::mem::replace(&mut seen[next.index()], true) => {
-                stack.push((next, body.successors(next)))
-            }
-            Some(_) => {}
-            None => {
-                order.push(*block);
-                stack.pop();
-            }
-        }
-    }
-    order.reverse();
-    order
-}
-
 impl<'m> Lowering<'m> {
     /// Lowers the body, starting in the current block. An error comes with its instruction.
     pub fn lower_body(&mut self) -> Result<(), (ir::Inst, Unsupported)> {
-        let order = reverse_postorder(self.body);
+        let order = ir::reverse_postorder(self.body.block_count(), |block| self.body.successors(block));
         self.analyze(&order)?;
         self.choose_promotions(&order);
         let flow = self.create_blocks(&order);

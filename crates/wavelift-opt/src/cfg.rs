@@ -100,7 +100,7 @@ impl Cfg {
     }
 
     pub fn update(&mut self, code: &mut Body, blocks: &mut Blocks) {
-        let order = reverse_postorder(code, blocks);
+        let order = wavelift_ir::reverse_postorder(blocks.len(), |block| successors(code, blocks, block));
         self.edges.gather(code, blocks, order.iter().copied());
         let edges = &self.edges;
         self.dominators.compute(blocks.len(), |it| successors(code, blocks, it), |it| &edges.sources[edges.range(it)]);
@@ -158,23 +158,4 @@ impl Cfg {
             }
         }
     }
-}
-
-fn reverse_postorder(code: &Body, blocks: &Blocks) -> Vec<Block> {
-    let (mut order, mut is_seen) = (Vec::with_capacity(blocks.len()), vec![false; blocks.len()]);
-    let mut stack = vec![(Block::ENTRY, successors(code, blocks, Block::ENTRY).iter())];
-    while let Some((block, targets)) = stack.last_mut() {
-        match targets.next_back() {
-            Some(&target) if !std::mem::replace(&mut is_seen[target.index()], true) => {
-                stack.push((target, successors(code, blocks, target).iter()));
-            }
-            Some(_) => {}
-            None => {
-                order.push(*block);
-                stack.pop();
-            }
-        }
-    }
-    order.reverse();
-    order
 }
