@@ -204,7 +204,9 @@ impl Scan<'_> {
         self.plan.functions[self.index].callees.push(definition as u32);
         let has = |attribute| function.is_some_and(|it| module.attributes.function(it.attributes).has(attribute));
         let cause = DynamicStackCause::PossibleRecursion;
-        match (has(Attr::NORECURSE), has(Attr::ALWAYSINLINE)) {
+        // LLVM inlines no call whose signature is not the callee's.
+        let is_inlinable = has(Attr::ALWAYSINLINE) && target.is_some_and(|target| module[target].ty == signature);
+        match (has(Attr::NORECURSE), is_inlinable) {
             (true, _) => {}
             (false, true) => {
                 self.facts.inlinable_calls.push((DynamicStack { function: self.global, inst, cause }, definition));

@@ -130,6 +130,7 @@ fn the_report_names_the_cause_of_a_dynamic_stack() {
         ("call void @leaf()", None),
         ("call void @unmarked()", Some(DynamicStackCause::PossibleRecursion)),
         ("call void @inlinable()", None),
+        ("call i32 @inlinable()", Some(DynamicStackCause::PossibleRecursion)),
         ("call void %pointer()", Some(DynamicStackCause::IndirectCall)),
         ("%array = alloca i32, i32 %count, addrspace(5)", Some(DynamicStackCause::Alloca)),
     ] {
