@@ -1,5 +1,7 @@
 //! The way from the bytes of an input to a verified module.
 
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
 use crate::upgrade::Upgrader;
 use crate::verify::Verifier;
 use crate::{Error, Global, Module, bitcode, limits, text, verify};
@@ -39,12 +41,15 @@ impl<'a> Unverified<'a> {
     fn open(input: &'a [u8], file: &str) -> Result<Self, Error> {
         if input.len() > limits::INPUT_BYTES {
             let limit = limits::INPUT_BYTES >> 20;
-            Err(Error::in_file(file, format_args!("inputs above {limit} MiB are not supported")))
-        } else if bitcode::is_bitcode(input) {
-            bitcode::Reader::open(input, file).map(Self::Bitcode).map_err(|cause| Error::in_file(file, cause))
-        } else {
-            text::parse(input, file).map(Self::Text)
+            return Err(Error::in_file(file, format_args!("inputs above {limit} MiB are not supported")));
         }
+        let mut opened = if bitcode::is_bitcode(input) {
+            Self::Bitcode(bitcode::Reader::open(input, file).map_err(|cause| Error::in_file(file, cause))?)
+        } else {
+            Self::Text(text::parse(input, file)?)
+        };
+        check_names_differ(opened.module_mut()).map_err(|error| error.with_source(input))?;
+        Ok(opened)
     }
 
     fn module_mut(&mut self) -> &mut Module {
@@ -52,6 +57,15 @@ impl<'a> Unverified<'a> {
             Self::Text(module) => module,
             Self::Bitcode(reader) => &mut reader.module,
         }
+    }
+}
+
+/// Bitcode can repeat a name, and in either form an unnamed symbol may be given one that another has.
+fn check_names_differ(module: &Module) -> Result<(), Error> {
+    let mut names = FxHashSet::with_capacity_and_hasher(module.symbols.len(), FxBuildHasher);
+    match module.symbols.iter().find(|&&global| !names.insert(&*module[global].name)) {
+        Some(&global) => Err(Error::at_global(module, global, "another symbol has the same name")),
+        None => Ok(()),
     }
 }
 

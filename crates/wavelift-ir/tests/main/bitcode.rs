@@ -31,3 +31,19 @@ fn symbols_that_text_could_not_describe_are_refused() {
     let declaration = refusal(include_bytes!("../data/declared-weak.bc"));
     assert!(declaration.message().contains("a declaration cannot have weak linkage"), "{declaration}");
 }
+
+#[test]
+fn two_symbols_of_one_name_are_refused() {
+    // The names are in a table of their own, which the records only index.
+    let mut bitcode = TOUR_BITCODE[2].to_vec();
+    let module = read(&bitcode);
+    let names: Vec<&str> = module.symbols.iter().map(|&global| &*module[global].name).collect();
+    let as_long = |index: usize| names[..index].iter().find(|earlier| earlier.len() == names[index].len());
+    let (kept, renamed) = (0..names.len()).find_map(|index| Some((*as_long(index)?, names[index]))).unwrap();
+    let at = memchr::memmem::rfind(&bitcode, renamed.as_bytes()).unwrap();
+    bitcode[at..][..kept.len()].copy_from_slice(kept.as_bytes());
+    assert!(refusal(&bitcode).message().contains("another symbol has the same name"));
+
+    let unnamed = refusal("@0 = addrspace(1) global i32 1\n@__unnamed_0 = addrspace(1) global i32 2");
+    assert!(unnamed.message().contains("another symbol has the same name"), "{unnamed}");
+}
