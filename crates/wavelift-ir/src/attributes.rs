@@ -134,7 +134,12 @@ impl Attributes {
 
     /// The value of the string attribute `key`: empty if it has none, and the last one if it is given twice.
     pub fn string(&self, key: &str) -> Option<&str> {
-        self.strings().filter(|&(name, _)| name == key).last().map(|(_, value)| value)
+        let mut end = self.text.len();
+        self.lengths.iter().rev().find_map(|&(key_len, value_len)| {
+            let value = end - value_len as usize..end;
+            end = value.start - key_len as usize;
+            (self.text.as_bytes()[end..value.start] == *key.as_bytes()).then(|| &self.text[value])
+        })
     }
 
     /// The keys and values of the string attributes.

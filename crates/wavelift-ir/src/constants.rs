@@ -94,6 +94,11 @@ impl Constants {
         Const(self.table.intern((ty, value)))
     }
 
+    /// Makes room for so many more constants.
+    pub(crate) fn reserve(&mut self, count: usize) {
+        self.table.reserve(count);
+    }
+
     /// The number of constants, for tables indexed by [`Const`].
     pub fn count(&self) -> usize {
         self.table.len()

@@ -8,7 +8,13 @@ use rustc_hash::FxBuildHasher;
 #[derive(Clone, Debug)]
 pub(crate) struct Interner<T> {
     items: Vec<T>,
-    indices: HashTable<u32>,
+    /// Each item's index, and its hash, which saves working that out again when the table grows.
+    indices: HashTable<(u32, u32)>,
+}
+
+/// The table reads both ends of a hash.
+fn widened(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl<T: Hash + Eq> Interner<T> {
@@ -23,14 +29,21 @@ impl<T: Hash + Eq> Interner<T> {
 
     #[inline]
     pub(crate) fn intern(&mut self, item: T) -> u32 {
-        let hash = FxBuildHasher.hash_one(&item);
-        if let Some(&index) = self.indices.find(hash, |&index| self.items[index as usize] == item) {
+        let hash = FxBuildHasher.hash_one(&item) as u32;
+        let is_same = |&(index, other): &(u32, u32)| other == hash && self.items[index as usize] == item;
+        if let Some(&(index, _)) = self.indices.find(widened(hash), is_same) {
             return index;
         }
         let index = self.items.len() as u32;
         self.items.push(item);
-        self.indices.insert_unique(hash, index, |&index| FxBuildHasher.hash_one(&self.items[index as usize]));
+        self.indices.insert_unique(widened(hash), (index, hash), |&(_, hash)| widened(hash));
         index
+    }
+
+    /// Makes room for so many more items.
+    pub(crate) fn reserve(&mut self, count: usize) {
+        self.items.reserve(count);
+        self.indices.reserve(count, |&(_, hash)| widened(hash));
     }
 
     #[inline]

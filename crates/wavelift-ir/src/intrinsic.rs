@@ -7,14 +7,39 @@
 //!   overload N (`sameN`, `elementN`, or `maskN` for `i1` in its shape). `!` marks a parameter that takes a constant.
 //! - The effects are `p` (pure), `r` (only reads memory) or `w` (anything), then `c` if it is convergent.
 
-use std::cmp::Ordering;
-
 use smallvec::SmallVec;
 
 use crate::{Type, TypeKind, Types};
 
-const TABLE: &str = include_str!("intrinsics.tsv");
+static TABLE: &str = include_str!("intrinsics.tsv");
+/// Where each row starts, where its name ends and where it ends.
+static ROWS: [[u16; 3]; scan_rows(&mut [])] = {
+    let mut rows = [[0; 3]; _];
+    scan_rows(&mut rows);
+    rows
+};
 const OVERLOADS: [&str; 5] = ["any", "int", "float", "vector", "ptr"];
+
+/// Fills in as many of [`ROWS`] as `rows` holds, and returns how many there are.
+const fn scan_rows(rows: &mut [[u16; 3]]) -> usize {
+    assert!(TABLE.len() <= u16::MAX as usize);
+    let (text, mut at, mut count) = (TABLE.as_bytes(), 0, 0);
+    while at < text.len() {
+        let start = at;
+        while text[at] != b'\t' {
+            at += 1;
+        }
+        let name_end = at;
+        while text[at] != b'\n' {
+            at += 1;
+        }
+        if count < rows.len() {
+            rows[count] = [start as u16, name_end as u16, at as u16];
+        }
+        (at, count) = (at + 1, count + 1);
+    }
+    count
+}
 
 /// A known intrinsic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,20 +118,9 @@ impl Intrinsic {
     }
 
     fn named(name: &str) -> Option<Self> {
-        let bytes = TABLE.as_bytes();
-        let (mut low, mut high) = (0, bytes.len());
-        while low < high {
-            let middle = low.midpoint(high);
-            let start = memchr::memrchr(b'\n', &bytes[low..middle]).map_or(low, |offset| low + offset + 1);
-            let name_end = start + memchr::memchr(b'\t', &bytes[start..])?;
-            let end = name_end + memchr::memchr(b'\n', &bytes[name_end..])?;
-            match name.as_bytes().cmp(&bytes[start..name_end]) {
-                Ordering::Less => high = start,
-                Ordering::Greater => low = end + 1,
-                Ordering::Equal => return Self::from_row(&TABLE[start..end]),
-            }
-        }
-        None
+        let name_of = |&[start, name_end, _]: &[u16; 3]| &TABLE.as_bytes()[start.into()..name_end.into()];
+        let [start, _, end] = ROWS[ROWS.binary_search_by_key(&name.as_bytes(), name_of).ok()?];
+        Self::from_row(&TABLE[start.into()..end.into()])
     }
 
     fn from_row(row: &'static str) -> Option<Self> {

@@ -203,6 +203,7 @@ impl<'a> Parser<'a> {
     }
 
     /// An operand of type `ty`.
+    #[inline(never)]
     pub(super) fn value(&mut self, ty: Type) -> Result<Value> {
         if self.cursor.peek() != b'%' {
             return self.constant(ty).map(Value::from);

@@ -194,7 +194,11 @@ impl Parser<'_> {
             _ => return Err(self.expected_value(ty)),
         };
         opens.iter().try_for_each(|&open| self.cursor.expect(open))?;
-        let mut members = Vec::with_capacity(self.module.types.member_count(ty).min(64) as usize);
+        // The count may be false, and each member takes a few bytes of text. Nested aggregates claim the same text.
+        let most = if self.nesting > 1 { 64 } else { self.cursor.rest().len() / 8 };
+        let count = self.module.types.member_count(ty).min(most as u64) as usize;
+        self.module.constants.reserve(count);
+        let mut members = Vec::with_capacity(count);
         self.list(closes[0], |parser| parser.typed_constant().map(|member| members.push(member)))?;
         closes[1..].iter().try_for_each(|&close| self.cursor.expect(close))?;
         self.intern_constant(start, ty, Constant::Aggregate(members.into()))

@@ -1,4 +1,7 @@
 //! Tokens, recognized on demand. A cursor always rests on the start of a token or at the end of the text.
+//!
+//! The larger helpers are inlined only in optimized builds: elsewhere each copy has stack slots of its own, and the
+//! deepest nesting allowed would overflow a thread's stack.
 
 use std::borrow::Cow;
 use std::fmt::Display;
@@ -24,11 +27,55 @@ pub(super) fn is_word_byte(byte: u8) -> bool {
     IS_WORD[byte as usize]
 }
 
-/// Whether `byte` may start space or a comment.
+/// The bytes that may start space or a comment.
+const IS_BLANK_START: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut index = 0;
+    while index < 256 {
+        table[index] = matches!(index as u8, b' ' | b'\t' | b'\r' | b'\n' | b';' | b'/');
+        index += 1;
+    }
+    table
+};
+
 #[inline(always)]
 fn is_blank_start(byte: u8) -> bool {
-    const BLANKS: u64 = 1 << b' ' | 1 << b'\t' | 1 << b'\r' | 1 << b'\n' | 1 << b';' | 1 << b'/';
-    byte < 64 && BLANKS >> byte & 1 == 1
+    IS_BLANK_START[byte as usize]
+}
+
+/// The most digits that always fit 64 bits.
+const MOST_DIGITS: usize = 19;
+
+/// How many word bytes `text` starts with.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn word_len(text: &[u8]) -> usize {
+    let mut len = 0;
+    // One test of the text's end for every eight bytes.
+    for chunk in text.as_chunks::<8>().0 {
+        match chunk.iter().position(|&byte| !is_word_byte(byte)) {
+            Some(within) => return len + within,
+            None => len += 8,
+        }
+    }
+    len + text[len..].iter().take_while(|&&byte| is_word_byte(byte)).count()
+}
+
+/// The value and length of the digits that `text` starts with, if they are a whole word.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn digits(text: &[u8; MOST_DIGITS + 1]) -> Option<(u64, usize)> {
+    let mut value = 0u64;
+    for (len, &byte) in text.iter().enumerate() {
+        if !byte.is_ascii_digit() {
+            return (len != 0 && !is_word_byte(byte)).then_some((value, len));
+        }
+        value = value.wrapping_mul(10).wrapping_add((byte - b'0').into());
+    }
+    None
+}
+
+#[cold]
+fn digits_near_end(text: &[u8]) -> Option<(u64, usize)> {
+    digits(&std::array::from_fn(|index| text.get(index).copied().unwrap_or(0)))
 }
 
 /// What follows `%` or `@`, or comes before the colon of a label.
@@ -91,11 +138,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Moves past a token of `len` bytes and any space or comments after it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn advance(&mut self, len: usize) {
         let end = self.offset + len;
         // Printers put at most one space between tokens.
-        match self.text.get(end..end + 2) {
+        match self.text.get(end..).and_then(<[u8]>::first_chunk) {
             Some(&[b' ', next]) if !is_blank_start(next) => self.offset = end + 1,
             Some(&[next, _]) if !is_blank_start(next) => self.offset = end,
             _ => {
@@ -105,11 +152,19 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    #[inline(never)]
     fn skip_space(&mut self) {
-        if self.rest().starts_with(b"\n  ") {
-            self.offset += 3;
-            self.line += 1;
+        match self.rest().first_chunk() {
+            Some(&[b'\n', b' ', b' ', next]) if !is_blank_start(next) => {
+                self.offset += 3;
+                self.line += 1;
+            }
+            _ => self.skip_any_space(),
         }
+    }
+
+    #[inline(never)]
+    fn skip_any_space(&mut self) {
         loop {
             match self.peek() {
                 b' ' | b'\t' | b'\r' => self.offset += 1,
@@ -139,13 +194,19 @@ impl<'a> Cursor<'a> {
         before.find(|byte| !matches!(byte, b' ' | b'\t')).is_none_or(|byte| matches!(byte, b'\n' | b'\r'))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == byte;
-        if found {
-            self.advance(1);
+        match self.rest().first_chunk() {
+            Some(&[first, b' ', next]) if first == byte && !is_blank_start(next) => self.offset += 2,
+            _ if self.peek() == byte => self.advance_over_byte(),
+            _ => return false,
         }
-        found
+        true
+    }
+
+    #[inline(never)]
+    fn advance_over_byte(&mut self) {
+        self.advance(1);
     }
 
     #[inline(always)]
@@ -154,10 +215,10 @@ impl<'a> Cursor<'a> {
     }
 
     /// The run of word bytes that starts `distance` bytes ahead, which may be empty.
-    #[inline(always)]
+    #[inline]
     pub(super) fn word_at(&self, distance: usize) -> &'a [u8] {
         let rest = self.text.get(self.offset + distance..).unwrap_or_default();
-        &rest[..rest.iter().position(|&byte| !is_word_byte(byte)).unwrap_or(rest.len())]
+        &rest[..word_len(rest)]
     }
 
     #[inline(always)]
@@ -203,17 +264,10 @@ impl<'a> Cursor<'a> {
     /// The value and length of the digits that start `distance` bytes ahead, if they are a whole word of at most 19.
     #[inline(always)]
     pub(super) fn digits_at(&self, distance: usize) -> Option<(u64, usize)> {
-        let (mut value, mut len) = (0u64, 0);
-        loop {
-            let byte = self.peek_at(distance + len);
-            if !byte.is_ascii_digit() {
-                return (len != 0 && !is_word_byte(byte)).then_some((value, len));
-            }
-            if len == 19 {
-                return None;
-            }
-            value = value * 10 + u64::from(byte - b'0');
-            len += 1;
+        let rest = self.text.get(self.offset + distance..)?;
+        match rest.first_chunk() {
+            Some(window) => digits(window),
+            None => digits_near_end(rest),
         }
     }
 

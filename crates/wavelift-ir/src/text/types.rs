@@ -44,7 +44,20 @@ fn usual_scalar(text: &[u8]) -> Option<(Type, usize)> {
 }
 
 impl<'a> Parser<'a> {
+    /// Any type. The most common by far is a usual scalar before its value.
     pub(super) fn ty(&mut self) -> Result<Type> {
+        let text = self.cursor.rest();
+        match usual_scalar(text).map(|(ty, len)| (ty, len, &text[len..])) {
+            Some((ty, len, [b' ', b'%' | b'0'..=b'9', ..])) => {
+                self.cursor.offset += len + 1;
+                Ok(ty)
+            }
+            _ => self.any_type(),
+        }
+    }
+
+    #[inline(never)]
+    fn any_type(&mut self) -> Result<Type> {
         let base = match usual_scalar(self.cursor.rest()).or_else(|| self.usual_vector()) {
             Some((ty, len)) => {
                 self.cursor.advance(len);
@@ -59,7 +72,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Like [`usual_scalar`], for a short vector.
-    #[inline(never)]
+    #[inline]
     fn usual_vector(&mut self) -> Option<(Type, usize)> {
         let text = self.cursor.rest();
         let (lanes, start) = match *text.first_chunk::<6>()? {
