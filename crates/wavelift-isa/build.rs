@@ -107,7 +107,8 @@ impl Row {
         format!(
             "OpInfo {{ class: Format::{format}.class(), format: Format::{format}, dst: [{}], src: [{}], \
              traits: Traits::empty(){traits}, tied: {tied:?}, twin: {}, bytes: {}, \
-             immediate: Immediate::{immediate}, op_sel_count: {}, dual: {}, needs: {}, kinds: [0; 7] }}.completed()",
+             immediate: Immediate::{immediate}, op_sel_count: {}, dual: {}, needs: {}, kinds: [0; 7], \
+             is_regular: false }}.completed()",
             dst.join(", "),
             sources.join(", "),
             some(self.value("twin").map(|name| format!("Op::{}", constant(name)))),

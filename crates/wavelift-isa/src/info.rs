@@ -326,12 +326,14 @@ pub struct OpInfo {
     pub(crate) needs: Option<u8>,
     /// What the encoder takes in each slot.
     pub(crate) kinds: [u8; 7],
+    /// The encoder's short cut may apply.
+    pub(crate) is_regular: bool,
 }
 
 impl OpInfo {
     /// Works out the fields that follow from the others.
     pub(crate) const fn completed(self) -> Self {
-        Self { kinds: crate::encode::encodable_kinds(&self), ..self }
+        Self { kinds: crate::encode::encodable_kinds(&self), is_regular: crate::encode::is_regular(&self), ..self }
     }
 
     /// Whether it has any of `traits`.

@@ -137,6 +137,14 @@ pub enum Control {
     },
 }
 
+impl Control {
+    /// Whether there is no control word.
+    #[inline]
+    pub const fn is_none(self) -> bool {
+        matches!(self, Self::None)
+    }
+}
+
 bitflags::bitflags! {
     /// One-bit modifiers.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -179,6 +187,15 @@ pub struct Modifiers {
     pub cache: u8,
     /// One-bit modifiers.
     pub flags: Flags,
+}
+
+impl Modifiers {
+    /// Whether they equal the default, which is quicker to ask this way.
+    #[inline]
+    pub const fn are_default(&self) -> bool {
+        let Self { imm, control, neg, abs, op_sel, op_sel_hi, omod, cache, flags } = *self;
+        imm == 0 && control.is_none() && neg | abs | op_sel | op_sel_hi | omod | cache | flags.bits() == 0
+    }
 }
 
 /// A machine instruction.

@@ -4,10 +4,12 @@
 //! copy, so any left at the end have no place in that form.
 
 mod memory;
+mod usual;
 mod vector;
 
 use std::mem::take;
 
+pub(crate) use self::usual::is_regular;
 use crate::error::{Fault, require};
 use crate::layout::{self, Field, code, sop, vopd};
 use crate::{
@@ -16,7 +18,7 @@ use crate::{
 };
 
 /// The dwords of one instruction.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Words {
     words: [u32; 4],
     count: usize,
@@ -90,6 +92,13 @@ impl Isa {
     }
 
     pub(crate) fn words(self, inst: &Inst) -> Result<Words, Fault> {
+        let Some(words) = self.usual_words(inst) else { return self.any_words(inst) };
+        debug_assert_eq!(Ok(words), self.any_words(inst), "{inst:?}");
+        Ok(words)
+    }
+
+    #[inline(never)]
+    fn any_words(self, inst: &Inst) -> Result<Words, Fault> {
         let mut encoder = Encoder::new(self, inst)?;
         match (encoder.info.format, inst.form) {
             (_, Form::DualX | Form::DualY) => return Err("the other half of the dual pair is missing"),
