@@ -107,8 +107,8 @@ impl RegSet {
     /// Whether it has the `count` registers from `base` on.
     #[inline]
     pub(crate) fn contains_run(&self, base: u32, count: u32) -> bool {
-        if count == 1 {
-            self.contains(base)
+        if base < 256 && base % 64 + count <= 64 {
+            !(self.0[base as usize / 64] >> (base % 64)) as u32 & span_mask(0, count) == 0
         } else {
             base + count <= 256 && (Self::run(base, count) - *self).is_empty()
         }
@@ -137,8 +137,17 @@ impl RegSet {
             .map_or(0, |word| word as u32 * 64 + 64 - self.0[word].leading_zeros())
     }
 
-    pub(crate) fn iter(mut self) -> impl Iterator<Item = u32> {
-        std::iter::from_fn(move || self.first().inspect(|&index| self.remove(index)))
+    pub(crate) fn iter(self) -> impl Iterator<Item = u32> {
+        let (mut index, mut word) = (0, self.0[0]);
+        std::iter::from_fn(move || {
+            while word == 0 {
+                index += 1;
+                word = *self.0.get(index)?;
+            }
+            let bit = word.trailing_zeros();
+            word &= word - 1;
+            Some(64 * index as u32 + bit)
+        })
     }
 
     /// The members that are also in `preferred`, or all of them if there are none.
@@ -243,7 +252,12 @@ impl Regs {
 
     #[inline]
     pub(crate) fn insert_run(&mut self, reg: Reg, count: u8) {
-        (0..count).for_each(|index| self.insert(reg.plus(index.into())));
+        let (index, count) = (u32::from(reg.index()), u32::from(count));
+        if count <= 32 && index % 64 + count <= 64 {
+            self[reg.bank()].0[index as usize / 64] |= u64::from(span_mask(0, count)) << (index % 64);
+        } else {
+            (0..count).for_each(|index| self.insert(reg.plus(index as u16)));
+        }
     }
 }
 

@@ -150,6 +150,17 @@ pub enum Opcode {
     Reload,
 }
 
+impl Opcode {
+    /// Where the operands of a call, a return or the like must be.
+    #[inline]
+    pub fn constraints(self) -> Option<ConstraintsId> {
+        match self {
+            Self::Inputs(id) | Self::Call(id) | Self::TailCall(id) | Self::Return(id) | Self::Assembly(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
 /// An instruction.
 #[derive(Clone, Copy, Debug)]
 pub struct Inst {

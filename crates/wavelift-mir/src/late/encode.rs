@@ -35,7 +35,10 @@ pub(super) fn largest_size(isa: Isa, inst: &Inst) -> u32 {
 
 fn encode_if_in_range(function: &Function) -> Result<Option<Encoded>, Error> {
     let mut encoder = Encoder { isa: Isa::new(function.context.subtarget), encoded: Encoded::default() };
-    encoder.encoded.code.reserve(function.blocks.values().map(|block| 8 * block.insts.len()).sum());
+    let count: usize = function.blocks.values().map(|block| block.insts.len()).sum();
+    encoder.encoded.code.reserve(8 * count + 16);
+    encoder.encoded.origins.reserve(count);
+    encoder.encoded.block_offsets.reserve(function.blocks.len());
     encoder.preload_prologue(&function.context.kernel_entry)?;
     // Where each branch ends, and its target.
     let mut branches = Vec::new();

@@ -49,7 +49,7 @@ impl Liveness {
 pub(super) fn step_back(isa: Isa, live: &mut Scalars, inst: &Inst) -> bool {
     let (info, wave) = (isa.info(inst.inst.op), isa.subtarget().wave);
     let written = scalar_writes(&inst.inst, info, wave);
-    if written & *live == 0 && only_computes(inst, info) {
+    if info.class == Class::Salu && written & *live == 0 && only_computes(inst, info) {
         return false;
     }
     *live = *live & !written | scalar_reads(&inst.inst, info, wave);

@@ -61,7 +61,16 @@ impl Span {
     /// The part of these that a [`Scalars`] can hold.
     #[inline]
     pub fn scalars(self) -> Scalars {
-        if self.start < 128 { ((1 << (self.end - self.start)) - 1) << self.start } else { 0 }
+        /// The registers below each. Shifting 128 bits takes many instructions.
+        static BELOW: [Scalars; 129] = {
+            let (mut sets, mut end) = ([0; 129], 0);
+            while end < 128 {
+                sets[end + 1] = sets[end] | 1 << end;
+                end += 1;
+            }
+            sets
+        };
+        BELOW[usize::from(self.end.min(128))] ^ BELOW[usize::from(self.start.min(128))]
     }
 }
 
@@ -82,19 +91,21 @@ pub(super) const EXEC: Scalars = 3 << Reg::EXEC_LO.0;
 /// The lane mask that starts at `first`.
 #[inline]
 pub(super) fn mask(first: Reg, wave: WaveSize) -> Scalars {
-    Span::new(first, wave.mask_dwords()).scalars()
+    if wave == WaveSize::Wave32 { 1 << first.0 } else { 3 << first.0 }
 }
 
-#[inline]
+#[inline(always)]
 fn named_scalars(operands: &[Operand]) -> Scalars {
     let mut set = 0;
     for &operand in operands {
-        match operand {
-            Operand::Reg(Reg(256..), _) | Operand::None | Operand::Inline(_) | Operand::Literal => {}
-            Operand::Reg(Reg::SCC, _) => set |= SCC,
-            Operand::Reg(Reg::VCCZ, _) => set |= VCC,
-            Operand::Reg(Reg::EXECZ, _) => set |= EXEC,
-            Operand::Reg(..) => set |= Span::of(operand).scalars(),
+        if let Operand::Reg(reg @ Reg(..256), _) = operand {
+            set |= match reg {
+                Reg(..128) => Span::of(operand).scalars(),
+                Reg::SCC => SCC,
+                Reg::VCCZ => VCC,
+                Reg::EXECZ => EXEC,
+                _ => 0,
+            };
         }
     }
     set
@@ -104,10 +115,13 @@ fn named_scalars(operands: &[Operand]) -> Scalars {
 #[inline]
 pub(super) fn scalar_reads(inst: &Inst, info: &OpInfo, wave: WaveSize) -> Scalars {
     let implied = |traits, set: Scalars| if info.is(traits) { set } else { 0 };
-    named_scalars(&inst.src)
+    let usual = named_scalars(&inst.src) | implied(Traits::READS_EXEC, mask(Reg::EXEC_LO, wave));
+    if !info.is(Traits::READS_SCC | Traits::READS_VCC) && !reads_m0_unnamed(inst, info) {
+        return usual;
+    }
+    usual
         | implied(Traits::READS_SCC, SCC)
         | implied(Traits::READS_VCC, mask(Reg::VCC_LO, wave))
-        | implied(Traits::READS_EXEC, mask(Reg::EXEC_LO, wave))
         | if reads_m0_unnamed(inst, info) { M0 } else { 0 }
 }
 
@@ -115,7 +129,11 @@ pub(super) fn scalar_reads(inst: &Inst, info: &OpInfo, wave: WaveSize) -> Scalar
 #[inline]
 pub(super) fn scalar_writes(inst: &Inst, info: &OpInfo, wave: WaveSize) -> Scalars {
     let implied = |traits, set: Scalars| if info.is(traits) { set } else { 0 };
-    named_scalars(&inst.dst)
+    let named = named_scalars(&inst.dst);
+    if !info.is(Traits::WRITES_SCC | Traits::WRITES_EXEC | Traits::WRITES_M0) {
+        return named;
+    }
+    named
         | implied(Traits::WRITES_SCC, SCC)
         | implied(Traits::WRITES_EXEC, mask(Reg::EXEC_LO, wave))
         | implied(Traits::WRITES_M0, M0)

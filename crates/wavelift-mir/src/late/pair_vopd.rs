@@ -3,7 +3,7 @@
 //! Needs the short forms that `shrink` chooses. The second of a pair moves up over a few ALU instructions at most, so
 //! the schedule of memory instructions stands. Linear.
 
-use wavelift_isa::{Class, Form, Isa, Modifiers, Op, Operand, Reg, Traits};
+use wavelift_isa::{Class, Form, Isa, Op, Operand, Reg, Traits};
 use wavelift_target::Features;
 
 use super::operands::{Span, indexes_registers, spans, writes_exec};
@@ -45,7 +45,7 @@ fn can_pair(isa: Isa, inst: &Inst) -> bool {
     inst.inst.form == Form::Short
         && isa.has_form(inst.inst.op, Form::DualY)
         && inst.note == Note::None
-        && inst.inst.mods == Modifiers::default()
+        && inst.inst.mods.are_default()
 }
 
 /// The results of a pair must be an even and an odd VGPR.

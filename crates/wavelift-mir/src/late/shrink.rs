@@ -2,7 +2,7 @@
 //!
 //! No result changes, and inline assembly is left as it is. Linear.
 
-use wavelift_isa::{Class, Form, Inst, Isa, Modifiers, Op, Operand};
+use wavelift_isa::{Class, Form, Inst, Isa, Op, Operand};
 
 use crate::phys::{Function, Note};
 
@@ -31,7 +31,7 @@ fn shrink_vector(isa: Isa, inst: &mut Inst) {
             return;
         }
     };
-    if inst.mods != Modifiers::default() {
+    if !inst.mods.are_default() {
         return;
     }
     let [a, b, addend, ..] = inst.src;

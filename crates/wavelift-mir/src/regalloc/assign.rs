@@ -5,7 +5,7 @@
 //! whose results find no room, is left to [`super::shuffle`], which cannot fail unless its constraints are impossible.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use wavelift_isa::{Bank, Class, Isa, Reg};
+use wavelift_isa::{Bank, Class, Isa, Op, Reg};
 
 use super::copies::Copier;
 use super::edges::Boundaries;
@@ -159,6 +159,7 @@ impl Assigner<'_> {
             self.code.origin = inst.origin;
             match inst.opcode {
                 Opcode::Phi => self.anchor(self.code.insts.len()),
+                Opcode::Machine(op) if self.try_usual(inst, op) => {}
                 _ => self.instruction(inst)?,
             }
             self.point += 2;
@@ -179,6 +180,59 @@ impl Assigner<'_> {
         }
     }
 
+    /// Does just what [`Self::instruction`] would, if `inst` has one result, no ties or restrictions, and finds room.
+    /// Otherwise it only frees the dying sources, which is safe to do twice, and returns false.
+    #[inline]
+    fn try_usual(&mut self, inst: &Inst, op: Op) -> bool {
+        let (function, subtarget) = (self.function, self.isa.subtarget());
+        let rules = self.liveness.rules(function, inst);
+        if inst.defs != 1 || !rules.is_plain() || rules.is_early(0) {
+            return false;
+        }
+        let range = inst.def_range().start..inst.use_range().end;
+        let (operands, dead) = (&function.operands[range.clone()], &self.liveness.dead[range.clone()]);
+        let Some(&result @ Operand::Virtual { reg, .. }) = operands.first() else { return false };
+        for ((&source, &dead), noted) in operands.iter().zip(dead).zip(&mut self.result.places[range.clone()]).skip(1) {
+            let Operand::Virtual { reg, first, dwords } = source else { continue };
+            if dwords == 1 {
+                *noted = self.file.places[Dword::new(reg, first.into())];
+                if dead != 0 {
+                    self.file.used.remove(*noted);
+                }
+            } else {
+                let is_aligned =
+                    |place: &Reg| u32::from(place.0) & (alignment(subtarget, place.bank(), dwords.into()) - 1) == 0;
+                let Some(place) = self.file.run(reg, first, dwords).filter(is_aligned) else { return false };
+                *noted = place;
+                self.file.release(source, dead);
+            }
+        }
+        let bank = function.vregs[reg].bank;
+        let Some(index) = self.pick(result, !self.file.used[bank]) else { return false };
+        self.result.places[range.start] = reg_in(bank, index);
+        let start = self.code.insts.len();
+        self.machine(inst, op);
+        self.anchor(start);
+        self.settle_result(result, reg_in(bank, index), dead[0]);
+        if !matches!(self.isa.info(op).class, Class::Valu | Class::Salu) {
+            self.cast_shadow(inst);
+        }
+        true
+    }
+
+    /// Puts a result in the file, but for its `dead` dwords.
+    #[inline(always)]
+    fn settle_result(&mut self, result: Operand, place: Reg, dead: u32) {
+        if let Operand::Virtual { reg, first, .. } = result {
+            self.file.define(result, place);
+            self.file.release(result, dead);
+            if let (true, Some(base)) = (self.usable.contains(place), place.index().checked_sub(first.into())) {
+                self.plan.adopt(reg, base.into());
+            }
+        }
+    }
+
+    #[inline(never)]
     fn instruction(&mut self, inst: &Inst) -> Result<(), Error> {
         let (function, dead) = (self.function, &self.liveness.dead);
         let rules = self.liveness.rules(function, inst);
@@ -199,15 +253,7 @@ impl Assigner<'_> {
         self.emit(inst)?;
         self.anchor(start);
         for position in inst.def_range() {
-            let result = function.operands[position];
-            if let Operand::Virtual { reg, first, .. } = result {
-                let place = self.result.places[position];
-                self.file.define(result, place);
-                self.file.release(result, dead[position]);
-                if let (true, Some(base)) = (self.usable.contains(place), place.index().checked_sub(first.into())) {
-                    self.plan.adopt(reg, base.into());
-                }
-            }
+            self.settle_result(function.operands[position], self.result.places[position], dead[position]);
         }
         match inst.opcode {
             Opcode::Machine(op) if !matches!(self.isa.info(op).class, Class::Valu | Class::Salu) => {
@@ -329,11 +375,11 @@ impl Assigner<'_> {
     }
 
     /// A place among the `open` registers for a result: its home, or any if it has none.
-    #[inline]
+    #[inline(always)]
     fn pick(&self, result: Operand, open: RegSet) -> Option<u32> {
         let Operand::Virtual { reg, first, dwords } = result else { return None };
         match self.plan.home(reg) {
-            Some(_) => self.home_in(reg, first.into(), dwords.into(), open),
+            Some(home) => self.habitable_among(reg, home + u32::from(first), dwords.into(), open),
             None => self.room_in(reg, first.into(), dwords.into(), open),
         }
     }
@@ -341,13 +387,22 @@ impl Assigner<'_> {
     /// The home of some dwords of a register, if it is among the `open` registers.
     #[inline]
     pub(super) fn home_in(&self, reg: VReg, first: u32, dwords: u32, open: RegSet) -> Option<u32> {
-        let place = self.plan.home(reg)? + first;
+        self.habitable_among(reg, self.plan.home(reg)? + first, dwords, open)
+    }
+
+    #[inline(always)]
+    fn habitable_among(&self, reg: VReg, place: u32, dwords: u32, open: RegSet) -> Option<u32> {
         (open & self.habitable(self.function.vregs[reg].bank)).contains_run(place, dwords).then_some(place)
     }
 
     /// The best place among the `open` registers for some dwords of a register that are not going home.
-    #[inline]
     pub(super) fn room_in(&self, reg: VReg, first: u32, dwords: u32, open: RegSet) -> Option<u32> {
+        // With the size known, most of the work on sets falls away.
+        if dwords == 1 { self.find_room(reg, 0, 1, open) } else { self.find_room(reg, first, dwords, open) }
+    }
+
+    #[inline(always)]
+    fn find_room(&self, reg: VReg, first: u32, dwords: u32, open: RegSet) -> Option<u32> {
         let bank = self.function.vregs[reg].bank;
         let aligned = RegSet::aligned(self.result_alignment(reg, first, dwords), 0);
         let places = (open & self.usable[bank]).starts(dwords) & aligned;

@@ -19,9 +19,8 @@ pub fn coalesce(function: &mut Function) {
     let subtarget = function.context.subtarget;
     let mut successors: DwordMap<Option<Dword>> = DwordMap::new(function, None);
     let mut has_successor = vec![false; function.vregs.len()];
-    let forward = |operand: &mut Operand, successors: &DwordMap<Option<Dword>>, has_successor: &[bool]| {
+    let forward = |operand: &mut Operand, successors: &DwordMap<Option<Dword>>| {
         if let Operand::Virtual { reg, first, dwords } = *operand
-            && has_successor[reg.index()]
             && let Some(to) = successors[Dword::new(reg, first.into())]
             && to.index() % alignment(subtarget, function.vregs[reg].bank, dwords.into()) == 0
             && (1..u32::from(dwords)).all(|index| {
@@ -32,10 +31,17 @@ pub fn coalesce(function: &mut Function) {
             *operand = Operand::Virtual { reg: to.reg(), first: to.index() as u8, dwords };
         }
     };
+    let forward_all = |sources: &mut [Operand], successors: &DwordMap<Option<Dword>>, has_successor: &[bool]| {
+        for source in sources {
+            if source.vreg().is_some_and(|reg| has_successor[reg.index()]) {
+                forward(source, successors);
+            }
+        }
+    };
     let mut operands = std::mem::take(&mut function.operands);
     for (block, data) in function.blocks.iter() {
         for inst in data.insts.iter().filter(|inst| inst.opcode != Opcode::Phi) {
-            operands[inst.use_range()].iter_mut().for_each(|source| forward(source, &successors, &has_successor));
+            forward_all(&mut operands[inst.use_range()], &successors, &has_successor);
             let (Opcode::Collect, &[Operand::Virtual { reg, .. }]) = (inst.opcode, &operands[inst.def_range()]) else {
                 continue;
             };
@@ -55,7 +61,7 @@ pub fn coalesce(function: &mut Function) {
     }
     for phi in function.blocks.values().flat_map(|data| data.insts.iter().take_while(|inst| inst.opcode == Opcode::Phi))
     {
-        operands[phi.use_range()].iter_mut().for_each(|source| forward(source, &successors, &has_successor));
+        forward_all(&mut operands[phi.use_range()], &successors, &has_successor);
     }
     function.operands = operands;
 }

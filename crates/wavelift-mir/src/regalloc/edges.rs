@@ -58,7 +58,7 @@ impl Boundaries {
 
     fn add(&mut self, places: impl Iterator<Item = (Dword, Reg)>) -> Snapshot {
         let start = self.places.len() as u32;
-        self.places.extend(places);
+        places.for_each(|place| self.places.push(place));
         start..self.places.len() as u32
     }
 }
@@ -135,7 +135,7 @@ impl Assigner<'_> {
                     arrivals.push(Arrival { reg: live.reg, first, dwords, from, origin: Origin::NONE });
                 }
             } else {
-                Dword::all(live.reg, live.mask).for_each(|dword| self.file.put(dword, self.file.places[dword]));
+                Dword::all(live.reg, live.mask).for_each(|dword| self.file.used.insert(self.file.places[dword]));
             }
         }
         let until = loop_end.map_or(0, |last| self.plan.block_starts[last.index() + 1]);
@@ -165,6 +165,9 @@ impl Assigner<'_> {
     /// Places values at the start of a block: at home, else where they were, else anywhere. If the block heads a loop
     /// that lasts up to the point `until`, registers that the plan claims in it are given up where others are free.
     fn settle(&mut self, arrivals: &[Arrival], until: u32) -> Result<(), Error> {
+        if arrivals.is_empty() {
+            return Ok(());
+        }
         let claimed = self.plan.timelines.each_ref().map(|timeline| timeline.claimed(self.point, until));
         let mut waiting: Vec<&Arrival> = arrivals.iter().collect();
         for round in 0..5 {
@@ -222,11 +225,14 @@ impl Assigner<'_> {
             self.prepare_latch(block, graph);
             let unchanged = self.result.boundaries.current[graph as usize].clone().filter(|_| data.insts.is_empty());
             let snapshot = unchanged.unwrap_or_else(|| {
-                let regs = graph
-                    .banks()
-                    .iter()
-                    .flat_map(|&bank| self.file.used[bank].iter().map(move |index| reg_in(bank, index)));
-                self.result.boundaries.add(regs.map(|reg| (self.file.holder(reg), reg)))
+                let places = &mut self.result.boundaries.places;
+                let start = places.len() as u32;
+                for &bank in graph.banks() {
+                    for reg in self.file.used[bank].iter().map(|index| reg_in(bank, index)) {
+                        places.push((self.file.holder(reg), reg));
+                    }
+                }
+                start..places.len() as u32
             });
             self.result.boundaries.blocks[block.index()][graph as usize].live_out = snapshot.clone();
             self.result.boundaries.current[graph as usize] = Some(snapshot);

@@ -103,61 +103,60 @@ impl Assigner<'_> {
         }
     }
 
-    #[inline]
-    fn machine(&mut self, inst: &Inst, op: Op) {
+    #[inline(never)]
+    pub(super) fn machine(&mut self, inst: &Inst, op: Op) {
         use wavelift_isa::Operand as Real;
-        let info = self.isa.info(op);
-        let mut real = wavelift_isa::Inst {
-            op,
-            form: form(self.isa, op, info, inst.mods.control, self.function.uses(inst)),
-            dst: [Real::None; 2],
-            src: [Real::None; 5],
-            literal: 0,
-            mods: inst.mods,
+        let (function, info) = (self.function, self.isa.info(op));
+        let (defs, uses) = (function.defs(inst), function.uses(inst));
+        let form = form(self.isa, op, info, inst.mods.control, uses);
+        let phys::Inst { inst: real, note, .. } = self.code.insts.push_mut(phys::Inst {
+            inst: wavelift_isa::Inst {
+                op,
+                form,
+                dst: [Real::None; 2],
+                src: [Real::None; 5],
+                literal: 0,
+                mods: inst.mods,
+            },
+            note: Note::None,
+            access: inst.access,
+            origin: inst.origin,
+        });
+        let mut convert = |operand: Operand, place: Reg, slot: wavelift_isa::Slot| match operand {
+            _ if !slot.exists() => Real::None,
+            Operand::Virtual { dwords, .. } => Real::Reg(place, dwords),
+            Operand::None => Real::None,
+            Operand::Physical(reg, dwords) => Real::Reg(reg, dwords),
+            Operand::Inline(code) => Real::Inline(code),
+            Operand::Literal(value) => {
+                real.literal = value;
+                Real::Literal
+            }
+            Operand::Undef(dwords) if slot.accepts.contains(Accepts::VGPR) => Real::Reg(Reg::vgpr(0), dwords),
+            Operand::Undef(dwords) => Real::Reg(Reg::sgpr(0), dwords),
+            Operand::Slot(slot) => {
+                *note = Note::Slot(slot);
+                Real::None
+            }
         };
-        let mut note = Note::None;
-        let (defs, range) = (usize::from(inst.defs), inst.def_range().start..inst.use_range().end);
-        let operands = self.function.operands[range.clone()].iter().zip(&self.result.places[range]);
-        for (index, (&virtual_operand, &place)) in operands.enumerate() {
-            let (operand, slot) = match index.checked_sub(defs) {
-                None => (real.dst.get_mut(index), info.dst.get(index)),
-                Some(index) => (real.src.get_mut(index), info.src.get(index)),
-            };
-            let Some((operand, slot)) = operand.zip(slot).filter(|(_, slot)| slot.exists()) else { continue };
-            *operand = match virtual_operand {
-                Operand::Virtual { dwords, .. } => Real::Reg(place, dwords),
-                Operand::None => Real::None,
-                Operand::Physical(reg, dwords) => Real::Reg(reg, dwords),
-                Operand::Inline(code) => Real::Inline(code),
-                Operand::Literal(value) => {
-                    real.literal = value;
-                    Real::Literal
-                }
-                Operand::Undef(dwords) if slot.accepts.contains(Accepts::VGPR) => Real::Reg(Reg::vgpr(0), dwords),
-                Operand::Undef(dwords) => Real::Reg(Reg::sgpr(0), dwords),
-                Operand::Slot(slot) => {
-                    note = Note::Slot(slot);
-                    Real::None
-                }
-            };
+        let (def_places, use_places) = (&self.result.places[inst.def_range()], &self.result.places[inst.use_range()]);
+        for index in 0..defs.len().min(real.dst.len()) {
+            real.dst[index] = convert(defs[index], def_places[index], info.dst[index]);
+        }
+        for index in 0..uses.len().min(real.src.len()) {
+            real.src[index] = convert(uses[index], use_places[index], info.src[index]);
         }
         if let Some(tied) = info.tied.map(usize::from).filter(|_| !info.is(Traits::SWAP) && real.dst[0] != Real::None)
-            && self.function.defs(inst)[0].vreg().is_some()
+            && defs[0].vreg().is_some()
         {
             real.src[tied] = real.dst[0];
         }
-        if real.form == wavelift_isa::Form::Short {
-            self.imply_vcc(inst, &mut real);
-        }
-        self.code.insts.push(phys::Inst { inst: real, note, access: inst.access, origin: inst.origin });
-    }
-
-    /// Names VCC for the masks that were copied there from elsewhere.
-    fn imply_vcc(&self, inst: &Inst, real: &mut wavelift_isa::Inst) {
-        let rules = self.liveness.rules(self.function, inst);
-        let vcc = wavelift_isa::Operand::Reg(Reg::VCC_LO, self.isa.subtarget().wave.mask_dwords());
-        for index in (0..self.isa.info(real.op).src_count()).filter(|&index| rules.fixed_use(index).is_some()) {
-            real.src[index] = vcc;
+        if form == wavelift_isa::Form::Short {
+            // The masks that were copied to VCC from elsewhere.
+            let rules = self.liveness.rules(function, inst);
+            for index in (0..info.src_count()).filter(|&index| rules.fixed_use(index).is_some()) {
+                real.src[index] = Real::Reg(Reg::VCC_LO, self.isa.subtarget().wave.mask_dwords());
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavelift_isa::Bank;
 
 use crate::Block;
-use crate::virt::{BlockData, Function, Inst, Opcode, Operand};
+use crate::virt::{BlockData, Exit, Function, Inst, Opcode, Operand};
 
 /// One of the two graphs over a function's blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,8 +47,16 @@ impl Graph {
     #[inline]
     pub(super) fn succs(self, block: &BlockData) -> SmallVec<[Block; 2]> {
         match self {
-            Self::Wave => block.exit.successors().collect(),
-            Self::Lane => SmallVec::from_slice(&block.lane_succs),
+            Self::Wave => match block.exit {
+                Exit::Leave => SmallVec::new(),
+                Exit::Jump(target) => SmallVec::from_buf_and_len([target; 2], 1),
+                Exit::Branch(_, taken, other) => SmallVec::from_buf([taken, other]),
+            },
+            Self::Lane => match *block.lane_succs {
+                [only] => SmallVec::from_buf_and_len([only; 2], 1),
+                [first, second] => SmallVec::from_buf([first, second]),
+                _ => block.lane_succs.clone(),
+            },
         }
     }
 

@@ -9,26 +9,10 @@ use cranelift_entity::EntityRef;
 use wavelift_isa::Isa;
 
 use super::graph::{Graph, loop_end, pred_indices};
+use super::live_set::{Live, Set, Sets, WorkingSet};
 use super::rules::{Counts, MachineRules, Rules, part};
 use crate::Block;
-use crate::virt::{Function, Inst, Opcode, Operand, VReg};
-
-/// The live dwords of one virtual register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Live {
-    /// The register.
-    pub reg: VReg,
-    /// Bit `n` is set if its dword `n` is live.
-    pub mask: u32,
-}
-
-/// A live set, as a range of [`Liveness::members`]. Blocks that change nothing share their neighbour's.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Set {
-    start: u32,
-    end: u32,
-    counts: [u32; 2],
-}
+use crate::virt::{Function, Inst, Opcode, Operand};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct BlockLiveness {
@@ -50,11 +34,12 @@ pub(super) struct Site {
 
 /// The live sets and register pressure of a function.
 pub struct Liveness {
-    members: Vec<Live>,
+    sets: Sets,
     pub(super) blocks: Vec<BlockLiveness>,
     /// For each operand, the dwords of it that are not live after its instruction, as a mask over the whole register.
+    /// Empty if demand is not measured.
     pub(super) dead: Vec<u32>,
-    /// The rules of each real instruction, at the position of its first operand. Empty if demand is not measured.
+    /// Likewise, the rules of each real instruction, at the position of its first operand.
     rules: Vec<MachineRules>,
     pub(super) sites: Vec<Site>,
     pub(super) pred_indices: Vec<[u32; 2]>,
@@ -74,11 +59,13 @@ impl Liveness {
     }
 
     fn analyze(function: &Function, with_demand: bool) -> Self {
+        // One more, so that the tables are not empty even if the function has no operand.
+        let noted_operands = if with_demand { function.operands.len() + 1 } else { 0 };
         let result = Self {
-            members: Vec::new(),
+            sets: Sets::default(),
             blocks: vec![BlockLiveness::default(); function.blocks.len()],
-            dead: vec![0; function.operands.len()],
-            rules: vec![MachineRules::default(); if with_demand { function.operands.len() } else { 0 }],
+            dead: vec![0; noted_operands],
+            rules: vec![MachineRules::default(); noted_operands],
             sites: Vec::new(),
             pred_indices: pred_indices(function),
             reads_stack_pointer: false,
@@ -87,9 +74,7 @@ impl Liveness {
             function,
             isa: Isa::new(function.context.subtarget),
             result,
-            masks: vec![0; function.vregs.len()],
-            touched: Default::default(),
-            counts: Counts::default(),
+            live: WorkingSet::new(function),
             redefined: Vec::new(),
         };
         scan.all_blocks();
@@ -132,7 +117,7 @@ impl Liveness {
     }
 
     pub(super) fn members(&self, set: Set) -> &[Live] {
-        &self.members[set.start as usize..set.end as usize]
+        self.sets.members(set)
     }
 }
 
@@ -146,12 +131,6 @@ fn sum(a: Counts, b: Counts) -> Counts {
     [a[0] + b[0], a[1] + b[1], a[2] + b[2]]
 }
 
-/// Most masks are of one dword, and the baseline of x86-64 cannot count bits in one instruction.
-#[inline]
-fn ones(mask: u32) -> u32 {
-    if mask <= 1 { mask } else { mask.count_ones() }
-}
-
 /// Whether a source of several dwords names the same register as another, and so may overlap it.
 #[inline]
 fn has_shared_tuple(sources: &[Operand]) -> bool {
@@ -159,14 +138,19 @@ fn has_shared_tuple(sources: &[Operand]) -> bool {
     wide.any(|wide| sources.iter().filter(|source| source.vreg() == wide.vreg()).count() > 1)
 }
 
+/// What a scan of a block works out besides its live sets.
+mod find {
+    pub const SETS: u8 = 0;
+    pub const PRESSURE: u8 = 1;
+    /// Pressure, demand, rules and dead operands.
+    pub const ALL: u8 = 2;
+}
+
 struct Scan<'a> {
     function: &'a Function,
     isa: Isa,
     result: Liveness,
-    /// The set under construction: the live dwords of each register, and the registers that may have any.
-    masks: Vec<u32>,
-    touched: [Vec<VReg>; 2],
-    counts: Counts,
+    live: WorkingSet,
     /// Whether each register has several definitions. Empty until a loop needs it.
     redefined: Vec<bool>,
 }
@@ -189,15 +173,15 @@ impl Scan<'_> {
         }
         let mut done = function.blocks.len() as u32;
         for (range, last) in nests.into_iter().rev() {
-            self.blocks(last.0 + 1..done, true);
+            self.measure(last.0 + 1..done);
             done = headers[range.start].0.0;
             self.nest(&headers[range], done..last.0 + 1);
         }
-        self.blocks(0..done, true);
+        self.measure(0..done);
     }
 
     fn nest(&mut self, headers: &[(Block, Block)], blocks: std::ops::Range<u32>) {
-        self.blocks(blocks.clone(), false);
+        blocks.clone().rev().for_each(|block| self.block::<{ find::SETS }>(Block(block)));
         let mut enclosing: Vec<(Block, Block)> = Vec::new();
         for &(header, last) in headers {
             while enclosing.pop_if(|(_, end)| *end < header).is_some() {}
@@ -216,7 +200,7 @@ impl Scan<'_> {
         loop {
             let before = size(&self.result);
             self.result.sites.truncate(sites);
-            self.blocks(blocks.clone(), true);
+            self.measure(blocks.clone());
             if size(&self.result) == before {
                 break;
             }
@@ -227,151 +211,134 @@ impl Scan<'_> {
     fn inherit(&mut self, header: Block, outer: Block, graph: Graph) {
         let is_header = |block| graph.preds(&self.function.blocks[block]).last().is_some_and(|&latch| latch >= block);
         if is_header(header) && is_header(outer) {
-            self.add_set(self.result.blocks[header.index()].live_in[graph as usize]);
-            let set = self.result.blocks[outer.index()].live_in[graph as usize];
-            for index in set.start..set.end {
-                let Live { reg, mask } = self.result.members[index as usize];
+            let [inner, outer] = [header, outer].map(|block| self.result.blocks[block.index()].live_in[graph as usize]);
+            self.live.load(graph, inner, &self.result.sets);
+            for &Live { reg, mask } in self.result.members(outer) {
                 if !self.redefined[reg.index()] {
-                    self.add(reg, mask);
+                    self.live.add(reg, mask);
                 }
             }
-            self.result.blocks[header.index()].live_in[graph as usize] = self.take(graph);
+            self.result.blocks[header.index()].live_in[graph as usize] = self.live.store(graph, &mut self.result.sets);
         }
     }
 
-    fn blocks(&mut self, blocks: std::ops::Range<u32>, measure: bool) {
-        blocks.rev().for_each(|block| self.block(Block(block), measure));
-    }
-
-    #[inline]
-    fn add(&mut self, reg: VReg, mask: u32) {
-        let live = &mut self.masks[reg.index()];
-        if mask & !*live != 0 {
-            let bank = self.function.vregs[reg].bank;
-            if *live == 0 {
-                self.touched[Graph::of(bank) as usize].push(reg);
-            }
-            self.counts[bank as usize] += ones(mask & !*live);
-            *live |= mask;
+    /// Scans blocks for all that is asked for.
+    fn measure(&mut self, blocks: std::ops::Range<u32>) {
+        if self.result.rules.is_empty() {
+            blocks.rev().for_each(|block| self.block::<{ find::PRESSURE }>(Block(block)));
+        } else {
+            blocks.rev().for_each(|block| self.block::<{ find::ALL }>(Block(block)));
         }
     }
 
-    fn add_set(&mut self, set: Set) {
-        for index in set.start..set.end {
-            let Live { reg, mask } = self.result.members[index as usize];
-            self.add(reg, mask);
-        }
-    }
-
-    /// Stores one graph's part of the set under construction, and empties it.
-    fn take(&mut self, graph: Graph) -> Set {
-        let start = self.result.members.len() as u32;
-        for reg in self.touched[graph as usize].drain(..) {
-            let mask = std::mem::take(&mut self.masks[reg.index()]);
-            if mask != 0 {
-                self.result.members.push(Live { reg, mask });
-            }
-        }
-        let counts = match graph {
-            Graph::Wave => [std::mem::take(&mut self.counts[0]), 0],
-            Graph::Lane => [1, 2].map(|bank| std::mem::take(&mut self.counts[bank])),
-        };
-        Set { start, end: self.result.members.len() as u32, counts }
-    }
-
+    #[inline(never)]
     fn live_out(&mut self, block: Block, graph: Graph) -> Set {
         let function = self.function;
         let succs = graph.succs(&function.blocks[block]);
         let live_in = |scan: &Self, succ: Block| scan.result.blocks[succ.index()].live_in[graph as usize];
         let Some(&first) = succs.first() else { return Set::default() };
-        if succs
-            .iter()
-            .all(|&succ| live_in(self, succ) == live_in(self, first) && graph.phis(function, succ).next().is_none())
-        {
-            return live_in(self, first);
+        let base = live_in(self, first);
+        if succs.iter().all(|&succ| live_in(self, succ) == base && graph.phis(function, succ).next().is_none()) {
+            return base;
         }
+        self.live.load(graph, base, &self.result.sets);
         let index = self.result.pred_indices[block.index()][graph as usize] as usize;
-        for succ in succs {
-            self.add_set(live_in(self, succ));
+        for &succ in &succs {
+            if live_in(self, succ) != base {
+                self.result.members(live_in(self, succ)).iter().for_each(|live| self.live.add(live.reg, live.mask));
+            }
             for (reg, mask) in graph.phis(function, succ).filter_map(|(phi, _)| part(function.uses(phi)[index])) {
-                self.add(reg, mask);
+                self.live.add(reg, mask);
             }
         }
-        self.take(graph)
+        self.live.store(graph, &mut self.result.sets)
     }
 
     /// Ends the lives of an instruction's results, and returns how many dwords they have.
-    #[inline]
-    fn define(&mut self, inst: &Inst) -> Counts {
+    #[inline(always)]
+    fn define<const FIND: u8>(&mut self, inst: &Inst) -> Counts {
         let mut written = Counts::default();
-        for (&def, dead) in self.function.defs(inst).iter().zip(&mut self.result.dead[inst.def_range()]) {
+        for (&def, position) in self.function.defs(inst).iter().zip(inst.def_range()) {
             if let (Some((reg, mask)), Operand::Virtual { dwords, .. }) = (part(def), def) {
-                let (live, bank) = (&mut self.masks[reg.index()], self.function.vregs[reg].bank as usize);
-                *dead = mask & !*live;
-                self.counts[bank] -= u32::from(dwords) - ones(*dead);
-                written[bank] += u32::from(dwords);
-                *live &= !mask;
+                let (bank, dead) = self.live.remove(reg, mask);
+                written[bank as usize] += u32::from(dwords);
+                if FIND == find::ALL {
+                    self.result.dead[position] = dead;
+                }
             }
         }
         written
     }
 
-    /// Makes an instruction's sources live, and returns whether any has several dwords.
-    #[inline]
-    fn read(&mut self, inst: &Inst) -> bool {
-        let (sources, mut has_tuple) = (self.function.uses(inst), false);
-        let mut dying = 0;
-        for (&source, dead) in sources.iter().zip(&mut self.result.dead[inst.use_range()]) {
+    /// Makes an instruction's sources live, notes which die there, and returns whether any has several dwords.
+    #[inline(always)]
+    fn read_and_note(&mut self, inst: &Inst) -> bool {
+        let (sources, dead) = (self.function.uses(inst), &mut self.result.dead[inst.use_range()]);
+        let mut has_tuple = false;
+        for (&source, dead) in sources.iter().zip(&mut *dead) {
             if let Some((reg, mask)) = part(source) {
-                *dead = mask & !self.masks[reg.index()];
-                has_tuple |= !mask.is_power_of_two();
-                dying |= *dead;
+                *dead = mask & !self.live.mask(reg);
+                has_tuple |= mask & mask.wrapping_sub(1) != 0;
             }
         }
-        if dying != 0 {
-            sources.iter().filter_map(|&source| part(source)).for_each(|(reg, mask)| self.add(reg, mask));
+        for (&source, &dead) in sources.iter().zip(&*dead) {
+            if let (Operand::Virtual { reg, .. }, 1..) = (source, dead) {
+                self.live.add(reg, dead);
+            }
         }
         has_tuple
     }
 
-    fn block(&mut self, block: Block, measure: bool) {
+    /// Notes the rules of an instruction whose sources have just become live, and returns its demand.
+    #[inline(always)]
+    fn note_rules(&mut self, inst: &Inst, has_tuple: bool, [surviving, written]: [Counts; 2]) -> Counts {
+        let function = self.function;
+        let rules = Rules::new(function, self.isa, inst, &self.result.dead);
+        if inst.defs != 0 || inst.uses != 0 {
+            self.result.rules[inst.operands as usize] = rules.machine;
+        }
+        if rules.is_plain() && !(has_tuple && has_shared_tuple(function.uses(inst))) {
+            return sum(self.live.counts, written);
+        }
+        self.result.reads_stack_pointer |= matches!(inst.opcode, Opcode::ReadStackPointer | Opcode::WriteStackPointer);
+        sum(surviving, rules.demand(function, inst, &self.result.dead))
+    }
+
+    fn block<const FIND: u8>(&mut self, block: Block) {
         let function = self.function;
         let data = &function.blocks[block];
-        let live_out = [self.live_out(block, Graph::Wave), self.live_out(block, Graph::Lane)];
+        let lanes_out = if data.lanes { self.live_out(block, Graph::Lane) } else { Set::default() };
+        let live_out = [self.live_out(block, Graph::Wave), lanes_out];
         let mut pressure = [live_out[0].counts[0], live_out[1].counts[0], live_out[1].counts[1]];
         let mut demand = pressure;
         let mut live_in = live_out;
         if !data.insts.is_empty() {
-            live_out.into_iter().for_each(|set| self.add_set(set));
+            // A block without lanes has no vector operands, so the set of those can stay for the next block.
+            let graphs = &Graph::BOTH[..1 + usize::from(data.lanes)];
+            graphs.iter().for_each(|&graph| self.live.load(graph, live_out[graph as usize], &self.result.sets));
+            self.live.counts = pressure;
             for (index, inst) in data.insts.iter().enumerate().rev() {
-                let written = self.define(inst);
-                if inst.opcode == Opcode::Phi {
+                let written = self.define::<FIND>(inst);
+                if matches!(inst.opcode, Opcode::Phi) {
                     continue;
                 }
-                let surviving = self.counts;
-                let has_tuple = self.read(inst);
-                if measure {
-                    pressure = max(pressure, max(self.counts, sum(surviving, written)));
-                }
-                if measure && !self.result.rules.is_empty() {
-                    let rules = Rules::new(function, self.isa, inst, &self.result.dead);
-                    if inst.defs != 0 || inst.uses != 0 {
-                        self.result.rules[inst.operands as usize] = rules.machine;
-                    }
-                    let needed = if rules.is_plain() && !(has_tuple && has_shared_tuple(function.uses(inst))) {
-                        sum(self.counts, written)
-                    } else {
-                        sum(surviving, rules.demand(function, inst, &self.result.dead))
-                    };
+                let surviving = self.live.counts;
+                if FIND == find::ALL {
+                    let has_tuple = self.read_and_note(inst);
+                    let needed = self.note_rules(inst, has_tuple, [surviving, written]);
                     demand = max(demand, needed);
-                    if rules.constraints.is_some() {
+                    if inst.opcode.constraints().is_some() {
                         self.result.sites.push(Site { block, index, demand: needed });
                     }
-                    self.result.reads_stack_pointer |=
-                        matches!(inst.opcode, Opcode::ReadStackPointer | Opcode::WriteStackPointer);
+                } else {
+                    let sources = function.uses(inst).iter().filter_map(|&source| part(source));
+                    sources.for_each(|(reg, mask)| self.live.add(reg, mask));
+                }
+                if FIND != find::SETS {
+                    pressure = max(pressure, max(self.live.counts, sum(surviving, written)));
                 }
             }
-            live_in = Graph::BOTH.map(|graph| self.take(graph));
+            graphs.iter().for_each(|&graph| live_in[graph as usize] = self.live.store(graph, &mut self.result.sets));
         }
         self.result.blocks[block.index()] =
             BlockLiveness { live_in, live_out, pressure, demand: max(demand, pressure) };

@@ -14,6 +14,7 @@ mod emit;
 mod file;
 mod graph;
 mod limits;
+mod live_set;
 mod liveness;
 mod plan;
 mod ranges;
@@ -28,7 +29,8 @@ mod webs;
 
 pub use coalesce::coalesce;
 pub use graph::Graph;
-pub use liveness::{Live, Liveness};
+pub use live_set::Live;
+pub use liveness::Liveness;
 pub use spill::park;
 pub use verify::verify;
 

@@ -8,14 +8,14 @@
 use std::cmp::Reverse;
 
 use cranelift_entity::EntityRef;
-use wavelift_isa::{Bank, Format, Isa, Reg, Traits, Type};
+use wavelift_isa::{Bank, Isa, Reg, Type};
 
 use super::limits::Limits;
 use super::liveness::Liveness;
 use super::ranges::Ranges;
 use super::rules::Counts;
 use super::timeline::Timeline;
-use super::webs::{Web, Webs};
+use super::webs::Webs;
 use crate::convention::callee_saved;
 use crate::regset::{BANKS, RegSet, Regs, runs};
 use crate::virt::{Function, Opcode, Operand, VReg};
@@ -47,6 +47,8 @@ struct Wish {
     base: u32,
     /// Zero if it only gives shorter encodings, else more the more often a copy would run.
     weight: u32,
+    /// How long the web lives.
+    length: u32,
 }
 
 impl Plan {
@@ -65,8 +67,7 @@ impl Plan {
         let usable = BANKS.map(|bank| limits.usable(bank, goal[bank as usize]));
 
         let mut wishes = plan.wishes(function, liveness);
-        let length = |web: &Web| web.pieces.last().map_or(0, |last| last.end - web.pieces[0].start);
-        wishes.sort_by_key(|wish| (Reverse(wish.weight), length(&plan.webs.webs[wish.root.index()])));
+        wishes.sort_by_key(|wish| (Reverse(wish.weight), wish.length));
         for wish in wishes {
             if plan.homes[wish.root.index()].is_none() {
                 let bank = function.vregs[wish.root].bank;
@@ -80,42 +81,45 @@ impl Plan {
             }
         }
 
-        for bank in BANKS {
-            plan.place_bank(
-                function,
-                bank,
-                usable[bank as usize],
-                if bank == Bank::Vector { order } else { Order::Widest },
-            );
+        let orders = [Order::Widest, order, Order::Widest];
+        for (bank, roots) in BANKS.into_iter().zip(plan.homeless(function, orders)) {
+            plan.place_bank(&roots, bank, usable[bank as usize], orders[bank as usize]);
         }
         plan
     }
 
-    fn place_bank(&mut self, function: &Function, bank: Bank, usable: RegSet, order: Order) {
-        let mut keyed = Vec::new();
-        for ((root, _), web) in function.vregs.iter().zip(&self.webs.webs).filter(|((_, class), _)| class.bank == bank)
-        {
-            let (Some(first), Some(last)) = (web.pieces.first(), web.pieces.last()) else { continue };
-            let is_hard = web.width > 1 || web.members > 1;
-            if self.homes[root.index()].is_none() && (is_hard || order == Order::Longest) {
-                let length = if order == Order::Longest { last.end - first.start } else { 0 };
-                keyed.push((Reverse((length, web.width)), first.start, root));
+    /// For each bank, the webs that are still to get homes, in its order.
+    fn homeless(&self, function: &Function, orders: [Order; 3]) -> [Vec<VReg>; 3] {
+        let mut keys = [const { Vec::new() }; 3];
+        for ((root, class), web) in function.vregs.iter().zip(&self.webs.webs) {
+            let by_length = orders[class.bank as usize] == Order::Longest;
+            if (web.width > 1 || web.members > 1 || by_length)
+                && let (Some(first), None) = (web.pieces.first(), self.homes[root.index()])
+            {
+                // One number sorts much quicker than its parts.
+                let parts = [if by_length { !web.length() } else { 0 }, (!web.width).into(), first.start, root.0];
+                keys[class.bank as usize].push(parts.into_iter().fold(0, |key, part| key << 32 | u128::from(part)));
             }
         }
-        keyed.sort_unstable();
-        let roots: Vec<VReg> = keyed.into_iter().map(|(_, _, root)| root).collect();
+        keys.map(|mut keys| {
+            keys.sort_unstable();
+            keys.iter().map(|&key| VReg(key as u32)).collect()
+        })
+    }
+
+    fn place_bank(&mut self, roots: &[VReg], bank: Bank, usable: RegSet, order: Order) {
         if order == Order::Widest {
-            self.place_all(&roots, bank, usable);
+            self.place_all(roots, bank, usable);
             return;
         }
         // What finds no room goes first in a second round.
         let empty = self.timelines[bank as usize].clone();
-        let failed = self.place_all(&roots, bank, usable);
+        let failed = self.place_all(roots, bank, usable);
         if !failed.is_empty() {
             self.timelines[bank as usize] = empty;
             roots.iter().for_each(|root| self.homes[root.index()] = None);
             self.place_all(&failed, bank, usable);
-            self.place_all(&roots, bank, usable);
+            self.place_all(roots, bank, usable);
         }
     }
 
@@ -182,23 +186,27 @@ impl Plan {
             {
                 let (root, offset) = self.webs.find(reg);
                 if let Some(base) = u32::from(place.index()).checked_sub(offset + u32::from(first)) {
-                    wishes.push(Wish { root, base, weight });
+                    wishes.push(Wish { root, base, weight, length: self.webs.webs[root.index()].length() });
                 }
             }
         };
         for data in function.blocks.values() {
             for inst in &data.insts {
-                let (defs, uses) = (function.defs(inst), function.uses(inst));
                 let rules = liveness.rules(function, inst);
+                if !rules.restricts() && !rules.machine.prefers_vcc {
+                    continue;
+                }
+                let (defs, uses) = (function.defs(inst), function.uses(inst));
                 if rules.restricts() {
                     let weight = 1 + u32::from(data.loop_depth);
                     defs.iter().enumerate().for_each(|(index, &def)| wish(def, rules.fixed_def(index), weight));
                     uses.iter().enumerate().for_each(|(index, &source)| wish(source, rules.fixed_use(index), weight));
                 } else if let Opcode::Machine(op) = inst.opcode {
                     let info = isa.info(op);
-                    if matches!(info.format, Format::Vopc | Format::Vop2) && !info.is(Traits::WRITES_EXEC) {
-                        let operands = info.dst.iter().zip(defs).chain(info.src.iter().zip(uses).skip(2));
-                        for (_, &mask) in operands.filter(|(slot, _)| slot.ty == Type::Mask) {
+                    for (slot, mask) in
+                        [(info.dst[0], defs.first()), (info.dst[1], defs.get(1)), (info.src[2], uses.get(2))]
+                    {
+                        if let (Type::Mask, Some(&mask)) = (slot.ty, mask) {
                             wish(mask, Some(Reg::VCC_LO), 0);
                         }
                     }

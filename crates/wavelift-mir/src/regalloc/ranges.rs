@@ -7,9 +7,10 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::graph::Graph;
-use super::liveness::{Liveness, Set};
+use super::live_set::Set;
+use super::liveness::Liveness;
 use super::rules::part;
-use crate::virt::{Function, Opcode, VReg};
+use crate::virt::{Function, Inst, Opcode, Operand, VReg};
 
 /// The points from `start` up to `end`, at all of which the dwords of `mask` are live.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,17 +30,16 @@ pub(super) struct Ranges {
     pub(super) block_starts: Vec<u32>,
 }
 
-/// A piece that has not ended yet has this end.
-const OPEN: u32 = u32::MAX;
-
 impl Ranges {
     pub(super) fn new(function: &Function, liveness: &Liveness) -> Self {
-        let mut ranges = Self { pieces: vec![Pieces::new(); function.vregs.len()], block_starts: Vec::new() };
-        let mut wanted = vec![0; function.vregs.len()];
+        let count = function.vregs.len();
+        let mut tracer = Tracer { pieces: vec![Pieces::new(); count], open: vec![Open::default(); count] };
+        let mut block_starts = Vec::with_capacity(function.blocks.len() + 1);
+        let mut wanted = vec![0; count];
         let mut open = [Set::default(); 2];
         let mut point = 0;
         for (block, data) in function.blocks.iter() {
-            ranges.block_starts.push(point);
+            block_starts.push(point);
             if data.insts.is_empty() {
                 continue;
             }
@@ -50,62 +50,81 @@ impl Ranges {
                 if before != now {
                     liveness.members(now).iter().for_each(|live| wanted[live.reg.index()] = live.mask);
                     for live in liveness.members(before).iter().filter(|live| wanted[live.reg.index()] == 0) {
-                        ranges.change(live.reg, point, |_| 0);
+                        tracer.change(live.reg, point, |_| 0);
                     }
                     for live in liveness.members(now) {
-                        ranges.change(live.reg, point, |_| std::mem::take(&mut wanted[live.reg.index()]));
+                        tracer.change(live.reg, point, |_| std::mem::take(&mut wanted[live.reg.index()]));
                     }
                 }
             }
             let start = point;
             for inst in &data.insts {
-                let parts = |range: std::ops::Range<usize>| {
-                    let operands = function.operands[range.clone()].iter().zip(&liveness.dead[range]).enumerate();
-                    operands.filter_map(|(index, (&operand, &dead))| part(operand).map(|part| (index, part, dead)))
-                };
-                if inst.opcode == Opcode::Phi {
-                    parts(inst.def_range())
-                        .for_each(|(_, (reg, mask), dead)| ranges.change(reg, start, |_| mask & !dead));
-                } else {
-                    for (_, (reg, _), dead) in parts(inst.use_range()).filter(|&(_, _, dead)| dead != 0) {
-                        ranges.change(reg, point + 1, |live| live & !dead);
-                    }
-                    let rules = liveness.rules(function, inst);
-                    for (index, (reg, mask), dead) in parts(inst.def_range()) {
-                        let early = rules.is_early(index) && rules.tied_use(index).is_none();
-                        ranges.change(reg, point + u32::from(!early), |live| live | mask);
-                        if dead != 0 {
-                            ranges.change(reg, point + 2, |live| live & !dead);
-                        }
-                    }
-                }
+                tracer.instruction(function, liveness, inst, start, point);
                 point += 2;
             }
         }
         for live in open.into_iter().flat_map(|set| liveness.members(set)) {
-            ranges.change(live.reg, point, |_| 0);
+            tracer.change(live.reg, point, |_| 0);
         }
-        ranges.block_starts.push(point);
-        ranges
+        block_starts.push(point);
+        Self { pieces: tracer.pieces, block_starts }
+    }
+}
+
+/// The piece of a register that has not ended yet, if its mask is not zero.
+#[derive(Clone, Copy, Default)]
+struct Open {
+    start: u32,
+    mask: u32,
+}
+
+struct Tracer {
+    pieces: Vec<Pieces>,
+    open: Vec<Open>,
+}
+
+impl Tracer {
+    /// Follows the instruction at `point` of the block that starts at `start`.
+    #[inline(always)]
+    fn instruction(&mut self, function: &Function, liveness: &Liveness, inst: &Inst, start: u32, point: u32) {
+        let is_phi = matches!(inst.opcode, Opcode::Phi);
+        if !is_phi {
+            for (&source, &dead) in function.uses(inst).iter().zip(&liveness.dead[inst.use_range()]) {
+                if let (Operand::Virtual { reg, .. }, 1..) = (source, dead) {
+                    self.change(reg, point + 1, |live| live & !dead);
+                }
+            }
+        }
+        let rules = liveness.rules(function, inst);
+        for (index, (&def, &dead)) in function.defs(inst).iter().zip(&liveness.dead[inst.def_range()]).enumerate() {
+            let Some((reg, mask)) = part(def) else { continue };
+            if is_phi {
+                self.change(reg, start, |_| mask & !dead);
+                continue;
+            }
+            let early = rules.is_early(index) && rules.tied_use(index).is_none();
+            self.change(reg, point + u32::from(!early), |live| live | mask);
+            if dead != 0 {
+                self.change(reg, point + 2, |live| live & !dead);
+            }
+        }
     }
 
     /// Changes the live dwords of a register from `point` on.
-    #[inline]
+    #[inline(always)]
     fn change(&mut self, reg: VReg, point: u32, update: impl FnOnce(u32) -> u32) {
-        let pieces = &mut self.pieces[reg.index()];
-        let open = pieces.last_mut().filter(|piece| piece.end == OPEN);
-        let old = open.as_ref().map_or(0, |piece| piece.mask);
-        let mask = update(old);
-        if mask == old {
-            return;
+        let open = &mut self.open[reg.index()];
+        let (old, mask) = (*open, update(open.mask));
+        if mask != old.mask {
+            *open = Open { start: point, mask };
+            if old.mask != 0 && old.start < point {
+                self.close(reg, Piece { start: old.start, end: point, mask: old.mask });
+            }
         }
-        match open {
-            Some(piece) if piece.start < point => piece.end = point,
-            Some(_) => pieces.truncate(pieces.len() - 1),
-            None => {}
-        }
-        if mask != 0 {
-            pieces.push(Piece { start: point, end: OPEN, mask });
-        }
+    }
+
+    #[inline(never)]
+    fn close(&mut self, reg: VReg, piece: Piece) {
+        self.pieces[reg.index()].push(piece);
     }
 }

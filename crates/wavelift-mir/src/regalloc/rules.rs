@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU8;
 
-use wavelift_isa::{Bank, Class, Control, Form, Isa, Op, OpInfo, Reg, Traits, Type};
+use wavelift_isa::{Bank, Class, Control, Form, Format, Isa, Op, OpInfo, Reg, Traits, Type};
 use wavelift_target::{Features, Subtarget};
 
 use crate::context::{Constraint, Constraints};
@@ -82,6 +82,10 @@ pub(super) struct MachineRules {
     low_uses: u8,
     /// The first source must not be the last of a group of eight VGPRs.
     shift_amount: bool,
+    /// One of the above limits an operand to certain registers.
+    restricts: bool,
+    /// It has a shorter form if its lane masks are in VCC.
+    pub(super) prefers_vcc: bool,
 }
 
 fn tie(source: u8) -> Option<NonZeroU8> {
@@ -89,7 +93,7 @@ fn tie(source: u8) -> Option<NonZeroU8> {
 }
 
 impl MachineRules {
-    #[inline]
+    #[inline(always)]
     fn new(function: &Function, isa: Isa, inst: &Inst, op: Op, dead: &[u32]) -> Self {
         let (info, subtarget) = (isa.info(op), isa.subtarget());
         let (defs, uses) = (function.defs(inst), function.uses(inst));
@@ -103,14 +107,19 @@ impl MachineRules {
             rules.early = replays || info.is(Traits::EARLY_CLOBBER);
         }
         let unusual = Traits::SWAP | Traits::READS_VCC | Traits::SHORT_ONLY | Traits::MFMA | Traits::WMMA;
-        if info.is(unusual) || inst.mods.control != Control::None || matches!(uses.first(), Some(Operand::Literal(_))) {
+        if info.is(unusual) || !inst.mods.control.is_none() || matches!(uses.first(), Some(Operand::Literal(_))) {
             rules.add_unusual(function, isa, inst, op, dead);
         }
         rules.shift_amount = matches!(op, Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64)
             && subtarget.has(Features::SHIFT64_HIGH_REG_BUG);
+        rules.restricts = rules.shift_amount || rules.vcc_defs | rules.vcc_uses | rules.low_defs | rules.low_uses != 0;
+        rules.prefers_vcc = [info.dst[0], info.dst[1], info.src[2]].iter().any(|slot| slot.ty == Type::Mask)
+            && matches!(info.format, Format::Vopc | Format::Vop2)
+            && !info.is(Traits::WRITES_EXEC);
         rules
     }
 
+    #[inline(never)]
     fn add_unusual(&mut self, function: &Function, isa: Isa, inst: &Inst, op: Op, dead: &[u32]) {
         let info = isa.info(op);
         let (defs, uses) = (function.defs(inst), function.uses(inst));
@@ -156,7 +165,7 @@ impl MachineRules {
 
 impl<'a> Rules<'a> {
     /// The rules of `inst`. `dead` has, for each of the function's operands, the dwords that are not live afterwards.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(function: &'a Function, isa: Isa, inst: &Inst, dead: &[u32]) -> Self {
         let Opcode::Machine(op) = inst.opcode else { return Self::with(function, inst, MachineRules::default()) };
         Self::with(function, inst, MachineRules::new(function, isa, inst, op, dead))
@@ -165,14 +174,7 @@ impl<'a> Rules<'a> {
     /// The rules of `inst`, with those that are known of it if it is a real instruction.
     #[inline]
     pub(super) fn with(function: &'a Function, inst: &Inst, machine: MachineRules) -> Self {
-        let constraints = match inst.opcode {
-            Opcode::Inputs(id)
-            | Opcode::Call(id)
-            | Opcode::TailCall(id)
-            | Opcode::Return(id)
-            | Opcode::Assembly(id) => Some(&function.context.constraints[id]),
-            _ => None,
-        };
+        let constraints = inst.opcode.constraints().map(|id| &function.context.constraints[id]);
         Self { constraints, machine, opcode: inst.opcode }
     }
 
@@ -185,9 +187,13 @@ impl<'a> Rules<'a> {
     /// Whether any operand is limited to certain registers of its bank.
     #[inline]
     pub(super) fn restricts(&self) -> bool {
-        self.constraints.is_some()
-            || self.machine.shift_amount
-            || self.machine.vcc_defs | self.machine.vcc_uses | self.machine.low_defs | self.machine.low_uses != 0
+        self.constraints.is_some() || self.machine.restricts
+    }
+
+    /// Whether any source may have to share a result's registers.
+    #[inline]
+    pub(super) fn may_tie(&self) -> bool {
+        self.constraints.is_some() || self.machine.ties != [None; 2]
     }
 
     /// The source that must be in the registers of result `def`.
@@ -291,7 +297,7 @@ impl<'a> Rules<'a> {
 
     /// How many registers, besides those of the values that outlive it and those that its constraints name, are always
     /// enough for the instruction. `dead` is as for [`Rules::new`].
-    #[inline]
+    #[inline(never)]
     pub(super) fn demand(&self, function: &Function, inst: &Inst, dead: &[u32]) -> Counts {
         let mut demand = Counts::default();
         let named = self.constraints.is_some();

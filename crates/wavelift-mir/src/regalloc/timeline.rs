@@ -1,5 +1,7 @@
 //! Which registers of one bank are claimed when. Claiming and asking cost the logarithm of the range's length.
 
+use std::ops::Range;
+
 use crate::regset::RegSet;
 
 /// Each node covers this power of two of the nodes of the level below.
@@ -32,21 +34,29 @@ impl Timeline {
         if self.leaves.is_empty() {
             let mut count = self.points + 1;
             self.leaves = vec![RegSet::EMPTY; count as usize];
+            self.levels.reserve((count.ilog2() / FANOUT_LOG2) as usize);
             while count >= FANOUT {
                 count = count.div_ceil(FANOUT);
                 self.levels.push(vec![Node::default(); count as usize]);
             }
         }
         let (mut first, mut last) = (start, end - 1);
-        let mut rest = fringe(start..end, |index| self.leaves[index] |= regs);
+        let mut rest = start..end;
+        for part in fringe(&mut rest) {
+            self.leaves[part].iter_mut().for_each(|leaf| *leaf |= regs);
+        }
         for level in &mut self.levels {
             (first, last) = (first >> FANOUT_LOG2, last >> FANOUT_LOG2);
             level[first as usize].somewhere |= regs;
             level[last as usize].somewhere |= regs;
-            rest = fringe(rest, |index| {
-                level[index].throughout |= regs;
-                level[index].somewhere |= regs;
-            });
+            if !rest.is_empty() {
+                for part in fringe(&mut rest) {
+                    for node in &mut level[part] {
+                        node.throughout |= regs;
+                        node.somewhere |= regs;
+                    }
+                }
+            }
         }
     }
 
@@ -58,26 +68,30 @@ impl Timeline {
             return claimed;
         }
         let (mut first, mut last) = (start, end - 1);
-        let mut rest = fringe(start..end, |index| claimed |= self.leaves[index]);
+        let mut rest = start..end;
+        for part in fringe(&mut rest) {
+            self.leaves[part].iter().for_each(|&leaf| claimed |= leaf);
+        }
         for level in &self.levels {
             (first, last) = (first >> FANOUT_LOG2, last >> FANOUT_LOG2);
             claimed |= level[first as usize].throughout | level[last as usize].throughout;
-            rest = fringe(rest, |index| claimed |= level[index].somewhere);
+            if !rest.is_empty() {
+                for part in fringe(&mut rest) {
+                    level[part].iter().for_each(|node| claimed |= node.somewhere);
+                }
+            }
         }
         claimed
     }
 }
 
-/// Visits the nodes of `range` that fill no node of the next level, and returns the nodes that the others fill.
-#[inline]
-fn fringe(range: std::ops::Range<u32>, mut visit: impl FnMut(usize)) -> std::ops::Range<u32> {
-    let whole = range.start.div_ceil(FANOUT)..range.end / FANOUT;
-    if whole.is_empty() {
-        range.for_each(|index| visit(index as usize));
-        return 0..0;
-    }
-    (range.start..whole.start * FANOUT).chain(whole.end * FANOUT..range.end).for_each(|index| visit(index as usize));
-    whole
+/// The nodes of `range` that fill no node of the next level. It becomes the nodes that the others fill.
+#[inline(always)]
+fn fringe(range: &mut Range<u32>) -> [Range<usize>; 2] {
+    let Range { start, end } = *range;
+    *range = start.div_ceil(FANOUT)..end / FANOUT;
+    let (from, to) = if range.start < range.end { (range.start * FANOUT, range.end * FANOUT) } else { (end, end) };
+    [start as usize..from as usize, to as usize..end as usize]
 }
 
 #[cfg(test)]

@@ -31,9 +31,17 @@ pub(super) struct Web {
     pub(super) members: u32,
 }
 
+impl Web {
+    /// From its first point to its last.
+    pub(super) fn length(&self) -> u32 {
+        self.pieces.last().map_or(0, |last| last.end - self.pieces[0].start)
+    }
+}
+
 pub(super) struct Webs {
     /// For each register, one nearer the root of its web, and how many dwords after that one it lies.
     links: Vec<(VReg, i32)>,
+    members: Vec<(VReg, u32)>,
     pub(super) webs: Vec<Web>,
 }
 
@@ -52,19 +60,30 @@ impl Webs {
             let align = alignment(subtarget, class.bank, class.dwords.into()) as u8;
             Web { pieces, width: class.dwords, align, phase: 0, offset: 0, members: 1 }
         });
-        let mut webs = Self { links: function.vregs.keys().map(|reg| (reg, 0)).collect(), webs: webs.collect() };
+        let links = function.vregs.keys().map(|reg| (reg, 0)).collect();
+        let mut webs =
+            Self { links, members: function.vregs.keys().map(|reg| (reg, 0)).collect(), webs: webs.collect() };
         let mut affinities = affinities(function, liveness);
         affinities.sort_by_key(|affinity| Reverse(affinity.weight));
         let mut merged = Vec::new();
         for affinity in &affinities {
             webs.join(affinity, &mut merged);
         }
+        for reg in affinities.iter().flat_map(|affinity| [affinity.result, affinity.source]) {
+            webs.members[reg.index()] = webs.follow_links(reg);
+        }
         webs
     }
 
     /// The root of a register's web, and the register's offset in the web.
     #[inline]
-    pub(super) fn find(&self, mut reg: VReg) -> (VReg, u32) {
+    pub(super) fn find(&self, reg: VReg) -> (VReg, u32) {
+        self.members[reg.index()]
+    }
+
+    /// [`Self::find`] while webs are still being joined.
+    #[inline]
+    fn follow_links(&self, mut reg: VReg) -> (VReg, u32) {
         let mut offset = 0;
         loop {
             let (parent, step) = self.links[reg.index()];
@@ -77,7 +96,7 @@ impl Webs {
 
     fn join(&mut self, affinity: &Affinity, merged: &mut Vec<Piece>) {
         let ((mut root, result_offset), (mut other, source_offset)) =
-            (self.find(affinity.result), self.find(affinity.source));
+            (self.follow_links(affinity.result), self.follow_links(affinity.source));
         // The other web starts this many dwords after the root's.
         let mut distance = result_offset as i32 + affinity.offset - source_offset as i32;
         if self.webs[root.index()].members < self.webs[other.index()].members {
@@ -164,9 +183,10 @@ fn affinities(function: &Function, liveness: &Liveness) -> Vec<Affinity> {
     for data in function.blocks.values() {
         let weight = copy_weight(data.loop_depth);
         for inst in &data.insts {
-            let (defs, uses) = (function.defs(inst), function.uses(inst));
+            let operands = || (function.defs(inst), function.uses(inst));
             match inst.opcode {
                 Opcode::Phi => {
+                    let (defs, uses) = operands();
                     let scalar =
                         defs[0].vreg().is_some_and(|reg| function.vregs[reg].bank == wavelift_isa::Bank::Scalar);
                     for (&source, &pred) in uses.iter().zip(if scalar { &data.wave_preds } else { &data.lane_preds }) {
@@ -174,7 +194,7 @@ fn affinities(function: &Function, liveness: &Liveness) -> Vec<Affinity> {
                     }
                 }
                 Opcode::Collect => {
-                    let mut offset = 0;
+                    let ((defs, uses), mut offset) = (operands(), 0);
                     for &source in uses {
                         wish(defs[0], offset, source, weight);
                         offset += width(source);
@@ -183,11 +203,13 @@ fn affinities(function: &Function, liveness: &Liveness) -> Vec<Affinity> {
                 // With its result on its addend, it has a short form.
                 Opcode::Machine(Op::V_FMA_F32 | Op::V_FMA_F16 | Op::V_MAD_F32 | Op::V_DOT2_F32_F16 | Op::V_FMA_F64) => {
                     if (inst.mods.neg | inst.mods.abs) == 0 && liveness.dead[inst.use_range().start + 2] != 0 {
+                        let (defs, uses) = operands();
                         wish(defs[0], 0, uses[2], data.loop_depth.into());
                     }
                 }
                 _ => {
                     let rules = liveness.rules(function, inst);
+                    let (defs, uses) = if rules.may_tie() { operands() } else { continue };
                     for (index, &def) in defs.iter().enumerate() {
                         rules.tied_use(index).inspect(|&source| wish(def, 0, uses[source], weight));
                     }

@@ -53,7 +53,15 @@ pub(super) enum Role {
     Fixed,
 }
 
+#[inline(always)]
 pub(super) fn role(isa: Isa, function: &Function, inst: &Inst) -> Role {
+    match inst.opcode {
+        Opcode::Machine(op) if isa.info(op).class == Class::Valu && !isa.info(op).is(Traits::WRITES_EXEC) => Role::Free,
+        _ => other_role(isa, function, inst),
+    }
+}
+
+fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
     let op = match inst.opcode {
         Opcode::Machine(op) => op,
         Opcode::Collect | Opcode::SlotAddress | Opcode::SymbolAddress(_) | Opcode::GotAddress(_) => return Role::Free,
@@ -62,7 +70,6 @@ pub(super) fn role(isa: Isa, function: &Function, inst: &Inst) -> Role {
     };
     let info = isa.info(op);
     match info.class {
-        Class::Valu if !info.is(Traits::WRITES_EXEC) => Role::Free,
         Class::Salu if !info.is(Traits::WRITES_EXEC | Traits::BRANCH) && info.immediate == Immediate::None => {
             let is_special = |def: &Operand| matches!(*def, Operand::Physical(reg, _) if reg != Reg::M0);
             let is_plain = inst.uses > 0 && !function.defs(inst).iter().any(is_special);
@@ -193,8 +200,8 @@ impl Graph {
 
         self.nodes.reserve(insts.len());
         self.starts.reserve(insts.len());
-        self.locals.reserve(insts.len() + 8);
-        self.links.reserve(2 * insts.len());
+        self.locals.reserve(insts.len() + insts.len() / 2 + 8);
+        self.links.reserve(3 * insts.len());
 
         let mut needed = Traits::empty();
         for (index, inst) in insts.iter().enumerate().rev() {
@@ -210,6 +217,7 @@ impl Graph {
         }
     }
 
+    #[inline(always)]
     fn local(&mut self, function: &Function, reg: VReg, live: &[bool]) -> usize {
         let index = self.local_of[reg.index()] as usize;
         if self.locals.get(index).is_some_and(|local| local.reg == reg) {
@@ -224,7 +232,9 @@ impl Graph {
     fn add_node(&mut self, isa: Isa, function: &Function, insts: &[Inst], range: Range<usize>, live: &[bool]) {
         let (node, first_link) = (self.nodes.len() as u32, self.links.len() as u32);
         let (mut defined, mut timing) = (Pressure::default(), Timing::default());
+        let mut is_free = true;
         for inst in &insts[range.clone()] {
+            is_free &= role(isa, function, inst) == Role::Free;
             for reg in function.uses(inst).iter().filter_map(|source| source.vreg()) {
                 let index = self.local(function, reg, live);
                 let local = &mut self.locals[index];
@@ -251,11 +261,14 @@ impl Graph {
             timing = timing.then(Timing::of(isa, function, inst));
         }
         let reads = first_link..self.links.len() as u32;
-        insts[range.clone()].iter().for_each(|inst| self.order_access(isa, function, inst, node));
+        if !is_free {
+            insts[range.clone()].iter().for_each(|inst| self.order_access(isa, function, inst, node));
+        }
         let after_end = self.links.len() as u32;
         self.nodes.push(Node { first_inst: range.start as u32, timing, reads, after_end, dependents: 0, defined });
     }
 
+    #[inline(never)]
     fn order_access(&mut self, isa: Isa, function: &Function, inst: &Inst, node: u32) {
         let role = match role(isa, function, inst) {
             Role::Free => return,

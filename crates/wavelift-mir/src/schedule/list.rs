@@ -3,7 +3,6 @@
 //! While registers are plenty, the next node is the last in the given order whose result is not needed too soon, which
 //! lets loads float upward. At the limit it is the one that frees most registers, which makes them sink instead.
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::graph::{Graph, NONE, Pressure};
@@ -51,7 +50,8 @@ pub(super) struct List {
     states: Vec<State>,
     live: Vec<bool>,
     timely: Ready,
-    too_soon: BinaryHeap<(Reverse<u32>, u32)>,
+    /// The others that can be placed, by the complement of their earliest time.
+    too_soon: BinaryHeap<u64>,
     /// Every node that can be placed, once the pressure has first reached a limit.
     by_rank: BinaryHeap<u64>,
     freeing_scalars: BinaryHeap<u64>,
@@ -115,14 +115,15 @@ impl List {
             };
             self.states.push(State { waiting: node.dependents, earliest, growth, is_placed: false });
             if node.dependents == 0 {
-                self.release(index as u32);
+                self.release(index as u32, earliest);
             }
         }
     }
 
     /// The node that timing alone would place next.
     fn next_in_time(&mut self) -> Option<u32> {
-        while let Some(&(Reverse(earliest), node)) = self.too_soon.peek() {
+        while let Some(&key) = self.too_soon.peek() {
+            let (earliest, node) = (!(key >> 32) as u32, key as u32);
             if !self.states[node as usize].is_placed {
                 if earliest > self.time {
                     return self.timely.last().or(Some(node));
@@ -144,13 +145,10 @@ impl List {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn rank(&mut self, node: u32) {
-        if self.is_ranked
-            && let state = &self.states[node as usize]
-            && state.waiting == 0
-            && !state.is_placed
-        {
+        let state = &self.states[node as usize];
+        if state.waiting == 0 && !state.is_placed {
             self.by_rank.push(u64::from(state.rank(self.time)) << 32 | u64::from(node));
             if state.growth.vector <= 0 && state.earliest <= self.time {
                 self.harmless.insert(node);
@@ -161,12 +159,16 @@ impl List {
         }
     }
 
-    fn release(&mut self, node: u32) {
-        match self.states[node as usize].earliest {
-            earliest if earliest > self.time => self.too_soon.push((Reverse(earliest), node)),
-            _ => self.timely.insert(node),
+    #[inline(always)]
+    fn release(&mut self, node: u32, earliest: u32) {
+        if earliest > self.time {
+            self.too_soon.push(u64::from(!earliest) << 32 | u64::from(node));
+        } else {
+            self.timely.insert(node);
         }
-        self.rank(node);
+        if self.is_ranked {
+            self.rank(node);
+        }
     }
 
     fn place(&mut self, graph: &Graph, index: u32) {
@@ -183,7 +185,9 @@ impl List {
             if !std::mem::replace(&mut self.live[read], true) {
                 for reader in graph.readers(local) {
                     self.states[reader as usize].growth -= local.weight;
-                    self.rank(reader);
+                    if self.is_ranked {
+                        self.rank(reader);
+                    }
                 }
             }
             if local.def != NONE {
@@ -194,11 +198,12 @@ impl List {
         graph.memory_predecessors(node).for_each(|earlier| self.satisfy(earlier, 0));
     }
 
+    #[inline(always)]
     fn satisfy(&mut self, node: u32, earliest: u32) {
         let state = &mut self.states[node as usize];
         (state.waiting, state.earliest) = (state.waiting - 1, state.earliest.max(earliest));
-        if state.waiting == 0 {
-            self.release(node);
+        if let State { waiting: 0, earliest, .. } = *state {
+            self.release(node, earliest);
         }
     }
 }

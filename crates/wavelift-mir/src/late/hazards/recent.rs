@@ -23,7 +23,7 @@ impl<Kind> Default for Recent<Kind> {
     }
 }
 
-impl<Kind> Recent<Kind> {
+impl<Kind: Copy> Recent<Kind> {
     #[inline]
     pub fn add(&mut self, kind: Kind, regs: Span, left: u8) {
         self.0.push(Entry { kind, regs, left });
@@ -31,10 +31,13 @@ impl<Kind> Recent<Kind> {
 
     #[inline]
     pub fn advance(&mut self, steps: u8) {
-        self.0.retain(|entry| {
-            entry.left = entry.left.saturating_sub(steps);
-            entry.left > 0
-        });
+        let (entries, mut kept) = (self.0.as_mut_slice(), 0);
+        for index in 0..entries.len() {
+            let entry = Entry { left: entries[index].left.saturating_sub(steps), ..entries[index] };
+            entries[kept] = entry;
+            kept += usize::from(entry.left > 0);
+        }
+        self.0.truncate(kept);
     }
 }
 

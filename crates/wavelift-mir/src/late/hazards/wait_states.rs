@@ -102,6 +102,9 @@ pub(super) fn run(function: &mut Function) {
             let next = Next::new(isa, &inst.inst);
             let mut missing = 0;
             for entry in &recent.0 {
+                if next.is_interlocked && matches!(entry.kind, Cause::VectorResult | Cause::LoadedResult) {
+                    continue;
+                }
                 let passed = entry.kind.reach() - entry.left;
                 missing = missing.max(next.wait_states_after(entry, recent).saturating_sub(passed));
             }
@@ -139,16 +142,24 @@ struct Next<'a> {
     /// It issues through the vector ALU, as loads to LDS do too.
     is_valu: bool,
     is_cdna3: bool,
+    /// It need not keep its distance from a plain vector result or a load.
+    is_interlocked: bool,
     mfma: Option<Mfma>,
 }
 
 impl<'a> Next<'a> {
     #[inline]
     fn new(isa: Isa, inst: &'a Inst) -> Self {
+        use Op::*;
         let info = isa.info(inst.op);
         let is_valu = info.class == Class::Valu || is_lds_dma(inst, info);
         let mfma = info.is(Traits::MFMA).then(|| Mfma::new(isa.subtarget(), inst, info));
-        Self { inst, info, is_valu, mfma, is_cdna3: isa.subtarget().has(Features::GFX940_INSTS) }
+        let is_cdna3 = isa.subtarget().has(Features::GFX940_INSTS);
+        let moves_lanes =
+            matches!(inst.op, V_READLANE_B32 | V_READFIRSTLANE_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32);
+        let is_alu = matches!(info.class, Class::Valu | Class::Salu | Class::Sopp);
+        let is_interlocked = (is_alu || is_cdna3) && !(moves_lanes || mfma.is_some() || is_dpp(inst));
+        Self { inst, info, is_valu, mfma, is_cdna3, is_interlocked }
     }
 
     fn is_memory(&self) -> bool {
@@ -232,7 +243,7 @@ impl<'a> Next<'a> {
     }
 
     /// How many wait states must lie between the instruction of `entry` and this one.
-    #[inline]
+    #[inline(never)]
     fn wait_states_after(&self, entry: &Entry<Cause>, recent: &Recent<Cause>) -> u8 {
         use Op::*;
         let (inst, regs) = (self.inst, entry.regs);

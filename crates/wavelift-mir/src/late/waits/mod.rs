@@ -10,7 +10,7 @@ mod scoreboard;
 
 use std::ops::Range;
 
-use wavelift_isa::{Class, Flags, Isa, Op, OpInfo, Reg, Traits};
+use wavelift_isa::{Class, Flags, Isa, Op, OpInfo, Operand, Reg, Traits};
 use wavelift_target::Features;
 
 use self::counts::{Counter, Counts};
@@ -155,6 +155,34 @@ impl Inserter {
     /// Adds what must have completed before `inst` issues.
     #[inline]
     fn require_for(&self, inst: &Inst, info: &OpInfo, counts: &mut Counts) {
+        let board = &self.board;
+        let is_pending = |&operand: &Operand| board.may_be_pending(Span::of(operand).indices());
+        if inst.inst.src.iter().any(is_pending) || inst.inst.dst.iter().any(is_pending) {
+            self.require_for_operands(inst, info, counts);
+        }
+        if board.events.intersects(Events::SCALAR | Events::MESSAGE) {
+            let mut require = |span: Span| board.require(counts, board.scalar_counter(), span.indices());
+            if info.is(Traits::READS_VCC) {
+                require(Span::VCC);
+            }
+            let expands = matches!(inst.note, Note::SymbolAddress(_) | Note::GotAddress(_));
+            if info.is(Traits::READS_SCC | Traits::WRITES_SCC) || expands {
+                require(Span::new(Reg::SCC, 1));
+            }
+            if reads_m0_unnamed(&inst.inst, info) || info.is(Traits::WRITES_M0) {
+                require(Span::M0);
+            }
+        }
+        if board.events.contains(Events::GDS) || indexes_registers(info) {
+            self.drain_all(counts);
+        }
+        if info.class != Class::Valu {
+            self.require_for_memory(inst, info, counts);
+        }
+    }
+
+    #[inline(never)]
+    fn require_for_operands(&self, inst: &Inst, info: &OpInfo, counts: &mut Counts) {
         let (board, subtarget) = (&self.board, self.isa.subtarget());
         let scalar = board.scalar_counter();
         // Where vector memory writes registers in order, a load need not wait for an earlier one to its destination,
@@ -174,24 +202,6 @@ impl Inserter {
         };
         spans(&inst.inst.src[..if follows_loads { 4 } else { 5 }]).for_each(|span| require(span, true));
         spans(&inst.inst.dst).for_each(|span| require(span, !follows_loads));
-        if board.events.intersects(Events::SCALAR | Events::MESSAGE) {
-            if info.is(Traits::READS_VCC) {
-                require(Span::VCC, false);
-            }
-            let expands = matches!(inst.note, Note::SymbolAddress(_) | Note::GotAddress(_));
-            if info.is(Traits::READS_SCC | Traits::WRITES_SCC) || expands {
-                require(Span::new(Reg::SCC, 1), false);
-            }
-            if reads_m0_unnamed(&inst.inst, info) || info.is(Traits::WRITES_M0) {
-                require(Span::M0, false);
-            }
-        }
-        if board.events.contains(Events::GDS) || indexes_registers(info) {
-            self.drain_all(counts);
-        }
-        if info.class != Class::Valu {
-            self.require_for_memory(inst, info, counts);
-        }
     }
 
     /// Adds the waits that an instruction needs for other reasons than its registers.

@@ -55,6 +55,10 @@ impl State for Outstanding {
         let mut changed = !self.events.contains(other.events);
         self.events |= other.events;
         let known = self.places.len();
+        if known == 0 {
+            self.places.clone_from(&other.places);
+            return changed || !other.places.is_empty();
+        }
         let mut at = 0;
         for &(key, age) in &other.places {
             at += self.places[at..known].iter().take_while(|(own, _)| *own < key).count();
@@ -66,7 +70,7 @@ impl State for Outstanding {
                 _ => self.places.push((key, age)),
             }
         }
-        if known != 0 && self.places.len() > known {
+        if self.places.len() > known {
             self.places.sort();
         }
         changed || self.places.len() > known
@@ -84,7 +88,7 @@ pub(super) struct Scoreboard {
     /// The number up to which all have completed.
     completed: [u32; 3],
     /// The number of the instruction that last wrote each place.
-    writers: Box<[[u32; 3]; PLACES]>,
+    writers: Vec<[u32; 3]>,
     /// The places written in this block or pending at its start.
     written: Vec<(u16, Counter)>,
 }
@@ -97,7 +101,7 @@ impl Scoreboard {
             counted: Default::default(),
             issued: [0; 3],
             completed: [0; 3],
-            writers: Box::new([[0; 3]; PLACES]),
+            writers: vec![[0; 3]; PLACES],
             written: Vec::new(),
         };
         for (counter, events) in [
@@ -193,6 +197,14 @@ impl Scoreboard {
         if let Some(age) = self.age(latest, counter) {
             counts.require(counter, if self.is_in_order(counter) { age } else { 0 });
         }
+    }
+
+    /// Whether an instruction may be outstanding to any register of `span`. It is quicker than asking for the counts.
+    #[inline(always)]
+    pub fn may_be_pending(&self, span: Range<Place>) -> bool {
+        let is_after =
+            |writers: &[u32; 3]| (0..3).fold(false, |any, index| any | (writers[index] > self.completed[index]));
+        self.writers[span].iter().any(is_after)
     }
 
     #[inline]

@@ -11,7 +11,7 @@ use super::walk::{Presence, Walk};
 use crate::Block;
 use crate::regalloc::file::{Content, Dword};
 use crate::regalloc::graph::{Graph, loop_end};
-use crate::regalloc::liveness::Live;
+use crate::regalloc::live_set::Live;
 use crate::regalloc::rules::width;
 use crate::virt::Operand;
 

@@ -92,7 +92,7 @@ fn prepare(function: &mut Function) -> bool {
             else {
                 continue;
             };
-            let plain = inst.mods == wavelift_isa::Modifiers::default();
+            let plain = inst.mods.are_default();
             let sources: Vec<Operand> = match (inst.opcode, source) {
                 (Opcode::Phi, Operand::Literal(_) | Operand::Inline(_)) => {
                     (0..dwords.into()).map(|index| constant(Content::of(source, index))).collect()
