@@ -3,7 +3,7 @@
 use wavelift_isa::{Class, Control, Modifiers, Op as Isa, Traits};
 use wavelift_mir::{Access, AccessFlags, Space};
 
-use crate::{Flags, Function, Op, Value};
+use crate::{Flags, Function, ModsId, Op, Value};
 
 /// How far an operation depends on, or changes, anything but its operands. Each kind allows less than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,24 +41,26 @@ impl Function {
         if self[value].flags.contains(Flags::NO_EFFECTS) { Effects::Read } else { self[value].effects }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn effects_of(&self, op: Op) -> Effects {
         match op {
             Op::Load(memory) | Op::LoadPair(memory, _) => read_effects(memory.access),
-            Op::Machine(op, mods) => match op.info().class {
-                Class::Valu if crosses_lanes(op) => Effects::Convergent,
-                Class::Valu => match mods != Default::default() && is_dpp(self.modifiers(op, mods).control) {
-                    true => Effects::Convergent,
-                    false => Effects::Pure,
-                },
-                Class::Ds if op.is_lane_shuffle() => Effects::Convergent,
-                _ => Effects::Ordered,
-            },
+            Op::Machine(op, mods) => self.effects_of_machine(op, mods),
             Op::Ballot | Op::InverseBallot | Op::FirstLane => Effects::Convergent,
             Op::Param | Op::PerLane | Op::ReadStackPointer => Effects::Read,
             Op::Store(_) | Op::StorePair(..) | Op::Addressed(..) | Op::Wait(_) | Op::Fence => Effects::Ordered,
             Op::WriteStackPointer | Op::Call(_) | Op::Assembly(_) => Effects::Ordered,
             _ => Effects::Pure,
+        }
+    }
+
+    fn effects_of_machine(&self, op: Isa, mods: ModsId) -> Effects {
+        match op.info().class {
+            Class::Valu if crosses_lanes(op) => Effects::Convergent,
+            Class::Valu if mods != ModsId::default() && is_dpp(self.modifiers(op, mods).control) => Effects::Convergent,
+            Class::Valu => Effects::Pure,
+            Class::Ds if op.is_lane_shuffle() => Effects::Convergent,
+            _ => Effects::Ordered,
         }
     }
 

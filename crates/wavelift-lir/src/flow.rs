@@ -14,6 +14,8 @@ pub(crate) struct Flow {
     pub blocks: SecondaryMap<Block, BlockFlow>,
     /// For a loop that lanes may leave at different times, the blocks that they leave for; else nothing.
     pub exits: SecondaryMap<Loop, Vec<Block>>,
+    /// There is such a loop.
+    pub has_divergent_loop: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,7 +30,11 @@ pub(crate) struct BlockFlow {
 
 impl Flow {
     pub fn new(cfg: &Cfg) -> Self {
-        Self { blocks: SecondaryMap::with_capacity(cfg.blocks.len()), exits: SecondaryMap::new() }
+        Self {
+            blocks: SecondaryMap::with_capacity(cfg.blocks.len()),
+            exits: SecondaryMap::new(),
+            has_divergent_loop: false,
+        }
     }
 
     pub fn is_divergent(&self, each: Loop) -> bool {
@@ -67,7 +73,7 @@ impl Flow {
             if let Err(index) = self.exits[each].binary_search(&to) {
                 self.exits[each].insert(index, to);
                 self.add_waiting(cfg.loops[each].header, to);
-                is_new = true;
+                (is_new, self.has_divergent_loop) = (true, true);
             }
         }
         is_new

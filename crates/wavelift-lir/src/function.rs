@@ -138,6 +138,13 @@ impl Exit {
 }
 
 impl Inst {
+    /// Whether its operation is `op`. Unlike `==`, this is one comparison if they are of different kinds.
+    #[inline(always)]
+    pub fn is(&self, op: Op) -> bool {
+        std::mem::discriminant(&self.op) == std::mem::discriminant(&op)
+            && (matches!(op, Op::Undef | Op::Param | Op::Collect | Op::PerLane | Op::Add) || self.op == op)
+    }
+
     pub(crate) fn operand_range(&self) -> std::ops::Range<usize> {
         self.first_operand as usize..self.first_operand as usize + usize::from(self.operand_count)
     }
@@ -146,6 +153,7 @@ impl Inst {
 impl std::ops::Index<Value> for Function {
     type Output = Inst;
 
+    #[inline]
     fn index(&self, value: Value) -> &Inst {
         &self.insts[value]
     }
@@ -153,11 +161,13 @@ impl std::ops::Index<Value> for Function {
 
 impl Function {
     /// The operands of an instruction.
+    #[inline]
     pub fn operands(&self, value: Value) -> &[Value] {
         &self.operands[self.insts[value].operand_range()]
     }
 
     /// The bits of a constant.
+    #[inline]
     pub fn constant(&self, value: Value) -> Option<u64> {
         match self.insts[value].op {
             Op::Const([low, high]) => Some(u64::from(low) | u64::from(high) << 32),
@@ -166,6 +176,7 @@ impl Function {
     }
 
     /// The modifiers of an [`Op::Machine`].
+    #[inline]
     pub fn modifiers(&self, op: wavelift_isa::Op, id: ModsId) -> Modifiers {
         match id.0.checked_sub(1) {
             Some(index) => self.modifiers[index as usize],
@@ -187,11 +198,24 @@ impl Function {
 
     /// A new instruction for `block`, which the caller puts in its list.
     pub(crate) fn create(&mut self, op: Op, ty: Type, operands: &[Value], block: Block) -> Value {
+        self.create_with(op, ty, operands, block, self.effects_of(op))
+    }
+
+    /// [`Function::create`], where the effects of `op` are known.
+    #[inline(always)]
+    pub(crate) fn create_with(
+        &mut self,
+        op: Op,
+        ty: Type,
+        operands: &[Value],
+        block: Block,
+        effects: Effects,
+    ) -> Value {
         let known = Known::of(self, op, ty, operands);
         let (first_operand, operand_count) = (self.operands.len() as u32, operands.len() as u16);
         // So few are quicker copied one by one than by a call.
         operands.iter().for_each(|&operand| self.operands.push(operand));
-        let (flags, origin, effects) = (Flags::empty(), Origin::NONE, self.effects_of(op));
+        let (flags, origin) = (Flags::empty(), Origin::NONE);
         self.insts.push(Inst { op, ty, flags, operand_count, first_operand, block, origin, known, effects })
     }
 

@@ -147,6 +147,7 @@ pub struct ModsId(pub(crate) u32);
 
 /// What an instruction does. Integer operations take [`Type::B32`] or [`Type::B64`] unless they say otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(u8)]
 pub enum Op {
     /// A constant of at most 64 bits, low dword first. It is in no block.
     Const([u32; 2]),

@@ -57,29 +57,35 @@ impl Uses {
 /// Removes the instructions and parameters that no effect, branch or result depends on, and counts the uses of the rest.
 pub(crate) fn remove_dead_code(function: &mut Function, cfg: &Cfg) -> Uses {
     let mut counts = vec![0_u32; function.insts.len()];
-    let mut stack = Vec::new();
     // Where a parameter stands among its block's.
     let mut indices = Vec::new();
-    if function.blocks.values().any(|block| !block.params.is_empty()) {
+    for block in function.blocks.values().filter(|block| !block.params.is_empty()) {
         indices.resize(counts.len(), 0);
-    }
-    let mut add_use = |value: Value, stack: &mut Vec<Value>| {
-        counts[value.index()] += 1;
-        if counts[value.index()] == 1 {
-            stack.push(value);
-        }
-    };
-    for block in function.blocks.values() {
         block.params.iter().enumerate().for_each(|(index, param)| indices[param.index()] = index as u32);
-        block.exit.operands().iter().for_each(|&value| add_use(value, &mut stack));
-        let effects = block.insts.iter().filter(|&&value| function.effects(value) == Effects::Ordered);
-        effects.for_each(|&value| add_use(value, &mut stack));
     }
-    while let Some(value) = stack.pop() {
-        function.operands(value).iter().for_each(|&operand| add_use(operand, &mut stack));
-        if function[value].op == Op::Param {
-            for &pred in &cfg.blocks[function[value].block].preds {
-                add_use(function.blocks[pred].exit.edges()[0].args[indices[value.index()] as usize], &mut stack);
+    let mut stack = Vec::new();
+    // Uses come after definitions, so one sweep from the end finds all but what a back edge makes needed.
+    for (block, data) in function.blocks.iter().rev() {
+        data.exit.operands().iter().for_each(|value| counts[value.index()] += 1);
+        for &value in data.insts.iter().rev() {
+            counts[value.index()] += u32::from(function.effects(value) == Effects::Ordered);
+            if counts[value.index()] > 0 {
+                function.operands(value).iter().for_each(|operand| counts[operand.index()] += 1);
+            }
+        }
+        stack.extend(data.params.iter().filter(|param| counts[param.index()] > 0));
+        while let Some(value) = stack.pop() {
+            let mut add_use = |operand: Value| {
+                counts[operand.index()] += 1;
+                if counts[operand.index()] == 1 && function[operand].block >= block {
+                    stack.push(operand);
+                }
+            };
+            function.operands(value).iter().for_each(|&operand| add_use(operand));
+            if function[value].is(Op::Param) {
+                for &pred in &cfg.blocks[function[value].block].preds {
+                    add_use(function.blocks[pred].exit.edges()[0].args[indices[value.index()] as usize]);
+                }
             }
         }
     }

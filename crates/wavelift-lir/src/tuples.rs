@@ -25,7 +25,7 @@ pub(crate) fn merge_params(function: &mut Function, cfg: &Cfg) {
     }
     let mut replacements = Replacements::new(function);
     for &value in function.blocks.values().flat_map(|block| &block.insts) {
-        if function[value].op == Op::Collect
+        if function[value].is(Op::Collect)
             && let Some(whole) = whole_of(function, function.operands(value))
         {
             replacements.replace(value, whole);
@@ -85,7 +85,7 @@ fn merge_in(function: &mut Function, cfg: &Cfg, block: Block) -> bool {
         for &pred in &cfg.blocks[block].preds {
             let args = &function.blocks[pred].exit.edges()[0].args;
             let dwords: SmallVec<[Value; 16]> = group.iter().map(|&at| args[at]).collect();
-            let arg = if dwords.iter().all(|&dword| function[dword].op == Op::Undef) {
+            let arg = if dwords.iter().all(|&dword| function[dword].is(Op::Undef)) {
                 function.create(Op::Undef, ty, &[], Block::ENTRY)
             } else {
                 let collected = function.create(Op::Collect, ty, &dwords, pred);
@@ -101,8 +101,7 @@ fn merge_in(function: &mut Function, cfg: &Cfg, block: Block) -> bool {
             extracts.push(params[at]);
         }
     }
-    let is_kept: Vec<bool> =
-        function.blocks[block].params.iter().map(|&param| function[param].op == Op::Param).collect();
+    let is_kept: Vec<bool> = function.blocks[block].params.iter().map(|&param| function[param].is(Op::Param)).collect();
     for &pred in &cfg.blocks[block].preds {
         let mut is_kept = is_kept.iter();
         function.blocks[pred].exit.edges_mut()[0].args.retain(|_| is_kept.next() == Some(&true));

@@ -32,6 +32,7 @@ pub(crate) enum Level {
 }
 
 pub(crate) struct Uniformity {
+    isa: Isa,
     levels: Vec<Level>,
     pub flow: Flow,
 }
@@ -46,7 +47,8 @@ impl std::ops::Index<Value> for Uniformity {
 
 impl Uniformity {
     pub fn of(function: &Function, cfg: &Cfg) -> Self {
-        let mut this = Self { levels: vec![Level::Scalar; function.insts.len()], flow: Flow::new(cfg) };
+        let isa = Isa::new(function.context.subtarget);
+        let mut this = Self { isa, levels: vec![Level::Scalar; function.insts.len()], flow: Flow::new(cfg) };
         let mut block = Block::ENTRY;
         while block.index() < function.blocks.len() {
             let last = cfg.blocks[block].in_loop.map_or(block, |nest| cfg.loops[nest].latch);
@@ -105,14 +107,21 @@ impl Uniformity {
 
     #[inline]
     fn escapes(&self, function: &Function, cfg: &Cfg, block: Block, value: Value) -> bool {
-        let home = function[value].block;
-        home != block && function[value].op != Op::PerLane && self.flow.leaves_divergent_loop(cfg, home, block)
+        self.flow.has_divergent_loop
+            && function[value].block != block
+            && !function[value].is(Op::PerLane)
+            && self.flow.leaves_divergent_loop(cfg, function[value].block, block)
     }
 
     fn evaluate(&self, function: &Function, cfg: &Cfg, value: Value) -> Level {
         let (inst, operands) = (&function[value], function.operands(value));
-        let levels = operands.iter().map(|&operand| self.seen_from(function, cfg, inst.block, operand));
-        let inherited = levels.max().unwrap_or(Level::Scalar);
+        let mut inherited = operands.iter().fold(Level::Scalar, |level, &operand| level.max(self[operand]));
+        if inherited != Level::Divergent
+            && self.flow.has_divergent_loop
+            && operands.iter().any(|&operand| self.escapes(function, cfg, inst.block, operand))
+        {
+            inherited = Level::Divergent;
+        }
         let of_bank =
             |bank| if bank == Bank::Scalar && inst.ty != Type::BOOL { Level::Scalar } else { Level::Divergent };
         match inst.op {
@@ -131,14 +140,14 @@ impl Uniformity {
                 Space::Flat | Space::Private => Level::Divergent,
             },
             Op::Machine(op, mods) => {
-                let isa = Isa::new(function.context.subtarget);
-                let info = isa.info(op);
-                let mods = function.modifiers(op, mods);
+                let (isa, info) = (self.isa, self.isa.info(op));
+                let mods = || function.modifiers(op, mods);
                 match info.class {
                     Class::Salu | Class::Sopp | Class::Smem => Level::Scalar,
                     Class::Valu if inst.ty != Type::BOOL && info.dst[0].accepts == Accepts::SGPR => Level::Scalar,
-                    Class::Valu if crosses_lanes(op) || is_dpp(mods.control) || counts_lanes(op) => Level::Divergent,
-                    Class::Valu if inherited == Level::Scalar && scalar_twin(isa, op, mods).is_some() => inherited,
+                    Class::Valu if inherited == Level::Divergent => inherited,
+                    Class::Valu if crosses_lanes(op) || is_dpp(mods().control) || counts_lanes(op) => Level::Divergent,
+                    Class::Valu if inherited == Level::Scalar && scalar_twin(isa, op, mods()).is_some() => inherited,
                     // What follows is integer work, which is cheaper on the scalar unit than the move is.
                     Class::Valu if inherited <= Level::Uniform && ends_float_work(op) => Level::Scalar,
                     Class::Valu => inherited.max(Level::Uniform),

@@ -3,7 +3,7 @@
 use wavelift_ir::{self as ir, Constant};
 
 use crate::error::{Result, unsupported};
-use crate::lowering::{Lowering, Parts};
+use crate::lowering::{Lowering, Parts, one_part};
 
 /// The most operations in one operand. Bitcode can share subexpressions, and so describe a tree of any size.
 const MAX_OPERATIONS: u32 = 1 << 16;
@@ -38,7 +38,7 @@ impl Lowering<'_> {
         let ty = self.module.constants.ty(constant);
         let shape = self.shape(ty);
         Ok(match &self.module.constants[constant] {
-            &(Constant::Int(bits) | Constant::Float(bits)) => Parts::from_slice(&[self.b.int(shape.part_type(), bits)]),
+            &(Constant::Int(bits) | Constant::Float(bits)) => one_part(self.b.int(shape.part_type(), bits)),
             Constant::WideInt(words) => {
                 (0..shape.parts as usize).map(|at| self.b.b32((words[at / 2] >> (at % 2 * 32)) as u32)).collect()
             }
@@ -49,7 +49,7 @@ impl Lowering<'_> {
                 self.pack(shape, lanes)
             }
             Constant::Bytes(bytes) => bytes.iter().map(|&byte| self.b.b32(byte.into())).collect(),
-            &Constant::Global(global) => Parts::from_slice(&[self.global_address(global)?]),
+            &Constant::Global(global) => one_part(self.global_address(global)?),
             &Constant::Cast { op, value } => {
                 self.check_size(self.module.constants.ty(value))?;
                 self.cast(op, value.into(), ty)?

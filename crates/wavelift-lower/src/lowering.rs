@@ -18,6 +18,12 @@ use crate::shape::{MAX_PARTS, Shape, Shapes};
 /// The LIR values that hold one IR value, as [`crate::shape`] describes.
 pub(crate) type Parts = SmallVec<[Value; 8]>;
 
+/// The parts of a value that has one. Copying a slice of any length would take a call.
+#[inline]
+pub(crate) fn one_part(part: Value) -> Parts {
+    Parts::from_buf_and_len([part; 8], 1)
+}
+
 const MAX_TOTAL_PARTS: usize = 1 << 26;
 
 /// What is worked out once for a module and shared by all its functions.
@@ -162,7 +168,10 @@ impl<'m> Lowering<'m> {
         debug_assert_eq!(parts.len(), self.shape_of(value).parts as usize, "{:?}", self.definition(value));
         let index = self.span_index(value).expect("constants are not defined");
         self.spans[index] = Span { start: self.pool.len() as u32, len: parts.len() as u32 };
-        self.pool.extend_from_slice(parts);
+        match *parts {
+            [only] => self.pool.push(only),
+            _ => self.pool.extend_from_slice(parts),
+        }
     }
 
     /// Gives an instruction the parts of `source`, with `changed` in place of those from `start` on.
@@ -193,7 +202,10 @@ impl<'m> Lowering<'m> {
         match self.span_index(value) {
             Ok(index) => {
                 let Span { start, len } = self.spans[index];
-                Parts::from_slice(&self.pool[start as usize..][..len as usize])
+                match self.pool[start as usize..][..len as usize] {
+                    [only] => one_part(only),
+                    ref parts => Parts::from_slice(parts),
+                }
             }
             Err(constant) => self.constant_parts(constant),
         }

@@ -5,7 +5,7 @@ use wavelift_isa::Op::{V_ALIGNBIT_B32, V_PERM_B32};
 use wavelift_lir::{Op, Predicate, Type, Value};
 
 use crate::emit::machine;
-use crate::lowering::{Lowering, Parts};
+use crate::lowering::{Lowering, Parts, one_part};
 use crate::shape::Shape;
 
 /// The `v_perm_b32` selector of a byte that is zero.
@@ -73,7 +73,7 @@ impl Lowering<'_> {
             return self.gather_bytes([0, 1, 2, 3].map(byte));
         }
         match *lanes {
-            [low, high] if self.b[high].op != Op::Undef => {
+            [low, high] if !self.b[high].is(Op::Undef) => {
                 self.fuse_conversions(low, high).unwrap_or_else(|| self.b.pack16(low, high))
             }
             _ => lanes[0],
@@ -144,7 +144,7 @@ impl Lowering<'_> {
     /// The dwords of a value of any size.
     pub fn split(&mut self, value: Value) -> Parts {
         match self.b[value].ty.dwords() {
-            1 => Parts::from_slice(&[value]),
+            1 => one_part(value),
             dwords => (0..dwords).map(|index| self.b.extract(value, index, Type::B32)).collect(),
         }
     }
@@ -233,7 +233,7 @@ impl Lowering<'_> {
     /// The inverse of [`Lowering::whole`].
     pub fn parts_from_whole(&mut self, shape: Shape, whole: Value) -> Parts {
         if shape.parts == 1 && shape.part_type() == self.b[whole].ty {
-            return Parts::from_slice(&[whole]);
+            return one_part(whole);
         }
         let dwords = self.split(whole);
         self.parts_from_dwords(shape, &dwords)

@@ -83,7 +83,7 @@ impl Builder {
             (Op::Collect, &[low, high], _) if inst.ty == Type::B64 => {
                 if self.constant(high) == Some(0) {
                     self.linear(low, Extension::Zero, depth)
-                } else if self[high].op == Op::AShr && self.with_constant(high) == Some((low, 31)) {
+                } else if self[high].is(Op::AShr) && self.with_constant(high) == Some((low, 31)) {
                     self.linear(low, Extension::Sign, depth)
                 } else {
                     whole

@@ -5,7 +5,7 @@
 //! maxima are at most a dword wide.
 
 use smallvec::SmallVec;
-use wavelift_isa::{Class, Control};
+use wavelift_isa::{Class, OpInfo};
 
 use super::known::sign_extend;
 use super::{Builder, Known};
@@ -28,12 +28,12 @@ impl Builder {
             (FNeg(float) | FAbs(float), &[value]) => self.fold_sign(op, float, value),
             (FirstLane, &[value]) => matches!(self[value].op, Const(_) | Undef | FirstLane).then_some(value),
             (Ballot, &[value]) if self.constant(value) == Some(0) => Some(self.int(ty, 0)),
-            (Machine(machine, mods), _) if machine.info().class == Class::Valu => {
+            (Machine(machine, mods), _) if reads_halves(machine.info()) => {
                 let mut operands = SmallVec::<[Value; 6]>::from_slice(operands);
                 for (index, (operand, slot)) in operands.iter_mut().zip(machine.info().src).enumerate() {
                     if slot.ty.is_16_bit() && self[*operand].ty == Type::B32 {
                         let mods = self.modifiers(machine, mods);
-                        if mods.op_sel >> index & 1 == 0 && mods.control == Control::None {
+                        if mods.op_sel >> index & 1 == 0 && mods.control.is_none() {
                             *operand = self.low_bits(*operand, 16);
                         }
                     }
@@ -49,6 +49,7 @@ impl Builder {
         simpler.unwrap_or_else(|| self.intern(op, ty, operands, flags))
     }
 
+    #[inline(never)]
     fn fold_binary(&mut self, op: Op, ty: Type, left: Value, right: Value, flags: Flags) -> Value {
         use Op::*;
         let [mut left, mut right] = [left, right].map(|value| self.defined(value));
@@ -76,7 +77,7 @@ impl Builder {
 
     /// Zero in place of an undefined integer, which lets the other rules remove it.
     fn defined(&mut self, value: Value) -> Value {
-        if self[value].op == Op::Undef { self.int(self[value].ty, 0) } else { value }
+        if self[value].is(Op::Undef) { self.int(self[value].ty, 0) } else { value }
     }
 
     fn fold_with_constant(&mut self, op: Op, ty: Type, value: Value, constant: u64, flags: Flags) -> Option<Value> {
@@ -244,6 +245,7 @@ impl Builder {
         Some(self.collect(&halves))
     }
 
+    #[inline(never)]
     fn fold_sign_extend(&mut self, bits: u8, value: Value) -> Value {
         let width = u32::from(bits);
         if self.sign_bits(value) > 32 - width {
@@ -261,8 +263,9 @@ impl Builder {
         }
     }
 
+    #[inline(never)]
     fn fold_pack(&mut self, low: Value, high: Value) -> Value {
-        if self[high].op == Op::Undef {
+        if self[high].is(Op::Undef) {
             return low;
         }
         let [low, high] = [low, high].map(|half| {
@@ -335,7 +338,7 @@ impl Builder {
             None if !is_signed || self.is_non_negative(value) => [0, self.possible_bits(value).into()],
             None => [-1 << (bits - self.sign_bits(value)), (1 << (bits - self.sign_bits(value))) - 1],
         };
-        let same = left == right && self[left].op != Op::Undef;
+        let same = left == right && !self[left].is(Op::Undef);
         let ([left_min, left_max], [right_min, right_max]) =
             if same { ([0; 2], [0; 2]) } else { (range(left), range(right)) };
         let known = |holds: bool, fails: bool| (holds || fails).then_some(holds);
@@ -352,7 +355,7 @@ impl Builder {
         match (self.constant(condition), self[if_true].op, self[if_false].op) {
             (Some(0), ..) | (None, Op::Undef, _) => return if_false,
             (Some(_), ..) | (None, _, Op::Undef) => return if_true,
-            _ if if_true == if_false || self[condition].op == Op::Undef => return if_true,
+            _ if if_true == if_false || self[condition].is(Op::Undef) => return if_true,
             _ => {}
         }
         if let Some(negated) = self.negation_of(condition) {
@@ -381,11 +384,11 @@ impl Builder {
         self.intern(Op::Select, ty, &[condition, if_true, if_false], Flags::empty())
     }
 
-    fn fold_collect(&mut self, ty: Type, parts: &[Value]) -> Option<Value> {
+    pub(super) fn fold_collect(&mut self, ty: Type, parts: &[Value]) -> Option<Value> {
         if let &[only] = parts {
             return Some(only);
         }
-        if parts.iter().all(|&part| self[part].op == Op::Undef) {
+        if parts.iter().all(|&part| self[part].is(Op::Undef)) {
             return Some(self.undef(ty));
         }
         if let (Type::B64, &[low, high]) = (ty, parts)
@@ -397,7 +400,7 @@ impl Builder {
         let whole = self.operands(parts[0])[0];
         let mut next = first;
         for &part in parts {
-            if self[part].op != Op::Extract(next) || self.operands(part)[0] != whole {
+            if !self[part].is(Op::Extract(next)) || self.operands(part)[0] != whole {
                 return None;
             }
             next += self[part].ty.dwords();
@@ -405,7 +408,7 @@ impl Builder {
         Some(self.extract(whole, first, ty))
     }
 
-    fn fold_extract(&mut self, first: u8, ty: Type, whole: Value) -> Option<Value> {
+    pub(super) fn fold_extract(&mut self, first: u8, ty: Type, whole: Value) -> Option<Value> {
         if self[whole].ty == ty {
             return Some(whole);
         }
@@ -413,6 +416,9 @@ impl Builder {
             Op::Const(dwords) => Some(self.b32(dwords[usize::from(first)])),
             Op::Undef => Some(self.undef(ty)),
             Op::Extract(outer) => Some(self.extract(self.operands(whole)[0], outer + first, ty)),
+            Op::Collect if self.operands(whole).len() == self[whole].ty.dwords().into() && ty == Type::B32 => {
+                Some(self.operands(whole)[usize::from(first)])
+            }
             Op::Collect => {
                 let mut pieces = SmallVec::<[Value; 8]>::new();
                 let mut start = 0;
@@ -434,6 +440,7 @@ impl Builder {
         }
     }
 
+    #[inline(never)]
     fn fold_sign(&mut self, op: Op, float: Float, value: Value) -> Option<Value> {
         let negates = op == Op::FNeg(float);
         let ty = self[value].ty;
@@ -449,6 +456,10 @@ impl Builder {
             _ => None,
         }
     }
+}
+
+fn reads_halves(info: &OpInfo) -> bool {
+    info.class == Class::Valu && info.src.iter().any(|slot| slot.ty.is_16_bit())
 }
 
 /// An integer operation on constants of this width. Bits beyond it may be set in the result.

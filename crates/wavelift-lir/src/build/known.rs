@@ -47,14 +47,29 @@ impl Known {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn of(function: &Function, op: Op, ty: Type, operands: &[Value]) -> Self {
-        let (possible, sign_bits) =
-            if ty == Type::VOID || ty.bits() > 64 { UNKNOWN } else { transfer(function, op, ty, operands) };
+        let is_unknown = match op {
+            Op::Machine(op, _) => !counts_bits(op) && !matches!(op, Isa::BUFFER_LOAD_UBYTE | Isa::BUFFER_LOAD_USHORT),
+            Op::Extract(_) => function[operands[0]].ty != Type::B64,
+            _ => matches!(op, Op::Param),
+        };
+        if is_unknown || ty == Type::VOID || ty.bits() > 64 {
+            return Self { possible: ty.mask(), sign_bits: 1 };
+        }
+        Self::from_operands(function, op, ty, operands)
+    }
+
+    #[inline(never)]
+    fn from_operands(function: &Function, op: Op, ty: Type, operands: &[Value]) -> Self {
+        let (possible, sign_bits) = transfer(function, op, ty, operands);
         Self::new(possible, sign_bits, ty)
     }
 }
 
-const UNKNOWN: (u64, u32) = (u64::MAX, 1);
+fn counts_bits(op: Isa) -> bool {
+    matches!(op, Isa::V_BCNT_U32_B32 | Isa::V_MBCNT_LO_U32_B32 | Isa::V_MBCNT_HI_U32_B32)
+}
 
 /// The bits that the result may have set, and its sign bits.
 fn transfer(function: &Function, op: Op, ty: Type, operands: &[Value]) -> (u64, u32) {
@@ -70,7 +85,7 @@ fn transfer(function: &Function, op: Op, ty: Type, operands: &[Value]) -> (u64, 
         }
         Op::PerLane | Op::FirstLane => (possible(0), signs(0)),
         Op::Collect if operands.len() == 2 => {
-            let extends_sign = function[operands[1]].op == Op::AShr
+            let extends_sign = function[operands[1]].is(Op::AShr)
                 && function.operands(operands[1])[0] == operands[0]
                 && function.constant(function.operands(operands[1])[1]) == Some(31);
             (possible(0) | possible(1) << 32, if extends_sign { 32 + signs(0) } else { signs(1) })
@@ -117,12 +132,10 @@ fn transfer(function: &Function, op: Op, ty: Type, operands: &[Value]) -> (u64, 
         }
         Op::Load(memory) if memory.bytes < 4 => ((1 << (8 * memory.bytes)) - 1, 1),
         Op::SlotAddress(_) => (SLOT_ADDRESS_BITS, 1),
-        Op::Machine(Isa::V_BCNT_U32_B32 | Isa::V_MBCNT_LO_U32_B32 | Isa::V_MBCNT_HI_U32_B32, _) => {
-            (up_to(possible(1) + 32), 1)
-        }
+        Op::Machine(op, _) if counts_bits(op) => (up_to(possible(1) + 32), 1),
         Op::Machine(Isa::BUFFER_LOAD_UBYTE, _) => (0xff, 1),
         Op::Machine(Isa::BUFFER_LOAD_USHORT, _) => (0xffff, 1),
-        _ => UNKNOWN,
+        _ => (u64::MAX, 1),
     }
 }
 

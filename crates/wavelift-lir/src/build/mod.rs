@@ -61,6 +61,7 @@ impl Builder {
             operands: Vec::with_capacity(2 * size_hint),
             modifiers: Vec::new(),
         };
+        function.blocks[Block::ENTRY].insts.reserve(size_hint.min(256));
         function.create(Op::Undef, Type::VOID, &[], Block::ENTRY);
         Self::with_table(function, ValueTable::with_capacity(size_hint))
     }
@@ -159,7 +160,8 @@ impl Builder {
         let is_placed = !matches!(op, Op::Const(_) | Op::Undef);
         let block = if is_placed && !matches!(op, Op::Input(_)) { self.block } else { Block::ENTRY };
         let mut vacancy = None;
-        if self.function.effects_of(op).is_repeatable_in_block() {
+        let effects = self.function.effects_of(op);
+        if effects.is_repeatable_in_block() {
             match self.table.find(&self.function, op, ty, operands) {
                 (_, Some(found)) if self[found].block == block || self.function.is_usable_everywhere(found) => {
                     self.function.insts[found].flags &= flags;
@@ -168,7 +170,7 @@ impl Builder {
                 (place, _) => vacancy = Some(place),
             }
         }
-        let value = self.function.create(op, ty, operands, block);
+        let value = self.function.create_with(op, ty, operands, block, effects);
         let inst: &mut Inst = &mut self.function.insts[value];
         (inst.flags, inst.origin) = (flags, self.origin);
         if is_placed {
@@ -256,12 +258,14 @@ impl Builder {
     /// [`Op::Collect`].
     pub fn collect(&mut self, parts: &[Value]) -> Value {
         let dwords = parts.iter().map(|&part| self[part].ty.dwords()).sum();
-        self.emit(Op::Collect, Type::of_dwords(dwords), parts)
+        let ty = Type::of_dwords(dwords);
+        self.fold_collect(ty, parts).unwrap_or_else(|| self.intern(Op::Collect, ty, parts, Flags::empty()))
     }
 
     /// [`Op::Extract`].
     pub fn extract(&mut self, whole: Value, first: u8, ty: Type) -> Value {
-        self.emit(Op::Extract(first), ty, &[whole])
+        self.fold_extract(first, ty, whole)
+            .unwrap_or_else(|| self.intern(Op::Extract(first), ty, &[whole], Flags::empty()))
     }
 
     /// The low and high dword of a 64-bit value.

@@ -14,6 +14,7 @@ struct Entry {
     value: Value,
 }
 
+const LEAST_ENTRIES: usize = 64;
 const VACANT: Entry = Entry { hash: 0, value: Value::NONE };
 
 /// Where a key is or would be.
@@ -24,7 +25,7 @@ pub(crate) struct Place {
 }
 
 /// A number that tells most operations on the same operands apart.
-#[inline]
+#[inline(always)]
 fn digest(op: Op) -> u64 {
     match op {
         Op::Const([low, high]) => u64::from(low) | u64::from(high) << 32,
@@ -37,22 +38,38 @@ fn digest(op: Op) -> u64 {
     }
 }
 
+#[inline(always)]
+fn mix(hash: u64, word: u64) -> u64 {
+    (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+#[inline(never)]
+fn mix_all(hash: u64, operands: &[Value]) -> u64 {
+    operands.iter().fold(hash, |hash, operand| mix(hash, operand.0.into()))
+}
+
 impl ValueTable {
     pub(crate) fn with_capacity(values: usize) -> Self {
-        Self { entries: vec![VACANT; values.max(32).next_power_of_two() * 2], used: 0 }
+        Self { entries: vec![VACANT; (2 * values).max(LEAST_ENTRIES).next_power_of_two()], used: 0 }
     }
 
     /// Forgets all values, in time that does not depend on how many there once were.
     pub(crate) fn clear(&mut self) {
-        if self.used > 0 {
-            *self = Self::with_capacity(0);
+        if std::mem::take(&mut self.used) > 0 {
+            self.entries.truncate(LEAST_ENTRIES);
+            self.entries.fill(VACANT);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, function: &Function, op: Op, ty: Type, operands: &[Value]) -> (Place, Option<Value>) {
-        let mix = |hash: u64, word: u64| (hash.rotate_left(26) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let hash = (operands.iter().fold(mix(0, digest(op)), |hash, operand| mix(hash, operand.0.into())) >> 32) as u32;
+        let hash = match *operands {
+            [] => mix(0, digest(op)),
+            [only] => mix(mix(0, digest(op)), only.0.into()),
+            [first, second] => mix(mix(0, digest(op)), u64::from(first.0) << 32 | u64::from(second.0)),
+            _ => mix_all(mix(0, digest(op)), operands),
+        };
+        let hash = (hash >> 32) as u32;
         let mask = self.entries.len() - 1;
         let mut index = hash as usize & mask;
         loop {
@@ -61,8 +78,9 @@ impl ValueTable {
                 return (Place { index, hash }, None);
             }
             if entry_hash == hash
-                && (function[value].op, function[value].ty) == (op, ty)
-                && function.operands(value) == operands
+                && function[value].is(op)
+                && function[value].ty == ty
+                && function.operands(value).iter().eq(operands)
             {
                 return (Place { index, hash }, Some(value));
             }

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use wavelift_mir::{Access, AccessFlags, Space};
 
 use crate::cfg::Cfg;
+use crate::effects::Effects;
 use crate::{Block, Flags, Function, Op, Value};
 
 /// When objects in global memory may first have been written, counted in barriers and fences.
@@ -19,7 +20,14 @@ struct Written {
 }
 
 impl Written {
+    #[inline]
     fn note(&mut self, function: &Function, value: Value) {
+        if function[value].effects != Effects::Pure {
+            self.note_effect(function, value);
+        }
+    }
+
+    fn note_effect(&mut self, function: &Function, value: Value) {
         match function.clobbers(value) {
             Some(_) if function.only_synchronizes(value) => self.now += 1,
             Some(access) if matches!(access.space, Space::Global | Space::Flat) => {

@@ -74,11 +74,12 @@ pub(crate) fn merge_accesses(editor: &mut Editor<'_>) {
         for merge in &merges {
             merge.members().for_each(|member| insts[member.position] = Value::NONE);
         }
+        let mut merges: Vec<&Merge> = merges.iter().collect();
         merges.sort_unstable_by_key(|merge| merge.position);
         let mut merges = merges.into_iter().peekable();
         for (position, value) in insts.into_iter().enumerate() {
             match merges.next_if(|merge| merge.position == position) {
-                Some(merge) => emit(editor, &merge),
+                Some(merge) => emit(editor, merge),
                 None if value != Value::NONE => editor.keep(value),
                 None => {}
             }

@@ -50,6 +50,7 @@ impl<'a> Editor<'a> {
         self.builder.reopen(block)
     }
 
+    #[inline]
     fn keep(&mut self, value: Value) {
         let block = self.builder.current_block();
         self.builder.function.blocks[block].insts.push(value);
@@ -61,6 +62,7 @@ impl<'a> Editor<'a> {
         self.replacements.replace(old, new);
     }
 
+    #[inline(never)]
     fn analyse_new_values(&mut self) {
         for index in self.analysed..self.builder.insts.len() {
             self.uniformity.add(&self.builder, self.cfg, Value::new(index));
@@ -68,8 +70,11 @@ impl<'a> Editor<'a> {
         self.analysed = self.builder.insts.len();
     }
 
+    #[inline]
     fn is_scalar(&mut self, value: Value) -> bool {
-        self.analyse_new_values();
+        if value.index() >= self.analysed {
+            self.analyse_new_values();
+        }
         self.uniformity[value] == crate::uniformity::Level::Scalar
     }
 }

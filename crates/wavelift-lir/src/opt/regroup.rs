@@ -42,7 +42,7 @@ pub(crate) fn regroup(editor: &mut Editor<'_>, uses: &Uses) {
 /// The operands of `value`, if it is an `op` of which just one is scalar: that one, then the other.
 fn mixed_operands(editor: &mut Editor<'_>, value: Value, op: Op) -> Option<(Value, Value)> {
     let &[left, right] = editor.builder.operands(value) else { return None };
-    if editor.builder[value].op != op {
+    if !editor.builder[value].is(op) {
         return None;
     }
     let [left, right] = [left, right].map(|operand| editor.replacements.resolve(operand));

@@ -158,7 +158,7 @@ impl Selector<'_> {
         for (index, mut arm) in if negated { [if_true, if_false] } else { [if_false, if_true] }.into_iter().enumerate()
         {
             for (op, bits) in [(Op::FNeg(Float::F32), &mut mods.neg), (Op::FAbs(Float::F32), &mut mods.abs)] {
-                if self.lir[arm].op == op {
+                if self.lir[arm].is(op) {
                     *bits |= 1 << index;
                     arm = self.lir.operands(arm)[0];
                 }

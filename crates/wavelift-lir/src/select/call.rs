@@ -52,9 +52,7 @@ impl Selector<'_> {
         let constraints = &self.lir.context.constraints[id];
         let source = |(&value, &constraint): (&Value, &Constraint)| match constraint {
             Constraint::Immediate(_) => Operand::None,
-            _ if self.lir[value].op == Op::Undef && constraints.assembly.is_none() => {
-                Operand::Undef(self.dwords(value))
-            }
+            _ if self.lir[value].is(Op::Undef) && constraints.assembly.is_none() => Operand::Undef(self.dwords(value)),
             Constraint::Tied(result) => self.value_in(value, bank_of(constraints.defs[usize::from(result)])),
             _ => self.value_in(value, bank_of(constraint)),
         };

@@ -89,25 +89,56 @@ impl Selector<'_> {
 
     /// Any ALU instruction. Sources beyond the operation's slots are DPP's old value or the mask of `v_div_fmas`.
     pub(super) fn emit(&mut self, op: Op, defs: &[Operand], sources: &[Source], mods: Modifiers) {
-        let info = self.isa.info(op);
         let mut uses = [Operand::None; MOST_SOURCES];
-        // Most instructions read only registers of their own unit, which are legal as they are.
-        let (bank, accepted) =
-            if info.class == Class::Valu { (Bank::Vector, Accepts::VGPR) } else { (Bank::Scalar, Accepts::SGPR) };
-        let is_plain = info.tied.is_none() && !info.is(Traits::MFMA) && sources.len() <= info.src.len();
-        let are_legal = is_plain
-            && sources.iter().zip(&info.src).zip(&mut uses).all(|((&source, slot), place)| match source {
-                Source::Reg(operand @ Operand::Virtual { reg, .. }) => {
-                    *place = operand;
-                    self.mir.vregs[reg].bank == bank && slot.accepts.contains(accepted)
-                }
-                _ => false,
-            });
+        let are_legal = self.take_as_they_are(op, sources, mods.control, &mut uses);
         let op = if are_legal { op } else { self.legalize(op, defs, sources, mods, &mut uses) };
         self.push(Opcode::Machine(op), defs, &uses[..sources.len()]).mods = mods;
     }
 
+    /// Fills `uses` if the sources plainly need no copy, as most do. Returns whether that is so.
+    #[inline]
+    fn take_as_they_are(
+        &self,
+        op: Op,
+        sources: &[Source],
+        control: Control,
+        uses: &mut [Operand; MOST_SOURCES],
+    ) -> bool {
+        let info = self.isa.info(op);
+        if info.tied.is_some() || info.is(Traits::MFMA) || sources.len() > info.src.len() || !control.is_none() {
+            return false;
+        }
+        let is_vector = info.class == Class::Valu;
+        let (mut on_bus, mut literals) = (0, 0);
+        for ((&source, slot), place) in sources.iter().zip(&info.src).zip(uses) {
+            let kind;
+            (*place, kind) = match source {
+                Source::Reg(operand @ Operand::Virtual { reg, .. }) => match self.mir.vregs[reg].bank {
+                    Bank::Vector => (operand, Accepts::VGPR),
+                    Bank::Scalar => (operand, Accepts::SGPR),
+                    Bank::Accumulator => return false,
+                },
+                Source::Const(bits) if !matches!(slot.ty, Type::PackedF32 | Type::PackedB32) => {
+                    match (inline(bits, slot.ty), wavelift_isa::Operand::literal(bits, slot.ty)) {
+                        (Some(inline), _) => (inline, Accepts::INLINE),
+                        (None, Some(literal)) => (Operand::Literal(literal), Accepts::LITERAL),
+                        (None, None) => return false,
+                    }
+                }
+                _ => return false,
+            };
+            if !slot.accepts.contains(kind) {
+                return false;
+            }
+            on_bus += u8::from(kind.intersects(Accepts::SGPR | Accepts::LITERAL));
+            literals += u8::from(kind == Accepts::LITERAL);
+        }
+        (!is_vector || on_bus <= self.isa.constant_bus_limit(op))
+            && literals <= u8::from(!is_vector || self.isa.subtarget().has(Features::VOP3_LITERAL))
+    }
+
     /// Fills `uses` with legal operands for `sources`, and returns the operation that takes them.
+    #[inline(never)]
     fn legalize(
         &mut self,
         mut op: Op,
@@ -121,10 +152,10 @@ impl Selector<'_> {
         let mut literal_slots =
             if !is_vector || self.isa.subtarget().has(Features::VOP3_LITERAL) { u8::MAX } else { 0 };
         let mut exchanges = false;
-        if mods.control != Control::None {
+        if !mods.control.is_none() {
             literal_slots = 0;
         } else if literal_slots == 0
-            && mods == Modifiers::default()
+            && mods.are_default()
             && let Some(room) = self.room_for_literal(op, sources)
         {
             (op, exchanges) = room;

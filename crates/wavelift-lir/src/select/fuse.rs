@@ -46,7 +46,7 @@ impl Selector<'_> {
             _ => return None,
         };
         let is_packed = op.info().format == Format::Vop3p;
-        let is_plain = |mods: Modifiers| mods.control == Control::None && mods.omod == 0 && mods.flags.is_empty();
+        let is_plain = |mods: Modifiers| mods.control.is_none() && mods.omod == 0 && mods.flags.is_empty();
         if !self.lir[value].flags.contains(Flags::CONTRACT) || !is_plain(mods) {
             return None;
         }
@@ -90,7 +90,7 @@ impl Selector<'_> {
             _ => return None,
         };
         let terms = self.lir.operands(value);
-        (0..2).filter(|_| mods == Modifiers::default()).find_map(|index| {
+        (0..2).filter(|_| mods.are_default()).find_map(|index| {
             let [first, second] = self.vector_operation(terms[index], Op::Machine(op, Default::default()))?;
             Some((fused, [first, second, terms[1 - index]], mods))
         })
@@ -126,7 +126,9 @@ impl Selector<'_> {
 
     /// Emits `value` as `op` with SDWA, if a source is a byte or word of a VGPR. Returns whether it did.
     pub(super) fn absorb_fields(&mut self, value: Value, op: IsaOp, operands: &[Value]) -> bool {
-        if !self.isa.has_sdwa(op) {
+        let may_be_field =
+            |&operand: &Value| matches!(self.lir[operand].op, Op::And | Op::LShr | Op::AShr | Op::SignExtend(_));
+        if !operands.iter().any(may_be_field) || !self.isa.has_sdwa(op) {
             return false;
         }
         let info = self.isa.info(op);

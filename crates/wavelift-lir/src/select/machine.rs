@@ -1,9 +1,7 @@
 //! Selects [`Op::Machine`]: folds signs and halves into modifiers, and finds scalar twins.
 
 use smallvec::SmallVec;
-use wavelift_isa::{
-    Accepts, Bank, Class, Control, Format, Isa, Modifiers, Op as IsaOp, OpInfo, Reg, Traits, Type as IsaType,
-};
+use wavelift_isa::{Accepts, Bank, Class, Format, Isa, Modifiers, Op as IsaOp, OpInfo, Reg, Traits, Type as IsaType};
 use wavelift_mir::virt::{Opcode, Operand};
 use wavelift_target::Features;
 
@@ -31,7 +29,7 @@ pub(crate) fn scalar_twin(isa: Isa, op: IsaOp, mods: Modifiers) -> Option<IsaOp>
         V_CVT_U32_F32 => S_CVT_U32_F32,
         _ => return None,
     };
-    (isa.has(twin) && mods == Modifiers::default()).then_some(twin)
+    (isa.has(twin) && mods.are_default()).then_some(twin)
 }
 
 /// A value with the changes of sign that were taken off it.
@@ -69,7 +67,7 @@ impl Selector<'_> {
                 None => self.mir.new_vreg(Bank::Vector, 1),
             });
         }
-        if mods != Modifiers::default() || !self.absorb_dpp(value, op) {
+        if !mods.are_default() || !self.absorb_dpp(value, op) {
             self.fused_machine(value, op, &defs, mods);
         }
         if is_scalar_result && !defs.is_empty() {
@@ -84,7 +82,7 @@ impl Selector<'_> {
             Some((op, operands, mods)) => (*op, operands.as_slice(), *mods),
             None => (op, self.lir.operands(value), mods),
         };
-        let is_plain = mods == Modifiers::default() && !self.is_scalar(value);
+        let is_plain = mods.are_default() && !self.is_scalar(value);
         if !(is_plain && self.absorb_fields(value, op, operands) || self.unpack(value, op, operands, mods)) {
             self.vector_machine(op, defs, operands, mods);
         }
@@ -166,7 +164,7 @@ impl Selector<'_> {
                 None if writes_every_lane(mods.control) => Source::Undef,
                 None => self.optional_source(operand),
                 Some(_) if info.is(Traits::MFMA | Traits::WMMA) => self.matrix_source(operand),
-                Some(_) if mods.control != Control::None || info.tied == Some(index as u8) => self.source(operand),
+                Some(_) if !mods.control.is_none() || info.tied == Some(index as u8) => self.source(operand),
                 Some(_) if info.format == Format::Vop3p && !info.is(Traits::MIX) => {
                     self.packed_source(info, index, operand, &mut mods)
                 }
@@ -195,7 +193,7 @@ impl Selector<'_> {
 
     /// Uses `v_fmaak` or `v_fmamk` where VOP3 has no room for a literal. Returns whether it could.
     pub(super) fn fma_with_literal(&mut self, def: Operand, sources: &[Source], mods: Modifiers) -> bool {
-        if self.isa.subtarget().has(Features::VOP3_LITERAL) || mods != Modifiers::default() {
+        if self.isa.subtarget().has(Features::VOP3_LITERAL) || !mods.are_default() {
             return false;
         }
         let operands = [0, 1, 2].map(|index| match sources[index] {

@@ -68,6 +68,10 @@ struct Linearizer<'a, 'b> {
 }
 
 pub(super) fn linearize(selector: &mut Selector<'_>, selected: Vec<Selected>, Layout(plans): Layout) {
+    selector
+        .mir
+        .blocks
+        .reserve_exact(plans.len() + plans.iter().filter(|plan| plan.entry != Entry::Direct).count() * 3 / 2);
     let mut this = Linearizer { selector, selected, plans, carried: SecondaryMap::new(), loop_depth: 0 };
     for block in this.selector.lir.blocks.keys() {
         this.place(block);

@@ -20,7 +20,7 @@ mod packed;
 mod wide;
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavelift_isa::{Bank, Isa, Op as IsaOp};
@@ -62,7 +62,7 @@ struct Selector<'a> {
     mir: virt::Function,
     demands: Vec<Demand>,
     /// The block that defines each register that belongs to a value.
-    homes: SecondaryMap<virt::VReg, PackedOption<Block>>,
+    homes: Vec<PackedOption<Block>>,
     /// The one [`Op::Result`] that stands for each result of an instruction.
     results: FxHashMap<(Value, u8), Value>,
     /// The first of the one-dword registers that replace a two-dword one that is only ever read in halves.
@@ -95,7 +95,7 @@ pub(crate) fn select(
     let mir = virt::Function {
         context: lir.context.clone(),
         blocks: PrimaryMap::new(),
-        vregs: PrimaryMap::with_capacity(size),
+        vregs: PrimaryMap::with_capacity(2 * size),
         operands: Vec::with_capacity(4 * size),
     };
     let mut selector = Selector {
@@ -107,7 +107,7 @@ pub(crate) fn select(
         mask_dwords: subtarget.wave.mask_dwords(),
         mir,
         demands: vec![Demand::default(); lir.insts.len()],
-        homes: SecondaryMap::with_capacity(size),
+        homes: Vec::new(),
         results,
         scattered: FxHashMap::default(),
         copies: Copies::new(lir.blocks.len()),
@@ -223,7 +223,7 @@ impl Selector<'_> {
         let mut sources = SmallVec::<[Operand; 8]>::new();
         let mut stack: SmallVec<[Value; 8]> = parts.iter().rev().copied().collect();
         while let Some(part) = stack.pop() {
-            if self.lir[part].op == Op::Collect {
+            if self.lir[part].is(Op::Collect) {
                 stack.extend(self.lir.operands(part).iter().rev().copied());
             } else {
                 let dwords = self.lir[part].ty.dwords();
@@ -294,7 +294,7 @@ impl Selector<'_> {
     /// The operands of `value`, if it is an `op` that one instruction of the current block may absorb for free.
     fn absorbable(&self, value: Value, op: Op) -> Option<[Value; 2]> {
         let inst = &self.lir[value];
-        let is_free = inst.op == op && self.uses.is_single(value) && self.is_in_same_loop(value);
+        let is_free = inst.is(op) && self.uses.is_single(value) && self.is_in_same_loop(value);
         if is_free { self.lir.operands(value).try_into().ok() } else { None }
     }
 

@@ -88,13 +88,14 @@ impl Copies {
     pub fn interleave(&mut self, block: Block, code: &[virt::Inst], run_starts: &[u32]) -> Vec<virt::Inst> {
         let mut copies = std::mem::take(&mut self.by_block[block.index()]);
         copies.sort_by_key(|copy| std::cmp::Reverse(copy.run));
-        let mut insts = Vec::with_capacity(code.len() + copies.len() + 2);
+        let count = code.len() + copies.len();
+        let mut insts = Vec::with_capacity(if count == 0 { 0 } else { count + 2 });
         let (mut copies, mut end) = (copies.into_iter().peekable(), code.len());
         for (run, &start) in run_starts.iter().enumerate().rev() {
             while let Some(copy) = copies.next_if(|copy| copy.run as usize == run) {
                 insts.push(copy.inst);
             }
-            insts.extend_from_slice(&code[start as usize..end]);
+            code[start as usize..end].iter().for_each(|&inst| insts.push(inst));
             end = start as usize;
         }
         insts
@@ -106,11 +107,12 @@ impl Selector<'_> {
         if self.lir[value].ty == Type::BOOL { self.mask_dwords } else { self.lir[value].ty.dwords() }
     }
 
+    #[inline]
     pub(super) fn bank(&self, value: Value) -> Bank {
-        match (self.lir[value].op, self.lir.operands(value)) {
+        match self.lir[value].op {
             _ if self.lir[value].ty == Type::BOOL => Bank::Scalar,
             // A result that nothing uses is still written, but has no level to go by.
-            (Op::Result(index), &[parent]) => match self.lir[parent].op {
+            Op::Result(index) => match self.lir[self.lir.operands(value)[0]].op {
                 Op::Call(id) | Op::Assembly(id) => {
                     crate::uniformity::bank_of(self.lir.context.constraints[id].defs[usize::from(index)])
                 }
@@ -127,15 +129,24 @@ impl Selector<'_> {
 
     /// The register that `value` is computed into.
     pub(super) fn def(&mut self, value: Value) -> Operand {
-        let dwords = self.dwords(value);
-        let reg = self.demands[value.index()].reg.expand().unwrap_or_else(|| {
-            let reg = self.mir.vregs.push(virt::Class { bank: self.bank(value), dwords });
-            self.demands[value.index()].reg = reg.into();
-            let writer = if let Op::Result(_) = self.lir[value].op { self.lir.operands(value)[0] } else { value };
-            self.homes[reg] = self.lir[writer].block.into();
-            reg
-        });
-        Operand::Virtual { reg, first: 0, dwords }
+        Operand::Virtual { reg: self.register(value), first: 0, dwords: self.dwords(value) }
+    }
+
+    #[inline(always)]
+    fn register(&mut self, value: Value) -> VReg {
+        self.demands[value.index()].reg.expand().unwrap_or_else(|| self.new_register(value))
+    }
+
+    #[inline(never)]
+    fn new_register(&mut self, value: Value) -> VReg {
+        let reg = self.mir.vregs.push(virt::Class { bank: self.bank(value), dwords: self.dwords(value) });
+        self.demands[value.index()].reg = reg.into();
+        let writer = if let Op::Result(_) = self.lir[value].op { self.lir.operands(value)[0] } else { value };
+        if self.homes.len() <= reg.index() {
+            self.homes.resize(self.demands.len().max(2 * reg.index()), None.into());
+        }
+        self.homes[reg.index()] = self.lir[writer].block.into();
+        reg
     }
 
     /// Emits a two-dword value half by half. If no one reads it whole, its halves need not be neighbours.
@@ -166,7 +177,8 @@ impl Selector<'_> {
 
     /// All of `value`.
     pub(super) fn source(&mut self, value: Value) -> Source {
-        self.part(value, 0, self.dwords(value))
+        let dwords = self.dwords(value);
+        if self.is_computed(value) { self.own_part(value, 0, dwords) } else { self.part(value, 0, dwords) }
     }
 
     /// One dword of `value`.
@@ -175,6 +187,7 @@ impl Selector<'_> {
     }
 
     /// Part of `value`, at a place where an instruction can name it.
+    #[inline(never)]
     pub(super) fn part(&mut self, value: Value, first: u8, dwords: u8) -> Source {
         let source = self.unaligned_part(value, first, dwords);
         let Source::Reg(operand @ Operand::Virtual { first: first @ 1.., .. }) = source else { return source };
@@ -193,7 +206,14 @@ impl Selector<'_> {
     }
 
     /// The value that holds these dwords of `value` itself, and where they start in it.
-    pub(super) fn locate(&self, mut value: Value, mut first: u8, dwords: u8) -> (Value, u8) {
+    #[inline(always)]
+    pub(super) fn locate(&self, value: Value, first: u8, dwords: u8) -> (Value, u8) {
+        use Op::*;
+        let is_indirect = matches!(self.lir[value].op, Collect | Extract(_) | Result(_) | PerLane | FirstLane);
+        if is_indirect { self.follow(value, first, dwords) } else { (value, first) }
+    }
+
+    fn follow(&self, mut value: Value, mut first: u8, dwords: u8) -> (Value, u8) {
         loop {
             let operands = self.lir.operands(value);
             match self.lir[value].op {
@@ -230,6 +250,20 @@ impl Selector<'_> {
             .then_some((holder, start))
     }
 
+    /// Whether `value` is sure to have a register, and not to stand for a constant or for part of another value.
+    #[inline(always)]
+    fn is_computed(&self, value: Value) -> bool {
+        use Op::*;
+        !matches!(self.lir[value].op, Const(_) | Undef | Collect | Extract(_) | Result(_) | PerLane | FirstLane)
+    }
+
+    /// Asks for part of the register that `value` is computed into.
+    #[inline(always)]
+    fn own_part(&mut self, value: Value, first: u8, dwords: u8) -> Source {
+        self.demands[value.index()].parts |= if dwords == 1 && first < 2 { 1 << first } else { Demand::MORE };
+        Source::Reg(Operand::Virtual { reg: self.register(value), first, dwords })
+    }
+
     /// Whether every dword of `value` is read from the register that it is computed into.
     fn has_own_register(&self, value: Value) -> bool {
         !matches!(self.lir[value].op, Op::Extract(_) | Op::Collect)
@@ -246,9 +280,7 @@ impl Selector<'_> {
                 if matches!(op, Op::Result(_)) {
                     self.demands[self.lir.operands(value)[0].index()].parts |= Demand::MORE;
                 }
-                self.demands[value.index()].parts |= if dwords == 1 && first < 2 { 1 << first } else { Demand::MORE };
-                let reg = self.def(value).vreg().expect("a result is virtual");
-                Source::Reg(Operand::Virtual { reg, first, dwords })
+                self.own_part(value, first, dwords)
             }
         }
     }
@@ -280,7 +312,7 @@ impl Selector<'_> {
 
     /// A copy of registers, shared if they belong to a value and so exist before the current run of code.
     pub(super) fn copy(&mut self, operand: Operand, bank: Bank, dwords: u8) -> Operand {
-        match operand.vreg().and_then(|reg| self.homes[reg].expand()) {
+        match operand.vreg().and_then(|reg| self.homes.get(reg.index())?.expand()) {
             Some(home) => self.shared_copy(operand.into(), bank, dwords, home),
             None => {
                 let def = self.mir.new_vreg(bank, dwords);

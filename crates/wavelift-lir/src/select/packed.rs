@@ -41,16 +41,16 @@ impl Selector<'_> {
     /// About how many moves it takes, for each of its uses, to have `pair` in a pair of registers.
     fn moves_to_pair(&self, pair: Value) -> f32 {
         let [low, high] = [0, 1].map(|index| self.locate(pair, index, 1));
-        if self.lir[pair].op != Op::Collect || low.0 == high.0 && low.1 / 2 == high.1 / 2 {
+        if !self.lir[pair].is(Op::Collect) || low.0 == high.0 && low.1 / 2 == high.1 / 2 {
             return 0.0;
         }
         // A dword that is computed for this pair alone is computed in place.
         let is_moved = |&(holder, _): &(Value, u8)| {
             let is_in_place =
                 self.lir[holder].ty == Type::B32 && self.uses.is_single(holder) && !self.is_scalar(holder);
-            !is_in_place && self.lir[holder].op != Op::Undef
+            !is_in_place && !self.lir[holder].is(Op::Undef)
         };
-        let is_padded = self.lir[high.0].op == Op::Undef && self.lir[low.0].ty == Type::B32;
+        let is_padded = self.lir[high.0].is(Op::Undef) && self.lir[low.0].ty == Type::B32;
         if is_padded {
             0.0
         } else {
@@ -78,7 +78,7 @@ impl Selector<'_> {
     }
 
     fn without_fneg(&self, value: Value, float: Float, negates: bool) -> (Value, bool) {
-        if negates && self.lir[value].op == Op::FNeg(float) {
+        if negates && self.lir[value].is(Op::FNeg(float)) {
             (self.lir.operands(value)[0], true)
         } else {
             (value, false)

@@ -98,7 +98,7 @@ impl Selector<'_> {
             let is_extended = self.is_zero_extended(index) || self.is_sign_extended(index);
             // A multiplication reads just the low dword, which saves extending it.
             let is_cheaper = match has_lshl_add {
-                true => self.lir[index].op == Op::Collect || amount > MAX_FUSED_SHIFT,
+                true => self.lir[index].is(Op::Collect) || amount > MAX_FUSED_SHIFT,
                 false => self.uses.count(term) <= 2 && self.is_in_same_loop(term),
             };
             if is_extended && amount < 31 && is_cheaper {
@@ -117,7 +117,7 @@ impl Selector<'_> {
         // Two instructions on halves are no worse than one that first has to put halves together.
         let is_whole = |term: Value| match self.lir.constant(term) {
             Some(bits) => inline(bits, wavelift_isa::Type::B64).is_some() || self.cfg.loop_depth(self.block) > 0,
-            None => self.lir[term].op != Op::Collect,
+            None => !self.lir[term].is(Op::Collect),
         };
         if has_lshl_add && (is_whole(left) && is_whole(right) || self.is_scalar(left) || self.is_scalar(right)) {
             let sources = [self.source(left), Source::Const(0), self.source(right)];

@@ -162,8 +162,11 @@ impl Lowering<'_> {
         let instruction = &self.body[inst];
         let math = self.math(instruction);
         if self.shape(instruction.ty).lanes == 1 {
-            let operands: SmallVec<[Value; 3]> = operands.iter().map(|&operand| self.scalar(operand)).collect();
-            let result = self.float_scalar(op, self.format(instruction.ty), &operands, math)?;
+            let mut values = [Value::NONE; 3];
+            for index in 0..operands.len() {
+                values[index] = self.scalar(operands[index]);
+            }
+            let result = self.float_scalar(op, self.format(instruction.ty), &values[..operands.len()], math)?;
             self.define(inst, &[result]);
         } else {
             let parts: SmallVec<[Parts; 3]> = operands.iter().map(|&operand| self.parts(operand)).collect();
@@ -294,7 +297,7 @@ impl Lowering<'_> {
 
     /// The first operand of `value`, if `op` computes it.
     pub fn operand_of(&self, value: Value, op: Op) -> Option<Value> {
-        (self.b[value].op == op).then(|| self.b.operands(value)[0])
+        (self.b[value].is(op)).then(|| self.b.operands(value)[0])
     }
 
     fn round_half_away(&mut self, format: Format, x: Value) -> Value {

@@ -12,7 +12,7 @@ use wavelift_isa as isa;
 use wavelift_lir::{Flags, Op, Predicate, Type, Value};
 
 use crate::error::Result;
-use crate::lowering::{Lowering, Parts};
+use crate::lowering::{Lowering, Parts, one_part};
 use crate::shape::Shape;
 
 /// One integer or pointer. It has the parts of its type, except that an `i1` is a dword.
@@ -25,7 +25,7 @@ pub(crate) struct Int {
 impl Int {
     /// An integer of at most 64 bits.
     pub fn new(bits: u32, value: Value) -> Self {
-        Self { bits, parts: Parts::from_slice(&[value]) }
+        Self { bits, parts: one_part(value) }
     }
 
     /// The only part of an integer of at most 64 bits.
@@ -52,7 +52,11 @@ fn is_signed(predicate: Predicate) -> bool {
 impl Lowering<'_> {
     /// The elements of an operand.
     pub fn ints(&mut self, value: ir::Value) -> Ints {
-        let (shape, lanes) = (self.shape_of(value), self.lanes(value));
+        let shape = self.shape_of(value);
+        if shape.lanes == 1 && (2..=64).contains(&shape.bits) {
+            return smallvec::smallvec![Int::new(shape.bits, self.scalar(value))];
+        }
+        let lanes = self.lanes(value);
         let int = |parts: &[Value]| match shape.bits {
             1 => Int::new(1, self.select32(parts[0], 1, 0)),
             bits => Int { bits, parts: Parts::from_slice(parts) },
@@ -188,7 +192,7 @@ impl Lowering<'_> {
             }
         } else if shape.lanes == 1 && (2..=64).contains(&shape.bits) {
             let (left, right) = (self.scalar(lhs), self.scalar(rhs));
-            return Ok(Parts::from_slice(&[self.narrow_binary(op, shape.bits, left, right, flags)]));
+            return Ok(one_part(self.narrow_binary(op, shape.bits, left, right, flags)));
         }
         let by_part = match op {
             And | Mul if op == And || shape.bits == 1 => Some(Op::And),
@@ -305,7 +309,7 @@ impl Lowering<'_> {
         let shape = self.shape_of(lhs);
         if shape.lanes == 1 && (2..=64).contains(&shape.bits) {
             let (left, right) = (self.scalar(lhs), self.scalar(rhs));
-            return Parts::from_slice(&[self.narrow_compare(predicate, shape.bits, left, right)]);
+            return one_part(self.narrow_compare(predicate, shape.bits, left, right));
         }
         if shape.bits == 1 && matches!(predicate, Predicate::Eq | Predicate::Ne) {
             let (left, right) = (self.parts(lhs), self.parts(rhs));

@@ -272,7 +272,7 @@ impl Lowering<'_> {
     fn is_exact_sum(&self, sum: Value, rest: Value) -> bool {
         self.significant_bits(rest) < 32
             || self.b.operands(sum).first() == Some(&rest)
-                && (self.b[sum].op == Op::Or || self.b[sum].flags.contains(wavelift_lir::Flags::NUW))
+                && (self.b[sum].is(Op::Or) || self.b[sum].flags.contains(wavelift_lir::Flags::NUW))
     }
 
     fn buffer_operands(&mut self, place: Place, data: Value, field: i32) -> (Parts, isa::Modifiers) {

@@ -160,7 +160,9 @@ impl Writer<'_> {
         if end > self.room {
             return Err(format!("the module's initial values take more than the limit of {MAX_DATA_BYTES} bytes"));
         }
-        self.bytes.resize(self.bytes.len().max(end as usize), 0);
+        if self.bytes.len() < end as usize {
+            self.bytes.resize(end as usize, 0);
+        }
         Ok(())
     }
 
@@ -192,6 +194,13 @@ impl Writer<'_> {
             (Constant::Aggregate(members), &TypeKind::Vector { element, .. }) => {
                 self.write_vector(members, types.bits(element).into(), offset)
             }
+            (Constant::Aggregate(members), &TypeKind::Array { element: Type::I32 | Type::FLOAT, .. })
+                if let Some(bytes) = self.dwords(members) =>
+            {
+                self.elements += members.len() as u32;
+                let used = bytes.iter().rposition(|&dword| dword != [0; 4]).map_or(0, |last| last + 1);
+                self.put(offset, bytes[..used].as_flattened())
+            }
             (Constant::Aggregate(members), &TypeKind::Array { element, .. }) => (0..)
                 .zip(members)
                 .try_for_each(|(index, &member)| self.write(member, offset + index * types.size(element))),
@@ -202,6 +211,16 @@ impl Writer<'_> {
                 .try_for_each(|(at, &member)| self.write(member, offset + at)),
             _ => self.write_expression(constant, offset, size),
         }
+    }
+
+    /// The bytes of an array's members if all are numbers, as in the large tables of some libraries.
+    fn dwords(&self, members: &[Const]) -> Option<Vec<[u8; 4]>> {
+        let bytes = |&member: &Const| match self.module.constants[member] {
+            Constant::Int(bits) | Constant::Float(bits) => Some((bits as u32).to_le_bytes()),
+            _ => None,
+        };
+        (self.elements as usize + members.len() <= MAX_DATA_ELEMENTS as usize)
+            .then(|| members.iter().map(bytes).collect())?
     }
 
     /// A vector's elements follow each other bit by bit, without padding.
