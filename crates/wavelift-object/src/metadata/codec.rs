@@ -1,6 +1,7 @@
 //! Between the typed metadata and MessagePack, so that one declaration serves both directions.
 
 use rmp::Marker;
+use rmp::encode::ByteBuf;
 use rmpv::ValueRef;
 
 /// The most levels that a document may nest. Real metadata has five.
@@ -81,15 +82,25 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// A type that metadata holds. Nil stands for an absent key.
+/// Writing to a [`ByteBuf`] cannot fail.
+pub(super) fn store_str(text: &str, out: &mut ByteBuf) {
+    let _ = rmp::encode::write_str(out, text);
+}
+
+/// A type that metadata holds.
 pub(super) trait Stored: Sized {
-    fn store(&self) -> ValueRef<'_>;
+    /// Whether a map leaves out its key.
+    fn is_absent(&self) -> bool {
+        false
+    }
+
+    fn store(&self, out: &mut ByteBuf);
     fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError>;
 }
 
 impl Stored for u32 {
-    fn store(&self) -> ValueRef<'_> {
-        ValueRef::from(*self)
+    fn store(&self, out: &mut ByteBuf) {
+        let _ = rmp::encode::write_uint(out, (*self).into());
     }
 
     fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
@@ -103,8 +114,8 @@ impl Stored for u32 {
 }
 
 impl Stored for bool {
-    fn store(&self) -> ValueRef<'_> {
-        ValueRef::Boolean(*self)
+    fn store(&self, out: &mut ByteBuf) {
+        let _ = rmp::encode::write_bool(out, *self);
     }
 
     fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
@@ -113,8 +124,8 @@ impl Stored for bool {
 }
 
 impl Stored for String {
-    fn store(&self) -> ValueRef<'_> {
-        ValueRef::from(self.as_str())
+    fn store(&self, out: &mut ByteBuf) {
+        store_str(self, out);
     }
 
     fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
@@ -124,8 +135,15 @@ impl Stored for String {
 }
 
 impl<T: Stored> Stored for Option<T> {
-    fn store(&self) -> ValueRef<'_> {
-        self.as_ref().map_or(ValueRef::Nil, T::store)
+    fn is_absent(&self) -> bool {
+        self.is_none()
+    }
+
+    fn store(&self, out: &mut ByteBuf) {
+        match self {
+            Some(value) => value.store(out),
+            None => _ = rmp::encode::write_nil(out),
+        }
     }
 
     fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
@@ -133,9 +151,14 @@ impl<T: Stored> Stored for Option<T> {
     }
 }
 
+fn store_items(items: &[impl Stored], out: &mut ByteBuf) {
+    let _ = rmp::encode::write_array_len(out, items.len() as u32);
+    items.iter().for_each(|item| item.store(out));
+}
+
 impl<T: Stored> Stored for Vec<T> {
-    fn store(&self) -> ValueRef<'_> {
-        ValueRef::Array(self.iter().map(T::store).collect())
+    fn store(&self, out: &mut ByteBuf) {
+        store_items(self, out);
     }
 
     fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
@@ -151,8 +174,8 @@ impl<T: Stored> Stored for Vec<T> {
 }
 
 impl<const N: usize> Stored for [u32; N] {
-    fn store(&self) -> ValueRef<'_> {
-        ValueRef::Array(self.iter().map(u32::store).collect())
+    fn store(&self, out: &mut ByteBuf) {
+        store_items(self, out);
     }
 
     fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
@@ -170,13 +193,12 @@ macro_rules! record {
         }
 
         impl codec::Stored for $name {
-            fn store(&self) -> rmpv::ValueRef<'_> {
-                let mut entries = Vec::with_capacity([$($key),*].len());
-                $(match codec::Stored::store(&self.$field) {
-                    rmpv::ValueRef::Nil => {}
-                    value => entries.push((rmpv::ValueRef::from($key), value)),
+            fn store(&self, out: &mut rmp::encode::ByteBuf) {
+                let _ = rmp::encode::write_map_len(out, $(u32::from(!self.$field.is_absent()) +)* 0);
+                $(if !self.$field.is_absent() {
+                    codec::store_str($key, out);
+                    self.$field.store(out);
                 })*
-                rmpv::ValueRef::Map(entries)
             }
 
             fn load(reader: &mut codec::Reader<'_>) -> Result<Self, MetadataError> {
@@ -227,8 +249,8 @@ macro_rules! keywords {
         }
 
         impl codec::Stored for $name {
-            fn store(&self) -> rmpv::ValueRef<'_> {
-                rmpv::ValueRef::from(self.name())
+            fn store(&self, out: &mut rmp::encode::ByteBuf) {
+                codec::store_str(self.name(), out);
             }
 
             fn load(reader: &mut codec::Reader<'_>) -> Result<Self, MetadataError> {

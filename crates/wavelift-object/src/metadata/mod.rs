@@ -202,7 +202,9 @@ impl Kernel {
 impl Metadata {
     /// The contents of the note.
     pub fn to_msgpack(&self) -> Vec<u8> {
-        codec::encode(&codec::Stored::store(self))
+        let mut bytes = rmp::encode::ByteBuf::with_capacity(2048 * self.kernels.len());
+        codec::Stored::store(self, &mut bytes);
+        bytes.into_vec()
     }
 
     /// Reads the contents of the note.
@@ -212,7 +214,7 @@ impl Metadata {
 
     /// The text between `.amdgpu_metadata` and `.end_amdgpu_metadata`.
     pub fn to_yaml(&self) -> String {
-        yaml::print(&codec::Stored::store(self))
+        yaml::from_msgpack(&self.to_msgpack()).expect("what was just written can be read")
     }
 
     /// Checks for the keys without which the runtime refuses a code object.
