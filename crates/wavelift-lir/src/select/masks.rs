@@ -216,6 +216,7 @@ impl Linearizer<'_, '_> {
     /// Fills `guard` with the change of EXEC for `block`. Returns the block that its body goes in.
     fn guard(&mut self, block: Block, guard: MachineBlock, own: &State, state: &State) -> MachineBlock {
         let (exec, entry) = (self.selector.exec(), self.plans[block.index()].entry);
+        self.selector.mir.blocks[guard].insts.reserve_exact(1);
         let lanes = match entry {
             Entry::Side(source) => {
                 let all = self.plans[source.index()].lanes.unwrap_or(exec);

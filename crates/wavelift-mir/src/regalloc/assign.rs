@@ -16,7 +16,7 @@ use super::plan::{Order, Plan};
 use super::rules::{Counts, Rules, alignment, part};
 use crate::code::Code;
 use crate::regset::{BANKS, RegSet, Regs, reg_in};
-use crate::virt::{Function, Inst, Opcode, Operand, VReg};
+use crate::virt::{Exit, Function, Inst, Opcode, Operand, VReg};
 use crate::{Block, Error, phys};
 
 /// For about this many points after a memory instruction, its registers are reused only if no others are free.
@@ -151,8 +151,10 @@ impl Assigner<'_> {
         self.point = self.plan.block_starts[block.index()];
         self.frequency = frequency(data.loop_depth);
         if !data.insts.is_empty() {
-            // With room for copies, and for the waits and hints of later passes.
-            self.code.insts.reserve(data.insts.len() + data.insts.len() / 4 + 4);
+            // With room for copies, and for the waits and hints of later passes. A guard of EXEC only gets a branch.
+            let guard_branch = usize::from(matches!(data.exit, Exit::Branch(..)));
+            let room = if data.lanes { data.insts.len() / 4 + 4 } else { guard_branch };
+            self.code.insts.reserve_exact(data.insts.len() + room);
         }
         self.enter(block)?;
         for inst in &data.insts {
