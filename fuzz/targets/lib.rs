@@ -2,11 +2,18 @@
 
 pub mod words;
 
-use wavelift_ir::{Library, link};
+use wavelift_ir::{Error, Library, Module, Sharing, link};
 
 /// Reads `input` as a module and as a library. What is accepted must print as text that is accepted too.
 pub fn read_ir(input: &[u8]) {
-    let module = match wavelift_ir::read(input, "input") {
+    let alone = wavelift_ir::read(input, "input");
+    let shared = wavelift_ir::read_shared(input, "input", Sharing { threads: 2, least_bytes: 1 });
+    let describe = |read: &Result<Module, Error>| match read {
+        Ok(module) => format!("{module}{:?}", module.globals),
+        Err(error) => error.to_string(),
+    };
+    assert_eq!(describe(&shared), describe(&alone));
+    let module = match alone {
         Ok(module) => module,
         Err(error) => return assert_fit_for_a_terminal(&error.to_string()),
     };

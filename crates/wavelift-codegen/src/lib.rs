@@ -4,7 +4,6 @@
 
 pub mod mir;
 pub mod output;
-mod parallel;
 mod pipeline;
 mod stopwatch;
 

@@ -1,13 +1,12 @@
 //! Runs part of the pipeline: up to MIR text, or on from it.
 
-use wavelift_ir::{Error, Module};
+use wavelift_ir::{Error, Module, parallel};
 use wavelift_lower::{ModulePlan, global_of};
 use wavelift_mir::Code;
 use wavelift_mir_text::{Document, MachineFunction};
 
 use crate::Stopwatch;
 use crate::output::{self, Output};
-use crate::parallel;
 use crate::pipeline::{self, Options, Pass, located};
 
 /// Where a run on MIR ends.

@@ -1,11 +1,11 @@
 //! The whole pipeline, from top to bottom.
 
-use wavelift_ir::{Error, Inst, Module};
+use wavelift_ir::{Error, Inst, Module, parallel};
 use wavelift_lower::{FunctionPlan, ModulePlan, global_of};
 use wavelift_mir::{Code, Origin, frame, late, phys, regalloc, schedule, virt};
 
+use crate::Stopwatch;
 use crate::output::{self, CompiledFunction, Format, Output};
-use crate::{Stopwatch, parallel};
 
 /// How to compile.
 #[derive(Clone, Copy, Debug, Default)]

@@ -279,6 +279,14 @@ impl AttributeTable {
         AttrList(self.lists.intern(list))
     }
 
+    pub(crate) fn sets(&self) -> &[Attributes] {
+        self.sets.items()
+    }
+
+    pub(crate) fn lists(&self) -> &[AttrListData] {
+        self.lists.items()
+    }
+
     /// The function attributes in `list`.
     #[inline]
     pub fn function(&self, list: AttrList) -> &Attributes {

@@ -279,6 +279,10 @@ impl Body {
         &self.params
     }
 
+    pub(crate) fn params_mut(&mut self) -> &mut [Type] {
+        &mut self.params
+    }
+
     /// The number of instructions, for tables indexed by [`Inst`].
     #[inline]
     pub fn inst_count(&self) -> usize {

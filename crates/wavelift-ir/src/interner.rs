@@ -56,6 +56,11 @@ impl<T: Hash + Eq> Interner<T> {
         self.items.get(index as usize)
     }
 
+    /// Every item, by index.
+    pub(crate) fn items(&self) -> &[T] {
+        &self.items
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.items.len()
     }

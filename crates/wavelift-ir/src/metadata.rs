@@ -163,6 +163,10 @@ impl MetadataTable {
         Attachments(self.attachments.intern(list))
     }
 
+    pub(crate) fn attachment_lists(&self) -> impl Iterator<Item = &[(MdKind, Md)]> {
+        self.attachments.items().iter().map(|list| &list[..])
+    }
+
     /// The attachment of this kind in `list`.
     #[inline]
     pub fn attachment(&self, list: Attachments, kind: MdKind) -> Option<Md> {

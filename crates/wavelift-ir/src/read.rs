@@ -3,8 +3,8 @@
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::upgrade::Upgrader;
-use crate::verify::Verifier;
-use crate::{Error, Global, Module, bitcode, limits, text, verify};
+use crate::verify::{Verifier, verify_on};
+use crate::{Error, Global, Module, bitcode, limits, text};
 
 /// Reads and verifies a module of IR text or bitcode. `file` names the input in messages.
 ///
@@ -14,7 +14,29 @@ use crate::{Error, Global, Module, bitcode, limits, text, verify};
 /// # Ok::<(), wavelift_ir::Error>(())
 /// ```
 pub fn read(input: &[u8], file: &str) -> Result<Module, Error> {
-    let mut module = match Unverified::open(input, file)? {
+    read_shared(input, file, Sharing::among(1))
+}
+
+/// How the work of reading is shared. The result does not depend on it.
+#[derive(Clone, Copy, Debug)]
+pub struct Sharing {
+    /// How many threads may work, with the calling one.
+    pub threads: usize,
+    /// The fewest bytes of input that are worth a thread.
+    pub least_bytes: usize,
+}
+
+impl Sharing {
+    /// Among so many threads, in shares that take several times as long to read as a thread takes to start.
+    pub fn among(threads: usize) -> Self {
+        Self { threads, least_bytes: 64 << 10 }
+    }
+}
+
+/// [`read`] on several threads.
+pub fn read_shared(input: &[u8], file: &str, sharing: Sharing) -> Result<Module, Error> {
+    let sharing = Sharing { threads: sharing.threads.min(input.len() / sharing.least_bytes.max(1)), ..sharing };
+    let mut module = match Unverified::open(input, file, sharing)? {
         Unverified::Text(module) => module,
         Unverified::Bitcode(mut reader) => {
             for global in reader.module.globals.keys() {
@@ -27,7 +49,7 @@ pub fn read(input: &[u8], file: &str) -> Result<Module, Error> {
     for global in module.globals.keys() {
         upgrader.definition(&mut module, global);
     }
-    verify(&module).map_err(|error| error.with_source(input))?;
+    verify_on(&module, sharing.threads).map_err(|error| error.with_source(input))?;
     Ok(module)
 }
 
@@ -38,7 +60,7 @@ enum Unverified<'a> {
 }
 
 impl<'a> Unverified<'a> {
-    fn open(input: &'a [u8], file: &str) -> Result<Self, Error> {
+    fn open(input: &'a [u8], file: &str, sharing: Sharing) -> Result<Self, Error> {
         if input.len() > limits::INPUT_BYTES {
             let limit = limits::INPUT_BYTES >> 20;
             return Err(Error::in_file(file, format_args!("inputs above {limit} MiB are not supported")));
@@ -46,7 +68,7 @@ impl<'a> Unverified<'a> {
         let mut opened = if bitcode::is_bitcode(input) {
             Self::Bitcode(bitcode::Reader::open(input, file).map_err(|cause| Error::in_file(file, cause))?)
         } else {
-            Self::Text(text::parse(input, file)?)
+            Self::Text(text::parse(input, file, sharing)?)
         };
         check_names_differ(opened.module_mut()).map_err(|error| error.with_source(input))?;
         Ok(opened)
@@ -82,7 +104,7 @@ pub struct Library<'a> {
 impl<'a> Library<'a> {
     /// Reads the symbols of a module of IR text or bitcode. `file` names the input in messages.
     pub fn open(input: &'a [u8], file: &str) -> Result<Self, Error> {
-        let mut contents = Unverified::open(input, file)?;
+        let mut contents = Unverified::open(input, file, Sharing::among(1))?;
         let upgrader = Upgrader::new(contents.module_mut());
         Ok(Self { input, contents, upgrader, verifier: Verifier::default() })
     }

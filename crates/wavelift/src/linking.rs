@@ -1,6 +1,6 @@
 //! Reads the inputs and links them into one module.
 
-use wavelift_ir::{Attributes, Library, Module};
+use wavelift_ir::{Attributes, Library, Module, Sharing};
 use wavelift_target::{Processor, WaveSize};
 
 use crate::{Error, ErrorKind, Input, Options, overrides};
@@ -14,7 +14,8 @@ pub(crate) fn read(inputs: &[Input<'_>], options: &Options) -> Result<Module, Er
     if modules.is_empty() {
         return Err(Error::in_options("one input is needed that is not a library"));
     }
-    let modules = modules.iter().map(|input| wavelift_ir::read(input.contents, input.name));
+    let sharing = Sharing::among(options.threads.get());
+    let modules = modules.iter().map(|input| wavelift_ir::read_shared(input.contents, input.name, sharing));
     let module = modules.collect::<Result<_, _>>().and_then(|modules| wavelift_ir::link(modules, Vec::new()));
     let mut module = module.map_err(in_input)?;
     // What is taken from libraries inherits the features, and keeps the rounding that its algorithms were written for.

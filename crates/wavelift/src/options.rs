@@ -34,7 +34,7 @@ pub struct Options {
     pub preload_kernargs: u32,
     /// Spill SGPRs to memory, not into VGPR lanes.
     pub spill_sgprs_to_memory: bool,
-    /// How many functions are compiled at once. With the default of 1, no thread is started.
+    /// How many functions are read and compiled at once. With the default of 1, no thread is started.
     pub threads: NonZeroUsize,
     /// Check the compiler's own work between passes, which takes longer and changes no code.
     pub verify: bool,

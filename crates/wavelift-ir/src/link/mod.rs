@@ -9,6 +9,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use self::copy::{Copied, Copier};
+use crate::renumber::Renumber;
 use crate::verify::Verifier;
 use crate::{
     Const, Constant, Error, Global, GlobalData, GlobalKind, Library, Linkage, Md, Module, TypeKind, Visibility,

@@ -6,7 +6,9 @@ use super::Parser;
 use super::constants::is_value_word;
 use super::cursor::Result;
 use super::instructions::is_opcode;
+use super::stretches::Indices;
 use super::types::is_type_word;
+use crate::renumber::Renumber;
 use crate::{Align, AttrList, AttrSet, Attributes, Global, Inst, MemoryEffects, Op, Type};
 
 /// Where attributes stand, which decides the words that end them.
@@ -27,6 +29,13 @@ pub(super) struct Groups {
     definitions: FxHashMap<u32, AttrSet>,
     /// Each `#N` on a function or on a call in it. Groups are usually defined after their uses.
     uses: Vec<(Global, Option<Inst>, u32)>,
+}
+
+impl Groups {
+    /// Adds the uses in a stretch of functions.
+    pub(super) fn adopt(&mut self, stretch: &Self, indices: &mut Indices) {
+        self.uses.extend(stretch.uses.iter().map(|&(function, call, number)| (indices.global(function), call, number)));
+    }
 }
 
 impl Place {

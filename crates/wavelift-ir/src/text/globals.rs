@@ -1,9 +1,5 @@
 //! Variables, aliases and the headers of functions.
 
-use std::borrow::Cow;
-
-use cranelift_entity::EntityRef;
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Parser;
@@ -11,19 +7,8 @@ use super::attributes::Place;
 use super::cursor::{Cursor, Name, Result, shorten};
 use super::metadata::Attached;
 use crate::{
-    AttrListData, CallingConv, Const, Constant, Function, Global, GlobalData, GlobalKind, Linkage, Md, Op, Type,
-    TypeKind, Variable, Visibility,
+    AttrListData, CallingConv, Const, Function, Global, GlobalKind, Linkage, Md, Type, TypeKind, Variable, Visibility,
 };
-
-#[derive(Default)]
-pub(super) struct Symbols<'a> {
-    named: FxHashMap<Cow<'a, str>, Global>,
-    numbered: FxHashMap<u32, Global>,
-    /// For each global, where it is first used while it has no definition.
-    undefined_at: Vec<Option<u32>>,
-    /// For each global, its address once that is used.
-    addresses: Vec<Option<Const>>,
-}
 
 /// The words that may precede any kind of global.
 struct Prefix {
@@ -33,69 +18,9 @@ struct Prefix {
 }
 
 impl<'a> Parser<'a> {
-    /// Parses `@name`. A global that is not known yet gets a placeholder.
-    fn symbol(&mut self) -> Result<Global> {
-        let start = self.cursor.offset;
-        let fresh = self.module.globals.next_key();
-        let name: Box<str> = match self.cursor.name(1)? {
-            Name::Number(number) => match *self.symbols.numbered.entry(number).or_insert(fresh) {
-                known if known != fresh => return Ok(known),
-                _ => format!("__unnamed_{number}").into(),
-            },
-            Name::Text(raw) => {
-                let name = self.cursor.decode(raw, start)?;
-                if let Some(&known) = self.symbols.named.get(&*name) {
-                    return Ok(known);
-                }
-                if name.is_empty() || name.contains('\0') {
-                    return Err(self.cursor.error_at(start, "a symbol's name cannot be empty or hold a zero byte"));
-                }
-                self.symbols.named.insert(name.clone(), fresh);
-                name.into()
-            }
-        };
-        self.symbols.undefined_at.push(Some(start as u32));
-        self.symbols.addresses.push(None);
-        let placeholder = GlobalKind::Variable(Variable::default());
-        Ok(self.module.globals.push(GlobalData::new(name, Type::VOID, placeholder, self.file.clone())))
-    }
-
-    /// Parses `@name` as a constant of type `ty`.
-    pub(super) fn global_address(&mut self, ty: Type) -> Result<Const> {
-        let start = self.cursor.offset;
-        let global = self.symbol()?;
-        let address = match (self.symbols.addresses[global.index()], &self.module.types[ty]) {
-            (Some(address), _) => address,
-            (None, TypeKind::Pointer(_)) if self.symbols.undefined_at[global.index()].is_some() => {
-                self.module.constants.intern(ty, Constant::Global(global))
-            }
-            (None, _) => self.module.address_of(global),
-        };
-        self.symbols.addresses[global.index()] = Some(address);
-        match self.module.constants.ty(address) {
-            actual if actual == ty => Ok(address),
-            actual => Err(self.address_mismatch(start, global, ty, actual)),
-        }
-    }
-
-    #[cold]
-    fn address_mismatch(&self, offset: usize, global: Global, used: Type, actual: Type) -> crate::Error {
-        self.cursor.error_at(offset, self.module.mismatch(&format!("@{}", self.module[global].name), used, actual))
-    }
-
     /// Makes `global` part of the module.
     fn define(&mut self, global: Global, start: Cursor<'_>, prefix: &Prefix, address_space: u32) -> Result<()> {
-        let Some(first_use) = self.symbols.undefined_at[global.index()].take() else {
-            let earlier = &self.module[global];
-            return Err(start.error(format_args!("@{} is already defined on line {}", earlier.name, earlier.line)));
-        };
-        let actual = self.module.types.pointer(address_space);
-        if let Some(used) = self.symbols.addresses[global.index()].map(|address| self.module.constants.ty(address))
-            && used != actual
-        {
-            return Err(self.address_mismatch(first_use as usize, global, used, actual));
-        }
-        self.module.symbols.push(global);
+        self.add_symbol(global, start, address_space)?;
         let data = &mut self.module[global];
         data.linkage = prefix.linkage.unwrap_or(Linkage::External);
         data.visibility = prefix.visibility;
@@ -298,60 +223,6 @@ impl<'a> Parser<'a> {
             Ok(())
         })?;
         Ok((self.intern_type(start, TypeKind::Function { result, params: params.into(), variadic })?, names))
-    }
-
-    /// Declares the intrinsics that are called without a declaration, once for each signature. Any other symbol
-    /// without a definition is an error.
-    pub(super) fn resolve_undeclared_symbols(&mut self) -> Result<()> {
-        if self.module.symbols.len() == self.module.globals.len() {
-            return Ok(());
-        }
-        let mut declared: FxHashMap<(Global, Type), Const> = FxHashMap::default();
-        for position in 0..self.module.symbols.len() {
-            let caller = self.module.symbols[position];
-            let Some(mut body) = self.module[caller].function_mut().and_then(|function| function.body.take()) else {
-                continue;
-            };
-            for inst in body.insts() {
-                let line = body[inst].line;
-                if let Op::Call { callee, signature, .. } = &mut body[inst].op
-                    && let Some(&Constant::Global(global)) =
-                        callee.as_const().map(|callee| &self.module.constants[callee])
-                    && self.module[global].name.starts_with("llvm.")
-                    && (self.symbols.undefined_at[global.index()].is_some() || self.module[global].line == 0)
-                {
-                    let entry = declared.entry((global, *signature));
-                    *callee = (*entry.or_insert_with(|| self.declare_intrinsic(global, *signature, line))).into();
-                }
-            }
-            if let Some(function) = self.module[caller].function_mut() {
-                function.body = Some(body);
-            }
-        }
-        let mut undefined = self.symbols.undefined_at.iter().zip(self.module.globals.values());
-        match undefined.find_map(|(offset, data)| Some(((*offset)?, &data.name))) {
-            Some((offset, name)) => {
-                Err(self.cursor.error_at(offset as usize, format_args!("@{name} is neither defined nor declared")))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// The first signature takes over the placeholder, which keeps line 0 to show that it was never declared.
-    fn declare_intrinsic(&mut self, placeholder: Global, signature: Type, line: u32) -> Const {
-        let kind = GlobalKind::Function(Box::new(Function::declaration()));
-        let mut data = GlobalData::new(self.module[placeholder].name.clone(), signature, kind, self.file.clone());
-        let global = if self.symbols.undefined_at[placeholder.index()].take().is_some() {
-            self.module[placeholder] = data;
-            self.module.symbols.push(placeholder);
-            placeholder
-        } else {
-            data.name = format!("{}.{}", data.name, self.module.globals.len()).into();
-            data.line = line;
-            self.symbols.undefined_at.push(None);
-            self.module.add_global(data)
-        };
-        self.module.address_of(global)
     }
 }
 

@@ -1,10 +1,13 @@
 //! Metadata. Numbered nodes are skipped where they stand, and parsed at the end if anything kept refers to them.
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::Parser;
 use super::cursor::{Name, Result};
 use super::names::NameTable;
+use super::stretches::Indices;
+use crate::renumber::Renumber;
 use crate::{Attachments, Location, Md, MdKind, Metadata};
 
 pub(super) struct Nodes<'a> {
@@ -123,10 +126,36 @@ impl<'a> Parser<'a> {
         let start = self.cursor.offset as u32;
         self.cursor.offset += 1;
         let number = self.cursor.number()?;
-        Ok(*self.nodes.numbered.entry(Name::Number(number)).md.get_or_insert_with(|| {
-            self.nodes.unparsed.push((number, start));
+        Ok(self.numbered_node(number, start))
+    }
+
+    #[inline]
+    fn numbered_node(&mut self, number: u32, used_at: u32) -> Md {
+        *self.nodes.numbered.entry(Name::Number(number)).md.get_or_insert_with(|| {
+            self.nodes.unparsed.push((number, used_at));
             self.module.metadata.add(Metadata::Null)
-        }))
+        })
+    }
+
+    /// The node here for each node of a stretch of functions.
+    pub(super) fn adopt_nodes(&mut self, stretch: &mut Self) -> Vec<Md> {
+        let Nodes { numbered, unparsed, .. } = &mut stretch.nodes;
+        let mut uses = unparsed.iter().peekable();
+        let others = (1..stretch.module.metadata.count()).map(Md::new).map(|node| {
+            match uses.next_if(|&&(number, _)| numbered.entry(Name::Number(number)).md == Some(node)) {
+                Some(&(number, used_at)) => self.numbered_node(number, used_at),
+                None => self.module.metadata.add(Metadata::Null),
+            }
+        });
+        std::iter::once(Md::NULL).chain(others).collect()
+    }
+
+    /// Gives the nodes that a stretch spells out their contents. Numbered ones have none yet on either side.
+    pub(super) fn fill_adopted_nodes(&mut self, stretch: &Self, indices: &mut Indices) {
+        for node in (0..stretch.module.metadata.count()).map(Md::new) {
+            self.module.metadata[indices.node(node)] = indices.in_node(stretch.module.metadata[node].clone());
+        }
+        self.nodes.scoped.extend(stretch.nodes.scoped.iter().map(|&node| indices.node(node)));
     }
 
     fn inline_metadata(&mut self) -> Result<Md> {

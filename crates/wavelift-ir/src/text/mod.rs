@@ -13,12 +13,14 @@ mod globals;
 mod instructions;
 mod metadata;
 mod names;
+mod stretches;
+mod symbols;
 mod types;
 
 use std::sync::Arc;
 
 use self::cursor::{Cursor, Result};
-use crate::{Const, Error, Module, Type, limits};
+use crate::{Const, Error, Module, Sharing, Type, limits};
 
 struct Parser<'a> {
     cursor: Cursor<'a>,
@@ -28,7 +30,7 @@ struct Parser<'a> {
     named_types: types::NamedTypes<'a>,
     /// The vector constants seen so far, by their text.
     vectors: rustc_hash::FxHashMap<(Type, &'a [u8]), Const>,
-    symbols: globals::Symbols<'a>,
+    symbols: symbols::Symbols<'a>,
     groups: attributes::Groups,
     nodes: metadata::Nodes<'a>,
     function: body::FunctionState<'a>,
@@ -39,7 +41,7 @@ pub(crate) fn without_byte_order_mark(text: &[u8]) -> &[u8] {
 }
 
 /// Parses a module, which still needs upgrading and verifying.
-pub(crate) fn parse(text: &[u8], file: &str) -> Result<Module> {
+pub(crate) fn parse(text: &[u8], file: &str, sharing: Sharing) -> Result<Module> {
     if matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
         return Err(Error::in_file(file, "the file is encoded in UTF-16; save it as UTF-8"));
     }
@@ -47,28 +49,43 @@ pub(crate) fn parse(text: &[u8], file: &str) -> Result<Module> {
         return Err(Error::in_file(file, "this is an ELF file, not LLVM IR"));
     }
     let text = without_byte_order_mark(text);
-    let mut parser = Parser {
-        cursor: Cursor::new(text, file),
-        file: file.into(),
-        module: Module::default(),
-        nesting: 0,
-        named_types: Default::default(),
-        vectors: Default::default(),
-        symbols: Default::default(),
-        groups: Default::default(),
-        nodes: metadata::Nodes::new(text.len()),
-        function: Default::default(),
-    };
-    while !parser.cursor.at_end() {
-        parser.top_level_entity()?;
+    let new_parser = || Parser::new(Cursor::new(text, file), file.into());
+    let mut parser = new_parser();
+    if stretches::starts(text, sharing).is_some_and(|starts| parser.stretches(&starts, sharing.threads).is_none()) {
+        // Only a parser that has seen all the text before a fault can describe it.
+        parser = new_parser();
     }
+    parser.entities_before(text.len())?;
     parser.parse_used_nodes()?;
     parser.apply_attribute_groups();
     parser.resolve_undeclared_symbols()?;
     Ok(parser.module)
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
+    fn new(cursor: Cursor<'a>, file: Arc<str>) -> Self {
+        Self {
+            cursor,
+            file,
+            module: Module::default(),
+            nesting: 0,
+            named_types: Default::default(),
+            vectors: Default::default(),
+            symbols: Default::default(),
+            groups: Default::default(),
+            nodes: metadata::Nodes::new(cursor.text.len()),
+            function: Default::default(),
+        }
+    }
+
+    /// Parses each definition that starts before `end`.
+    fn entities_before(&mut self, end: usize) -> Result<()> {
+        while self.cursor.offset < end {
+            self.top_level_entity()?;
+        }
+        Ok(())
+    }
+
     fn top_level_entity(&mut self) -> Result<()> {
         match self.cursor.peek() {
             b'!' => return self.metadata_definition(),

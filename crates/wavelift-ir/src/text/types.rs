@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Parser;
-use super::cursor::{Name, Result, is_word_byte, shorten};
+use super::cursor::{Cursor, Name, Result, is_word_byte, shorten};
 use crate::{Type, TypeKind, address_space, typing};
 
 #[derive(Default)]
@@ -12,6 +12,15 @@ pub(super) struct NamedTypes<'a> {
     definitions: FxHashMap<Name<'a>, (usize, Option<Type>)>,
     /// How far the search for later definitions has come.
     searched: usize,
+}
+
+impl NamedTypes<'_> {
+    /// Those that are defined before `cursor`, and so are final. No other is ever found.
+    pub(super) fn only_before(&self, cursor: Cursor<'_>) -> Self {
+        let mut definitions = self.definitions.clone();
+        definitions.retain(|_, &mut (body, ty)| body < cursor.offset && ty.is_some());
+        Self { definitions, searched: cursor.text.len() }
+    }
 }
 
 /// Whether `word` starts a type.

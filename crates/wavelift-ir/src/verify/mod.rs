@@ -7,7 +7,7 @@ mod instructions;
 use cranelift_entity::EntityRef;
 
 use crate::typing::Checked;
-use crate::{Const, Constant, Error, Function, Global, GlobalKind, Linkage, Module, TypeKind};
+use crate::{Const, Constant, Error, Function, Global, GlobalKind, Linkage, Module, TypeKind, parallel};
 
 /// Checks that `module` is well formed. The readers call this; a pass that rewrites bodies can be tested with it.
 ///
@@ -19,8 +19,23 @@ use crate::{Const, Constant, Error, Function, Global, GlobalKind, Linkage, Modul
 /// - Atomic operations have valid orderings and types, every `alloca` is private, and aliases form no cycles.
 /// - A variable's linkage suits its having an initializer or none, and an alias is in its target's address space.
 pub fn verify(module: &Module) -> Result<(), Error> {
+    verify_all(module, &module.symbols)
+}
+
+/// [`verify`] on several threads, with the same result.
+pub(crate) fn verify_on(module: &Module, threads: usize) -> Result<(), Error> {
+    /// Enough to even out the loads, and few enough for each to have its own buffers.
+    const SHARES: usize = 64;
+    if threads < 2 {
+        return verify(module);
+    }
+    let shares: Vec<_> = module.symbols.chunks(module.symbols.len() / SHARES + 1).collect();
+    parallel::try_map(&shares, threads, |share| verify_all(module, share)).map(drop)
+}
+
+fn verify_all(module: &Module, globals: &[Global]) -> Result<(), Error> {
     let mut verifier = Verifier::default();
-    module.symbols.iter().try_for_each(|&global| verifier.global(module, global))
+    globals.iter().try_for_each(|&global| verifier.global(module, global))
 }
 
 /// [`verify`] for one function, variable or alias.

@@ -7,6 +7,7 @@ mod link;
 mod llvm;
 mod robustness;
 mod text;
+mod threads;
 mod upgrades;
 
 use wavelift_ir::Module;

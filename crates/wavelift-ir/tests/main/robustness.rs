@@ -56,7 +56,9 @@ fn mutated_text_is_accepted_or_refused() {
                 _ => words[at] = rng.choice(similar.collect::<Vec<_>>()).unwrap(),
             }
         }
-        words.concat()
+        let text = words.concat();
+        crate::threads::assert_same_on_threads(&text);
+        text
     };
     let accepted = (0..rounds()).map(mutant).filter(|text| survive(text.as_bytes())).count() as u32;
     assert!((rounds() / 20..rounds() / 2).contains(&accepted), "{accepted}");
