@@ -114,6 +114,7 @@ impl Generator<'_> {
             }
             11..=13 => self.leave(is_uniform),
             14 | 15 if !self.flow.loops.is_empty() => self.leave(is_uniform),
+            16 if self.chance(40) => self.guarded_loads(is_uniform),
             _ => self.branch(is_uniform),
         }
     }
@@ -192,6 +193,23 @@ impl Generator<'_> {
         }
         self.flow.joins.pop();
         self.fall_into(join);
+    }
+
+    /// A row of loads that each have a condition of their own, and a constant in its place where that fails.
+    fn guarded_loads(&mut self, is_uniform: bool) {
+        let ty = self.storable_type();
+        for _ in 0..self.rng.u32(2..6) {
+            let (then, join, otherwise) = (self.label(), self.label(), self.constant(ty));
+            let loaded = self.temporary(ty, is_uniform, Operation::Copy, vec![otherwise]);
+            self.branch_or_continue(is_uniform, join, then);
+            let (operation, operands) = self.load(ty, is_uniform);
+            self.push(Some(loaded), operation, operands);
+            self.fall_into(join);
+            self.observe(loaded);
+            if self.chance(30) {
+                self.statements();
+            }
+        }
     }
 
     fn switch(&mut self, is_uniform: bool) {

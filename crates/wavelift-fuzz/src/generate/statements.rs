@@ -11,6 +11,10 @@ const FLOAT_PREDICATES: [&str; 14] =
 
 pub(super) type Expression = (Operation, Vec<Operand>);
 
+fn region_bytes(region: Region) -> u32 {
+    if matches!(region, Region::Input | Region::Table) { INPUT_BYTES } else { REGION_BYTES }
+}
+
 impl Generator<'_> {
     /// A run of statements, often empty: blocks without code are where control flow lowering takes shortcuts.
     pub(super) fn statements(&mut self) {
@@ -26,6 +30,7 @@ impl Generator<'_> {
                     self.push(None, Operation::Tally(counter), vec![value]);
                 }
                 4 if !self.callees.is_empty() && self.flow.loop_depth() < 3 => self.call(),
+                9 if self.chance(30) => self.neighbours(),
                 5..=8 if self.style.run_length < 8 || self.chance(25) => self.record_path(),
                 _ => self.assignment(),
             }
@@ -218,11 +223,10 @@ impl Generator<'_> {
 
     pub(super) fn address(&mut self, ty: Ty, region: Region) -> Address {
         let size = ty.bits() / 8;
-        let region_bytes = if matches!(region, Region::Input | Region::Table) { INPUT_BYTES } else { REGION_BYTES };
         let natural = size.next_power_of_two();
         let is_misaligned = ty != Ty::I32 && self.chance(15);
         let stride = if is_misaligned { natural >> self.rng.u32(..=natural.ilog2()) } else { natural };
-        let positions = (region_bytes - size) / stride + 1;
+        let positions = (region_bytes(region) - size) / stride + 1;
         let count = if self.chance(25) { 1 } else { 1 << positions.ilog2().saturating_sub(self.rng.u32(..2)) };
         let offset = stride * self.rng.u32(..=positions - count);
         let buffer = if stride == natural { self.buffer(region) } else { None };
@@ -236,7 +240,7 @@ impl Generator<'_> {
         Address { alternative: is_flat.then(|| self.writable_region()), is_volatile: self.chance(4), ..address }
     }
 
-    fn load(&mut self, ty: Ty, is_uniform: bool) -> Expression {
+    pub(super) fn load(&mut self, ty: Ty, is_uniform: bool) -> Expression {
         let address = if is_uniform || self.chance(25) {
             let region = if self.has(Features::LDS) && self.rng.bool() { Region::Table } else { Region::Input };
             self.address(ty, region)
@@ -252,11 +256,50 @@ impl Generator<'_> {
         let region = self.writable_region();
         let ty = match region {
             Region::Private(array) if self.chance(85) => self.function.arrays[array],
-            _ => Some(self.any_type()).filter(|ty| ty.is_storable()).unwrap_or(Ty::I32),
+            _ => self.storable_type(),
         };
         let (address, has_uniform_index, is_uniform) = (self.own_address(ty, region), self.chance(30), self.chance(30));
         let operands = vec![self.varying_operand(Ty::I32, has_uniform_index), self.operand(ty, is_uniform)];
         self.push(None, Operation::Store(address), operands);
+    }
+
+    /// Loads and stores side by side, in any order, which the compiler may merge. Other stores come between them.
+    fn neighbours(&mut self) {
+        let (ty, region) = (self.storable_type(), self.writable_region());
+        let (is_uniform, store_percent) = (self.chance(25), self.pick(&[0, 0, 50, 100]));
+        let mut first = match store_percent {
+            0 if self.rng.bool() => self.address(ty, Region::Input),
+            _ => self.own_address(ty, region),
+        };
+        first.count = first.count.min(2);
+        let (index, size) = (self.varying_operand(Ty::I32, is_uniform), ty.bits() / 8);
+        let last_offset = region_bytes(first.region) - size - (first.count - 1) * first.stride;
+        let step = size.next_multiple_of(first.stride) as usize;
+        let mut offsets: Vec<u32> = (first.offset..=last_offset).step_by(step).take(self.rng.usize(2..10)).collect();
+        offsets.extend(self.rng.choice(offsets.clone()).filter(|_| self.rng.bool()));
+        self.rng.shuffle(&mut offsets);
+        for address in offsets.into_iter().map(|offset| Address { offset, ..first }) {
+            if self.chance(store_percent) {
+                let value = self.operand(ty, false);
+                self.push(None, Operation::Store(address), vec![index.clone(), value]);
+            } else {
+                let loaded = self.temporary(ty, false, Operation::Load(address), vec![index.clone()]);
+                self.observe(loaded);
+            }
+            if self.chance(10) {
+                self.store();
+            }
+        }
+    }
+
+    pub(super) fn storable_type(&mut self) -> Ty {
+        Some(self.any_type()).filter(|ty| ty.is_storable()).unwrap_or(Ty::I32)
+    }
+
+    /// Makes one of the function's results depend on `variable`.
+    pub(super) fn observe(&mut self, variable: Variable) {
+        let target = self.pick(&self.function.results.clone());
+        self.fold_into(target, variable);
     }
 
     fn call(&mut self) {
@@ -271,7 +314,6 @@ impl Generator<'_> {
         let mut operands = vec![self.varying_operand(Ty::BOOL, is_uniform)];
         operands.extend(params.into_iter().map(|param| self.operand(param, false)));
         let result = self.temporary(ty, false, Operation::Call(self.first_callee + index, other), operands);
-        let target = self.pick(&self.function.results.clone());
-        self.fold_into(target, result);
+        self.observe(result);
     }
 }
