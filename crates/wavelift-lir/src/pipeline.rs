@@ -43,9 +43,10 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
     opt::merge_accesses(&mut editor);
     opt::regroup(&mut editor, &uses);
     let mut function = editor.finish();
+    let uses = remove_dead_code(&mut function, &cfg);
+    opt::sink_past_loads(&mut function, &cfg, &uniformity);
     finished("merge-accesses");
 
-    let uses = remove_dead_code(&mut function, &cfg);
     let layout = select::Layout::of(&function, &cfg, &uniformity.flow);
     check_nesting(layout.most_gathering(&uniformity.flow), "targets of divergent jumps that lanes wait for at once")?;
     let selected = select::select(&function, &cfg, &uniformity, &uses, layout);

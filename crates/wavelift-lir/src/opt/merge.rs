@@ -189,6 +189,8 @@ fn longest_span(editor: &Editor<'_>, kind: Kind, members: &[Member]) -> Option<S
             bytes = bytes.next_power_of_two();
         }
         let needed = match kind.access.space {
+            // HSA runs kernels in unaligned access mode, which the scalar unit does not have.
+            Space::Global if !kind.is_scalar => 1,
             Space::Global | Space::Private => bytes.min(4),
             Space::Local | Space::Flat => bytes.next_power_of_two(),
         };

@@ -5,12 +5,14 @@ mod clobbers;
 mod hoist;
 mod merge;
 mod regroup;
+mod sink;
 
 pub(crate) use atomics::reduce_atomics;
 pub(crate) use clobbers::mark_unclobbered_loads;
 pub(crate) use hoist::hoist;
 pub(crate) use merge::merge_accesses;
 pub(crate) use regroup::regroup;
+pub(crate) use sink::sink_past_loads;
 
 use cranelift_entity::EntityRef;
 

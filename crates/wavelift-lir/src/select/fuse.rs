@@ -1,4 +1,4 @@
-//! Joins a vector instruction with the one that feeds it: multiply-adds, three-way bounds, DPP moves
+//! Joins an instruction with the one that feeds it: multiply-adds, three-way bounds, DPP moves
 //! and fields of dwords.
 
 use wavelift_isa::{Control, Form, Format, Modifiers, Op as IsaOp, Traits, Type as IsaType};
@@ -74,6 +74,17 @@ impl Selector<'_> {
                 ..Modifiers::default()
             };
             Some((fused, [left, right, terms[1 - index]], fused_mods))
+        })
+    }
+
+    /// The factors and the addend of `s_fmac_f32`, if the scalar `op` that computes `value` may become one.
+    pub(super) fn scalar_contraction(&self, value: Value, op: IsaOp) -> Option<[Value; 3]> {
+        let may_contract = |value: Value| self.lir[value].flags.contains(Flags::CONTRACT);
+        let terms = self.lir.operands(value);
+        (0..2).filter(|_| op == IsaOp::S_ADD_F32 && may_contract(value)).find_map(|index| {
+            let [left, right] = self.absorbable(terms[index], Op::Machine(IsaOp::V_MUL_F32, Default::default()))?;
+            let is_scalar = self.is_scalar(left) && self.is_scalar(right);
+            (is_scalar && may_contract(terms[index])).then_some([left, right, terms[1 - index]])
         })
     }
 

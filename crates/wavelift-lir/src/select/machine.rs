@@ -89,8 +89,9 @@ impl Selector<'_> {
     }
 
     fn scalar_machine(&mut self, value: Value, op: IsaOp) {
-        let def = self.def(value);
-        let mut sources: Sources = self.lir.operands(value).iter().map(|&operand| self.source(operand)).collect();
+        let (def, fused) = (self.def(value), self.scalar_contraction(value, op));
+        let (op, operands) = fused.as_ref().map_or((op, self.lir.operands(value)), |all| (IsaOp::S_FMAC_F32, all));
+        let mut sources: Sources = operands.iter().map(|&operand| self.source(operand)).collect();
         match (op, sources.get(1).copied()) {
             (IsaOp::S_BCNT1_I32_B32, Some(Source::Const(0))) => sources.truncate(1),
             (IsaOp::S_BCNT1_I32_B32, Some(addend)) => {

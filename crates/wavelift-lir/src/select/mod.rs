@@ -255,21 +255,36 @@ impl Selector<'_> {
     /// What a jump passes for `param`.
     fn phi_source(&mut self, param: Value, arg: Value) -> Operand {
         let (bank, dwords) = (self.bank(param), self.dwords(param));
-        let source = self.unaligned_part(arg, 0, dwords);
-        // An empty side of a divergent branch needs no change of EXEC if its copies are made before the branch.
-        let is_bare_side = bank != Bank::Scalar
-            && self.lir.blocks[self.block].insts.is_empty()
-            && self.cfg.loop_headed_by(self.lir[param].block).is_none()
-            && matches!(*self.cfg.blocks[self.block].preds, [pred] if self.uniformity.flow.blocks[pred].diverges);
-        match source {
+        match self.repeated_constant(arg).unwrap_or_else(|| self.unaligned_part(arg, 0, dwords)) {
             Source::Undef => Operand::Undef(dwords),
             Source::Reg(operand) if self.bank_of_operand(operand) == bank => operand,
-            _ if is_bare_side => self.copy_at_end(self.cfg.blocks[self.block].preds[0], source, bank, dwords),
-            Source::Const(bits) if dwords == 1 || i64::from(bits as i32) == bits as i64 => {
+            source if self.copies_before_branch(param) => {
+                self.copy_at_end(self.cfg.blocks[self.block].preds[0], source, bank, dwords)
+            }
+            Source::Const(bits) if dwords == 1 || dwords == 2 && i64::from(bits as i32) == bits as i64 => {
                 Operand::Literal(bits as u32)
             }
-            _ => self.copy_at_end(self.block, source, bank, dwords),
+            source => self.copy_at_end(self.block, source, bank, dwords),
         }
+    }
+
+    /// Whether the block is an empty side of a branch, which needs no change of EXEC and no jump of its own if the copy
+    /// for `param` is made before the branch.
+    fn copies_before_branch(&self, param: Value) -> bool {
+        /// The other side of a uniform branch pays for the copies too, so they must cost less than a jump.
+        const MOST_DWORDS: u32 = 4;
+        let (join, shape) = (self.lir[param].block, &self.cfg.blocks[self.block]);
+        let [pred] = *shape.preds else { return false };
+        if !self.lir.blocks[self.block].insts.is_empty() || self.cfg.loop_headed_by(join).is_some() {
+            return false;
+        }
+        if self.uniformity.flow.blocks[pred].diverges {
+            return self.bank(param) != Bank::Scalar;
+        }
+        let dwords = self.lir.blocks[join].params.iter().take(MOST_DWORDS as usize + 1).map(|&each| self.dwords(each));
+        self.lir[param].ty != Type::BOOL
+            && self.cfg.blocks[pred].in_loop == shape.in_loop
+            && dwords.map(u32::from).sum::<u32>() <= MOST_DWORDS
     }
 
     fn inputs(&mut self) -> virt::Inst {

@@ -306,8 +306,22 @@ impl Selector<'_> {
 
     /// [`Selector::in_bank`] for all of a value.
     pub(super) fn value_in(&mut self, value: Value, bank: Bank) -> Operand {
-        let source = self.source(value);
+        let source = self.repeated_constant(value).unwrap_or_else(|| self.source(value));
         self.in_bank(source, bank, self.dwords(value))
+    }
+
+    /// The constant that each dword of a collection is. It can go to VGPRs without passing through SGPRs.
+    #[inline]
+    pub(super) fn repeated_constant(&self, value: Value) -> Option<Source> {
+        if !self.lir[value].is(Op::Collect) {
+            return None;
+        }
+        let mut dwords = (0..self.dwords(value)).map(|index| {
+            let (holder, first) = self.locate(value, index, 1);
+            self.lir.constant(holder).map(|bits| (bits >> (32 * first)) as u32)
+        });
+        let bits = dwords.next()??;
+        dwords.all(|other| other == Some(bits)).then_some(Source::Const(u64::from(bits) * 0x1_0000_0001))
     }
 
     /// A copy of registers, shared if they belong to a value and so exist before the current run of code.

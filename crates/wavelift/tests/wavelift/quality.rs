@@ -120,3 +120,99 @@ fn a_compare_and_swap_whose_result_is_unused_returns_none() {
     assert!(!assembly(body, "gfx1100").contains("glc"));
     assert_eq!([4, 5].map(|held| run(body, "gfx1100", &[held], [4, 9])[0]), [9, 5]);
 }
+
+/// The lines of the kernel's code that contain any of `words`, each as the first of them that it contains.
+fn outline<'a>(code: &str, words: &[&'a str]) -> Vec<&'a str> {
+    code.lines().filter_map(|line| words.iter().copied().find(|word| line.contains(word))).collect()
+}
+
+/// Sums `3 * data[8 + lane + step]` over four steps, where `guard` is above the step, and else 3 * 7.
+fn guarded_loads(guard: &str) -> String {
+    let mut body = "%own = getelementptr i32, ptr addrspace(1) %data, i32 %lane
+        %sum0 = add i32 %lane, 0
+        br label %join0
+        join0:\n"
+        .to_owned();
+    for (step, next) in (0..4).zip(1..) {
+        _ = writeln!(
+            body,
+            "%is_inside{step} = icmp ugt i32 {guard}, {step}
+            br i1 %is_inside{step}, label %load{step}, label %join{next}
+            load{step}:
+            %at{step} = getelementptr i32, ptr addrspace(1) %own, i32 {}
+            %loaded{step} = load i32, ptr addrspace(1) %at{step}
+            br label %join{next}
+            join{next}:
+            %term{step} = phi i32 [%loaded{step}, %load{step}], [7, %join{step}]
+            %scaled{step} = mul i32 %term{step}, 3
+            %sum{next} = add i32 %sum{step}, %scaled{step}",
+            8 + step
+        );
+    }
+    body + "store i32 %sum4, ptr addrspace(1) %own"
+}
+
+#[test]
+fn conditional_loads_in_a_row_are_waited_for_together() {
+    let initial: Vec<u32> = (0..16).collect();
+    for target in ["gfx942", "gfx1100"] {
+        for (guard, sums) in [("%lane", [84, 91, 107, 132, 166]), ("%first", [93, 100, 107, 114, 121])] {
+            let code = assembly(&guarded_loads(guard), target);
+            assert_eq!(outline(&code, &["global_load", "vmcnt"])[..4], ["global_load"; 4], "{code}");
+            assert!(!code.contains("s_branch"), "{code}");
+            assert_eq!(run(&guarded_loads(guard), target, &initial, [2, 0])[..5], sums);
+        }
+    }
+}
+
+#[test]
+fn neighbouring_bytes_are_one_load_at_any_alignment() {
+    for index in ["%lane", "%first"] {
+        let mut body = format!("%at = getelementptr i8, ptr addrspace(1) %data, i32 {index}\n%sum0 = add i32 0, 0\n");
+        for (byte, next) in (0..8).zip(1..) {
+            _ = writeln!(
+                body,
+                "%at{byte} = getelementptr i8, ptr addrspace(1) %at, i32 {byte}
+                %byte{byte} = load i8, ptr addrspace(1) %at{byte}
+                %wide{byte} = sext i8 %byte{byte} to i32
+                %twice{byte} = shl i32 %sum{byte}, 1
+                %sum{next} = add i32 %twice{byte}, %wide{byte}"
+            );
+        }
+        body += "%own = getelementptr i32, ptr addrspace(1) %data, i32 %lane\nstore i32 %sum8, ptr addrspace(1) %own";
+        assert_eq!(outline(&assembly(&body, "gfx1100"), &["global_load_b64", "global_load"]), ["global_load_b64"]);
+        let initial = [0x8403_0201_u32, 0x08f7_0605, 0x0c0b_0a09, 0, 0];
+        let bytes = initial.map(u32::to_le_bytes).concat();
+        let sum = |start: usize| bytes[start..][..8].iter().fold(0, |sum, &byte| 2 * sum + i32::from(byte as i8));
+        let expected = [0, 1, 2, 3, 4].map(|lane| sum(if index == "%lane" { lane } else { 3 }) as u32);
+        for target in ["gfx942", "gfx1100", "gfx1201"] {
+            assert_eq!(run(&body, target, &initial, [3, 0]), expected, "{target}");
+        }
+    }
+}
+
+#[test]
+fn a_constant_vector_does_not_pass_through_sgprs() {
+    let body = "store <4 x i32> splat (i32 77), ptr addrspace(1) %data";
+    assert!(!assembly(body, "gfx1100").contains("s_mov"));
+    assert_eq!(run(body, "gfx1100", &[0; 5], [0; 2]), [77, 77, 77, 77, 0]);
+}
+
+#[test]
+fn the_scalar_unit_fuses_a_product_and_a_sum_only_if_both_allow_it() {
+    // The exact square is 2^-24 above the rounded one, which the addend cancels.
+    let arguments = [1.0 + 0.5_f32.powi(12), -1.0 - 0.5_f32.powi(11)].map(|float| float.to_bits() as i32);
+    for (product, sum, result) in
+        [("contract", "contract", 0.5_f32.powi(24)), ("", "contract", 0.0), ("contract", "", 0.0)]
+    {
+        let body = format!(
+            "%factor = bitcast i32 %first to float
+            %addend = bitcast i32 %second to float
+            %square = fmul {product} float %factor, %factor
+            %sum = fadd {sum} float %addend, %square
+            store float %sum, ptr addrspace(1) %data"
+        );
+        assert_eq!(assembly(&body, "gfx1201").contains("s_fmac_f32"), result != 0.0);
+        assert_eq!(run(&body, "gfx1201", &[1], arguments), [result.to_bits()]);
+    }
+}

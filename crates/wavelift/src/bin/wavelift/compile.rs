@@ -33,7 +33,7 @@ pub struct Args {
     /// What to write [default: hsaco, or mir with --stop-after or --run-pass]
     #[arg(long, value_enum)]
     emit: Option<Emit>,
-    /// How many functions to compile at once [default: the number of cores]
+    /// How many functions to read and compile at once [default: the number of cores]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// 4, 5 or 6 [default: the module's flag, else 6]
