@@ -114,6 +114,7 @@ impl Generator<'_> {
             }
             11..=13 => self.leave(is_uniform),
             14 | 15 if !self.flow.loops.is_empty() => self.leave(is_uniform),
+            17 if self.has(Features::DEPTH) && self.flow.depth < 2 => self.deep_nest(),
             16 if self.chance(40) => self.guarded_loads(is_uniform),
             _ => self.branch(is_uniform),
         }
@@ -193,6 +194,36 @@ impl Generator<'_> {
         }
         self.flow.joins.pop();
         self.fall_into(join);
+    }
+
+    /// So many `if`s inside one another that the values of the outer ones are kept out of registers.
+    fn deep_nest(&mut self) {
+        let first_inside = self.roles.len();
+        let levels = self.rng.u128(26..32);
+        self.flow.divergent_depth += 1;
+        for level in 0..levels {
+            let (then, join) = (self.label(), self.label());
+            let operands = vec![Operand::Variable(self.work_item), Operand::number(Ty::I32, 1 + 2 * level)];
+            let condition = self.compute(Ty::BOOL, false, Operation::Compare("ne"), operands);
+            self.end_block(Terminator::Branch { condition, targets: [then, join] }, then);
+            self.flow.joins.push(join);
+            if level < 3 {
+                self.statements();
+            }
+        }
+        self.flow.depth += 2;
+        self.region(false);
+        self.flow.depth -= 2;
+        for level in (0..levels).rev() {
+            self.record_path();
+            if level < 3 {
+                self.statements();
+            }
+            let join = self.flow.joins.pop().expect("each level has a join");
+            self.fall_into(join);
+        }
+        self.flow.divergent_depth -= 1;
+        self.stale.push(first_inside..self.roles.len());
     }
 
     /// A row of loads that each have a condition of their own, and a constant in its place where that fails.

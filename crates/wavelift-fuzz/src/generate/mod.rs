@@ -57,6 +57,8 @@ bitflags! {
         const BUFFERS = 1 << 17;
         /// Any integer atomic on a work-item's own memory, and shared counters of other types.
         const UPDATES = 1 << 18;
+        /// Dozens of divergent branches inside one another.
+        const DEPTH = 1 << 19;
         /// Every kind of control flow, and nothing else.
         const CONTROL_FLOW = 7;
     }
@@ -103,7 +105,7 @@ impl Program {
     pub fn generate(seed: u64, allowed: Features) -> Self {
         let rng = &mut Rng::with_seed(seed);
         // These make the largest programs by far, so they are drawn less often.
-        let large = Features::PRESSURE | Features::MATRICES;
+        let large = Features::PRESSURE | Features::MATRICES | Features::DEPTH;
         let features: Features =
             allowed.iter().filter(|&feature| rng.u32(..100) < if large.contains(feature) { 25 } else { 55 }).collect();
         let style = Style {

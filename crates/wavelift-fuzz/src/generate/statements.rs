@@ -38,7 +38,7 @@ impl Generator<'_> {
     }
 
     /// Mixes a number that stands for this block into the first assignable variable, which is always observed.
-    fn record_path(&mut self) {
+    pub(super) fn record_path(&mut self) {
         let is_trace =
             |&variable: &Variable| self.roles[variable].is_assignable && variable >= self.function.param_count;
         let Some(trace) = (0..self.roles.len()).find(is_trace) else { return };
