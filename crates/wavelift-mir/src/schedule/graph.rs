@@ -92,12 +92,12 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
     }
 }
 
-/// Which of SCC and M0 an instruction reads, and which it writes, both as the traits for writing.
-pub(super) fn implicit_state(isa: Isa, function: &Function, inst: &Inst) -> (Traits, Traits) {
-    let Opcode::Machine(op) = inst.opcode else { return (Traits::empty(), Traits::empty()) };
+/// Which of SCC and M0 are live before an instruction, given those after it. Each is the trait for writing it.
+pub(super) fn needed_before(isa: Isa, function: &Function, inst: &Inst, after: Traits) -> Traits {
+    let Opcode::Machine(op) = inst.opcode else { return after };
     let info = isa.info(op);
     if info.class == Class::Valu && op != Op::V_WRITELANE_B32 {
-        return (Traits::empty(), Traits::empty());
+        return after;
     }
     let names_m0 = |operands: &[Operand]| operands.contains(&Operand::Physical(Reg::M0, 1));
     let (mut reads, mut writes) = (Traits::empty(), info.traits & Traits::WRITES_SCC);
@@ -105,7 +105,7 @@ pub(super) fn implicit_state(isa: Isa, function: &Function, inst: &Inst) -> (Tra
     let reads_m0 = info.is(Traits::READS_M0) || inst.mods.flags.contains(Flags::LDS) || names_m0(function.uses(inst));
     reads.set(Traits::WRITES_M0, reads_m0);
     writes.set(Traits::WRITES_M0, names_m0(function.defs(inst)));
-    (reads, writes)
+    (after - writes) | reads
 }
 
 pub(super) struct Node {
@@ -205,8 +205,7 @@ impl Graph {
 
         let mut needed = Traits::empty();
         for (index, inst) in insts.iter().enumerate().rev() {
-            let (reads, writes) = implicit_state(isa, function, inst);
-            needed = (needed - writes) | reads;
+            needed = needed_before(isa, function, inst, needed);
             if needed.is_empty() || index == 0 {
                 self.starts.push(index as u32);
             }

@@ -96,20 +96,16 @@ impl Scheduler {
     /// Schedules the regions between the instructions that nothing crosses, last first.
     fn block(&mut self, function: &Function, insts: &mut [Inst], mut pressure: Pressure, reads_scc: bool) {
         let mut end = insts.len();
-        // What the branch tests stays at the end.
-        let mut is_pinned = reads_scc;
+        // Which of SCC and M0 are live at `end`. Nothing moves between there and their writers.
+        let mut needed = if reads_scc { Traits::WRITES_SCC } else { Traits::empty() };
         while end > 0 {
-            let is_fixed = |inst: &Inst| graph::role(self.isa, function, inst) == Role::Fixed;
-            if is_pinned || is_fixed(&insts[end - 1]) {
+            let start = if needed.is_empty() { self.region_start(function, &insts[..end]) } else { end };
+            if start == end {
                 end -= 1;
-                let inst = &insts[end];
-                let (reads, writes) = graph::implicit_state(self.isa, function, inst);
-                is_pinned =
-                    is_pinned && !writes.intersects(Traits::WRITES_SCC | Traits::WRITES_M0) || !reads.is_empty();
-                self.step_over(function, inst, &mut pressure);
+                needed = graph::needed_before(self.isa, function, &insts[end], needed);
+                self.step_over(function, &insts[end], &mut pressure);
                 continue;
             }
-            let start = insts[..end].iter().rposition(is_fixed).map_or(0, |fixed| fixed + 1);
             if end - start < MIN_REGION {
                 insts[start..end].iter().rev().for_each(|inst| self.step_over(function, inst, &mut pressure));
             } else {
@@ -118,6 +114,24 @@ impl Scheduler {
             }
             end = start;
         }
+    }
+
+    /// Where the last region of `insts` starts. A fixed instruction, such as a reload, may stand between a writer of SCC
+    /// or M0 and its readers, which then belong to no region.
+    fn region_start(&self, function: &Function, insts: &[Inst]) -> usize {
+        let is_fixed = |inst: &Inst| graph::role(self.isa, function, inst) == Role::Fixed;
+        let Some(fixed) = insts.iter().rposition(is_fixed) else { return 0 };
+        if matches!(insts[fixed].opcode, Opcode::Phi | Opcode::Inputs(_)) {
+            return fixed + 1;
+        }
+        let (mut start, mut needed) = (insts.len(), Traits::empty());
+        for index in (fixed + 1..insts.len()).rev() {
+            needed = graph::needed_before(self.isa, function, &insts[index], needed);
+            if needed.is_empty() {
+                start = index;
+            }
+        }
+        start
     }
 
     fn step_over(&mut self, function: &Function, inst: &Inst, pressure: &mut Pressure) {

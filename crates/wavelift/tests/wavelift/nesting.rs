@@ -11,7 +11,7 @@ const LANES: u32 = 70;
 const FACTOR: u64 = 0x9e37_79b9_7f4a;
 
 /// Each level is a loop that one lane runs twice, around a branch that another lane does not take. A dword, a pair, a
-/// boolean and a uniform value live through all the levels within it.
+/// boolean and a uniform value live through all the levels within it. The last is then read twice by one instruction.
 fn on_host(level: u32, depth: u32, lane: u32, mut hash: u32) -> u32 {
     for round in (0..=u32::from(lane == level)).take_while(|_| level < depth) {
         let (kept, wide, is_odd, uniform) =
@@ -19,7 +19,8 @@ fn on_host(level: u32, depth: u32, lane: u32, mut hash: u32) -> u32 {
         if lane != level + 9 {
             hash = on_host(level + 1, depth, lane, hash.wrapping_add(1));
         }
-        hash = hash.wrapping_mul(31).wrapping_add(if is_odd { kept } else { uniform }) ^ (wide >> (hash & 31)) as u32;
+        let term = if is_odd { kept } else { uniform.rotate_right(hash) };
+        hash = hash.wrapping_mul(31).wrapping_add(term) ^ (wide >> (hash & 31)) as u32;
     }
     hash
 }
@@ -53,7 +54,8 @@ body{at}:
 tail{at}:
   %joined{at} = phi i32 [%hash{at}, %head{at}], [%result{inner}, %tail{inner}]
   %product{at} = mul i32 %joined{at}, 31
-  %term{at} = select i1 %odd{at}, i32 %kept{at}, i32 %uniform{at}
+  %rotated{at} = call i32 @llvm.fshr.i32(i32 %uniform{at}, i32 %uniform{at}, i32 %joined{at})
+  %term{at} = select i1 %odd{at}, i32 %kept{at}, i32 %rotated{at}
   %sum{at} = add i32 %product{at}, %term{at}
   %amount{at} = and i32 %joined{at}, 31
   %far{at} = zext i32 %amount{at} to i64
@@ -87,7 +89,7 @@ tail-1:
 fn the_values_of_outer_levels_survive_the_inner_ones() {
     for (target, depth, to_memory) in [("gfx942", 40, false), ("gfx1030", 14, false), ("gfx1100", 40, true)] {
         let mut options = options(target, Format::CodeObject);
-        options.spill_sgprs_to_memory = to_memory;
+        (options.spill_sgprs_to_memory, options.verify) = (to_memory, true);
         let mut device = Device::default();
         device.load(&compile(&kernel(depth), &options).unwrap().bytes).unwrap();
         let out = device.allocate("out", &[], 4 * u64::from(LANES)).unwrap();

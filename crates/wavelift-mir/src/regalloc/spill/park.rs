@@ -5,6 +5,7 @@
 //! that reads it gets a reload of its own. Cost: linear.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 use wavelift_isa::{Bank, Op, Reg};
 
 use super::places::Cells;
@@ -130,7 +131,7 @@ impl Parking<'_> {
             self.insts.extend(phis);
             phis.iter().for_each(|phi| self.spill_results(block, phi));
             for inst in rest {
-                inst.use_range().for_each(|position| self.reload(block, position));
+                self.reload_sources(block, inst);
                 self.insts.push(*inst);
                 self.spill_results(block, inst);
             }
@@ -152,6 +153,22 @@ impl Parking<'_> {
             *count += u32::from(class.dwords);
             let spill = self.function.new_inst(Opcode::Spill, &[], &[self.function.operands[position], Operand::None]);
             self.transfer(block, spill, class.bank, cell);
+        }
+    }
+
+    fn reload_sources(&mut self, block: Block, inst: &Inst) {
+        // Equal sources stay equal: they count once on the constant bus, and `v_div_scale` needs one repeated.
+        let is_alu = matches!(inst.opcode, Opcode::Machine(_));
+        let mut reloaded = SmallVec::<[(Operand, Operand); 4]>::new();
+        for position in inst.use_range() {
+            let source = self.function.operands[position];
+            match reloaded.iter().find(|&&(earlier, _)| earlier == source) {
+                Some(&(_, copy)) => self.function.operands[position] = copy,
+                None => {
+                    self.reload(block, position);
+                    reloaded.extend(is_alu.then_some((source, self.function.operands[position])));
+                }
+            }
         }
     }
 
