@@ -93,7 +93,9 @@ impl Display for Module {
         fmt::write(&mut rest, format_args!("{}", from_fn(|f| printer.definitions(f))))?;
         let triple = if self.triple.is_empty() { "amdgcn-amd-amdhsa" } else { &self.triple };
         writeln!(f, "target datalayout = \"{DATA_LAYOUT}\"\ntarget triple = {}", quoted(triple.as_bytes()))?;
-        self.assembly.lines().try_for_each(|line| writeln!(f, "module asm {}", quoted(line.as_bytes())))?;
+        self.assembly
+            .split_terminator('\n')
+            .try_for_each(|line| writeln!(f, "module asm {}", quoted(line.as_bytes())))?;
         while let Some((number, ty)) = printer.next(|pending| pending.types.take()) {
             writeln!(f, "%type.{number} = type {}", printer.type_contents(ty))?;
         }

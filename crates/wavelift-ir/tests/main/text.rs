@@ -182,3 +182,9 @@ fn unnamed_values_and_blocks_take_the_next_numbers() {
     );
     assert_eq!(instructions(&module), ["%3 = add i32 %0, %1", "br label %5", "%6 = phi i32 [ %3, %2 ]", "ret i32 %6"]);
 }
+
+#[test]
+fn module_assembly_is_printed_with_its_carriage_returns() {
+    let printed = read(r#"module asm "; one\0D\0A; two\0D\0D""#).to_string();
+    assert_eq!(read(printed).assembly, "; one\r\n; two\r\r\n");
+}
