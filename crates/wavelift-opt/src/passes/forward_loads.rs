@@ -7,6 +7,7 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
+use wavelift_ir::address_space::{BUFFER_FAT_POINTER, BUFFER_STRIDED_POINTER};
 use wavelift_ir::{Attachments, Block, Inst, Op, Type, Value};
 
 use crate::analysis::effects::Effect;
@@ -134,7 +135,11 @@ impl Forwarder {
             (effect @ Effect::Store(pointer), Op::Store { value, .. }) => {
                 let location = locate(f, pointer, f.type_of(value));
                 *chain = self.extend(*chain, self.regions.changed(f, effect), Some(location));
-                self.contents.insert(location, Content { value, access: inst, block, chain: *chain });
+                // A buffer drops a store beyond its end, and a load from there gives zero.
+                let space = f.module.types.address_space(f.type_of(pointer));
+                if !matches!(space, Some(BUFFER_FAT_POINTER | BUFFER_STRIDED_POINTER)) {
+                    self.contents.insert(location, Content { value, access: inst, block, chain: *chain });
+                }
             }
             (effect, _) => *chain = self.extend(*chain, self.regions.changed(f, effect), None),
         }

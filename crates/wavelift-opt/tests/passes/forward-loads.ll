@@ -50,3 +50,14 @@ done:
 }
 
 !0 = !{i32 0, i32 8}
+
+; Beyond the end of a buffer, a load does not see the store before it. Two loads still agree.
+define i32 @buffer(ptr addrspace(7) %at) {
+  %before = load i32, ptr addrspace(7) %at
+  store i32 5, ptr addrspace(7) %at
+  %first = load i32, ptr addrspace(7) %at
+  %second = load i32, ptr addrspace(7) %at
+  %part = add i32 %before, %first
+  %sum = add i32 %part, %second
+  ret i32 %sum
+}
