@@ -161,6 +161,32 @@ pub struct Address {
     pub is_volatile: bool,
     /// If present, the access is through a buffer resource. Only global memory has one.
     pub buffer: Option<Buffer>,
+    /// If present, an access that is not through a buffer takes this way to its address.
+    pub detour: Option<Detour>,
+}
+
+/// Adds `bias` to the index and takes as much off the offset, so that the pointer between them is far out of bounds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Detour {
+    pub bias: i32,
+    /// Whether the compiler cannot see the bias that the index gets.
+    pub is_opaque: bool,
+    /// Those of the addition.
+    pub flags: &'static str,
+    /// The cast of the sum to `i64`, if it has one.
+    pub extension: Option<&'static str>,
+    pub is_constant_first: bool,
+}
+
+/// A call of `llvm.NAME`, for `memcpy`, `memmove` or `memset`. The last takes its byte from the index of `from`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transfer {
+    pub name: &'static str,
+    pub to: Address,
+    pub from: Address,
+    pub bytes: u32,
+    /// Whether the length is an operand modulo one more than `bytes`.
+    pub has_variable_length: bool,
 }
 
 /// A buffer resource. Beyond its end, loads give zero and stores do nothing.
@@ -259,6 +285,8 @@ pub enum Operation {
     Store(Address),
     /// Operands: the index and the value. Gives the old value.
     Atomic(Address, Atomic),
+    /// Operands: the index of each address, and the length.
+    Transfer(Transfer),
     /// A commutative `atomicrmw` on a counter that all work-items share. Each counter has one operation.
     Tally(u32),
     /// Operands: a selector, then the arguments. The second function is called where the selector is true.
@@ -355,6 +383,8 @@ pub struct Function {
     pub param_count: usize,
     /// The element type of each private array.
     pub arrays: Vec<Ty>,
+    /// The bytes of two more arrays, one before and one after those, which only take up room.
+    pub padding: [u32; 2],
     /// The first block is the entry, and nothing branches to it.
     pub blocks: Vec<Block>,
     /// The variables that a kernel stores on return. Any other function returns the only one.
@@ -439,10 +469,10 @@ impl Function {
     }
 
     pub fn uses(&self, region: Region) -> bool {
+        let reaches = |address: Address| address.region == region || address.alternative == Some(region);
         self.statements().any(|statement| match statement.operation {
-            Operation::Load(address) | Operation::Store(address) | Operation::Atomic(address, _) => {
-                address.region == region || address.alternative == Some(region)
-            }
+            Operation::Load(address) | Operation::Store(address) | Operation::Atomic(address, _) => reaches(address),
+            Operation::Transfer(Transfer { to, from, .. }) => reaches(to) || reaches(from),
             _ => false,
         })
     }

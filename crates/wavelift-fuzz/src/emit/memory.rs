@@ -4,8 +4,8 @@ use wavelift_isa::Op;
 
 use super::{Value, Writer, define, line};
 use crate::program::{
-    Address, Atomic, Buffer, INPUT_BYTES, Operand, Operation, REGION_BYTES, RESULT_SLOTS, ROW_BYTES, Region, TALLIES,
-    Ty,
+    Address, Atomic, Buffer, Detour, INPUT_BYTES, Operand, Operation, REGION_BYTES, RESULT_SLOTS, ROW_BYTES, Region,
+    TALLIES, Transfer, Ty,
 };
 
 impl Writer<'_> {
@@ -18,11 +18,13 @@ impl Writer<'_> {
     pub(super) fn prologue(&mut self) {
         let (global, local, private) = (self.pointer(1), self.pointer(3), self.pointer(5));
         let arrays: Vec<usize> = self.used_arrays().collect();
+        self.pad_frame(0);
         for &array in &arrays {
             let (element, space) =
                 (self.held(self.function.arrays[array]), if self.is_host() { "" } else { ", addrspace(5)" });
             line!(self, "%array{array} = alloca [{} x {element}], align 32{space}", 8 * REGION_BYTES / element.bits());
         }
+        self.pad_frame(1);
         for (name, intrinsic) in [("tid", "workitem.id.x"), ("group", "workgroup.id.x")] {
             if self.is_host() {
                 line!(self, "%{name} = load i32, ptr @{name}");
@@ -44,6 +46,14 @@ impl Writer<'_> {
         }
         if self.is_kernel && !self.is_host() && self.program.uses(Region::Table) {
             self.fill_table();
+        }
+    }
+
+    fn pad_frame(&mut self, index: usize) {
+        let bytes = self.function.padding[index];
+        if bytes > 0 && !self.is_host() {
+            line!(self, "%padding{index} = alloca [{bytes} x i8], align 4, addrspace(5)");
+            line!(self, "store volatile i32 -1, ptr addrspace(5) %padding{index}");
         }
     }
 
@@ -102,6 +112,10 @@ impl Writer<'_> {
             let is_negative = define!(self, "icmp slt i32 {}, 0", index.text);
             (pointer, base) = ("ptr".into(), define!(self, "select i1 {is_negative}, ptr {second}, ptr {first}"));
         }
+        if let Some(detour) = address.detour {
+            let base = self.by_detour(address, detour, index, &pointer, base);
+            return format!("{pointer} {base}, align {}", address.stride);
+        }
         if address.count > 1 {
             let mut position = format!("i32 {}", define!(self, "and i32 {}, {}", index.text, address.count - 1));
             // Front ends extend an index to the pointer's width themselves, or leave it to the back end.
@@ -114,6 +128,21 @@ impl Writer<'_> {
             base = define!(self, "getelementptr inbounds i8, {pointer} {base}, i32 {}", address.offset);
         }
         format!("{pointer} {base}, align {}", address.stride)
+    }
+
+    fn by_detour(&mut self, address: &Address, detour: Detour, index: &Value, pointer: &str, base: String) -> String {
+        let position = define!(self, "and i32 {}, {}", index.text, address.count - 1);
+        let bias =
+            if detour.is_opaque { define!(self, "xor i32 %zero, {}", detour.bias) } else { detour.bias.to_string() };
+        let mut biased = format!("i32 {}", define!(self, "add {} i32 {position}, {bias}", detour.flags));
+        if let Some(extension) = detour.extension {
+            biased = format!("i64 {}", define!(self, "{extension} {biased} to i64"));
+        }
+        let back = i64::from(address.offset) - i64::from(detour.bias) * i64::from(address.stride);
+        let mut steps = [(address.stride, biased), (1, format!("i64 {back}"))];
+        steps.rotate_left(detour.is_constant_first.into());
+        let step = |base, (size, count)| define!(self, "getelementptr [{size} x i8], {pointer} {base}, {count}");
+        steps.into_iter().fold(base, step)
     }
 
     /// The start of a buffer, and the offset of an access from there.
@@ -188,6 +217,23 @@ impl Writer<'_> {
         line!(self, "store {}{}, {place}", if address.is_volatile { "volatile " } else { "" }, self.typed(&value));
     }
 
+    pub(super) fn transfer(&mut self, transfer: &Transfer, operands: &[Value]) {
+        let mut argument = |address, index| {
+            let place = self.address(address, index);
+            let (pointer, align) = place.split_once(", ").expect("a place ends in its alignment");
+            pointer.replace(" %", &format!(" {align} %"))
+        };
+        let (to, mut from) = (argument(&transfer.to, &operands[0]), argument(&transfer.from, &operands[1]));
+        if transfer.name == "memset" {
+            from = format!("i8 {}", define!(self, "trunc i32 {} to i8", operands[1].text));
+        }
+        let length = match transfer.has_variable_length {
+            true => define!(self, "urem i32 {}, {}", operands[2].text, transfer.bytes + 1),
+            false => transfer.bytes.to_string(),
+        };
+        line!(self, "call void @llvm.{}({to}, {from}, i32 {length}, i1 {})", transfer.name, transfer.to.is_volatile);
+    }
+
     fn scope(&self, name: &str) -> String {
         if self.is_host() { String::new() } else { format!("syncscope(\"{name}\")") }
     }
@@ -230,8 +276,9 @@ impl Writer<'_> {
             let (stride, index) = (ty.bits() / 8, Value { text: "%tid".into(), ty: Ty::I32 });
             let count = (REGION_BYTES / stride / 4).max(1);
             for offset in (0..REGION_BYTES).step_by((stride * count) as usize) {
+                let (alternative, buffer, detour) = (None, None, None);
                 let address =
-                    Address { region, alternative: None, offset, stride, count, is_volatile: false, buffer: None };
+                    Address { region, alternative, offset, stride, count, is_volatile: false, buffer, detour };
                 values.push(Value { text: self.load(&address, &index, ty), ty });
             }
         }

@@ -98,6 +98,10 @@ impl Writer<'_> {
                 String::new()
             }
             Operation::Atomic(ref address, atomic) => self.atomic(address, atomic, &operands[0], &operands[1]),
+            Operation::Transfer(ref transfer) => {
+                self.transfer(transfer, operands);
+                String::new()
+            }
             Operation::Tally(counter) => {
                 self.tally(counter, &operands[0]);
                 String::new()

@@ -4,6 +4,7 @@
 //! in kind, and rare combinations come up far more often than if every choice were independent.
 
 mod control_flow;
+mod memory;
 mod special;
 mod statements;
 mod values;
@@ -59,6 +60,12 @@ bitflags! {
         const UPDATES = 1 << 18;
         /// Dozens of divergent branches inside one another.
         const DEPTH = 1 << 19;
+        /// Addresses that are reached by way of others far outside their object.
+        const DETOURS = 1 << 20;
+        /// `memcpy`, `memmove` and `memset`.
+        const TRANSFERS = 1 << 21;
+        /// Frames that are larger than an instruction's offset reaches.
+        const FRAMES = 1 << 22;
         /// Every kind of control flow, and nothing else.
         const CONTROL_FLOW = 7;
     }
@@ -233,6 +240,9 @@ impl<'a> Generator<'a> {
             self.function.arrays = (0..self.rng.usize(1..=2))
                 .map(|_| Some(self.any_type()).filter(is_element).unwrap_or(Ty::I32))
                 .collect();
+        }
+        if self.has(Features::FRAMES) {
+            self.function.padding = [(); 2].map(|()| self.pick(&[0, 0, 0, 1980, 4040, 4100]));
         }
         let uniform_share = self.pick(&[10, 40, 40, 80]);
         let variable = |index| {
