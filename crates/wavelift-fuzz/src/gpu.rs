@@ -154,9 +154,9 @@ impl Target {
         })
     }
 
-    fn options(&self, verify: bool) -> wavelift_codegen::Options {
+    fn options(&self, program: &Program, verify: bool) -> wavelift_codegen::Options {
         let mut options = wavelift_codegen::Options { verify, jobs: 1, ..Default::default() };
-        options.lower.target = Some(self.id);
+        (options.lower.target, options.lower.spill_sgprs_to_memory) = (Some(self.id), program.spills_sgprs_to_memory);
         options
     }
 
@@ -170,12 +170,12 @@ impl Target {
             let options = wavelift_opt::Options { verify: true, ..Default::default() };
             wavelift_opt::optimize(&mut module, &options, &mut |_| {})?;
         }
-        Ok(wavelift_codegen::compile(module, &self.options(true), &mut Default::default())?.bytes)
+        Ok(wavelift_codegen::compile(module, &self.options(program, true), &mut Default::default())?.bytes)
     }
 
     /// The program's machine IR after the last pass.
     pub fn final_mir(&self, program: &Program) -> Result<String, wavelift_ir::Error> {
-        wavelift_codegen::mir::emit(self.module(program)?, &self.options(false), None)
+        wavelift_codegen::mir::emit(self.module(program)?, &self.options(program, false), None)
     }
 
     fn compile_with_llvm(&self, program: &Program) -> std::io::Result<Vec<u8>> {

@@ -25,7 +25,7 @@ struct Args {
     target: String,
     /// What programs may contain: a list of all, none, control-flow, switches, irreducible, dead-ends, integers,
     /// floats, vectors, private, lds, flat, atomics, lanes, calls, pressure, budgets, exchanges, packed, matrices,
-    /// buffers, updates, depth, detours, transfers and frames. `no-NAME` takes one away
+    /// buffers, updates, depth, detours, transfers, frames and trees. `no-NAME` takes one away
     #[arg(long, default_value = "all", value_parser = parse_features)]
     features: Features,
     /// Who compiles the kernels
@@ -176,9 +176,10 @@ fn save(args: &Args, case: &Case) -> io::Result<(PathBuf, Failure)> {
         program.value_arguments().into_iter().map(|bytes| bytes.iter().map(|byte| format!("{byte:02x}")).collect());
     let values: String = values.map(|digits: String| format!(" hex:{digits}")).collect();
     let (id, grid, workgroup) = (case.target.id(), program.grid_size(), program.workgroup_size());
-    let flag = if args.optimize { " --optimize" } else { "" };
+    let flags = [(args.optimize, " --optimize"), (program.spills_sgprs_to_memory(), " --spill-sgprs-to-memory")];
+    let flags: String = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
     let header = format!(
-        "; {}\n; wavelift compile {name}.ll --target {id}{flag} && cp {name}.zeros out.bin && wavelift run {name}.hsaco \
+        "; {}\n; wavelift compile {name}.ll --target {id}{flags} && cp {name}.zeros out.bin && wavelift run {name}.hsaco \
          --kernel main --grid {grid} --workgroup {workgroup} inout:out.bin in:input.bin{values} \
          && cmp out.bin {name}.expected\n",
         failure.to_string().replace('\n', "\n; ")

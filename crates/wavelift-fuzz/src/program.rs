@@ -266,6 +266,8 @@ pub enum Operation {
     NoWrap(&'static str, u32),
     /// `fneg`, or an intrinsic whose operands and result have one type.
     Intrinsic(&'static str),
+    /// A float operation whose operands are no NaNs and whose result is not rounded, so that it may be contracted.
+    Exact(&'static str),
     /// The overflow bit of `llvm.NAME.with.overflow`.
     Overflows(&'static str),
     Compare(&'static str),
@@ -402,6 +404,7 @@ pub struct Program {
     pub(crate) workgroup_count: u32,
     /// String attributes of the kernel, such as register budgets.
     pub(crate) attributes: Vec<String>,
+    pub(crate) spills_sgprs_to_memory: bool,
     /// If present, seeds the order of blocks in the text.
     pub(crate) block_order: Option<u64>,
     /// If present, seeds the choice of redundant phis to keep, such as those at loop exits.
@@ -409,6 +412,11 @@ pub struct Program {
 }
 
 impl Program {
+    /// Whether it is compiled with `--spill-sgprs-to-memory`.
+    pub fn spills_sgprs_to_memory(&self) -> bool {
+        self.spills_sgprs_to_memory
+    }
+
     /// The number of work-items in each workgroup.
     pub fn workgroup_size(&self) -> u32 {
         self.workgroup_size

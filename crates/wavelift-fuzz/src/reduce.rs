@@ -117,7 +117,7 @@ fn edited(original: &Program, edit: Edit) -> Option<Program> {
     let mut program = original.clone();
     match edit {
         Edit::Launch(size) => (program.workgroup_size, program.workgroup_count) = (size.min(program.workgroup_size), 1),
-        Edit::DropAttributes => program.attributes.clear(),
+        Edit::DropAttributes => (program.attributes, program.spills_sgprs_to_memory) = (Vec::new(), false),
         Edit::PlainOrder => program.block_order = None,
         Edit::MinimalPhis => program.redundant_phis = None,
         Edit::DropResults { start, len } => drop_range(&mut program.functions[0].results, start, len),

@@ -32,8 +32,9 @@ impl Writer<'_> {
             Operation::WorkItemId => "%tid".into(),
             Operation::WorkgroupId => "%group".into(),
             Operation::Binary(name) | Operation::Intrinsic(name) if ty.is_float() => {
-                self.float_operation(name, operands)
+                self.float_operation(name, operands, false)
             }
+            Operation::Exact(name) => self.float_operation(name, operands, true),
             Operation::Binary(name) => self.int_binary(name, &operands[0], &operands[1]),
             Operation::NoWrap(name, bits) => {
                 let second_bits = if name == "shl" { bits.ilog2() } else { bits };
@@ -183,21 +184,21 @@ impl Writer<'_> {
         define!(self, "{name} {ty} {}, {rhs}", lhs.text)
     }
 
-    fn float_operation(&mut self, name: &str, operands: &[Value]) -> String {
+    fn float_operation(&mut self, name: &str, operands: &[Value], is_exact: bool) -> String {
         // The sign of a NaN would show through `copysign`, and a signalling one changes what `minnum` gives.
-        let sees_nans = matches!(name, "copysign" | "minnum" | "maxnum");
+        let sees_nans = !is_exact && matches!(name, "copysign" | "minnum" | "maxnum");
         let prepare = |operand: &Value| {
             let operand = if sees_nans { self.with_one_nan(operand) } else { operand.clone() };
             self.widened(&operand)
         };
         let wide: Vec<Value> = operands.iter().map(prepare).collect();
-        let ty = wide[0].ty;
+        let (ty, flags) = (wide[0].ty, if is_exact { " contract" } else { "" });
         let mut text = match name {
             "fneg" => define!(self, "fneg {ty} {}", wide[0].text),
-            "fadd" | "fsub" | "fmul" | "fdiv" => define!(self, "{name} {ty} {}, {}", wide[0].text, wide[1].text),
+            "fadd" | "fsub" | "fmul" | "fdiv" => define!(self, "{name}{flags} {ty} {}, {}", wide[0].text, wide[1].text),
             _ => self.intrinsic(&format!("{name}.{}", suffix(ty)), &ty.to_string(), &wide),
         };
-        if name.ends_with("num") {
+        if !is_exact && name.ends_with("num") {
             // Of two zeros, either may be chosen.
             text = define!(self, "fadd {ty} {text}, zeroinitializer");
         }

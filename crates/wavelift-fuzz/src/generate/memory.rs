@@ -67,6 +67,7 @@ impl Generator<'_> {
             0 if self.rng.bool() => self.address(ty, Region::Input),
             _ => self.own_address(ty, region),
         };
+        let stores_constants = self.chance(25);
         first.count = first.count.min(2);
         let (index, size) = (self.varying_operand(Ty::I32, is_uniform), ty.bits() / 8);
         let last_offset = region_bytes(first.region) - size - (first.count - 1) * first.stride;
@@ -76,7 +77,7 @@ impl Generator<'_> {
         self.rng.shuffle(&mut offsets);
         for address in offsets.into_iter().map(|offset| Address { offset, ..first }) {
             if self.chance(store_percent) {
-                let value = self.operand(ty, false);
+                let value = if stores_constants { self.constant(ty) } else { self.operand(ty, false) };
                 self.push(None, Operation::Store(address), vec![index.clone(), value]);
             } else {
                 let loaded = self.temporary(ty, false, Operation::Load(address), vec![index.clone()]);

@@ -7,6 +7,7 @@ mod control_flow;
 mod memory;
 mod special;
 mod statements;
+mod trees;
 mod values;
 
 use bitflags::bitflags;
@@ -66,6 +67,8 @@ bitflags! {
         const TRANSFERS = 1 << 21;
         /// Frames that are larger than an instruction's offset reaches.
         const FRAMES = 1 << 22;
+        /// Trees of related operations, with contraction allowed.
+        const TREES = 1 << 23;
         /// Every kind of control flow, and nothing else.
         const CONTROL_FLOW = 7;
     }
@@ -143,6 +146,7 @@ impl Program {
             workgroup_size: pick(rng, &[64, 64, 64, 64, 128, 96, 32, 37, 70, 1]),
             workgroup_count: pick(rng, &[1, 1, 2]),
             attributes: if features.contains(Features::BUDGETS) { budgets(rng, features) } else { Vec::new() },
+            spills_sgprs_to_memory: features.contains(Features::BUDGETS) && rng.u32(..4) == 0,
             block_order: (rng.u32(..3) == 0).then(|| rng.u64(..)),
             redundant_phis: (rng.u32(..3) == 0).then(|| rng.u64(..)),
         }

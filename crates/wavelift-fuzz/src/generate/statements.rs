@@ -25,6 +25,7 @@ impl Generator<'_> {
                 }
                 4 if !self.callees.is_empty() && self.flow.loop_depth() < 3 => self.call(),
                 10 if self.has(Features::TRANSFERS) && self.chance(40) => self.transfer(),
+                11 if self.has(Features::TREES) => self.tree(),
                 9 if self.chance(30) => self.neighbours(),
                 5..=8 if self.style.run_length < 8 || self.chance(25) => self.record_path(),
                 _ => self.assignment(),
