@@ -34,6 +34,9 @@ impl Writer<'_> {
             Operation::Binary(name) | Operation::Intrinsic(name) if ty.is_float() => {
                 self.float_operation(name, operands, false)
             }
+            // The GPU takes -0 to be below +0, which the host does only for these.
+            Operation::Exact("minnum") if self.is_host() => self.float_operation("minimum", operands, true),
+            Operation::Exact("maxnum") if self.is_host() => self.float_operation("maximum", operands, true),
             Operation::Exact(name) => self.float_operation(name, operands, true),
             Operation::Binary(name) => self.int_binary(name, &operands[0], &operands[1]),
             Operation::NoWrap(name, bits) => {

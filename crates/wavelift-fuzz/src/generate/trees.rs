@@ -22,10 +22,7 @@ impl Generator<'_> {
         let (ty, is_uniform) = (self.any_type(), self.chance(25));
         let root = if ty.is_float() {
             let theme = self.pick(&FLOAT_THEMES);
-            let root = self.exact_tree(ty, is_uniform, theme, 3).0;
-            // `maxnum` may give either of two zeros.
-            let zero = Operand::number(ty, u128::from(!theme.contains(&"maxnum")) << (ty.scalar.bits() - 1));
-            self.compute(ty, is_uniform, Operation::Binary("fadd"), vec![root, zero])
+            self.exact_tree(ty, is_uniform, theme, 3).0
         } else {
             let ty = if ty.scalar.bits() == 1 { Ty::I32 } else { ty };
             let (theme, leaves) = (self.pick(&INT_THEMES), self.operands(ty, is_uniform, 3));
