@@ -9,7 +9,7 @@ use wavelift_emu::{Argument, Device, Launch};
 use wavelift_isa::Isa;
 use wavelift_target::{Subtarget, TargetId, WaveSize};
 
-use crate::{Program, check_mir};
+use crate::{Program, check_mir, host};
 
 /// Far more wave-instructions than any program needs.
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
@@ -48,6 +48,8 @@ pub enum Compiler {
     Optimizing,
     /// The same, and LLVM's machine verifier, wait insertion and hazard passes must accept the final MIR.
     Refereed,
+    /// The same, on what `opt-22 -O3` makes of the program.
+    AfterOpt,
     /// `llc-22` and `ld.lld-22`, which tests the generator and the emulator.
     Llvm,
 }
@@ -92,6 +94,10 @@ impl fmt::Display for Failure {
     }
 }
 
+fn read(text: &str) -> Result<wavelift_ir::Module, wavelift_ir::Error> {
+    wavelift_ir::read(text.as_bytes(), "kernel.ll")
+}
+
 impl Target {
     /// Each instruction set, and each setting that changes the code.
     pub const ALL: &str = "gfx942,gfx1100,gfx90a,gfx950,gfx1030,gfx1201,gfx942:sramecc-:xnack+,gfx942:sramecc+:xnack-,\
@@ -105,6 +111,16 @@ impl Target {
     /// The module that is compiled for this target.
     pub fn text(&self, program: &Program) -> String {
         program.gpu_text(self)
+    }
+
+    /// The module that `compiler` hands to the back end.
+    pub fn input(&self, program: &Program, compiler: Compiler) -> std::io::Result<String> {
+        if compiler != Compiler::AfterOpt {
+            return Ok(self.text(program));
+        }
+        let [triple, processor, features] = self.llc_flags();
+        let flags = ["-O3", "-S", &triple, &processor, &features];
+        String::from_utf8(host::tool("opt-22", &flags, self.text(program).as_bytes())?).map_err(std::io::Error::other)
     }
 
     /// The value of the functions' `target-features`.
@@ -134,10 +150,8 @@ impl Target {
     pub fn check(&self, program: &Program, compiler: Compiler, expected: &[u8]) -> Result<(), Failure> {
         let attempt = || {
             let code_object = match compiler {
-                Compiler::Wavelift | Compiler::Optimizing | Compiler::Refereed => {
-                    self.compile(program, compiler).map_err(|error| error.to_string())
-                }
                 Compiler::Llvm => self.compile_with_llvm(program).map_err(|error| error.to_string()),
+                _ => self.compile(program, compiler).map_err(|error| error.to_string()),
             };
             let output = self.run(program, &code_object.map_err(Failure::Refused)?);
             let output = output.map_err(|error| Failure::Faulted(error.to_string()))?;
@@ -160,12 +174,8 @@ impl Target {
         options
     }
 
-    fn module(&self, program: &Program) -> Result<wavelift_ir::Module, wavelift_ir::Error> {
-        wavelift_ir::read(self.text(program).as_bytes(), "kernel.ll")
-    }
-
-    fn compile(&self, program: &Program, compiler: Compiler) -> Result<Vec<u8>, wavelift_ir::Error> {
-        let mut module = self.module(program)?;
+    fn compile(&self, program: &Program, compiler: Compiler) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
+        let mut module = read(&self.input(program, compiler)?)?;
         if compiler == Compiler::Optimizing {
             let options = wavelift_opt::Options { verify: true, ..Default::default() };
             wavelift_opt::optimize(&mut module, &options, &mut |_| {})?;
@@ -175,7 +185,7 @@ impl Target {
 
     /// The program's machine IR after the last pass.
     pub fn final_mir(&self, program: &Program) -> Result<String, wavelift_ir::Error> {
-        wavelift_codegen::mir::emit(self.module(program)?, &self.options(program, false), None)
+        wavelift_codegen::mir::emit(read(&self.text(program))?, &self.options(program, false), None)
     }
 
     fn compile_with_llvm(&self, program: &Program) -> std::io::Result<Vec<u8>> {

@@ -80,7 +80,7 @@ fn execute(module: &[u8], programs: &[Program], flags: &[&str]) -> io::Result<Ve
 }
 
 /// What an LLVM tool prints for a module.
-fn tool(name: &str, flags: &[&str], module: &[u8]) -> io::Result<Vec<u8>> {
+pub(crate) fn tool(name: &str, flags: &[&str], module: &[u8]) -> io::Result<Vec<u8>> {
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(module)?;
     let output = Command::new(name).args(flags).arg(file.path()).output();

@@ -189,6 +189,6 @@ fn save(args: &Args, case: &Case) -> io::Result<(PathBuf, Failure)> {
     std::fs::write(args.save.join("input.bin"), Program::input())?;
     std::fs::write(path("zeros"), vec![0; program.output_bytes()])?;
     std::fs::write(path("expected"), host::run(std::slice::from_ref(&program), 0)?.concat())?;
-    std::fs::write(path("ll"), header + &case.target.text(&program))?;
+    std::fs::write(path("ll"), header + &case.target.input(&program, args.compiler)?)?;
     Ok((path("ll"), failure))
 }
