@@ -87,6 +87,16 @@ fn random_programs_give_the_hosts_results() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn programs_that_llvm_has_optimized_give_the_hosts_results() {
+    let programs = programs(0..13, Features::all() - Features::BUFFERS - Features::DETOURS);
+    for ((program, expected), target) in programs.iter().zip(host::run(&programs, 0).unwrap()).zip(all_targets()) {
+        assert_ne!(target.input(program, Compiler::AfterOpt).unwrap(), target.text(program));
+        assert_eq!(target.check(program, Compiler::AfterOpt, &expected), Ok(()), "{target}");
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn llvms_machine_passes_notice_damaged_code() {
     let target: Target = "gfx942".parse().unwrap();
     let mirs = (0..).map(|seed| target.final_mir(&Program::generate(seed, Features::MATRICES)).unwrap());
