@@ -1,5 +1,4 @@
-//! Joins an instruction with the one that feeds it: multiply-adds, three-way bounds, DPP moves
-//! and fields of dwords.
+//! Joins an instruction with the one that feeds it: multiply-adds, three-way bounds, DPP moves and fields of dwords.
 
 use wavelift_isa::{Control, Form, Format, Modifiers, Op as IsaOp, Traits, Type as IsaType};
 

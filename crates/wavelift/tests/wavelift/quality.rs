@@ -166,6 +166,19 @@ fn conditional_loads_in_a_row_are_waited_for_together() {
 }
 
 #[test]
+fn arithmetic_between_conditional_loads_keeps_its_rounding_mode() {
+    // The register is the two bits of MODE that round floats, and 1 is upward.
+    let upward = "call void @llvm.amdgcn.s.setreg(i32 2049, i32 1)
+        %float = uitofp i32 %term0 to float
+        %above = fadd float %float, 0x3E10000000000000
+        call void @llvm.amdgcn.s.setreg(i32 2049, i32 0)
+        %bits = bitcast float %above to i32
+        %scaled0 = and i32 %bits, 1";
+    let body = guarded_loads("%first").replace("%scaled0 = mul i32 %term0, 3", upward);
+    assert_eq!(run(&body, "gfx942", &[1; 16], [4, 0])[..5], [10, 11, 12, 13, 14]);
+}
+
+#[test]
 fn neighbouring_bytes_are_one_load_at_any_alignment() {
     for index in ["%lane", "%first"] {
         let mut body = format!("%at = getelementptr i8, ptr addrspace(1) %data, i32 {index}\n%sum0 = add i32 0, 0\n");
