@@ -13,6 +13,8 @@ use crate::{Program, check_mir, host};
 
 /// Far more wave-instructions than any program needs.
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
+/// Enough for four of the largest frames.
+const STACK_BYTES: u32 = 48 << 10;
 
 /// A target ID and function features, written `gfx942:xnack+` or `gfx1100/+wavefrontsize64/+cumode`.
 #[derive(Clone, Debug)]
@@ -212,6 +214,7 @@ impl Target {
         launch.arguments =
             buffers.into_iter().chain(program.value_arguments().into_iter().map(Argument::Value)).collect();
         (launch.threads, launch.instruction_limit) = (1, INSTRUCTION_LIMIT);
+        launch.stack_size = STACK_BYTES;
         device.run(&launch, None)?;
         device.read(output)
     }

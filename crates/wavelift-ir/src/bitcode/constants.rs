@@ -53,6 +53,14 @@ impl Reader<'_> {
     /// The value with this number, which must not come later, and its type.
     #[inline]
     pub(super) fn value(&mut self, number: u64) -> Result<(Value, Type)> {
+        let (value, ty) = self.value_or_assembly(number)?;
+        match self.module.inline_asm(value) {
+            Some(_) => Err(malformed("inline assembly is used other than as a callee")),
+            None => Ok((value, ty)),
+        }
+    }
+
+    pub(super) fn value_or_assembly(&mut self, number: u64) -> Result<(Value, Type)> {
         let constant = match *item(&self.values, number, "value")? {
             Slot::Value(value, ty) => return Ok((value, ty)),
             Slot::Global(global) => self.module.address_of(global),
@@ -64,9 +72,7 @@ impl Reader<'_> {
     }
 
     pub(super) fn constant(&mut self, number: u64) -> Result<Const> {
-        let constant = self.value(number)?.0.as_const();
-        let is_data = |&constant: &Const| !matches!(self.module.constants[constant], Constant::InlineAsm(_));
-        constant.filter(is_data).ok_or_else(|| malformed("a constant is made of something else"))
+        self.value(number)?.0.as_const().ok_or_else(|| malformed("a constant is made of something else"))
     }
 
     fn build_constant(&mut self, index: u32) -> Result<Const> {

@@ -338,6 +338,16 @@ impl Decoder<'_, '_> {
         SyncScope::from_name(item(&self.reader.sync_scopes, number, "syncscope")?)
     }
 
+    /// A typed operand that may be inline assembly.
+    fn callee(&mut self) -> Result<Value> {
+        let number = self.rest.first().map(|&distance| self.absolute(distance));
+        let Some(number) = number.filter(|&number| (number as usize) < self.reader.values.len()) else {
+            return Ok(self.typed()?.0);
+        };
+        self.number()?;
+        Ok(self.reader.value_or_assembly(number.into())?.0)
+    }
+
     fn call(&mut self, is_invoke: bool) -> Decoded {
         let (list, bits) = (self.number()?, self.number()?);
         let attributes = *item(&self.reader.attribute_lists, list, "attribute list")?;
@@ -349,7 +359,7 @@ impl Decoder<'_, '_> {
             let tail = if bits >> 14 & 1 == 1 { Flags::MUSTTAIL } else { flags(bits, &[Flags::TAIL]) };
             (bits >> 1 & 0x3ff, tail | if bits >> 17 & 1 == 1 { fast_math(self.number()?) } else { Flags::empty() })
         };
-        let (convention, signature, (callee, _)) = (CallingConv::from_number(convention)?, self.ty()?, self.typed()?);
+        let (convention, signature, callee) = (CallingConv::from_number(convention)?, self.ty()?, self.callee()?);
         let name = self.reader.module.callee(callee).map_or("", |(global, _)| &self.reader.module[global].name);
         if let Some(tag) = self.function.bundle.take().filter(|_| name != "llvm.assume") {
             return Err(format!("the operand bundle \"{}\" is not supported", String::from_utf8_lossy(&tag)));
