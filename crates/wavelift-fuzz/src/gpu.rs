@@ -14,7 +14,7 @@ use crate::{Program, check_mir, host};
 /// Far more wave-instructions than any program needs.
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
 /// Enough for four of the largest frames.
-const STACK_BYTES: u32 = 48 << 10;
+pub const STACK_BYTES: u32 = 48 << 10;
 
 /// A target ID and function features, written `gfx942:xnack+` or `gfx1100/+wavefrontsize64/+cumode`.
 #[derive(Clone, Debug)]

@@ -13,7 +13,7 @@ mod program;
 mod reduce;
 
 pub use generate::Features;
-pub use gpu::{Compiler, Failure, Target};
+pub use gpu::{Compiler, Failure, STACK_BYTES, Target};
 pub use machine_passes::check_mir;
 pub use program::Program;
 pub use reduce::reduce;

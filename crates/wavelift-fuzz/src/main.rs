@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use wavelift_fuzz::{Compiler, Failure, Features, Program, Target, host, reduce};
+use wavelift_fuzz::{Compiler, Failure, Features, Program, STACK_BYTES, Target, host, reduce};
 
 /// How many programs share one `lli` process.
 const BATCH: u64 = 50;
@@ -180,8 +180,8 @@ fn save(args: &Args, case: &Case) -> io::Result<(PathBuf, Failure)> {
     let flags: String = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
     let header = format!(
         "; {}\n; wavelift compile {name}.ll --target {id}{flags} && cp {name}.zeros out.bin && wavelift run {name}.hsaco \
-         --kernel main --grid {grid} --workgroup {workgroup} inout:out.bin in:input.bin{values} \
-         && cmp out.bin {name}.expected\n",
+         --kernel main --grid {grid} --workgroup {workgroup} --stack-size {STACK_BYTES} \
+         inout:out.bin in:input.bin{values} && cmp out.bin {name}.expected\n",
         failure.to_string().replace('\n', "\n; ")
     );
     std::fs::create_dir_all(&args.save)?;

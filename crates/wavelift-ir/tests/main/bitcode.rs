@@ -33,6 +33,12 @@ fn symbols_that_text_could_not_describe_are_refused() {
 }
 
 #[test]
+fn inline_assembly_is_only_a_callee() {
+    let error = refusal(include_bytes!("../data/assembly-as-a-value.bc"));
+    assert!(error.message().contains("inline assembly is used other than as a callee"), "{error}");
+}
+
+#[test]
 fn two_symbols_of_one_name_are_refused() {
     // The names are in a table of their own, which the records only index.
     let mut bitcode = TOUR_BITCODE[2].to_vec();
