@@ -100,7 +100,10 @@ impl Cfg {
             }
         }
         let mut sequence: Vec<usize> = (1..count).collect();
-        sequence.sort_by_key(|&position| (parents[position], ranks[position]));
+        // Of the blocks after a loop, those that one block inside dominates come in a row. Otherwise the wave could
+        // reach one of them from another exit, on a path that lacks the scalar values of that block.
+        let (preorder, _) = number_tree(&dominators.immediate, 1..count);
+        sequence.sort_by_key(|&position| (parents[position], ranks[position], preorder[position]));
         let (numbers, sizes) = number_tree(&parents, sequence.into_iter());
         let renumbered = |position: u32| Block(numbers[position as usize]);
 
@@ -126,7 +129,7 @@ impl Cfg {
     }
 }
 
-/// The order of the blocks that are directly in one region; within a rank it is reverse postorder.
+/// The order of the blocks that are directly in one region; within a rank it is that of the dominator tree.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     Edge,

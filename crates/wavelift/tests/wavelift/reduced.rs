@@ -99,3 +99,46 @@ fn a_fat_pointer_argument_has_its_resource_first() {
     device.run(&launch).unwrap();
     assert_eq!(device.read(out).unwrap(), bytes(&[5, 1, 2, 3, 4]));
 }
+
+/// `%kept` is scalar, and the wave does not compute it on its way from `%latch` to `%shared`.
+#[test]
+fn the_blocks_after_a_loop_stay_with_the_block_inside_that_dominates_them() {
+    for inverted in 0..16 {
+        let branch = |index: u32, comparison: &str, [yes, no]: [&str; 2]| match inverted >> index & 1 {
+            0 => format!("%test{index} = icmp eq i32 {comparison}\nbr i1 %test{index}, label %{yes}, label %{no}"),
+            _ => format!("%test{index} = icmp ne i32 {comparison}\nbr i1 %test{index}, label %{no}, label %{yes}"),
+        };
+        let body = format!(
+            "%lane = call i32 @llvm.amdgcn.workitem.id.x()
+            %group = call i32 @llvm.amdgcn.workgroup.id.x()
+            %index = call i32 @llvm.fshl.i32(i32 %group, i32 0, i32 1)
+            %row = getelementptr i32, ptr addrspace(1) %out, i32 %index
+            %at = getelementptr i32, ptr addrspace(1) %row, i32 %lane
+            br label %head
+        head:
+            %round = phi i32 [0, %0], [%next, %latch]
+            {}
+        inner:
+            %kept = add i32 %round, 7
+            {}
+        more:
+            {}
+        latch:
+            %next = add i32 %round, 1
+            %again = icmp ult i32 %next, 3
+            br i1 %again, label %head, label %shared
+        split:
+            {}
+        own:
+            store i32 %kept, ptr addrspace(1) %at
+            ret void
+        shared:
+            store volatile i32 5, ptr addrspace(1) %at",
+            branch(0, "%group, 1", ["inner", "latch"]),
+            branch(1, "%round, 0", ["split", "more"]),
+            branch(2, "%round, 1", ["latch", "own"]),
+            branch(3, "%lane, 0", ["shared", "own"]),
+        );
+        check(&body, &[5, 5, 5, 7]);
+    }
+}
