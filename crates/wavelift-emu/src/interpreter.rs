@@ -151,24 +151,41 @@ impl<'a> Interpreter<'a> {
     fn execute<const IS_OBSERVED: bool>(&mut self, slot: &mut Slot, end: u64) -> Result {
         let (machine, mut previous) = (self.plan.machine, None);
         self.group.traffic.is_logging = self.races.is_some() || slot.monitor.counters.is_filling_lds();
-        while slot.wave.status == Status::Running && self.group.executed < end {
+        let goes_on = |wave: &Wave, group: &Workgroup| wave.status == Status::Running && group.executed < end;
+        while goes_on(&slot.wave, &self.group) {
             let Slot { wave, monitor, last_address, .. } = slot;
             *last_address = wave.pc;
-            let id = self.code.fetch(wave, previous)?;
+            let mut id = self.code.fetch(wave, previous)?;
+            let (signalled, exec) = (wave.barriers_signalled, wave.exec());
+            let (steps, group) = (&self.code.steps[..], &mut self.group);
+            let (mut step, mut counted) = (&steps[id as usize], 0);
+            // Steps are numbered as they are first reached, so straight code is mostly a run of them.
+            let mut following = steps[id as usize + 1..].iter();
+            loop {
+                monitor.admit(&machine, steps, id, step)?;
+                wave.pc += u64::from(step.size);
+                if step.fills_lds {
+                    group.traffic.is_logging = true;
+                }
+                (step.action)(wave, group)?;
+                group.executed += 1;
+                counted += u64::from(step.is_counted);
+                if IS_OBSERVED {
+                    break;
+                }
+                if step.effect != Effect::None {
+                    account(group, monitor, step, 0)?;
+                    group.traffic.is_logging = monitor.counters.is_filling_lds();
+                }
+                let Some(next) = following.next().filter(|next| next.is_next_for(wave) && goes_on(wave, group)) else {
+                    break;
+                };
+                (id, step, *last_address) = (id + 1, next, wave.pc);
+            }
+            self.stats.instructions += counted;
             previous = Some(id);
-            let step = &self.code.steps[id as usize];
-            monitor.admit(&machine, &self.code.steps, id, step)?;
-            let (signalled, exec) = (wave.barriers_signalled, if IS_OBSERVED { wave.exec() } else { 0 });
-            wave.pc += u64::from(step.size);
-            self.group.traffic.is_logging |= step.fills_lds;
-            (step.action)(wave, &mut self.group)?;
-            self.group.executed += 1;
-            self.stats.instructions += u64::from(step.is_counted);
             if IS_OBSERVED {
                 self.observe(slot, id, signalled, exec)?;
-            } else if step.effect != Effect::None {
-                account(&mut self.group, monitor, step, 0)?;
-                self.group.traffic.is_logging = monitor.counters.is_filling_lds();
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Running loops over lanes with the host's widest common vector instructions.
 
 /// Defines a function whose body is compiled twice on x86-64: for AVX2 with FMA, and for the baseline.
+/// A closure in the body is compiled alike, so one that is returned needs no further test of the host.
 /// Rust fixes the result of every operation that the bodies use, so the choice changes only the speed.
 macro_rules! vectorized {
     (
@@ -60,9 +61,32 @@ pub fn expand_mask(mask: u64, lanes: usize, mut visit: impl FnMut(usize, u32)) {
     }
 }
 
+/// Sets each of `words` to its bit of `mask`, eight at a time.
+#[inline(always)]
+pub fn spread_mask(mask: u64, words: &mut [u32]) {
+    static SPREAD: [[u32; 8]; 256] = {
+        let (mut spread, mut index) = ([[0; 8]; 256], 0);
+        while index < 256 * 8 {
+            spread[index / 8][index % 8] = ((index / 8) >> (index % 8)) as u32 & 1;
+            index += 1;
+        }
+        spread
+    };
+    for (eight, byte) in words.as_chunks_mut().0.iter_mut().zip(mask.to_le_bytes()) {
+        *eight = SPREAD[usize::from(byte)];
+    }
+}
+
 /// The inverse of [`expand_mask`].
 #[inline(always)]
 pub fn gather_mask(words: &[u32; 64], lanes: usize) -> u64 {
-    let half = |first: usize| u64::from((0..32).fold(0, |mask, index| mask | words[first + index] & BITS[index]));
-    half(0) | if lanes > 32 { half(32) << 32 } else { 0 }
+    let mut mask = 0;
+    for (half, words) in words.as_chunks::<32>().0.iter().enumerate().take(lanes / 32) {
+        let mut word = 0;
+        for index in 0..32 {
+            word |= words[index] & BITS[index];
+        }
+        mask |= u64::from(word) << (32 * half);
+    }
+    mask
 }

@@ -20,6 +20,8 @@ pub struct Step {
     pub is_counted: bool,
     /// Whether M0 decides which registers it uses.
     is_relative: bool,
+    /// Whether it stands for the instruction at its address, and not for what M0 or a mode made of that.
+    is_as_written: bool,
     /// The address and number of the step that last followed it, which saves most lookups.
     successor: Option<(u64, u32)>,
     pub fills_lds: bool,
@@ -52,6 +54,7 @@ impl Step {
             size,
             is_counted: !is_filler,
             is_relative,
+            is_as_written: !is_relative,
             successor: None,
             fills_lds: footprint.is_load_to_lds(),
             effect,
@@ -59,6 +62,12 @@ impl Step {
             cost,
             footprint,
         })
+    }
+
+    /// Whether [`Code::fetch`] would give this step.
+    #[inline(always)]
+    pub fn is_next_for(&self, wave: &Wave) -> bool {
+        self.footprint.address == wave.pc && self.is_as_written && !wave.mode.has(Mode::VGPR_INDEXING | Mode::VSKIP)
     }
 }
 
@@ -153,6 +162,7 @@ impl<'a> Code<'a> {
             return Ok(variant);
         }
         let mut step = Step::new(&self.machine, footprint.address, *size, &inst, None)?;
+        step.is_as_written = false;
         // The wait states around M0 are those of the instruction as it is written.
         if footprint.info.class == Class::Salu {
             step.roles = self.steps[id as usize].roles;

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use wavelift_isa::{Accepts, Flags, Inst, Op, Operand, Reg, Slot};
+use wavelift_isa::{Accepts, Class, Flags, Inst, Op, Operand, Reg, Slot, Traits};
 use wavelift_target::{Subtarget, WaveSize};
 
 use crate::memory::GlobalMemory;
 use crate::operand::Machine;
 use crate::runtime::Text;
-use crate::step::Code;
+use crate::step::{Code, Step};
 use crate::wave::{Row, Wave};
 use crate::workgroup::{Barrier, Workgroup};
 
@@ -46,28 +46,64 @@ impl<'a> Bench<'a> {
     }
 }
 
+fn register_for(machine: &Machine, slot: Slot, index: u16) -> Operand {
+    match (slot.dwords(machine.subtarget.wave), slot.accepts.intersects(Accepts::VGPR | Accepts::AGPR)) {
+        (0, _) => Operand::None,
+        (count, true) => Operand::Reg(Reg::vgpr(index), count),
+        (count, false) => Operand::Reg(Reg::sgpr(index), count),
+    }
+}
+
 #[test]
 fn every_operation_of_the_table_has_semantics() {
     for machine in PROCESSORS.map(machine) {
         for &op in Op::all().iter().filter(|&&op| machine.isa().has(op)) {
             let (mut inst, info) = (Inst::new(op), machine.isa().info(op));
-            let operand = |slot: Slot| match (
-                slot.dwords(machine.subtarget.wave),
-                slot.accepts.intersects(Accepts::VGPR | Accepts::AGPR),
-            ) {
-                (0, _) => Operand::None,
-                (count, true) => Operand::Reg(Reg::vgpr(0), count),
-                (count, false) => Operand::Reg(Reg::sgpr(0), count),
-            };
+            let operand = |slot| register_for(&machine, slot, 0);
             (inst.dst, inst.src) = (info.dst.map(operand), info.src.map(operand));
             inst.mods.flags.set(Flags::OFFEN, op.name().starts_with("buffer"));
-            if let Err(trap) = crate::step::Step::new(&machine, 0, 4, &inst, None) {
+            if let Err(trap) = Step::new(&machine, 0, 4, &inst, None) {
                 assert!(
                     !trap.0.message.contains("semantics") && !trap.0.message.contains("operands"),
                     "{op:?}: {trap:?}"
                 );
             }
         }
+    }
+}
+
+/// A full wave takes the plain path where there is one, and a wave without lane 0 the general one.
+#[test]
+fn a_full_wave_computes_what_a_partial_one_does() {
+    let (memory, mut rng) = (GlobalMemory::default(), fastrand::Rng::with_seed(5));
+    for machine in PROCESSORS.map(machine) {
+        let (mut bench, mut compared) = (Bench::new(machine, &memory), 0);
+        for &op in Op::all().iter().filter(|&&op| machine.isa().has(op)) {
+            let (mut inst, info) = (Inst::new(op), machine.isa().info(op));
+            let crosses_lanes = info.is(Traits::MFMA | Traits::WMMA) || op.name().contains("lane");
+            if info.class != Class::Valu || crosses_lanes || op.name().starts_with("v_s_") {
+                continue;
+            }
+            inst.dst = info.dst.map(|slot| register_for(&machine, slot, 0));
+            inst.src = std::array::from_fn(|index| register_for(&machine, info.src[index], 2 * index as u16));
+            for first_source in [inst.src[0], Operand::Reg(Reg::sgpr(8), 1), Operand::Inline(242)] {
+                inst.src[0] = first_source;
+                let Ok(step) = Step::new(&machine, 0, 4, &inst, None) else { continue };
+                let (seed, mode) = (rng.u32(..1 << 20), [0xf0, 0xf0, rng.u32(..1 << 10)][rng.usize(..3)]);
+                let [full, partial] = [!0, !1].map(|exec| {
+                    let wave = &mut bench.wave;
+                    (0..40).for_each(|row| wave.vector[row] = Row::garbage(seed + row as u32));
+                    wave.scalar[..64].copy_from_slice(&*Row::garbage(seed + 40));
+                    wave.set_pair(Reg::EXEC_LO, exec);
+                    wave.mode.0 = mode;
+                    (step.action)(wave, &mut bench.group).unwrap();
+                    (wave.vector[0][1..wave.lanes].to_vec(), wave.mask(Reg::sgpr(0)) | 1, wave.exec() | 1)
+                });
+                assert_eq!(full, partial, "{op:?} of {first_source:?} in mode {mode:#x}");
+                compared += 1;
+            }
+        }
+        assert!(compared > 1000, "{compared}");
     }
 }
 

@@ -5,18 +5,21 @@ use wavelift_target::Generation;
 
 use super::dpp::Dpp;
 use super::kernel::{Kernel, Quirks, Results, Sources};
+use super::plain::Plain;
 use super::source::{Field, Flush, Part, Source, stage};
+use crate::action::Action;
 use crate::float::{Exact, Format, Mode};
-use crate::operand::{LaneOperand, Machine, ScalarTarget, Type, Uniform, is_vector};
+use crate::operand::{Machine, ScalarTarget, Type, is_vector};
 use crate::simd::{expand_mask, gather_mask, vectorized};
 use crate::trap::Result;
 use crate::wave::{Row, Wave, lanes_of};
+use crate::workgroup::Workgroup;
 
 /// Room for values in flight.
 #[derive(Default)]
 pub struct Workspace {
     permuted: [Row; 2],
-    staging: [[Row; 2]; 3],
+    pub(super) staging: [[Row; 2]; 3],
     results: [Results; 2],
 }
 
@@ -45,20 +48,7 @@ struct Finish {
     has_legacy_modes: bool,
 }
 
-/// The commonest case, which needs none of the general path: 32-bit sources without modifiers, a whole register as
-/// the result, every lane active, and a mode that neither flushes nor rounds unusually.
-struct Plain {
-    /// The MODE bits that matter, and their values.
-    mode_bits: u32,
-    mode: u32,
-    rows: [usize; 3],
-    /// The one source that is not a vector register.
-    uniform: Option<(usize, Uniform)>,
-    target: usize,
-}
-
 pub struct Alu {
-    plain: Option<Plain>,
     kernel: Kernel,
     sources: [Source; 3],
     dpp: Option<Box<Dpp>>,
@@ -72,39 +62,46 @@ impl Alu {
     pub fn new(machine: &Machine, inst: &Inst, kernel: Kernel, part: Part) -> Result<Self> {
         let source = |index| Source::new(machine, inst, index, &kernel, part);
         let mask = if kernel.has_flag { inst.dst[usize::from(kernel.result != Type::Unused)] } else { Operand::None };
-        let alu = Self {
-            plain: None,
+        Ok(Self {
             sources: [source(0)?, source(1)?, source(2)?],
             dpp: Dpp::of(inst.mods.control)?,
             finish: kernel.result.format().map(|format| Finish::new(machine, inst, &kernel, format)),
             destination: Destination::new(machine, inst, &kernel, part)?,
             masks: [ScalarTarget::of(mask)?, ScalarTarget::Discard],
             kernel,
-        };
-        Ok(Self { plain: alu.as_plain(), ..alu })
+        })
     }
 
-    fn as_plain(&self) -> Option<Plain> {
-        let Destination::Vector { row: target, field: Field::DWORD, .. } = self.destination else { return None };
-        if self.dpp.is_some() || self.kernel.has_flag || self.kernel.result.is_64_bit() {
-            return None;
+    pub fn into_action(mut self, machine: &Machine) -> Action {
+        match self.kernel.specializer.take().zip(self.as_plain(machine)) {
+            Some((specialize, plain)) => specialize(plain, self),
+            None => Box::new(move |wave, group| self.execute(wave, group)),
         }
-        let mut plain = Plain { mode_bits: 0, mode: 0, rows: [0; 3], uniform: None, target };
+    }
+
+    #[inline(never)]
+    pub fn execute(&self, wave: &mut Wave, group: &mut Workgroup) -> Result {
+        execute_lanes(self, wave, &mut group.workspace, u64::MAX);
+        Ok(())
+    }
+
+    fn as_plain(&self, machine: &Machine) -> Option<Plain> {
+        let target = match self.destination {
+            _ if self.dpp.is_some() => return None,
+            Destination::Vector { row, field: Field::DWORD, .. } => row,
+            Destination::None => 0,
+            _ => return None,
+        };
+        let [first, second, third] = self.sources.each_ref().map(|source| source.plain(machine));
+        let sources = [first?, second?, third?];
+        let (mut mode, mut mode_bits) =
+            (sources.iter().fold(0, |mode, (_, keeps_denormals)| mode | keeps_denormals), 0);
         if let Some(finish) = &self.finish {
-            plain.mode = finish.flush.off_with().filter(|_| finish.scale == 0 && !finish.clamps)?;
-            plain.mode_bits = finish.rounding_bits;
+            mode |= finish.flush.off_with().filter(|_| finish.scale == 0 && !finish.clamps)?;
+            mode_bits = finish.rounding_bits;
         }
-        for (index, source) in self.sources.iter().enumerate() {
-            let (operand, keeps_denormals) = source.plain()?;
-            plain.mode |= keeps_denormals;
-            match operand {
-                LaneOperand::Rows { first, .. } => plain.rows[index] = first,
-                LaneOperand::Uniform(uniform) if plain.uniform.is_none() => plain.uniform = Some((index, uniform)),
-                LaneOperand::Uniform(_) => return None,
-            }
-        }
-        plain.mode_bits |= plain.mode;
-        Some(plain)
+        let sources = sources.map(|(source, _)| source);
+        Some(Plain { mode_bits: mode_bits | mode, mode, sources, target, masks: self.masks })
     }
 
     /// Makes the flags the new EXEC as well.
@@ -174,28 +171,6 @@ impl Alu {
             self.masks[0].write(wave, flags);
             self.masks[1].write(wave, flags);
         }
-    }
-}
-
-vectorized! {
-    /// Executes an instruction.
-    pub fn execute[](alu: &Alu, wave: &mut Wave, workspace: &mut Workspace) {
-        if let Some(plain) = &alu.plain
-            && wave.mode.0 & plain.mode_bits == plain.mode
-            && wave.exec() == wave.all_lanes()
-        {
-            let Workspace { staging: [[broadcast, _], ..], results: [results, _], .. } = &mut *workspace;
-            let mut sources = plain.rows.map(|row| [&wave.vector[row]; 2]);
-            if let Some((index, uniform)) = plain.uniform {
-                broadcast.fill(uniform.read(wave) as u32);
-                sources[index] = [broadcast; 2];
-            }
-            if !(alu.kernel.run)(&sources, results, wave.lanes, wave.mode) {
-                wave.vector[plain.target] = results.words[0];
-                return;
-            }
-        }
-        execute_lanes(alu, wave, workspace, u64::MAX);
     }
 }
 

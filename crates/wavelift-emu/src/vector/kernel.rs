@@ -1,5 +1,8 @@
 //! What a vector ALU operation does to one lane, written as a closure whose types describe its operands.
 
+use std::rc::Rc;
+
+use super::plain::{Specializer, specializer};
 use crate::float::{Exact, Half, Mode};
 use crate::operand::Type;
 use crate::simd::{each_lane, vectorized};
@@ -144,6 +147,7 @@ pub struct Kernel {
     pub has_flag: bool,
     pub quirks: Quirks,
     pub run: Box<Run>,
+    pub specializer: Option<Specializer>,
     /// The result before rounding, from the sources' values. It serves when the mode does not round to nearest.
     pub unrounded: Option<fn([f64; 3]) -> Exact>,
 }
@@ -166,7 +170,7 @@ fn load<V: Value>([low, high]: [&Row; 2], lane: usize) -> V {
 }
 
 #[inline(always)]
-fn is_nan<V: Value>(value: V) -> bool {
+pub fn is_nan<V: Value>(value: V) -> bool {
     match V::TYPE {
         Type::F16 => value.to_bits() as u32 & 0x7fff > 0x7c00,
         Type::F32 => f32::from_bits(value.to_bits() as u32).is_nan(),
@@ -177,39 +181,38 @@ fn is_nan<V: Value>(value: V) -> bool {
 
 vectorized! {
     fn map_lanes[A: Value, B: Value, C: Value, D: Output](
-        lane_function: &impl Fn(A, B, C, Mode) -> D,
-        sources: &Sources,
-        results: &mut Results,
-        lanes: usize,
-        mode: Mode,
-    ) -> bool {
-        let [a, b, c] = *sources;
-        let mut any_nan = 0;
-        each_lane(lanes, #[inline(always)] |lane| {
-            let (value, flag) = lane_function(load(a, lane), load(b, lane), load(c, lane), mode).split();
-            if D::Value::TYPE != Type::Unused {
-                results.words[0][lane] = value.to_bits() as u32;
-            }
-            if D::Value::TYPE.is_64_bit() {
-                results.words[1][lane] = (value.to_bits() >> 32) as u32;
-            }
-            if D::HAS_FLAG {
-                results.flags[lane] = u32::from(flag).wrapping_neg();
-            }
-            any_nan |= u32::from(is_nan(value)).wrapping_neg();
-        });
-        any_nan != 0
+        lane_function: Rc<impl Fn(A, B, C, Mode) -> D + 'static>,
+    ) -> Box<Run> {
+        Box::new(move |&[a, b, c], results, lanes, mode| {
+            let mut any_nan = 0;
+            each_lane(lanes, #[inline(always)] |lane| {
+                let (value, flag) = lane_function(load(a, lane), load(b, lane), load(c, lane), mode).split();
+                if D::Value::TYPE != Type::Unused {
+                    results.words[0][lane] = value.to_bits() as u32;
+                }
+                if D::Value::TYPE.is_64_bit() {
+                    results.words[1][lane] = (value.to_bits() >> 32) as u32;
+                }
+                if D::HAS_FLAG {
+                    results.flags[lane] = u32::from(flag).wrapping_neg();
+                }
+                any_nan |= u32::from(is_nan(value)).wrapping_neg();
+            });
+            any_nan != 0
+        })
     }
 }
 
 /// An operation that depends on the MODE register. Unused sources have the type `()`.
 pub fn modal<A: Value, B: Value, C: Value, D: Output>(function: impl Fn(A, B, C, Mode) -> D + 'static) -> Kernel {
+    let function = Rc::new(function);
     Kernel {
         sources: [A::TYPE, B::TYPE, C::TYPE],
         result: D::Value::TYPE,
         has_flag: D::HAS_FLAG,
         quirks: Quirks::empty(),
-        run: Box::new(move |sources, results, lanes, mode| map_lanes(&function, sources, results, lanes, mode)),
+        specializer: specializer(&function),
+        run: map_lanes(function),
         unrounded: None,
     }
 }

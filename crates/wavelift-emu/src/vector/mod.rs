@@ -9,6 +9,7 @@ mod dpp;
 mod integer;
 mod kernel;
 mod narrow_float;
+mod plain;
 mod real;
 mod source;
 
@@ -75,19 +76,12 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         inst.dst[0] = Operand::Reg(Reg::SCC, 1);
     }
     let alu = Alu::new(machine, &inst, kernel, Part::Whole)?;
-    alone(if info.is(Traits::WRITES_EXEC) { alu.writing_exec(machine) } else { alu })
+    Ok(if info.is(Traits::WRITES_EXEC) { alu.writing_exec(machine) } else { alu }.into_action(machine))
 }
 
 pub fn prepare_dual(machine: &Machine, x: &Inst, y: &Inst) -> Result<Action> {
     let alu = |inst| Alu::new(machine, inst, kernel_of(machine, inst)?, Part::Whole);
     together(alu(x)?, alu(y)?)
-}
-
-fn alone(alu: Alu) -> Result<Action> {
-    action(move |wave, group| {
-        alu::execute(&alu, wave, &mut group.workspace);
-        Ok(())
-    })
 }
 
 fn together(first: Alu, second: Alu) -> Result<Action> {

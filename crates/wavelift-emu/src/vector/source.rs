@@ -3,8 +3,9 @@
 use wavelift_isa::{Control, Inst};
 
 use super::kernel::{Kernel, Quirks};
+use super::plain::PlainSource;
 use crate::float::{Format, Half, Mode};
-use crate::operand::{LaneOperand, Machine, Type, Uniform, is_vector};
+use crate::operand::{Machine, Type, Uniform, is_vector};
 use crate::simd::{each_lane, expand_mask, vectorized};
 use crate::trap::Result;
 use crate::wave::{Row, Wave};
@@ -162,12 +163,15 @@ impl Source {
         })
     }
 
-    /// The source as a 32-bit operand without modifiers, if it is one, and the MODE bits that must be set for that.
-    pub fn plain(&self) -> Option<(LaneOperand, u32)> {
+    /// The source as a dword or mask without modifiers, if it is one, and the MODE bits that must be set for that.
+    pub fn plain(&self, machine: &Machine) -> Option<(PlainSource, u32)> {
         let operand = match self.origin {
             _ if self.is_modified || self.is_64_bit => return None,
-            Origin::Rows(first) => LaneOperand::Rows { first, count: 1 },
-            Origin::Uniform(uniform, 0) => LaneOperand::Uniform(uniform),
+            Origin::Rows(first) => PlainSource::Row(first),
+            Origin::Uniform(Uniform::Constant(value), 0) => PlainSource::Constant(Box::new(Row([value as u32; 64]))),
+            Origin::Uniform(Uniform::Register(reg), 0) => PlainSource::Scalar(reg),
+            Origin::Mask(Uniform::Pair(reg)) => PlainSource::Scalar(reg),
+            Origin::Mask(Uniform::Register(reg)) if machine.subtarget.is_wave32() => PlainSource::Scalar(reg),
             _ => return None,
         };
         Some((operand, self.flush.off_with()?))
