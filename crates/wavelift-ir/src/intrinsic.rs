@@ -1,4 +1,4 @@
-//! The intrinsics that compute code can call, and their signatures in LLVM 22.
+//! The intrinsics that compute code can call, with their signatures in LLVM 22, or in LLVM 24 for newer ones.
 //!
 //! `intrinsics.tsv` is written by `tools/intrinsics.py`. Its sorted rows hold the name, the results, the parameters and
 //! the effects. It is searched in place, so it costs nothing at start-up.
@@ -63,7 +63,7 @@ impl Intrinsic {
         (found.name.len() == full.len() || is_overloaded()).then_some(found)
     }
 
-    /// The name in LLVM 22, without `llvm.` and without type suffixes: `fma`, `amdgcn.workitem.id.x`,
+    /// The name without `llvm.` and without type suffixes: `fma`, `amdgcn.workitem.id.x`,
     /// `amdgcn.mfma.f32.32x32x8f16`.
     #[inline]
     pub fn name(self) -> &'static str {

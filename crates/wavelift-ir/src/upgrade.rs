@@ -25,6 +25,8 @@ enum Change {
     MoveAlignment(usize),
     /// The record count of `make.buffer.rsrc` grew to 64 bits.
     WidenRecordCount,
+    /// The marks of asynchronous operations gained a mask of stages, in which 0 names every stage.
+    AddStages,
 }
 
 /// The outdated intrinsics of one module, each with its old signature.
@@ -80,6 +82,8 @@ fn change_for(name: &str, params: &[Type]) -> Option<Change> {
         [_, Type::I32, _, _] if is("masked.load") || is("masked.gather") => Some(Change::MoveAlignment(0)),
         [_, _, Type::I32, _] if is("masked.store") || is("masked.scatter") => Some(Change::MoveAlignment(1)),
         [_, _, Type::I32, _] if is("amdgcn.make.buffer.rsrc") => Some(Change::WidenRecordCount),
+        [] if name == "amdgcn.asyncmark" => Some(Change::AddStages),
+        [_] if name == "amdgcn.wait.asyncmark" => Some(Change::AddStages),
         [_, _, ..] => {
             let name = name.strip_prefix("amdgcn.")?;
             let is_atomic = |family| suffixes(name, family).is_some_and(|rest| !rest.starts_with(".num"));
@@ -134,6 +138,7 @@ impl Upgrader {
                 Change::DropFirstArgument => drop(params.remove(0)),
                 Change::MoveAlignment(pointer) => drop(params.remove(pointer + 1)),
                 Change::WidenRecordCount => params[2] = Type::I64,
+                Change::AddStages => params.push(Type::I32),
             }
             let result = module.types.result(old_type);
             module[global].ty =
@@ -273,6 +278,7 @@ impl Rewriter<'_> {
                 list.params.remove(pointer + 1);
                 list.params[pointer] = self.module.attributes.intern_set(set);
             }
+            Change::AddStages => args.push(self.module.constants.intern(Type::I32, Constant::Int(0)).into()),
             Change::WidenRecordCount => {
                 list.params[2] = AttrSet::EMPTY;
                 args[2] = match self.module.int_value(args[2]) {

@@ -1,12 +1,17 @@
 #!/usr/bin/env python3
-"""Prints src/intrinsics.tsv from LLVM 22's intrinsic definitions. Needs Debian's llvm-22-dev.
+"""Prints src/intrinsics.tsv: the intrinsics of LLVM 22, and those that LLVM 24 has added.
 
-src/intrinsic.rs describes the format.
+usage: intrinsics.py libIREECompiler.so
+
+Needs Debian's llvm-22-dev, and the library of PyPI's iree-base-compiler 3.14. src/intrinsic.rs describes the format.
 """
 
 import json
 import subprocess
+import sys
 from typing import Any
+
+from llvm24 import Llvm
 
 Record = dict[str, Any]
 
@@ -40,9 +45,8 @@ LEFT_OUT = (
     "amdgcn.interp.",
     "amdgcn.cs.",
 )
-# From LLVM 23, for Triton. Each asynchronous load has the signature of the plain one.
-NEWER_ROWS = ["amdgcn.asyncmark\t\t\tw", "amdgcn.wait.asyncmark\t\ti16!\tw"]
-LOADS_TO_LDS = ("load.lds", "amdgcn.load.to.lds")
+# Those whose signature in LLVM 24 allows all that LLVM 22's does, and more.
+WIDENED = ("clear_cache", "masked.compressstore", "masked.expandload", "returnaddress")
 OVERLOADS = {"Any": "any", "iAny": "int", "fAny": "float", "vAny": "vector", "pAny": "ptr"}
 
 
@@ -80,15 +84,17 @@ def row(records: Record, name: str, intrinsic: Record) -> str:
 def main() -> None:
     command = ["llvm-tblgen-22", "--dump-json", "-I", INCLUDE, f"{INCLUDE}/llvm/IR/Intrinsics.td"]
     records = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-    rows = list(NEWER_ROWS)
+    rows = {}
     for key in records["!instanceof"]["Intrinsic"]:
         intrinsic = records[key]
         name = intrinsic["LLVMName"].removeprefix("llvm.") or key.removeprefix("int_").replace("_", ".")
         if intrinsic["TargetPrefix"] in ("", "amdgcn") and not name.startswith(LEFT_OUT):
-            rows.append(row(records, name, intrinsic))
-            if name.endswith(LOADS_TO_LDS):
-                rows.append(row(records, name.replace(".load.", ".load.async."), intrinsic))
-    print("\n".join(sorted(rows)))
+            rows[name] = row(records, name, intrinsic)
+    newer = Llvm(sys.argv[1])
+    for number, name in newer.intrinsics():
+        if (name not in rows or name in WIDENED) and not name.startswith(LEFT_OUT):
+            rows[name] = newer.row(number, name)
+    print("\n".join(sorted(rows.values())))
 
 
 main()

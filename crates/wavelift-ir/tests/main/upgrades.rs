@@ -49,6 +49,21 @@ fn outdated_intrinsics_become_what_llvm_22_makes_of_them() {
 }
 
 #[test]
+fn async_marks_without_stages_are_for_every_stage() {
+    let marks = |mark, wait| {
+        instructions(&read(format!(
+            "define void @f() {{
+               call void @llvm.amdgcn.asyncmark({mark})
+               call void @llvm.amdgcn.wait.asyncmark({wait})
+               ret void
+             }}"
+        )))
+    };
+    assert_eq!(marks("", "i16 2"), marks("i32 0", "i16 2, i32 0"));
+    assert_eq!(marks("i32 32", "i16 2, i32 32")[1], "call void @llvm.amdgcn.wait.asyncmark(i16 2, i32 32)");
+}
+
+#[test]
 fn a_triple_that_names_a_processor_becomes_target_cpu() {
     let cases = [
         ("9.42", "gfx942"),
