@@ -77,7 +77,8 @@ impl fmt::Display for Place {
 impl Entry {
     /// What follows the offload kind in the ID of an entry for AMD GPUs: the triple and the target ID.
     fn gpu_target(&self) -> Option<&str> {
-        self.id.as_ref()?.split_once('-').map(|(_, target)| target).filter(|target| target.starts_with("amdgcn-"))
+        let (_, target) = self.id.as_ref()?.split_once('-')?;
+        (target.starts_with("amdgcn-") || target.starts_with("amdgpu")).then_some(target)
     }
 
     /// Whether it should hold a code object, and not the host's part or another device's.

@@ -111,11 +111,16 @@ impl Isa {
         self.has(op) && self.info(op).is(Traits::SDWA) && self.subtarget.has(Features::SDWA)
     }
 
-    /// Whether LLVM's syntax for this processor names the halves of a VGPR, as in `v1.h`.
+    /// Whether every supported LLVM's syntax for this processor names the halves of a VGPR, as in `v1.h`.
     ///
-    /// RDNA 4 has the hardware for it, but there LLVM 22 reads and writes only whole registers by default.
+    /// RDNA 4 has the hardware for it and LLVM 24 the syntax, but LLVM 22 reads only whole registers by default.
     pub fn names_halves(self) -> bool {
         self.family == Family::Rdna3
+    }
+
+    /// Whether `op` has no spelling but with the halves of VGPRs named.
+    pub fn always_names_halves(self, op: Op) -> bool {
+        self.names_halves() || matches!(op, Op::V_MOV_B16 | Op::V_SWAP_B16)
     }
 
     /// The bits of `op_sel` that `op` takes in [`Form::Full`].
@@ -144,7 +149,7 @@ impl Isa {
             // The lane permutations have two controls there.
             2 if info.src[1].exists() => 0b0011,
             2 => 0b1001,
-            _ if !self.names_halves() || info.src[2].ty == Type::Mask => 0,
+            _ if self.family < Family::Rdna3 || info.src[2].ty == Type::Mask => 0,
             _ => info.packed_sources() | u8::from(info.dst[0].exists()) << 3,
         }
     }

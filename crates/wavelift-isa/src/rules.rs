@@ -23,9 +23,10 @@ impl Isa {
         self.check_dual(x, y).map_err(|fault| self.error(x.op, fault))
     }
 
-    /// Whether [`validate_dual`](Self::validate_dual) would pass, without the cost of a message.
+    /// Whether the compiler may emit the pair: [`validate_dual`](Self::validate_dual) would pass, and so would LLVM
+    /// 22's assembler, which does not know that the halves may read the same VGPR on RDNA 4.
     pub fn is_valid_dual(self, x: &Inst, y: &Inst) -> bool {
-        self.check_dual(x, y).is_ok()
+        self.reads_of_one_bank(x, y).next().is_none() && self.check_dual(x, y).is_ok()
     }
 
     /// Changes `inst` to [`Form::Short`] if it can be, exchanging its sources if that helps. Returns whether it did.
@@ -198,16 +199,27 @@ impl Isa {
         }
     }
 
-    fn check_dual(self, x: &Inst, y: &Inst) -> Result<(), Fault> {
-        self.dual_words(x, y)?;
+    /// The VGPRs that the halves of a dual pair read through the same port from the same bank.
+    fn reads_of_one_bank(self, x: &Inst, y: &Inst) -> impl Iterator<Item = (u16, u16)> {
         // From RDNA 4, the second of two moves reads through the port of source 2.
         let two_moves = self.family >= Family::Rdna4 && x.op == Op::V_MOV_B32 && y.op == Op::V_MOV_B32;
-        for (index, banks) in [4, 4, 2].into_iter().enumerate().skip(usize::from(two_moves)) {
-            if let (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) = (port(x, index), port(y, index))
-            {
-                require(a % banks != b % banks, "the halves of a dual pair read VGPRs of the same bank")?;
+        let ports = [4, 4, 2].into_iter().enumerate().skip(usize::from(two_moves));
+        ports.filter_map(|(index, banks)| match (port(x, index), port(y, index)) {
+            (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) if a % banks == b % banks => {
+                Some((a, b))
             }
-        }
+            _ => None,
+        })
+    }
+
+    fn check_dual(self, x: &Inst, y: &Inst) -> Result<(), Fault> {
+        self.dual_words(x, y)?;
+        // From RDNA 4, one read can serve both halves.
+        let may_share = self.family >= Family::Rdna4;
+        require(
+            self.reads_of_one_bank(x, y).all(|(a, b)| may_share && a == b),
+            "the halves of a dual pair read VGPRs of the same bank",
+        )?;
         for (inst, index) in [x, y].into_iter().flat_map(|inst| (0..3).map(move |index| (inst, index))) {
             self.check_registers(inst.src[index], 1, true)?;
             self.check_registers(inst.dst[0], 1, true)?;

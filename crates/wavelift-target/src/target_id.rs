@@ -187,13 +187,9 @@ impl FromStr for TargetId {
 
     /// Features come in any order, and the triple may precede the processor.
     fn from_str(text: &str) -> Result<Self, TargetError> {
-        let text = text.trim();
-        let text = text.strip_prefix("amdgcn-amd-amdhsa-").map_or(text, |rest| {
-            // The triple's fourth component, the environment, is empty or `unknown`, or is left out.
-            rest.strip_prefix('-').or(rest.strip_prefix("unknown-")).unwrap_or(rest)
-        });
+        let (version, text) = split_triple(text.trim());
         let mut parts = text.split(':');
-        let mut id = Self::new(Processor::named(parts.next().unwrap_or_default())?);
+        let mut id = Self::new(processor_in_triple(version, parts.next().unwrap_or_default())?);
         for part in parts {
             let (feature, setting) = TargetFeature::ALL
                 .into_iter()
@@ -212,6 +208,32 @@ impl FromStr for TargetId {
             }
         }
         Ok(id)
+    }
+}
+
+/// The version in the triple's architecture, as in LLVM 24's `amdgpu9.42`, and what follows the triple.
+fn split_triple(text: &str) -> (&str, &str) {
+    let Some((architecture, rest)) = text.split_once("-amd-amdhsa-") else { return ("", text) };
+    let Some(version) = architecture.strip_prefix("amdgpu").or((architecture == "amdgcn").then_some("")) else {
+        return ("", text);
+    };
+    // The triple's fourth component, the environment, is empty or `unknown`, or is left out.
+    (version, rest.strip_prefix('-').or(rest.strip_prefix("unknown-")).unwrap_or(rest))
+}
+
+/// The processor called `name`, which the triple's `version` must stand for: `9.42` for one, `9.4` or `11` for a family.
+fn processor_in_triple(version: &str, name: &str) -> Result<&'static Processor, TargetError> {
+    let implied = match version.split_once('.') {
+        _ if version.is_empty() => return Processor::named(name),
+        None => format!("gfx{version}-generic"),
+        Some((major, minor)) if minor.len() == 1 => format!("gfx{major}-{minor}-generic"),
+        Some((major, minor)) => format!("gfx{major}{minor}"),
+    };
+    let processor = Processor::named(if name.is_empty() { &implied } else { name })?;
+    if processor.name == implied || processor.family == Some(&implied) {
+        Ok(processor)
+    } else {
+        Err(TargetError::TripleMismatch { version: version.to_owned(), processor: processor.name })
     }
 }
 
@@ -253,6 +275,8 @@ pub enum TargetError {
     UnsupportedFeature { processor: &'static str, feature: TargetFeature },
     #[error("the target ID sets {feature} twice")]
     RepeatedFeature { feature: TargetFeature },
+    #[error("the architecture amdgpu{version} does not include {processor}")]
+    TripleMismatch { version: String, processor: &'static str },
 }
 
 fn suggestion(nearest: Option<&str>) -> String {

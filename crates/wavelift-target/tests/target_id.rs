@@ -19,6 +19,17 @@ fn features_parse_in_any_order_and_print_canonically() {
 }
 
 #[test]
+fn a_triple_with_a_version_must_fit_the_processor() {
+    assert_eq!(id("amdgpu9.42-amd-amdhsa-unknown-gfx942:xnack-"), id("gfx942:xnack-"));
+    assert_eq!(id("amdgpu9.0a-amd-amdhsa--gfx90a"), id("gfx90a"));
+    assert_eq!(id("amdgpu9.4-amd-amdhsa-unknown-gfx9-4-generic"), id("gfx9-4-generic"));
+    assert_eq!(id("amdgpu11-amd-amdhsa-unknown-gfx1151"), id("gfx1151"));
+    assert_eq!(id("amdgpu12.01-amd-amdhsa-unknown-"), id("gfx1201"));
+    assert_eq!(id("amdgpu-amd-amdhsa--gfx1030"), id("gfx1030"));
+    assert_eq!(refusal("amdgpu9.42-amd-amdhsa--gfx950"), "the architecture amdgpu9.42 does not include gfx950");
+}
+
+#[test]
 fn wrong_ids_say_what_is_wrong() {
     assert_eq!(refusal("gfx924"), "unknown processor \"gfx924\"; did you mean gfx942?");
     assert!(refusal("GFX1100").ends_with("did you mean gfx1100?"));

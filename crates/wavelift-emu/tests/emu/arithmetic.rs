@@ -65,6 +65,9 @@ fn the_other_half_of_a_16_bit_result_depends_on_the_generation() {
     check(Kernel::new("gfx942", "v_fma_f16 v1, v2, v3, v4 op_sel:[1,1,0,1]"), halves, 0x4600_bbbb);
     check(Kernel::new("gfx1030", "v_add_f16 v1, v2, v3"), halves, 0xaaaa_4000);
     check(Kernel::new("gfx1100", "v_add_f16 v1.h, v2.l, v3.h"), halves, 0x4400_bbbb);
+    check(Kernel::new("gfx1201", "v_add_f16_e64 v1.h, v2.l, v3.h op_sel:[0,1,1]"), halves, 0x4400_bbbb);
+    check(Kernel::new("gfx1201", "v_mov_b16 v1.h, v2.l"), halves, 0x3c00_bbbb);
+    check(Kernel::new("gfx1201", "v_swap_b16 v3.h, v1.l"), halves, 0xaaaa_4200);
 }
 
 #[test]
@@ -82,6 +85,12 @@ fn sdwa_selects_extends_and_places() {
 #[test]
 fn both_halves_of_a_dual_pair_read_before_either_writes() {
     check(Kernel::new("gfx1100", "v_dual_mov_b32 v2, v3 :: v_dual_mov_b32 v1, v2"), [7, 9, 0], 7);
+}
+
+#[test]
+fn the_halves_of_a_dual_pair_may_share_a_source_on_gfx12() {
+    let body = "v_dual_mul_f32 v4, v2, v3 :: v_dual_add_f32 v1, v2, v3|v_add_f32 v1, v1, v4";
+    check(Kernel::new("gfx1201", body), [ONE, ONE, 0], 3f32.to_bits());
 }
 
 #[test]

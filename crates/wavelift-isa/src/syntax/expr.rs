@@ -173,7 +173,7 @@ const OPERATORS: [(&str, u8); 20] = [
     ("%", 6),
 ];
 
-const FUNCTIONS: [&str; 6] = ["max", "min", "or", "alignto", "extrasgprs", "totalnumvgprs"];
+const FUNCTIONS: [&str; 7] = ["max", "min", "or", "alignto", "extrasgprs", "totalnumvgprs", "instprefsize"];
 
 fn compute(name: &str, arguments: &[i64], subtarget: Subtarget) -> Result<i64, String> {
     // A comparison that holds is all ones.
@@ -214,6 +214,11 @@ fn compute(name: &str, arguments: &[i64], subtarget: Subtarget) -> Result<i64, S
             Subtarget { xnack, ..subtarget }.extra_sgprs(vcc != 0, flat_scratch != 0).into()
         }
         ("totalnumvgprs", &[agprs, vgprs]) => subtarget.unified_vgprs(count(vgprs)?, count(agprs)?).into(),
+        // Lines of the instruction cache, up to what the descriptor's field holds.
+        ("instprefsize", &[bytes]) => {
+            let most = if subtarget.generation() >= wavelift_target::Generation::Gfx12 { 255 } else { 63 };
+            (bytes as u64).div_ceil(128).min(most) as i64
+        }
         _ => return Err(format!("{name} does not take {} arguments", arguments.len())),
     })
 }

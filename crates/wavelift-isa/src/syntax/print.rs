@@ -181,7 +181,7 @@ impl Printer<'_> {
                 reg.display(dwords).fmt(f)?;
                 let is_half = reg.bank() == Bank::Vector && slot.ty.is_16_bit() && info.format != Format::Vop3p;
                 let only_way = inst.mods.op_sel != 0 && (inst.form == Form::Short || !info.is(Traits::OP_SEL));
-                if is_half && (self.isa.names_halves() || only_way) {
+                if is_half && (self.isa.always_names_halves(inst.op) || only_way) {
                     f.write_str(if inst.mods.op_sel >> op_sel_bit & 1 != 0 { ".h" } else { ".l" })?;
                 }
                 Ok(())

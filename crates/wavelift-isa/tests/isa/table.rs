@@ -114,7 +114,9 @@ fn llvm_encodes_every_operation_alike() {
     for processor in Processor::supported() {
         for wave in [WaveSize::Wave32, WaveSize::Wave64].into_iter().filter(|&wave| processor.supports_wave(wave)) {
             let isa = Isa::new(Subtarget { wave, ..Subtarget::new(TargetId::new(processor)) });
-            let insts = examples(isa);
+            let mut insts = examples(isa);
+            // LLVM 22 reads these only where it names halves by default.
+            insts.retain(|inst| isa.always_names_halves(inst.op) == isa.names_halves());
             let source: String = insts.iter().map(|&inst| format!("{}\n", isa.display(&[inst]))).collect();
             let mut child = Command::new("llvm-mc-22")
                 .args(["-triple=amdgcn-amd-amdhsa", "-show-encoding", &format!("-mcpu={}", processor.name)])
