@@ -19,6 +19,8 @@ const SEARCHED_INCOMING: usize = 8;
 pub(crate) struct Flow {
     starts: Vec<Block>,
     incoming: FxHashMap<(ir::Inst, ir::Block), ir::Value>,
+    /// The greatest value that gets to each `switch` behind a range check, by its block.
+    pub switch_limits: FxHashMap<ir::Block, u64>,
 }
 
 impl<'m> Lowering<'m> {
@@ -57,7 +59,7 @@ impl<'m> Lowering<'m> {
 
     fn create_blocks(&mut self, order: &[ir::Block]) -> Flow {
         let starts = vec![self.b.current_block(); self.body.block_count()];
-        let mut flow = Flow { starts, incoming: FxHashMap::default() };
+        let mut flow = Flow { starts, incoming: FxHashMap::default(), switch_limits: self.switch_limits(order) };
         for &block in &order[1..] {
             let start = self.b.new_block();
             flow.starts[block.index()] = start;

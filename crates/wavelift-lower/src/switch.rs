@@ -1,5 +1,6 @@
 //! `switch`, as a search tree over ranges of cases.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wavelift_ir as ir;
 use wavelift_lir::{Edge, Exit, Predicate, Value};
@@ -55,7 +56,36 @@ impl Lowering<'_> {
         });
         let is_exhaustive = self.body.block_insts(targets[0]).all(|inst| self.body[inst].op == ir::Op::Unreachable);
         let switch = Switch { value, default: targets[0], is_exhaustive, edges };
-        self.search(&switch, &ranges, [0, self.upper_bound(value)]);
+        let limit = flow.switch_limits.get(&block).copied().unwrap_or(u64::MAX);
+        self.search(&switch, &ranges, [0, self.upper_bound(value).min(limit)]);
+    }
+
+    /// For each `switch` that is reached only through a comparison of its value with a constant, the most that passes.
+    /// LLVM too drops a default that this rules out, and with it the need for any symbol that only the default names.
+    pub fn switch_limits(&self, order: &[ir::Block]) -> FxHashMap<ir::Block, u64> {
+        let mut limits: FxHashMap<_, _> = order.iter().filter_map(|&block| self.checked_switch(block)).collect();
+        if !limits.is_empty() {
+            let mut entries = SecondaryMap::<ir::Block, u32>::new();
+            order.iter().flat_map(|&block| self.body.successors(block)).for_each(|&target| entries[target] += 1);
+            limits.retain(|&block, _| entries[block] == 1);
+        }
+        limits
+    }
+
+    /// The block with a `switch` that `block` goes on to only if the value is at most some limit, and that limit.
+    fn checked_switch(&self, block: ir::Block) -> Option<(ir::Block, u64)> {
+        let last = |block| self.body[self.body.terminator(block)].op;
+        let ir::Op::CondBr { condition, targets } = last(block) else { return None };
+        let ir::Op::ICmp { predicate, lhs, rhs } = self.definition(condition)?.op else { return None };
+        let bound = self.module.int_value(rhs).filter(|_| self.shape_of(rhs).bits <= 64)?;
+        let (target, limit) = match predicate {
+            ir::IntPredicate::Ult => (targets[0], bound.checked_sub(1)?),
+            ir::IntPredicate::Ule => (targets[0], bound),
+            ir::IntPredicate::Ugt => (targets[1], bound),
+            ir::IntPredicate::Uge => (targets[1], bound.checked_sub(1)?),
+            _ => return None,
+        };
+        matches!(last(target), ir::Op::Switch { value, .. } if value == lhs).then_some((target, limit))
     }
 
     /// An unsigned value to search, and the key of each case. A wide integer is replaced by the number of its case.

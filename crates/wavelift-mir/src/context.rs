@@ -4,6 +4,7 @@ use cranelift_entity::PrimaryMap;
 use wavelift_isa::{Bank, Reg};
 use wavelift_target::Subtarget;
 
+pub use crate::convention::{BASE_POINTER, FRAME_POINTER, RETURN_ADDRESS};
 use crate::{Symbol, index_type};
 
 index_type!(

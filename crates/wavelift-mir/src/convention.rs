@@ -7,11 +7,11 @@ use crate::context::{Context, SlotKind};
 use crate::regset::RegSet;
 
 /// The pair that a call leaves its return address in.
-pub(crate) const RETURN_ADDRESS: Reg = Reg::sgpr(30);
+pub const RETURN_ADDRESS: Reg = Reg::sgpr(30);
 /// The address of a function's own objects, if it moves the stack pointer or aligns them further.
-pub(crate) const FRAME_POINTER: Reg = Reg::sgpr(33);
+pub const FRAME_POINTER: Reg = Reg::sgpr(33);
 /// The stack pointer that a function was entered with, if it realigns its frame.
-pub(crate) const BASE_POINTER: Reg = Reg::sgpr(34);
+pub const BASE_POINTER: Reg = Reg::sgpr(34);
 /// The stack pointer is a multiple of this many bytes for each lane.
 pub(crate) const STACK_ALIGN: u32 = 16;
 

@@ -216,9 +216,8 @@ impl Lowering<'_> {
         let has_effects = assembly.has_side_effects || statement.touches_memory || is_convergent || outputs.is_empty();
         let Statement { mut constraints, named, before, after, .. } = statement;
         constraints.assembly = Some(before + &name_operands(&assembly.template, &named) + &after);
-        let id = self.b.context_mut().constraints.push(constraints);
         let flags = if has_effects { Flags::empty() } else { Flags::NO_EFFECTS };
-        let emitted = self.b.emit_with(Op::Assembly(id), Type::VOID, &operands, flags);
+        let emitted = self.emit_assembly(constraints, &operands, flags);
         let mut parts = Parts::new();
         for (index, (&(leaf, _), ty)) in outputs.iter().zip(output_types).enumerate() {
             let whole = self.b.emit(Op::Result(index as u8), ty, &[emitted]);
@@ -226,6 +225,12 @@ impl Lowering<'_> {
         }
         self.define(inst, &parts);
         Ok(())
+    }
+
+    /// A statement whose text is in `constraints`. [`Op::Result`] gives its outputs.
+    pub fn emit_assembly(&mut self, constraints: Constraints, operands: &[Value], flags: Flags) -> Value {
+        let id = self.b.context_mut().constraints.push(constraints);
+        self.b.emit_with(Op::Assembly(id), Type::VOID, operands, flags)
     }
 
     fn operand_dwords(&self, ty: ir::Type, index: usize) -> Result<u8> {

@@ -97,7 +97,7 @@ impl Inputs {
             "amdgcn.workitem.id.x" => Self::WORKITEM_X,
             "amdgcn.workitem.id.y" => Self::WORKITEM_Y,
             "amdgcn.workitem.id.z" => Self::WORKITEM_Z,
-            "amdgcn.addrspacecast.nonnull" => Self::FLAT_SCRATCH,
+            "amdgcn.addrspacecast.nonnull" | "frameaddress" | "sponentry" => Self::FLAT_SCRATCH,
             "amdgcn.kernarg.segment.ptr" => Self::KERNARG_PTR,
             _ => Self::empty(),
         }

@@ -1,4 +1,4 @@
-//! The intrinsics that read dispatch state, manage the stack or stop the wave.
+//! The intrinsics that read dispatch state or registers, manage the stack or stop the wave.
 
 use wavelift_ir::{self as ir, address_space};
 use wavelift_isa::Op::{S_ENDPGM, S_SENDMSG, S_SENDMSG_RTN_B32, S_SETHALT, S_TRAP};
@@ -26,6 +26,10 @@ pub(crate) enum AbiIntrinsic {
     Trap,
     DebugTrap,
     EndProgram,
+    ReadRegister,
+    WriteRegister,
+    ReturnAddress,
+    FrameAddress,
     StackSave,
     StackRestore,
     ListStart,
@@ -45,6 +49,10 @@ impl AbiIntrinsic {
             "trap" | "ubsantrap" => Self::Trap,
             "debugtrap" => Self::DebugTrap,
             "amdgcn.endpgm" => Self::EndProgram,
+            "read_register" | "read_volatile_register" => Self::ReadRegister,
+            "write_register" => Self::WriteRegister,
+            "returnaddress" => Self::ReturnAddress,
+            "frameaddress" | "sponentry" => Self::FrameAddress,
             "stacksave" => Self::StackSave,
             "stackrestore" => Self::StackRestore,
             "va_start" => Self::ListStart,
@@ -80,6 +88,11 @@ impl Lowering<'_> {
                 let (from, pointer) = (space_of(self.type_of(args[0])), self.scalar(args[0]));
                 self.cast_address(pointer, from, result_space, true)?
             }
+            AbiIntrinsic::ReadRegister => self.read_register(self.body[inst].ty, args[0])?,
+            AbiIntrinsic::ReturnAddress => self.return_address(self.body[inst].ty, self.immediate(args[0]))?,
+            AbiIntrinsic::FrameAddress => {
+                self.frame_address(self.body[inst].ty, args.first().map_or(0, |&depth| self.immediate(depth)))?
+            }
             AbiIntrinsic::StackSave => {
                 let saved = self.save_stack();
                 self.cast_address(saved, address_space::PRIVATE, result_space, true)?
@@ -97,6 +110,7 @@ impl Lowering<'_> {
             AbiIntrinsic::Trap => self.trap(),
             AbiIntrinsic::DebugTrap => self.control(S_TRAP, DEBUG_TRAP, &[]),
             AbiIntrinsic::EndProgram => self.control(S_ENDPGM, 0, &[]),
+            AbiIntrinsic::WriteRegister => self.write_register(args[0], args[1])?,
             AbiIntrinsic::StackRestore => {
                 let saved = self.scalar(args[0]);
                 self.restore_stack(saved);

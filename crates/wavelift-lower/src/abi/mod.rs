@@ -9,6 +9,7 @@ mod inputs;
 mod intrinsic;
 pub(crate) mod plan;
 pub(crate) mod prepare;
+mod registers;
 mod stack;
 
 use wavelift_ir::{self as ir, Error, Module};

@@ -1,4 +1,4 @@
-//! Stack objects that calls need, dynamic allocas, and variable argument lists.
+//! Stack objects that calls need, dynamic allocas, the addresses of a frame, and variable argument lists.
 //!
 //! The arguments after a variadic function's named ones lie in the caller's frame, each at the next multiple of four
 //! bytes, and their flat address is passed as one more argument. A `va_list` is the address of the next one.
@@ -6,9 +6,10 @@
 use wavelift_ir::{self as ir, Attributes, address_space};
 use wavelift_isa::Op::{V_FFBL_B32, V_READLANE_B32};
 use wavelift_lir::{Edge, Op, Predicate, Type, Value};
-use wavelift_mir::context::{SlotData, SlotKind};
+use wavelift_mir::context::{RETURN_ADDRESS, SlotData, SlotKind};
 use wavelift_mir::{Access, Space};
 
+use super::address::null_pointer;
 use crate::emit::machine;
 use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
@@ -101,6 +102,30 @@ impl<'m> Lowering<'m> {
             let highest = self.wave_maximum(saved);
             self.b.emit(Op::WriteStackPointer, Type::VOID, &[highest]);
         }
+    }
+
+    /// As in LLVM, it is null in a kernel and for the frames of callers, which nothing links together.
+    pub(super) fn return_address(&mut self, ty: ir::Type, depth: u64) -> Result<Value> {
+        if self.shape(ty).total_bits() != 64 {
+            return unsupported!("a return address must have 64 bits");
+        }
+        Ok(if self.b.context.is_kernel || depth > 0 { self.b.b64(0) } else { self.b.input(RETURN_ADDRESS, Type::B64) })
+    }
+
+    /// A frame starts at the stack pointer that its function is entered with. That of a caller is not known.
+    pub(super) fn frame_address(&mut self, ty: ir::Type, depth: u64) -> Result<Value> {
+        let space = self.module.types.address_space(ty).filter(|_| self.shape(ty).lanes == 1);
+        let Some(space @ (address_space::FLAT | address_space::PRIVATE)) = space else {
+            return unsupported!("the address of a frame must be a pointer into address space 0 or 5");
+        };
+        if depth > 0 {
+            return Ok(self.b.int(self.shape(ty).part_type(), null_pointer(space)));
+        }
+        let start = match self.b.context.is_kernel {
+            true => self.b.b32(0),
+            false => self.new_slot(SlotKind::Argument, 4, STACK_ALIGN, 0).address,
+        };
+        self.cast_address(start, address_space::PRIVATE, space, true)
     }
 
     /// Stores the unnamed arguments of a call in a new stack object, and gives its flat address.

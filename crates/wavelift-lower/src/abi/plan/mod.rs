@@ -25,7 +25,7 @@ pub(crate) use attributes::absent_inputs;
 pub(crate) use data::{base_and_offset, is_compiler_list, is_replaceable, resolve_callee};
 pub(crate) use kernarg::{KernargLayout, hidden_load, is_fat_pointer};
 pub(crate) use lds::{LDS_TABLE, LdsAddress};
-pub(crate) use scan::is_static_alloca;
+pub(crate) use scan::{is_static_alloca, reachable_blocks};
 
 use self::attributes::FunctionAttributes;
 use super::inputs::{InputRegisters, Inputs};

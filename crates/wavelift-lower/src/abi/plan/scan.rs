@@ -55,7 +55,7 @@ impl Mentions<'_> {
 }
 
 /// The blocks that the entry leads to, where a branch on a constant goes one way only.
-fn reachable_blocks(module: &Module, body: &Body) -> Vec<bool> {
+pub(crate) fn reachable_blocks(module: &Module, body: &Body) -> Vec<bool> {
     let mut is_reachable = vec![false; body.block_count()];
     let mut pending = vec![Block::ENTRY];
     while let Some(block) = pending.pop() {

@@ -1,7 +1,8 @@
-//! The few changes to a module that must come before it is planned, because they add symbols.
+//! The few changes to a module that must come before it is planned, because they change which symbols it needs.
 
 mod lifetime;
 mod printf;
+mod uncalled;
 
 use wavelift_ir::{
     Attr, AttrListData, Attributes, Body, Error, Function, Global, GlobalData, GlobalKind, Inst, Instruction, Linkage,
@@ -10,11 +11,12 @@ use wavelift_ir::{
 
 use super::plan::{LDS_TABLE, Options};
 
-/// Adds the kernels that run constructors and destructors, binds OpenCL's `printf`, and names the table of LDS
-/// addresses. Doing it again changes nothing.
+/// Adds the kernels that run constructors and destructors, binds OpenCL's `printf`, empties the functions that cannot
+/// run, and names the table of LDS addresses. Doing it again changes nothing.
 pub fn prepare(module: &mut Module, options: &Options) -> Result<(), Error> {
     lifetime::add_kernels(module, options)?;
     printf::bind_calls(module)?;
+    uncalled::empty_functions(module);
     let has_functions = module.functions().any(|(_, function)| function.body.is_some() && !function.is_kernel());
     let lds = module.variables().map(|(global, _)| global).find(|&it| module[it].address_space == address_space::LOCAL);
     if let Some(beside) = lds.filter(|_| has_functions && module.find(LDS_TABLE).is_none()) {

@@ -10,8 +10,10 @@ mod memory_model;
 mod metadata;
 mod preload;
 mod processors;
+mod registers;
 mod runtime;
 mod target_ids;
+mod undefined;
 mod waves;
 
 use std::process::Command;

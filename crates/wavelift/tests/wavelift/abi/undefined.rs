@@ -1,0 +1,78 @@
+//! Symbols that only code which never runs names need no definition.
+
+use super::{assert_refused, expect_per_lane, per_lane};
+
+const NAMES_MISSING: &str = "declare i32 @missing()
+    @absent = external hidden addrspace(1) global i32
+    define internal i32 @inner() {
+      %called = call i32 @missing()
+      %loaded = load i32, ptr addrspace(1) @absent
+      %again = call i32 @outer()
+      %sum = add i32 %called, %loaded
+      ret i32 %sum
+    }
+    define internal i32 @outer() {
+      %result = call i32 @inner()
+      ret i32 %result
+    }\n";
+
+#[test]
+fn local_functions_that_nothing_calls() {
+    let body = "br i1 false, label %never, label %done
+        never:
+        %unused = call i32 @outer()
+        br label %done
+        done:
+        %result = add i32 %id, 1";
+    expect_per_lane(NAMES_MISSING, body, |id| id + 1);
+}
+
+#[test]
+fn any_way_to_reach_a_function_makes_it_count() {
+    for user in [
+        "define i32 @exported() { %r = call i32 @outer() ret i32 %r }",
+        "define i64 @address() { ret i64 ptrtoint (ptr @outer to i64) }",
+        "@table = addrspace(1) global [1 x ptr] [ptr @outer]",
+        "@other = alias i32 (), ptr @outer",
+    ] {
+        assert_refused(&format!("{NAMES_MISSING}{user}"), "gfx942", &["undefined symbol"]);
+    }
+}
+
+#[test]
+fn the_default_of_a_switch_that_a_range_check_rules_out() {
+    let body = |check: &str, others: &str| {
+        format!(
+            "br label %start
+            start:
+            {check}
+            choose:
+            switch i32 %id, label %default [ i32 0, label %low  i32 1, label %low  i32 2, label %two ]
+            default:
+            %unknown = call i32 @missing()
+            br label %done
+            low:
+            br label %done
+            two:
+            br label %done
+            beyond:
+            br {others}
+            done:
+            %result = phi i32 [ %unknown, %default ], [ 10, %low ], [ 20, %two ], [ 30, %beyond ]"
+        )
+    };
+    let inside = |test| format!("%check = icmp {test}\nbr i1 %check, label %choose, label %beyond");
+    let outside = |test| format!("%check = icmp {test}\nbr i1 %check, label %beyond, label %choose");
+    let declaration = "declare i32 @missing()";
+    for check in [inside("ult i32 %id, 3"), outside("ugt i32 %id, 2")] {
+        expect_per_lane(declaration, &body(&check, "label %done"), |id| [10, 10, 20, 30][id.min(3) as usize]);
+    }
+    for (check, others) in [
+        (inside("ule i32 %id, 3"), "label %done"),
+        (outside("uge i32 %id, 4"), "label %done"),
+        (outside("ult i32 %id, 3"), "label %done"),
+        (inside("ult i32 %id, 3"), "i1 %check, label %done, label %choose"),
+    ] {
+        assert_refused(&(per_lane(&body(&check, others)) + declaration), "gfx942", &["@missing"]);
+    }
+}
