@@ -3,9 +3,10 @@
 use std::num::NonZeroUsize;
 
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::{FromPyObject, IntoPyObject, PyResult, Python, pyfunction};
+use pyo3::types::{PyList, PyListMethods};
+use pyo3::{Bound, FromPyObject, IntoPyObject, PyResult, Python, pyfunction};
 use wavelift::Target;
-use wavelift::emulator::{self, Argument, Device, Launch};
+use wavelift::emulator::{self, Argument, Check, Checks, Device, Launch, Level};
 
 /// An argument other than a null pointer, which is `None`.
 #[derive(FromPyObject)]
@@ -30,6 +31,9 @@ pub(crate) struct Request {
     stack_size: Option<u32>,
     instruction_limit: Option<u64>,
     threads: Option<NonZeroUsize>,
+    /// The name of a check, and of its level.
+    checks: Vec<(String, String)>,
+    strict: bool,
     find_races: bool,
     model_cycles: bool,
 }
@@ -43,25 +47,59 @@ pub(crate) struct Stats {
     printed: String,
 }
 
-/// Gives the totals, and what each buffer holds afterwards.
+/// Gives the totals, and what each buffer holds afterwards. `warnings` gets the message and check of each, also when the
+/// kernel faults.
 #[pyfunction]
-pub(crate) fn launch(py: Python<'_>, code: &[u8], request: Request) -> PyResult<(Stats, Vec<Vec<u8>>)> {
+pub(crate) fn launch(
+    py: Python<'_>,
+    code: &[u8],
+    request: Request,
+    warnings: &Bound<'_, PyList>,
+) -> PyResult<(Stats, Vec<Vec<u8>>)> {
+    let wrong_option = |message: String| crate::error(py, "OptionsError", (message,));
     let target = request.device.as_deref().map(str::parse::<Target>).transpose();
-    let target = target.map_err(|error| crate::error(py, "OptionsError", (error.to_string(),)))?;
+    let target = target.map_err(|error| wrong_option(error.to_string()))?;
+    let checks = checks(&request).map_err(wrong_option)?;
     let mut device = Device::default();
-    py.detach(|| {
+    let outcome = py.detach(|| {
         if let Some(target) = target {
             device = Device::new(target)?;
         }
-        run(&mut device, code, &request)
-    })
-    .map_err(|error| match error.is_fault() {
-        true => crate::error(py, "KernelFault", (error.to_string(), printed(&mut device))),
+        run(&mut device, code, &request, checks)
+    });
+    for warning in device.take_warnings() {
+        warnings.append((warning.to_string(), warning.check().name()))?;
+    }
+    outcome.map_err(|error| match error.is_fault() {
+        true => {
+            crate::error(py, "KernelFault", (error.to_string(), printed(&mut device), error.check().map(Check::name)))
+        }
         false => crate::error(py, "LaunchError", (error.to_string(),)),
     })
 }
 
-fn run(device: &mut Device, code: &[u8], request: &Request) -> Result<(Stats, Vec<Vec<u8>>), emulator::Error> {
+fn checks(request: &Request) -> Result<Checks, String> {
+    let mut checks = if request.strict { Checks::strict() } else { Checks::default() };
+    for (name, level) in &request.checks {
+        let check = name.parse::<Check>().map_err(|error| error.to_string())?;
+        let level = match level.as_str() {
+            "allow" => Level::Allow,
+            "warn" => Level::Warn,
+            "deny" => Level::Deny,
+            _ => return Err(format!("the level of {check} must be \"allow\", \"warn\" or \"deny\", not {level:?}")),
+        };
+        checks.set(check, level);
+    }
+    Ok(checks)
+}
+
+fn run(
+    device: &mut Device,
+    code: &[u8],
+    request: &Request,
+    checks: Checks,
+) -> Result<(Stats, Vec<Vec<u8>>), emulator::Error> {
+    device.set_init_checks(checks.clone());
     device.load(code)?;
     let buffers = request.buffers.iter().map(|(name, contents)| device.allocate(name, contents, 0));
     let buffers = buffers.collect::<Result<Vec<_>, _>>()?;
@@ -77,6 +115,7 @@ fn run(device: &mut Device, code: &[u8], request: &Request) -> Result<(Stats, Ve
     launch.stack_size = request.stack_size.unwrap_or(launch.stack_size);
     launch.instruction_limit = request.instruction_limit.unwrap_or(launch.instruction_limit);
     launch.threads = request.threads;
+    launch.checks = checks;
     launch.find_races = request.find_races;
     launch.model_cycles = request.model_cycles;
     let emulator::Stats { waves, instructions, cycles, .. } = device.run(&launch)?;

@@ -67,6 +67,21 @@ def test_null_local_and_struct_arguments():
     assert out[0] == 42
 
 
+def test_a_check_is_allowed_warned_of_or_denied(saxpy):
+    n, a, x, y, out = operands()
+    with pytest.warns(wavelift.KernelWarning, match="out of bounds") as caught:
+        saxpy(n, a, x[:99], y, out, checks={"global-bounds": "warn"}, strict=False)
+    assert [(each.message.check, each.filename) for each in caught] == [("global-bounds", __file__)]
+    assert out[98:].tolist() == [197, 1]
+    saxpy(n, a, x[:99], y, out, checks={"global-bounds": "allow"}, strict=True)
+    with pytest.raises(wavelift.KernelFault) as fault:
+        saxpy(n, a, x[:99], y, out, checks={"global-bounds": "warn"}, strict=True)
+    assert fault.value.check == "global-bounds"
+    for checks in [{"global-bound": "warn"}, {"global-bounds": "off"}]:
+        with pytest.raises(wavelift.OptionsError, match="global-bounds"):
+            saxpy(n, a, x, y, out, checks=checks)
+
+
 def test_a_fault_names_the_argument_and_changes_nothing(saxpy):
     n, a, x, y, out = operands()
     with pytest.raises(wavelift.KernelFault, match="argument 2"):

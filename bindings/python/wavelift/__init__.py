@@ -6,7 +6,7 @@
 from . import _native
 from ._code_object import Argument, CodeObject, Finding, Kernel
 from ._compile import Source, compile, targets
-from ._errors import CompileError, Error, InputError, KernelFault, LaunchError, OptionsError
+from ._errors import CompileError, Error, InputError, KernelFault, KernelWarning, LaunchError, OptionsError
 
 __version__ = _native.VERSION
 
@@ -19,6 +19,7 @@ __all__ = [
     "InputError",
     "Kernel",
     "KernelFault",
+    "KernelWarning",
     "LaunchError",
     "OptionsError",
     "Source",

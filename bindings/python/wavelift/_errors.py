@@ -39,10 +39,21 @@ class LaunchError(Error):
 class KernelFault(Error):
     """A kernel ran and did something wrong."""
 
-    def __init__(self, message: str, printed: str = "") -> None:
+    def __init__(self, message: str, printed: str = "", check: str | None = None) -> None:
         super().__init__(message)
         self.printed = printed
         """What it had printed with OpenCL's `printf`."""
+        self.check = check
+        """The name of the check that it failed, if a lower level for one would have let it go on."""
+
+
+class KernelWarning(UserWarning):
+    """A kernel broke a rule of the hardware, and the emulator went on."""
+
+    def __init__(self, message: str, check: str = "") -> None:
+        super().__init__(message)
+        self.check = check
+        """The name of the check."""
 
 
 def in_range(name: str, value: int, least: int, bits: int = 32) -> int:

@@ -1,14 +1,15 @@
 """Runs kernels on the CPU, on NumPy arrays, and reports what would go wrong on a GPU."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _native
-from ._errors import LaunchError, in_range
+from ._errors import KernelWarning, LaunchError, in_range
 
 __all__ = ["KernelArgument", "Local", "Stats", "launch"]
 
@@ -48,6 +49,8 @@ def launch(
     stack_size: int | None = None,
     instruction_limit: int | None = None,
     threads: int | None = None,
+    checks: Mapping[str, Literal["allow", "warn", "deny"]] | None = None,
+    strict: bool = False,
     find_races: bool = False,
     model_cycles: bool = False,
 ) -> Stats:
@@ -64,6 +67,8 @@ def launch(
         stack_size: The limit in bytes for a dynamic stack, 16384 by default.
         instruction_limit: A workgroup that executes more is a fault. The default is 500 million.
         threads: How many run workgroups. The default is one for each core.
+        checks: Levels for the emulator's checks by name, such as `{"d16-halves": "allow"}`.
+        strict: Make every warning a fault.
         find_races: Look for races between waves, on one thread.
         model_cycles: Fill `Stats.cycles`.
 
@@ -71,6 +76,9 @@ def launch(
         OptionsError: An option is wrong.
         LaunchError: A runtime would refuse the code, or the arguments or sizes do not suit the kernel.
         KernelFault: The kernel did something wrong, such as reading outside an array.
+
+    Warns:
+        KernelWarning: Once for each instruction that breaks a rule whose level is "warn".
     """
     arrays = {index: _bytes_of(index, array) for index, array in enumerate(arguments) if isinstance(array, np.ndarray)}
     buffers = _share(arrays)
@@ -92,10 +100,17 @@ def launch(
             None if instruction_limit is None else in_range("instruction_limit", instruction_limit, 1, bits=64)
         ),
         "threads": None if threads is None else in_range("threads", threads, 1),
+        "checks": [(str(name), str(level)) for name, level in (checks or {}).items()],
+        "strict": bool(strict),
         "find_races": bool(find_races),
         "model_cycles": bool(model_cycles),
     }
-    stats, contents = _native.launch(code, request)
+    found: list[tuple[str, str]] = []
+    try:
+        stats, contents = _native.launch(code, request, found)
+    finally:
+        for message, check in found:
+            warnings.warn(KernelWarning(message, check), stacklevel=2)
     results = [(buffer, np.frombuffer(after, np.uint8)) for buffer, after in zip(buffers, contents, strict=True)]
     for buffer, after in results:
         buffer.check_writable(after)

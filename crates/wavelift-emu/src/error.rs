@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::check::Check;
+
 /// Why loading or running failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -22,11 +24,24 @@ pub enum Error {
     Trace(std::io::Error),
 }
 
+/// A rule that a kernel broke and went on from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning {
+    /// The rule.
+    pub check: Check,
+    /// The instruction's address on the device.
+    pub address: u64,
+    /// The first time that it happened there.
+    pub details: Fault,
+}
+
 /// What a kernel did wrong, and where.
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     /// What went wrong.
     pub cause: String,
+    /// The rule that it broke, unless no kernel could go on from this.
+    pub check: Option<Check>,
     /// The kernel's name.
     pub kernel: String,
     /// The workgroup's ID.
@@ -49,7 +64,9 @@ impl fmt::Display for Fault {
         let Self { cause, kernel, workgroup: [x, y, z], wave, instruction, .. } = self;
         write!(f, "kernel {kernel}, workgroup ({x}, {y}, {z}), wave {wave}")?;
         self.lane.map_or(Ok(()), |lane| write!(f, ", lane {lane}"))?;
-        write!(f, ": {cause}\n  at {instruction}")?;
+        write!(f, ": {cause}")?;
+        self.check.map_or(Ok(()), |check| write!(f, " [{check}]"))?;
+        write!(f, "\n  at {instruction}")?;
         self.conflict.iter().try_for_each(|conflict| write!(f, "\n  after {conflict}"))?;
         // The kernel's own call is always shown.
         let omitted = SHOWN_CALLS..self.calls.len().saturating_sub(1);

@@ -5,8 +5,7 @@ use std::io::Write;
 use wavelift_isa::{Class, Traits};
 use wavelift_target::{Features, Generation};
 
-use crate::Error;
-use crate::check::{Effect, Issuer, Monitor, Queue, Races};
+use crate::check::{Effect, Findings, Issuer, Monitor, Queue, Races, check_initial_sgprs};
 use crate::cycles::Clock;
 use crate::memory::{GlobalMemory, is_cache_control};
 use crate::operand::Machine;
@@ -16,6 +15,7 @@ use crate::step::{Code, Step};
 use crate::trap::{Result, Trap};
 use crate::wave::{Row, Status, Wave};
 use crate::workgroup::{Barrier, Workgroup};
+use crate::{Error, Warning};
 
 /// A wave that reaches no barrier gives way after this many instructions, in case it is waiting for another.
 const TURN: u64 = 4096;
@@ -39,7 +39,11 @@ pub struct Interpreter<'a> {
     slots: Vec<Slot>,
     /// When the last wave arrived at the even and at the odd barriers, in modelled cycles.
     arrivals: [u64; 2],
+    /// The position of the current workgroup in the dispatch.
+    index: u64,
     pub stats: Stats,
+    /// Each with the position of its workgroup.
+    pub warnings: Vec<(u64, Warning)>,
 }
 
 impl<'a> Interpreter<'a> {
@@ -53,13 +57,15 @@ impl<'a> Interpreter<'a> {
         Self {
             plan,
             reporter: Reporter::new(plan, modules),
-            code: Code::new(plan.machine, modules.iter().flat_map(|module| &module.texts)),
-            group: Workgroup::new(memory),
-            races: plan.launch.finds_races.then(|| Races::new(!subtarget.tgsplit && !subtarget.is_wgp_mode())),
+            code: Code::new(plan.machine, plan.allocated, modules.iter().flat_map(|module| &module.texts)),
+            group: Workgroup { findings: Findings::new(&plan.launch.checks), ..Workgroup::new(memory) },
+            races: plan.launch.searches_for_races().then(|| Races::new(!subtarget.tgsplit && !subtarget.is_wgp_mode())),
             trace,
             slots: Vec::new(),
             arrivals: [0; 2],
+            index: 0,
             stats: Stats::default(),
+            warnings: Vec::new(),
         }
     }
 
@@ -71,10 +77,18 @@ impl<'a> Interpreter<'a> {
     ) -> std::result::Result<(), Error> {
         let mut slots = std::mem::take(&mut self.slots);
         let count = self.start(index, &mut slots);
+        if index == 0 {
+            let (plan, first) = (self.plan, &mut slots[0]);
+            self.group.findings.instruction = first.wave.pc;
+            let outcome = check_initial_sgprs(&plan.machine, &plan.kernel.descriptor, &mut self.group.findings);
+            self.conclude(first, outcome)?;
+        }
         while self.group.barrier.members != 0 && goes_on(self.stats.instructions) {
             let (executed, members) = (self.group.executed, self.group.barrier.members);
             for slot in &mut slots[..count] {
-                self.take_turn(slot).map_err(|trap| self.reporter.error(&slot.wave, slot.last_address, trap))?;
+                self.group.findings.instruction = slot.last_address;
+                let outcome = self.take_turn(slot);
+                self.conclude(slot, outcome)?;
             }
             if let Some(stuck) = slots[..count].iter().find(|slot| slot.wave.status == Status::AtBarrier)
                 && self.group.executed == executed
@@ -90,6 +104,13 @@ impl<'a> Interpreter<'a> {
         self.stats.cycles += slots[..count].iter().flat_map(|slot| &slot.clock).map(|clock| clock.now).sum::<u64>();
         self.slots = slots;
         Ok(())
+    }
+
+    /// Puts into words what a wave's turn has found.
+    fn conclude(&mut self, slot: &mut Slot, outcome: Result) -> std::result::Result<(), Error> {
+        slot.last_address = self.group.findings.instruction;
+        collect_warnings(&self.reporter, self.index, &slot.wave, &mut self.group.findings, &mut self.warnings);
+        outcome.map_err(|trap| self.reporter.error(&slot.wave, slot.last_address, trap))
     }
 
     /// Returns the number of waves.
@@ -112,7 +133,7 @@ impl<'a> Interpreter<'a> {
         }
         self.group.lds.truncate(plan.lds_bytes as usize);
         (self.group.barrier, self.group.executed) = (Barrier { members: count, ..Barrier::default() }, 0);
-        (self.reporter.workgroup, self.arrivals) = (id, [0; 2]);
+        (self.index, self.reporter.workgroup, self.arrivals) = (index, id, [0; 2]);
         self.races.iter_mut().for_each(|races| races.start_workgroup(count as usize));
         count as usize
     }
@@ -131,7 +152,7 @@ impl<'a> Interpreter<'a> {
         slot.wave.status = Status::Running;
         let limit = self.plan.launch.instruction_limit;
         if self.group.executed >= limit {
-            slot.last_address = slot.wave.pc;
+            self.group.findings.instruction = slot.wave.pc;
             let waiting = match self.group.barrier.arrived {
                 0 => String::new(),
                 arrived => format!(", while {arrived} of its waves wait for this one at a barrier"),
@@ -153,19 +174,21 @@ impl<'a> Interpreter<'a> {
         self.group.traffic.is_logging = self.races.is_some() || slot.monitor.counters.is_filling_lds();
         let goes_on = |wave: &Wave, group: &Workgroup| wave.status == Status::Running && group.executed < end;
         while goes_on(&slot.wave, &self.group) {
-            let Slot { wave, monitor, last_address, .. } = slot;
-            *last_address = wave.pc;
-            let mut id = self.code.fetch(wave, previous)?;
+            let Slot { wave, monitor, .. } = slot;
+            self.group.findings.instruction = wave.pc;
+            let mut id = self.code.fetch(wave, previous, &mut self.group.findings)?;
             let (signalled, exec) = (wave.barriers_signalled, wave.exec());
             let (steps, group) = (&self.code.steps[..], &mut self.group);
             let (mut step, mut counted) = (&steps[id as usize], 0);
             // Steps are numbered as they are first reached, so straight code is mostly a run of them.
             let mut following = steps[id as usize + 1..].iter();
             loop {
-                monitor.admit(&machine, steps, id, step)?;
+                monitor.admit(&machine, steps, id, step, &mut group.findings)?;
                 wave.pc += u64::from(step.size);
-                if step.fills_lds {
-                    group.traffic.is_logging = true;
+                if step.needs_notice {
+                    group.traffic.is_logging |= step.fills_lds;
+                    // A warning shows the calls that led to it, and those may be about to change.
+                    collect_warnings(&self.reporter, self.index, wave, &mut group.findings, &mut self.warnings);
                 }
                 (step.action)(wave, group)?;
                 group.executed += 1;
@@ -180,7 +203,7 @@ impl<'a> Interpreter<'a> {
                 let Some(next) = following.next().filter(|next| next.is_next_for(wave) && goes_on(wave, group)) else {
                     break;
                 };
-                (id, step, *last_address) = (id + 1, next, wave.pc);
+                (id, step, group.findings.instruction) = (id + 1, next, wave.pc);
             }
             self.stats.instructions += counted;
             previous = Some(id);
@@ -220,7 +243,7 @@ impl<'a> Interpreter<'a> {
                 is_compare_and_swap: footprint.info.is(Traits::ATOMIC) && footprint.inst.op.name().contains("cmps"),
                 counters: &monitor.counters,
             };
-            races.check(&issuer, &self.group.traffic.accesses)?;
+            races.check(&issuer, &self.group.traffic.accesses, &mut self.group.findings)?;
         }
         if let Some(races) = self.races.as_mut().filter(|_| footprint.info.is(Traits::BRANCH)) {
             races.branch(wave.index, &monitor.counters);
@@ -240,6 +263,19 @@ impl<'a> Interpreter<'a> {
     }
 }
 
+#[inline(never)]
+fn collect_warnings(
+    reporter: &Reporter,
+    workgroup: u64,
+    wave: &Wave,
+    findings: &mut Findings,
+    warnings: &mut Vec<(u64, Warning)>,
+) {
+    for (address, trap) in findings.fresh.drain(..) {
+        warnings.extend(reporter.warning(wave, address, trap).map(|warning| (workgroup, warning)));
+    }
+}
+
 /// Updates the wave's counters, and returns the modelled cycle at which a wait ends.
 fn account(group: &mut Workgroup, monitor: &mut Monitor, step: &Step, done_at: u64) -> Result<u64> {
     let (counters, traffic) = (&mut monitor.counters, &mut group.traffic);
@@ -248,7 +284,7 @@ fn account(group: &mut Workgroup, monitor: &mut Monitor, step: &Step, done_at: u
         Effect::Wait(counts) => return Ok(counters.wait(counts)),
         effect => {
             if counters.is_filling_lds() && !step.fills_lds {
-                counters.check_lds(&traffic.accesses)?;
+                counters.check_lds(&traffic.accesses, &mut group.findings)?;
             }
             counters.issue(&step.footprint, effect, traffic, done_at);
             traffic.accesses.clear();

@@ -29,5 +29,6 @@ mod vector;
 mod wave;
 mod workgroup;
 
-pub use error::{Error, Fault};
+pub use check::{Check, Checks, Level, UnknownCheck};
+pub use error::{Error, Fault, Warning};
 pub use runtime::{Argument, Buffer, Device, Firmware, Launch, Stats};

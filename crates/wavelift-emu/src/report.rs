@@ -1,4 +1,4 @@
-//! Puts faults and traces into words.
+//! Puts faults, warnings and traces into words.
 
 use std::fmt::Write as _;
 use std::io::Write;
@@ -10,7 +10,7 @@ use crate::check::{Footprint, register_name};
 use crate::runtime::{Module, Plan};
 use crate::trap::{Cause, Result, Trap};
 use crate::wave::{Wave, lanes_of};
-use crate::{Error, Fault};
+use crate::{Error, Fault, Warning};
 
 pub struct Reporter<'a> {
     plan: &'a Plan<'a>,
@@ -47,7 +47,15 @@ impl<'a> Reporter<'a> {
         if let Some(error) = self.trace_error.take() {
             return Error::Trace(error);
         }
-        let Cause { message, lane, conflict } = *trap.0;
+        Error::Fault(Box::new(self.fault(wave, address, trap)))
+    }
+
+    pub fn warning(&self, wave: &Wave, address: u64, trap: Trap) -> Option<Warning> {
+        Some(Warning { check: trap.0.check?, address, details: self.fault(wave, address, trap) })
+    }
+
+    fn fault(&self, wave: &Wave, address: u64, trap: Trap) -> Fault {
+        let Cause { message, check, lane, conflict } = *trap.0;
         // A recursion passes the same few places many times.
         let mut sources = FxHashMap::default();
         let mut with_source = |address: u64, text: String| match sources
@@ -60,8 +68,9 @@ impl<'a> Reporter<'a> {
         // Calls are four bytes long.
         let calls = wave.calls.chunk_by(|a, b| a == b).rev().map(|run| (run[0] - 4, run.len()));
         let calls = calls.map(|(call, count)| (with_source(call, self.place(call)), count)).collect();
-        Error::Fault(Box::new(Fault {
+        Fault {
             cause: message,
+            check,
             kernel: self.plan.kernel.metadata.name.clone(),
             workgroup: self.workgroup,
             wave: wave.index,
@@ -69,7 +78,7 @@ impl<'a> Reporter<'a> {
             instruction: with_source(address, self.instruction(address)),
             conflict: conflict.map(|address| with_source(address, self.instruction(address))),
             calls,
-        }))
+        }
     }
 
     /// Writes an instruction that ran under `exec`, and the registers that it wrote.

@@ -1,17 +1,17 @@
 //! Spreads the workgroups of a dispatch over threads.
 //!
 //! Workgroups start in order and run to their end, so one may wait for an earlier one, as on hardware. A fault stops
-//! only the later ones, so the fault that is reported does not depend on the threads' timing.
+//! only the later ones, so the fault and the warnings that are reported do not depend on the threads' timing.
 
 use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
-use crate::Error;
 use crate::check::Races;
 use crate::interpreter::Interpreter;
 use crate::memory::GlobalMemory;
 use crate::runtime::{Module, Plan, Stats};
+use crate::{Error, Warning};
 
 /// The first thread does this many instructions alone, so that a small dispatch does not pay for starting others.
 const SOLO_INSTRUCTIONS: u64 = 20_000;
@@ -22,43 +22,53 @@ struct Queue {
     end: AtomicU64,
 }
 
+/// What one thread did. Its fault and its warnings come with the index of their workgroup.
+struct Share {
+    stats: Stats,
+    warnings: Vec<(u64, Warning)>,
+    fault: Option<(u64, Error)>,
+}
+
 impl Queue {
     /// Runs workgroups until none is left. `on_progress` is called between turns with the instructions executed so far.
-    fn drain(&self, mut interpreter: Interpreter, on_progress: &mut dyn FnMut(u64)) -> Result<Stats, (u64, Error)> {
-        loop {
+    fn drain(&self, mut interpreter: Interpreter, on_progress: &mut dyn FnMut(u64)) -> Share {
+        let fault = loop {
             let index = self.next.fetch_add(1, Ordering::Relaxed);
             let mut goes_on = |instructions| {
                 on_progress(instructions);
                 index < self.end.load(Ordering::Relaxed)
             };
             if !goes_on(0) {
-                return Ok(interpreter.stats);
+                break None;
             }
             if let Err(error) = interpreter.run_workgroup(index, &mut goes_on) {
                 self.end.fetch_min(index, Ordering::Relaxed);
-                return Err((index, error));
+                break Some((index, error));
             }
-        }
+        };
+        Share { stats: interpreter.stats, warnings: interpreter.warnings, fault }
     }
 }
 
+/// `warnings` gets those of the workgroups up to the first that faults, in order. Threads may repeat each other's.
 pub fn run(
     plan: &Plan,
     modules: &[Module],
     memory: &GlobalMemory,
     trace: Option<&mut dyn Write>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Stats, Error> {
     let (launch, workgroups) = (plan.launch, plan.workgroup_count());
     let waves = workgroups * u64::from(plan.waves_in(plan.workgroup));
-    if launch.finds_races && waves > Races::MAX_WAVES {
+    if launch.searches_for_races() && waves > Races::MAX_WAVES {
         return Err(Error::Launch(format!(
             "the search for races takes at most {} waves, not {waves}",
             Races::MAX_WAVES
         )));
     }
     let queue = Queue { next: AtomicU64::new(0), end: AtomicU64::new(workgroups) };
-    let mut may_spread = !launch.finds_races && trace.is_none() && workgroups > 1;
-    let outcomes = thread::scope(|scope| {
+    let mut may_spread = !launch.searches_for_races() && trace.is_none() && workgroups > 1;
+    let shares = thread::scope(|scope| {
         let mut helpers = Vec::new();
         let first =
             queue.drain(Interpreter::new(plan, modules, memory, trace.map(|trace| trace as _)), &mut |instructions| {
@@ -78,18 +88,16 @@ pub fn run(
             helpers.into_iter().map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         rest.chain([first]).collect::<Vec<_>>()
     });
-    let (mut total, mut faults) = (Stats::default(), Vec::new());
-    for outcome in outcomes {
-        match outcome {
-            Ok(Stats { waves, instructions, cycles }) => {
-                total = Stats {
-                    waves: total.waves + waves,
-                    instructions: total.instructions + instructions,
-                    cycles: total.cycles + cycles,
-                };
-            }
-            Err(fault) => faults.push(fault),
-        }
+    let (mut total, mut found, mut faults) = (Stats::default(), Vec::new(), Vec::new());
+    for Share { stats, warnings, fault } in shares {
+        total.waves += stats.waves;
+        total.instructions += stats.instructions;
+        total.cycles += stats.cycles;
+        found.extend(warnings);
+        faults.extend(fault);
     }
+    let last = queue.end.into_inner();
+    found.sort_by_key(|&(index, _)| index);
+    warnings.extend(found.into_iter().take_while(|&(index, _)| index <= last).map(|(_, warning)| warning));
     faults.into_iter().min_by_key(|&(index, _)| index).map_or(Ok(total), |(_, error)| Err(error))
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use wavelift_isa::{Class, Inst, Op, Operand, Reg, Traits};
 
 use crate::action::{self, Action, nothing};
-use crate::check::{Effect, Footprint, Roles, check_errata};
+use crate::check::{Check, Effect, Findings, Footprint, Roles, check_errata};
 use crate::cycles::Cost;
 use crate::float::Mode;
 use crate::operand::{Machine, is_vector};
@@ -25,6 +25,8 @@ pub struct Step {
     /// The address and number of the step that last followed it, which saves most lookups.
     successor: Option<(u64, u32)>,
     pub fills_lds: bool,
+    /// Whether it fills LDS, calls or returns. One test in the interpreter's loop serves for all of them.
+    pub needs_notice: bool,
     pub effect: Effect,
     pub roles: Roles,
     pub cost: Cost,
@@ -35,13 +37,6 @@ impl Step {
     pub fn new(machine: &Machine, address: u64, size: u8, inst: &Inst, partner: Option<&Inst>) -> Result<Self> {
         use Op::*;
         let is_relative = relative_move(inst, 0).is_some();
-        // A block transfer names 32 registers and uses those that M0 selects.
-        if !is_relative && machine.info(inst).bytes < 128 {
-            let mut operands =
-                std::iter::once(inst).chain(partner).flat_map(|inst| inst.dst.into_iter().chain(inst.src));
-            operands.try_for_each(|operand| machine.check_allocated(operand))?;
-        }
-        check_errata(machine, inst)?;
         let action = if is_relative { nothing()? } else { action::prepare(machine, inst, partner)? };
         let footprint = Footprint::new(machine, address, inst, partner);
         let effect = Effect::of(machine, &footprint);
@@ -57,6 +52,7 @@ impl Step {
             is_as_written: !is_relative,
             successor: None,
             fills_lds: footprint.is_load_to_lds(),
+            needs_notice: footprint.is_load_to_lds() || footprint.leaves_function(),
             effect,
             roles,
             cost,
@@ -73,6 +69,8 @@ impl Step {
 
 pub struct Code<'a> {
     machine: Machine,
+    /// The same, with no more registers than the descriptor allocates.
+    allocated: Machine,
     /// Each executable segment, and for each of its dwords one more than the number of the step that starts there.
     segments: Vec<(&'a Text, Vec<u32>)>,
     pub steps: Vec<Step>,
@@ -81,32 +79,32 @@ pub struct Code<'a> {
 }
 
 impl<'a> Code<'a> {
-    pub fn new(machine: Machine, texts: impl Iterator<Item = &'a Text>) -> Self {
+    pub fn new(machine: Machine, allocated: Machine, texts: impl Iterator<Item = &'a Text>) -> Self {
         let segments = texts.map(|text| (text, vec![0; text.bytes.len() / 4])).collect();
-        Self { machine, segments, steps: Vec::new(), variants: FxHashMap::default() }
+        Self { machine, allocated, segments, steps: Vec::new(), variants: FxHashMap::default() }
     }
 
     /// The number of the step that a wave executes next, after the step `previous`.
     #[inline(always)]
-    pub fn fetch(&mut self, wave: &Wave, previous: Option<u32>) -> Result<u32> {
+    pub fn fetch(&mut self, wave: &Wave, previous: Option<u32>, findings: &mut Findings) -> Result<u32> {
         let id = match previous.and_then(|previous| self.steps[previous as usize].successor) {
             Some((address, id)) if address == wave.pc => id,
-            _ => self.look_up(wave.pc, previous)?,
+            _ => self.look_up(wave.pc, previous, findings)?,
         };
         if self.steps[id as usize].is_relative || wave.mode.has(Mode::VGPR_INDEXING | Mode::VSKIP) {
-            return self.variant(id, wave);
+            return self.variant(id, wave, findings);
         }
         Ok(id)
     }
 
-    fn look_up(&mut self, address: u64, previous: Option<u32>) -> Result<u32> {
+    fn look_up(&mut self, address: u64, previous: Option<u32>, findings: &mut Findings) -> Result<u32> {
         let known = self.segments.iter().find_map(|(text, steps)| {
             // A misaligned address rotates out of range.
             steps.get(usize::try_from(address.wrapping_sub(text.address).rotate_right(2)).ok()?)
         });
         let id = match known {
             Some(&number @ 1..) => number - 1,
-            _ => self.decode(address)?,
+            _ => self.decode(address, findings)?,
         };
         if let Some(previous) = previous {
             self.steps[previous as usize].successor = Some((address, id));
@@ -115,7 +113,7 @@ impl<'a> Code<'a> {
     }
 
     #[cold]
-    fn decode(&mut self, address: u64) -> Result<u32> {
+    fn decode(&mut self, address: u64, findings: &mut Findings) -> Result<u32> {
         let holder =
             self.segments.iter_mut().find(|(text, steps)| address.wrapping_sub(text.address) / 4 < steps.len() as u64);
         let Some((text, steps)) = holder.filter(|(text, _)| (address - text.address).is_multiple_of(4)) else {
@@ -125,10 +123,12 @@ impl<'a> Code<'a> {
         let (isa, illegal) = (self.machine.isa(), |error| Trap::new(format!("illegal instruction: {error}")));
         let decoded = isa.decode(&text.bytes[offset..]).map_err(illegal)?;
         // Hardware does not check alignment, the constant bus or register banks; it gives wrong results.
-        match &decoded.second {
-            Some(second) => isa.validate_dual(&decoded.first, second).map_err(illegal)?,
-            None => isa.validate(&decoded.first).map_err(illegal)?,
-        }
+        let validity = match &decoded.second {
+            Some(second) => isa.validate_dual(&decoded.first, second),
+            None => isa.validate(&decoded.first),
+        };
+        validity.or_else(|error| findings.report(Check::Operands, || illegal(error)))?;
+        check_once(&self.allocated, &decoded.first, decoded.second.as_ref(), findings)?;
         self.steps.push(Step::new(
             &self.machine,
             address,
@@ -142,7 +142,7 @@ impl<'a> Code<'a> {
 
     /// The step that results from applying M0 and the wave's mode to another.
     #[cold]
-    fn variant(&mut self, id: u32, wave: &Wave) -> Result<u32> {
+    fn variant(&mut self, id: u32, wave: &Wave, findings: &mut Findings) -> Result<u32> {
         let Step { footprint, size, .. } = &self.steps[id as usize];
         let (original, m0) = (footprint.inst, wave.get(Reg::M0));
         let mut inst = match (relative_move(&original, m0), footprint.info.class) {
@@ -154,13 +154,14 @@ impl<'a> Code<'a> {
         };
         // Hardware reads the first register of the file in place of one beyond the allocation.
         for source in &mut inst.src {
-            if let (Operand::Reg(first, _), Err(_)) = (*source, self.machine.check_allocated(*source)) {
+            if let (Operand::Reg(first, _), Err(_)) = (*source, self.allocated.check_allocated(*source)) {
                 *source = moved(*source, |_| first.0 & !255);
             }
         }
         if let Some(&variant) = self.variants.get(&(id, inst)) {
             return Ok(variant);
         }
+        check_once(&self.allocated, &inst, None, findings)?;
         let mut step = Step::new(&self.machine, footprint.address, *size, &inst, None)?;
         step.is_as_written = false;
         // The wait states around M0 are those of the instruction as it is written.
@@ -171,6 +172,17 @@ impl<'a> Code<'a> {
         self.variants.insert((id, inst), self.steps.len() as u32 - 1);
         Ok(self.steps.len() as u32 - 1)
     }
+}
+
+/// The checks that depend on nothing but the instruction.
+fn check_once(allocated: &Machine, inst: &Inst, partner: Option<&Inst>, findings: &mut Findings) -> Result {
+    // A block transfer names 32 registers and uses those that M0 selects.
+    if relative_move(inst, 0).is_none() && allocated.info(inst).bytes < 128 {
+        let mut operands = std::iter::once(inst).chain(partner).flat_map(|inst| inst.dst.into_iter().chain(inst.src));
+        let fit = operands.try_for_each(|operand| allocated.check_allocated(operand));
+        fit.or_else(|trap| findings.report(Check::RegisterBounds, || trap))?;
+    }
+    check_errata(allocated, inst, findings)
 }
 
 fn moved(operand: Operand, to: impl Fn(Reg) -> u16) -> Operand {

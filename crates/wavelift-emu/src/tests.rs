@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use wavelift_isa::{Accepts, Class, Flags, Inst, Op, Operand, Reg, Slot, Traits};
 use wavelift_target::{Subtarget, WaveSize};
 
+use crate::check::{Check, Checks, Findings, Level};
 use crate::memory::GlobalMemory;
 use crate::operand::Machine;
 use crate::runtime::Text;
@@ -35,12 +36,12 @@ impl<'a> Bench<'a> {
     /// Why the instruction cannot be executed, or faulted.
     fn execute(&mut self, bytes: &[u8], scalars: impl Fn(usize) -> u32) -> Option<String> {
         let text = Text { address: 0x1000, bytes: bytes.to_vec() };
-        let mut code = Code::new(self.machine, [&text].into_iter());
+        let mut code = Code::new(self.machine, self.machine, [&text].into_iter());
         (self.wave.pc, self.wave.scalar) = (text.address, std::array::from_fn(scalars));
         self.group.barrier = Barrier { members: 2, ..Barrier::default() };
         self.wave.barriers_signalled = 0;
         let outcome = code
-            .fetch(&self.wave, None)
+            .fetch(&self.wave, None, &mut self.group.findings)
             .and_then(|id| (code.steps[id as usize].action)(&mut self.wave, &mut self.group));
         outcome.err().map(|trap| trap.0.message)
     }
@@ -115,6 +116,10 @@ fn random_instructions_never_panic() {
             (machine.subtarget.wave, machine.vgprs, machine.agprs) = (WaveSize::Wave64, 200, 0);
         }
         let (mut bench, mut executed) = (Bench::new(machine, &memory), 0);
+        // With nothing denied, the most instructions execute.
+        let mut checks = Checks::default();
+        Check::ALL.iter().for_each(|&check| _ = checks.set(check, Level::Allow));
+        bench.group.findings = Findings::new(&checks);
         for _ in 0..10_000 {
             // Clearing bits makes reserved fields, and so valid instructions, likely.
             let bits = (rng.u128(..) & rng.u128(..) | u128::from(rng.u32(..) & 0xffff_0000) | 1 << 31)

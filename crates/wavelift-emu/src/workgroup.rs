@@ -1,5 +1,6 @@
 //! What the waves of a workgroup share.
 
+use crate::check::Findings;
 use crate::memory::{GlobalMemory, Traffic};
 use crate::vector::Workspace;
 use crate::wave::{Status, Wave};
@@ -11,6 +12,7 @@ pub struct Workgroup<'a> {
     /// The instructions that its waves have executed. It also serves as their clock.
     pub executed: u64,
     pub traffic: Traffic,
+    pub findings: Findings,
     pub workspace: Box<Workspace>,
     /// Room for unpacked matrices.
     pub matrices: Vec<f64>,
@@ -18,8 +20,8 @@ pub struct Workgroup<'a> {
 
 impl<'a> Workgroup<'a> {
     pub fn new(memory: &'a GlobalMemory) -> Self {
-        let (lds, barrier, executed, traffic, workspace, matrices) = Default::default();
-        Self { memory, lds, barrier, executed, traffic, workspace, matrices }
+        let (lds, barrier, executed, traffic, findings, workspace, matrices) = Default::default();
+        Self { memory, lds, barrier, executed, traffic, findings, workspace, matrices }
     }
 }
 

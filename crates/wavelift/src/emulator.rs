@@ -9,6 +9,7 @@
 //! let mut launch = Launch::new("fill", &[64], &[64]);
 //! launch.arguments = vec![Argument::Buffer(out)];
 //! device.run(&launch)?;
+//! device.take_warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
 //! println!("{:?}", device.read(out)?);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -18,6 +19,7 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 
 use wavelift_emu as emu;
+pub use wavelift_emu::{Check, Checks, Level, UnknownCheck};
 
 use crate::Target;
 
@@ -67,6 +69,8 @@ pub struct Launch {
     pub instruction_limit: u64,
     /// How many threads run workgroups. The default is one for each core.
     pub threads: Option<NonZeroUsize>,
+    /// Which broken rules are faults, and which are [warnings](Device::take_warnings).
+    pub checks: Checks,
     /// Look for races between waves, on one thread.
     pub find_races: bool,
     /// Run the cycle model, for [`Stats::cycles`].
@@ -88,6 +92,10 @@ pub struct Stats {
 /// Why a code object was refused, a launch did not suit its kernel, or a kernel faulted.
 #[derive(Debug)]
 pub struct Error(emu::Error);
+
+/// A rule that a kernel broke and went on from. It displays as a fault does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning(emu::Warning);
 
 impl Device {
     /// A given GPU. An xnack or sramecc setting that `target` leaves open follows the code, and is otherwise on.
@@ -158,6 +166,18 @@ impl Device {
         self.0.take_output()
     }
 
+    /// Takes the warnings since the last call, also those that came before a fault.
+    ///
+    /// There is one for each check and instruction, from the first workgroup that got there, at any number of threads.
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        self.0.take_warnings().into_iter().map(Warning).collect()
+    }
+
+    /// Sets the levels for init and fini kernels, which [`Self::load`] and [`Self::finish`] run without a [`Launch`].
+    pub fn set_init_checks(&mut self, checks: Checks) {
+        self.0.init_checks = checks;
+    }
+
     fn dispatch(&mut self, launch: &Launch, trace: Option<&mut dyn Write>) -> Result<Stats, Error> {
         let arguments = launch.arguments.iter().map(|argument| match argument {
             Argument::Value(bytes) => emu::Argument::Value(bytes.clone()),
@@ -173,6 +193,7 @@ impl Device {
             firmware: if launch.legacy_firmware { emu::Firmware::Legacy } else { emu::Firmware::Current },
             instruction_limit: launch.instruction_limit,
             threads: launch.threads.map_or(0, usize::from),
+            checks: launch.checks.clone(),
             finds_races: launch.find_races,
             models_cycles: launch.model_cycles,
             ..emu::Launch::new(&launch.kernel, &launch.grid, &launch.workgroup)
@@ -202,6 +223,7 @@ impl Launch {
             legacy_firmware: false,
             instruction_limit: emu::Launch::DEFAULT_INSTRUCTION_LIMIT,
             threads: None,
+            checks: Checks::default(),
             find_races: false,
             model_cycles: false,
         }
@@ -212,6 +234,24 @@ impl Error {
     /// Whether a kernel ran and did something wrong.
     pub fn is_fault(&self) -> bool {
         matches!(self.0, emu::Error::Fault(_))
+    }
+
+    /// The check that the kernel failed, if a lower [`Level`] for one would have let it go on.
+    pub fn check(&self) -> Option<Check> {
+        if let emu::Error::Fault(fault) = &self.0 { fault.check } else { None }
+    }
+}
+
+impl Warning {
+    /// The rule.
+    pub fn check(&self) -> Check {
+        self.0.check
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.details.fmt(f)
     }
 }
 

@@ -1,28 +1,30 @@
 //! With xnack on, a page fault replays a whole run of memory instructions, so none may overwrite what one reads.
 
-use std::collections::VecDeque;
-
 use wavelift_isa::Class;
 
 use super::footprint::{Footprint, RegSet};
+use super::{Check, Findings};
 use crate::step::Step;
 use crate::trap::{Result, Trap};
 
-/// LLVM looks no further back than this, and emits longer clauses that do overwrite their inputs. Those are exempt.
-const REACH: usize = 5;
+/// LLVM looks no further back than this, and emits longer clauses that do overwrite their inputs.
+const LLVM_REACH: usize = 5;
 
-/// The last steps of the current run of scalar, or of vector, memory instructions.
+/// The current run of scalar, or of vector, memory instructions.
 #[derive(Default)]
 pub struct Clause {
-    members: VecDeque<u32>,
+    members: Vec<u32>,
     is_scalar: bool,
+    /// What the members read and write.
+    reads: RegSet,
+    writes: RegSet,
 }
 
 impl Clause {
     #[inline(always)]
-    pub fn advance(&mut self, steps: &[Step], id: u32, next: &Footprint) -> Result {
+    pub fn advance(&mut self, steps: &[Step], id: u32, next: &Footprint, findings: &mut Findings) -> Result {
         if next.info.class == Class::Smem || next.is_vector_memory() {
-            return self.extend(steps, id, next);
+            return self.extend(steps, id, next, findings);
         }
         self.end();
         Ok(())
@@ -33,28 +35,49 @@ impl Clause {
         self.members.clear();
     }
 
-    fn extend(&mut self, steps: &[Step], id: u32, next: &Footprint) -> Result {
+    fn extend(&mut self, steps: &[Step], id: u32, next: &Footprint, findings: &mut Findings) -> Result {
         let is_scalar = next.info.class == Class::Smem;
-        if std::mem::replace(&mut self.is_scalar, is_scalar) != is_scalar {
+        if std::mem::replace(&mut self.is_scalar, is_scalar) != is_scalar || self.members.is_empty() {
             self.end();
-        }
-        let earlier = || self.members.iter().rev().map(|&member| &steps[member as usize].footprint);
-        let writes = earlier().fold(RegSet::default(), |writes, member| writes | member.writes);
-        // A lone load may overwrite its address: it writes nothing until it can no longer fault.
-        if !writes.is_empty() {
-            let clobbered = earlier().fold(next.reads, |reads, member| reads | member.reads) & (writes | next.writes);
-            if !clobbered.is_empty() {
-                let other = earlier().find(|member| member.touches.meets(&clobbered)).or(earlier().next());
-                let name = clobbered.name();
-                let message =
-                    format!("a memory clause overwrites {name}, which it reads, so an xnack replay would go wrong");
-                return Err(Trap::new(message).against(other.unwrap_or(next).address));
+            (self.reads, self.writes) = (next.reads, next.writes);
+        } else {
+            (self.reads, self.writes) = (self.reads | next.reads, self.writes | next.writes);
+            if self.reads.meets(&self.writes) {
+                self.report(steps, next, findings)?;
             }
         }
-        if self.members.len() == REACH {
-            self.members.pop_front();
-        }
-        self.members.push_back(id);
+        self.members.push(id);
         Ok(())
     }
+
+    #[cold]
+    fn report(&self, steps: &[Step], next: &Footprint, findings: &mut Findings) -> Result {
+        let nearby = &self.members[self.members.len().saturating_sub(LLVM_REACH)..];
+        for (check, members) in [(Check::XnackClause, nearby), (Check::LongXnackClause, &self.members)] {
+            let earlier = || members.iter().rev().map(|&member| &steps[member as usize].footprint);
+            let clobbered = newly_clobbered(earlier(), next);
+            if !clobbered.is_empty() {
+                return findings.report(check, || {
+                    let other = earlier().find(|member| member.touches.meets(&clobbered)).or(earlier().next());
+                    let name = clobbered.name();
+                    let message =
+                        format!("a memory clause overwrites {name}, which it reads, so an xnack replay would go wrong");
+                    Trap::new(message).against(other.unwrap_or(next).address)
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The inputs that a clause overwrites because `next` joins it. `earlier` has the latest first.
+fn newly_clobbered<'a>(earlier: impl Iterator<Item = &'a Footprint> + Clone, next: &Footprint) -> RegSet {
+    let reads = earlier.clone().fold(next.reads, |reads, member| reads | member.reads);
+    let writes = earlier.clone().fold(RegSet::default(), |writes, member| writes | member.writes);
+    // A lone load may overwrite its address: it writes nothing until it can no longer fault. That ends with the next.
+    if writes.is_empty() {
+        return writes;
+    }
+    let last_writes = earlier.take(1).fold(next.writes, |writes, last| writes | last.writes & last.reads);
+    reads & last_writes | next.reads & writes
 }

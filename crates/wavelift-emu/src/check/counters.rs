@@ -9,7 +9,8 @@ use std::ops::Range;
 use wavelift_isa::{Class, Op, Operand, Traits};
 use wavelift_target::{Features, Generation};
 
-use super::footprint::{Footprint, RegSet};
+use super::footprint::{Footprint, Part, RegSet};
+use super::{Check, Findings};
 use crate::memory::{Access, AccessKind, Space, Traffic};
 use crate::operand::Machine;
 use crate::trap::{Result, Trap};
@@ -83,12 +84,35 @@ impl Effect {
 struct Operation {
     address: u64,
     target: Operand,
+    part: Part,
     /// Its position among the wave's memory instructions.
     serial: u32,
     /// The cycle at which the model completes it.
     done_at: u64,
     /// The LDS that it fills.
     lds: Range<u64>,
+}
+
+impl Operation {
+    /// The rule that `next` breaks, if any, by touching the target of this pending load.
+    fn conflict(&self, machine: &Machine, next: &Footprint, follows_in_order: bool) -> Option<Check> {
+        // A load may overwrite what an earlier load of the same ordered queue writes, but a D16 one also keeps a half.
+        if follows_in_order && !next.reads.meets_operand(self.target) {
+            let keeps_pending_half = next.data_part() != Part::Whole && next.data_part() != self.part;
+            return keeps_pending_half.then_some(Check::D16Halves);
+        }
+        // From GFX11, LLVM waits for each half by itself. There, it knows that a D16 load can undo the VALU's write.
+        let waits_by_half = match machine.generation() {
+            Generation::Gfx11 => !next.is_valu(),
+            generation => generation > Generation::Gfx11,
+        };
+        let is_other_half = match self.part {
+            Part::Low => next.uses_only(Part::High, self.target),
+            Part::High => next.uses_only(Part::Low, self.target),
+            Part::Whole => false,
+        };
+        Some(if waits_by_half && is_other_half { Check::D16Halves } else { Check::PendingLoad })
+    }
 }
 
 /// No counter goes higher, so a wave stalls rather than have more in flight.
@@ -113,17 +137,22 @@ impl Counters {
     }
 
     #[inline(always)]
-    pub fn check(&self, machine: &Machine, footprint: &Footprint, effect: Effect) -> Result {
+    pub fn check(&self, machine: &Machine, footprint: &Footprint, effect: Effect, findings: &mut Findings) -> Result {
         if self.awaits_any && self.all_awaited.meets(&footprint.touches) {
-            self.check_overlap(machine, footprint, effect)
+            self.check_overlap(machine, footprint, effect, findings)
         } else {
             Ok(())
         }
     }
 
-    /// The one overlap that is safe: a load that overwrites what an earlier load of the same ordered queue writes.
     #[cold]
-    fn check_overlap(&self, machine: &Machine, footprint: &Footprint, effect: Effect) -> Result {
+    fn check_overlap(
+        &self,
+        machine: &Machine,
+        footprint: &Footprint,
+        effect: Effect,
+        findings: &mut Findings,
+    ) -> Result {
         for queue in Queue::ALL {
             let follows_in_order = match (queue, effect) {
                 (Queue::Load, Effect::Issue(Queue::Load) | Effect::IssueFlat(Queue::Load)) => {
@@ -132,16 +161,24 @@ impl Counters {
                 (Queue::Lds, Effect::Issue(Queue::Lds)) => true,
                 _ => false,
             };
-            let exposed = if follows_in_order { footprint.reads } else { footprint.touches };
-            let mut operations = self.queues[queue as usize].iter().rev().enumerate();
-            if let Some((behind, load)) = operations.find(|(_, operation)| exposed.meets_operand(operation.target)) {
-                let registers = exposed & RegSet::of([load.target]);
-                let verb = if footprint.reads.meets(&registers) { "read" } else { "overwritten" };
-                let (counter, count) =
-                    (queue.wait_name(machine.generation()), if queue == Queue::Scalar { 0 } else { behind });
-                let message =
-                    format!("{} is {verb} while its load is pending; it needs {counter}({count})", registers.name());
-                return Err(Trap::new(message).against(load.address));
+            let operations = self.queues[queue as usize].iter().rev().enumerate();
+            for (behind, load) in operations.filter(|(_, load)| footprint.touches.meets_operand(load.target)) {
+                let Some(check) = load.conflict(machine, footprint, follows_in_order) else { continue };
+                findings.report(check, || {
+                    let registers = footprint.touches & RegSet::of([load.target]);
+                    let read = registers & footprint.reads;
+                    let (name, verb) =
+                        if read.is_empty() { (registers.name(), "overwritten") } else { (read.name(), "read") };
+                    let what = match check {
+                        Check::D16Halves => {
+                            format!("half of {name} is {verb} while a load to its other half is pending")
+                        }
+                        _ => format!("{name} is {verb} while its load is pending"),
+                    };
+                    let (counter, count) =
+                        (queue.wait_name(machine.generation()), if queue == Queue::Scalar { 0 } else { behind });
+                    Trap::new(format!("{what}; it needs {counter}({count})")).against(load.address)
+                })?;
             }
         }
         Ok(())
@@ -152,17 +189,18 @@ impl Counters {
         self.loads_to_lds != 0
     }
 
-    pub fn check_lds(&self, accesses: &[Access]) -> Result {
+    pub fn check_lds(&self, accesses: &[Access], findings: &mut Findings) -> Result {
         let fills = self.queues[Queue::Load as usize].iter().rev().enumerate();
         for (behind, fill) in fills.filter(|(_, operation)| !operation.lds.is_empty()) {
             if let Some(access) =
                 accesses.iter().find(|access| access.space == Space::Lds && fill.lds.contains(&access.address))
             {
-                let message = format!(
-                    "LDS at {:#x} is used while a load to it is pending; it needs vmcnt({behind})",
-                    access.address
-                );
-                return Err(Trap::new(message).in_lane(access.lane).against(fill.address));
+                findings.report(Check::PendingLoad, || {
+                    let address = access.address;
+                    let message =
+                        format!("LDS at {address:#x} is used while a load to it is pending; it needs vmcnt({behind})");
+                    Trap::new(message).in_lane(access.lane).against(fill.address)
+                })?;
             }
         }
         Ok(())
@@ -186,14 +224,14 @@ impl Counters {
             None => 0..0,
         };
         self.loads_to_lds += usize::from(!lds.is_empty());
-        let (address, target) = (footprint.address, footprint.inst.dst[0]);
+        let (address, target, part) = (footprint.address, footprint.inst.dst[0], footprint.data_part());
         for queue in first.into_iter().chain(second) {
             let operations = &mut self.queues[queue as usize];
             // Scalar operations that write no register never need to be found again.
             if queue == Queue::Scalar && operations.len() > CAPACITY {
                 operations.retain(|operation| !RegSet::of([operation.target]).is_empty());
             }
-            operations.push_back(Operation { address, target, serial: self.issued, done_at, lds: lds.clone() });
+            operations.push_back(Operation { address, target, part, serial: self.issued, done_at, lds: lds.clone() });
             self.awaited[queue as usize].insert(target);
             self.all_awaited.insert(target);
             self.awaits_any |= target != Operand::None;

@@ -1,20 +1,22 @@
-//! Instructions that encode, but that some processors get wrong.
+//! Instructions and descriptors that encode, but that some processors get wrong.
 
 use wavelift_isa::{Bank, Inst, Op, Operand};
+use wavelift_object::{Field, KernelDescriptor};
 use wavelift_target::Features;
 
 use super::footprint::RegSet;
+use super::{Check, Findings};
 use crate::operand::Machine;
 use crate::trap::{Result, Trap};
 
-pub fn check_errata(machine: &Machine, inst: &Inst) -> Result {
+pub fn check_errata(machine: &Machine, inst: &Inst, findings: &mut Findings) -> Result {
     use Op::*;
-    let erratum = match (inst.op, inst.src[0]) {
+    let (check, erratum) = match (inst.op, inst.src[0]) {
         (V_MAD_U64_U32 | V_MAD_I64_I32, _)
             if machine.has(Features::MAD_INTRA_FWD_BUG)
                 && RegSet::of([inst.src[0], inst.src[1]]).meets_operand(inst.dst[0]) =>
         {
-            "a 64-bit multiply-add whose result overlaps a factor"
+            (Check::MadOverlap, "a 64-bit multiply-add whose result overlaps a factor")
         }
         (V_LSHLREV_B64 | V_LSHRREV_B64 | V_ASHRREV_I64, Operand::Reg(amount, _))
             if machine.has(Features::GFX90A_INSTS)
@@ -22,9 +24,21 @@ pub fn check_errata(machine: &Machine, inst: &Inst) -> Result {
                 && amount.bank() == Bank::Vector
                 && amount.index() + 1 == machine.vgprs + machine.agprs =>
         {
-            "a 64-bit shift whose amount is in the last allocated VGPR"
+            (Check::ShiftAmount, "a 64-bit shift whose amount is in the last allocated VGPR")
         }
         _ => return Ok(()),
     };
-    Err(Trap::new(format!("erratum: {} gets the wrong result from {erratum}", machine.subtarget.processor)))
+    let processor = machine.subtarget.processor;
+    findings.report(check, || Trap::new(format!("erratum: {processor} gets the wrong result from {erratum}")))
+}
+
+pub fn check_initial_sgprs(machine: &Machine, descriptor: &KernelDescriptor, findings: &mut Findings) -> Result {
+    let processor = machine.subtarget.processor;
+    let initialized = descriptor.get(Field::UserSgprCount) + descriptor.system_sgprs(processor);
+    if !machine.subtarget.needs_16_initial_sgprs() || initialized >= 16 {
+        return Ok(());
+    }
+    findings.report(Check::UnpaddedSgprs, || {
+        Trap::new(format!("{processor} in wave32 needs 16 user and system SGPRs, and the descriptor has {initialized}"))
+    })
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitOr};
 
-use wavelift_isa::{Class, Flags, Form, Inst, Op, OpInfo, Operand, Reg, Traits};
+use wavelift_isa::{Class, Flags, Form, Inst, Op, OpInfo, Operand, Reg, Traits, Type};
 
 use crate::matrix::{Pipeline, Shape};
 use crate::operand::Machine;
@@ -85,6 +85,14 @@ impl BitAnd for RegSet {
 
 pub fn register_name(reg: Reg) -> String {
     if reg == Reg::SCC { "scc".to_owned() } else { reg.display(1).to_string() }
+}
+
+/// The part of a VGPR that an instruction uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Low,
+    High,
+    Whole,
 }
 
 #[derive(Clone, Copy)]
@@ -180,6 +188,34 @@ impl Footprint {
         let is_dual = self.inst.form == Form::DualX;
         earlier.writes.meets(&self.sources)
             && (is_dual || (0..self.inst.src.len()).any(|source| self.consumes_as(source, earlier)))
+    }
+
+    /// The part of its data register that a memory instruction moves.
+    pub fn data_part(&self) -> Part {
+        match self.info {
+            info if info.is(Traits::D16_HI) => Part::High,
+            info if info.is(Traits::D16) || info.is(Traits::STORE) && info.bytes <= 2 => Part::Low,
+            _ => Part::Whole,
+        }
+    }
+
+    /// Whether all of its operands that are in `register` are this half of it, on a processor that names halves.
+    pub fn uses_only(&self, half: Part, register: Operand) -> bool {
+        let (inst, register) = (&self.inst, RegSet::of([register]));
+        let alu_part = |ty: Type, op_sel_bit: usize| match (ty.is_16_bit(), inst.mods.op_sel >> op_sel_bit & 1) {
+            (false, _) => Part::Whole,
+            (true, 0) => Part::Low,
+            (true, _) => Part::High,
+        };
+        let source_part = |index: usize| match self.is_valu() {
+            true => alu_part(self.info.src[index].ty, index),
+            false if index == 1 && self.info.is(Traits::STORE) => self.data_part(),
+            false => Part::Whole,
+        };
+        let target_part = if self.is_valu() { alu_part(self.info.dst[0].ty, 3) } else { self.data_part() };
+        let mut operands =
+            (0..4).map(|index| (inst.src[index], source_part(index))).chain([(inst.dst[0], target_part)]);
+        inst.form != Form::DualX && operands.all(|(operand, part)| part == half || !register.meets_operand(operand))
     }
 
     pub fn writes_exec(&self) -> bool {

@@ -4,19 +4,25 @@ mod clause;
 mod counters;
 mod dependencies;
 mod errata;
+mod findings;
 mod footprint;
 mod races;
+mod stale_sgprs;
+mod table;
 mod wait_states;
 
 pub use counters::{Counters, Effect, Queue};
-pub use errata::check_errata;
+pub use errata::{check_errata, check_initial_sgprs};
+pub use findings::Findings;
 pub use footprint::{Footprint, register_name};
 pub use races::{Issuer, Races};
+pub use table::{Check, Checks, Level, UnknownCheck};
 pub use wait_states::Roles;
 use wavelift_target::{Generation, Setting};
 
 use self::clause::Clause;
-use self::dependencies::{ScalarForwarding, VectorPipeline};
+use self::dependencies::VectorPipeline;
+use self::stale_sgprs::StaleSgprs;
 use self::wait_states::History;
 use crate::operand::Machine;
 use crate::step::Step;
@@ -24,56 +30,63 @@ use crate::trap::Result;
 
 /// Which hazards a processor has in a mode.
 #[derive(Default)]
-struct Checks {
+struct Hazards {
     wait_states: bool,
     clauses: bool,
     vector_pipeline: bool,
-    scalar_forwarding: bool,
+    stale_sgprs: bool,
 }
 
 /// What the checks remember of one wave.
 #[derive(Default)]
 pub struct Monitor {
     pub counters: Counters,
-    checks: Checks,
+    hazards: Hazards,
     history: History,
     clause: Clause,
     pipeline: VectorPipeline,
-    forwarding: ScalarForwarding,
+    sgprs: StaleSgprs,
 }
 
 impl Monitor {
     /// Starts on a new wave.
     pub fn reset(&mut self, machine: &Machine) {
         let generation = machine.generation();
-        self.checks = Checks {
+        self.hazards = Hazards {
             wait_states: generation == Generation::Gfx9,
             clauses: machine.subtarget.xnack == Setting::On,
             vector_pipeline: generation >= Generation::Gfx11,
-            scalar_forwarding: generation == Generation::Gfx12
+            stale_sgprs: generation == Generation::Gfx12
                 || generation == Generation::Gfx11 && !machine.subtarget.is_wave32(),
         };
         self.counters.reset();
         self.clause.end();
-        (self.history, self.pipeline, self.forwarding) = Default::default();
+        (self.history, self.pipeline, self.sgprs) = Default::default();
     }
 
-    /// Fails if the step may not execute now.
+    /// Reports the rules that the step breaks by executing now.
     #[inline(always)]
-    pub fn admit(&mut self, machine: &Machine, steps: &[Step], id: u32, step: &Step) -> Result {
+    pub fn admit(
+        &mut self,
+        machine: &Machine,
+        steps: &[Step],
+        id: u32,
+        step: &Step,
+        findings: &mut Findings,
+    ) -> Result {
         let footprint = &step.footprint;
-        self.counters.check(machine, footprint, step.effect)?;
-        if self.checks.wait_states {
-            self.history.advance(machine, steps, id, step)?;
+        self.counters.check(machine, footprint, step.effect, findings)?;
+        if self.hazards.wait_states {
+            self.history.advance(machine, steps, id, step, findings)?;
         }
-        if self.checks.clauses {
-            self.clause.advance(steps, id, footprint)?;
+        if self.hazards.clauses {
+            self.clause.advance(steps, id, footprint, findings)?;
         }
-        if self.checks.vector_pipeline {
-            self.pipeline.advance(machine, steps, id, footprint)?;
+        if self.hazards.vector_pipeline {
+            self.pipeline.advance(machine, steps, id, footprint, findings)?;
         }
-        if self.checks.scalar_forwarding {
-            self.forwarding.advance(machine, footprint)?;
+        if self.hazards.stale_sgprs {
+            self.sgprs.advance(machine, footprint, findings)?;
         }
         Ok(())
     }

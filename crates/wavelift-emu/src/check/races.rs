@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::counters::{Counters, Queue};
+use super::{Check, Findings};
 use crate::memory::{Access, AccessKind, Space};
 use crate::trap::{Result, Trap};
 
@@ -18,6 +19,8 @@ struct Progress {
     wave: u32,
     issued: u32,
     completed: [u32; 4],
+    /// How far it had got before it looped back to a barrier. LLVM 22 drops the wait for those LDS stores.
+    looped: u32,
 }
 
 /// Sorted by wave.
@@ -38,6 +41,7 @@ impl Clock {
             match self.0.get_mut(start).filter(|progress| progress.wave == other.wave) {
                 Some(progress) => {
                     progress.issued = progress.issued.max(other.issued);
+                    progress.looped = progress.looped.max(other.looped);
                     progress.completed =
                         std::array::from_fn(|queue| progress.completed[queue].max(other.completed[queue]));
                 }
@@ -129,6 +133,7 @@ impl Races {
             wave: self.first_wave + wave,
             issued: counters.issued,
             completed: counters.completed(),
+            looped: 0,
         }]);
         clock
     }
@@ -141,11 +146,9 @@ impl Races {
     pub fn arrive(&mut self, wave: u32, number: u64, address: u64, counters: &Counters) {
         let mut snapshot = self.snapshot(wave, counters);
         let knowledge = &mut self.waves[wave as usize];
-        // Exempt: before a barrier that heads a loop, LLVM 22 drops the wait for the last iteration's LDS stores.
         if std::mem::replace(&mut knowledge.last_barrier, address) == address {
-            let mut completed = [0; 4];
-            completed[Queue::Lds as usize] = knowledge.issued_at_branch;
-            snapshot.join(&[Progress { wave: self.first_wave + wave, issued: 0, completed }]);
+            let looped = knowledge.issued_at_branch;
+            snapshot.join(&[Progress { wave: self.first_wave + wave, issued: 0, completed: [0; 4], looped }]);
         }
         self.barriers[number as usize % 2].join(&snapshot.0);
     }
@@ -163,7 +166,7 @@ impl Races {
         }
     }
 
-    pub fn check(&mut self, issuer: &Issuer, accesses: &[Access]) -> Result {
+    pub fn check(&mut self, issuer: &Issuer, accesses: &[Access], findings: &mut Findings) -> Result {
         let mut snapshot = None;
         for access in accesses {
             let end = access.address.saturating_add(access.bytes.into());
@@ -172,7 +175,7 @@ impl Races {
                     .filter(|byte| (access.address..end).contains(&(4 * dword + byte)))
                     .map(|byte| 1 << byte)
                     .sum();
-                self.visit(issuer, access, dword, bytes, &mut snapshot)?;
+                self.visit(issuer, access, dword, bytes, &mut snapshot, findings)?;
             }
         }
         Ok(())
@@ -185,6 +188,7 @@ impl Races {
         dword: u64,
         bytes: u8,
         snapshot: &mut Option<Rc<Clock>>,
+        findings: &mut Findings,
     ) -> Result {
         use AccessKind::*;
         let (wave, kind, is_lds) = (self.first_wave + issuer.wave, access.kind, access.space == Space::Lds);
@@ -224,21 +228,18 @@ impl Races {
                         }
                 })
         };
-        // Several stores of one value are as good as any of them.
-        let stores = cell.records.iter().filter(|record| matches!(record.kind, Store | SilentStore));
-        let settled = stores.filter(|record| is_ordered(record)).fold(0, |bytes, record| bytes | record.bytes);
-        let conflict =
-            cell.records.iter().filter(|record| !is_ordered(record)).find(|record| match (kind, record.kind) {
-                (SilentStore, _) | (Load, Load) | (Atomic, Atomic) => false,
-                // A compare-and-swap loop starts with a plain load, whose value is only a guess.
-                (Load, Atomic) if record.is_compare_and_swap => false,
-                (Atomic, Load) if issuer.is_compare_and_swap => false,
-                (Load | Atomic, Store | SilentStore) => record.bytes & bytes & !settled != 0,
-                _ => record.bytes & bytes != 0,
-            });
-        if let Some(record) = conflict {
-            let was_issued = knowledge.clock.of(record.wave).is_some_and(|progress| record.serial <= progress.issued);
-            return Err(describe(access, record, was_issued, record.wave.checked_sub(self.first_wave)));
+        if let Some(record) = cell.conflict(issuer, kind, bytes, is_ordered) {
+            let progress_of = |record: &Record| knowledge.clock.of(record.wave);
+            let is_of_last_iteration = |record: &Record| {
+                record.queue == Queue::Lds
+                    && progress_of(record).is_some_and(|progress| record.serial <= progress.looped)
+            };
+            let (check, record) = cell
+                .conflict(issuer, kind, bytes, |record| is_ordered(record) || is_of_last_iteration(record))
+                .map_or((Check::LoopBarrierRace, record), |other| (Check::Race, other));
+            let was_issued = progress_of(record).is_some_and(|progress| record.serial <= progress.issued);
+            findings
+                .report(check, || describe(access, record, was_issued, record.wave.checked_sub(self.first_wave)))?;
         }
         let queue = if is_lds && !issuer.is_load_to_lds { Queue::Lds } else { issuer.queue };
         let record = Record {
@@ -261,6 +262,28 @@ impl Races {
 }
 
 impl Dword {
+    /// An earlier access that races with this one to `bytes`.
+    fn conflict(
+        &self,
+        issuer: &Issuer,
+        kind: AccessKind,
+        bytes: u8,
+        is_ordered: impl Fn(&Record) -> bool,
+    ) -> Option<&Record> {
+        use AccessKind::*;
+        // Several stores of one value are as good as any of them.
+        let stores = self.records.iter().filter(|record| matches!(record.kind, Store | SilentStore));
+        let settled = stores.filter(|record| is_ordered(record)).fold(0, |bytes, record| bytes | record.bytes);
+        self.records.iter().filter(|record| !is_ordered(record)).find(|record| match (kind, record.kind) {
+            (SilentStore, _) | (Load, Load) | (Atomic, Atomic) => false,
+            // A compare-and-swap loop starts with a plain load, whose value is only a guess.
+            (Load, Atomic) if record.is_compare_and_swap => false,
+            (Atomic, Load) if issuer.is_compare_and_swap => false,
+            (Load | Atomic, Store | SilentStore) => record.bytes & bytes & !settled != 0,
+            _ => record.bytes & bytes != 0,
+        })
+    }
+
     fn remember(&mut self, mut new: Record) {
         match new.kind {
             AccessKind::Store => self.records.retain(|record| {

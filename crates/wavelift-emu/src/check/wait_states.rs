@@ -6,6 +6,7 @@ use wavelift_isa::{Class, Control, Format, Op, Operand, Reg, Traits};
 use wavelift_target::Features;
 
 use super::footprint::{Footprint, Mfma, RegSet};
+use super::{Check, Findings};
 use crate::matrix::Pipeline;
 use crate::operand::{Machine, register_count};
 use crate::step::Step;
@@ -224,8 +225,6 @@ impl Roles {
     pub fn of(machine: &Machine, footprint: &Footprint) -> Self {
         let states = match footprint.inst.op {
             Op::S_NOP => 1 + (footprint.inst.mods.imm as u32 & 15),
-            // LLVM counts on a jump to another function taking longer than any hazard lasts.
-            _ if footprint.leaves_function() => HORIZON,
             _ => 1,
         };
         let mut roles = Self { first: 0, second: 0, states };
@@ -250,11 +249,18 @@ pub struct History {
 
 impl History {
     #[inline(always)]
-    pub fn advance(&mut self, machine: &Machine, steps: &[Step], id: u32, step: &Step) -> Result {
+    pub fn advance(
+        &mut self,
+        machine: &Machine,
+        steps: &[Step],
+        id: u32,
+        step: &Step,
+        findings: &mut Findings,
+    ) -> Result {
         let roles = step.roles;
         let candidates = (self.begun[0] | self.begun[1]) & roles.second;
         if candidates != 0 {
-            self.look_back(machine, steps, &step.footprint, candidates)?;
+            self.look_back(machine, steps, &step.footprint, candidates, findings)?;
         }
         let after = self.now + u64::from(roles.states);
         if after / u64::from(HORIZON) != self.now / u64::from(HORIZON) {
@@ -267,7 +273,14 @@ impl History {
         Ok(())
     }
 
-    fn look_back(&self, machine: &Machine, steps: &[Step], second: &Footprint, candidates: u32) -> Result {
+    fn look_back(
+        &self,
+        machine: &Machine,
+        steps: &[Step],
+        second: &Footprint,
+        candidates: u32,
+        findings: &mut Findings,
+    ) -> Result {
         /// For each distance, the rules that reach further.
         const LIVE: [u32; HORIZON as usize] = {
             let (mut live, mut index) = ([0; HORIZON as usize], 0);
@@ -289,12 +302,22 @@ impl History {
                 let first = &steps[id as usize].footprint;
                 let needed = (rule.needed)(machine, first, second);
                 if u64::from(needed) > distance {
-                    let message =
-                        format!("missing wait states: {}, which needs {needed} and has {distance}", rule.what);
-                    return Err(Trap::new(message).against(first.address));
+                    // LLVM counts on a jump to another function taking longer than any hazard lasts.
+                    let check = if self.has_call(steps, back) { Check::HazardAcrossCall } else { Check::WaitStates };
+                    findings.report(check, || {
+                        let message =
+                            format!("missing wait states: {}, which needs {needed} and has {distance}", rule.what);
+                        Trap::new(message).against(first.address)
+                    })?;
                 }
             }
         }
         Ok(())
+    }
+
+    /// Whether one of the last `count` instructions is a call or a return.
+    fn has_call(&self, steps: &[Step], count: usize) -> bool {
+        let mut ids = (0..count).map(|back| self.ring[(self.count - back) % self.ring.len()].0);
+        ids.any(|id| steps[id as usize].footprint.leaves_function())
     }
 }

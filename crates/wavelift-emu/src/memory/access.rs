@@ -1,7 +1,10 @@
 //! Loads, stores and atomics of all lanes, once their addresses are known.
+//!
+//! Where an access out of bounds is no fault, the lane's load gives zero and its store is dropped.
 
 use super::Scratch;
 use super::global::{GlobalMemory, Region};
+use crate::check::Check;
 use crate::simd::each_lane;
 use crate::trap::{Result, Trap};
 use crate::wave::{Row, lanes_of};
@@ -122,22 +125,39 @@ impl Traffic {
 }
 
 #[inline(always)]
-fn lds_bytes<'a>(lds: &'a mut [u8], lane: usize, address: u64, bytes: u32, access: &str) -> Result<&'a mut [u8]> {
-    #[cold]
-    fn out_of_bounds(size: usize, address: u64, bytes: u32, access: &str) -> Trap {
-        Trap::new(format!("a {bytes}-byte LDS {access} at {address:#x} is beyond the workgroup's {size} bytes of LDS"))
-    }
-    let (size, start) = (lds.len(), address as u32 as usize);
-    lds.get_mut(start..start + bytes as usize).ok_or_else(|| out_of_bounds(size, address, bytes, access).in_lane(lane))
+fn lds_bytes(lds: &mut [u8], address: u64, bytes: u32) -> Option<&mut [u8]> {
+    let start = address as u32 as usize;
+    lds.get_mut(start..start + bytes as usize)
 }
 
 /// The region and offset of a store or an atomic.
 #[inline(always)]
-pub fn writable(memory: &GlobalMemory, address: u64, bytes: u32, kind: AccessKind) -> Result<(&Region, u64)> {
+pub fn writable(memory: &GlobalMemory, address: u64, bytes: u32, kind: AccessKind) -> Option<(&Region, u64)> {
     let found =
         if kind == AccessKind::Atomic { memory.find_covering(address, bytes) } else { memory.find(address, bytes) };
-    let found = found.filter(|(region, offset)| *offset >= region.writable_from);
-    found.ok_or_else(|| Trap::new(memory.describe_stray(kind.noun(), address, bytes)))
+    found.filter(|(region, offset)| *offset >= region.writable_from)
+}
+
+#[cold]
+#[inline(never)]
+fn beyond_lds(group: &mut Workgroup, kind: AccessKind, lane: usize, address: u64, bytes: u32) -> Result {
+    let (size, access) = (group.lds.len(), kind.noun());
+    group.findings.report(Check::LdsBounds, || {
+        let message =
+            format!("a {bytes}-byte LDS {access} at {address:#x} is beyond the workgroup's {size} bytes of LDS");
+        Trap::new(message).in_lane(lane)
+    })
+}
+
+/// Reports an access to global memory that is not allowed, by a lane or by the scalar unit.
+#[cold]
+#[inline(never)]
+pub fn stray(group: &mut Workgroup, access: &str, lane: Option<usize>, address: u64, bytes: u32) -> Result {
+    group.findings.report(Check::GlobalBounds, || {
+        let mut trap = Trap::new(group.memory.describe_stray(access, address, bytes));
+        trap.0.lane = lane;
+        trap
+    })
 }
 
 /// Calls the version of a function that is specialized for an access size.
@@ -157,13 +177,15 @@ macro_rules! by_size {
 /// Loads up to 16 bytes a lane into the first of `rows`, zero-extended to whole registers.
 pub fn load(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &mut [Row]) -> Result {
     group.traffic.log(AccessKind::Load, targets, bytes);
-    by_size!(bytes, load_sized(group, scratch, targets, rows))
+    by_size!(bytes, load_sized(group, scratch, targets, AccessKind::Load, rows))
 }
 
+/// `purpose` is what a report calls the access.
 fn load_sized<const BYTES: u32>(
     group: &mut Workgroup,
     scratch: &mut Scratch,
     targets: &Targets,
+    purpose: AccessKind,
     rows: &mut [Row],
 ) -> Result {
     let rows = &mut rows[..BYTES.div_ceil(4) as usize];
@@ -172,18 +194,24 @@ fn load_sized<const BYTES: u32>(
     };
     let memory = group.memory;
     for (lane, address) in targets.each(Space::Global) {
-        let stray = || Trap::new(memory.describe_stray("load", address, BYTES)).in_lane(lane);
-        let (region, offset) = memory.find_covering(address, BYTES).ok_or_else(stray)?;
+        let Some((region, offset)) = memory.find_covering(address, BYTES) else {
+            stray(group, purpose.noun(), Some(lane), address, BYTES)?;
+            deliver(lane, 0);
+            continue;
+        };
         let high = if BYTES > 8 { region.read(offset + 8, BYTES - 8) } else { 0 };
         deliver(lane, u128::from(region.read(offset, BYTES.min(8))) | u128::from(high) << 64);
     }
     for (lane, address) in targets.each(Space::Lds) {
         let mut value = [0; 16];
-        value[..BYTES as usize].copy_from_slice(lds_bytes(&mut group.lds, lane, address, BYTES, "load")?);
+        match lds_bytes(&mut group.lds, address, BYTES) {
+            Some(bytes) => value[..BYTES as usize].copy_from_slice(bytes),
+            None => beyond_lds(group, purpose, lane, address, BYTES)?,
+        }
         deliver(lane, u128::from_le_bytes(value));
     }
     for (lane, address) in targets.each(Space::Private) {
-        deliver(lane, scratch.read(lane, address, BYTES)?);
+        deliver(lane, scratch.read(lane, address, BYTES, &mut group.findings)?);
     }
     targets.each(Space::Nowhere).for_each(|(lane, _)| deliver(lane, 0));
     Ok(())
@@ -202,7 +230,7 @@ fn log_stores(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, b
     let (first, mut old) = (group.traffic.accesses.len(), [Row::default(); 4]);
     group.traffic.log(AccessKind::Store, targets, bytes);
     // If this faults, so will the store.
-    if by_size!(bytes, load_sized(group, scratch, targets, &mut old)).is_ok() {
+    if by_size!(bytes, load_sized(group, scratch, targets, AccessKind::Store, &mut old)).is_ok() {
         let mask = u32::MAX >> (32 - 8 * bytes.min(4));
         for access in &mut group.traffic.accesses[first..] {
             if (0..bytes.div_ceil(4) as usize).all(|row| old[row][access.lane] == rows[row][access.lane] & mask) {
@@ -222,8 +250,10 @@ fn store_sized<const BYTES: u32>(
     let value = |lane: usize| rows.iter().rfold(0, |value, row| value << 32 | u128::from(row[lane]));
     let mut lanes = targets.each(Space::Global).peekable();
     while let Some((lane, address)) = lanes.next() {
-        let (region, offset) =
-            writable(group.memory, address, BYTES, AccessKind::Store).map_err(|trap| trap.in_lane(lane))?;
+        let Some((region, offset)) = writable(group.memory, address, BYTES, AccessKind::Store) else {
+            stray(group, "store", Some(lane), address, BYTES)?;
+            continue;
+        };
         // Two dwords that fill a cell make one plain store, which is much cheaper than merging each.
         let fills_cell = BYTES == 4 && offset.is_multiple_of(8) && offset + 8 <= region.size;
         if let Some((next, _)) = lanes.next_if(|&(_, next_address)| fills_cell && next_address == address + 4) {
@@ -236,10 +266,14 @@ fn store_sized<const BYTES: u32>(
         }
     }
     for (lane, address) in targets.each(Space::Lds) {
-        let bytes = value(lane).to_le_bytes();
-        lds_bytes(&mut group.lds, lane, address, BYTES, "store")?.copy_from_slice(&bytes[..BYTES as usize]);
+        match lds_bytes(&mut group.lds, address, BYTES) {
+            Some(bytes) => bytes.copy_from_slice(&value(lane).to_le_bytes()[..BYTES as usize]),
+            None => beyond_lds(group, AccessKind::Store, lane, address, BYTES)?,
+        }
     }
-    targets.each(Space::Private).try_for_each(|(lane, address)| scratch.write(lane, address, BYTES, value(lane)))
+    targets
+        .each(Space::Private)
+        .try_for_each(|(lane, address)| scratch.write(lane, address, BYTES, value(lane), &mut group.findings))
 }
 
 /// Applies `change` to 4 or 8 bytes for each lane in turn, and returns the values that the lanes found. Scratch is
@@ -263,16 +297,19 @@ pub fn update(
             if !address.is_multiple_of(bytes.into()) {
                 return Err(Trap::new(format!("a {bytes}-byte atomic at {address:#x} is misaligned")).in_lane(lane));
             }
-            found[lane] = if space == Space::Global {
-                let (region, offset) =
-                    writable(group.memory, address, bytes, AccessKind::Atomic).map_err(|trap| trap.in_lane(lane))?;
-                region.update(offset, bytes, |old| change(space, lane, old))
+            if space == Space::Global {
+                match writable(group.memory, address, bytes, AccessKind::Atomic) {
+                    Some((region, offset)) => {
+                        found[lane] = region.update(offset, bytes, |old| change(space, lane, old))
+                    }
+                    None => stray(group, "atomic", Some(lane), address, bytes)?,
+                }
+            } else if let Some(cell) = lds_bytes(&mut group.lds, address, bytes) {
+                found[lane] = cell.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+                cell.copy_from_slice(&change(space, lane, found[lane]).to_le_bytes()[..bytes as usize]);
             } else {
-                let cell = lds_bytes(&mut group.lds, lane, address, bytes, "atomic")?;
-                let old = cell.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
-                cell.copy_from_slice(&change(space, lane, old).to_le_bytes()[..bytes as usize]);
-                old
-            };
+                beyond_lds(group, AccessKind::Atomic, lane, address, bytes)?;
+            }
         }
     }
     Ok(found)

@@ -3,7 +3,7 @@
 use wavelift_isa::{Inst, Op, Operand, Reg, Traits};
 use wavelift_target::Generation;
 
-use super::access::{Access, AccessKind, Space, writable};
+use super::access::{Access, AccessKind, Space, stray, writable};
 use super::atomic::{self, Operands};
 use super::buffer::Resource;
 use crate::action::{Action, action, nothing, unsupported};
@@ -78,9 +78,11 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         return action(move |wave, group| {
             let (address, in_range) = addressing.resolve(wave, group, AccessKind::Store);
             for index in 0..in_range as u16 / 4 {
-                let (region, offset) =
-                    writable(group.memory, address.wrapping_add(4 * u64::from(index)), 4, AccessKind::Store)?;
-                region.write(offset, 4, wave.get(data.plus(index)).into());
+                let address = address.wrapping_add(4 * u64::from(index));
+                match writable(group.memory, address, 4, AccessKind::Store) {
+                    Some((region, offset)) => region.write(offset, 4, wave.get(data.plus(index)).into()),
+                    None => stray(group, "store", None, address, 4)?,
+                }
             }
             Ok(())
         });
@@ -99,8 +101,11 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         if in_range == bytes {
             let bits = 8 * bytes;
             let [data, extra] = [data, data.plus(bytes as u16 / 4)].map(|reg| wave.pair(reg) & u64::MAX >> (64 - bits));
-            let (region, offset) = writable(group.memory, address, bytes, AccessKind::Atomic)?;
-            found = region.update(offset, bytes, |old| function(Operands { old, data, extra, bits, flushes: false }));
+            let change = |old| function(Operands { old, data, extra, bits, flushes: false });
+            match writable(group.memory, address, bytes, AccessKind::Atomic) {
+                Some((region, offset)) => found = region.update(offset, bytes, change),
+                None => stray(group, "atomic", None, address, bytes)?,
+            }
         }
         target.write(wave, found);
         Ok(())
@@ -117,7 +122,7 @@ fn load(inst: &Inst, addressing: Addressing) -> Result<Action> {
         let is_aligned = address.is_multiple_of(in_range.next_power_of_two().into());
         let found = group.memory.find(address, if is_aligned { 1 } else { in_range });
         if in_range != 0 && found.is_none() {
-            return Err(Trap::new(group.memory.describe_stray("scalar load", address, in_range)));
+            stray(group, "scalar load", None, address, in_range)?;
         }
         for index in 0..if first == Reg::NULL { 0 } else { count } {
             let skip = 4 * u64::from(index);
@@ -125,7 +130,7 @@ fn load(inst: &Inst, addressing: Addressing) -> Result<Action> {
                 Some((region, offset)) if skip < in_range.into() && offset + skip < region.size => {
                     region.read(offset + skip, unit) as u32
                 }
-                _ if skip < in_range.into() => PADDING,
+                Some(_) if skip < in_range.into() => PADDING,
                 _ => 0,
             };
             wave.set(first.plus(index), ((word << unused) as i32 >> unused) as u32);

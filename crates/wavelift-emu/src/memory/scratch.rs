@@ -1,5 +1,6 @@
 //! A wave's private memory.
 
+use crate::check::{Check, Findings};
 use crate::trap::{Result, Trap};
 use crate::wave::Row;
 
@@ -20,34 +21,44 @@ impl Scratch {
         self.dwords.clear();
     }
 
-    /// Checks an access and makes room for it.
+    /// Makes room for an access, and says whether it is in bounds.
     #[inline(always)]
-    fn reach(&mut self, lane: usize, offset: u64, bytes: u32) -> Result<usize> {
-        let end = offset.saturating_add(bytes.into());
-        if end > 4 * self.dwords.len() as u64 {
-            self.grow(offset, bytes).map_err(|trap| trap.in_lane(lane))?;
+    fn reach(&mut self, lane: usize, offset: u64, bytes: u32, findings: &mut Findings) -> Result<bool> {
+        if offset.saturating_add(bytes.into()) <= 4 * self.dwords.len() as u64 {
+            Ok(true)
+        } else {
+            self.grow(lane, offset, bytes, findings)
         }
-        Ok(offset as usize)
     }
 
     #[cold]
-    fn grow(&mut self, offset: u64, bytes: u32) -> Result {
+    fn grow(&mut self, lane: usize, offset: u64, bytes: u32, findings: &mut Findings) -> Result<bool> {
         let (end, size) = (offset.saturating_add(bytes.into()), self.size);
-        if end > size.into() {
-            let access = format!("a {bytes}-byte access at private address {:#x}", offset as u32);
-            return Err(Trap::new(if self.is_dynamic_stack && end <= i32::MAX as u64 {
-                format!("stack overflow: {access} is beyond the {size} bytes of stack; a larger stack size gives more")
-            } else {
-                format!("{access} is beyond the kernel's {size} bytes of scratch")
-            }));
+        if end <= size.into() {
+            self.dwords.extend((self.dwords.len() as u32..end.div_ceil(4) as u32).map(|dword| Row::garbage(!dword)));
+            return Ok(true);
         }
-        self.dwords.extend((self.dwords.len() as u32..end.div_ceil(4) as u32).map(|dword| Row::garbage(!dword)));
-        Ok(())
+        let access = || format!("a {bytes}-byte access at private address {:#x}", offset as u32);
+        // A call that has lost its frame cannot return, so this has no level.
+        if self.is_dynamic_stack && end <= i32::MAX as u64 {
+            let message = format!(
+                "stack overflow: {} is beyond the {size} bytes of stack; a larger stack size gives more",
+                access()
+            );
+            return Err(Trap::new(message).in_lane(lane));
+        }
+        findings.report(Check::ScratchBounds, || {
+            Trap::new(format!("{} is beyond the kernel's {size} bytes of scratch", access())).in_lane(lane)
+        })?;
+        Ok(false)
     }
 
     #[inline(always)]
-    pub fn read(&mut self, lane: usize, offset: u64, bytes: u32) -> Result<u128> {
-        let offset = self.reach(lane, offset, bytes)?;
+    pub fn read(&mut self, lane: usize, offset: u64, bytes: u32, findings: &mut Findings) -> Result<u128> {
+        if !self.reach(lane, offset, bytes, findings)? {
+            return Ok(0);
+        }
+        let offset = offset as usize;
         Ok(if (offset | bytes as usize).is_multiple_of(4) {
             (0..bytes as usize / 4).rfold(0, |value, at| value << 32 | u128::from(self.dwords[offset / 4 + at][lane]))
         } else {
@@ -57,8 +68,11 @@ impl Scratch {
     }
 
     #[inline(always)]
-    pub fn write(&mut self, lane: usize, offset: u64, bytes: u32, value: u128) -> Result {
-        let offset = self.reach(lane, offset, bytes)?;
+    pub fn write(&mut self, lane: usize, offset: u64, bytes: u32, value: u128, findings: &mut Findings) -> Result {
+        if !self.reach(lane, offset, bytes, findings)? {
+            return Ok(());
+        }
+        let offset = offset as usize;
         if (offset | bytes as usize).is_multiple_of(4) {
             (0..bytes as usize / 4).for_each(|at| self.dwords[offset / 4 + at][lane] = (value >> (32 * at)) as u32);
         } else {

@@ -148,7 +148,7 @@ impl Transfer {
         let (exec, m0) = (wave.exec(), wave.get(Reg::M0));
         let in_lds = |offset: u32| {
             let stride = if bytes > 4 { 16 } else { 4 };
-            Targets::within(Space::Lds, exec, |lane| (m0 & 0x3_ffff).wrapping_add(offset + stride * lane as u32).into())
+            Targets::within(Space::Lds, exec, |lane| offset.wrapping_add((m0 & 0x3_ffff) + stride * lane as u32).into())
         };
         match kind {
             Kind::Load | Kind::Store => self.perform(wave, group, targets)?,
@@ -200,9 +200,9 @@ impl Transfer {
                 let mut found =
                     access::update(group, targets, bytes, &|space, lane, old| change(wave, space, lane, old))?;
                 for (lane, address) in targets.each(Space::Private) {
-                    found[lane] = wave.scratch.read(lane, address, bytes)? as u64;
+                    found[lane] = wave.scratch.read(lane, address, bytes, &mut group.findings)? as u64;
                     let new = change(wave, Space::Private, lane, found[lane]);
-                    wave.scratch.write(lane, address, bytes, new.into())?;
+                    wave.scratch.write(lane, address, bytes, new.into(), &mut group.findings)?;
                 }
                 if returns {
                     lanes_of(exec).for_each(|lane| wave.set_bits(row, lane, 0, bits, found[lane]));

@@ -2,13 +2,14 @@
 
 use std::io::Write;
 
+use rustc_hash::FxHashSet;
 use wavelift_object::metadata::KernelKind;
 use wavelift_target::{Setting, TargetFeature, TargetId};
 
 use super::loader::{self, Module};
 use super::{Launch, Plan, Stats};
 use crate::memory::GlobalMemory;
-use crate::{Error, scheduler};
+use crate::{Check, Checks, Error, Warning, scheduler};
 
 /// Global memory that [`Device::allocate`] made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,6 +41,11 @@ pub struct Device {
     modules: Vec<Module>,
     dispatches: u64,
     output: Vec<u8>,
+    warnings: Vec<Warning>,
+    /// The check and instruction of each of `warnings`.
+    warned: FxHashSet<(Check, u64)>,
+    /// The levels for init and fini kernels.
+    pub init_checks: Checks,
 }
 
 /// A generic target stands for the first GPU of its family.
@@ -87,7 +93,8 @@ impl Device {
         for kernel in 0..self.modules[module].kernels.len() {
             let metadata = &self.modules[module].kernels[kernel].metadata;
             if metadata.kind == Some(kind) {
-                self.dispatch(module, kernel, &Launch::new(&metadata.name, &[1], &[1]), None)?;
+                let launch = Launch { checks: self.init_checks.clone(), ..Launch::new(&metadata.name, &[1], &[1]) };
+                self.dispatch(module, kernel, &launch, None)?;
             }
         }
         Ok(())
@@ -108,6 +115,12 @@ impl Device {
     /// Takes what kernels have printed with OpenCL's `printf`.
     pub fn take_output(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.output)
+    }
+
+    /// Takes the warnings since the last call, one for each check and instruction.
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        self.warned.clear();
+        std::mem::take(&mut self.warnings)
     }
 
     /// The names of the kernels that a program can launch.
@@ -156,8 +169,12 @@ impl Device {
         let module = &self.modules[module];
         let mut plan = Plan::new(target, &module.kernels[kernel], launch, self.dispatches)?;
         self.dispatches += 1;
-        let outcome =
-            plan.allocate(&mut self.memory).and_then(|()| scheduler::run(&plan, &self.modules, &self.memory, trace));
+        let mut warnings = Vec::new();
+        let outcome = plan
+            .allocate(&mut self.memory)
+            .and_then(|()| scheduler::run(&plan, &self.modules, &self.memory, trace, &mut warnings));
+        self.warnings
+            .extend(warnings.into_iter().filter(|warning| self.warned.insert((warning.check, warning.address))));
         if let Some(records) = self.memory.nearest(plan.addresses.printf) {
             crate::printf::render(&records.to_bytes(), &module.printf_formats, &mut self.output);
         }

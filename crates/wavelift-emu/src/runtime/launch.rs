@@ -1,6 +1,7 @@
 //! What to run, and what comes back.
 
 use super::Buffer;
+use crate::check::Checks;
 
 /// An explicit kernel argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +47,8 @@ pub struct Launch {
     pub instruction_limit: u64,
     /// How many threads run workgroups; 0 for one a core.
     pub threads: usize,
+    /// Which broken rules are faults, and which are warnings.
+    pub checks: Checks,
     /// Whether to look for races between waves, on one thread.
     pub finds_races: bool,
     /// Whether to run the cycle model.
@@ -70,9 +73,14 @@ impl Launch {
             firmware: Firmware::Current,
             instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
             threads: 0,
+            checks: Checks::default(),
             finds_races: false,
             models_cycles: false,
         }
+    }
+
+    pub(crate) fn searches_for_races(&self) -> bool {
+        self.finds_races || self.checks.asks_for_races()
     }
 }
 

@@ -7,6 +7,7 @@ use super::kernarg;
 use super::launch::Launch;
 use super::loader::Kernel;
 use crate::Error;
+use crate::check::{Check, Level};
 use crate::memory::{GlobalMemory, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::operand::Machine;
 
@@ -22,7 +23,9 @@ pub struct Addresses {
 pub struct Plan<'a> {
     pub launch: &'a Launch,
     pub kernel: &'a Kernel,
+    /// Its registers are those of `allocated`, or all that can be named if the kernel may go beyond those.
     pub machine: Machine,
+    pub allocated: Machine,
     pub dispatch_id: u64,
     pub grid: [u32; 3],
     pub workgroup: [u32; 3],
@@ -42,7 +45,14 @@ impl<'a> Plan<'a> {
     pub fn new(target: TargetId, kernel: &'a Kernel, launch: &'a Launch, dispatch_id: u64) -> Result<Self, Error> {
         let refuse = |reason: String| Error::Launch(format!("cannot launch {}: {reason}", kernel.metadata.name));
         let (grid, workgroup) = geometry(kernel, launch).map_err(refuse)?;
-        let machine = machine(target, kernel).map_err(refuse)?;
+        let allocated = machine(target, kernel).map_err(refuse)?;
+        let machine = match launch.checks.level(Check::RegisterBounds) {
+            Level::Deny => allocated,
+            _ => {
+                let all = Subtarget::ADDRESSABLE_VGPRS as u16;
+                Machine { sgprs: allocated.subtarget.addressable_sgprs() as u16, vgprs: all, agprs: all, ..allocated }
+            }
+        };
         let (kernarg, lds_before_dynamic) = kernarg::explicit(kernel, &launch.arguments).map_err(refuse)?;
         let (lds_bytes, lds_limit) = (lds_before_dynamic + u64::from(launch.dynamic_lds), target.processor.lds_bytes);
         if lds_bytes > lds_limit.into() {
@@ -61,6 +71,7 @@ impl<'a> Plan<'a> {
             launch,
             kernel,
             machine,
+            allocated,
             dispatch_id,
             grid,
             workgroup,
@@ -174,12 +185,6 @@ fn machine(target: TargetId, kernel: &Kernel) -> Result<Machine, String> {
         let limit = subtarget.max_user_sgprs();
         return Err(format!(
             "its descriptor counts {user} user SGPRs, but enables {requested}, and the limit is {limit}"
-        ));
-    }
-    let initialized = user + descriptor.system_sgprs(processor);
-    if subtarget.needs_16_initial_sgprs() && initialized < 16 {
-        return Err(format!(
-            "{processor} in wave32 needs 16 user and system SGPRs, and its descriptor has {initialized}"
         ));
     }
     let allocated = descriptor.allocated_vgprs(target);

@@ -113,7 +113,6 @@ fn a_launch_that_does_not_suit_the_kernel_is_refused() {
     refused(&|kernel| kernel.launch.dynamic_lds = 65537, "65537 bytes of LDS");
     refused(&|kernel| kernel.metadata = ".reqd_workgroup_size: [64, 1, 1]", "requires workgroups of [64, 1, 1]");
     refused(&|kernel| kernel.arguments = vec![(8, 4, "by_value")], "it takes 2 arguments");
-    refused(&|kernel| *kernel = kernel.clone().with("user_sgpr_count", 2), "needs 16 user and system SGPRs");
     refused(
         &|kernel| {
             (kernel.arguments, kernel.launch.arguments) = (vec![(8, 4, "by_value")], vec![wavelift_emu::Argument::Null])

@@ -1,6 +1,6 @@
 //! Wraps a few lines of assembly into a code object, and runs it.
 
-use wavelift_emu::{Argument, Device, Error, Fault, Launch, Stats};
+use wavelift_emu::{Argument, Checks, Device, Error, Fault, Launch, Stats, Warning};
 use wavelift_target::{Features, Generation, Subtarget};
 
 pub const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
@@ -42,7 +42,7 @@ impl Kernel {
             arguments: Vec::new(),
             metadata: "",
             buffer: vec![0; 1024],
-            launch: Launch::new("k", &[lanes], &[lanes]),
+            launch: Launch { checks: Checks::strict(), ..Launch::new("k", &[lanes], &[lanes]) },
         };
         kernel = kernel.with("float_denorm_mode_32", 3).with("user_sgpr_count", 15);
         if subtarget.has(Features::GFX90A_INSTS) {
@@ -107,6 +107,21 @@ impl Kernel {
     pub fn try_on(
         &self,
         mut device: Device,
+        trace: Option<&mut dyn std::io::Write>,
+    ) -> Result<(Vec<u32>, Stats), Error> {
+        self.launch_on(&mut device, trace)
+    }
+
+    /// The buffer afterwards and the warnings, at these levels.
+    pub fn under(&self, checks: &Checks) -> (Result<Vec<u32>, Error>, Vec<Warning>) {
+        let (mut device, mut kernel) = (Device::default(), self.clone());
+        kernel.launch.checks = checks.clone();
+        (kernel.launch_on(&mut device, None).map(|(buffer, _)| buffer), device.take_warnings())
+    }
+
+    fn launch_on(
+        &self,
+        device: &mut Device,
         trace: Option<&mut dyn std::io::Write>,
     ) -> Result<(Vec<u32>, Stats), Error> {
         device.load(&self.code_object())?;

@@ -5,6 +5,7 @@ mod faults;
 mod hazards;
 mod kernel;
 mod lanes;
+mod levels;
 mod matrix;
 mod memory;
 mod observers;

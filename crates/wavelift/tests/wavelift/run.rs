@@ -95,6 +95,21 @@ fn a_wrong_call_has_status_2() {
 }
 
 #[test]
+fn a_check_is_allowed_warned_of_or_denied() {
+    let folder = folder();
+    let too_many = "wavelift run add.hsaco --kernel add --grid 10 --workgroup 5 out:-:5xi32 in:x.bin i32:1";
+    let run = |options: &str| folder.run(&format!("{too_many} {options}"));
+    assert_eq!(run("--allow race,global-bounds").text(), "2 3 4 5 1\n");
+    let warned = run("--warn global-bounds --warn lds-bounds");
+    assert_eq!((warned.status, &warned.stdout[..]), (Some(0), &b"2 3 4 5 1\n"[..]));
+    assert!(warned.stderr.starts_with("warning: kernel add, workgroup (0, 0, 0), wave 0, lane 4"), "{}", warned.stderr);
+    assert_eq!(warned.stderr.matches("[global-bounds]\n  at add+").count(), 1);
+    run("--warn global-bounds --strict").assert_failed(1, "[global-bounds]");
+    run("--allow global-bound").assert_failed(2, "nearest first, are global-bounds,");
+    run("--allow race --deny race").assert_failed(2, "race is given to both --allow and --deny");
+}
+
+#[test]
 fn stats_count_what_the_trace_shows() {
     let folder = folder();
     let trace = folder.run(&format!("{RUN} out:y.bin:16 in:x.bin i32:1 --trace --stats stats.json")).text();

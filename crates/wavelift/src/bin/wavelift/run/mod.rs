@@ -2,6 +2,7 @@
 
 mod argument;
 mod array;
+mod levels;
 mod number;
 
 use std::error::Error as _;
@@ -13,7 +14,8 @@ use wavelift::emulator::{Device, Launch, Stats};
 use wavelift::{Input, Options, Target};
 
 use self::argument::Spec;
-use crate::failure::{Failure, Result};
+use self::levels::Levels;
+use crate::failure::{self, Failure, Result};
 use crate::files;
 
 const ARGUMENT_HELP: &str = "\
@@ -27,7 +29,7 @@ Each ARG is one explicit kernel argument:
   null                   a null pointer";
 
 #[derive(clap::Args)]
-#[command(after_help = ARGUMENT_HELP)]
+#[command(after_help = ARGUMENT_HELP, after_long_help = format!("{ARGUMENT_HELP}\n\n{}", levels::help()))]
 pub struct Args {
     /// A code object, or LLVM IR to compile first, or `-` for standard input
     #[arg(value_name = "FILE")]
@@ -65,6 +67,8 @@ pub struct Args {
     /// Load this code object first, for the symbols that it defines
     #[arg(long, value_name = "FILE")]
     load: Vec<PathBuf>,
+    #[command(flatten)]
+    levels: Levels,
     /// Look for races between waves
     #[arg(long)]
     races: bool,
@@ -98,19 +102,26 @@ fn parse_sizes(text: &str) -> std::result::Result<Sizes, &'static str> {
 
 pub fn run(args: Args) -> Result {
     check_call(&args)?;
+    let launch = launch(&args)?;
     let mut device = args.device.map_or_else(|| Ok(Device::default()), Device::new)?;
+    device.set_init_checks(launch.checks.clone());
+    let outcome = run_on(&mut device, &args, launch);
+    device.take_warnings().iter().for_each(failure::warn);
+    outcome
+}
+
+fn run_on(device: &mut Device, args: &Args, mut launch: Launch) -> Result {
     for path in args.load.iter().chain([&args.file]) {
         let loaded = device.load(&code_object(path, args.device)?);
         loaded.map_err(|error| Failure::input(format!("{}: {error}", files::input_name(path))))?;
     }
-    let mut launch = launch(&args);
     let mut outputs = Vec::new();
     for (index, spec) in args.arguments.iter().enumerate() {
-        let (argument, output) = spec.bind(index, &mut device)?;
+        let (argument, output) = spec.bind(index, device)?;
         launch.arguments.push(argument);
         outputs.extend(output);
     }
-    let outcome = execute(&mut device, &launch, args.trace);
+    let outcome = execute(device, &launch, args.trace);
     // What a kernel printed before a fault may explain the fault.
     let printed = device.take_printed();
     let printing = files::print(|out| out.write_all(&printed));
@@ -119,7 +130,7 @@ pub fn run(args: Args) -> Result {
     outputs.sort_by_key(|output| files::is_standard_stream(output.path));
     let write_stats = |path| files::write(path, stats_json(stats).as_bytes());
     args.stats.as_deref().filter(|path| !files::is_standard_stream(path)).map_or(Ok(()), write_stats)?;
-    outputs.iter().try_for_each(|output| output.write(&device))?;
+    outputs.iter().try_for_each(|output| output.write(device))?;
     args.stats.as_deref().filter(|path| files::is_standard_stream(path)).map_or(printing, write_stats)
 }
 
@@ -157,7 +168,7 @@ fn code_object(path: &Path, target: Option<Target>) -> Result<Vec<u8>> {
     Ok(wavelift::compile(&[Input::new(&files::input_name(path), &bytes)], &options)?.bytes)
 }
 
-fn launch(args: &Args) -> Launch {
+fn launch(args: &Args) -> Result<Launch> {
     let mut launch = Launch::new(&args.kernel, &args.grid.0, &args.workgroup.0);
     launch.dynamic_lds = args.dynamic_lds;
     launch.stack_size = args.stack_size.unwrap_or(launch.stack_size);
@@ -166,7 +177,8 @@ fn launch(args: &Args) -> Launch {
     launch.threads = args.jobs;
     launch.find_races = args.races;
     launch.model_cycles = args.stats.is_some();
-    launch
+    launch.checks = args.levels.checks()?;
+    Ok(launch)
 }
 
 fn execute(device: &mut Device, launch: &Launch, traces: bool) -> Result<Stats> {
