@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Checks, Device, Launch};
 
 /// `cargo build --package wavelift-c` puts the library in the folder that holds this test.
 fn library_folder() -> PathBuf {
@@ -40,6 +40,7 @@ fn the_example_writes_a_kernel_that_runs() {
     device.load(&std::fs::read(code).unwrap()).unwrap();
     let out = device.allocate("out", &[], 16).unwrap();
     let mut launch = Launch::new("squares", &[4], &[4]);
+    launch.checks = Checks::strict();
     launch.arguments = vec![Argument::Buffer(out)];
     device.run(&launch).unwrap();
     assert_eq!(device.read(out).unwrap(), [0u32, 1, 4, 9].map(u32::to_le_bytes).concat());

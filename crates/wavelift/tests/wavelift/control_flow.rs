@@ -4,9 +4,9 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 use wavelift::Format;
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 
-use crate::support::{compile, options};
+use crate::support::{compile, options, strict_launch};
 
 const LANES: u32 = 70;
 /// A lane takes backward edges for this many blocks.
@@ -147,7 +147,7 @@ fn every_lane_takes_its_own_path() {
             let mut device = Device::default();
             device.load(&compile(&ir, &options(target, Format::CodeObject))?.bytes)?;
             let out = device.allocate("out", &[], 4 * u64::from(LANES))?;
-            let mut launch = Launch::new("walk", &[LANES], &[LANES]);
+            let mut launch = strict_launch("walk", &[LANES], &[LANES]);
             launch.arguments = vec![Argument::Buffer(out), Argument::Value(argument.to_le_bytes().into())];
             launch.instruction_limit = 1_000_000;
             device.run(&launch)?;
@@ -176,7 +176,7 @@ done:
     let mut device = Device::default();
     device.load(&compile(ir, &options("gfx942", Format::CodeObject)).unwrap().bytes).unwrap();
     let out = device.allocate("out", &[], 4).unwrap();
-    let mut launch = Launch::new("spin", &[64], &[64]);
+    let mut launch = strict_launch("spin", &[64], &[64]);
     launch.instruction_limit = 10_000;
     launch.arguments = vec![Argument::Buffer(out), Argument::Value(vec![64, 0, 0, 0])];
     device.run(&launch).unwrap();

@@ -3,7 +3,7 @@
 use wavelift::emulator::{self, Argument, Device, Launch};
 use wavelift::{CodeObjectVersion, ErrorKind, Format, inspect};
 
-use crate::support::{FILL, compile, options};
+use crate::support::{FILL, compile, options, strict_launch};
 
 fn fill(target: &str) -> Vec<u8> {
     compile(FILL, &options(target, Format::CodeObject)).unwrap().bytes
@@ -21,7 +21,7 @@ fn threads_compile_inspect_and_run_at_once() {
         assert_eq!(inspect::describe(&code).unwrap()[0].target, target);
         device.load(&code).unwrap();
         let out = device.allocate("out", &[], 8).unwrap();
-        let mut launch = Launch::new("fill", &[1], &[1]);
+        let mut launch = strict_launch("fill", &[1], &[1]);
         launch.arguments = vec![Argument::BufferAt(out, 4), Argument::Value(vec![1, 2, 3, 4])];
         device.run(&launch).unwrap();
         assert_eq!(device.read(out).unwrap(), [0, 0, 0, 0, 1, 2, 3, 4]);

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use wavelift::Format;
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 
-use crate::support::{compile, options};
+use crate::support::{compile, options, strict_launch};
 
 const LANES: u32 = 70;
 const FACTOR: u64 = 0x9e37_79b9_7f4a;
@@ -93,7 +93,7 @@ fn the_values_of_outer_levels_survive_the_inner_ones() {
         let mut device = Device::default();
         device.load(&compile(&kernel(depth), &options).unwrap().bytes).unwrap();
         let out = device.allocate("out", &[], 4 * u64::from(LANES)).unwrap();
-        let mut launch = Launch::new("nest", &[LANES], &[LANES]);
+        let mut launch = strict_launch("nest", &[LANES], &[LANES]);
         launch.arguments = vec![Argument::Buffer(out)];
         device.run(&launch).unwrap();
         let expected: Vec<u8> = (0..LANES).flat_map(|lane| on_host(0, depth, lane, lane).to_le_bytes()).collect();

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use wavelift::Format;
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 
-use crate::support::{compile, options};
+use crate::support::{compile, options, strict_launch};
 
 fn assembly(body: &str, target: &str) -> String {
     String::from_utf8(compile(&kernel(body), &options(target, Format::Assembly)).unwrap().bytes).unwrap()
@@ -28,7 +28,7 @@ fn run(body: &str, target: &str, initial: &[u32], arguments: [i32; 2]) -> Vec<u3
     device.load(&compile(&kernel(body), &options(target, Format::CodeObject)).unwrap().bytes).unwrap();
     let bytes: Vec<u8> = initial.iter().flat_map(|dword| dword.to_le_bytes()).collect();
     let data = device.allocate("data", &bytes, bytes.len() as u64).unwrap();
-    let mut launch = Launch::new("k", &[5], &[5]);
+    let mut launch = strict_launch("k", &[5], &[5]);
     launch.arguments = vec![Argument::Buffer(data)];
     launch.arguments.extend(arguments.map(|value| Argument::Value(value.to_le_bytes().into())));
     device.run(&launch).unwrap();

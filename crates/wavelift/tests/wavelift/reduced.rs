@@ -1,9 +1,9 @@
 //! Cases reduced from random programs.
 
 use wavelift::Format;
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 
-use crate::support::{compile, options};
+use crate::support::{compile, options, strict_launch};
 
 /// The first dwords of `%out` after two workgroups of two work-items have run `body`.
 #[track_caller]
@@ -13,7 +13,7 @@ fn check(body: &str, expected: &[u32]) {
         let mut device = Device::default();
         device.load(&compile(&ir, &options(target, Format::CodeObject)).unwrap().bytes).unwrap();
         let out = device.allocate("out", &[], 4 * expected.len() as u64).unwrap();
-        let mut launch = Launch::new("k", &[4], &[2]);
+        let mut launch = strict_launch("k", &[4], &[2]);
         launch.arguments = vec![Argument::Buffer(out)];
         device.run(&launch).unwrap();
         let bytes: Vec<u8> = expected.iter().flat_map(|dword| dword.to_le_bytes()).collect();
@@ -94,7 +94,7 @@ fn a_fat_pointer_argument_has_its_resource_first() {
     let mut device = Device::default();
     device.load(&compile(ir, &options("gfx942", Format::CodeObject)).unwrap().bytes).unwrap();
     let out = device.allocate("out", &[], 20).unwrap();
-    let mut launch = Launch::new("k", &[1], &[1]);
+    let mut launch = strict_launch("k", &[1], &[1]);
     launch.arguments = vec![Argument::Buffer(out), Argument::Value(bytes(&[1, 2, 3, 4, 5, 0, 0, 0]))];
     device.run(&launch).unwrap();
     assert_eq!(device.read(out).unwrap(), bytes(&[5, 1, 2, 3, 4]));

@@ -1,9 +1,9 @@
 //! `wavelift run`: its arguments, files and exit status, and the library's emulator.
 
 use wavelift::Format;
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 
-use crate::support::{FILL, Folder, compile, options};
+use crate::support::{FILL, Folder, compile, options, strict_launch};
 
 /// `out[i] = in[i] + value`, in 32-bit integers.
 const ADD: &str = "define amdgpu_kernel void @add(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %value) {
@@ -124,7 +124,7 @@ fn the_library_runs_a_kernel_and_tells_faults_from_refusals() {
     let mut device = Device::new("gfx1201".parse().unwrap()).unwrap();
     device.load(&compile(FILL, &options("gfx12-generic", Format::CodeObject)).unwrap().bytes).unwrap();
     let out = device.allocate("out", &[9], 6).unwrap();
-    let mut launch = Launch::new("fill", &[1], &[1]);
+    let mut launch = strict_launch("fill", &[1], &[1]);
     assert!(!device.run(&launch).unwrap_err().is_fault());
     launch.arguments = vec![Argument::Buffer(out), Argument::Value(vec![1, 2, 3, 4])];
     assert_eq!(device.run(&launch).unwrap().cycles, None);

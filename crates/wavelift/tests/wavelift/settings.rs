@@ -1,9 +1,9 @@
 //! Compiled code runs on every device that its xnack and sramecc settings fit.
 
 use wavelift::Format;
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 
-use crate::support::{compile, options};
+use crate::support::{compile, options, strict_launch};
 
 /// Loads whose addresses die in one clause, of halves that end up packed in one register.
 const GATHER: &str = "define amdgpu_kernel void @gather(ptr addrspace(1) %table, ptr addrspace(1) %out) {
@@ -36,7 +36,7 @@ fn clauses_and_packed_halves_are_right_under_every_setting() {
             let mut device = Device::new(name.parse().unwrap()).unwrap();
             device.load(&compile(GATHER, &options(&code, Format::CodeObject)).unwrap().bytes).unwrap();
             let buffers = [device.allocate("table", &table, 128).unwrap(), device.allocate("out", &[], 256).unwrap()];
-            let mut launch = Launch::new("gather", &[64], &[64]);
+            let mut launch = strict_launch("gather", &[64], &[64]);
             launch.arguments = buffers.map(Argument::Buffer).into();
             device.run(&launch).unwrap_or_else(|error| panic!("{code} on {name}: {error}"));
             assert_eq!(device.read(buffers[1]).unwrap(), expected, "{code} on {name}");

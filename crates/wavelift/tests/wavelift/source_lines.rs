@@ -1,10 +1,10 @@
 //! Line tables, in every form of output and in the emulator's faults.
 
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 use wavelift::{Format, Pass};
 use wavelift_object::read::CodeObject;
 
-use crate::support::{Folder, compile, options};
+use crate::support::{Folder, compile, options, strict_launch};
 
 /// `@k` calls `@plain`, which has no locations, and then `@put`, which is from another file and stores past `%out`.
 const PROGRAM: &str = r#"
@@ -48,7 +48,7 @@ fn section(file: &[u8], name: &str) -> Option<Vec<u8>> {
 }
 
 fn fault(code_object: &[u8], buffer_bytes: u64) -> String {
-    let (mut device, mut launch) = (Device::default(), Launch::new("k", &[1], &[1]));
+    let (mut device, mut launch) = (Device::default(), strict_launch("k", &[1], &[1]));
     device.load(code_object).unwrap();
     let out = device.allocate("out", &[], buffer_bytes).unwrap();
     launch.arguments = vec![Argument::Buffer(out), Argument::Value(8u32.to_le_bytes().to_vec())];

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use wavelift::emulator::{Checks, Launch};
 use wavelift::{Format, Input, Options};
 
 pub const FILL: &str = "define amdgpu_kernel void @fill(ptr addrspace(1) %out, i32 %value) {
@@ -20,6 +21,13 @@ pub fn options(target: &str, format: Format) -> Options {
 
 pub fn compile(ir: &str, options: &Options) -> Result<wavelift::Output, wavelift::Error> {
     wavelift::compile(&[Input::new("test.ll", ir)], options)
+}
+
+/// A launch in which every warning is a fault, as for all code of our own.
+pub fn strict_launch(kernel: &str, grid: &[u32], workgroup: &[u32]) -> Launch {
+    let mut launch = Launch::new(kernel, grid, workgroup);
+    launch.checks = Checks::strict();
+    launch
 }
 
 /// How a command ended.

@@ -96,8 +96,11 @@ fn constructors_run_by_priority_and_destructors_in_reverse() {
         let path = folder.path().join("code");
         std::fs::write(&path, compile(&ir, "gfx942").bytes).unwrap();
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_wavelift"));
-        let output =
-            command.arg("run").arg(path).args(["--kernel", kernel, "--grid", "1", "--workgroup", "1"]).output();
+        let output = command
+            .arg("run")
+            .arg(path)
+            .args(["--strict", "--kernel", kernel, "--grid", "1", "--workgroup", "1"])
+            .output();
         let message = String::from_utf8(output.unwrap().stderr).unwrap();
         assert!(message.contains("trap"), "{list}: {message}");
     }

@@ -1,8 +1,9 @@
 //! What the runtime does around kernels: constructors, destructors and OpenCL's `printf`.
 
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 
 use super::{PROCESSORS, compile, llc, lld};
+use crate::support::strict_launch;
 
 /// Takes room from the buffer, which starts with the bytes used and the bytes available.
 const ALLOCATOR: &str = r#"
@@ -70,7 +71,7 @@ fn check_printing(compile: impl Fn(&str, &str) -> Vec<u8>) {
     for processor in PROCESSORS {
         let mut device = Device::default();
         device.load(&compile(&[PRINTING, ALLOCATOR].concat(), processor)).unwrap();
-        device.run(&Launch::new("main", &[5], &[5])).unwrap();
+        device.run(&strict_launch("main", &[5], &[5])).unwrap();
         let printed = String::from_utf8(device.take_printed()).unwrap();
         let mut lines: Vec<&str> = printed.lines().collect();
         lines.sort_unstable();
@@ -82,7 +83,7 @@ fn check_lifetime(compile: impl Fn(&str, &str) -> Vec<u8>) {
     for processor in PROCESSORS {
         let mut device = Device::default();
         device.load(&compile(LIFETIME, processor)).unwrap();
-        let (out, mut launch) = (device.allocate("out", &[], 4).unwrap(), Launch::new("main", &[1], &[1]));
+        let (out, mut launch) = (device.allocate("out", &[], 4).unwrap(), strict_launch("main", &[1], &[1]));
         launch.arguments = vec![Argument::Buffer(out)];
         device.run(&launch).unwrap();
         assert_eq!(device.read(out).unwrap(), 12_u32.to_le_bytes(), "{processor}");

@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 use wavelift::{Input, Options};
-use wavelift_emu::{Argument, Device, Launch};
+use wavelift_emu::{Argument, Checks, Device, Launch};
 
 pub const CDNA: [&str; 3] = ["gfx90a", "gfx942", "gfx950"];
 pub const RDNA: [&str; 3] = ["gfx1030", "gfx1100", "gfx1201"];
@@ -42,6 +42,7 @@ impl Program {
     pub fn run(&mut self, kernel: &str, [grid, workgroup]: [usize; 2], input: &[u8], output: &[u8]) -> Vec<u8> {
         let buffers = [input, output].map(|bytes| self.0.allocate("buffer", bytes, bytes.len() as u64).unwrap());
         let mut launch = Launch::new(kernel, &[grid as u32], &[workgroup as u32]);
+        launch.checks = Checks::strict();
         launch.arguments = buffers.map(Argument::Buffer).into();
         self.0.run(&launch, None).unwrap_or_else(|error| panic!("{error}\n{}", self.1));
         self.0.read(buffers[1]).unwrap()

@@ -5,9 +5,9 @@ mod clang;
 mod integers;
 
 use wavelift::Format;
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 
-use crate::support::{compile, options};
+use crate::support::{compile, options, strict_launch};
 
 /// What the kernel `@k(ptr in, ptr out)` leaves in `out` after one workgroup has run.
 #[track_caller]
@@ -19,7 +19,7 @@ fn run(ir: &str, optimize: bool, lanes: u32, input: &[u8], output_bytes: usize) 
     device.load(&code.bytes).unwrap();
     let input = device.allocate("in", input, input.len() as u64).unwrap();
     let output = device.allocate("out", &vec![0; output_bytes], output_bytes as u64).unwrap();
-    let mut launch = Launch::new("k", &[lanes], &[lanes]);
+    let mut launch = strict_launch("k", &[lanes], &[lanes]);
     launch.arguments = vec![Argument::Buffer(input), Argument::Buffer(output)];
     device.run(&launch).unwrap_or_else(|error| panic!("{error}\n{ir}"));
     device.read(output).unwrap()

@@ -9,12 +9,12 @@ mod recipe;
 
 use std::path::Path;
 
-use wavelift::emulator::{Argument, Device, Launch};
+use wavelift::emulator::{Argument, Device};
 
 use self::kernel::{Kernel, LANES};
 use self::recipe::{Instance, Row};
 use super::harness::compile;
-use crate::support::Folder;
+use crate::support::{Folder, strict_launch};
 
 const TARGETS: [(&str, &str); 9] = [
     ("gfx90a", ""),
@@ -101,7 +101,7 @@ impl Runner {
     /// The output buffer, and the instructions that the kernel watches for.
     fn run(&mut self, name: &str, kernel: &Kernel) -> Result<(Vec<u8>, Vec<String>), String> {
         let output = self.0.allocate("out", &kernel.initial_output(), 0).unwrap();
-        let (mut launch, mut trace) = (Launch::new(name, &[LANES], &[LANES]), Vec::new());
+        let (mut launch, mut trace) = (strict_launch(name, &[LANES], &[LANES]), Vec::new());
         (launch.arguments, launch.threads) =
             (vec![self.1.clone(), Argument::Buffer(output)], Some(1.try_into().unwrap()));
         let ran = if kernel.watches() { self.0.trace(&launch, &mut trace) } else { self.0.run(&launch) };
