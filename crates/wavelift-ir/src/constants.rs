@@ -1,11 +1,12 @@
 //! Interned constants.
 
+use std::fmt;
 use std::ops::Index;
 
 use cranelift_entity::entity_impl;
 
 use crate::interner::Interner;
-use crate::{BinaryOp, CastOp, Flags, Global, Md, Type, TypeKind, Types};
+use crate::{BinaryOp, CastOp, Flags, FloatPredicate, Global, IntPredicate, Md, Type, TypeKind, Types};
 
 /// An interned constant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,10 +49,62 @@ pub enum Constant {
         flags: Flags,
         operands: Box<[Const]>,
     },
+    /// Any other expression. Only an initializer keeps one: in a body, readers turn it into an instruction.
+    Operation {
+        operator: Operator,
+        operands: Box<[Const]>,
+    },
     /// Appears only as the callee of a call.
     InlineAsm(Box<InlineAsm>),
     /// Appears only as an argument of an intrinsic.
     Metadata(Md),
+}
+
+/// The instruction that a [`Constant::Operation`] stands for. Indices into an aggregate are its last operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Operator {
+    ICmp(IntPredicate),
+    FCmp(FloatPredicate),
+    FNeg,
+    Select,
+    ExtractElement,
+    InsertElement,
+    ShuffleVector,
+    ExtractValue,
+    InsertValue,
+}
+
+impl Operator {
+    /// The operators that take no predicate.
+    pub(crate) const PLAIN: [(Self, &str); 7] = [
+        (Self::FNeg, "fneg"),
+        (Self::Select, "select"),
+        (Self::ExtractElement, "extractelement"),
+        (Self::InsertElement, "insertelement"),
+        (Self::ShuffleVector, "shufflevector"),
+        (Self::ExtractValue, "extractvalue"),
+        (Self::InsertValue, "insertvalue"),
+    ];
+
+    /// How many operands come before the indices, which text gives without a type.
+    pub(crate) fn typed_operands(self) -> usize {
+        match self {
+            Self::ExtractValue => 1,
+            Self::InsertValue => 2,
+            _ => usize::MAX,
+        }
+    }
+}
+
+impl fmt::Display for Operator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::ICmp(predicate) => write!(f, "icmp {}", predicate.name()),
+            Self::FCmp(predicate) => write!(f, "fcmp {}", predicate.name()),
+            _ => f.write_str(Self::PLAIN.iter().find(|entry| entry.0 == *self).map_or("", |entry| entry.1)),
+        }
+    }
 }
 
 /// An inline assembly expression.

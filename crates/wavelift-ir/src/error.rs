@@ -67,7 +67,9 @@ impl Error {
             let any = |parts: &[Const]| parts.iter().any(|part| mentions[part.index()]);
             mentions.push(match &module.constants[constant] {
                 Constant::Global(global) => *global == symbol,
-                Constant::Aggregate(parts) | Constant::Gep { operands: parts, .. } => any(parts),
+                Constant::Aggregate(parts)
+                | Constant::Gep { operands: parts, .. }
+                | Constant::Operation { operands: parts, .. } => any(parts),
                 &Constant::Cast { value, .. } => any(&[value]),
                 &Constant::Binary { lhs, rhs, .. } => any(&[lhs, rhs]),
                 _ => false,

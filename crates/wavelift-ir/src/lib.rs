@@ -10,6 +10,7 @@ mod body;
 mod constants;
 mod dominators;
 mod error;
+mod expand;
 mod instruction;
 mod interner;
 mod intrinsic;
@@ -31,7 +32,7 @@ mod verify;
 
 pub use attributes::{Attr, AttrList, AttrListData, AttrSet, AttributeTable, Attributes, MemoryEffects};
 pub use body::{Block, Body, Inst, List, Value, ValueKind};
-pub use constants::{Const, Constant, Constants, InlineAsm};
+pub use constants::{Const, Constant, Constants, InlineAsm, Operator};
 pub use dominators::Dominators;
 pub use error::Error;
 pub use instruction::{

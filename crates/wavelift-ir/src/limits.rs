@@ -12,3 +12,7 @@ pub(crate) const VECTOR_LEN: u64 = 1 << 14;
 pub(crate) const TYPE_BYTES: u64 = 1 << 48;
 /// Elements and fields, at every level, in a value that an instruction takes or gives.
 pub(crate) const VALUE_PARTS: u32 = 1 << 18;
+/// Elements in the vector of an `elementwise` atomic access.
+pub(crate) const ELEMENTWISE_LEN: u32 = 64;
+/// Operands of the constant expressions that become instructions in one module.
+pub(crate) const EXPANDED_OPERANDS: usize = 1 << 22;

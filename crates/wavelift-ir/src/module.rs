@@ -11,6 +11,9 @@ use crate::{
     Md, MetadataTable, Type, Types, Value, ValueKind,
 };
 
+/// The module flag that holds the code object version, times 100.
+pub(crate) const VERSION_FLAG: &str = "amdhsa_code_object_version";
+
 /// A variable, function or alias of a [`Module`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Global(u32);
@@ -279,6 +282,17 @@ impl Module {
     /// The value of a metadata node that is an integer, zero-extended.
     pub fn metadata_int(&self, node: Md) -> Option<u64> {
         self.constants.as_u64(self.metadata.value(node)?)
+    }
+
+    /// The code object version that the module was written for, if it states one.
+    pub fn code_object_version(&self) -> Option<u64> {
+        Some(self.metadata_int(self.flag(VERSION_FLAG)?)? / 100)
+    }
+
+    /// Whether this is a library whose code finds the hidden arguments of any code object version, as ROCm's does.
+    pub(crate) fn adapts_to_any_version(&self) -> bool {
+        self.find("__oclc_ABI_version").is_some_and(|constant| self[constant].is_declaration())
+            && self.functions().all(|(_, function)| !function.is_kernel())
     }
 
     /// The value of the module flag `name`, such as `amdhsa_code_object_version`.

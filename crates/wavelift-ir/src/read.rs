@@ -45,7 +45,7 @@ pub fn read_shared(input: &[u8], file: &str, sharing: Sharing) -> Result<Module,
             reader.module
         }
     };
-    let upgrader = Upgrader::new(&mut module);
+    let mut upgrader = Upgrader::new(&mut module);
     for global in module.globals.keys() {
         upgrader.definition(&mut module, global);
     }
@@ -107,6 +107,11 @@ impl<'a> Library<'a> {
         let mut contents = Unverified::open(input, file, Sharing::among(1))?;
         let upgrader = Upgrader::new(contents.module_mut());
         Ok(Self { input, contents, upgrader, verifier: Verifier::default() })
+    }
+
+    /// The code object version that its code was written for, unless it states none or adapts to any.
+    pub fn code_object_version(&self) -> Option<u64> {
+        self.module().code_object_version().filter(|_| !self.module().adapts_to_any_version())
     }
 
     pub(crate) fn module(&self) -> &Module {

@@ -29,7 +29,9 @@ pub(crate) trait Renumber {
 
     fn in_constant(&mut self, mut constant: Constant) -> Constant {
         match &mut constant {
-            Constant::Aggregate(members) => members.iter_mut().for_each(|member| *member = self.constant(*member)),
+            Constant::Aggregate(members) | Constant::Operation { operands: members, .. } => {
+                members.iter_mut().for_each(|member| *member = self.constant(*member))
+            }
             Constant::Cast { value, .. } => *value = self.constant(*value),
             Constant::Binary { lhs, rhs, .. } => (*lhs, *rhs) = (self.constant(*lhs), self.constant(*rhs)),
             Constant::Gep { source, operands, .. } => {

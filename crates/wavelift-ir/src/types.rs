@@ -208,6 +208,11 @@ impl Types {
         self.recent_vectors[slot]
     }
 
+    /// The signature `void (...)`.
+    pub(crate) fn any_arguments(&mut self) -> Type {
+        self.intern(TypeKind::Function { result: Type::VOID, params: Box::default(), variadic: true })
+    }
+
     /// `scalar`, or a vector of it as long as `shape` if that is a vector.
     #[inline]
     pub fn shaped_like(&mut self, scalar: Type, shape: Type) -> Type {

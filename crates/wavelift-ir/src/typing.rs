@@ -194,6 +194,11 @@ impl Module {
                     return Ok(self.constants.intern(ty, Constant::Zero));
                 }
             }
+            &Constant::Cast { op: CastOp::Bitcast, value }
+                if let Some(op) = crate::upgrade::pointer_conversion(self, type_of(value), ty) =>
+            {
+                return self.checked_constant(ty, Constant::Cast { op, value });
+            }
             Constant::Cast { op, value } => self.check_cast(*op, type_of(*value), ty)?,
             Constant::Binary { op, lhs, rhs } => {
                 self.check_binary(*op, ty)?;

@@ -62,7 +62,7 @@ impl Lowering<'_> {
                 self.element_pointer(ty, *source, operands[0].into(), &indices, *flags)?
             }
             Constant::Metadata(_) => Parts::new(),
-            Constant::Binary { .. } | Constant::InlineAsm(_) => {
+            Constant::Binary { .. } | Constant::Operation { .. } | Constant::InlineAsm(_) => {
                 return unsupported!("this constant cannot be an operand");
             }
         })

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::instructions::{binary_op, cast_op, gep_flags};
+use super::instructions::{binary_op, cast_op, comparison, gep_flags};
 use super::stream::{BlockRef, Record};
 use super::{Reader, Result, Slot, bytes, item, malformed, signed, string, unknown};
-use crate::{Const, Constant, Flags, InlineAsm, Type, TypeKind, Value, limits};
+use crate::{Const, Constant, Flags, InlineAsm, Operator, Type, TypeKind, Value, limits};
 
 /// The most operators in one constant expression. Bitcode shares operands, so a small file could hold a huge tree.
 const MAX_WEIGHT: u32 = 1024;
@@ -98,8 +98,8 @@ impl Reader<'_> {
             (6, &[low, high]) if self.module.types[ty] == crate::typing::FP128 => {
                 Constant::Aggregate([self.number(Type::I64, &[low])?, self.number(Type::I64, &[high])?].into())
             }
-            // An integer, a wide integer or a float. With a vector type it is a splat.
-            (4..=6, _) => {
+            // An integer, a wide integer, a float, a byte or a wide byte. With a vector type it is a splat.
+            (4..=6 | 35 | 36, _) => {
                 let decode = |&word: &u64| if code == 6 { word } else { signed(word) as u64 };
                 let words: smallvec::SmallVec<[u64; 2]> = operands.iter().map(decode).collect();
                 let scalar = self.number(self.module.types.scalar(ty), &words)?;
@@ -130,24 +130,26 @@ impl Reader<'_> {
             // `dso_local_equivalent` and `no_cfi`.
             (27 | 29, &[_, function]) => return self.constant(function),
             (30, &[_, flags, ref rest @ ..]) if ty == Type::PTR => inline_asm(flags, rest)?,
-            (13..=17 | 19 | 21 | 25, _) => {
-                let names = [
-                    (13, "select"),
-                    (14, "extractelement"),
-                    (15, "insertelement"),
-                    (17, "icmp"),
-                    (21, "blockaddress"),
-                    (25, "fneg"),
-                ];
-                let name = names.iter().find(|entry| entry.0 == code).map_or("shufflevector", |entry| entry.1);
-                return Err(format!("the constant expression `{name}` is not supported"));
+            // The operands of these expressions are interleaved with types.
+            (13, &[condition, if_true, if_false]) => {
+                self.operation(Operator::Select, &[condition, if_true, if_false])?
             }
+            (14, &[_, vector, _, index]) => self.operation(Operator::ExtractElement, &[vector, index])?,
+            (15, &[vector, element, _, index]) => self.operation(Operator::InsertElement, &[vector, element, index])?,
+            (16, &[lhs, rhs, mask]) | (19, &[_, lhs, rhs, mask]) => {
+                self.operation(Operator::ShuffleVector, &[lhs, rhs, mask])?
+            }
+            (17, &[_, lhs, rhs, predicate]) => self.operation(comparison(predicate)?, &[lhs, rhs])?,
+            (25, &[0, value]) => self.operation(Operator::FNeg, &[value])?,
+            (21, _) => return Err("the constant expression `blockaddress` is not supported".into()),
             _ => return Err(unknown("a constant", code)),
         };
         let weight_of = |constant: &Const| self.constants.weights.get(constant).copied().unwrap_or(0);
         let weight = match &constant {
             Constant::Aggregate(members) => members.iter().map(weight_of).max().filter(|&most| most > 0),
-            Constant::Gep { operands, .. } => Some(operands.iter().map(weight_of).fold(0, u32::saturating_add)),
+            Constant::Gep { operands, .. } | Constant::Operation { operands, .. } => {
+                Some(operands.iter().map(weight_of).fold(0, u32::saturating_add))
+            }
             Constant::Binary { lhs, rhs, .. } => Some(weight_of(lhs) + weight_of(rhs)),
             Constant::Cast { value, .. } => Some(weight_of(value)),
             _ => None,
@@ -170,6 +172,11 @@ impl Reader<'_> {
             }
             _ => Err(malformed("a number does not fit its type")),
         }
+    }
+
+    fn operation(&mut self, operator: Operator, operands: &[u64]) -> Result<Constant> {
+        let operands = operands.iter().map(|&operand| self.constant(operand)).collect::<Result<_>>()?;
+        Ok(Constant::Operation { operator, operands })
     }
 
     /// `pairs` holds the type and the number of each operand.

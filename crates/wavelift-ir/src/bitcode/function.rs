@@ -18,8 +18,8 @@ pub(super) struct Function {
     /// The numbers of values used before their definition. Operands name them as arguments past the real ones.
     forwards: Vec<u32>,
     last_location: Md,
-    /// The tag of a bundle on the next call that cannot simply be dropped.
-    pub(super) bundle: Option<Vec<u8>>,
+    /// The tag and the operands of each bundle of the next call.
+    pub(super) bundles: Vec<(u64, Vec<u64>)>,
     pub(super) values: Vec<Value>,
 }
 
@@ -37,10 +37,16 @@ impl Function {
         Value::arg((self.body.params().len() + self.forwards.len() - 1) as u32)
     }
 
-    fn push(&mut self, instruction: Instruction) -> Inst {
-        if !self.is_in_block {
+    /// Starts a block, unless one is still open.
+    #[inline]
+    pub(super) fn enter_block(&mut self) {
+        if !std::mem::replace(&mut self.is_in_block, true) {
             self.body.start_block();
         }
+    }
+
+    fn push(&mut self, instruction: Instruction) -> Inst {
+        self.enter_block();
         self.is_in_block = !instruction.op.is_terminator();
         self.body.push(instruction)
     }
@@ -70,7 +76,7 @@ impl Reader<'_> {
             insts: Vec::new(),
             forwards: Vec::new(),
             last_location: Md::NULL,
-            bundle: None,
+            bundles: Vec::new(),
             values: Vec::new(),
         };
         self.values.extend((0..).zip(params).map(|(index, &ty)| Slot::Value(Value::arg(index), ty)));
@@ -117,12 +123,7 @@ impl Reader<'_> {
                     .into_iter()
                     .for_each(|&inst| function.body[inst].location = function.last_location);
             }
-            BUNDLE => {
-                let tag = item(&self.bundle_tags, record.get(0)?, "operand bundle")?;
-                if tag != b"convergencectrl" {
-                    function.bundle = Some(tag.clone());
-                }
-            }
+            BUNDLE => function.bundles.push((record.get(0)?, record.tail(1).to_vec())),
             // The users of block addresses, and debug records.
             60..=66 => {}
             _ => {

@@ -4,9 +4,10 @@ use super::function::Function;
 use super::globals::align;
 use super::stream::Record;
 use super::{Reader, Result, item, malformed, signed, unknown};
+use crate::expand::Expander;
 use crate::{
     Access, Align, AtomicOp, BinaryOp, CallingConv, CastOp, Constant, Flags, FloatPredicate, Instruction, IntPredicate,
-    Md, Op, Ordering, SyncScope, Type, TypeKind, Value,
+    Md, Op, Operator, Ordering, SyncScope, Type, TypeKind, Value,
 };
 
 fn choose<T: Copy>(table: &[T], code: u64, what: &str) -> Result<T> {
@@ -49,11 +50,42 @@ pub(super) fn cast_op(code: u64) -> Result<CastOp> {
     choose(&table, code, "a cast")
 }
 
+pub(super) fn comparison(predicate: u64) -> Result<Operator> {
+    if let Some(code) = predicate.checked_sub(32) {
+        use IntPredicate::*;
+        return choose(&[Eq, Ne, Ugt, Uge, Ult, Ule, Sgt, Sge, Slt, Sle], code, "a predicate").map(Operator::ICmp);
+    }
+    use FloatPredicate::*;
+    let table = [False, Oeq, Ogt, Oge, Olt, Ole, One, Ord, Uno, Ueq, Ugt, Uge, Ult, Ule, Une, True];
+    choose(&table, predicate, "a predicate").map(Operator::FCmp)
+}
+
 fn atomic_op(code: u64) -> Result<AtomicOp> {
     use AtomicOp::*;
     let table = [
-        Xchg, Add, Sub, And, Nand, Or, Xor, Max, Min, UMax, UMin, FAdd, FSub, FMax, FMin, UIncWrap, UDecWrap, USubCond,
-        USubSat, FMaximum, FMinimum,
+        Xchg,
+        Add,
+        Sub,
+        And,
+        Nand,
+        Or,
+        Xor,
+        Max,
+        Min,
+        UMax,
+        UMin,
+        FAdd,
+        FSub,
+        FMax,
+        FMin,
+        UIncWrap,
+        UDecWrap,
+        USubCond,
+        USubSat,
+        FMaximum,
+        FMinimum,
+        FMaximumNum,
+        FMinimumNum,
     ];
     choose(&table, code, "an atomic operation")
 }
@@ -162,9 +194,10 @@ impl Decoder<'_, '_> {
             16 => self.phi(),
             19 => self.alloca(),
             20 | 41 => {
-                let ((pointer, _), ty) = (self.typed()?, self.ty()?);
+                let ((pointer, pointer_type), ty) = (self.typed()?, self.ty()?);
                 let (access, flags) = self.access(ty, code == 41)?;
-                Ok((Op::Load { pointer, access }, ty, flags))
+                let load = (Op::Load { pointer, access }, ty, flags);
+                if self.optional() == 0 { Ok(load) } else { self.elementwise(load, pointer_type, ty) }
             }
             23 => self.ty().and_then(|_| plain(Op::VaArg { list: self.value()? }, self.ty()?)),
             26 | 27 => self.aggregate_access(code == 27),
@@ -176,9 +209,10 @@ impl Decoder<'_, '_> {
             36 => plain(Op::Fence { ordering: self.ordering()?, scope: self.scope()? }, Type::VOID),
             43 => self.gep(),
             44 | 45 => {
-                let ((pointer, _), (value, ty)) = (self.typed()?, self.typed()?);
+                let ((pointer, pointer_type), (value, ty)) = (self.typed()?, self.typed()?);
                 let (access, flags) = self.access(ty, code == 45)?;
-                Ok((Op::Store { pointer, value, access }, Type::VOID, flags))
+                let store = (Op::Store { pointer, value, access }, Type::VOID, flags);
+                if self.optional() == 0 { Ok(store) } else { self.elementwise(store, pointer_type, ty) }
             }
             46 => self.cmpxchg(),
             // `landingpad`, which is never reached.
@@ -190,17 +224,41 @@ impl Decoder<'_, '_> {
                 Ok((choose(&[Op::FNeg { value }], op, "an operator")?, ty, fast_math(self.optional())))
             }
             58 => self.typed().and_then(|(value, ty)| plain(Op::Freeze { value }, ty)),
-            59 => {
-                let ((pointer, _), (value, ty), op) = (self.typed()?, self.typed()?, atomic_op(self.number()?)?);
-                let (flags, ordering, scope) =
-                    (flags(self.number()?, &[Flags::VOLATILE]), self.ordering()?, self.scope()?);
-                let access = Access { align: self.atomic_align(ty)?, ordering, scope };
-                Ok((Op::AtomicRmw { op, pointer, value, access }, ty, flags))
+            59 => self.atomic_rmw(),
+            67 => {
+                let (base, field, offset) = (self.typed()?, self.typed()?, self.typed()?);
+                self.expand(|expander| expander.bit_insert(base, field, offset))
+            }
+            68 => {
+                let (ty, source, offset) = (self.ty()?, self.typed()?, self.typed()?);
+                self.expand(|expander| expander.bit_extract(ty, source, offset))
             }
             31 => Err("the instruction indirectbr is not supported".into()),
             57 => Err("the instruction callbr is not supported".into()),
             _ => Err(unknown("an instruction", code)),
         }
+    }
+
+    /// Reads one record as several instructions.
+    fn expand(&mut self, expand: impl FnOnce(&mut Expander<'_>) -> Result<Instruction>) -> Decoded {
+        self.function.enter_block();
+        let last = expand(&mut Expander { module: &mut self.reader.module, body: &mut self.function.body, line: 0 })?;
+        Ok((last.op, last.ty, last.flags))
+    }
+
+    #[cold]
+    fn elementwise(&mut self, (op, result, flags): (Op, Type, Flags), pointer_type: Type, ty: Type) -> Decoded {
+        let whole = Instruction { flags, ..Instruction::new(op, result) };
+        self.expand(|expander| expander.elementwise(whole, pointer_type, ty))
+    }
+
+    fn atomic_rmw(&mut self) -> Decoded {
+        const ELEMENTWISE: u64 = 32;
+        let ((pointer, pointer_type), (value, ty), code) = (self.typed()?, self.typed()?, self.number()?);
+        let (flags, ordering, scope) = (flags(self.number()?, &[Flags::VOLATILE]), self.ordering()?, self.scope()?);
+        let access = Access { align: self.atomic_align(ty)?, ordering, scope };
+        let update = (Op::AtomicRmw { op: atomic_op(code & !ELEMENTWISE)?, pointer, value, access }, ty, flags);
+        if code & ELEMENTWISE == 0 { Ok(update) } else { self.elementwise(update, pointer_type, ty) }
     }
 
     fn binary(&mut self) -> Decoded {
@@ -220,9 +278,10 @@ impl Decoder<'_, '_> {
     fn cast(&mut self) -> Decoded {
         let ((value, _), ty, op, bits) = (self.typed()?, self.ty()?, cast_op(self.number()?)?, self.optional());
         let flags = match op {
-            CastOp::ZExt | CastOp::UiToFp => flags(bits, &[Flags::NNEG]),
+            CastOp::ZExt => flags(bits, &[Flags::NNEG]),
+            CastOp::UiToFp => flags(bits, &[Flags::NNEG]) | fast_math(bits >> 1),
             CastOp::Trunc => flags(bits, &[Flags::NUW, Flags::NSW]),
-            CastOp::FpTrunc | CastOp::FpExt => fast_math(bits),
+            CastOp::FpTrunc | CastOp::FpExt | CastOp::SiToFp => fast_math(bits),
             _ => Flags::empty(),
         };
         Ok((Op::Cast { op, value }, ty, flags))
@@ -231,14 +290,11 @@ impl Decoder<'_, '_> {
     fn compare(&mut self) -> Decoded {
         let ((lhs, ty), rhs, code, bits) = (self.typed()?, self.value()?, self.number()?, self.optional());
         let ty = self.reader.module.types.shaped_like(Type::I1, ty);
-        if let Some(code) = code.checked_sub(32) {
-            use IntPredicate::*;
-            let predicate = choose(&[Eq, Ne, Ugt, Uge, Ult, Ule, Sgt, Sge, Slt, Sle], code, "a predicate")?;
-            return Ok((Op::ICmp { predicate, lhs, rhs }, ty, flags(bits, &[Flags::SAMESIGN])));
-        }
-        use FloatPredicate::*;
-        let table = [False, Oeq, Ogt, Oge, Olt, Ole, One, Ord, Uno, Ueq, Ugt, Uge, Ult, Ule, Une, True];
-        Ok((Op::FCmp { predicate: choose(&table, code, "a predicate")?, lhs, rhs }, ty, fast_math(bits)))
+        Ok(match comparison(code)? {
+            Operator::ICmp(predicate) => (Op::ICmp { predicate, lhs, rhs }, ty, flags(bits, &[Flags::SAMESIGN])),
+            Operator::FCmp(predicate) => (Op::FCmp { predicate, lhs, rhs }, ty, fast_math(bits)),
+            _ => unreachable!("only comparisons have predicates"),
+        })
     }
 
     fn shuffle(&mut self) -> Decoded {
@@ -348,6 +404,31 @@ impl Decoder<'_, '_> {
         Ok(self.reader.value_or_assembly(number.into())?.0)
     }
 
+    /// Drops the bundles of a call that only state facts or name convergence tokens, and refuses any other but
+    /// `ExplicitUse`. Returns whether there is that one, whose operands become the call's arguments.
+    fn bundles(&mut self, callee: Value) -> Result<bool> {
+        let mut has_uses = false;
+        for (tag, operands) in std::mem::take(&mut self.function.bundles) {
+            let module = &self.reader.module;
+            let name = module.callee(callee).map_or("", |(global, _)| &module[global].name);
+            match (&item(&self.reader.bundle_tags, tag, "operand bundle")?[..], name) {
+                (b"convergencectrl", _) | (_, "llvm.assume") => {}
+                (b"ExplicitUse", "llvm.donothing") => {
+                    has_uses = true;
+                    let mut bundle = Decoder { reader: self.reader, function: self.function, rest: &operands };
+                    while !bundle.rest.is_empty() {
+                        let (used, _) = bundle.typed()?;
+                        bundle.function.values.push(used);
+                    }
+                }
+                (tag, _) => {
+                    return Err(format!("the operand bundle \"{}\" is not supported", String::from_utf8_lossy(tag)));
+                }
+            }
+        }
+        Ok(has_uses)
+    }
+
     fn call(&mut self, is_invoke: bool) -> Decoded {
         let (list, bits) = (self.number()?, self.number()?);
         let attributes = *item(&self.reader.attribute_lists, list, "attribute list")?;
@@ -359,13 +440,13 @@ impl Decoder<'_, '_> {
             let tail = if bits >> 14 & 1 == 1 { Flags::MUSTTAIL } else { flags(bits, &[Flags::TAIL]) };
             (bits >> 1 & 0x3ff, tail | if bits >> 17 & 1 == 1 { fast_math(self.number()?) } else { Flags::empty() })
         };
-        let (convention, signature, callee) = (CallingConv::from_number(convention)?, self.ty()?, self.callee()?);
+        let (convention, mut signature, callee) = (CallingConv::from_number(convention)?, self.ty()?, self.callee()?);
         let name = self.reader.module.callee(callee).map_or("", |(global, _)| &self.reader.module[global].name);
-        if let Some(tag) = self.function.bundle.take().filter(|_| name != "llvm.assume") {
-            return Err(format!("the operand bundle \"{}\" is not supported", String::from_utf8_lossy(&tag)));
-        }
         let is_debug = name.starts_with("llvm.dbg.");
         self.function.values.clear();
+        if !self.function.bundles.is_empty() && self.bundles(callee)? {
+            signature = self.reader.module.types.any_arguments();
+        }
         while !self.rest.is_empty() {
             let argument = match self.reader.module.types.params(signature).get(self.function.values.len()) {
                 Some(&Type::METADATA) => {

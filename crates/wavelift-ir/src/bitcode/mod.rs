@@ -1,4 +1,4 @@
-//! Reads LLVM bitcode, as LLVM 15 and later write it.
+//! Reads LLVM bitcode, as LLVM 14 to 24 write it.
 //!
 //! Opening a file reads its types, attributes and symbols. Bodies, initializers, constants and metadata are only
 //! located, and are built when a definition that needs them is loaded. The numbers of blocks, records and attributes
@@ -92,7 +92,8 @@ pub(crate) struct Reader<'a> {
     stream: Stream<'a>,
     /// The names of all symbols, end to end.
     names: &'a [u8],
-    types: Vec<Type>,
+    /// Each type, or what it is or contains that amdgcn lacks. Only a use is an error, since Zig lists every type.
+    types: Vec<std::result::Result<Type, &'static str>>,
     attribute_groups: attributes::Groups,
     attribute_lists: Vec<AttrList>,
     sections: Vec<String>,
@@ -206,7 +207,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn ty(&self, index: u64) -> Result<Type> {
-        item(&self.types, index, "type").copied()
+        item(&self.types, index, "type")?.map_err(|missing| format!("amdgcn has no {missing}"))
     }
 
     fn pointer(&mut self, space: u64) -> Result<Type> {
@@ -217,9 +218,28 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn missing_type(&self, record: &Record<'_>) -> Option<&'static str> {
+        let members = match record.code {
+            13 => return Some("type x86_fp80"),
+            15 => return Some("type ppc_fp128"),
+            17 => return Some("type x86_mmx"),
+            24 => return Some("type x86_amx"),
+            12 if record.optional(2) != 0 => return Some("scalable vectors"),
+            // An array, a vector, the two kinds of struct, and a signature.
+            11 | 12 => record.operands.get(1..2)?,
+            18 | 20 | 21 => record.tail(1),
+            _ => return None,
+        };
+        members.iter().find_map(|&member| self.types.get(usize::try_from(member).ok()?)?.err())
+    }
+
     fn type_table(&mut self, block: BlockRef) -> Result<()> {
         let (mut cursor, mut record) = (self.stream.enter(block), Record::default());
         while cursor.next_record(&mut record)? {
+            if let Some(missing) = self.missing_type(&record) {
+                self.types.push(Err(missing));
+                continue;
+            }
             let list = |start| record.tail(start).iter().map(|&index| self.ty(index)).collect::<Result<Box<[Type]>>>();
             let narrow = |operand: u64| operand.try_into().unwrap_or(u32::MAX);
             let kind = match record.code {
@@ -230,16 +250,16 @@ impl<'a> Reader<'a> {
                 4 => TypeKind::Double,
                 // `label`, an opaque struct, and a target extension type.
                 5 | 6 | 26 => TypeKind::Opaque,
-                7 => TypeKind::Int(narrow(record.get(0)?)),
+                // A byte type holds what an integer of its width holds.
+                7 | 27 => TypeKind::Int(narrow(record.get(0)?)),
                 // A typed pointer has its pointee first, which may be a type that comes later.
                 8 | 25 => {
                     let pointer = self.pointer(record.optional(usize::from(record.code == 8)))?;
-                    self.types.push(pointer);
+                    self.types.push(Ok(pointer));
                     continue;
                 }
                 10 => TypeKind::Half,
                 11 => TypeKind::Array { len: record.get(0)?, element: self.ty(record.get(1)?)? },
-                12 if record.optional(2) != 0 => return Err("amdgcn has no scalable vectors".into()),
                 12 => TypeKind::Vector { len: narrow(record.get(0)?), element: self.ty(record.get(1)?)? },
                 14 => typing::FP128,
                 16 => TypeKind::Metadata,
@@ -253,7 +273,7 @@ impl<'a> Reader<'a> {
                 23 => TypeKind::BFloat,
                 code => return Err(unknown("a type", code)),
             };
-            self.types.push(self.module.checked_type(kind)?);
+            self.types.push(Ok(self.module.checked_type(kind)?));
         }
         Ok(())
     }

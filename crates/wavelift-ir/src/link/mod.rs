@@ -16,16 +16,16 @@ use crate::{
 };
 
 /// Module flags that change the meaning of code, so that inputs must agree on them.
-const BINDING_FLAGS: [&str; 3] = ["amdhsa_code_object_version", "amdgpu_code_object_version", "amdgpu_printf_kind"];
+const BINDING_FLAGS: [&str; 4] = [crate::module::VERSION_FLAG, "amdgpu_printf_kind", "amdgpu.xnack", "amdgpu.sramecc"];
 
 const FEATURES: &str = "target-features";
 
 /// Links all of `modules`, then each definition in `libraries` that the result uses and lacks.
 ///
 /// Among modules, a strong definition replaces a weak one, and two strong ones are an error. Among libraries, the first
-/// that defines a symbol provides it, whichever uses it. What comes from a library becomes internal and takes the
-/// `target-features` of the modules, such as their wave size. Symbols that
-/// nothing defines stay declarations.
+/// that defines a symbol provides it, whichever uses it. What comes from a library becomes internal, unless the host
+/// may look it up, and takes the `target-features` of the modules, such as their wave size. Symbols that nothing defines
+/// stay declarations.
 pub fn link(modules: Vec<Module>, libraries: Vec<Library<'_>>) -> Result<Module, Error> {
     let mut modules = modules.into_iter();
     let mut module = modules.next().unwrap_or_default();
@@ -266,7 +266,15 @@ fn add_needed(module: &mut Module, symbols: &mut Symbols, mut libraries: Vec<Lib
 /// Makes a library's definition the module's own.
 fn adopt(module: &mut Module, global: Global, features: Option<&str>) {
     let data = &mut module.globals[global];
-    if !data.linkage.is_local() && !data.function().is_some_and(|function| function.is_kernel()) {
+    // The host finds kernels by name, and so the variables that it fills, such as those of OpenMP's runtime.
+    let is_for_host = match &data.kind {
+        GlobalKind::Function(function) => function.is_kernel(),
+        GlobalKind::Variable(variable) => {
+            variable.is_externally_initialized || (!variable.is_constant && data.visibility == Visibility::Protected)
+        }
+        GlobalKind::Alias(_) => false,
+    };
+    if !data.linkage.is_local() && !is_for_host {
         (data.linkage, data.visibility, data.is_dso_local) = (Linkage::Internal, Visibility::Default, true);
     }
     let Some((function, features)) = data.function_mut().zip(features.filter(|list| !list.is_empty())) else { return };

@@ -176,6 +176,13 @@ impl Printer<'_> {
                 self.list(f, operands.iter().map(part))?;
                 f.write_char(')')
             }
+            Constant::Operation { operator, operands } => {
+                let (values, indices) = operands.split_at(operator.typed_operands().min(operands.len()));
+                write!(f, "{operator} (")?;
+                self.list(f, values.iter().map(part))?;
+                indices.iter().try_for_each(|&index| write!(f, ", {}", constants.as_u64(index).unwrap_or(0)))?;
+                f.write_char(')')
+            }
             Constant::InlineAsm(asm) => {
                 let effects = if asm.has_side_effects { " sideeffect" } else { "" };
                 write!(f, "asm{effects} {}, {}", quoted(asm.template.as_bytes()), quoted(asm.constraints.as_bytes()))

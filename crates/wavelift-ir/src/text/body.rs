@@ -17,7 +17,7 @@ pub(super) struct FunctionState<'a> {
     /// The values used before their definition. Until the end, operands name them as arguments past the real ones.
     forwards: Vec<Forward<Value>>,
     /// The instructions that have such an operand.
-    forward_users: Vec<Inst>,
+    pub(super) forward_users: Vec<Inst>,
     /// The labels, in order of first mention. Until the end, that order is what instructions number blocks by.
     labels: Vec<Forward<Block>>,
     /// Where the last search for the end of a body stopped.

@@ -2,7 +2,9 @@
 
 use super::Parser;
 use super::cursor::{Result, shorten};
-use crate::{BinaryOp, CastOp, Const, Constant, Flags, InlineAsm, Type, TypeKind, limits};
+use crate::{
+    BinaryOp, CastOp, Const, Constant, Flags, FloatPredicate, InlineAsm, IntPredicate, Operator, Type, TypeKind, limits,
+};
 
 /// Whether `word` starts a value rather than being an attribute.
 pub(super) fn is_value_word(word: &[u8]) -> bool {
@@ -21,27 +23,27 @@ pub(super) fn is_value_word(word: &[u8]) -> bool {
             | b"getelementptr"
             | b"dso_local_equivalent"
             | b"no_cfi"
+            | b"icmp"
+            | b"fcmp"
+            | b"fneg"
+            | b"select"
+            | b"extractelement"
+            | b"insertelement"
+            | b"shufflevector"
+            | b"extractvalue"
+            | b"insertvalue"
             | [b'f' | b'u' | b's', b'0', b'x', ..]
     ) || cast_op(word).is_some()
         || BinaryOp::from_name(word).is_some()
         || is_unsupported_expression(word)
 }
 
+fn plain_operator(word: &[u8]) -> Option<Operator> {
+    Operator::PLAIN.iter().find(|entry| entry.1.as_bytes() == word).map(|entry| entry.0)
+}
+
 fn is_unsupported_expression(word: &[u8]) -> bool {
-    matches!(
-        word,
-        b"blockaddress"
-            | b"ptrauth"
-            | b"icmp"
-            | b"fcmp"
-            | b"select"
-            | b"fneg"
-            | b"extractelement"
-            | b"insertelement"
-            | b"shufflevector"
-            | b"extractvalue"
-            | b"insertvalue"
-    )
+    matches!(word, b"blockaddress" | b"ptrauth")
 }
 
 #[inline]
@@ -231,6 +233,8 @@ impl Parser<'_> {
                 operands.push(self.typed_constant()?);
             }
             Constant::Gep { source, flags, operands: operands.into() }
+        } else if let Some(operator) = self.operator(word)? {
+            Constant::Operation { operator, operands: self.operands_of(operator)? }
         } else if word == b"splat"
             && let Some(len) = self.module.types.vector_len(ty)
         {
@@ -246,6 +250,26 @@ impl Parser<'_> {
         };
         self.cursor.expect(b')')?;
         self.intern_constant(start.offset, ty, constant)
+    }
+
+    /// The operator called `word`, with the predicate that follows a comparison.
+    fn operator(&mut self, word: &[u8]) -> Result<Option<Operator>> {
+        let comparison = match word {
+            b"icmp" => self.cursor.keyword(IntPredicate::from_name).map(Operator::ICmp),
+            b"fcmp" => self.cursor.keyword(FloatPredicate::from_name).map(Operator::FCmp),
+            _ => return Ok(plain_operator(word)),
+        };
+        comparison.map(Some).ok_or_else(|| self.cursor.expected("a predicate"))
+    }
+
+    fn operands_of(&mut self, operator: Operator) -> Result<Box<[Const]>> {
+        self.cursor.expect(b'(')?;
+        let mut operands = vec![self.typed_constant()?];
+        while self.cursor.eat(b',') {
+            let is_index = operands.len() >= operator.typed_operands();
+            operands.push(if is_index { self.constant(Type::I32)? } else { self.typed_constant()? });
+        }
+        Ok(operands.into())
     }
 
     /// What follows `asm`.

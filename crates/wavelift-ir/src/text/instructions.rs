@@ -7,9 +7,11 @@ use super::attributes::Place;
 use super::constants::cast_op;
 use super::cursor::{Cursor, Result, shorten};
 use super::metadata::Attached;
+use crate::expand::Expander;
+use crate::typing::Checked;
 use crate::{
-    Access, Align, AtomicOp, AttrList, AttrListData, AttrSet, BinaryOp, Block, Constant, Flags, FloatPredicate, Global,
-    Inst, Instruction, IntPredicate, Md, Op, Ordering, SyncScope, Type, TypeKind, Value,
+    Access, Align, AtomicOp, AttrList, AttrListData, AttrSet, BinaryOp, Block, CastOp, Constant, Flags, FloatPredicate,
+    Global, Inst, Instruction, IntPredicate, Md, Op, Ordering, SyncScope, Type, TypeKind, Value,
 };
 
 const WRAPS: Flags = Flags::NUW.union(Flags::NSW);
@@ -47,6 +49,8 @@ pub(super) fn is_opcode(word: &[u8]) -> bool {
             | b"insertvalue"
             | b"va_arg"
             | b"landingpad"
+            | b"bitextract"
+            | b"bitinsert"
     ) || BinaryOp::from_name(word).is_some()
         || cast_op(word).is_some()
 }
@@ -180,6 +184,8 @@ impl Parser<'_> {
             b"br" => self.branch().map(|op| Instruction::new(op, Type::VOID)),
             _ => match cast_op(opcode) {
                 Some(op) => {
+                    // Without this promise the cast only gains a test for null.
+                    _ = op == CastOp::AddrSpaceCast && self.cursor.eat_word("nonnull");
                     let flags = self.flags(WRAPS | Flags::NNEG | Flags::FAST);
                     let (value, _) = self.operand()?;
                     self.cursor.expect_word("to")?;
@@ -206,6 +212,16 @@ impl Parser<'_> {
             b"alloca" => self.alloca()?,
             b"atomicrmw" => return self.atomic_rmw(),
             b"cmpxchg" => return self.cmpxchg(),
+            b"bitextract" => {
+                let (start, ty) = (self.cursor, self.ty()?);
+                let (source, offset) = (self.next_operand()?, self.next_operand()?);
+                return self.expand(start, |expander| expander.bit_extract(ty, source, offset));
+            }
+            b"bitinsert" => {
+                let start = self.cursor;
+                let (base, field, offset) = (self.operand()?, self.next_operand()?, self.next_operand()?);
+                return self.expand(start, |expander| expander.bit_insert(base, field, offset));
+            }
             b"fence" => (Op::Fence { scope: self.sync_scope()?, ordering: self.ordering()? }, Type::VOID),
             b"switch" => (self.switch()?, Type::VOID),
             b"unreachable" => (Op::Unreachable, Type::VOID),
@@ -236,6 +252,19 @@ impl Parser<'_> {
             }
         };
         Ok(Instruction::new(op, ty))
+    }
+
+    /// Reads one instruction as several, any of which may use a value that is defined later.
+    fn expand(
+        &mut self,
+        start: Cursor<'_>,
+        expand: impl FnOnce(&mut Expander<'_>) -> Checked<Instruction>,
+    ) -> Result<Instruction> {
+        let state = &mut self.function;
+        let first = state.body.inst_count();
+        let last = expand(&mut Expander { module: &mut self.module, body: &mut state.body, line: start.line });
+        state.forward_users.extend((first..=state.body.inst_count()).map(Inst::new));
+        self.check(start.offset, last)
     }
 
     /// Any flags among `allowed`.
@@ -386,26 +415,38 @@ impl Parser<'_> {
     fn load(&mut self) -> Result<Instruction> {
         let is_atomic = self.cursor.eat_word("atomic");
         let flags = self.flags(Flags::VOLATILE);
+        let is_elementwise = is_atomic && self.cursor.eat_word("elementwise");
         let ty = self.ty()?;
-        let (pointer, _) = self.next_operand()?;
-        instruction(Op::Load { pointer, access: self.access(is_atomic, self.module.types.align(ty))? }, ty, flags)
+        let (pointer, pointer_type) = self.next_operand()?;
+        let access = self.access(is_atomic, self.module.types.align(ty))?;
+        let load = instruction(Op::Load { pointer, access }, ty, flags);
+        if is_elementwise { self.elementwise(load?, pointer_type, ty) } else { load }
     }
 
     fn store(&mut self) -> Result<Instruction> {
         let is_atomic = self.cursor.eat_word("atomic");
         let flags = self.flags(Flags::VOLATILE);
-        let ((value, ty), (pointer, _)) = (self.operand()?, self.next_operand()?);
+        let is_elementwise = is_atomic && self.cursor.eat_word("elementwise");
+        let ((value, ty), (pointer, pointer_type)) = (self.operand()?, self.next_operand()?);
         let access = self.access(is_atomic, self.module.types.align(ty))?;
-        instruction(Op::Store { pointer, value, access }, Type::VOID, flags)
+        let store = instruction(Op::Store { pointer, value, access }, Type::VOID, flags);
+        if is_elementwise { self.elementwise(store?, pointer_type, ty) } else { store }
+    }
+
+    #[cold]
+    fn elementwise(&mut self, whole: Instruction, pointer_type: Type, ty: Type) -> Result<Instruction> {
+        self.expand(self.cursor, |expander| expander.elementwise(whole, pointer_type, ty))
     }
 
     fn atomic_rmw(&mut self) -> Result<Instruction> {
         let flags = self.flags(Flags::VOLATILE);
+        let is_elementwise = self.cursor.eat_word("elementwise");
         let op = self.cursor.keyword(AtomicOp::from_name);
         let op = op.ok_or_else(|| self.cursor.expected("a supported atomic operation, such as `add`"))?;
-        let ((pointer, _), (value, ty)) = (self.operand()?, self.next_operand()?);
+        let ((pointer, pointer_type), (value, ty)) = (self.operand()?, self.next_operand()?);
         let access = self.access(true, self.module.types.atomic_align(ty))?;
-        instruction(Op::AtomicRmw { op, pointer, value, access }, ty, flags)
+        let update = instruction(Op::AtomicRmw { op, pointer, value, access }, ty, flags);
+        if is_elementwise { self.elementwise(update?, pointer_type, ty) } else { update }
     }
 
     fn cmpxchg(&mut self) -> Result<Instruction> {
@@ -492,7 +533,7 @@ impl Parser<'_> {
         let space = self.address_space()?.unwrap_or(0);
         let start = self.cursor.offset;
         let stated = self.ty()?;
-        let is_assume = self.cursor.rest().starts_with(b"@llvm.assume");
+        let spelled_callee = self.cursor.rest();
         let callee = if self.cursor.eat_word("asm") {
             self.inline_asm()?.into()
         } else {
@@ -500,14 +541,14 @@ impl Parser<'_> {
             self.value(pointer)?
         };
         self.arguments(&mut list)?;
-        let signature = match self.module.types[stated] {
+        let mut signature = match self.module.types[stated] {
             TypeKind::Function { .. } => stated,
             _ => self.signature(start, stated, callee)?,
         };
         let call = Inst::new(self.function.body.inst_count());
         list.function = self.attribute_set(Place::Function(function, Some(call)))?;
-        if self.cursor.peek() == b'[' {
-            self.operand_bundles(is_assume)?;
+        if self.cursor.peek() == b'[' && self.operand_bundles(spelled_callee)? {
+            signature = self.module.types.any_arguments();
         }
         let is_bare = [list.function, list.result].iter().chain(&list.params).all(|&set| set == AttrSet::EMPTY);
         let attributes = if is_bare { AttrList::EMPTY } else { self.module.attributes.intern_list(list) };
@@ -568,16 +609,24 @@ impl Parser<'_> {
         Ok(signature)
     }
 
-    /// Drops the bundles that only state facts or name convergence tokens, and refuses any other.
-    fn operand_bundles(&mut self, is_assume: bool) -> Result<()> {
+    /// Drops the bundles that only state facts or name convergence tokens, and refuses any other but `ExplicitUse`.
+    /// Returns whether there is that one, whose operands become the call's arguments.
+    fn operand_bundles(&mut self, spelled_callee: &[u8]) -> Result<bool> {
+        let mut has_uses = false;
         self.cursor.expect(b'[')?;
         self.list(b']', |parser| {
             let start = parser.cursor;
-            let tag = parser.cursor.raw_string()?;
-            if !is_assume && tag != b"convergencectrl" {
-                return Err(start.error(format_args!("the operand bundle \"{}\" is not supported", shorten(tag))));
+            match parser.cursor.raw_string()? {
+                b"convergencectrl" => parser.cursor.skip_brackets(),
+                _ if spelled_callee.starts_with(b"@llvm.assume") => parser.cursor.skip_brackets(),
+                b"ExplicitUse" if spelled_callee.starts_with(b"@llvm.donothing") => {
+                    has_uses = true;
+                    parser.cursor.expect(b'(')?;
+                    parser.list(b')', |parser| parser.operand().map(|(used, _)| parser.function.values.push(used)))
+                }
+                tag => Err(start.error(format_args!("the operand bundle \"{}\" is not supported", shorten(tag)))),
             }
-            parser.cursor.skip_brackets()
-        })
+        })?;
+        Ok(has_uses)
     }
 }

@@ -1,6 +1,6 @@
 //! Reads IR text, in one pass over its bytes.
 //!
-//! It accepts the syntax of LLVM 15 and later, and typed pointers. Every operand is checked against the type written
+//! It accepts the syntax of LLVM 14 to 24, with typed pointers. Every operand is checked against the type written
 //! beside it; the remaining rules are the verifier's. Metadata definitions are only located at first, and those that
 //! something kept refers to are parsed at the end.
 
@@ -119,7 +119,11 @@ impl<'a> Parser<'a> {
             b"target" => self.target(),
             b"module" => {
                 self.cursor.expect_word("asm")?;
-                // Releases after LLVM 22 write one `module asm` and then a string for each line.
+                // Releases after LLVM 22 write one `module asm`, the processor and features that it was written for,
+                // and then a string for each line.
+                if self.cursor.peek() == b'(' {
+                    self.cursor.skip_brackets()?;
+                }
                 loop {
                     let line = self.cursor.utf8_string()?;
                     self.module.assembly.extend([&line, "\n"]);

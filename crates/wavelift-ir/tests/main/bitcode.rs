@@ -8,6 +8,25 @@ fn bitcode_of_each_release_reads_as_its_text() {
 }
 
 #[test]
+fn what_only_the_oldest_and_the_newest_release_have_reads_as_its_text() {
+    let older = (include_str!("../data/llvm14.ll"), &include_bytes!("../data/llvm14.bc")[..]);
+    let newer = (include_str!("../data/llvm24.ll"), &include_bytes!("../data/llvm24.bc")[..]);
+    for (text, bitcode) in [older, newer] {
+        assert_eq!(comparable(read(bitcode)), comparable(read(text)));
+    }
+}
+
+/// The file defines `@plain`, and `@extended` with an `alloca { i8, x86_fp80 }`.
+#[test]
+fn a_type_that_amdgcn_lacks_is_refused_only_where_it_is_used() {
+    let bitcode = include_bytes!("../data/extended-float.bc");
+    assert!(refusal(bitcode).message().contains("@extended: amdgcn has no type x86_fp80"), "{}", refusal(bitcode));
+    let user = read("declare void @plain() define void @f() { call void @plain() ret void }");
+    let linked = wavelift_ir::link(vec![user], vec![wavelift_ir::Library::open(bitcode, "library").unwrap()]).unwrap();
+    assert!(!linked[linked.find("plain").unwrap()].is_declaration());
+}
+
+#[test]
 fn a_wrapper_is_looked_through() {
     let bitcode = TOUR_BITCODE[2];
     let header = [0x0b17_c0de, 0, 20, bitcode.len() as u32, 0].map(u32::to_le_bytes).concat();

@@ -43,7 +43,7 @@ fn a_fault_in_a_body_is_named_and_located() {
         ^%v = add float %x, %x|ret void => add needs integer operands, not float
         ^%v = fadd fp128 poison, poison|ret void => fp128
         ^%v = zext i32 %n to i16|ret void => zext cannot convert i32 to i16
-        ^%v = bitcast ptr %p to i64|ret void => bitcast cannot convert
+        ^%v = bitcast ptr %p to i32|ret void => bitcast cannot convert
         ^%v = load i32, i32 %n|ret void => load needs a pointer
         ^%v = load atomic i32, ptr %p release, align 4|ret void => load cannot be release
         ^%v = load atomic i24, ptr %p monotonic, align 4|ret void => power of two bytes

@@ -88,6 +88,30 @@ fn libraries_give_only_what_is_used_in_any_order() {
 }
 
 #[test]
+fn variables_that_the_host_fills_stay_visible() {
+    let names = ["environment", "filled", "control", "state"];
+    let user: String =
+        names.iter().map(|name| format!("@{name} = external global i32 @{name}.use = global ptr @{name}\n")).collect();
+    let library = b"@environment = weak protected global i32 undef @filled = externally_initialized constant i32 0
+        @control = linkonce_odr protected constant i32 1 @state = weak hidden global i32 0";
+    let module = link(&[&user], &[library]).unwrap();
+    let linkages = names.map(|name| module[module.find(name).unwrap()].linkage);
+    assert_eq!(linkages, [Linkage::Weak, Linkage::External, Linkage::Internal, Linkage::Internal]);
+}
+
+#[test]
+fn inputs_must_agree_on_xnack_and_on_the_version_under_either_name() {
+    let flag = |name, value| format!("!llvm.module.flags = !{{!0}} !0 = !{{i32 1, !\"{name}\", i32 {value}}}");
+    for (first, second) in [
+        (flag("amdgpu.xnack", 0), flag("amdgpu.xnack", 1)),
+        (flag("amdhsa_code_object_version", 600), flag("amdgpu_code_object_version", 400)),
+    ] {
+        assert!(link(&[&first, &second], &[]).unwrap_err().message().contains("in an earlier input"));
+        link(&[&second, &second], &[]).unwrap();
+    }
+}
+
+#[test]
 fn a_bitcode_library_gives_variables_aliases_and_bodies() {
     let user = "declare void @tour() @p = global ptr @tour";
     let module = link(&[user], &[TOUR_BITCODE[2]]).unwrap();

@@ -1,3 +1,5 @@
+use wavelift_ir::{Inst, MdKind, Op};
+
 use crate::{instructions, read};
 
 #[test]
@@ -61,6 +63,72 @@ fn async_marks_without_stages_are_for_every_stage() {
     };
     assert_eq!(marks("", "i16 2"), marks("i32 0", "i16 2, i32 0"));
     assert_eq!(marks("i32 32", "i16 2, i32 32")[1], "call void @llvm.amdgcn.wait.asyncmark(i16 2, i32 32)");
+}
+
+#[test]
+fn removed_target_intrinsics_become_their_successors() {
+    let module = read(
+        "define void @f(<4 x i32> %r, i32 %n, <2 x i16> %p, ptr addrspace(1) %g) {
+           %a = call float @llvm.amdgcn.buffer.load.f32(<4 x i32> %r, i32 0, i32 %n, i1 true, i1 false)
+           call void @llvm.amdgcn.buffer.store.f32(float %a, <4 x i32> %r, i32 %n, i32 8, i1 false, i1 true)
+           %c = call i32 @llvm.amdgcn.buffer.atomic.cmpswap(i32 1, i32 2, <4 x i32> %r, i32 0, i32 %n, i1 true)
+           %d = call i16 @llvm.amdgcn.fdot2.bf16.bf16(<2 x i16> %p, <2 x i16> %p, i16 0)
+           %t = call <8 x half> @llvm.amdgcn.global.load.tr.v8f16(ptr addrspace(1) %g)
+           %s = call <4 x i32> @llvm.experimental.vector.splice.v4i32(<4 x i32> %r, <4 x i32> %r, i32 -1)
+           %v = call <4 x i32> @llvm.amdgcn.av.load.b128.p1(ptr addrspace(1) %g, metadata !{!\"agent\"})
+           ret void
+         }",
+    );
+    let body = module[module.find("f").unwrap()].body().unwrap();
+    let call = |inst: Inst| {
+        let Op::Call { callee, .. } = body[inst].op else { return None };
+        let line = module.display_inst(body, inst).to_string();
+        Some(format!("{}({}", module.intrinsic(callee)?.name(), line.split_once('(')?.1))
+    };
+    let expected = [
+        "amdgcn.raw.buffer.load(<4 x i32> %0, i32 %1, i32 0, i32 1)",
+        "amdgcn.struct.buffer.store(float %5, <4 x i32> %0, i32 %1, i32 8, i32 0, i32 2)",
+        "amdgcn.raw.buffer.atomic.cmpswap(i32 1, i32 2, <4 x i32> %0, i32 %1, i32 0, i32 2)",
+        "amdgcn.fdot2.bf16.bf16(<2 x bfloat> %8, <2 x bfloat> %9, bfloat %10)",
+        "amdgcn.global.load.tr.b128(ptr addrspace(1) %3)",
+        "vector.splice.right(<4 x i32> %0, <4 x i32> %0, i32 1)",
+    ];
+    assert_eq!(body.insts().filter_map(call).collect::<Vec<_>>(), expected);
+    assert!(instructions(&module).contains(&"%15 = load volatile <4 x i32>, ptr addrspace(1) %3, align 4".into()));
+}
+
+#[test]
+fn the_attribute_for_unsafe_atomics_becomes_metadata() {
+    let module = read(
+        "define void @f(ptr %p) \"amdgpu-unsafe-fp-atomics\"=\"true\" {
+           %a = atomicrmw fadd ptr %p, float 1.0 monotonic
+           %b = atomicrmw add ptr %p, i32 1 monotonic
+           ret void
+         }",
+    );
+    let body = module[module.find("f").unwrap()].body().unwrap();
+    let kinds = |inst: Inst| module.metadata[body[inst].attachments].iter().map(|entry| entry.0).collect::<Vec<_>>();
+    let all = vec![MdKind::NoFineGrainedMemory, MdKind::NoRemoteMemory, MdKind::IgnoreDenormalMode];
+    assert_eq!(body.insts().map(kinds).collect::<Vec<_>>(), [all, vec![], vec![]]);
+}
+
+#[test]
+fn the_code_object_version_is_found_however_a_release_states_it() {
+    let flag = |name, value| format!("!llvm.module.flags = !{{!0}} !0 = !{{i32 1, !\"{name}\", i32 {value}}}\n");
+    let clang = |release| format!("!llvm.ident = !{{!1}} !1 = !{{!\"Debian clang version {release}.0.6\"}}\n");
+    for (text, expected) in [
+        (flag("amdhsa_code_object_version", 600), Some(6)),
+        (flag("amdgpu_code_object_version", 400), Some(4)),
+        (flag("amdgpu_code_object_version", 300), Some(4)),
+        (flag("amdgpu_code_object_version", 500) + &clang(15), Some(5)),
+        (flag("wchar_size", 4) + &clang(14), Some(4)),
+        (clang(15), Some(4)),
+        (clang(15) + "@__oclc_ABI_version = external addrspace(4) constant i32", None),
+        (clang(16), None),
+        (String::new(), None),
+    ] {
+        assert_eq!(read(&text).code_object_version(), expected, "{text}");
+    }
 }
 
 #[test]

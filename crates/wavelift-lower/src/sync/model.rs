@@ -262,7 +262,9 @@ impl Lowering<'_> {
         let has_tag = |memory| {
             std::iter::once(&node).chain(table.operands(node)).any(|&tag| match *table.operands(tag) {
                 [key, value] => {
-                    table.string(key) == Some("amdgpu-synchronize-as") && table.string(value) == Some(memory)
+                    // LLVM 19 and 20 have the shorter name.
+                    matches!(table.string(key), Some("amdgpu-synchronize-as" | "amdgpu-as"))
+                        && table.string(value) == Some(memory)
                 }
                 _ => false,
             })

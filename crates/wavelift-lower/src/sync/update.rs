@@ -16,6 +16,8 @@ impl Lowering<'_> {
             AtomicOp::FMin => FloatOp::MinNum,
             AtomicOp::FMaximum => FloatOp::Maximum,
             AtomicOp::FMinimum => FloatOp::Minimum,
+            AtomicOp::FMaximumNum => FloatOp::MaximumNum,
+            AtomicOp::FMinimumNum => FloatOp::MinimumNum,
             _ => return self.updated_integer(op, self.module.types.bits(ty), old, operand),
         };
         let shape = self.shape(ty);

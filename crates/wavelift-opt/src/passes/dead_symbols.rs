@@ -47,7 +47,9 @@ pub(crate) fn remove_dead_symbols(module: &mut Module) {
                 Constant::Int(_) | Constant::Float(_) => {}
                 _ if !seen.insert(constant) => {}
                 Constant::Global(global) => globals.push(*global),
-                Constant::Aggregate(parts) | Constant::Gep { operands: parts, .. } => constants.extend(parts),
+                Constant::Aggregate(parts)
+                | Constant::Gep { operands: parts, .. }
+                | Constant::Operation { operands: parts, .. } => constants.extend(parts),
                 Constant::Cast { value, .. } => constants.push(*value),
                 Constant::Binary { lhs, rhs, .. } => constants.extend([lhs, rhs]),
                 _ => {}

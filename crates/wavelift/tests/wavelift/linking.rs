@@ -38,16 +38,63 @@ fn several_inputs_become_one_code_object() {
 }
 
 #[test]
-fn libraries_see_the_controls_of_the_target_unless_one_overrides_them() {
+fn libraries_see_the_controls_of_the_target_whatever_a_library_defines() {
     let folder = Folder::new();
     folder.write("k.ll", KERNEL);
     folder.write("ocml.bc", USES_CONTROLS);
     folder.write("own.ll", "@__oclc_ISA_version = addrspace(4) constant i32 7");
     assert_eq!(answer(&folder, "--link ocml.bc --target gfx90a"), 90106);
     assert_eq!(answer(&folder, "--device-libs . --target gfx1100"), 110005);
-    assert_eq!(answer(&folder, "--device-libs . --link own.ll --target gfx942"), 76);
+    assert_eq!(answer(&folder, "--device-libs . --link own.ll --target gfx942"), 94026);
+    assert_eq!(answer(&folder, "own.ll --device-libs . --target gfx942"), 94026);
     assert!(!folder.run("wavelift compile k.ll --link ocml.bc --target gfx942 --emit ir").text().contains("unused"));
     folder.run("wavelift compile k.ll --link ocml.bc --target gfx942 -o ocml.bc").assert_failed(2, "ocml.bc");
+}
+
+#[test]
+fn a_library_makes_the_choices_among_the_controls() {
+    let folder = Folder::new();
+    folder.write("k.ll", KERNEL);
+    folder.write(
+        "ocml.bc",
+        "@__oclc_finite_only_opt = external addrspace(4) constant i8
+         define i32 @answer() {
+           %on = load i8, ptr addrspace(4) @__oclc_finite_only_opt
+           %wide = zext i8 %on to i32
+           ret i32 %wide
+         }",
+    );
+    folder.write("on.ll", "@__oclc_finite_only_opt = addrspace(4) constant i8 1");
+    assert_eq!(answer(&folder, "--device-libs . --target gfx942"), 0);
+    assert_eq!(answer(&folder, "--device-libs . --link on.ll --target gfx942"), 1);
+}
+
+#[test]
+fn a_control_that_contradicts_the_output_is_corrected_while_code_still_reads_it() {
+    let folder = Folder::new();
+    folder.write("k.ll", KERNEL);
+    for (name, wrong, right) in [("ABI_version", 400, 600), ("wavefrontsize64", 1, 0), ("wavefrontsize_log2", 6, 5)] {
+        let control = format!("@__oclc_{name} = weak_odr hidden addrspace(4) constant i32 {wrong}\n");
+        let reads = format!("define i32 @answer() {{ %v = load i32, ptr addrspace(4) @__oclc_{name} ret i32 %v }}");
+        folder.write("reads.ll", control.clone() + &reads);
+        assert_eq!(answer(&folder, "reads.ll --target gfx1100"), right);
+        assert_eq!(answer(&folder, "--link reads.ll --target gfx1100"), right);
+        folder.write("folded.ll", format!("{control} define i32 @answer() {{ ret i32 {wrong} }}"));
+        folder.run("wavelift compile k.ll folded.ll --target gfx1100").assert_failed(1, &format!("__oclc_{name}"));
+    }
+}
+
+#[test]
+fn a_library_must_read_the_hidden_arguments_that_the_output_has() {
+    let folder = Folder::new();
+    folder.write("k.ll", KERNEL);
+    let flag = "!llvm.module.flags = !{!0} !0 = !{i32 1, !\"amdgpu_code_object_version\", i32 400}";
+    let reads = "%p = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr() %v = load i32, ptr addrspace(4) %p";
+    folder.write("reads.ll", format!("define i32 @answer() {{ {reads} ret i32 %v }} {flag}"));
+    folder.write("plain.ll", format!("define i32 @answer() {{ ret i32 3 }} {flag}"));
+    folder.run("wavelift compile k.ll --link reads.ll --target gfx942").assert_failed(1, "code object version 4");
+    assert_eq!(answer(&folder, "--link reads.ll --target gfx942 --code-object-version 4"), 0);
+    assert_eq!(answer(&folder, "--link plain.ll --target gfx942"), 3);
 }
 
 #[test]

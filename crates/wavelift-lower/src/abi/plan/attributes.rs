@@ -13,6 +13,16 @@ const MIN_VGPRS_WITH_CALLS: u32 = 48;
 /// The widest operands that an instruction can need at once beside the inputs.
 const MIN_FREE_SGPRS: u32 = 8;
 
+/// The attributes that ask a back end for code that this one does not write, and why. A value of 0 asks for nothing.
+const REFUSED: [(&str, &str); 6] = [
+    ("amdgpu-dynamic-vgpr-block-size", "registers are never allocated dynamically"),
+    ("enqueued-block", "device-side enqueue needs the IR of clang 21 or later"),
+    ("instrument-function-entry-inlined", "no profiling calls are inserted"),
+    ("instrument-function-exit-inlined", "no profiling calls are inserted"),
+    ("patchable-function-entry", "no room is left for patches"),
+    ("patchable-function-prefix", "no room is left for patches"),
+];
+
 /// What a function's string attributes and attachments say.
 #[derive(Clone, Debug)]
 pub(super) struct FunctionAttributes<'m> {
@@ -98,6 +108,10 @@ impl<'m> FunctionAttributes<'m> {
                 "denormal-fp-math-f32" => denormals_32 = Some(denormal_mode(value)),
                 "amdgpu-ieee" => own.mode.ieee = value == "true",
                 "amdgpu-dx10-clamp" => own.mode.dx10_clamp = value == "true",
+                _ if let Some((_, reason)) = REFUSED.iter().find(|entry| entry.0 == key && value != "0") => {
+                    let message = format!("the attribute {key:?} is not supported: {reason}");
+                    return Err(Error::at_global(module, global, message));
+                }
                 _ => own.read_numbers(key, value).ok_or_else(|| {
                     Error::at_global(module, global, format!("the attribute {key:?} has the invalid value {value:?}"))
                 })?,

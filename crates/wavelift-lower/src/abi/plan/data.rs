@@ -1,8 +1,8 @@
 //! The variables, aliases and declarations of a module, with initial values as bytes and relocations.
 
 use wavelift_ir::{
-    BinaryOp, CastOp, Const, Constant, Error, Global, GlobalData, GlobalKind, Linkage, Module, Type, TypeKind, Value,
-    address_space,
+    BinaryOp, CastOp, Const, Constant, Error, Global, GlobalData, GlobalKind, Linkage, MdKind, Module, Type, TypeKind,
+    Value, address_space,
 };
 
 use super::{AliasPlan, DataRelocation, LDS_TABLE, ModulePlan, VariablePlan, symbol_of};
@@ -74,6 +74,12 @@ impl Evaluator<'_> {
             Constant::Zero | Constant::Undef | Constant::Poison => number(0),
             &Constant::Global(global) => match module[global].kind {
                 GlobalKind::Alias(target) if self.follows_aliases => self.evaluate(target)?,
+                // The tables that LLVM's link-time passes leave hold the addresses that they have given to LDS.
+                _ if !self.follows_aliases
+                    && let Some(address) = pinned_lds_address(module, global) =>
+                {
+                    number(address)
+                }
                 _ => Sum { base: Some(global), offset: 0 },
             },
             &Constant::Cast { op, value } => self.cast(op, value, ty)?,
@@ -84,8 +90,8 @@ impl Evaluator<'_> {
                 (BinaryOp::Sub, left, right) if right.base.is_none() || right.base == left.base => {
                     Sum { base: left.base.xor(right.base), offset: left.offset.wrapping_sub(right.offset) }
                 }
-                (BinaryOp::Xor, left, right) if left.base.or(right.base).is_none() => {
-                    number(left.offset ^ right.offset)
+                (_, left, right) if left.base.or(right.base).is_none() => {
+                    number(arithmetic(op, left.offset, right.offset, types.bits(ty))?)
                 }
                 _ => return None,
             },
@@ -108,6 +114,8 @@ impl Evaluator<'_> {
         }
         match op {
             CastOp::Trunc | CastOp::PtrToInt | CastOp::IntToPtr | CastOp::Bitcast => Some(sum),
+            CastOp::ZExt => Some(sum),
+            CastOp::SExt => Some(Sum { offset: sign_extended(sum.offset, types.bits(from)) as u64, ..sum }),
             CastOp::AddrSpaceCast => {
                 let (from, to) = (types.address_space(from)?, types.address_space(to)?);
                 if sum.base.is_none() && sum.offset == null_pointer(from) {
@@ -119,6 +127,36 @@ impl Evaluator<'_> {
             _ => None,
         }
     }
+}
+
+fn sign_extended(value: u64, bits: u32) -> i64 {
+    (value << (64 - bits)) as i64 >> (64 - bits)
+}
+
+/// An operation on two integers of so many bits. Front ends before LLVM 21 use them on sizes and offsets.
+fn arithmetic(op: BinaryOp, left: u64, right: u64, bits: u32) -> Option<u64> {
+    let signed = |value| sign_extended(value, bits);
+    match op {
+        BinaryOp::Mul => Some(left.wrapping_mul(right)),
+        BinaryOp::And => Some(left & right),
+        BinaryOp::Or => Some(left | right),
+        BinaryOp::Xor => Some(left ^ right),
+        BinaryOp::UDiv => left.checked_div(right),
+        BinaryOp::URem => left.checked_rem(right),
+        BinaryOp::SDiv => signed(left).checked_div(signed(right)).map(i64::cast_unsigned),
+        BinaryOp::SRem => signed(left).checked_rem(signed(right)).map(i64::cast_unsigned),
+        BinaryOp::Shl => left.checked_shl(right.try_into().ok()?),
+        BinaryOp::LShr => left.checked_shr(right.try_into().ok()?),
+        BinaryOp::AShr => signed(left).checked_shr(right.try_into().ok()?).map(i64::cast_unsigned),
+        _ => None,
+    }
+}
+
+/// The address that `!absolute_symbol` gives a variable in LDS.
+fn pinned_lds_address(module: &Module, global: Global) -> Option<u64> {
+    let range = module.metadata.attachment(module[global].attachments, MdKind::AbsoluteSymbol)?;
+    let start = module.metadata_int(*module.metadata.operands(range).first()?);
+    start.filter(|_| module[global].address_space == address_space::LOCAL)
 }
 
 /// The bytes that a `getelementptr` with these indices adds, if all are known.

@@ -111,6 +111,7 @@ impl<'a> Kernel<'a> {
             (Field::FloatDenormMode32, function.mode.denormals_32.into()),
             (Field::FloatDenormMode16_64, function.mode.denormals_16_64.into()),
             (Field::IeeeMode, function.mode.ieee.into()),
+            (Field::ForwardProgress, self.attributes.all.string("amdgpu-no-fwd-progress").is_none().into()),
             (Field::Dx10Clamp, function.mode.dx10_clamp.into()),
         ];
         for (field, value) in settings.into_iter().filter(|(field, _)| field.exists_on(subtarget.processor)) {

@@ -75,7 +75,8 @@ pub struct ModulePlan {
 impl ModulePlan {
     /// Plans a module, or says why it cannot be compiled for this target.
     pub fn new(module: &Module, options: &Options) -> Result<Self, Error> {
-        let target = target::resolve_target(module, options.target)?;
+        let stated = target::stated_target(module, options.target)?;
+        let target = target::resolve_target(module, stated)?;
         let version = target::resolve_version(module, options.code_object_version, target.processor)?;
         let mut plan = Self {
             target,
@@ -98,7 +99,7 @@ impl ModulePlan {
                 return Err(Error::at_global(module, global, message));
             }
             let own = FunctionAttributes::of(module, global, function)?;
-            let subtarget = target::subtarget(module, global, options.target, target.processor, &own)?;
+            let subtarget = target::subtarget(module, global, stated, &own)?;
             plan.definitions[global.index()] = Some(plan.functions.len() as u32);
             plan.functions.push(FunctionPlan {
                 symbol: symbol_of(global),

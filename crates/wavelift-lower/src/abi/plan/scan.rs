@@ -45,7 +45,9 @@ impl Mentions<'_> {
                     GlobalKind::Alias(target) => self.pending.push(target),
                     _ => found(global),
                 },
-                Constant::Aggregate(operands) | Constant::Gep { operands, .. } => self.pending.extend(operands),
+                Constant::Aggregate(operands)
+                | Constant::Gep { operands, .. }
+                | Constant::Operation { operands, .. } => self.pending.extend(operands),
                 &Constant::Cast { value, .. } => self.pending.push(value),
                 &Constant::Binary { lhs, rhs, .. } => self.pending.extend([lhs, rhs]),
                 _ => {}

@@ -51,13 +51,32 @@ fn processor_from_attributes(module: &Module) -> Result<&'static Processor, Erro
     found.map(|(_, processor)| processor).ok_or_else(missing)
 }
 
-/// The target ID that satisfies the caller and every function. This is only a check: it changes no function's code.
-pub(super) fn resolve_target(module: &Module, given: Option<TargetId>) -> Result<TargetId, Error> {
+/// The target ID that every function starts from: the caller's, with what the module flags of LLVM 24 say.
+pub(super) fn stated_target(module: &Module, given: Option<TargetId>) -> Result<TargetId, Error> {
     let mut target = match given {
         Some(target) => target,
         None => TargetId::new(processor_from_attributes(module)?),
     };
     target.processor.require_supported().map_err(|error| Error::in_module(module, error.to_string()))?;
+    for feature in TargetFeature::ALL {
+        let (name, current) = (format!("amdgpu.{}", feature.name()), target.setting(feature));
+        let Some(flag) = module.flag(&name).filter(|_| current != Setting::Unsupported) else { continue };
+        let wanted = match module.metadata_int(flag) {
+            Some(0) => Setting::Off,
+            Some(1) => Setting::On,
+            _ => return Err(Error::in_module(module, format!("the module flag {name} must be 0 or 1"))),
+        };
+        *target.setting_mut(feature) = current.combine(wanted).ok_or_else(|| {
+            let message =
+                format!("the module flag {name} needs {feature} {wanted}, but the target {target} needs it {current}");
+            Error::in_module(module, message)
+        })?;
+    }
+    Ok(target)
+}
+
+/// The target ID that also satisfies every function. This is only a check: it changes no function's code.
+pub(super) fn resolve_target(module: &Module, mut target: TargetId) -> Result<TargetId, Error> {
     for feature in TargetFeature::ALL {
         if target.setting(feature) == Setting::Unsupported {
             continue;
@@ -97,8 +116,7 @@ pub(super) fn resolve_version(
             )
         })
     };
-    let flag = module.flag("amdhsa_code_object_version").and_then(|flag| module.metadata_int(flag));
-    let stated = flag.map(|hundredfold| known(hundredfold / 100)).transpose()?;
+    let stated = module.code_object_version().map(known).transpose()?;
     let version = match (stated, given.map(|number| known(number.into())).transpose()?) {
         (Some(stated), Some(given)) if (stated >= CodeObjectVersion::V5) != (given >= CodeObjectVersion::V5) => {
             let (stated, given) = (stated.number(), given.number());
@@ -121,16 +139,14 @@ pub(super) fn resolve_version(
     Ok(version)
 }
 
-/// The modes of one function: the caller's target ID, narrowed by the function's own `target-features`.
+/// The modes of one function: the stated target ID, narrowed by the function's own `target-features`.
 pub(super) fn subtarget(
     module: &Module,
     global: Global,
-    given: Option<TargetId>,
-    processor: &'static Processor,
+    mut id: TargetId,
     attributes: &FunctionAttributes,
 ) -> Result<Subtarget, Error> {
-    let features = attributes.features;
-    let mut id = given.unwrap_or(TargetId::new(processor));
+    let (features, processor) = (attributes.features, id.processor);
     for feature in TargetFeature::ALL {
         if id.setting(feature) == Setting::Any {
             *id.setting_mut(feature) = requested(features, feature, processor);

@@ -11,6 +11,7 @@ mod metadata;
 mod preload;
 mod processors;
 mod registers;
+mod releases;
 mod runtime;
 mod target_ids;
 mod undefined;
