@@ -1,6 +1,7 @@
 //! Inline constants and literals: which values they can have at each type.
 
-use crate::{OpInfo, Operand, Traits, Type};
+use crate::table::Family;
+use crate::{Format, Isa, Modifiers, Op, OpInfo, Operand, Slot, Traits, Type};
 
 /// The source code of the first floating-point inline constant.
 pub(crate) const FIRST_FLOAT: u8 = 240;
@@ -108,7 +109,40 @@ impl Operand {
     }
 }
 
+impl Isa {
+    /// Whether `op` reads an inline constant in source `index` in both halves, and not only in the low one.
+    ///
+    /// The dot products are in 7.2.1 and 7.5.1 of the RDNA 3 manual. `v_pk_fmac_f16` was measured, and LLVM 24 agrees.
+    pub fn repeats_inline(self, op: Op, index: usize) -> bool {
+        use Op::*;
+        let is_dot =
+            matches!(op, V_DOT2_F16_F16 | V_DOT2_BF16_BF16 | V_DOT2_F32_BF16 | V_DOT2C_F32_F16 | V_DOT2C_F32_BF16);
+        self.family >= Family::Rdna3 && index < 2 && (is_dot || op == V_PK_FMAC_F16)
+    }
+}
+
 impl OpInfo {
+    /// Whether LLVM makes an inline constant of `bits` in source `index`, where the manuals give that another value.
+    ///
+    /// Such a constant is safe only in a register: LLVM's assembler and MIR would turn a literal into an inline one.
+    #[inline]
+    pub fn is_disputed_constant(&self, index: usize, bits: u64, mods: &Modifiers) -> bool {
+        let Some(&Slot { ty, .. }) = self.src.get(index) else { return false };
+        let is_factor = self.is(Traits::DOT) && index < 2;
+        let is_disputed = match ty {
+            // Floats of eight bits take no inline constant at all.
+            Type::B32 => is_factor && self.dst[0].ty == Type::F32,
+            // The manuals put a bfloat in the high half, and LLVM in the low one.
+            Type::Bf16 | Type::PackedBf16 => bits != 0,
+            // Without a select, or in a dot product, the constant may be repeated or be an f32.
+            Type::PackedF16 | Type::PackedB16 if is_factor || self.format != Format::Vop3p => bits != 0,
+            // LLVM extends the sign of an integer into the high half, and the manuals do not.
+            Type::PackedF16 | Type::PackedB16 => bits >> 16 != 0 && (mods.op_sel | mods.op_sel_hi) >> index & 1 == 1,
+            _ => false,
+        };
+        is_disputed && Operand::inline(bits, ty).is_some()
+    }
+
     /// The inline constant that the assembler makes of `bits` written as an integer.
     pub(crate) fn inline_for_integer(&self, bits: u64, ty: Type) -> Option<Operand> {
         let is_float = |operand: &Operand| matches!(operand, Operand::Inline(FIRST_FLOAT..));

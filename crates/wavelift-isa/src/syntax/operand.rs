@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 
 use super::{Cursor, Expr, Scope, names};
-use crate::{Accepts, Class, Error, OpInfo, Operand, Reg, Slot, Traits, Type};
+use crate::{Accepts, Error, OpInfo, Operand, Reg, Slot, Type};
 
 /// An operand as it is written.
 #[derive(Default)]
@@ -108,15 +108,11 @@ fn float_bits(value: f64, ty: Type) -> Option<u64> {
     (f64::is_finite(rounded) && (rounded != 0.0 || value == 0.0)).then_some(bits)
 }
 
-fn float_constant(value: f64, info: &OpInfo, ty: Type) -> Result<(Option<Operand>, Option<u32>), &'static str> {
+fn float_constant(value: f64, ty: Type) -> Result<(Option<Operand>, Option<u32>), &'static str> {
     let bits = float_bits(value, ty).ok_or("the number is out of range for the operand's type")?;
     Ok(match ty {
         // The inline constants of a 16-bit integer operation are those of f32.
         Type::B16 => (Operand::inline((value as f32).to_bits().into(), Type::F32), Some(bits as u32)),
-        // These operations would read an inline constant in both halves.
-        Type::PackedF16 if info.is(Traits::KEEPS_LITERAL) && info.class == Class::Valu => {
-            (Operand::int(bits as i64), Some(bits as u32))
-        }
         // As in LLVM, a double loses its low half.
         Type::F64 => (Operand::inline(bits, ty), Some((bits >> 32) as u32)),
         _ => (Operand::inline(bits, ty), (ty.constant_bits() < 64).then_some(bits as u32)),
@@ -153,7 +149,7 @@ pub(super) fn read(cursor: &mut Cursor, scope: &mut dyn Scope, info: &OpInfo, sl
         (written.operand, written.high) = (Operand::Reg(reg, dwords), high);
     } else {
         let (inline, literal) = if let Some(value) = cursor.float() {
-            float_constant(value, info, slot.ty).map_err(|message| start.error(message))?
+            float_constant(value, slot.ty).map_err(|message| start.error(message))?
         } else {
             let expr =
                 if in_bars && !forced { Expr::parse_primary(cursor, scope)? } else { Expr::parse(cursor, scope)? };

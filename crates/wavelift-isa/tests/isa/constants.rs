@@ -1,6 +1,6 @@
 //! Constants and packed immediates.
 
-use wavelift_isa::{DelayAlu, Depctr, Operand, Type, Waitcnt};
+use wavelift_isa::{DelayAlu, Depctr, Modifiers, Op, Operand, Type, Waitcnt};
 
 use crate::isa;
 
@@ -50,4 +50,25 @@ fn counters_pack_as_each_generation_has_them() {
     assert_eq!(isa("gfx942").pack_waitcnt(Waitcnt { vm: 200, exp: 200, lgkm: 200 }), 0xcf7f);
     assert_eq!(Depctr::VaVdst.set(Depctr::NO_WAIT, 0), 0x0f9f);
     assert_eq!(DelayAlu { first: 1, skip: 1, second: 9 }.pack(), 0x491);
+}
+
+#[test]
+fn constants_that_the_manuals_and_llvm_read_differently_are_disputed() {
+    let isa = crate::isa("gfx1201");
+    for (op, index, bits, op_sel_hi, is_disputed) in [
+        (Op::V_DOT2_F16_F16, 1, 0x3c00, 0, true),
+        (Op::V_DOT2_F16_F16, 1, 0, 0, false),
+        (Op::V_DOT2_F16_F16, 1, 0x3c00_3c00, 0, false),
+        (Op::V_DOT2_F16_F16, 2, 0x3c00, 0, false),
+        (Op::V_DOT2_BF16_BF16, 2, 0x3f80, 0, true),
+        (Op::V_DOT2_F32_F16, 0, 5, 7, true),
+        (Op::V_DOT4_F32_FP8_FP8, 0, 0, 7, true),
+        (Op::V_DOT4_U32_U8, 0, 5, 7, false),
+        (Op::V_PK_ADD_F16, 1, 0x3c00, 7, false),
+        (Op::V_PK_ADD_U16, 1, 0xffff_fffe, 7, true),
+        (Op::V_PK_ADD_U16, 1, 0xffff_fffe, 5, false),
+    ] {
+        let mods = Modifiers { op_sel_hi, ..Modifiers::default() };
+        assert_eq!(isa.info(op).is_disputed_constant(index, bits, &mods), is_disputed, "{op:?} {index} {bits:#x}");
+    }
 }

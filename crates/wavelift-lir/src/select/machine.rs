@@ -171,7 +171,12 @@ impl Selector<'_> {
                 }
                 Some(_) => self.modified_source(info, index, operand, &mut mods),
             };
-            sources.push(source);
+            sources.push(match source {
+                Source::Const(bits) if info.is_disputed_constant(index, bits, &mods) => {
+                    self.in_bank(source, Bank::Scalar, 1).into()
+                }
+                _ => source,
+            });
         }
         if op == IsaOp::V_WRITELANE_B32 {
             self.lane_through_m0(&mut sources);

@@ -184,7 +184,9 @@ fn set(isa: Isa, inst: &mut Inst, field: Field, value: Value) -> Result<(), &'st
         }
         (Field::Dst(..) | Field::Old(_), _) => return Err("expected a register"),
         (Field::Src(index, _), Value::Integer(number)) => {
-            inst.src[index] = constant(inst, number, info.src[index])?;
+            // The number is the whole register, which an inline constant that the hardware repeats is not.
+            let may_inline = number == 0 || !isa.repeats_inline(inst.op, index);
+            inst.src[index] = constant(inst, number, info.src[index], may_inline)?;
             return Ok(());
         }
         (_, Value::Integer(number)) => number,
@@ -274,7 +276,7 @@ fn register_operand(
     Ok(Operand::Reg(register.first, register.dwords))
 }
 
-fn constant(inst: &mut Inst, number: i64, slot: Slot) -> Result<Operand, &'static str> {
+fn constant(inst: &mut Inst, number: i64, slot: Slot, may_inline: bool) -> Result<Operand, &'static str> {
     let fits = match slot.ty {
         Type::B64 | Type::I64 | Type::F64 | Type::Mask => true,
         ty if ty.is_16_bit() => (-0x8000..=0xffff).contains(&number),
@@ -283,7 +285,9 @@ fn constant(inst: &mut Inst, number: i64, slot: Slot) -> Result<Operand, &'stati
     if !fits {
         return Err("the number is too large for the operand");
     }
-    if let Some(inline) = Operand::inline(number as u64, slot.ty).filter(|_| slot.accepts != Accepts::LITERAL) {
+    if let Some(inline) =
+        Operand::inline(number as u64, slot.ty).filter(|_| may_inline && slot.accepts != Accepts::LITERAL)
+    {
         return Ok(inline);
     }
     let literal = Operand::literal(number as u64, slot.ty).ok_or("the number is no inline constant and no literal")?;

@@ -35,3 +35,15 @@ fn flags_that_do_not_fit_the_input_are_refused() {
         folder.run(&format!("wavelift compile {flags}")).assert_failed(status, message);
     }
 }
+
+#[test]
+fn a_pair_in_mir_keeps_its_high_half_where_an_inline_constant_would_be_repeated() {
+    let folder = Folder::new();
+    let ir = "define half @f(<2 x half> %a, half %c) {
+        %r = call half @llvm.amdgcn.fdot2.f16.f16(<2 x half> %a, <2 x half> <half 3.0, half 0.0>, half %c)
+        ret half %r
+    }";
+    let mir = folder.pipe(ir.as_bytes(), "wavelift compile - --target gfx1100 --emit mir").text();
+    let with_one = mir.replace(&0x4200.to_string(), &0x3c00.to_string());
+    assert!(folder.pipe(with_one.as_bytes(), "wavelift compile - --emit asm").text().contains("lit(0x3c00)"));
+}

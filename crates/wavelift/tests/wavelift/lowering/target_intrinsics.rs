@@ -248,3 +248,26 @@ fn the_accumulating_dot_product_of_bfloats() {
         Some((product(0) + product(1) + signed(c, 16)) as u32 as u128)
     });
 }
+
+/// Some dot products repeat an inline constant in the high half, so these pairs must not become one.
+#[test]
+fn a_dot_product_with_a_constant_pair_uses_each_element_once() {
+    for (name, element, sum) in [
+        ("fdot2", "half", "float"),
+        ("fdot2.f32.bf16", "bfloat", "float"),
+        ("fdot2.f16.f16", "half", "half"),
+        ("fdot2.bf16.bf16", "bfloat", "bfloat"),
+    ] {
+        for [first, second] in [[2, 0], [0, 2], [2, 2]] {
+            let clamp = if sum == "float" { ", i1 false" } else { "" };
+            let body = format!(
+                "%small = and <2 x i8> %a, splat (i8 15)\n%x = uitofp <2 x i8> %small to <2 x {element}>
+                %sum = call {sum} @llvm.amdgcn.{name}(<2 x {element}> %x,
+                    <2 x {element}> <{element} {first}.0, {element} {second}.0>, {sum} 1.0{clamp})
+                %r = fptoui {sum} %sum to i32"
+            );
+            let check = Check::new(&["<2 x i8>"], "i32", body).on(&["gfx1100", "gfx1201"]);
+            check.whole(|[a, ..]| Some((a & 15) * first + (a >> 8 & 15) * second + 1));
+        }
+    }
+}
