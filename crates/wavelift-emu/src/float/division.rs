@@ -6,7 +6,7 @@
 //! AMD's pseudocode for all three contradicts the sequences that compilers emit. The conditions here are those that
 //! AMD's rocjitsu emulator reports from measuring gfx1100 and gfx1201.
 
-use super::{Exact, Float, Format, Rounding};
+use super::{Exact, Float, Format, Mode};
 
 /// The power of two by which operands are scaled, and the gap between exponents from which a quotient is too large.
 fn scale_and_gap(format: Format) -> (i32, i32) {
@@ -14,7 +14,7 @@ fn scale_and_gap(format: Format) -> (i32, i32) {
 }
 
 /// Scales `value`, which is one of the two operands. The flag says that the quotient is scaled too.
-pub fn div_scale<F: Float>(value: F, denominator: F, numerator: F) -> (F, bool) {
+pub fn div_scale<F: Float>(value: F, denominator: F, numerator: F, mode: Mode) -> (F, bool) {
     let (scale, gap) = scale_and_gap(F::FORMAT);
     let (above, below) = (numerator.exponent_field(), denominator.exponent_field());
     let has_denormal_reciprocal = below >= 2 * F::FORMAT.bias() - 1;
@@ -30,8 +30,8 @@ pub fn div_scale<F: Float>(value: F, denominator: F, numerator: F) -> (F, bool) 
     };
     let result = match if value.raw() == denominator.raw() { denominator_power } else { numerator_power } {
         _ if denominator.widen() == 0.0 || numerator.widen() == 0.0 => F::from_raw(F::FORMAT.default_nan()),
-        0 => value,
-        power => F::nearest(Exact::from(value.widen()).scaled(power)),
+        power if power == 0 || value.is_nan() => value,
+        power => F::from_raw(mode.round(F::FORMAT, Exact::from(value.widen()).scaled(power))),
     };
     (result, numerator_power != denominator_power)
 }
@@ -42,11 +42,14 @@ pub fn div_fmas(format: Format, a: f64, b: f64, quotient: f64) -> Exact {
     Exact::fma(a, b, quotient).scaled(if quotient.abs() >= 2.0 { scale } else { -scale })
 }
 
-pub fn div_fixup<F: Float>(quotient: F, denominator: F, numerator: F, rounding: Rounding) -> F {
+/// The quotient with its sign put right, or the special case. No mode flushes a quotient that is passed on.
+pub fn div_fixup<F: Float>(quotient: F, denominator: F, numerator: F, mode: Mode) -> F {
     let format = F::FORMAT;
-    let (d, n) = (denominator.widen(), numerator.widen());
+    let keeps_denormals = mode.has(Mode::denormal_input_bit(format));
+    let read = |x: F| if keeps_denormals { x } else { F::from_raw(format.flush(x.raw())) }.widen();
+    let (d, n) = (read(denominator), read(numerator));
     let sign = if d.is_sign_negative() == n.is_sign_negative() { 1.0 } else { -1.0 };
-    let out_of_range = |power| F::from_raw(format.round(Exact::from(sign).scaled(power), rounding, false));
+    let out_of_range = |power| F::from_raw(mode.round(format, Exact::from(sign).scaled(power)));
     let underflow_gap = format.bias() + format.fraction_bits() as i32;
     if numerator.is_nan() {
         numerator.quieted()

@@ -1,6 +1,6 @@
 //! Binary floating-point formats from 4 to 64 bits, and rounding into them.
 
-use super::Exact;
+use super::{Exact, Half};
 
 /// How a value that a format cannot hold is rounded. The first four are in the order of the MODE register's codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,11 +98,11 @@ impl Format {
         }
     }
 
-    /// Turns a NaN of the IEEE format `from` into a quiet NaN of this one, with its sign and leading payload bits.
-    pub const fn quiet_nan(self, from: Self, bits: u64) -> u64 {
+    /// Turns a NaN of the IEEE format `from` into this one, with its sign and leading payload bits.
+    pub const fn nan_from(self, from: Self, bits: u64) -> u64 {
         let payload = (bits << (64 - from.fraction_bits)) >> (64 - self.fraction_bits);
         let sign = if bits & from.sign_bit() != 0 { self.sign_bit() } else { 0 };
-        sign | self.exponent_mask() | self.quiet_bit() | payload
+        sign | self.exponent_mask() | payload
     }
 
     /// Replaces a denormal with the zero of its sign.
@@ -110,7 +110,31 @@ impl Format {
         if bits & self.exponent_mask() == 0 { bits & self.sign_bit() } else { bits }
     }
 
-    const fn largest(self) -> u64 {
+    /// Flushes the least normal number if it is only the coarse steps of the denormals that rounded `exact` up to it.
+    ///
+    /// Hardware that flushes rounds to full precision first, and then looks at the exponent.
+    pub fn flush_if_tiny(self, bits: u64, exact: impl FnOnce() -> Exact, rounding: Rounding) -> u64 {
+        let magnitude = |bits| bits & (self.sign_bit() - 1);
+        let is_tiny = magnitude(bits) == self.least_normal()
+            && magnitude(self.round(exact().scaled(1), rounding, false)) < 2 * self.least_normal();
+        if is_tiny { bits & self.sign_bit() } else { bits }
+    }
+
+    /// Rounds as a unit without denormals does.
+    pub fn round_flushing(self, value: Exact, rounding: Rounding, saturate: bool) -> u64 {
+        self.flush(self.flush_if_tiny(self.round(value, rounding, saturate), || value, rounding))
+    }
+
+    pub const fn least_normal(self) -> u64 {
+        1 << self.fraction_bits
+    }
+
+    /// The exponent that goes with the significand's top place: for a denormal, that of the least normal number.
+    pub fn exponent(self, bits: u64) -> i32 {
+        ((bits & self.exponent_mask()) >> self.fraction_bits).max(1) as i32 - self.bias()
+    }
+
+    pub const fn largest(self) -> u64 {
         match self.specials {
             Specials::Ieee => self.exponent_mask() - 1,
             Specials::AllOnesIsNan => self.sign_bit() - 2,
@@ -119,10 +143,19 @@ impl Format {
     }
 
     /// The value of the low bits of `bits`.
+    #[inline(always)]
     pub fn decode(self, bits: u64) -> f64 {
-        if self == Self::F64 {
-            return f64::from_bits(bits);
+        match self {
+            Self::F64 => f64::from_bits(bits),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::BF16 => f32::from_bits((bits as u32) << 16).into(),
+            Self::F16 => Half(bits as u16).to_f32().into(),
+            _ => self.decode_fields(bits),
         }
+    }
+
+    /// [`Self::decode`] for any format but f64, without the host's help.
+    pub(super) fn decode_fields(self, bits: u64) -> f64 {
         let magnitude = bits & (self.sign_bit() - 1);
         let value = if self.is_nan(bits) {
             f64::NAN

@@ -1,5 +1,6 @@
 //! Floating point as AMD GPUs compute it, with the same bits on every host.
 
+mod aligned_dot;
 mod division;
 mod exact;
 mod format;
@@ -9,6 +10,7 @@ mod ordering;
 mod tests;
 mod trigonometry;
 
+pub use aligned_dot::{Adder, AlignedDot};
 pub use division::{div_fixup, div_fmas, div_scale};
 pub use exact::Exact;
 pub use format::{Format, Rounding, power_of_two};
@@ -86,7 +88,7 @@ pub struct Mode(pub u32);
 impl Mode {
     /// Clamping turns NaN into zero.
     pub const DX10_CLAMP: u32 = 1 << 8;
-    /// Minimum and maximum heed signalling NaNs, and output modifiers are off.
+    /// Signalling NaNs are quieted, minimum and maximum heed them, and output modifiers are off.
     pub const IEEE: u32 = 1 << 9;
     /// An f16 or fp8 result that overflows becomes the largest finite value.
     pub const FP16_OVERFLOW: u32 = 1 << 23;
@@ -112,6 +114,18 @@ impl Mode {
     pub fn rounding(self, format: Format) -> Rounding {
         use Rounding::*;
         [NearestEven, Up, Down, TowardZero][(self.0 >> Self::field_shift(format)) as usize & 3]
+    }
+
+    /// Whether a result of `format` that overflows becomes the largest finite value.
+    #[inline(always)]
+    pub fn saturates(self, format: Format) -> bool {
+        format == Format::F16 && self.has(Self::FP16_OVERFLOW)
+    }
+
+    /// Rounds a result as this mode says, and flushes it if it says so.
+    pub fn round(self, format: Format, value: Exact) -> u64 {
+        let round = if self.has(Self::denormal_output_bit(format)) { Format::round } else { Format::round_flushing };
+        round(format, value, self.rounding(format), self.saturates(format))
     }
 
     /// The bit that is set when denormal sources of `format` are kept.

@@ -37,9 +37,9 @@ fn directed_rounding_brackets_the_value() {
 #[test]
 fn branch_free_half_conversions_agree_with_the_general_ones() {
     for bits in (0..=u16::MAX).filter(|&bits| !Half(bits).is_nan()) {
-        let value = Format::F16.decode(bits.into());
+        let value = Format::F16.decode_fields(bits.into());
         assert_same(Half(bits).widen(), value, &[]);
-        let tie = (value + Format::F16.decode(u64::from(bits) + 1)) / 2.0;
+        let tie = (value + Format::F16.decode_fields(u64::from(bits) + 1)) / 2.0;
         for value in [value, tie, tie.next_up(), tie.next_down()].into_iter().filter(|value| !value.is_nan()) {
             assert_eq!(Half::narrow(value).raw(), Format::F16.nearest(value), "{value:e}");
         }
@@ -71,8 +71,11 @@ fn minimum_follows_each_nan_rule() {
     let (quiet, signalling) = (f32::from_bits(0x7fc0_0001), f32::from_bits(0x7f80_0001));
     let min = |rule, a: f32, b: f32| pick(Extreme::Min, rule, a, b).to_bits();
     assert_eq!(min(NanRule::PreferNumber, signalling, 1.0), 1.0f32.to_bits());
-    assert_eq!(min(NanRule::PropagateSignalling, 1.0, quiet), 1.0f32.to_bits());
-    assert_eq!(min(NanRule::PropagateSignalling, 1.0, signalling), quiet.to_bits());
+    let legacy = |is_ieee, copies_first| NanRule::Legacy { is_ieee, copies_first };
+    assert_eq!(min(legacy(true, true), 1.0, quiet), 1.0f32.to_bits());
+    assert_eq!(min(legacy(true, true), 1.0, signalling), quiet.to_bits());
+    assert_eq!(min(legacy(false, true), signalling, quiet), signalling.to_bits());
+    assert_eq!(min(legacy(false, false), signalling, quiet), quiet.to_bits());
     assert_eq!(min(NanRule::Propagate, 1.0, quiet), quiet.to_bits());
     assert_eq!(min(NanRule::Propagate, 0.0, -0.0), (-0.0f32).to_bits());
 }

@@ -2,9 +2,9 @@
 
 use std::f64::consts::TAU;
 
-use super::{Exact, Float};
+use super::{Exact, Float, Format, Rounding};
 
-/// The first 1201 bits of the fraction of 2/π.
+/// The first 1184 bits of the fraction of 2/π. The manuals speak of 1201, but hardware reads the last 17 as zeros.
 const TWO_OVER_PI: [u64; 19] = [
     0xa2f9836e4e441529,
     0xfc2757d1f534ddc0,
@@ -24,7 +24,7 @@ const TWO_OVER_PI: [u64; 19] = [
     0x7527bac7ebe5f17b,
     0x3d0739f78a5292ea,
     0x6bfb5fb11f8d5d08,
-    0x56033046fc7b0000,
+    0x5603304600000000,
 ];
 
 /// The 53 bits of 2/π that the reduction of `angle` needs as its `segment`th part.
@@ -35,7 +35,8 @@ pub fn trig_preop(angle: f64, segment: u32) -> f64 {
     let window = (word(skipped / 64) << 64 | word(skipped / 64 + 1)) << (skipped % 64);
     // Huge angles are scaled down by 2^128 by the caller, so that these parts do not underflow.
     let exponent = -53 - skipped + if field >= 1968 { 128 } else { 0 };
-    f64::nearest(Exact::Finite { negative: false, significand: window >> (128 - 53), exponent })
+    let part = Exact::Finite { negative: false, significand: window >> (128 - 53), exponent };
+    f64::from_bits(Format::F64.round(part, Rounding::TowardZero, false))
 }
 
 /// sin(2πx), exact at every quarter turn.

@@ -7,7 +7,6 @@ mod shape;
 
 pub use shape::{Pipeline, Shape};
 use wavelift_isa::{Control, Flags, Inst, Operand, Traits};
-use wavelift_target::Features;
 
 use self::shape::{Element, Layout};
 use crate::action::{Action, action, unknown};
@@ -32,8 +31,6 @@ struct Factor {
     lanes: [u8; 64],
     /// For even and odd elements.
     signs: [f64; 2],
-    /// CDNA 2 flushes denormal 16-bit factors.
-    flushes: bool,
     /// The operand and bit where a lane's positions of the stored elements start.
     positions: Option<(LaneOperand, u32)>,
     /// The operand and bit of each lane's power of two.
@@ -49,9 +46,16 @@ impl Factor {
         };
         let is_double = element == Element::Float(Format::F64);
         let per_lane = 32 * register_count(inst.src[source]) / element.bits() as usize;
+        // If only 32 lanes hold the sparse factor, each goes with two lanes of the dense one that are 32 apart.
+        let is_half_idle = shape.is_sparse
+            && shape.size == 16
+            && machine.lanes() == 64
+            && shape.depth * element.bits() as usize == 128;
         let bit = |mask: u8| mask >> source & 1;
         let is_float = matches!(element, Element::Float(_));
-        let sign = |mask: u8| if is_float && bit(mask) == 1 { -1.0 } else { 1.0 };
+        // The signs of a sparse product go by the stored element, for both factors.
+        let negated_by: u8 = if shape.is_sparse { [3, 0][source] } else { 1 << source };
+        let sign = |mask: u8| if is_float && (mask & negated_by).count_ones() == 1 { -1.0 } else { 1.0 };
         let operand = |index| LaneOperand::of(machine, inst, index, Type::Bits32);
         let position_set = match shape.layout {
             Layout::Cdna if cbsz & 3 == 0 => abid,
@@ -67,8 +71,9 @@ impl Factor {
                 _ => per_lane,
             },
             lanes: std::array::from_fn(|lane| match (source, lane as u8) {
+                (1, lane) if is_half_idle => lane % 16 + lane / 32 * 16 + lane / 16 % 2 * 32,
                 (_, lane) if shape.is_sparse || is_double => lane,
-                (0, lane) => broadcast(lane, 64 >> cbsz.min(6), abid),
+                (0, lane) => broadcast_block(shape, lane, cbsz, abid),
                 (_, lane) => match blgp {
                     0 => lane,
                     1 | 2 => broadcast(lane, 32, blgp - 1),
@@ -77,7 +82,6 @@ impl Factor {
                 },
             }),
             signs: [sign(mods.neg), sign(mods.abs)],
-            flushes: shape.layout == Layout::Cdna && !machine.has(Features::GFX940_INSTS) && element.bits() == 16,
             positions: match shape.is_sparse && source == 0 {
                 true => Some((operand(2)?, u32::from(position_set) * 2 * per_lane as u32 % 32)),
                 false => None,
@@ -109,11 +113,7 @@ impl Factor {
                     continue;
                 }
                 let raw = self.registers.bits(wave, self.lanes[lane].into(), index as u32 * bits, bits);
-                let raw = if let (true, Element::Float(format)) = (self.flushes, self.element) {
-                    format.flush(raw)
-                } else {
-                    raw
-                };
+                let raw = shape.flush(self.element, raw);
                 let scale = match self
                     .scales
                     .map(|(scales, first)| scales.bits(wave, k / SCALE_SPAN * size + line, first, 8))
@@ -130,6 +130,13 @@ impl Factor {
 
 fn triples(first: usize, second: usize, third: usize) -> impl Iterator<Item = (usize, usize, usize)> {
     (0..first).flat_map(move |a| (0..second).flat_map(move |b| (0..third).map(move |c| (a, b, c))))
+}
+
+/// Each 2 to the `cbsz` neighbouring blocks read the one among them that `abid` numbers.
+fn broadcast_block(shape: &Shape, lane: u8, cbsz: u8, abid: u8) -> u8 {
+    let size = shape.size as u8;
+    let block_bits = ((1 << cbsz) - 1) & (shape.blocks as u8 - 1);
+    (lane / size & !block_bits | abid & block_bits) * size + lane % size
 }
 
 /// Every `span` lanes read the `chosen` span.
@@ -199,7 +206,7 @@ vectorized! {
             let sums = &mut sums[index * wave.lanes..][..wave.lanes];
             let bit = if is_constant { 0 } else { first_bit + index as u32 * stride };
             for (lane, sum) in sums.iter_mut().enumerate() {
-                let addend = result.decode(product.addend.bits(wave, lane, bit, result.bits()));
+                let addend = result.decode(shape.flush(result, product.addend.bits(wave, lane, bit, result.bits())));
                 *sum = if product.is_addend_absolute { addend.abs() } else { addend } * product.addend_sign;
             }
             for (group, sums) in sums.chunks_exact_mut(size).enumerate() {
@@ -216,7 +223,7 @@ vectorized! {
         }
         for index in 0..per_lane {
             for lane in 0..wave.lanes {
-                let value = result.encode(sums[index * wave.lanes + lane], product.saturates);
+                let value = shape.flush(result, result.encode(sums[index * wave.lanes + lane], product.saturates));
                 wave.set_bits(product.target, lane, first_bit + index as u32 * stride, result.bits(), value);
             }
         }

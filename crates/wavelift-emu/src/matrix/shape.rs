@@ -3,7 +3,7 @@
 use wavelift_isa::{Control, Inst, Traits};
 use wavelift_target::{Features, Generation};
 
-use crate::float::{Float, Format, Half};
+use crate::float::{Float, Format};
 use crate::operand::{Machine, register_count};
 use crate::vector::fp8_formats;
 
@@ -30,9 +30,6 @@ impl Element {
     #[inline(always)]
     pub fn decode(self, raw: u64) -> f64 {
         match self {
-            Self::Float(Format::F32) => f32::from_raw(raw).into(),
-            Self::Float(Format::F16) => Half::from_raw(raw).widen(),
-            Self::Float(Format::BF16) => f32::from_raw(raw << 16).into(),
             Self::Float(format) => format.decode(raw),
             Self::Xf32 => f32::from_raw(raw & !0x1fff).into(),
             Self::Integer { bits, is_signed: true } => ((raw << (64 - bits)) as i64 >> (64 - bits)) as f64,
@@ -79,6 +76,7 @@ pub struct Shape {
     pub result: Element,
     /// The first factor holds two of every four elements.
     pub is_sparse: bool,
+    flushes: bool,
 }
 
 impl Shape {
@@ -110,7 +108,14 @@ impl Shape {
             factors,
             result: element(machine, inst, prefix.rsplit('_').next()?, 2)?,
             is_sparse: info.is(Traits::SPARSE),
+            flushes: machine.flushes_16_bit_products() && factors[0].bits() == 16,
         })
+    }
+
+    /// The bits of a factor, addend or result, with a denormal as zero if the instruction has none.
+    #[inline(always)]
+    pub fn flush(&self, element: Element, raw: u64) -> u64 {
+        if let (true, Element::Float(format)) = (self.flushes, element) { format.flush(raw) } else { raw }
     }
 
     /// The block and row of a lane's `index`th result, for the lanes of one of `groups` groups of `size`.

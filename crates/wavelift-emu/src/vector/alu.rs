@@ -1,18 +1,18 @@
 //! The path that every lane-wise instruction takes: fetch the sources, run the kernel, finish floats, write back.
 
-use wavelift_isa::{Control, Flags, Inst, Operand, Reg};
+use wavelift_isa::{Control, Inst, Operand, Reg};
 use wavelift_target::Generation;
 
 use super::dpp::Dpp;
-use super::kernel::{Kernel, Quirks, Results, Sources};
+use super::finish::Finish;
+use super::kernel::{Kernel, Quirks, Results};
 use super::plain::Plain;
-use super::source::{Field, Flush, Part, Source, stage};
+use super::source::{Field, Part, Source, stage};
 use crate::action::Action;
-use crate::float::{Exact, Format, Mode};
 use crate::operand::{Machine, ScalarTarget, Type, is_vector};
 use crate::simd::{expand_mask, gather_mask, vectorized};
 use crate::trap::Result;
-use crate::wave::{Row, Wave, lanes_of};
+use crate::wave::{Row, Wave};
 use crate::workgroup::Workgroup;
 
 /// Room for values in flight.
@@ -33,19 +33,6 @@ enum Destination {
     },
     /// The operation runs once, whatever EXEC is.
     Scalar(ScalarTarget),
-}
-
-/// What is done to a floating-point result.
-struct Finish {
-    format: Format,
-    /// The MODE bits that call for the kernel's unrounded result.
-    rounding_bits: u32,
-    flush: Flush,
-    /// The output modifier as a power of two.
-    scale: i32,
-    clamps: bool,
-    /// GFX12 has neither IEEE nor DX10 mode.
-    has_legacy_modes: bool,
 }
 
 pub struct Alu {
@@ -94,14 +81,10 @@ impl Alu {
         };
         let [first, second, third] = self.sources.each_ref().map(|source| source.plain(machine));
         let sources = [first?, second?, third?];
-        let (mut mode, mut mode_bits) =
-            (sources.iter().fold(0, |mode, (_, keeps_denormals)| mode | keeps_denormals), 0);
-        if let Some(finish) = &self.finish {
-            mode |= finish.flush.off_with().filter(|_| finish.scale == 0 && !finish.clamps)?;
-            mode_bits = finish.rounding_bits;
-        }
+        let (clear, set) = self.finish.as_ref().map_or(Some((0, 0)), Finish::idle_with)?;
+        let mode = sources.iter().fold(set, |mode, (_, keeps_denormals)| mode | keeps_denormals);
         let sources = sources.map(|(source, _)| source);
-        Some(Plain { mode_bits: mode_bits | mode, mode, sources, target, masks: self.masks })
+        Some(Plain { mode_bits: clear | mode, mode, sources, target, masks: self.masks })
     }
 
     /// Makes the flags the new EXEC as well.
@@ -222,81 +205,5 @@ impl Destination {
         };
         let keep = if keeps_rest { !(u32::MAX >> (32 - field.width) << field.offset) } else { 0 };
         Ok(Self::Vector { row: row + usize::from(is_second_dword), field, keep })
-    }
-}
-
-impl Finish {
-    fn new(machine: &Machine, inst: &Inst, kernel: &Kernel, format: Format) -> Self {
-        let overflow_bit = if format == Format::F16 { Mode::FP16_OVERFLOW } else { 0 };
-        let kept_by =
-            if kernel.quirks.contains(Quirks::ALWAYS_FLUSHES) { 0 } else { Mode::denormal_output_bit(format) };
-        Self {
-            format,
-            rounding_bits: if kernel.unrounded.is_some() { Mode::rounding_bits(format) | overflow_bit } else { 0 },
-            flush: Flush::new(format, kept_by),
-            scale: [0, 1, 2, -1][usize::from(inst.mods.omod & 3)],
-            clamps: inst.mods.flags.contains(Flags::CLAMP),
-            has_legacy_modes: machine.subtarget.generation() < Generation::Gfx12,
-        }
-    }
-
-    #[inline(always)]
-    fn is_idle(&self, mode: Mode) -> bool {
-        !(mode.has(self.rounding_bits) | self.flush.is_on(mode) | (self.scale != 0) | self.clamps)
-    }
-
-    fn apply(&self, kernel: &Kernel, sources: &Sources, words: &mut [Row; 2], wave: &Wave, active: u64, any_nan: bool) {
-        let (format, mode) = (self.format, wave.mode);
-        let mut revise = |change: &dyn Fn(usize, u64) -> u64| {
-            for lane in lanes_of(active) {
-                let high = if format == Format::F64 { u64::from(words[1][lane]) << 32 } else { 0 };
-                let bits = change(lane, u64::from(words[0][lane]) | high);
-                (words[0][lane], words[1][lane]) = (bits as u32, (bits >> 32) as u32);
-            }
-        };
-        let source = |index: usize, lane: usize| {
-            (kernel.sources[index], u64::from(sources[index][0][lane]) | u64::from(sources[index][1][lane]) << 32)
-        };
-        let saturates = format == Format::F16 && mode.has(Mode::FP16_OVERFLOW);
-        let round = |exact| format.round(exact, mode.rounding(format), saturates);
-        if let Some(unrounded) = kernel.unrounded.filter(|_| mode.has(self.rounding_bits)) {
-            revise(&|lane, _| round(unrounded([0, 1, 2].map(|index| number(source(index, lane))))));
-        }
-        // Hosts differ in which NaN they make. The GPU passes on the first NaN source, quieted.
-        if any_nan && !kernel.quirks.contains(Quirks::CHOOSES_NANS) {
-            let inherited = |(ty, bits): (Type, u64)| {
-                ty.format().filter(|from| from.is_nan(bits)).map(|from| format.quiet_nan(from, bits))
-            };
-            let nan = |lane| (0..3).find_map(|index| inherited(source(index, lane))).unwrap_or(format.default_nan());
-            revise(&|lane, bits| if format.is_nan(bits) { nan(lane) } else { bits });
-        }
-        // Before GFX12, IEEE mode and denormal results each turn the output modifier off.
-        if self.scale != 0 && (!self.has_legacy_modes || !mode.has(Mode::IEEE) && self.flush.is_on(mode)) {
-            revise(&|_, bits| match format.decode(format.flush(bits)) {
-                value if value.is_nan() => bits,
-                0.0 => 0,
-                value => format.flush(round(Exact::from(value).scaled(self.scale))),
-            });
-        }
-        if self.clamps {
-            let zeroes_nan = !self.has_legacy_modes || mode.has(Mode::DX10_CLAMP);
-            revise(&|_, bits| match (format.is_nan(bits), bits & format.sign_bit() != 0) {
-                (true, _) if !zeroes_nan => bits,
-                (true, _) | (_, true) => 0,
-                _ => bits.min(format.one()),
-            });
-        }
-        if self.flush.is_on(mode) {
-            self.flush.apply(words, format == Format::F64, wave.lanes);
-        }
-    }
-}
-
-/// A source as [`Kernel::unrounded`] sees it: a float's value, or an integer's bits read as unsigned.
-fn number((ty, bits): (Type, u64)) -> f64 {
-    match ty.format() {
-        Some(format) => format.decode(bits),
-        None if ty.is_16_bit() => f64::from(bits as u16),
-        None => f64::from(bits as u32),
     }
 }

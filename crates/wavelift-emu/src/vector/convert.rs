@@ -2,8 +2,10 @@
 
 use wavelift_isa::{Inst, Op};
 
-use super::kernel::{Bf16, Kernel, Quirks, binary, modal, ternary, unary};
+use super::finish::{NanModes, OutputModifiers};
+use super::kernel::{Bf16, Kernel, Quirks, binary, modal, unary};
 use crate::float::{Exact, Float, Format, Half, Mode, Rounding};
+use crate::operand::Machine;
 
 #[inline(always)]
 fn pack(low: u16, high: u16) -> u32 {
@@ -19,22 +21,42 @@ fn unorm(x: f64) -> u16 {
 }
 
 /// Rounds an f32 to f16 or bf16.
-pub fn shorten(x: f32, format: Format, rounding: Rounding, mode: Mode) -> u16 {
+fn shorten(x: f32, format: Format, rounding: Rounding, mode: Mode) -> u64 {
     if x.is_nan() {
-        return format.quiet_nan(Format::F32, x.raw()) as u16;
+        return format.nan_from(Format::F32, x.raw()) | format.quiet_bit();
     }
-    let is_f16 = format == Format::F16;
-    let bits = format.round(x.widen().into(), rounding, is_f16 && mode.has(Mode::FP16_OVERFLOW));
-    (if is_f16 && !mode.has(Mode::denormal_output_bit(format)) { format.flush(bits) } else { bits }) as u16
+    let flushes = format == Format::F16 && !mode.has(Mode::denormal_output_bit(format));
+    let round = if flushes { Format::round_flushing } else { Format::round };
+    round(format, x.widen().into(), rounding, mode.saturates(format))
 }
 
-fn shorten_pair(format: Format, rounding: Rounding) -> Kernel {
-    modal(move |a, b, (), mode| pack(shorten(a, format, rounding, mode), shorten(b, format, rounding, mode)))
+/// Unlike the other conversions to integers, those that do not truncate take a NaN to the bound of its sign.
+fn floor_to_i32(x: f32, bias: f64) -> i32 {
+    match (x.is_nan(), x.is_sign_negative()) {
+        (true, true) => i32::MIN,
+        (true, false) => i32::MAX,
+        (false, _) => (x.widen() + bias).floor() as i32,
+    }
 }
 
-pub fn kernel(inst: &Inst) -> Option<Kernel> {
+fn round_to_u8(x: f32, rounding: Rounding) -> u8 {
+    (match rounding {
+        Rounding::NearestEven => x.round_ties_even(),
+        Rounding::Up => x.ceil(),
+        _ => x,
+    }) as u8
+}
+
+pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
     use Op::*;
     let same_value = |[a, ..]: [f64; 3]| Exact::from(a);
+    let shorten_pair = |format, rounding| {
+        let modifiers = OutputModifiers::new(machine, inst, format, Quirks::empty());
+        let half = move |x, mode| modifiers.apply(shorten(x, format, rounding, mode), mode) as u16;
+        modal(move |a, b, (), mode| pack(half(a, mode), half(b, mode)))
+    };
+    let nan_modes = NanModes::of(machine);
+    let passed_on = move |x: Half, mode| nan_modes.pass_on(Format::F16, x.raw(), mode) as u16;
     Some(match inst.op {
         V_CVT_F32_F16 | S_CVT_F32_F16 | S_CVT_HI_F32_F16 => unary(Half::to_f32),
         V_CVT_F16_F32 | S_CVT_F16_F32 => unary(Half::from_f32).rounding(same_value),
@@ -60,14 +82,14 @@ pub fn kernel(inst: &Inst) -> Option<Kernel> {
         V_CVT_U32_F64 => unary(|x: f64| x as u32),
         V_CVT_I16_F16 => unary(|x: Half| x.to_f32() as i16),
         V_CVT_U16_F16 => unary(|x: Half| x.to_f32() as u16),
-        V_CVT_FLR_I32_F32 => unary(|x: f32| x.floor() as i32),
-        V_CVT_RPI_I32_F32 => unary(|x: f32| (x + 0.5).floor() as i32),
+        V_CVT_FLR_I32_F32 => unary(|x| floor_to_i32(x, 0.0)),
+        V_CVT_RPI_I32_F32 => unary(|x| floor_to_i32(x, 0.5)),
         V_CVT_NORM_I16_F16 => unary(|x: Half| snorm(x.widen())),
         V_CVT_NORM_U16_F16 => unary(|x: Half| unorm(x.widen())),
         V_CVT_I32_I16 => unary(|x: i16| i32::from(x)),
         V_CVT_U32_U16 => unary(|x: u16| u32::from(x)),
 
-        V_PACK_B32_F16 => binary(|a: Half, b: Half| pack(a.0, b.0)),
+        V_PACK_B32_F16 => modal(move |a, b, (), mode| pack(passed_on(a, mode), passed_on(b, mode))),
         V_CVT_PKRTZ_F16_F32 | S_CVT_PK_RTZ_F16_F32 => shorten_pair(Format::F16, Rounding::TowardZero),
         V_CVT_PK_F16_F32 => shorten_pair(Format::F16, Rounding::NearestEven),
         V_CVT_PK_BF16_F32 => shorten_pair(Format::BF16, Rounding::NearestEven),
@@ -83,9 +105,9 @@ pub fn kernel(inst: &Inst) -> Option<Kernel> {
         V_CVT_PK_I16_I32 => {
             binary(|a: i32, b: i32| pack(a.clamp(-0x8000, 0x7fff) as u16, b.clamp(-0x8000, 0x7fff) as u16))
         }
-        V_CVT_PK_U8_F32 | V_CVT_PKACCUM_U8_F32 => ternary(|x: f32, byte: u32, word: u32| {
+        V_CVT_PK_U8_F32 | V_CVT_PKACCUM_U8_F32 => modal(|x, byte: u32, word: u32, mode: Mode| {
             let shift = byte % 4 * 8;
-            word & !(255 << shift) | u32::from(x.round_ties_even() as u8) << shift
+            word & !(255 << shift) | u32::from(round_to_u8(x, mode.rounding(Format::F32))) << shift
         }),
         _ => return None,
     })
@@ -96,6 +118,6 @@ fn unsigned_byte(index: u32) -> Kernel {
 }
 
 fn shorten_at_random(format: Format) -> Kernel {
-    modal(move |x, random, (), mode| shorten(x, format, Rounding::Stochastic(random), mode))
+    modal(move |x, random, (), mode| shorten(x, format, Rounding::Stochastic(random), mode) as u16)
         .with(Quirks::KEEPS_OTHER_HALF)
 }

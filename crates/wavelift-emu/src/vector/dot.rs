@@ -1,9 +1,10 @@
-//! Dot products. Floating-point ones sum in f64 and round once, and keep denormals.
+//! Dot products.
 
-use wavelift_isa::{Flags, Format as Encoding, Inst, Op};
+use wavelift_isa::{Flags, Format as Encoding, Inst, Op, Operand};
+use wavelift_target::Generation;
 
-use super::kernel::{Bf16, Bf16Pair, F16Pair, Kernel, Quirks, ternary};
-use crate::float::{Float, Format, Half};
+use super::kernel::{Bf16, Bf16Pair, F16Pair, Kernel, Quirks, Value, modal, ternary};
+use crate::float::{Adder, AlignedDot, Format, Half, Mode};
 use crate::operand::Machine;
 
 /// How the modifiers of the first two sources rearrange their halves.
@@ -16,54 +17,68 @@ struct Halves {
 }
 
 impl Halves {
-    fn of(inst: &Inst, is_vop3p: bool) -> Self {
-        let mods = &inst.mods;
+    fn of(machine: &Machine, inst: &Inst) -> Self {
+        let (mods, is_vop3p) = (&inst.mods, machine.info(inst).format == Encoding::Vop3p);
         let bit = |mask: u8, source: usize| mask >> source & 1 == 1;
         let (low, high, neg_high) = if is_vop3p { (mods.op_sel, mods.op_sel_hi, mods.abs) } else { (0, 3, mods.neg) };
+        let shift = |mask: u8, source: usize| {
+            let is_inline = matches!(inst.src[source], Operand::Inline(_));
+            if bit(mask, source) && !(is_inline && machine.isa().repeats_inline(inst.op, source)) { 16 } else { 0 }
+        };
         Self {
-            shifts: [0, 1].map(|source| [low, high].map(|mask| if bit(mask, source) { 16 } else { 0 })),
+            shifts: [0, 1].map(|source| [shift(low, source), shift(high, source)]),
             negated: [0, 1].map(|source| [bit(mods.neg, source), bit(neg_high, source)]),
             is_absolute: [0, 1].map(|source| !is_vop3p && bit(mods.abs, source)),
         }
     }
 
+    /// The bits of the factors of each of the two products.
     #[inline(always)]
-    fn dot(&self, words: [u32; 2], addend: f64, decode: impl Fn(u16) -> f64) -> f64 {
+    fn pairs(&self, words: [u64; 2]) -> [[u64; 2]; 2] {
         let element = |source: usize, index: usize| {
             let bits = (words[source] >> self.shifts[source][index]) as u16;
-            decode(bits & !(u16::from(self.is_absolute[source]) << 15) ^ u16::from(self.negated[source][index]) << 15)
+            bits & !(u16::from(self.is_absolute[source]) << 15) ^ u16::from(self.negated[source][index]) << 15
         };
-        addend + element(0, 0) * element(1, 0) + element(0, 1) * element(1, 1)
+        [0, 1].map(|index| [element(0, index).into(), element(1, index).into()])
     }
 }
 
-fn from_f16(bits: u16) -> f64 {
-    Half(bits).widen()
+/// An [`AlignedDot`] decides everything about its result.
+const ALIGNED: Quirks = Quirks::CHOOSES_NANS.union(Quirks::KEEPS_DENORMAL_RESULT);
+
+fn of_halves<Pair: Value, Sum: Value>(machine: &Machine, halves: Halves, factor: Format, result: Format) -> Kernel {
+    let adder = match machine.generation() {
+        Generation::Gfx11 => Adder::OnesComplement,
+        Generation::Gfx12 => Adder::TwosComplement,
+        _ => return rounded_once::<Pair>(halves, factor, machine.flushes_16_bit_products()),
+    };
+    let dot = AlignedDot { adder, factors: [factor; 2], result };
+    let evaluate = move |a: Pair, b: Pair, c: Sum, mode: Mode| {
+        Sum::from_bits(dot.evaluate(halves.pairs([a.to_bits(), b.to_bits()]), c.to_bits(), mode.saturates(result)))
+    };
+    modal(evaluate).with(ALIGNED)
 }
 
-fn from_bf16(bits: u16) -> f64 {
-    f32::from_bits(u32::from(bits) << 16).into()
+/// How the older processors round is not published, so their sums are made in f64.
+fn rounded_once<Pair: Value>(halves: Halves, factor: Format, flushes: bool) -> Kernel {
+    let read = move |bits| factor.decode(if flushes { factor.flush(bits) } else { bits });
+    let kernel = ternary(move |a: Pair, b: Pair, c: f32| {
+        let [first, second] = halves.pairs([a.to_bits(), b.to_bits()]).map(|[a, b]| read(a) * read(b));
+        (f64::from(c) + first + second) as f32
+    });
+    kernel.with(if flushes { Quirks::ALWAYS_FLUSHES } else { Quirks::empty() })
 }
 
 pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
     use Op::*;
-    let is_vop3p = machine.info(inst).format == Encoding::Vop3p;
-    let halves = Halves::of(inst, is_vop3p);
+    let halves = Halves::of(machine, inst);
     // `neg_lo` marks the signed sources of the mixed-sign operations.
     let marked = [inst.mods.neg & 1 != 0, inst.mods.neg & 2 != 0];
     let kernel = match inst.op {
-        V_DOT2_F32_F16 | V_DOT2C_F32_F16 => {
-            ternary(move |a: F16Pair, b: F16Pair, c: f32| halves.dot([a.0, b.0], c.into(), from_f16) as f32)
-        }
-        V_DOT2_F32_BF16 | V_DOT2C_F32_BF16 => {
-            ternary(move |a: Bf16Pair, b: Bf16Pair, c: f32| halves.dot([a.0, b.0], c.into(), from_bf16) as f32)
-        }
-        V_DOT2_F16_F16 => {
-            ternary(move |a: F16Pair, b: F16Pair, c: Half| Half::narrow(halves.dot([a.0, b.0], c.widen(), from_f16)))
-        }
-        V_DOT2_BF16_BF16 => ternary(move |a: Bf16Pair, b: Bf16Pair, c: Bf16| {
-            Bf16(Format::BF16.nearest(halves.dot([a.0, b.0], from_bf16(c.0), from_bf16)) as u16)
-        }),
+        V_DOT2_F32_F16 | V_DOT2C_F32_F16 => of_halves::<F16Pair, f32>(machine, halves, Format::F16, Format::F32),
+        V_DOT2_F32_BF16 | V_DOT2C_F32_BF16 => of_halves::<Bf16Pair, f32>(machine, halves, Format::BF16, Format::F32),
+        V_DOT2_F16_F16 => of_halves::<F16Pair, Half>(machine, halves, Format::F16, Format::F16),
+        V_DOT2_BF16_BF16 => of_halves::<Bf16Pair, Bf16>(machine, halves, Format::BF16, Format::BF16),
         V_DOT4_F32_FP8_FP8 => of_bytes(Format::FP8, Format::FP8),
         V_DOT4_F32_FP8_BF8 => of_bytes(Format::FP8, Format::BF8),
         V_DOT4_F32_BF8_FP8 => of_bytes(Format::BF8, Format::FP8),
@@ -82,10 +97,12 @@ pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
 }
 
 fn of_bytes(left: Format, right: Format) -> Kernel {
-    ternary(move |a: u32, b: u32, c: f32| {
-        let product = |shift: u32| left.decode((a >> shift).into()) * right.decode((b >> shift).into());
-        [0, 8, 16, 24].into_iter().fold(f64::from(c), |sum, shift| sum + product(shift)) as f32
-    })
+    let dot = AlignedDot { adder: Adder::TwosComplement, factors: [left, right], result: Format::F32 };
+    let evaluate = move |a: u32, b: u32, c: f32| {
+        let pairs = [0, 8, 16, 24].map(|shift| [a, b].map(|word| u64::from(word >> shift & 255)));
+        f32::from_bits(dot.evaluate(pairs, c.to_bits().into(), false) as u32)
+    };
+    ternary(evaluate).with(ALIGNED)
 }
 
 fn of_integers<const BITS: u32>(inst: &Inst, halves: Halves, is_signed: [bool; 2], is_sum_signed: bool) -> Kernel {

@@ -116,7 +116,7 @@ pub struct Results {
 bitflags::bitflags! {
     /// Where an operation departs from what its types imply.
     #[derive(Clone, Copy)]
-    pub struct Quirks: u16 {
+    pub struct Quirks: u32 {
         /// Denormals are flushed whatever the mode.
         const ALWAYS_FLUSHES = 1;
         /// Denormal sources are kept whatever the mode.
@@ -135,6 +135,22 @@ bitflags::bitflags! {
         const PACKED = 1 << 7;
         /// The third source is the number of the lane.
         const READS_LANE_ID = 1 << 8;
+        /// A denormal result is kept whatever the mode.
+        const KEEPS_DENORMAL_RESULT = 1 << 9;
+        /// The output modifier works even in a mode that keeps denormal results.
+        const SCALES_WITH_DENORMALS = 1 << 10;
+        /// The transcendental unit rounds to nearest whatever the mode, in its output modifier too.
+        const TRANSCENDENTAL = 1 << 11;
+        /// A signalling NaN is quieted outside IEEE mode too.
+        const ALWAYS_QUIETS = 1 << 12;
+        /// Zero times infinity gives the default NaN even if the addend is another.
+        const MULTIPLY_ADD = 1 << 13;
+        /// Zero times anything, NaN included, is zero.
+        const ZERO_ANNIHILATES = 1 << 14;
+        /// A difference is a sum with the first source negated, even if that is NaN.
+        const NEGATES_FIRST = 1 << 15;
+        /// Likewise, the second.
+        const NEGATES_SECOND = 1 << 16;
     }
 }
 
@@ -148,7 +164,8 @@ pub struct Kernel {
     pub quirks: Quirks,
     pub run: Box<Run>,
     pub specializer: Option<Specializer>,
-    /// The result before rounding, from the sources' values. It serves when the mode does not round to nearest.
+    /// The result before rounding, from the sources' values. It serves when the mode does not round to nearest, and
+    /// to tell whether a result is too small to survive flushing.
     pub unrounded: Option<fn([f64; 3]) -> Exact>,
 }
 

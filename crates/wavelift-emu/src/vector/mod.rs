@@ -6,6 +6,8 @@ mod convert;
 mod cross_lane;
 mod dot;
 mod dpp;
+mod finish;
+mod graphics;
 mod integer;
 mod kernel;
 mod narrow_float;
@@ -18,7 +20,6 @@ pub use compare::relation_mask;
 pub use cross_lane::prepare as prepare_cross_lane;
 pub use narrow_float::fp8_formats;
 use wavelift_isa::{Inst, Op, Operand, Reg, Traits};
-use wavelift_target::Generation;
 
 use self::alu::Alu;
 use self::kernel::{Kernel, Quirks};
@@ -33,7 +34,8 @@ fn kernel_of(machine: &Machine, inst: &Inst) -> Result<Kernel> {
     } else {
         integer::kernel(inst)
             .or_else(|| real::kernel(machine, inst))
-            .or_else(|| convert::kernel(inst))
+            .or_else(|| convert::kernel(machine, inst))
+            .or_else(|| graphics::kernel(machine, inst.op))
             .or_else(|| dot::kernel(machine, inst))
             .or_else(|| narrow_float::kernel(machine, inst))
     };
@@ -53,8 +55,8 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         V_SWAP_B32 | V_SWAP_B16 => return swap(machine, &inst),
         V_PK_MOV_B32 => return packed_move(machine, &inst),
         V_PK_FMAC_F16 => {
-            // This has no selects of its own. From GFX11 an inline constant stands for both halves.
-            let is_splat = matches!(inst.src[0], Operand::Inline(_)) && machine.generation() >= Generation::Gfx11;
+            // This has no selects of its own.
+            let is_splat = matches!(inst.src[0], Operand::Inline(_)) && machine.isa().repeats_inline(inst.op, 0);
             (inst.mods.op_sel_hi, inst.mods.abs) = (if is_splat { 6 } else { 7 }, inst.mods.neg);
         }
         S_CVT_HI_F32_F16 => inst.mods.op_sel = 1,

@@ -4,14 +4,15 @@
 //! changes nothing. Transcendental results are rounded from f64 too: they are within the hardware's error bounds, but
 //! need not be the hardware's bits.
 
-use wavelift_isa::{Inst, Op, Operand, Reg};
+use wavelift_isa::{Inst, Op, Operand, Reg, Type};
 use wavelift_target::Generation;
 
 use super::alu::{Alu, execute_lanes};
+use super::finish::NanModes;
 use super::kernel::{Kernel, Quirks, Value, binary, modal, ternary, unary};
 use super::source::Part;
 use crate::action::{Action, action};
-use crate::float::{self, Exact, Extreme, Float, Half, Mode, NanRule, pick};
+use crate::float::{self, Exact, Extreme, Float, Half, Mode, NanRule, Rounding, pick};
 use crate::operand::Machine;
 use crate::trap::Result;
 
@@ -20,10 +21,10 @@ trait Real: Float + Value {}
 impl<F: Float + Value> Real for F {}
 
 pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
-    arithmetic(inst.op)
-        .or_else(|| ordering(inst.op, machine.generation() < Generation::Gfx12))
+    arithmetic(inst.op, NanModes::of(machine))
+        .or_else(|| ordering(inst.op, machine.generation()))
         .or_else(|| functions(inst.op))
-        .or_else(|| graphics(inst.op))
+        .or_else(|| transcendental(inst.op))
 }
 
 fn add<F: Real>() -> Kernel {
@@ -40,6 +41,7 @@ fn subtract<F: Real>() -> Kernel {
         |a: F, b: F| F::narrow(a.widen() - b.widen()),
     )
     .rounding(|[a, b, _]| Exact::sum(a, -b))
+    .with(Quirks::NEGATES_SECOND)
 }
 
 fn subtract_reversed<F: Real>() -> Kernel {
@@ -48,6 +50,7 @@ fn subtract_reversed<F: Real>() -> Kernel {
         |a: F, b: F| F::narrow(b.widen() - a.widen()),
     )
     .rounding(|[a, b, _]| Exact::sum(b, -a))
+    .with(Quirks::NEGATES_FIRST)
 }
 
 fn multiply<F: Real>() -> Kernel {
@@ -59,7 +62,7 @@ fn multiply<F: Real>() -> Kernel {
 }
 
 fn fused(kernel: Kernel) -> Kernel {
-    kernel.rounding(|[a, b, c]| Exact::fma(a, b, c))
+    kernel.rounding(|[a, b, c]| Exact::fma(a, b, c)).with(Quirks::MULTIPLY_ADD)
 }
 
 fn fma_f32() -> Kernel {
@@ -74,38 +77,83 @@ fn fma_f16() -> Kernel {
     ))
 }
 
-/// A product that is rounded and flushed before the sum. With `is_legacy`, zero times anything is zero.
-fn unfused<F: Real>(is_legacy: bool) -> Kernel {
-    let mad = move |a: F, b: F, c: F, mode: Mode| {
-        let round = |exact| F::from_raw(F::FORMAT.flush(F::FORMAT.round(exact, mode.rounding(F::FORMAT), false)));
-        let (a, b) = (a.widen(), b.widen());
-        let product = if is_legacy && (a == 0.0 || b == 0.0) { 0.0 } else { round(Exact::product(a, b)).widen() };
-        round(Exact::sum(product, c.widen()))
-    };
-    modal(mad).with(Quirks::ALWAYS_FLUSHES)
+/// Rounds once, from the exact sum to f16.
+fn fma_f32_to_f16() -> Kernel {
+    let kernel = ternary(
+        #[inline(always)]
+        |a: f32, b: f32, c: f32| Half::narrow(sum_rounded_to_odd(a.widen() * b.widen(), c.widen())),
+    );
+    fused(kernel).with(Quirks::MIXED_PRECISION)
 }
 
-fn ldexp<F: Real, Power: Value + Into<i32>>() -> Kernel {
-    modal(|a: F, power: Power, (), mode: Mode| {
-        F::from_raw(F::FORMAT.round(Exact::from(a.widen()).scaled(power.into()), mode.rounding(F::FORMAT), false))
+/// An inexact sum is the neighbour whose last bit is set, which a later rounding cannot take for a tie.
+#[inline(always)]
+fn sum_rounded_to_odd(a: f64, b: f64) -> f64 {
+    let sum = a + b;
+    let part_of_b = sum - a;
+    let error = (a - (sum - part_of_b)) + (b - part_of_b);
+    let is_inexact = error.abs() > 0.0;
+    let is_too_far_from_zero = is_inexact & ((error < 0.0) != (sum < 0.0));
+    f64::from_bits((sum.to_bits() - u64::from(is_too_far_from_zero)) | u64::from(is_inexact))
+}
+
+/// The factors of a DX9 product, in which zero times anything is positive zero.
+#[inline(always)]
+fn legacy_factors<T: Copy + Default + PartialEq>(a: T, b: T) -> [T; 2] {
+    if a == T::default() || b == T::default() { [T::default(); 2] } else { [a, b] }
+}
+
+fn multiply_legacy() -> Kernel {
+    let kernel = binary(|a: f32, b: f32| legacy_factors(a, b).into_iter().product::<f32>());
+    kernel.rounding(|[a, b, _]| {
+        let [a, b] = legacy_factors(a, b);
+        Exact::product(a, b)
     })
 }
 
-fn div_fixup<F: Real>() -> Kernel {
-    modal(|quotient: F, denominator, numerator, mode: Mode| {
-        float::div_fixup(quotient, denominator, numerator, mode.rounding(F::FORMAT))
+fn fma_legacy() -> Kernel {
+    let kernel = ternary(|a: f32, b: f32, c: f32| {
+        let [a, b] = legacy_factors(a, b);
+        a.mul_add(b, c)
+    });
+    let kernel = kernel.rounding(|[a, b, c]| {
+        let [a, b] = legacy_factors(a, b);
+        Exact::fma(a, b, c)
+    });
+    kernel.with(Quirks::ZERO_ANNIHILATES | Quirks::ALWAYS_FLUSHES)
+}
+
+/// A product that is rounded and flushed before the sum. With `is_legacy`, zero times anything is zero.
+fn unfused<F: Real>(is_legacy: bool) -> Kernel {
+    let mad = move |a: F, b: F, c: F, mode: Mode| {
+        let (rounding, saturates) = (mode.rounding(F::FORMAT), mode.saturates(F::FORMAT));
+        let round = |exact| F::from_raw(F::FORMAT.round_flushing(exact, rounding, saturates));
+        let [a, b] = if is_legacy { legacy_factors(a.widen(), b.widen()) } else { [a.widen(), b.widen()] };
+        round(Exact::sum(round(Exact::product(a, b)).widen(), c.widen()))
+    };
+    modal(mad).with(Quirks::ALWAYS_FLUSHES | if is_legacy { Quirks::ZERO_ANNIHILATES } else { Quirks::MULTIPLY_ADD })
+}
+
+fn ldexp<F: Real, Power: Value + Into<i32>>() -> Kernel {
+    binary(|a: F, power: Power| F::nearest(Exact::from(a.widen()).scaled(power.into())))
+        .rounding(|[a, power, _]| Exact::from(a).scaled(Power::from_bits(power as u64).into()))
+}
+
+fn div_scale<F: Real>(nan_modes: NanModes) -> Kernel {
+    modal(move |value: F, denominator, numerator, mode| {
+        let (scaled, is_quotient_scaled) = float::div_scale(value, denominator, numerator, mode);
+        (F::from_raw(nan_modes.pass_on(F::FORMAT, scaled.raw(), mode)), is_quotient_scaled)
     })
     .with(Quirks::CHOOSES_NANS)
 }
 
-fn arithmetic(op: Op) -> Option<Kernel> {
+fn div_fixup<F: Real>() -> Kernel {
+    modal(float::div_fixup::<F>)
+        .with(Quirks::CHOOSES_NANS | Quirks::KEEPS_DENORMAL_SOURCES | Quirks::KEEPS_DENORMAL_RESULT)
+}
+
+fn arithmetic(op: Op, nan_modes: NanModes) -> Option<Kernel> {
     use Op::*;
-    let mixed = || {
-        ternary(
-            #[inline(always)]
-            |a: f32, b, c| Half::from_f32(a.mul_add(b, c)),
-        )
-    };
     Some(match op {
         V_ADD_F16 | S_ADD_F16 => add::<Half>(),
         V_ADD_F32 | S_ADD_F32 => add::<f32>(),
@@ -128,23 +176,19 @@ fn arithmetic(op: Op) -> Option<Kernel> {
         V_PK_FMA_F16 | V_PK_FMAC_F16 => fma_f16().with(Quirks::PACKED),
         V_PK_FMA_F32 => fma_f32().with(Quirks::PACKED),
         V_FMA_MIX_F32 => fma_f32().with(Quirks::MIXED_PRECISION),
-        V_FMA_MIXLO_F16 => fused(mixed()).with(Quirks::MIXED_PRECISION | Quirks::KEEPS_OTHER_HALF),
-        V_FMA_MIXHI_F16 => fused(mixed()).with(Quirks::MIXED_PRECISION | Quirks::WRITES_HIGH_HALF),
+        V_FMA_MIXLO_F16 => fma_f32_to_f16().with(Quirks::KEEPS_OTHER_HALF),
+        V_FMA_MIXHI_F16 => fma_f32_to_f16().with(Quirks::WRITES_HIGH_HALF),
         V_MAD_F32 | V_MAC_F32 | V_MADAK_F32 | V_MADMK_F32 => unfused::<f32>(false),
         V_MAD_LEGACY_F32 => unfused::<f32>(true),
         V_MAD_F16 | V_MAC_F16 | V_MADAK_F16 | V_MADMK_F16 => unfused::<Half>(false).with(Quirks::KEEPS_OTHER_HALF),
         V_MAD_LEGACY_F16 => unfused::<Half>(false),
-        V_MUL_LEGACY_F32 => binary(|a: f32, b: f32| if a == 0.0 || b == 0.0 { 0.0 } else { a * b })
-            .rounding(|[a, b, _]| if a == 0.0 || b == 0.0 { 0.0.into() } else { Exact::product(a, b) }),
-        V_FMA_LEGACY_F32 | V_FMAC_LEGACY_F32 => {
-            ternary(|a: f32, b: f32, c: f32| if a == 0.0 || b == 0.0 { c } else { a.mul_add(b, c) })
-                .rounding(|[a, b, c]| if a == 0.0 || b == 0.0 { c.into() } else { Exact::fma(a, b, c) })
-        }
+        V_MUL_LEGACY_F32 => multiply_legacy(),
+        V_FMA_LEGACY_F32 | V_FMAC_LEGACY_F32 => fma_legacy(),
         V_LDEXP_F16 => ldexp::<Half, i16>(),
         V_LDEXP_F32 => ldexp::<f32, i32>(),
         V_LDEXP_F64 => ldexp::<f64, i32>(),
-        V_DIV_SCALE_F32 => ternary(float::div_scale::<f32>),
-        V_DIV_SCALE_F64 => ternary(float::div_scale::<f64>),
+        V_DIV_SCALE_F32 => div_scale::<f32>(nan_modes),
+        V_DIV_SCALE_F64 => div_scale::<f64>(nan_modes),
         V_DIV_FIXUP_LEGACY_F16 => div_fixup::<Half>(),
         V_DIV_FIXUP_F16 => div_fixup::<Half>().with(Quirks::KEEPS_OTHER_HALF),
         V_DIV_FIXUP_F32 => div_fixup::<f32>(),
@@ -156,10 +200,11 @@ fn arithmetic(op: Op) -> Option<Kernel> {
 /// `v_div_fmas` has a fourth source, VCC: it is an FMA in the lanes where that is clear, and scaled in the others.
 pub fn div_fmas(machine: &Machine, inst: &Inst) -> Result<Action> {
     fn scaled<F: Real>() -> Kernel {
-        modal(|a: F, b: F, quotient: F, mode: Mode| {
-            let exact = float::div_fmas(F::FORMAT, a.widen(), b.widen(), quotient.widen());
-            F::from_raw(F::FORMAT.round(exact, mode.rounding(F::FORMAT), false))
+        ternary(|a: F, b: F, quotient: F| {
+            F::nearest(float::div_fmas(F::FORMAT, a.widen(), b.widen(), quotient.widen()))
         })
+        .rounding(|[a, b, quotient]| float::div_fmas(F::FORMAT, a, b, quotient))
+        .with(Quirks::MULTIPLY_ADD)
     }
     let (plain, scaled) = match inst.dst[0] {
         Operand::Reg(_, 2) => (fused(ternary(f64::mul_add)), scaled::<f64>()),
@@ -186,6 +231,9 @@ struct NanRules {
 }
 
 impl NanRules {
+    /// The result is one of the sources, so only the mode for those can flush it.
+    const SELECTS: Quirks = Quirks::CHOOSES_NANS.union(Quirks::KEEPS_DENORMAL_RESULT);
+
     #[inline(always)]
     fn under(self, mode: Mode) -> NanRule {
         if mode.has(Mode::IEEE) { self.ieee } else { self.otherwise }
@@ -196,7 +244,7 @@ impl NanRules {
             #[inline(always)]
             move |a: F, b, (), mode| pick(extreme, self.under(mode), a, b),
         )
-        .with(Quirks::CHOOSES_NANS)
+        .with(Self::SELECTS)
     }
 
     fn of_three<F: Real>(self, first: Extreme, second: Extreme) -> Kernel {
@@ -204,20 +252,23 @@ impl NanRules {
             #[inline(always)]
             move |a: F, b, c, mode| pick(second, self.under(mode), pick(first, self.under(mode), a, b), c),
         )
-        .with(Quirks::CHOOSES_NANS | Quirks::KEEPS_OTHER_HALF)
+        .with(Self::SELECTS | Quirks::KEEPS_OTHER_HALF)
     }
 
-    fn median<F: Real>(self) -> Kernel {
-        modal(move |a: F, b, c, mode| float::median(self.under(mode), a, b, c))
-            .with(Quirks::CHOOSES_NANS | Quirks::KEEPS_OTHER_HALF)
+    fn median<F: Real>(self, orders_zeros: bool) -> Kernel {
+        modal(move |a: F, b, c, mode| float::median(self.under(mode), orders_zeros, a, b, c))
+            .with(Self::SELECTS | Quirks::KEEPS_OTHER_HALF)
     }
 }
 
-fn ordering(op: Op, has_ieee_mode: bool) -> Option<Kernel> {
+fn ordering(op: Op, generation: Generation) -> Option<Kernel> {
     use Extreme::*;
     use Op::*;
-    let ieee = if has_ieee_mode { NanRule::PropagateSignalling } else { NanRule::PreferNumber };
-    let number = NanRules { ieee, otherwise: NanRule::PreferNumber };
+    let legacy = |is_ieee| NanRule::Legacy { is_ieee, copies_first: generation == Generation::Gfx11 };
+    let number = match generation {
+        Generation::Gfx12 => NanRules { ieee: NanRule::PreferNumber, otherwise: NanRule::PreferNumber },
+        _ => NanRules { ieee: legacy(true), otherwise: legacy(false) },
+    };
     let strict = NanRules { ieee: NanRule::Propagate, otherwise: NanRule::Propagate };
     Some(match op {
         V_MIN_F16 | S_MIN_F16 => number.of_two::<Half>(Min),
@@ -236,8 +287,8 @@ fn ordering(op: Op, has_ieee_mode: bool) -> Option<Kernel> {
         V_MAX3_F32 => number.of_three::<f32>(Max, Max),
         V_MINMAX_F32 => number.of_three::<f32>(Min, Max),
         V_MAXMIN_F32 => number.of_three::<f32>(Max, Min),
-        V_MED3_F16 => number.median::<Half>(),
-        V_MED3_F32 => number.median::<f32>(),
+        V_MED3_F16 => number.median::<Half>(generation >= Generation::Gfx10),
+        V_MED3_F32 => number.median::<f32>(generation >= Generation::Gfx10),
         V_MINIMUM_F16 | S_MINIMUM_F16 => strict.of_two::<Half>(Min),
         V_MAXIMUM_F16 | S_MAXIMUM_F16 => strict.of_two::<Half>(Max),
         V_MINIMUM_F32 | S_MINIMUM_F32 => strict.of_two::<f32>(Min),
@@ -265,52 +316,35 @@ fn split(x: f64) -> (f64, i32) {
     if x.is_finite() { libm::frexp(x) } else { (x, 0) }
 }
 
-/// The function that an operation of one source applies, at whichever type.
-fn function_of(op: Op) -> Option<fn(f64) -> f64> {
-    use Op::*;
-    Some(match op {
-        V_TRUNC_F16 | V_TRUNC_F32 | V_TRUNC_F64 | S_TRUNC_F16 | S_TRUNC_F32 => f64::trunc,
-        V_CEIL_F16 | V_CEIL_F32 | V_CEIL_F64 | S_CEIL_F16 | S_CEIL_F32 => f64::ceil,
-        V_FLOOR_F16 | V_FLOOR_F32 | V_FLOOR_F64 | S_FLOOR_F16 | S_FLOOR_F32 => f64::floor,
-        V_RNDNE_F16 | V_RNDNE_F32 | V_RNDNE_F64 | S_RNDNE_F16 | S_RNDNE_F32 => f64::round_ties_even,
-        V_FREXP_MANT_F16 | V_FREXP_MANT_F32 | V_FREXP_MANT_F64 => |x| split(x).0,
-        V_SIN_F16 | V_SIN_F32 => float::sin_of_turns,
-        V_COS_F16 | V_COS_F32 => float::cos_of_turns,
-        _ => return None,
-    })
+fn apply<F: Real>(function: fn(f64) -> f64) -> Kernel {
+    unary(move |x: F| F::narrow(function(x.widen())))
 }
 
-/// Like [`function_of`], for the operations whose f32 forms know no denormals.
-fn flushing_function_of(op: Op) -> Option<fn(f64) -> f64> {
-    use Op::*;
-    Some(match op {
-        V_RCP_F16 | V_RCP_F32 | V_RCP_IFLAG_F32 | V_RCP_F64 | V_S_RCP_F16 | V_S_RCP_F32 => f64::recip,
-        V_SQRT_F16 | V_SQRT_F32 | V_SQRT_F64 | V_S_SQRT_F16 | V_S_SQRT_F32 => f64::sqrt,
-        V_RSQ_F16 | V_RSQ_F32 | V_RSQ_F64 | V_S_RSQ_F16 | V_S_RSQ_F32 => |x| x.sqrt().recip(),
-        V_EXP_F16 | V_EXP_F32 | V_EXP_LEGACY_F32 | V_S_EXP_F16 | V_S_EXP_F32 => libm::exp2,
-        V_LOG_F16 | V_LOG_F32 | V_LOG_LEGACY_F32 | V_S_LOG_F16 | V_S_LOG_F32 => libm::log2,
-        _ => return None,
+/// The fraction of a tiny negative number stays below one, and that of an integer is positive zero in every mode.
+fn fract<F: Real>() -> Kernel {
+    modal(|x: F, (), (), mode: Mode| {
+        let (x, rounding) = (x.widen(), mode.rounding(F::FORMAT));
+        let fraction = match x - x.floor() {
+            difference if rounding == Rounding::NearestEven || difference == 0.0 => F::narrow(difference).raw(),
+            _ => F::FORMAT.round(Exact::sum(x, -x.floor()), rounding, false),
+        };
+        F::from_raw(fraction - u64::from(fraction == F::FORMAT.one()))
     })
 }
 
 fn functions(op: Op) -> Option<Kernel> {
     use Op::*;
-    fn apply<F: Real>(function: fn(f64) -> f64) -> Kernel {
-        unary(move |x: F| F::narrow(function(x.widen())))
-    }
-    /// The fraction of a tiny negative number stays below one.
-    fn fract<F: Real>() -> Kernel {
-        unary(|x: F| {
-            let fraction = F::narrow(x.widen() - x.widen().floor());
-            F::from_raw(fraction.raw() - u64::from(fraction.raw() == F::FORMAT.one()))
-        })
-    }
-    let typed = |function, quirks_of_f32| match op.info().dst[0].ty {
-        wavelift_isa::Type::F16 => apply::<Half>(function),
-        wavelift_isa::Type::F32 => apply::<f32>(function).with(quirks_of_f32),
+    let typed = |function| match op.info().dst[0].ty {
+        Type::F16 => apply::<Half>(function),
+        Type::F32 => apply::<f32>(function),
         _ => apply::<f64>(function),
     };
     Some(match op {
+        V_TRUNC_F16 | V_TRUNC_F32 | V_TRUNC_F64 | S_TRUNC_F16 | S_TRUNC_F32 => typed(f64::trunc),
+        V_CEIL_F16 | V_CEIL_F32 | V_CEIL_F64 | S_CEIL_F16 | S_CEIL_F32 => typed(f64::ceil),
+        V_FLOOR_F16 | V_FLOOR_F32 | V_FLOOR_F64 | S_FLOOR_F16 | S_FLOOR_F32 => typed(f64::floor),
+        V_RNDNE_F16 | V_RNDNE_F32 | V_RNDNE_F64 | S_RNDNE_F16 | S_RNDNE_F32 => typed(f64::round_ties_even),
+        V_FREXP_MANT_F16 | V_FREXP_MANT_F32 | V_FREXP_MANT_F64 => typed(|x| split(x).0).with(Quirks::ALWAYS_QUIETS),
         V_FRACT_F16 => fract::<Half>(),
         V_FRACT_F32 => fract::<f32>(),
         V_FRACT_F64 => fract::<f64>(),
@@ -318,35 +352,37 @@ fn functions(op: Op) -> Option<Kernel> {
         V_FREXP_EXP_I32_F32 => unary(|x: f32| split(x.widen()).1),
         V_FREXP_EXP_I32_F64 => unary(|x: f64| split(x).1),
         V_TRIG_PREOP_F64 => binary(float::trig_preop),
-        _ => match function_of(op) {
-            Some(function) => typed(function, Quirks::empty()),
-            None => typed(flushing_function_of(op)?, Quirks::ALWAYS_FLUSHES),
-        },
+        _ => return None,
     })
 }
 
-/// A direction's cube face, its two coordinates there, and twice its major axis.
-fn cube_map(x: f32, y: f32, z: f32) -> [f32; 4] {
-    if z.abs() >= x.abs() && z.abs() >= y.abs() {
-        if z < 0.0 { [5.0, -x, -y, 2.0 * z] } else { [4.0, x, -y, 2.0 * z] }
-    } else if y.abs() >= x.abs() {
-        if y < 0.0 { [3.0, x, -z, 2.0 * y] } else { [2.0, x, z, 2.0 * y] }
-    } else if x < 0.0 {
-        [1.0, z, -y, 2.0 * x]
-    } else {
-        [0.0, -z, -y, 2.0 * x]
-    }
+/// When f16 saturates, so does the infinity at a pole. Only an infinite source gives an infinite result.
+fn transcendental_f16(function: fn(f64) -> f64) -> Kernel {
+    modal(move |x: Half, (), (), mode: Mode| {
+        let (result, largest) = (function(x.widen()), Half::FORMAT.decode(Half::FORMAT.largest()));
+        let saturates = mode.saturates(Half::FORMAT) && x.widen().is_finite();
+        Half::narrow(if saturates { result.clamp(-largest, largest) } else { result })
+    })
 }
 
-fn graphics(op: Op) -> Option<Kernel> {
+fn transcendental(op: Op) -> Option<Kernel> {
     use Op::*;
-    if op == V_MULLIT_F32 {
-        return Some(ternary(|a: f32, b: f32, c: f32| match b > f32::MIN && c > 0.0 {
-            true if a == 0.0 || b == 0.0 => 0.0,
-            true => a * b,
-            false => f32::MIN,
-        }));
-    }
-    let part = [V_CUBEID_F32, V_CUBESC_F32, V_CUBETC_F32, V_CUBEMA_F32].iter().position(|&cube| cube == op)?;
-    Some(ternary(move |x, y, z| cube_map(x, y, z)[part]))
+    let function: fn(f64) -> f64 = match op {
+        V_RCP_F16 | V_RCP_F32 | V_RCP_IFLAG_F32 | V_RCP_F64 | V_S_RCP_F16 | V_S_RCP_F32 => f64::recip,
+        V_SQRT_F16 | V_SQRT_F32 | V_SQRT_F64 | V_S_SQRT_F16 | V_S_SQRT_F32 => f64::sqrt,
+        V_RSQ_F16 | V_RSQ_F32 | V_RSQ_F64 | V_S_RSQ_F16 | V_S_RSQ_F32 => |x| x.sqrt().recip(),
+        V_EXP_F16 | V_EXP_F32 | V_EXP_LEGACY_F32 | V_S_EXP_F16 | V_S_EXP_F32 => libm::exp2,
+        V_LOG_F16 | V_LOG_F32 | V_LOG_LEGACY_F32 | V_S_LOG_F16 | V_S_LOG_F32 => libm::log2,
+        V_SIN_F16 | V_SIN_F32 => float::sin_of_turns,
+        V_COS_F16 | V_COS_F32 => float::cos_of_turns,
+        _ => return None,
+    };
+    Some(match op.info().dst[0].ty {
+        Type::F16 => transcendental_f16(function).with(Quirks::TRANSCENDENTAL),
+        Type::F32 if matches!(op, V_SIN_F32 | V_COS_F32) => {
+            apply::<f32>(function).with(Quirks::TRANSCENDENTAL | Quirks::SCALES_WITH_DENORMALS)
+        }
+        Type::F32 => apply::<f32>(function).with(Quirks::TRANSCENDENTAL | Quirks::ALWAYS_FLUSHES),
+        _ => apply::<f64>(function),
+    })
 }

@@ -10,3 +10,4 @@ mod matrix;
 mod memory;
 mod observers;
 mod runtime;
+mod silicon;

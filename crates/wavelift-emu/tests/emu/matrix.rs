@@ -100,3 +100,33 @@ fn a_sparse_factor_meets_the_elements_that_its_index_names() {
         v_smfmac_i32_16x16x64_i8 v[32:35], v[8:9], v[16:19], v2|s_nop 7|v_mov_b32 v1, v33";
     assert_eq!(Kernel::new("gfx942", body).run()[..64], [16 * (2 + 8); 64]);
 }
+
+#[test]
+fn cbsz_and_abid_broadcast_among_neighbouring_blocks() {
+    // Each lane of the first factor holds its block's number, and the second is all ones.
+    for (size, registers, cbsz, abid) in [(4, 4, 1, 1), (4, 4, 2, 3), (4, 4, 3, 2), (4, 4, 4, 9), (16, 16, 1, 0)] {
+        for register in (0..registers).step_by(4) {
+            let body = format!(
+                "v_lshrrev_b32 v8, {}, v0|v_cvt_f32_u32 v8, v8|v_mov_b32 v9, 1.0|s_nop 3|\
+                 v_mfma_f32_{size}x{size}x1f32 v[32:{}], v8, v9, 0 cbsz:{cbsz} abid:{abid}|s_nop 15|\
+                 v_cvt_u32_f32 v1, v{}",
+                u32::ilog2(size),
+                31 + registers,
+                32 + register,
+            );
+            let block = |lane: u32| if size == 4 { lane / 4 } else { register / 4 };
+            let expected: Vec<u32> = (0..64).map(|lane| (block(lane) >> cbsz << cbsz) + abid).collect();
+            assert_eq!(Kernel::new("gfx942", &body).run()[..64], expected, "{body}");
+        }
+    }
+}
+
+#[test]
+fn in_wave64_half_the_lanes_hold_a_sparse_factor_of_nibbles() {
+    // The sparse factor is 1 for k below 16, and 0 above. The dense one's four groups of lanes hold 1, 2, 3 and 4,
+    // for k from 0, 16, 8 and 24.
+    let body = "v_cmp_gt_u32 vcc, 16, v0|v_mov_b32 v8, 0x11111111|v_cndmask_b32 v8, 0, v8, vcc|\
+        v_lshrrev_b32 v9, 4, v0|v_add_nc_u32 v9, 1, v9|v_mul_lo_u32 v9, v9, 0x11111111|v_mov_b32 v2, 0x4444|\
+        .irp n,32,33,34,35|v_mov_b32 v\\n, 0|.endr|v_swmmac_i32_16x16x32_iu4 v[32:35], v8, v9, v2|v_mov_b32 v1, v32";
+    assert_eq!(Kernel::new("gfx1201", body).wave64().run()[..64], [4 * (1 + 3); 64]);
+}

@@ -59,7 +59,8 @@ impl Writer<'_> {
         define!(self, "trunc i64 {sum} to i32")
     }
 
-    /// The factors are integers of six bits and the addend one of sixteen, so nothing is rounded.
+    /// The factors are integers of six bits and the addend one of sixteen, so the sum is exact but for the last
+    /// bits that RDNA 3 gets wrong.
     fn float_dot(&mut self, is_bfloat: bool, [a, b, c]: [&str; 3]) -> String {
         let (op, name, element) = match is_bfloat {
             true => (Op::V_DOT2_F32_BF16, "fdot2.f32.bf16", "bfloat"),
@@ -82,6 +83,7 @@ impl Writer<'_> {
             self,
             "call float @llvm.amdgcn.{name}(<2 x {element}> {a}, <2 x {element}> {b}, float {c}, i1 false)"
         );
+        let sum = define!(self, "call float @llvm.roundeven.f32(float {sum})");
         define!(self, "fptosi float {sum} to i32")
     }
 
