@@ -9,11 +9,11 @@ mod kernel;
 mod layout;
 mod saves;
 
-use wavelift_isa::{Bank, Isa, Operand, Reg, Traits};
+use wavelift_isa::{Bank, Isa, Op, Operand, Reg, Traits};
 
 use self::layout::Layout;
 use self::saves::Saves;
-use crate::code::Code;
+use crate::code::{Code, registers};
 use crate::context::STACK_POINTER;
 use crate::convention::FRAME_POINTER;
 use crate::phys::{Function, Inst, Note, Usage};
@@ -45,6 +45,12 @@ impl Survey {
                 }
             }
         }
+        for reg in [STACK_POINTER, FRAME_POINTER] {
+            if survey.written.contains(reg) && function.blocks.values().all(|block| keeps(&block.insts, reg)) {
+                survey.written.remove(reg);
+                survey.named.insert(reg);
+            }
+        }
         let clobbers = function.context.constraints.values().flat_map(|constraints| &constraints.clobbers);
         // Inline assembly that only lists a stack register is taken to leave it alone, as in LLVM.
         clobbers
@@ -66,6 +72,21 @@ impl Survey {
             self.named.insert(Reg::VCC_LO);
         }
     }
+}
+
+/// Whether only inline assembly writes `reg`, and each stretch of that copies the old value back.
+fn keeps(insts: &[Inst], reg: Reg) -> bool {
+    insts.chunk_by(|a, b| a.note == Note::Assembly && b.note == Note::Assembly).all(|stretch| {
+        let mut holders = Regs::default();
+        holders.insert(reg);
+        for Inst { inst, .. } in stretch {
+            let is_copy = inst.op == Op::S_MOV_B32 && registers(inst.src[0]).any(|source| holders.contains(source));
+            for written in inst.dst.into_iter().flat_map(registers) {
+                if is_copy { holders.insert(written) } else { holders.remove(written) }
+            }
+        }
+        holders.contains(reg)
+    })
 }
 
 /// Raises `usage` to cover `regs`.
