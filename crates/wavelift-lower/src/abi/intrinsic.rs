@@ -30,6 +30,7 @@ pub(crate) enum AbiIntrinsic {
     WriteRegister,
     ReturnAddress,
     FrameAddress,
+    DynamicAreaOffset,
     StackSave,
     StackRestore,
     ListStart,
@@ -53,6 +54,7 @@ impl AbiIntrinsic {
             "write_register" => Self::WriteRegister,
             "returnaddress" => Self::ReturnAddress,
             "frameaddress" | "sponentry" => Self::FrameAddress,
+            "get.dynamic.area.offset" => Self::DynamicAreaOffset,
             "stacksave" => Self::StackSave,
             "stackrestore" => Self::StackRestore,
             "va_start" => Self::ListStart,
@@ -92,6 +94,12 @@ impl Lowering<'_> {
             AbiIntrinsic::ReturnAddress => self.return_address(self.body[inst].ty, self.immediate(args[0]))?,
             AbiIntrinsic::FrameAddress => {
                 self.frame_address(self.body[inst].ty, args.first().map_or(0, |&depth| self.immediate(depth)))?
+            }
+            // An alloca starts at the stack pointer itself.
+            AbiIntrinsic::DynamicAreaOffset => {
+                let zero = self.repeated(self.body[inst].ty, |b, part| b.int(part, 0));
+                self.define(inst, &zero);
+                return Ok(());
             }
             AbiIntrinsic::StackSave => {
                 let saved = self.save_stack();

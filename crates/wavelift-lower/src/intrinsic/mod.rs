@@ -3,6 +3,7 @@
 mod direct;
 mod generic;
 mod lanes;
+mod products;
 mod special;
 mod vectors;
 
@@ -11,6 +12,7 @@ use wavelift_ir as ir;
 use self::direct::Direct;
 use self::generic::Generic;
 use self::lanes::CrossLane;
+use self::products::Product;
 use self::special::Special;
 use self::vectors::VectorIntrinsic;
 use crate::abi::AbiIntrinsic;
@@ -27,6 +29,7 @@ pub(crate) enum Intrinsic {
     Float(FloatOp, usize),
     Transfer(Transfer),
     Generic(Generic),
+    Product(Product),
     Vector(VectorIntrinsic),
     Direct(Direct),
     CrossLane(CrossLane),
@@ -65,6 +68,8 @@ impl Intrinsic {
             "memcpy" | "memcpy.inline" => return Some(Self::Transfer(Transfer::Copy)),
             "memmove" => return Some(Self::Transfer(Transfer::Move)),
             "memset" | "memset.inline" => return Some(Self::Transfer(Transfer::Set)),
+            "experimental.memset.pattern" => return Some(Self::Transfer(Transfer::Repeat)),
+            "load.relative" => return Some(Self::Buffer(BufferIntrinsic::RelativeLoad)),
             "fabs" => (Abs, 1),
             "copysign" => (CopySign, 2),
             "fadd" => (Add, 2),
@@ -97,6 +102,7 @@ impl Intrinsic {
             "cos" => (Cos, 1),
             _ => {
                 return (Generic::named(name).map(Self::Generic))
+                    .or_else(|| Product::named(name).map(Self::Product))
                     .or_else(|| VectorIntrinsic::named(name).map(Self::Vector))
                     .or_else(|| Special::of_any_target(name).map(Self::Special));
             }
@@ -105,7 +111,9 @@ impl Intrinsic {
     }
 
     fn of_target(name: &str) -> Option<Self> {
-        if matches!(name, "sched.group.barrier" | "iglp.opt" | "dead" | "unreachable" | "s.prefetch.data") {
+        if matches!(name, "sched.group.barrier" | "iglp.opt" | "dead" | "unreachable")
+            || name.ends_with(".prefetch.data")
+        {
             return Some(Self::Hint);
         }
         (Special::of_target(name).map(Self::Special))
@@ -139,6 +147,7 @@ impl Lowering<'_> {
             Intrinsic::Float(op, count) => return self.lower_float(inst, op, &args[..count]),
             Intrinsic::Transfer(transfer) => return self.lower_transfer(inst, transfer, args),
             Intrinsic::Generic(generic) => self.lower_generic(inst, generic, args)?,
+            Intrinsic::Product(product) => self.lower_product(ty, product, args)?,
             Intrinsic::Vector(vector) => self.lower_vector_intrinsic(inst, vector, args)?,
             Intrinsic::Direct(direct) => self.lower_direct(ty, direct, args)?,
             Intrinsic::CrossLane(cross_lane) => self.lower_cross_lane(ty, cross_lane, args)?,

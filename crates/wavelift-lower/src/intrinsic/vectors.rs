@@ -7,6 +7,7 @@ use crate::error::{Result, unsupported};
 use crate::float::{FloatOp, Math};
 use crate::int::{Int, Ints};
 use crate::lowering::{Lowering, Parts};
+use crate::shape::Shape;
 
 /// An associative operation.
 #[derive(Clone, Copy, Debug)]
@@ -24,10 +25,22 @@ pub(crate) enum VectorIntrinsic {
     Insert,
     Reverse,
     Steps,
-    /// `masked.load` or `masked.gather`.
-    MaskedLoad,
-    /// `masked.store` or `masked.scatter`.
-    MaskedStore,
+    /// Takes the first or the last elements of two vectors side by side, after moving them this way.
+    Splice {
+        leftward: bool,
+    },
+    TrailingZeros,
+    ActiveLanes,
+    /// An integer division of the elements that a mask chooses.
+    MaskedDivision(BinaryOp),
+    /// `masked.load` or `masked.gather`; or `masked.expandload`, for which the chosen elements are `dense` in memory.
+    MaskedLoad {
+        dense: bool,
+    },
+    /// `masked.store` or `masked.scatter`; or `masked.compressstore`.
+    MaskedStore {
+        dense: bool,
+    },
 }
 
 impl Reduction {
@@ -62,8 +75,18 @@ impl VectorIntrinsic {
             "vector.insert" => Self::Insert,
             "vector.reverse" => Self::Reverse,
             "stepvector" => Self::Steps,
-            "masked.load" | "masked.gather" => Self::MaskedLoad,
-            "masked.store" | "masked.scatter" => Self::MaskedStore,
+            "vector.splice.left" => Self::Splice { leftward: true },
+            "vector.splice.right" => Self::Splice { leftward: false },
+            "experimental.cttz.elts" => Self::TrailingZeros,
+            "get.active.lane.mask" => Self::ActiveLanes,
+            "masked.sdiv" => Self::MaskedDivision(BinaryOp::SDiv),
+            "masked.udiv" => Self::MaskedDivision(BinaryOp::UDiv),
+            "masked.srem" => Self::MaskedDivision(BinaryOp::SRem),
+            "masked.urem" => Self::MaskedDivision(BinaryOp::URem),
+            "masked.load" | "masked.gather" => Self::MaskedLoad { dense: false },
+            "masked.expandload" => Self::MaskedLoad { dense: true },
+            "masked.store" | "masked.scatter" => Self::MaskedStore { dense: false },
+            "masked.compressstore" => Self::MaskedStore { dense: true },
             _ => Self::Reduce(Reduction::named(name.strip_prefix("vector.reduce.")?)?),
         })
     }
@@ -104,10 +127,59 @@ impl Lowering<'_> {
                 let steps: Ints = (0..shape.lanes).map(|lane| self.int_constant(shape.bits, lane.into())).collect();
                 return Ok(self.parts_of_ints(shape, &steps));
             }
-            VectorIntrinsic::MaskedLoad => self.access_masked(inst, [args[0], args[1], args[2]], false)?,
-            VectorIntrinsic::MaskedStore => self.access_masked(inst, [args[1], args[2], args[0]], true)?,
+            VectorIntrinsic::Splice { leftward } => {
+                let Some(offset) = self.module.int_value(args[2]).filter(|&it| it <= shape.lanes.into()) else {
+                    return unsupported!("the offset must be a constant of at most the vector's length");
+                };
+                let start = if leftward { offset as usize } else { shape.lanes as usize - offset as usize };
+                let both = self.lanes(args[0]).into_iter().chain(self.lanes(args[1]));
+                both.skip(start * stride).take(shape.lanes as usize * stride).collect()
+            }
+            VectorIntrinsic::TrailingZeros => return self.count_zero_elements(shape, args[0]),
+            VectorIntrinsic::ActiveLanes => self.active_lanes(shape, args[0], args[1])?,
+            // No division traps, and the elements that are not chosen are poison.
+            VectorIntrinsic::MaskedDivision(_) if !self.module.types.is_int(self.body[inst].ty) => {
+                return unsupported!("the operands must be integers");
+            }
+            VectorIntrinsic::MaskedDivision(op) => {
+                return self.integer_binary(op, [args[0], args[1]], ir::Flags::empty());
+            }
+            VectorIntrinsic::MaskedLoad { dense } => {
+                self.access_masked(inst, [args[0], args[1], args[2]], false, dense)?
+            }
+            VectorIntrinsic::MaskedStore { dense } => {
+                self.access_masked(inst, [args[1], args[2], args[0]], true, dense)?
+            }
         };
         Ok(self.pack(shape, lanes))
+    }
+
+    /// The index of the first element that is not zero, or the number of elements.
+    fn count_zero_elements(&mut self, result: Shape, vector: ir::Value) -> Result<Parts> {
+        if result.lanes != 1 || !self.module.types.is_int(self.type_of(vector)) {
+            return unsupported!("the elements must be integers, and their count one integer");
+        }
+        let elements = self.ints(vector);
+        let mut count = self.b.b32(elements.len() as u32);
+        for (index, element) in elements.iter().enumerate().rev() {
+            let is_set = self.int_compare_imm(Predicate::Ne, element, 0);
+            count = self.select(is_set, index as u32, count);
+        }
+        let count = self.resize(&Int::new(32, count), result.bits, false);
+        Ok(self.parts_of_ints(result, &[count]))
+    }
+
+    /// For each element, whether `base` plus its index is below `end`, with no wrapping.
+    fn active_lanes(&mut self, result: Shape, base: ir::Value, end: ir::Value) -> Result<Parts> {
+        if result.bits != 1 || self.shape_of(base).lanes != 1 {
+            return unsupported!("the bounds must be single integers, and the mask booleans");
+        }
+        let [base, end] = [base, end].map(|bound| {
+            let bound = self.int(bound);
+            self.resize(&bound, bound.bits.max(32), false)
+        });
+        let count = self.saturating(BinaryOp::Sub, false, &end, &base)?;
+        Ok((0..result.lanes).map(|lane| self.int_compare_imm(Predicate::Ugt, &count, lane.into())).collect())
     }
 
     /// One step of a reduction of values of type `ty`. A float is held as an integer of its width.
@@ -153,6 +225,7 @@ impl Lowering<'_> {
         inst: ir::Inst,
         [pointer, mask, data]: [ir::Value; 3],
         is_store: bool,
+        is_dense: bool,
     ) -> Result<Parts> {
         let types = &self.module.types;
         let (element, pointers) = (types.scalar(self.type_of(data)), self.shape_of(pointer));
@@ -162,7 +235,9 @@ impl Lowering<'_> {
         let Some(space) = types.address_space(self.type_of(pointer)) else {
             return unsupported!("a masked access needs a pointer, or a vector of pointers");
         };
-        let align = self.argument_align(inst, is_store.into());
+        let (align, size) = (self.argument_align(inst, is_store.into()), types.store_size(element));
+        // The bytes that the elements so far take, if they are dense.
+        let mut passed = self.b.b32(0);
         let (addresses, mask, mut lanes) = (self.parts(pointer), self.parts(mask), self.lanes(data));
         let addresses = addresses.chunks(pointers.element().parts as usize).cycle();
         let values = lanes.chunks_mut(self.shape(element).parts as usize);
@@ -172,7 +247,11 @@ impl Lowering<'_> {
             self.b.branch(is_enabled, access, edge(value));
             self.b.switch_to(access);
             let place = self.place_at(address, space, align)?;
-            let place = self.advance(place, if pointers.lanes == 1 { lane * types.store_size(element) } else { 0 });
+            let place = match pointers.lanes {
+                1 if is_dense => self.advance_by(place, passed, size),
+                1 => self.advance(place, lane * size),
+                _ => place,
+            };
             if is_store {
                 self.store_value(element, value, place);
                 self.b.jump(done, value);
@@ -182,6 +261,10 @@ impl Lowering<'_> {
             }
             self.b.switch_to(done);
             value.iter_mut().for_each(|part| *part = self.b.add_param(done, self.b[*part].ty));
+            if is_dense {
+                let taken = self.select32(is_enabled, size, 0);
+                passed = self.add(passed, taken);
+            }
         }
         Ok(if is_store { Parts::new() } else { lanes })
     }

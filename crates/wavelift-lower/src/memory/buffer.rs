@@ -1,4 +1,5 @@
-//! Buffer resources, and the special loads: scalar buffer loads, transposing loads and loads straight to LDS.
+//! Buffer resources, and the special accesses: scalar buffer loads, transposing loads, loads straight to LDS, tables
+//! of relative pointers, and the atomics that are intrinsics.
 
 use wavelift_ir::{self as ir, address_space};
 use wavelift_isa::{self as isa, Op as Isa};
@@ -44,6 +45,9 @@ pub(crate) enum BufferIntrinsic {
     ScalarLoad,
     PointerLoadToLds,
     Transposing(Isa),
+    RelativeLoad,
+    /// An atomic through a pointer: its instructions for single and for double precision.
+    FloatAtomic([Isa; 2]),
 }
 
 impl BufferIntrinsic {
@@ -60,6 +64,10 @@ impl BufferIntrinsic {
                 "ds.read.tr16.b64" => Transposing(Isa::DS_READ_B64_TR_B16),
                 "global.load.tr.b64" => Transposing(Isa::GLOBAL_LOAD_TR_B64),
                 "global.load.tr.b128" => Transposing(Isa::GLOBAL_LOAD_TR_B128),
+                "flat.atomic.fmin.num" => FloatAtomic([Isa::FLAT_ATOMIC_FMIN, Isa::FLAT_ATOMIC_MIN_F64]),
+                "flat.atomic.fmax.num" => FloatAtomic([Isa::FLAT_ATOMIC_FMAX, Isa::FLAT_ATOMIC_MAX_F64]),
+                "global.atomic.fmin.num" => FloatAtomic([Isa::GLOBAL_ATOMIC_FMIN, Isa::GLOBAL_ATOMIC_MIN_F64]),
+                "global.atomic.fmax.num" => FloatAtomic([Isa::GLOBAL_ATOMIC_FMAX, Isa::GLOBAL_ATOMIC_MAX_F64]),
                 _ => return None,
             });
         };
@@ -131,6 +139,8 @@ impl Lowering<'_> {
                 let cache = self.cache_bits(args[2]);
                 Ok(self.load_value(ty, Place { buffer: Some(buffer), cache, ..place }))
             }
+            RelativeLoad => self.load_relative(args[0], args[1]),
+            FloatAtomic(ops) => self.lower_float_atomic(inst, ops, args[0], args[1]),
             Transposing(op) => {
                 self.require(op)?;
                 let (info, shape) = (self.isa.info(op), self.shape(ty));
@@ -144,6 +154,45 @@ impl Lowering<'_> {
                 Ok(self.parts_from_whole(shape, whole))
             }
         }
+    }
+
+    /// `table` plus the signed dword that lies `offset` bytes into it.
+    fn load_relative(&mut self, table: ir::Value, offset: ir::Value) -> Result<Parts> {
+        let (table, offset) = (self.place(table, ir::Align::ONE)?, self.int(offset));
+        let offset = self.resize(&offset, 64, true).value();
+        let entry = Place { address: self.add(table.address, offset), align_log2: 2, ..table };
+        let distance = self.load_value(ir::Type::I32, entry)[0];
+        let distance = self.b.widen(distance, true);
+        Ok(Parts::from_slice(&[self.add(table.address, distance)]))
+    }
+
+    /// The instruction itself, with no ordering and whatever memory it reaches.
+    fn lower_float_atomic(
+        &mut self,
+        inst: ir::Inst,
+        ops: [Isa; 2],
+        pointer: ir::Value,
+        data: ir::Value,
+    ) -> Result<Parts> {
+        let (ty, mut place) = (self.body[inst].ty, self.place(pointer, ir::Align::ONE)?);
+        let space = if ops[0].info().class == isa::Class::Global { Space::Global } else { Space::Flat };
+        let is_in_reach = place.access.space == space || place.access.space == Space::Global && space == Space::Flat;
+        let op = match ty {
+            _ if self.type_of(data) != ty || self.shape_of(pointer).total_bits() != 64 || !is_in_reach => None,
+            ir::Type::FLOAT => Some(ops[0]),
+            ir::Type::DOUBLE => Some(ops[1]),
+            _ => None,
+        };
+        let Some(op) = op else {
+            return unsupported!("this atomic takes a float or a double, and a pointer into its own address space");
+        };
+        self.require(op)?;
+        let (data, returns) = (self.scalar(data), self.analysis.uses(inst).count != 0);
+        place.access = Access { space, flags: AccessFlags::ORDERED, ..place.access };
+        let atomic = Op::Addressed(op, place.memory(self.b[data].ty.bits() / 8));
+        let result = if returns { self.b[data].ty } else { Type::VOID };
+        let old = self.b.emit(atomic, result, &[place.address, data]);
+        Ok(if returns { Parts::from_slice(&[old]) } else { self.undefined(ty) })
     }
 
     /// A resource is a 48-bit base, a 16-bit stride, the number of records, and flags.

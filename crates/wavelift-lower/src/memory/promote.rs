@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use wavelift_ir::{self as ir, Op, Ordering};
 use wavelift_lir::{Block, Edge, Exit, Type, Value};
 
-use super::Place;
+use super::{Place, Transfer};
 use crate::intrinsic::Intrinsic;
 use crate::lowering::{Lowering, Parts};
 
@@ -101,6 +101,7 @@ impl Lowering<'_> {
                     Op::ICmp { lhs, rhs, .. } => self.object_of(lhs) == self.object_of(rhs),
                     Op::Call { callee, args, .. } => match self.intrinsic_of(callee) {
                         Some(Intrinsic::Hint) => true,
+                        Some(Intrinsic::Transfer(Transfer::Repeat)) => false,
                         Some(Intrinsic::Transfer(_)) => self.is_straight_transfer(&body[args]),
                         _ => false,
                     },

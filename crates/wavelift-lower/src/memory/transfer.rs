@@ -5,7 +5,7 @@ use wavelift_lir::{Edge, Flags, Op, Predicate, Type, Value};
 use wavelift_mir::{AccessFlags, Space};
 
 use super::Place;
-use crate::error::{Result, unsupported};
+use crate::error::Result;
 use crate::lowering::{Lowering, Parts};
 
 /// The most bytes that are moved without a loop.
@@ -20,6 +20,8 @@ pub(crate) enum Transfer {
     Copy,
     Move,
     Set,
+    /// `experimental.memset.pattern`.
+    Repeat,
 }
 
 #[derive(Clone, Copy)]
@@ -45,6 +47,10 @@ impl Lowering<'_> {
 
     pub fn lower_transfer(&mut self, inst: ir::Inst, transfer: Transfer, args: &[ir::Value]) -> Result {
         let target = self.transfer_place(inst, args, 0)?;
+        if transfer == Transfer::Repeat {
+            self.repeat_pattern(target, args[1], args[2]);
+            return Ok(());
+        }
         let source = if transfer == Transfer::Set {
             let byte = self.scalar(args[1]);
             Source::Fill(self.gather_bytes([self.byte_of(byte, 0); 4]))
@@ -94,8 +100,11 @@ impl Lowering<'_> {
 
     /// The address of `place`, in the flat address space unless `other` is in the same one.
     fn comparable_address(&mut self, place: Place, other: Place) -> Result<Value> {
-        if place.buffer.is_some() || other.buffer.is_some() {
-            return unsupported!("a long memmove through a buffer fat pointer is not supported");
+        if let Some(buffer) = place.buffer {
+            // A resource starts with its 48-bit base.
+            let base = self.b.extract(buffer.resource, 0, Type::B64);
+            let (base, offset) = (self.extend(base, 48, false), self.b.widen(place.address, false));
+            return Ok(self.add(base, offset));
         }
         let space = match place.access.space {
             space if space == other.access.space => return Ok(place.address),
@@ -151,17 +160,40 @@ impl Lowering<'_> {
         let position = self.b.add_param(round, self.b[first].ty);
         let next = if backward { self.sub(position, step) } else { self.add(position, step) };
         let offset = if backward { next } else { position };
-        let (target, source) = self.map_places(target, source, |this, place| {
-            let offset = match (this.b[place.address].ty, this.b[offset].ty) {
-                (Type::B64, Type::B32) => this.b.widen(offset, false),
-                (Type::B32, _) => this.low_dword(offset),
-                _ => offset,
-            };
-            let address = this.binary(Op::Add, place.address, offset, Flags::NUW | Flags::IN_BOUNDS);
-            Place { address, align_log2: place.align_log2.min(step.ilog2() as u8), ..place }
-        });
+        let (target, source) =
+            self.map_places(target, source, |this, place| this.advance_by(place, offset, step.into()));
         self.transfer_batch(target, source, step);
         let repeats = self.compare(Predicate::Ne, next, last);
+        self.b.branch(repeats, enter(next), done);
+        self.b.switch_to(done);
+    }
+
+    /// The place `offset` further on in the same object, where that is a multiple of `step`.
+    pub fn advance_by(&mut self, place: Place, offset: Value, step: u64) -> Place {
+        let offset = match (self.b[place.address].ty, self.b[offset].ty) {
+            (Type::B64, Type::B32) => self.b.widen(offset, false),
+            (Type::B32, _) => self.low_dword(offset),
+            _ => offset,
+        };
+        let address = self.binary(Op::Add, place.address, offset, Flags::NUW | Flags::IN_BOUNDS);
+        Place { address, align_log2: place.align_log2.min(step.trailing_zeros() as u8), ..place }
+    }
+
+    /// Stores `pattern` as the `count` elements of an array.
+    fn repeat_pattern(&mut self, start: Place, pattern: ir::Value, count: ir::Value) {
+        let (ty, parts, count) = (self.type_of(pattern), self.parts(pattern), self.int(count));
+        let (step, count) = (self.module.types.size(ty), self.resize(&count, 64, false).value());
+        let (zero, end) = (self.b.b64(0), self.mul(count, step));
+        let [round, done] = [(); 2].map(|()| self.b.new_block());
+        let enter = |offset| Edge { target: round, args: [offset][..].into() };
+        let has_work = self.compare(Predicate::Ne, end, 0);
+        self.b.branch(has_work, enter(zero), done);
+        self.b.switch_to(round);
+        let offset = self.b.add_param(round, Type::B64);
+        let place = self.advance_by(start, offset, step);
+        self.store_value(ty, &parts, place);
+        let next = self.add(offset, step);
+        let repeats = self.compare(Predicate::Ne, next, end);
         self.b.branch(repeats, enter(next), done);
         self.b.switch_to(done);
     }

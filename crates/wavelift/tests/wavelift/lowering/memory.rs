@@ -167,3 +167,31 @@ fn buffers_ignore_accesses_out_of_range() {
         bytes[..4].copy_from_slice(&5_u32.to_le_bytes());
     });
 }
+
+#[test]
+fn a_table_of_relative_pointers() {
+    let body = "%entry = getelementptr i8, PTR %p, i32 8
+        store i32 -24, PTR %entry
+        %table = getelementptr i8, PTR %p, i32 64
+        %flat = addrspacecast PTR %table to ptr
+        %target = call ptr @llvm.load.relative(ptr %flat, i32 -56)
+        store i8 %byte, ptr %target";
+    check_in(1, body, |memory| {
+        memory[8..12].copy_from_slice(&(-24_i32).to_le_bytes());
+        memory[40] = 37;
+    });
+}
+
+#[test]
+fn long_moves_through_fat_pointers() {
+    let body = "%later = getelementptr i8, PTR %p, i32 100
+        %whole = call ptr addrspace(7) @llvm.amdgcn.make.buffer.rsrc(PTR %p, i16 0, i64 2000, i32 822243328)
+        %part = call ptr addrspace(7) @llvm.amdgcn.make.buffer.rsrc(PTR %later, i16 0, i64 1900, i32 822243328)
+        %before = getelementptr i8, ptr addrspace(7) %whole, i32 96
+        call void @llvm.memmove(ptr addrspace(7) %part, ptr addrspace(7) %before, i32 %n, i1 false)
+        call void @llvm.memmove(ptr addrspace(7) %before, PTR %later, i32 600, i1 false)";
+    check_in(1, body, |memory| {
+        memory.copy_within(96..96 + 37, 100);
+        memory.copy_within(100..700, 96);
+    });
+}

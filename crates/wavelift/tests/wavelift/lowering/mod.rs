@@ -10,6 +10,7 @@ mod hints;
 mod integers;
 mod intrinsics;
 mod memory;
+mod products;
 mod refusals;
 mod target_intrinsics;
 mod vectors;

@@ -137,3 +137,30 @@ fn constant_expressions_and_vectors_of_pointers() {
         Some(vector([0, 1].map(address), 64))
     });
 }
+
+#[test]
+fn masked_divisions_give_the_chosen_elements() {
+    let ty = "<4 x i16>";
+    for name in ["masked.sdiv", "masked.udiv", "masked.srem", "masked.urem"] {
+        let body = format!(
+            "%chosen = icmp sgt {ty} %b, zeroinitializer
+            %divided = call {ty} @llvm.{name}({ty} %a, {ty} %b, <4 x i1> %chosen)
+            %r = select <4 x i1> %chosen, {ty} %divided, {ty} %a"
+        );
+        Check::new(&[ty, ty], ty, body).each(|[a, b, _]| {
+            let (x, y) = (if name.starts_with("masked.s") { signed(a, 16) } else { a as i128 }, signed(b, 16));
+            Some(match name.ends_with("div") {
+                _ if y <= 0 => a,
+                true => (x / y) as u128,
+                false => (x % y) as u128,
+            })
+        });
+    }
+}
+
+#[test]
+fn splices_of_the_whole_length() {
+    let ty = "<3 x i32>";
+    Check::call("vector.splice.left", &[ty, ty], ", i32 0", ty).whole(|[a, ..]| Some(a));
+    Check::call("vector.splice.right", &[ty, ty], ", i32 3", ty).whole(|[a, ..]| Some(a));
+}
