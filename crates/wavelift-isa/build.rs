@@ -45,6 +45,11 @@ impl Row {
         self.format.starts_with("vop") || self.format == "mfma-scale"
     }
 
+    /// Whether an operand is a floating-point number, or several.
+    fn has_floats(&self) -> bool {
+        ["f16", "f32", "f64"].iter().any(|ty| self.operands.contains(ty))
+    }
+
     /// The `Slot` expression for one operand.
     fn slot(&self, text: &str, is_dst: bool) -> String {
         if text == "_" {
@@ -100,6 +105,9 @@ impl Row {
         }
         if !self.format.starts_with("sop") && self.format != "smem" && !self.has("ignores-exec") {
             traits.push("READS_EXEC".into());
+        }
+        if (self.is_valu() || self.format.starts_with("sop")) && self.has_floats() {
+            traits.push("READS_MODE".into());
         }
         traits.retain(|name| name != "IGNORES_EXEC");
         let traits: String = traits.iter().map(|name| format!(".union(Traits::{name})")).collect();

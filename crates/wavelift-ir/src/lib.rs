@@ -11,6 +11,7 @@ mod constants;
 mod dominators;
 mod error;
 mod expand;
+mod float_mode;
 mod instruction;
 mod interner;
 mod intrinsic;
@@ -35,6 +36,7 @@ pub use body::{Block, Body, Inst, List, Value, ValueKind};
 pub use constants::{Const, Constant, Constants, InlineAsm, Operator};
 pub use dominators::Dominators;
 pub use error::Error;
+pub use float_mode::{FloatFields, VaryingFloatFields};
 pub use instruction::{
     Access, Align, AtomicOp, BinaryOp, CallingConv, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op,
     Ordering, Scope, SyncScope,

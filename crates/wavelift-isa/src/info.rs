@@ -292,6 +292,10 @@ bitflags::bitflags! {
         const KEEPS_LITERAL = 1 << 38;
         /// SDWA cannot select a part of its destination.
         const WHOLE_DST = 1 << 39;
+        /// Its result may depend on the floating-point fields of MODE.
+        const READS_MODE = 1 << 40;
+        /// May change MODE.
+        const WRITES_MODE = 1 << 41;
     }
 }
 

@@ -14,6 +14,8 @@ pub(crate) enum Effects {
     InvariantRead,
     /// It depends on which lanes are active, so it stays in its block.
     Convergent,
+    /// It depends on a floating-point mode that may change, so it stays in its block and between the same changes.
+    ReadsMode,
     /// It reads something that may change, and is needed only for its result.
     Read,
     /// It must run, in order.
@@ -21,9 +23,9 @@ pub(crate) enum Effects {
 }
 
 impl Effects {
-    /// Whether a second one with the same operands, in the same block, gives the same result.
+    /// Whether a second one with the same operands, in the same block and mode, gives the same result.
     pub(crate) fn is_repeatable_in_block(self) -> bool {
-        self <= Self::Convergent
+        self <= Self::ReadsMode
     }
 }
 
@@ -49,19 +51,40 @@ impl Function {
             Op::Ballot | Op::InverseBallot | Op::FirstLane => Effects::Convergent,
             Op::Param | Op::PerLane | Op::ReadStackPointer => Effects::Read,
             Op::Store(_) | Op::StorePair(..) | Op::Addressed(..) | Op::Wait(_) | Op::Fence => Effects::Ordered,
-            Op::WriteStackPointer | Op::Call(_) | Op::Assembly(_) => Effects::Ordered,
+            Op::WriteStackPointer | Op::Call(_) | Op::Assembly(_) | Op::Keep => Effects::Ordered,
             _ => Effects::Pure,
         }
     }
 
     fn effects_of_machine(&self, op: Isa, mods: ModsId) -> Effects {
         match op.info().class {
+            Class::Valu if self.mode_changes.is_some() && op.info().is(Traits::READS_MODE) => Effects::ReadsMode,
             Class::Valu if crosses_lanes(op) => Effects::Convergent,
             Class::Valu if mods != ModsId::default() && is_dpp(self.modifiers(op, mods).control) => Effects::Convergent,
             Class::Valu => Effects::Pure,
             Class::Ds if op.is_lane_shuffle() => Effects::Convergent,
             _ => Effects::Ordered,
         }
+    }
+
+    /// Notes an instruction that has just been built, if it may change the floating-point mode.
+    pub(crate) fn note_mode_change(&mut self, value: Value) {
+        let Some(changes) = &mut self.mode_changes else { return };
+        let may_change = match self.insts[value].op {
+            Op::Machine(op, _) => op.info().is(Traits::WRITES_MODE),
+            op => matches!(op, Op::Call(_) | Op::Assembly(_)),
+        };
+        changes.extend(may_change.then_some(value));
+    }
+
+    /// Whether `value` would be the same if it were computed in `block`, where `later` is.
+    pub(crate) fn is_in_mode_of(&self, value: Value, block: crate::Block, later: Value) -> bool {
+        let Some(changes) = self.mode_changes.as_ref().filter(|_| self[value].effects == Effects::ReadsMode) else {
+            return true;
+        };
+        // Within a block, these instructions and the changes stand in the order in which they were built.
+        let next_change = changes.get(changes.partition_point(|&change| change < value));
+        self[value].block == block && next_change.is_none_or(|&change| change > later)
     }
 
     /// Whether a value may stand for an equal one in any block that is filled later.

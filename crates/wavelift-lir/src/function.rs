@@ -42,6 +42,10 @@ pub struct Function {
     pub(crate) blocks: PrimaryMap<Block, BlockData>,
     pub(crate) operands: Vec<Value>,
     pub(crate) modifiers: Vec<Modifiers>,
+    /// The instructions that may change the floating-point mode, in order. `None` if it is the same throughout.
+    pub(crate) mode_changes: Option<Vec<Value>>,
+    /// An [`Op::Freeze`] may be left.
+    pub(crate) has_freezes: bool,
 }
 
 /// An instruction.

@@ -165,6 +165,12 @@ pub enum Op {
     Result(u8),
     /// Its operand, held for each lane: what the lane saw last when it has left a loop.
     PerLane,
+    /// Its operand, as one value for all uses, whatever promises were broken or left undefined on the way to it.
+    Freeze,
+    /// A copy of its operand that nothing is fused through. Any type but [`Type::BOOL`].
+    Opaque,
+    /// No code, but its operand is computed.
+    Keep,
 
     /// Wrapping addition.
     Add,

@@ -17,6 +17,7 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
     let mut cfg = cfg::normalize(&mut function);
     let depth = cfg.loops.values().map(|each| each.depth.into()).max().unwrap_or(0);
     check_nesting(depth, "loops inside one another")?;
+    opt::resolve_freezes(&mut function, &cfg);
     tuples::merge_params(&mut function, &cfg);
     let uses = remove_dead_code(&mut function, &cfg);
     finished("normalize-cfg");

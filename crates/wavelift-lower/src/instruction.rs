@@ -1,7 +1,7 @@
 //! One instruction that is not a branch.
 
 use wavelift_ir::{self as ir, BinaryOp, Op, Ordering};
-use wavelift_lir::{self as lir, Exit, Type, Value};
+use wavelift_lir::Exit;
 
 use crate::error::Result;
 use crate::float::FloatOp;
@@ -20,7 +20,7 @@ impl Lowering<'_> {
             }
             Op::Binary { op, lhs, rhs } => self.integer_binary(op, [lhs, rhs], instruction.flags)?,
             Op::FNeg { value } => return self.lower_float(inst, FloatOp::Neg, &[value]),
-            Op::Freeze { value } => self.parts(value).into_iter().map(|part| self.freeze(part)).collect(),
+            Op::Freeze { value } => self.parts(value).into_iter().map(|part| self.b.freeze(part)).collect(),
             Op::Cast { op, value } => self.cast(op, value, instruction.ty)?,
             Op::ICmp { predicate, lhs, rhs } => self.integer_compare(predicate_of(predicate), lhs, rhs),
             Op::FCmp { predicate, lhs, rhs } => self.float_compare(predicate as u8, lhs, rhs),
@@ -59,7 +59,10 @@ impl Lowering<'_> {
             }
             Op::Call { callee, args, .. } => {
                 return match self.intrinsic_of(callee) {
-                    Some(intrinsic) => self.lower_intrinsic(inst, intrinsic, &body[args]),
+                    Some(intrinsic) if self.varying_fields.is_empty() => {
+                        self.lower_intrinsic(inst, intrinsic, &body[args])
+                    }
+                    Some(intrinsic) => self.lower_strict_intrinsic(inst, intrinsic, &body[args]),
                     None => self.lower_call(inst),
                 };
             }
@@ -73,18 +76,6 @@ impl Lowering<'_> {
         };
         self.define(inst, &parts);
         Ok(())
-    }
-
-    /// Makes what is undefined in a part zero. Nothing else in LIR can differ between uses.
-    fn freeze(&mut self, part: Value) -> Value {
-        match self.b[part].op {
-            lir::Op::Undef => self.like(part, 0),
-            lir::Op::Collect if self.b[part].ty == Type::B64 => {
-                let halves = self.b.halves(part).map(|half| self.freeze(half));
-                self.b.collect(&halves)
-            }
-            _ => part,
-        }
     }
 
     fn lower_select(&mut self, condition: ir::Value, if_true: ir::Value, if_false: ir::Value) -> Parts {

@@ -32,12 +32,17 @@ pub(crate) struct Tables {
     pub shapes: Shapes,
     /// What each global that is an intrinsic does.
     intrinsics: Vec<Option<Intrinsic>>,
+    varying_fields: ir::VaryingFloatFields,
 }
 
 impl Tables {
     pub fn new(module: &ir::Module) -> Self {
         let resolve = |data: &ir::GlobalData| Some(Intrinsic::named(data.function()?.intrinsic?.name()));
-        Self { shapes: Shapes::new(&module.types), intrinsics: module.globals.values().map(resolve).collect() }
+        Self {
+            shapes: Shapes::new(&module.types),
+            intrinsics: module.globals.values().map(resolve).collect(),
+            varying_fields: ir::VaryingFloatFields::of(module),
+        }
     }
 }
 
@@ -54,6 +59,8 @@ pub(crate) struct Lowering<'m> {
     pub analysis: Analysis,
     pub variables: Variables,
     pub descent: Descent,
+    /// What may, at this point, not be as the attributes say in the floating-point environment.
+    pub varying_fields: ir::FloatFields,
     /// What each square root is the root of.
     pub radicands: FxHashMap<Value, Value>,
     /// The first fault of an operand. Reporting it after the instruction keeps reading operands infallible.
@@ -75,12 +82,16 @@ impl<'m> Lowering<'m> {
         module: &'m ir::Module,
         tables: &'m Tables,
         global: ir::Global,
-        b: Builder,
+        mut b: Builder,
         abi: crate::abi::State<'m>,
     ) -> Self {
         let function = module[global].function().expect("only functions are lowered");
         let body = function.body.as_ref().expect("only definitions are lowered");
         let values = body.inst_count() + body.params().len();
+        let varying_fields = tables.varying_fields[global];
+        if !varying_fields.is_empty() {
+            b.expect_mode_changes();
+        }
         Self {
             isa: Isa::new(b.context.subtarget),
             b,
@@ -93,6 +104,7 @@ impl<'m> Lowering<'m> {
             analysis: Analysis::default(),
             variables: Variables::default(),
             descent: Descent::default(),
+            varying_fields,
             radicands: FxHashMap::default(),
             operand_fault: None,
             spans: vec![Span::default(); values],

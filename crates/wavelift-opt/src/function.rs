@@ -8,8 +8,8 @@ use std::ops::{Index, IndexMut};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::{
-    Attachments, Attributes, Block, Body, CastOp, Constant, Global, Inst, Instruction, List, Md, MdKind, Module, Op,
-    Type, Value,
+    Attachments, Attributes, Block, Body, CastOp, Constant, FloatFields, Global, Inst, Instruction, List, Md, MdKind,
+    Module, Op, Type, Value,
 };
 
 use crate::cfg::Cfg;
@@ -47,6 +47,8 @@ pub(crate) struct Function<'m> {
     pub blocks: PrimaryMap<Block, Vec<Inst>>,
     pub cfg: Cfg,
     pub budget: Budget,
+    /// The floating-point environment may change, or not be the default one.
+    pub has_varying_mode: bool,
     replacements: SecondaryMap<Inst, Option<Value>>,
     /// Where new instructions go, and the source location and line that they get.
     cursor: Block,
@@ -69,7 +71,12 @@ impl IndexMut<Inst> for Function<'_> {
 
 impl<'m> Function<'m> {
     /// Takes the body out of a definition, which is a declaration until [`Self::store`].
-    pub fn open(module: &'m mut Module, intrinsics: &'m mut Intrinsics, global: Global) -> Option<Self> {
+    pub fn open(
+        module: &'m mut Module,
+        intrinsics: &'m mut Intrinsics,
+        global: Global,
+        varying: FloatFields,
+    ) -> Option<Self> {
         let mut code = module[global].function_mut()?.body.take()?;
         for inst in code.insts() {
             if code[inst].attachments != Attachments::NONE {
@@ -80,8 +87,20 @@ impl<'m> Function<'m> {
         let (cfg, replacements, cursor, position) = (Cfg::default(), SecondaryMap::new(), Block::ENTRY, (Md::NULL, 0));
         let mut budget = Budget::FOR_ANY_FUNCTION;
         budget.earn(code.inst_count());
-        let mut function =
-            Self { module, intrinsics, global, code, blocks, cfg, budget, replacements, cursor, position };
+        let has_varying_mode = !varying.is_empty();
+        let mut function = Self {
+            module,
+            intrinsics,
+            global,
+            code,
+            blocks,
+            cfg,
+            budget,
+            has_varying_mode,
+            replacements,
+            cursor,
+            position,
+        };
         function.update_cfg();
         Some(function)
     }

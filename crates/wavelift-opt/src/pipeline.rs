@@ -4,7 +4,7 @@
 //! times, so the whole stays near-linear.
 
 use cranelift_entity::SecondaryMap;
-use wavelift_ir::{Error, Global, Module};
+use wavelift_ir::{Error, Global, Module, VaryingFloatFields};
 
 use crate::Options;
 use crate::function::Function;
@@ -55,7 +55,9 @@ pub fn optimize(module: &mut Module, options: &Options, finished: &mut dyn FnMut
     let order = std::mem::take(&mut driver.order);
     for &global in &order {
         drop_optnone(module, global);
-        let Some(mut f) = Function::open(module, &mut intrinsics, global) else { continue };
+        let Some(mut f) = Function::open(module, &mut intrinsics, global, driver.varying_fields[global]) else {
+            continue;
+        };
         driver.simplify_function(&mut f)?;
         if f.is_kernel() {
             driver.finish_function(&mut f)?;
@@ -66,7 +68,9 @@ pub fn optimize(module: &mut Module, options: &Options, finished: &mut dyn FnMut
     remove_dead_symbols(module);
     let remaining: Vec<Global> = module.functions().filter(|it| !it.1.is_kernel()).map(|it| it.0).collect();
     for global in remaining {
-        let Some(mut f) = Function::open(module, &mut intrinsics, global) else { continue };
+        let Some(mut f) = Function::open(module, &mut intrinsics, global, driver.varying_fields[global]) else {
+            continue;
+        };
         driver.finish_function(&mut f)?;
         f.store();
     }
@@ -178,7 +182,9 @@ pub fn run_passes(module: &mut Module, names: &[&str]) -> Result<(), Error> {
     let (mut ignore, mut intrinsics) = (|_| {}, Intrinsics::new(module));
     let mut driver = Driver::new(module, &Options { verify: true, ..Options::default() }, &mut ignore);
     for global in std::mem::take(&mut driver.order) {
-        let Some(mut f) = Function::open(module, &mut intrinsics, global) else { continue };
+        let Some(mut f) = Function::open(module, &mut intrinsics, global, driver.varying_fields[global]) else {
+            continue;
+        };
         for &name in names {
             match ALL.iter().find(|pass| pass.0 == name) {
                 Some(&pass) => drop(driver.run(&mut f, pass)?),
@@ -199,6 +205,8 @@ pub fn run_passes(module: &mut Module, names: &[&str]) -> Result<(), Error> {
 struct Driver<'a> {
     inliner: Inliner,
     inference: Inference,
+    /// As before any pass. A caller has all that its callees change, so inlining keeps this true.
+    varying_fields: VaryingFloatFields,
     /// The definitions, callees first.
     order: Vec<Global>,
     is_pending: SecondaryMap<Global, bool>,
@@ -211,7 +219,8 @@ impl<'a> Driver<'a> {
         let ((inliner, order), mut is_pending) = (Inliner::new(module), SecondaryMap::new());
         order.iter().for_each(|&global| is_pending[global] = true);
         let inference = Inference::new(module, options.code_object_version);
-        Self { inliner, inference, order, is_pending, verify: options.verify, finished }
+        let varying_fields = VaryingFloatFields::of(module);
+        Self { inliner, inference, varying_fields, order, is_pending, verify: options.verify, finished }
     }
 
     fn run(&mut self, f: &mut Function<'_>, (name, pass): Pass) -> Result<bool, Error> {

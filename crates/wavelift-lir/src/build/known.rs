@@ -47,6 +47,11 @@ impl Known {
         }
     }
 
+    /// What holds for both of two values.
+    pub(crate) fn common(self, other: Self) -> Self {
+        Self { possible: self.possible | other.possible, sign_bits: self.sign_bits.min(other.sign_bits) }
+    }
+
     #[inline(always)]
     pub(crate) fn of(function: &Function, op: Op, ty: Type, operands: &[Value]) -> Self {
         let is_unknown = match op {
@@ -83,7 +88,7 @@ fn transfer(function: &Function, op: Op, ty: Type, operands: &[Value]) -> (u64, 
             let signed = sign_extend(value, bits);
             (value, (signed ^ signed >> 63).leading_zeros() - (64 - bits))
         }
-        Op::PerLane | Op::FirstLane => (possible(0), signs(0)),
+        Op::PerLane | Op::FirstLane | Op::Freeze => (possible(0), signs(0)),
         Op::Collect if operands.len() == 2 => {
             let extends_sign = function[operands[1]].is(Op::AShr)
                 && function.operands(operands[1])[0] == operands[0]

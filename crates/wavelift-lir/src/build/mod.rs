@@ -19,6 +19,7 @@ use wavelift_mir::{Context, Origin};
 pub(crate) use known::Known;
 pub(crate) use table::ValueTable;
 
+use crate::effects::Effects;
 use crate::{Block, BlockData, Edge, Exit, Flags, Function, Inst, Memory, ModsId, Op, Predicate, Type, Value};
 
 /// A function under construction.
@@ -60,6 +61,8 @@ impl Builder {
             blocks: [BlockData::default()].into_iter().collect(),
             operands: Vec::with_capacity(2 * size_hint),
             modifiers: Vec::new(),
+            mode_changes: None,
+            has_freezes: false,
         };
         function.blocks[Block::ENTRY].insts.reserve(size_hint.min(256));
         function.create(Op::Undef, Type::VOID, &[], Block::ENTRY);
@@ -97,6 +100,21 @@ impl Builder {
     /// The frame, constraints and limits, to add to.
     pub fn context_mut(&mut self) -> &mut Context {
         &mut self.function.context
+    }
+
+    /// Says, before any arithmetic is built, that the floating-point mode may change within the function.
+    pub fn expect_mode_changes(&mut self) {
+        self.function.mode_changes.get_or_insert_default();
+    }
+
+    /// Whether the operation of `value` would give the same result here, as far as the floating-point mode goes.
+    pub fn is_in_current_mode(&self, value: Value) -> bool {
+        self.is_in_mode_of(value, self.block, self.next_value())
+    }
+
+    /// What the next new instruction will be. All later ones compare greater.
+    pub fn next_value(&self) -> Value {
+        self.function.insts.next_key()
     }
 
     /// Sets where the following instructions come from.
@@ -163,7 +181,10 @@ impl Builder {
         let effects = self.function.effects_of(op);
         if effects.is_repeatable_in_block() {
             match self.table.find(&self.function, op, ty, operands) {
-                (_, Some(found)) if self[found].block == block || self.function.is_usable_everywhere(found) => {
+                (_, Some(found))
+                    if (self[found].block == block || self.function.is_usable_everywhere(found))
+                        && (effects != Effects::ReadsMode || self.is_in_current_mode(found)) =>
+                {
                     self.function.insts[found].flags &= flags;
                     return found;
                 }
@@ -176,8 +197,9 @@ impl Builder {
         if is_placed {
             self.function.blocks[block].insts.push(value);
         }
-        if let Some(place) = vacancy {
-            self.table.insert(place, value);
+        match vacancy {
+            Some(place) => self.table.insert(place, value),
+            None => self.function.note_mode_change(value),
         }
         value
     }
@@ -255,6 +277,19 @@ impl Builder {
         self.emit(Op::Select, self[if_true].ty, &[condition, if_true, if_false])
     }
 
+    /// [`Op::Freeze`].
+    pub fn freeze(&mut self, value: Value) -> Value {
+        let whole = if let Op::Extract(_) = self[value].op { self.operands(value)[0] } else { value };
+        match self[whole].op {
+            Op::Undef => self.int(self[value].ty, 0),
+            Op::Const(_) | Op::Input(_) | Op::Load(_) | Op::Freeze => value,
+            _ => {
+                self.function.has_freezes = true;
+                self.intern(Op::Freeze, self[value].ty, &[value], Flags::empty())
+            }
+        }
+    }
+
     /// [`Op::Collect`].
     pub fn collect(&mut self, parts: &[Value]) -> Value {
         let dwords = parts.iter().map(|&part| self[part].ty.dwords()).sum();
@@ -315,6 +350,7 @@ impl Builder {
     }
 
     /// Records that these bits of a value are zero wherever it is used: for an input, a load or a call's result.
+    /// That must be a fact, and not a promise whose breach would only make poison.
     pub fn assume_zeros(&mut self, value: Value, zeros: u64) {
         let ty = self[value].ty;
         self.function.insts[value].known.add_zeros(zeros, ty);

@@ -41,8 +41,8 @@ pub(crate) fn hoist(function: &mut Function, cfg: &Cfg) {
                 if std::mem::replace(&mut function.insts[equal].block, home) != home {
                     function.blocks[home].insts.push(equal);
                 }
-                let flags = function[value].flags;
-                function.insts[equal].flags &= flags;
+                let (own, shared) = (function[value], &mut function.insts[equal]);
+                (shared.flags, shared.known) = (shared.flags & own.flags, shared.known.common(own.known));
                 replacements.replace(value, equal);
                 return false;
             }

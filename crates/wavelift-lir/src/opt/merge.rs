@@ -62,7 +62,7 @@ pub(crate) fn merge_accesses(editor: &mut Editor<'_>) {
         let mut open: Vec<(Kind, Vec<Member>)> = Vec::new();
         for position in 0..editor.builder.blocks[block].insts.len() {
             let value = editor.builder.blocks[block].insts[position];
-            if !matches!(editor.builder.effects(value), Effects::Pure | Effects::Convergent) {
+            if !matches!(editor.builder.effects(value), Effects::Pure | Effects::Convergent | Effects::ReadsMode) {
                 scan(editor, value, position, &mut open, &mut merges);
             }
         }

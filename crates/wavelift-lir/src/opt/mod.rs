@@ -2,6 +2,7 @@
 
 mod atomics;
 mod clobbers;
+mod freeze;
 mod hoist;
 mod merge;
 mod regroup;
@@ -9,6 +10,7 @@ mod sink;
 
 pub(crate) use atomics::reduce_atomics;
 pub(crate) use clobbers::mark_unclobbered_loads;
+pub(crate) use freeze::resolve_freezes;
 pub(crate) use hoist::hoist;
 pub(crate) use merge::merge_accesses;
 pub(crate) use regroup::regroup;

@@ -5,7 +5,6 @@
 //! lanes run each join of a row. Cost: linear.
 
 use cranelift_entity::SecondaryMap;
-use wavelift_isa::Op as IsaOp;
 use wavelift_mir::Space;
 
 use crate::cfg::Cfg;
@@ -24,7 +23,7 @@ pub(crate) fn sink_past_loads(function: &mut Function, cfg: &Cfg, uniformity: &U
     let mut start = Block::ENTRY;
     while function.blocks.is_valid(start) {
         let (mut end, mut in_flight) = (start, [0; 2]);
-        while loads_conditionally(function, cfg, end) && !may_change_mode(function, end) {
+        while loads_conditionally(function, cfg, end) {
             end.0 += STEP;
             let join = &function.blocks[end];
             let staying = join.insts.iter().filter(|&&value| function.effects(value) > Effects::Pure);
@@ -51,12 +50,6 @@ fn loads_conditionally(function: &Function, cfg: &Cfg, block: Block) -> bool {
         && *cfg.blocks[join].preds == sides
         && sides.iter().all(|&side| *cfg.blocks[side].preds == [block])
         && sides.iter().flat_map(|&side| &function.blocks[side].insts).any(is_slow)
-}
-
-/// Whether the `if` at `block` may set the rounding or denormal mode, which arithmetic must not pass.
-fn may_change_mode(function: &Function, block: Block) -> bool {
-    let mut insts = (block.0..block.0 + STEP).flat_map(|each| &function.blocks[Block(each)].insts);
-    insts.any(|&value| matches!(function[value].op, Op::Machine(IsaOp::S_SETREG_B32, _) | Op::Assembly(_)))
 }
 
 /// Moves each pure value of the joins from `first` to `last` into the last of them that precedes all its uses.

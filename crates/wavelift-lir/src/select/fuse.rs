@@ -28,6 +28,11 @@ pub(super) fn writes_every_lane(control: Control) -> bool {
 }
 
 impl Selector<'_> {
+    /// Whether no change of the floating-point mode parts `operand` from its `user`, which is being selected.
+    fn shares_mode(&self, operand: Value, user: Value) -> bool {
+        self.lir.is_in_mode_of(operand, self.block, user)
+    }
+
     /// The fused multiply-add that an addition and the multiplication that feeds it may become.
     pub(super) fn contraction(
         &self,
@@ -59,7 +64,8 @@ impl Selector<'_> {
             let [of_product, of_addend] = [index, 1 - index].map(|index| move |mask: u8| mask >> index & 1);
             let is_whole = of_product(mods.op_sel) == 0
                 && if is_packed { of_product(mods.op_sel_hi) == 1 } else { of_product(mods.abs) == 0 };
-            if product.abs || !is_whole || !inner.flags.contains(Flags::CONTRACT) || !is_plain(factors) {
+            let may_contract = inner.flags.contains(Flags::CONTRACT) && self.shares_mode(product.value, value);
+            if product.abs || !is_whole || !may_contract || !is_plain(factors) {
                 return None;
             }
             let merged = |of: fn(Modifiers) -> u8| of(factors) & 3 | of_addend(of(mods)) << 2;
@@ -83,7 +89,8 @@ impl Selector<'_> {
         (0..2).filter(|_| op == IsaOp::S_ADD_F32 && may_contract(value)).find_map(|index| {
             let [left, right] = self.absorbable(terms[index], Op::Machine(IsaOp::V_MUL_F32, Default::default()))?;
             let is_scalar = self.is_scalar(left) && self.is_scalar(right);
-            (is_scalar && may_contract(terms[index])).then_some([left, right, terms[1 - index]])
+            let may_join = may_contract(terms[index]) && self.shares_mode(terms[index], value);
+            (is_scalar && may_join).then_some([left, right, terms[1 - index]])
         })
     }
 
@@ -102,7 +109,7 @@ impl Selector<'_> {
         let terms = self.lir.operands(value);
         (0..2).filter(|_| mods.are_default()).find_map(|index| {
             let [first, second] = self.vector_operation(terms[index], Op::Machine(op, Default::default()))?;
-            Some((fused, [first, second, terms[1 - index]], mods))
+            self.shares_mode(terms[index], value).then_some((fused, [first, second, terms[1 - index]], mods))
         })
     }
 

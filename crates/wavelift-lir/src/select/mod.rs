@@ -185,7 +185,9 @@ impl Selector<'_> {
         match inst.op {
             // These are defined elsewhere, or only name part of another value.
             Op::Const(_) | Op::Undef | Op::Input(_) | Op::Param | Op::Extract(_) | Op::Result(_) => {}
-            Op::Collect | Op::PerLane => self.collect(value, operands),
+            Op::Collect | Op::PerLane | Op::Opaque => self.collect(value, operands),
+            Op::Keep => _ = self.source(operands[0]),
+            Op::Freeze => unreachable!("freezes have been resolved"),
             Op::Compare(_) | Op::InverseBallot => self.boolean(value),
             Op::And | Op::Or | Op::Xor if inst.ty == Type::BOOL => self.boolean(value),
             Op::Ballot => self.ballot(value),

@@ -1,6 +1,6 @@
 //! Comparisons, classes, minima and maxima.
 
-use wavelift_ir::{self as ir, FloatPredicate};
+use wavelift_ir::{self as ir, FloatFields, FloatPredicate};
 use wavelift_isa::{self as isa, Class, Op as Isa};
 use wavelift_lir::{Op, Value};
 use wavelift_target::Features;
@@ -78,7 +78,7 @@ impl Lowering<'_> {
     pub(super) fn must_quiet(&self, op: FloatOp, math: Math) -> bool {
         matches!(op, FloatOp::MinimumNum | FloatOp::MaximumNum)
             && !math.has(ir::Flags::NNAN)
-            && self.b.context.mode.ieee
+            && (self.b.context.mode.ieee || self.varying_fields.contains(FloatFields::SPECIAL_VALUES))
             && !self.has(Features::IEEE_MINIMUM_MAXIMUM_INSTS)
     }
 
@@ -93,6 +93,7 @@ impl Lowering<'_> {
             (_, Some(bits), isa::Type::F32) => is_number(Format::Single, bits),
             (_, Some(bits), _) => is_number(Format::Double, bits),
             (Op::Machine(Isa::V_MED3_F16 | Isa::V_MED3_F32, _), ..) => false,
+            _ if !self.b.is_in_current_mode(x) => false,
             (Op::Machine(op, _), ..) => op.info().class == Class::Valu && op.info().dst[0].ty == ty,
             _ => false,
         }
@@ -131,7 +132,8 @@ impl Lowering<'_> {
         let x = self.operand_of(maximum, plain(format.pick(MAX)))?;
         let low = self.b.operands(maximum)[1];
         let bounds = (self.float_value(format, low)?, self.float_value(format, high)?);
-        if (bounds.0.to_bits(), bounds.1) == (0, 1.0) && self.b.context.mode.dx10_clamp {
+        let clamps_nans = self.b.context.mode.dx10_clamp && !self.varying_fields.contains(FloatFields::SPECIAL_VALUES);
+        if (bounds.0.to_bits(), bounds.1) == (0, 1.0) && clamps_nans {
             return Some(self.machine_clamped(format.pick(MAX), &[x, x]));
         }
         let median = if format == Format::Half { Isa::V_MED3_F16 } else { Isa::V_MED3_F32 };
@@ -144,11 +146,14 @@ impl Lowering<'_> {
         let compare = self.definition(condition)?;
         let ir::Op::FCmp { predicate, lhs, rhs } = compare.op else { return None };
         let [is_equal, is_greater, is_less, is_unordered] = [1, 2, 4, 8].map(|bit| predicate as u8 & bit != 0);
-        let (format, mode) = (self.format(select.ty), self.b.context.mode);
-        let denormals = if format == Format::Single { mode.denormals_32 } else { mode.denormals_16_64 };
+        let format = self.format(select.ty);
         let is_direct = (lhs, rhs) == (if_true, if_false);
         let is_choice = is_less != is_greater && (is_direct || (rhs, lhs) == (if_true, if_false));
-        if !is_choice || denormals != 3 || format == Format::BFloat {
+        if !is_choice
+            || !self.varying_fields.is_empty()
+            || self.denormals(format) != Some(3)
+            || format == Format::BFloat
+        {
             return None;
         }
         let (is_min, ignores_zeros) = (is_less == is_direct, select.flags.contains(ir::Flags::NSZ));

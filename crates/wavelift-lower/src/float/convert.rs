@@ -1,4 +1,4 @@
-//! Conversions between floating-point formats, and to and from integers. Each rounds once, to nearest.
+//! Conversions between floating-point formats, and to and from integers. Each rounds once, in the current mode.
 
 use wavelift_ir::{BinaryOp, FloatPredicate};
 use wavelift_isa::Op::{
@@ -31,12 +31,17 @@ impl Lowering<'_> {
                 (dword, _) => self.and(dword, 0xffff_0000_u32),
             },
             (Single, Half) => machine!(self, V_CVT_F16_F32, x),
+            (Single | Double, BFloat) if !self.rounds_to_nearest() => {
+                let direction = self.current_direction(BFloat);
+                self.bfloat_in_direction(x, from, direction)
+            }
             (Single, BFloat) => self.round_to_bfloat(x),
             (Single, Double) => machine!(self, V_CVT_F64_F32, x),
             (Double, Single) => machine!(self, V_CVT_F32_F64, x),
             (Double, Half) => {
                 // With the low dword reduced to a sticky bit, every double in half's range is exactly a float.
                 let [low, high] = self.b.halves(x);
+                let high = if self.rounds_to_nearest() { high } else { self.high_dword_near_halves(x) };
                 let sticky = self.umin(low, 1);
                 let sticky = self.shl(sticky, 31);
                 machine!(self, V_CVT_F16_F32, machine!(self, V_CVT_F32_F64, self.b.collect(&[sticky, high])))
@@ -52,6 +57,19 @@ impl Lowering<'_> {
         }
     }
 
+    /// The high dword of a double that rounds to the same half as `x` in any direction, and lies well within the range
+    /// of single precision, which has a direction of its own.
+    fn high_dword_near_halves(&mut self, x: Value) -> Value {
+        let [least, most] = [-30, 20].map(|exponent| (2_f64.powi(exponent).to_bits() >> 32) as u32);
+        let (high, size) = (self.b.halves(x)[1], self.fabs(Double, x));
+        let is_nonzero = self.compare_float_imm(FloatPredicate::Ogt, Double, size, 0.0);
+        let is_finite = self.compare_float_imm(FloatPredicate::Olt, Double, size, f64::INFINITY);
+        let (least, most) = (self.select32(is_nonzero, least, 0), self.select32(is_finite, most, -1));
+        let magnitude = self.and(high, i32::MAX);
+        let raised = self.umax(magnitude, least);
+        machine!(self, V_BFI_B32, i32::MAX, self.umin(raised, most), high)
+    }
+
     /// The float next to a double whose last bit is set, unless one is equal.
     fn round_to_odd(&mut self, x: Value) -> Value {
         let nearest = machine!(self, V_CVT_F32_F64, x);
@@ -59,8 +77,13 @@ impl Lowering<'_> {
         let [exact, rounded] = [x, back].map(|value| self.fabs(Double, value));
         let went_up = self.compare_floats(FloatPredicate::Ogt, Double, rounded, exact);
         let is_inexact = self.compare_floats(FloatPredicate::One, Double, rounded, exact);
-        let [excess, sticky] = [went_up, is_inexact].map(|condition| self.select32(condition, 1, 0));
-        let truncated = self.sub(nearest, excess);
+        self.odd_neighbour(nearest, went_up, is_inexact)
+    }
+
+    /// Of the floats around a result, one of which is `rounded`, that whose last bit is set. An exact one stays.
+    pub(super) fn odd_neighbour(&mut self, rounded: Value, went_outward: Value, is_inexact: Value) -> Value {
+        let [excess, sticky] = [went_outward, is_inexact].map(|condition| self.select32(condition, 1, 0));
+        let truncated = self.sub(rounded, excess);
         self.or(truncated, sticky)
     }
 
@@ -72,13 +95,32 @@ impl Lowering<'_> {
         let last_bit = self.and(kept, 1);
         let biased = self.add(x, last_bit);
         let rounded = self.add(biased, 0x7fff);
+        self.high_half_or_nan(x, rounded)
+    }
+
+    /// A float or double as a bfloat. `v_cvt_pk_bf16_f32` only rounds to nearest.
+    pub(super) fn bfloat_in_direction(&mut self, mut x: Value, from: Format, direction: Value) -> Value {
+        if from == Double {
+            let odd = self.round_to_odd(x);
+            x = self.flushed(Single, odd);
+        }
+        let kept = self.lshr(x, 16);
+        let last_bit = self.and(kept, 1);
+        let for_nearest = self.add(last_bit, 0x7fff);
+        let bias = self.bfloat_bias(x, direction, for_nearest);
+        let rounded = self.add(x, bias);
+        self.high_half_or_nan(x, rounded)
+    }
+
+    /// The high half of `rounded`, or a NaN if `x` is one.
+    fn high_half_or_nan(&mut self, x: Value, rounded: Value) -> Value {
         let is_nan = self.compare_floats(FloatPredicate::Uno, Single, x, x);
         let quiet = self.or(x, 0x40_0000);
         let result = self.select(is_nan, quiet, rounded);
         self.lshr(result, 16)
     }
 
-    /// Two conversions to 16 bits as one packed instruction, where there is such.
+    /// Two conversions to 16 bits as one packed instruction, where there is such. Those only round to nearest.
     pub fn fuse_conversions(&mut self, low: Value, high: Value) -> Option<Value> {
         let Op::Machine(op, _) = self.b[low].op else { return None };
         let packed = match op {
@@ -87,7 +129,7 @@ impl Lowering<'_> {
             _ => return None,
         };
         let operands = [self.operand_of(low, plain(op))?, self.operand_of(high, plain(op))?];
-        self.isa.has(packed).then(|| self.machine(packed, &operands))
+        (self.isa.has(packed) && self.rounds_to_nearest()).then(|| self.machine(packed, &operands))
     }
 
     /// The double nearest to a 64-bit integer.
@@ -160,6 +202,10 @@ impl Lowering<'_> {
         limbs[first_kept] = self.or(limbs[first_kept], sticky);
         let leading = self.join(&limbs[first_kept..]);
         let exponent = self.sub_from(32 * first_kept as u32 + if format == BFloat { 8 } else { 0 }, zeros);
+        if !self.rounds_to_nearest() {
+            let sign = if signed { self.sign_mask(int) } else { self.b.b32(0) };
+            return self.directed_product(leading, exponent, sign, format);
+        }
         let scaled = match format {
             Double => machine!(self, V_LDEXP_F64, self.double_from_long(leading, false), exponent),
             _ => machine!(self, V_LDEXP_F32, machine!(self, V_CVT_F32_U32, leading), exponent),
@@ -170,6 +216,26 @@ impl Lowering<'_> {
         }
         let result = self.join(&dwords);
         if format == Double { result } else { self.convert_float(result, Single, format) }
+    }
+
+    /// `leading * 2^exponent` with the sign of the dword `sign`, which a directed rounding must see. The sum of the two
+    /// exact halves of `leading` rounds once.
+    fn directed_product(&mut self, leading: Value, exponent: Value, sign: Value, format: Format) -> Value {
+        let (wide, convert, halves) = match format {
+            Double => (Double, V_CVT_F64_U32, self.b.halves(leading)),
+            _ => (Single, V_CVT_F32_U32, [self.and(leading, 0xffff), self.lshr(leading, 16)]),
+        };
+        let sign = if wide == Double { self.b.collect(&[sign; 2]) } else { sign };
+        let [low, high] = halves.map(|half| {
+            let magnitude = machine!(self, convert, half);
+            self.copy_sign(wide, magnitude, sign)
+        });
+        let weight = self.float_constant(wide, 2_f64.powi(wide.bits() as i32 / 2));
+        let sum = self.fma(wide, high, weight, low);
+        // A half must overflow in its own direction, and not in that of single precision.
+        let exponent = if format == Half { self.smin(exponent, 32) } else { exponent };
+        let scaled = self.ldexp(wide, sum, exponent);
+        self.convert_float(scaled, wide, format)
     }
 
     /// The integer part of `x`. Out of range it is unspecified, except that a dword saturates and makes NaN zero.

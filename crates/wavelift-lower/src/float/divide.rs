@@ -26,7 +26,8 @@ impl Lowering<'_> {
         let by_reciprocal = format == Single && math.ulps >= 1.0 && (unit.is_some() || math.has(Flags::ARCP));
         if format != Double && (is_approximate || by_reciprocal) {
             let y = if unit == Some(-1.0) { self.fneg(format, y) } else { y };
-            let reciprocal = match self.radicands.get(&y).filter(|_| math.has(Flags::CONTRACT)) {
+            let may_contract = math.has(Flags::CONTRACT) && self.varying_fields.is_empty();
+            let reciprocal = match self.radicands.get(&y).filter(|_| may_contract) {
                 Some(&radicand) if is_approximate => self.inverse_root(format, radicand, y),
                 _ if is_approximate || !self.keeps_denormals() => machine!(self, format.pick(RCP), y),
                 _ => {
@@ -44,10 +45,8 @@ impl Lowering<'_> {
                 self.refined_quotient(Double, x, y, reciprocal, quotient)
             }
             Double => self.divide_scaled(Double, x, y),
-            _ if math.ulps >= 2.5 || self.b.context.mode.denormals_32 == 0 => self.divide_mantissas(x, y, math),
-            _ if self.b.context.mode.denormals_32 == 3 && !self.has_dynamic_denormals() => {
-                self.divide_scaled(Single, x, y)
-            }
+            _ if math.ulps >= 2.5 || !self.keeps_denormals() => self.divide_mantissas(x, y, math),
+            _ if self.denormals(Single) == Some(3) => self.divide_scaled(Single, x, y),
             _ => {
                 let [x, y] = [x, y].map(|value| self.convert_float(value, Single, Double));
                 let quotient = self.divide_scaled(Double, x, y);
@@ -64,14 +63,6 @@ impl Lowering<'_> {
         let is_small = self.compare_float_imm(FloatPredicate::Olt, Single, x, f32::MIN_POSITIVE.into());
         let scaled = machine!(self, V_LDEXP_F32, x, self.select32(is_small, 32, 0));
         machine!(self, V_LDEXP_F32, machine!(self, V_RSQ_F32, scaled), self.select32(is_small, 16, 0))
-    }
-
-    /// Whether the function runs in whichever denormal mode its caller does.
-    fn has_dynamic_denormals(&self) -> bool {
-        let attributes = self.module.attributes.function(self.function.attributes);
-        !self.function.is_kernel()
-            && (attributes.string("denormal-fp-math-f32").or_else(|| attributes.string("denormal-fp-math")))
-                .is_some_and(|mode| mode.contains("dynamic"))
     }
 
     /// The reciprocal of a constant, if multiplying by it is exact or allowed.

@@ -1,19 +1,22 @@
 //! Floating-point arithmetic on scalars and vectors.
 //!
 //! No processor computes in bfloat, so that goes through single precision, whose 24 bits make rounding twice harmless
-//! for the basic operations.
+//! for the basic operations, but not for a fused one.
 
 mod compare;
 mod convert;
+mod directed;
 mod divide;
 mod elementary;
+mod environment;
 mod packed;
 
 use smallvec::SmallVec;
-use wavelift_ir as ir;
+use wavelift_ir::{self as ir, FloatPredicate};
 use wavelift_isa::Op::{self as Isa, V_BFI_B32, V_CVT_F32_F16, V_FMA_MIX_F32};
-use wavelift_lir::{Flags, Float, ModsId, Op, Value};
+use wavelift_lir::{Flags, Float, ModsId, Op, Predicate, Value};
 
+pub(crate) use self::environment::EnvironmentAccess;
 use crate::emit::machine;
 use crate::error::Result;
 use crate::lowering::{Lowering, Parts};
@@ -84,6 +87,7 @@ pub(crate) enum FloatOp {
     Ceil,
     Trunc,
     Rint,
+    RoundEven,
     Round,
     Sqrt,
     Exp,
@@ -108,6 +112,11 @@ pub(crate) struct Math {
 impl Math {
     fn has(self, flags: ir::Flags) -> bool {
         self.flags.contains(flags)
+    }
+
+    /// Whether a quotient or root must be correctly rounded.
+    fn is_exact(self) -> bool {
+        self.ulps < 1.0 && !self.flags.intersects(ir::Flags::AFN)
     }
 
     fn contraction(self) -> Flags {
@@ -150,11 +159,6 @@ impl Lowering<'_> {
     /// The value of a constant.
     pub fn float_value(&self, format: Format, value: Value) -> Option<f64> {
         self.b.constant(value).map(|bits| float_of_bits(format, bits))
-    }
-
-    /// Whether single precision may see or make denormals.
-    fn keeps_denormals(&self) -> bool {
-        self.b.context.mode.denormals_32 != 0
     }
 
     /// An instruction or intrinsic that is a [`FloatOp`].
@@ -210,6 +214,7 @@ impl Lowering<'_> {
             Neg => self.fneg(format, x),
             Abs => self.fabs(format, x),
             CopySign => self.copy_sign(format, x, y),
+            Fma if format == Format::BFloat => self.bfloat_fma([x, y, operands[2]]),
             _ if format == Format::BFloat => return self.in_single_precision(op, format, operands, math),
             Add => self.contractible(format.pick(ADD), x, y, math),
             Sub if format == Format::Double => {
@@ -218,24 +223,27 @@ impl Lowering<'_> {
             }
             Sub => self.contractible(if format == Format::Half { Isa::V_SUB_F16 } else { Isa::V_SUB_F32 }, x, y, math),
             Mul => self.contractible(format.pick(MUL), x, y, math),
+            Div if !self.rounds_to_nearest() && math.is_exact() => self.directed_quotient(format, x, y, math),
             Div => self.float_divide(format, x, y, math),
             Rem if format == Format::Half => return self.in_single_precision(op, format, operands, math),
-            Rem => self.float_remainder(format, x, y, math),
+            Rem => self.rounding_to_nearest(|this| this.float_remainder(format, x, y, math)),
             Fma => self.fma(format, x, y, operands[2]),
             MinNum | MaxNum | MinimumNum | MaximumNum | Minimum | Maximum => self.float_extreme(op, format, x, y, math),
             Canonicalize => self.canonicalize(format, x),
             Floor => machine!(self, format.pick(by_format!(V_FLOOR_F16 V_FLOOR_F32 V_FLOOR_F64)), x),
             Ceil => machine!(self, format.pick(by_format!(V_CEIL_F16 V_CEIL_F32 V_CEIL_F64)), x),
             Trunc => machine!(self, format.pick(TRUNC), x),
-            Rint => machine!(self, format.pick(RINT), x),
-            Round => self.round_half_away(format, x),
+            Rint if !self.rounds_to_nearest() => return self.directed_integer(format, x),
+            Rint | RoundEven => machine!(self, format.pick(RINT), x),
+            Round => self.rounding_to_nearest(|this| this.round_half_away(format, x)),
+            Sqrt if !self.rounds_to_nearest() && math.is_exact() => self.directed_root(format, x, math),
             Sqrt => {
                 let root = self.square_root(format, x, math);
                 self.radicands.insert(root, x);
                 root
             }
             Exp | Exp2 | Exp10 | Log | Log2 | Log10 | Pow | Sin | Cos => {
-                return self.elementary(op, format, x, y, math);
+                return self.rounding_to_nearest(|this| this.elementary(op, format, x, y, math));
             }
         })
     }
@@ -289,15 +297,31 @@ impl Lowering<'_> {
         })
     }
 
+    /// Rounds to odd in single precision, so that the second rounding is the only one that counts. The sum can be an
+    /// inexact tie only if the addend is tiny, and then the product less the sum is exact. Elsewhere, rounding that
+    /// difference can hide an error but not reverse it.
+    fn bfloat_fma(&mut self, operands: [Value; 3]) -> Value {
+        use Format::{BFloat, Single};
+        let [x, y, z] = operands.map(|operand| self.convert_float(operand, BFloat, Single));
+        let sum = self.fma(Single, x, y, z);
+        let excess = self.fma_negated(Single, x, y, sum);
+        let [is_high, is_low] =
+            [FloatPredicate::Ogt, FloatPredicate::Olt].map(|it| self.compare_floats(it, Single, excess, z));
+        let is_negative = self.compare(Predicate::Slt, sum, 0);
+        let (went_outward, is_inexact) = (self.select(is_negative, is_low, is_high), self.or(is_high, is_low));
+        let odd = self.odd_neighbour(sum, went_outward, is_inexact);
+        self.convert_float(odd, Single, BFloat)
+    }
+
     /// `z - x * y`.
     fn fma_negated(&mut self, format: Format, x: Value, y: Value, z: Value) -> Value {
         let negated = self.fneg(format, x);
         self.fma(format, negated, y, z)
     }
 
-    /// The first operand of `value`, if `op` computes it.
+    /// The first operand of `value`, if `op` would compute it here.
     pub fn operand_of(&self, value: Value, op: Op) -> Option<Value> {
-        (self.b[value].is(op)).then(|| self.b.operands(value)[0])
+        (self.b[value].is(op) && self.b.is_in_current_mode(value)).then(|| self.b.operands(value)[0])
     }
 
     fn round_half_away(&mut self, format: Format, x: Value) -> Value {
@@ -309,9 +333,14 @@ impl Lowering<'_> {
     }
 
     /// `x * 2^exponent`, for an exponent of a dword.
-    pub fn ldexp(&mut self, format: Format, x: Value, exponent: Value) -> Value {
+    pub fn ldexp(&mut self, format: Format, x: Value, mut exponent: Value) -> Value {
         if matches!(format, Format::Single | Format::Double) {
             return machine!(self, format.pick(LDEXP), x, exponent);
+        }
+        if format == Format::Half && !self.rounds_to_nearest() {
+            // Single precision has a direction of its own, so it must not overflow or underflow.
+            let raised = self.smax(exponent, -64);
+            exponent = self.smin(raised, 64);
         }
         let wide = self.convert_float(x, format, Format::Single);
         let scaled = machine!(self, Isa::V_LDEXP_F32, wide, exponent);

@@ -64,6 +64,10 @@ impl Lowering<'_> {
                 return self.and(dividend, constant - 1);
             }
             Some(constant) => self.unsigned_quotient_by(dividend, constant),
+            // The bounds on the error of each estimate hold only when rounding to nearest.
+            None if !self.rounds_to_nearest() => {
+                return self.rounding_to_nearest(|this| this.divide(dividend, divisor, signed, want));
+            }
             None if width == 32 && dividend_bits <= SHORT_BITS => self.short_quotient(dividend, divisor, signed),
             None if width == 64 => return self.divide_longs(dividend, divisor, signed, want),
             None if signed => return self.divide_magnitudes(dividend, divisor, want),

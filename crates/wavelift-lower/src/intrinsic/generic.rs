@@ -2,7 +2,7 @@
 
 use wavelift_ir::{self as ir, BinaryOp, CastOp, FloatPredicate};
 use wavelift_isa::Op as Isa;
-use wavelift_lir::{Predicate, Value};
+use wavelift_lir::{Op, Predicate, Value};
 
 use crate::error::{Result, unsupported};
 use crate::float::{FloatOp, Format, Math};
@@ -14,6 +14,7 @@ use crate::lowering::{Lowering, Parts};
 pub(crate) enum Generic {
     /// Returns its first operand.
     Identity,
+    ArithmeticFence,
     /// Returns this truth value.
     Truth(bool),
     ObjectSize,
@@ -43,6 +44,7 @@ pub(crate) enum Generic {
     FromHalfBits,
     ToHalfBits,
     Cast(CastOp),
+    TruncateAsNamed,
     FloatCompare,
 }
 
@@ -57,9 +59,9 @@ impl Generic {
             | "annotation"
             | "ptr.annotation"
             | "ssa.copy"
-            | "arithmetic.fence"
             | "launder.invariant.group"
             | "strip.invariant.group" => Identity,
+            "arithmetic.fence" => ArithmeticFence,
             "allow.runtime.check" | "allow.ubsan.check" | "experimental.widenable.condition" => Truth(true),
             "is.constant" => Truth(false),
             "objectsize" => ObjectSize,
@@ -97,6 +99,7 @@ impl Generic {
             "convert.to.fp16" => ToHalfBits,
             "fpext" => Cast(CastOp::FpExt),
             "fptrunc" => Cast(CastOp::FpTrunc),
+            "fptrunc.round" => TruncateAsNamed,
             "fptosi" => Cast(CastOp::FpToSi),
             "fptoui" => Cast(CastOp::FpToUi),
             "sitofp" => Cast(CastOp::SiToFp),
@@ -134,6 +137,10 @@ impl Lowering<'_> {
         }
         match generic {
             Identity => Ok(self.parts(args[0])),
+            ArithmeticFence => {
+                let parts = self.parts(args[0]);
+                Ok(parts.into_iter().map(|part| self.b.emit(Op::Opaque, self.b[part].ty, &[part])).collect())
+            }
             Truth(truth) => Ok(Parts::from_slice(&[self.b.bool(truth)])),
             ObjectSize => {
                 let unknown = self.int_constant(bits, self.immediate(args[1]) as i64 - 1);
@@ -186,6 +193,7 @@ impl Lowering<'_> {
                 Ok(this.int_op(BinaryOp::And, pointer, &kept))
             }),
             Cast(op) => self.cast(op, args[0], ty),
+            TruncateAsNamed => self.truncate_as_named(ty, args[0], args[1]),
             FloatCompare => {
                 let predicate = self.named_predicate(args[2]);
                 let Some(predicate) = predicate else { return unsupported!("the predicate is not one of fcmp's") };
@@ -197,8 +205,7 @@ impl Lowering<'_> {
 
     fn named_predicate(&self, operand: ir::Value) -> Option<FloatPredicate> {
         use FloatPredicate::*;
-        let ir::Constant::Metadata(node) = self.module.constants[operand.as_const()?] else { return None };
-        let name = self.module.metadata.string(node)?;
+        let name = self.metadata_string(operand)?;
         [Oeq, Ogt, Oge, Olt, Ole, One, Ord, Uno, Ueq, Ugt, Uge, Ult, Ule, Une].into_iter().find(|it| it.name() == name)
     }
 

@@ -17,7 +17,7 @@ use self::special::Special;
 use self::vectors::VectorIntrinsic;
 use crate::abi::AbiIntrinsic;
 use crate::error::{Result, unsupported};
-use crate::float::FloatOp;
+use crate::float::{EnvironmentAccess, FloatOp};
 use crate::lowering::Lowering;
 use crate::memory::{BufferIntrinsic, Transfer};
 
@@ -27,6 +27,7 @@ pub(crate) enum Intrinsic {
     Hint,
     /// Takes this many floating-point operands, and ignores any others.
     Float(FloatOp, usize),
+    Environment(EnvironmentAccess),
     Transfer(Transfer),
     Generic(Generic),
     Product(Product),
@@ -44,7 +45,6 @@ impl Intrinsic {
     pub fn named(name: &'static str) -> Self {
         let meaning = match name.strip_prefix("amdgcn.") {
             Some(name) => Self::of_target(name),
-            // Nothing here changes the rounding mode or unmasks an exception, so the default operations conform.
             None => Self::of_any_target(name.strip_prefix("experimental.constrained.").unwrap_or(name)),
         };
         AbiIntrinsic::named(name).map(Self::Abi).or(meaning).unwrap_or(Self::Unsupported(name))
@@ -88,7 +88,8 @@ impl Intrinsic {
             "floor" => (Floor, 1),
             "ceil" => (Ceil, 1),
             "trunc" => (Trunc, 1),
-            "rint" | "nearbyint" | "roundeven" => (Rint, 1),
+            "rint" | "nearbyint" => (Rint, 1),
+            "roundeven" => (RoundEven, 1),
             "round" => (Round, 1),
             "sqrt" => (Sqrt, 1),
             "exp" => (Exp, 1),
@@ -104,6 +105,7 @@ impl Intrinsic {
                 return (Generic::named(name).map(Self::Generic))
                     .or_else(|| Product::named(name).map(Self::Product))
                     .or_else(|| VectorIntrinsic::named(name).map(Self::Vector))
+                    .or_else(|| EnvironmentAccess::named(name).map(Self::Environment))
                     .or_else(|| Special::of_any_target(name).map(Self::Special));
             }
         };
@@ -132,8 +134,6 @@ fn reason(name: &str) -> &'static str {
         ": it needs whole-wave mode"
     } else if name.contains(".gws.") || name.contains(".ordered.") {
         ": it needs the global data share"
-    } else if name.starts_with("set.") || name.starts_with("reset.") {
-        ": the floating-point environment cannot be changed"
     } else {
         ""
     }
@@ -145,6 +145,7 @@ impl Lowering<'_> {
         let parts = match intrinsic {
             Intrinsic::Hint => self.undefined(ty),
             Intrinsic::Float(op, count) => return self.lower_float(inst, op, &args[..count]),
+            Intrinsic::Environment(access) => self.access_environment(ty, access, args)?,
             Intrinsic::Transfer(transfer) => return self.lower_transfer(inst, transfer, args),
             Intrinsic::Generic(generic) => self.lower_generic(inst, generic, args)?,
             Intrinsic::Product(product) => self.lower_product(ty, product, args)?,

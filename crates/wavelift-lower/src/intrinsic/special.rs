@@ -14,12 +14,8 @@ use crate::int::Int;
 use crate::lowering::{Lowering, Parts};
 
 /// The numbers of the hardware registers.
-const MODE: i32 = 1;
-const TRAP_STATUS: i32 = 3;
 const SHADER_CYCLES: i32 = 29;
 const SHADER_CYCLES_HIGH: i32 = 30;
-/// The bits of MODE that LLVM counts as the floating-point mode.
-const FLOAT_MODE_BITS: u32 = 0x87_f3ff;
 /// The message that returns the constant-rate clock.
 const GET_REAL_TIME: i32 = 131;
 /// Two of the selectors of SDWA. Those of the bytes are their indices.
@@ -53,9 +49,6 @@ pub(crate) enum Special {
     SchedulingBarrier,
     CycleCounter,
     SteadyCounter,
-    FloatMode,
-    FloatEnvironment,
-    Rounding,
 }
 
 impl Special {
@@ -63,9 +56,6 @@ impl Special {
         Some(match name {
             "readcyclecounter" => Self::CycleCounter,
             "readsteadycounter" => Self::SteadyCounter,
-            "get.fpmode" => Self::FloatMode,
-            "get.fpenv" => Self::FloatEnvironment,
-            "get.rounding" => Self::Rounding,
             _ => return None,
         })
     }
@@ -148,7 +138,7 @@ impl Lowering<'_> {
                 return self.checked_machine(ty, op, &mut operands, mods);
             }
             Widen8(op) => return self.widen_8_bit_floats(ty, op, args),
-            WaveSize | ProgramCounter | CycleCounter | SteadyCounter | FloatMode | FloatEnvironment | Rounding => {
+            WaveSize | ProgramCounter | CycleCounter | SteadyCounter => {
                 let state = self.read_state(special);
                 self.resize(&Int::new(self.b[state].ty.bits(), state), shape.bits, false)
             }
@@ -249,25 +239,7 @@ impl Lowering<'_> {
             }
             Special::CycleCounter => self.machine(Isa::S_MEMTIME, &[]),
             Special::SteadyCounter if self.isa.has(Isa::S_MEMREALTIME) => self.machine(Isa::S_MEMREALTIME, &[]),
-            Special::SteadyCounter => self.machine_with(Isa::S_SENDMSG_RTN_B64, &[], |mods| mods.imm = GET_REAL_TIME),
-            Special::FloatMode => {
-                let mode = self.hardware_register(MODE, 24);
-                self.and(mode, FLOAT_MODE_BITS)
-            }
-            Special::FloatEnvironment => {
-                let halves = [self.hardware_register(MODE, 23), self.hardware_register(TRAP_STATUS, 5)];
-                self.b.collect(&halves)
-            }
-            _ => {
-                // The hardware has one field for single precision and one for the rest, and counts from "to nearest"
-                // where C counts from "toward zero". C's -1 says that no one mode holds.
-                let fields = self.hardware_register(MODE, 4);
-                let (single, others) = (self.and(fields, 3), self.lshr(fields, 2));
-                let differ = self.compare(Predicate::Ne, single, others);
-                let next = self.add(single, 1);
-                let mode = self.and(next, 3);
-                self.select(differ, -1, mode)
-            }
+            _ => self.machine_with(Isa::S_SENDMSG_RTN_B64, &[], |mods| mods.imm = GET_REAL_TIME),
         }
     }
 }

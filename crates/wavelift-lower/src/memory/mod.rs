@@ -66,9 +66,13 @@ impl Lowering<'_> {
             place.access.flags -= AccessFlags::INVARIANT;
         }
         self.choose_extension(inst, &mut place);
+        let first_new = self.b.next_value();
         let parts = self.load_value(instruction.ty, place);
         self.wait(wait_after);
-        self.assume_range(inst, &parts);
+        // An earlier load that stands for this one also serves where this one does not run.
+        if parts.first().is_some_and(|&part| part >= first_new) {
+            self.assume_range(inst, &parts);
+        }
         self.define(inst, &parts);
         Ok(())
     }
@@ -117,10 +121,12 @@ impl Lowering<'_> {
         }
     }
 
-    /// Tells the builder of the high bits that the `!range` of a load leaves zero.
+    /// Tells the builder of the high bits that the `!range` of a load leaves zero. Without `!noundef` they may be set,
+    /// which only makes poison.
     fn assume_range(&mut self, inst: ir::Inst, parts: &[Value]) {
         let metadata = &self.module.metadata;
         if let Some(range) = metadata.attachment(self.body[inst].attachments, ir::MdKind::Range)
+            && metadata.attachment(self.body[inst].attachments, ir::MdKind::NoUndef).is_some()
             && let (&[low, high], &[value]) = (metadata.operands(range), parts)
             && let (Some(low), Some(high)) = (self.module.metadata_int(low), self.module.metadata_int(high))
             && let Op::Load(memory) = self.b[value].op

@@ -111,7 +111,7 @@ impl Lowering<'_> {
         let has = |kind| self.module.metadata.attachment(self.body[inst].attachments, kind).is_some();
         let flushes =
             (op, data) == (AtomicOp::FAdd, Data::F32) && !self.has(Features::MEMORY_ATOMIC_FADD_F32_DENORMAL_SUPPORT);
-        if flushes && self.b.context.mode.denormals_32 != 0 && !has(MdKind::IgnoreDenormalMode) {
+        if flushes && self.keeps_denormals() && !has(MdKind::IgnoreDenormalMode) {
             return false;
         }
         if matches!(op, AtomicOp::Xchg | AtomicOp::Add) || has(MdKind::NoFineGrainedMemory) {

@@ -70,6 +70,7 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
     };
     let info = isa.info(op);
     match info.class {
+        _ if info.is(Traits::WRITES_MODE) => Role::Fixed,
         Class::Salu if !info.is(Traits::WRITES_EXEC | Traits::BRANCH) && info.immediate == Immediate::None => {
             let is_special = |def: &Operand| matches!(*def, Operand::Physical(reg, _) if reg != Reg::M0);
             let is_plain = inst.uses > 0 && !function.defs(inst).iter().any(is_special);

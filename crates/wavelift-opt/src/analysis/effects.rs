@@ -9,7 +9,8 @@ use crate::intrinsics::Known;
 pub(crate) enum Effect {
     /// The result depends on the operands alone. Executing it may still be undefined, as dividing by zero is.
     Pure,
-    /// It may go if its result is unused, but depends on memory, on other lanes or on where it stands.
+    /// It may go if its result is unused, but depends on memory, on other lanes, on a floating-point mode that may
+    /// change, or on where it stands.
     Observes,
     /// A plain load from this address.
     Load(Value),
@@ -43,6 +44,7 @@ impl Function<'_> {
             Op::VaArg { .. } => Effect::Anything,
             Op::Call { .. } => self.call_effect(inst),
             op if op.is_terminator() => Effect::Control,
+            _ if self.reads_varying_mode(inst) => Effect::Observes,
             _ => Effect::Pure,
         }
     }
@@ -65,9 +67,26 @@ impl Function<'_> {
             }
             Some(Known::Barrier) => Effect::Synchronizes(None),
             _ if intrinsic.has_effects() => Effect::Anything,
-            _ if intrinsic.is_pure() && !intrinsic.is_convergent() => Effect::Pure,
+            _ if intrinsic.is_pure() && !intrinsic.is_convergent() && !self.reads_varying_mode(inst) => Effect::Pure,
             _ => Effect::Observes,
         }
+    }
+
+    /// Whether an instruction is floating-point arithmetic in a function whose mode may change.
+    #[inline]
+    fn reads_varying_mode(&self, inst: Inst) -> bool {
+        use CastOp::{FpExt, FpToSi, FpToUi, FpTrunc, SiToFp, UiToFp};
+        let is_float = |ty| self.module.types.is_float(ty);
+        self.has_varying_mode
+            && match self[inst].op {
+                Op::Binary { op, .. } => op.is_float(),
+                Op::Cast { op, .. } => matches!(op, FpExt | FpTrunc | FpToSi | FpToUi | SiToFp | UiToFp),
+                Op::FCmp { .. } => true,
+                Op::Call { args, .. } => {
+                    is_float(self[inst].ty) || self.code[args].iter().any(|&arg| is_float(self.type_of(arg)))
+                }
+                _ => false,
+            }
     }
 
     /// Whether an instruction may depend on which lanes execute it together.
@@ -90,6 +109,7 @@ impl Function<'_> {
         use BinaryOp::{FDiv, FRem, SDiv, SRem, UDiv, URem};
         let dwords = self.dwords(self[inst].ty);
         match self[inst].op {
+            _ if self.reads_varying_mode(inst) => None,
             Op::Binary { op: UDiv | URem | SDiv | SRem, rhs, .. } => {
                 self.signed(rhs).filter(|&divisor| divisor > 0).map(|_| 4 * dwords * dwords)
             }

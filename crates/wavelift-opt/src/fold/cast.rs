@@ -22,7 +22,7 @@ impl Function<'_> {
         match (first, op) {
             (ZExt, ZExt | SExt) | (SExt, SExt) | (Trunc, Trunc) | (Bitcast, Bitcast) => once(first),
             (ZExt | SExt, Trunc) => once(if self.bits(from) < self.bits(ty) { first } else { Trunc }),
-            (FpExt, FpTrunc) if from == ty => once(op),
+            (FpExt, FpTrunc) if from == ty && !self.has_varying_mode => once(op),
             (PtrToInt, IntToPtr) | (IntToPtr, PtrToInt) if from == ty && self.bits(from) == self.bits(between) => {
                 once(op)
             }

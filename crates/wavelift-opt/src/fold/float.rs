@@ -1,7 +1,7 @@
 //! Floating-point identities, and arithmetic on `float` and `double` constants.
 //!
 //! Constants are folded only if the operands and the result are normal or zero, so that neither the denormal mode nor
-//! the payload of a NaN can matter.
+//! the payload of a NaN can matter. Where the mode may change, only exact conversions, signs and comparisons are.
 
 use wavelift_ir::{BinaryOp, Constant, Flags, FloatPredicate, Op, Type, Value};
 
@@ -21,9 +21,10 @@ impl Function<'_> {
         }
     }
 
-    /// `value` rounded to `ty`, if both are normal or it is zero.
+    /// `value` rounded to `ty`, if both are normal or it is zero, and the direction of rounding is known or immaterial.
     pub(super) fn rounded(&mut self, ty: Type, value: f64) -> Option<Folded> {
         let bits = match ty {
+            Type::FLOAT if self.has_varying_mode && f64::from(value as f32) != value => return None,
             Type::FLOAT if value == 0.0 || value.abs() >= f32::MIN_POSITIVE.into() && (value as f32).is_finite() => {
                 (value as f32).to_bits().into()
             }
@@ -42,7 +43,7 @@ impl Function<'_> {
         flags: Flags,
     ) -> Option<Folded> {
         use BinaryOp::{FAdd, FDiv, FMul, FSub};
-        let right = self.real(rhs)?;
+        let right = self.real(rhs).filter(|_| !self.has_varying_mode)?;
         if let Some(left) = self.real(lhs) {
             // A double has more than twice a float's digits, so rounding twice gives what rounding once does.
             let result = match op {

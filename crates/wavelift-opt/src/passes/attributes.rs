@@ -71,7 +71,7 @@ fn edit(module: &mut Module, global: Global, change: impl FnOnce(&mut AttrListDa
     module[global].function_mut().into_iter().for_each(|function| function.attributes = list);
 }
 
-fn edit_own(module: &mut Module, global: Global, change: impl FnOnce(&mut Attributes)) {
+pub(super) fn edit_own(module: &mut Module, global: Global, change: impl FnOnce(&mut Attributes)) {
     edit(module, global, |list, module| {
         let mut attributes = module.attributes[list.function].clone();
         change(&mut attributes);

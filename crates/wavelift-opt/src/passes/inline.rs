@@ -10,6 +10,7 @@ use wavelift_ir::{
     Md, Module, Op, Type, Value, ValueKind,
 };
 
+use super::attributes::edit_own;
 use super::dead_symbols::is_discardable;
 use crate::function::{Function, Values};
 use crate::intrinsics::Known;
@@ -110,6 +111,7 @@ impl Inliner {
                     Some((callee, size)) => {
                         self.budget -= size;
                         f.budget.earn(size);
+                        inherit_strictness(f, callee);
                         last_part = copy_callee(f, inst, callee, last_part, &mut allocas);
                     }
                     None => f.keep(inst),
@@ -135,7 +137,30 @@ impl Inliner {
         let (site, own) = (table.function(attributes), table.function(function.attributes));
         let fits =
             signature == f.module[global].ty && convention != CallingConv::Kernel && has_modes_of(f.attributes(), own);
-        (fits && !site.has(Attr::NOINLINE)).then_some(global)
+        // A callee runs in its kernel's mode whatever it expects, and a copy there is compiled for that mode.
+        let keeps_mode = f.is_kernel() || expects_float_mode_of(f.attributes(), own);
+        (fits && keeps_mode && !site.has(Attr::NOINLINE)).then_some(global)
+    }
+}
+
+/// Whether code that is compiled for the caller's floating-point mode is right in the one that the callee expects.
+fn expects_float_mode_of(caller: &Attributes, callee: &Attributes) -> bool {
+    let [own, expected] = [caller, callee].map(|attributes| {
+        let all = attributes.string("denormal-fp-math").unwrap_or("ieee");
+        let single = attributes.string("denormal-fp-math-f32").unwrap_or(all);
+        let [all, single] = [all, single].map(|mode| mode.split_once(',').unwrap_or((mode, mode)));
+        let [ieee, clamp] = ["amdgpu-ieee", "amdgpu-dx10-clamp"].map(|key| attributes.string(key).unwrap_or("true"));
+        [all.0, all.1, single.0, single.1, ieee, clamp]
+    });
+    own.into_iter().zip(expected).all(|(own, expected)| own == expected || [own, expected].contains(&"dynamic"))
+}
+
+/// Makes the caller `strictfp` if the callee is, since the calls in the copy may still change the environment.
+fn inherit_strictness(f: &mut Function<'_>, callee: Global) {
+    let own = f.module[callee].function().map(|function| f.module.attributes.function(function.attributes));
+    if own.is_some_and(|own| own.has(Attr::STRICTFP)) && !f.attributes().has(Attr::STRICTFP) {
+        edit_own(f.module, f.global, |attributes| attributes.flags |= Attr::STRICTFP);
+        f.has_varying_mode = true;
     }
 }
 

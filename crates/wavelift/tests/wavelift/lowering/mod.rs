@@ -3,6 +3,7 @@
 //! A check runs on one CDNA and one RDNA processor, chosen by its text. With `WAVELIFT_ALL_TARGETS` set it runs on all.
 
 mod conversions;
+mod exact;
 mod floats;
 mod flow;
 mod harness;
@@ -12,5 +13,6 @@ mod intrinsics;
 mod memory;
 mod products;
 mod refusals;
+mod rounding;
 mod target_intrinsics;
 mod vectors;

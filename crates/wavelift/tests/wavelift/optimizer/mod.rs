@@ -3,6 +3,7 @@
 mod allocas;
 mod clang;
 mod integers;
+mod ordering;
 
 use wavelift::Format;
 use wavelift::emulator::{Argument, Device};
