@@ -91,18 +91,22 @@ impl<'a> Image<'a> {
         }
         image.section(".text", SectionKind::Text);
         image.place_code()?;
+        for pointer in plan.variables.iter().flat_map(|variable| &variable.relocations) {
+            image.symbol(pointer.symbol);
+        }
+        let names_outside_function = image.find_outside_function()?;
+        // As in LLVM's output, descriptors come before constants: tinygrad takes the start of `.rodata` for one.
+        image.place_descriptors(names_outside_function)?;
         for variable in &plan.variables {
             image.place_variable(variable)?;
         }
         image.place_aliases();
-        let names_outside_function = image.find_outside_function()?;
         // As in LLVM's output, a weak declaration has a symbol even if nothing refers to it.
         for &symbol in
             plan.declarations.iter().filter(|&&symbol| module[global_of(symbol)].linkage == Linkage::ExternWeak)
         {
             image.symbol(symbol);
         }
-        image.place_descriptors(names_outside_function)?;
         image.object.metadata = Some(image.metadata.to_msgpack());
         Ok(image)
     }

@@ -65,6 +65,23 @@ fn every_processor_gets_a_sound_code_object() {
 }
 
 #[test]
+fn descriptors_come_before_constants_in_every_form() {
+    let ir = format!(
+        "@a = addrspace(4) constant i32 1, section \".rodata.first\"\n@b = addrspace(4) constant i32 2, align 4096\n{FILL}"
+    );
+    let folder = Folder::new();
+    let [linked, relocatable, assembly] = [Format::CodeObject, Format::Relocatable, Format::Assembly]
+        .map(|format| compile(&ir, &options("gfx1100", format)).unwrap().bytes);
+    for bytes in [linked, relocatable, folder.pipe(&assembly, "wavelift asm - -o -").bytes()] {
+        let object = CodeObject::parse(&bytes).unwrap();
+        let first = object.sections.iter().find(|section| section.name.starts_with(".rodata")).unwrap();
+        let kernarg_bytes = u32::from_le_bytes(first.data[8..12].try_into().unwrap());
+        assert_eq!(first.name, ".rodata");
+        assert_eq!(kernarg_bytes, object.metadata().unwrap().unwrap().kernels[0].kernarg_segment_size);
+    }
+}
+
+#[test]
 fn linkage_and_visibility_decide_what_is_exported() {
     let bytes = compile(LINKAGE, &options("gfx942", Format::CodeObject)).unwrap().bytes;
     let object = CodeObject::parse(&bytes).unwrap();
