@@ -19,6 +19,9 @@ pub enum Error {
     /// The kernel did something wrong.
     #[error("{0}")]
     Fault(Box<Fault>),
+    /// The caller stopped the kernel.
+    #[error("the kernel was interrupted")]
+    Interrupted,
     /// The trace could not be written.
     #[error("cannot write the trace: {0}")]
     Trace(std::io::Error),

@@ -83,9 +83,12 @@ impl<'a> Interpreter<'a> {
             let outcome = check_initial_sgprs(&plan.machine, &plan.kernel.descriptor, &mut self.group.findings);
             self.conclude(first, outcome)?;
         }
-        while self.group.barrier.members != 0 && goes_on(self.stats.instructions) {
+        'rounds: while self.group.barrier.members != 0 {
             let (executed, members) = (self.group.executed, self.group.barrier.members);
             for slot in &mut slots[..count] {
+                if !goes_on(self.stats.instructions) {
+                    break 'rounds;
+                }
                 self.group.findings.instruction = slot.last_address;
                 let outcome = self.take_turn(slot);
                 self.conclude(slot, outcome)?;

@@ -4,7 +4,7 @@
 //! only the later ones, so the fault and the warnings that are reported do not depend on the threads' timing.
 
 use std::io::Write;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::thread;
 
 use crate::check::Races;
@@ -16,10 +16,11 @@ use crate::{Error, Warning};
 /// The first thread does this many instructions alone, so that a small dispatch does not pay for starting others.
 const SOLO_INSTRUCTIONS: u64 = 20_000;
 
-struct Queue {
+struct Queue<'a> {
     next: AtomicU64,
     /// The first workgroup that has faulted, or the number of workgroups.
     end: AtomicU64,
+    interrupt: &'a AtomicBool,
 }
 
 /// What one thread did. Its fault and its warnings come with the index of their workgroup.
@@ -29,14 +30,14 @@ struct Share {
     fault: Option<(u64, Error)>,
 }
 
-impl Queue {
+impl Queue<'_> {
     /// Runs workgroups until none is left. `on_progress` is called between turns with the instructions executed so far.
     fn drain(&self, mut interpreter: Interpreter, on_progress: &mut dyn FnMut(u64)) -> Share {
         let fault = loop {
             let index = self.next.fetch_add(1, Ordering::Relaxed);
             let mut goes_on = |instructions| {
                 on_progress(instructions);
-                index < self.end.load(Ordering::Relaxed)
+                index < self.end.load(Ordering::Relaxed) && !self.interrupt.load(Ordering::Relaxed)
             };
             if !goes_on(0) {
                 break None;
@@ -56,6 +57,7 @@ pub fn run(
     modules: &[Module],
     memory: &GlobalMemory,
     trace: Option<&mut dyn Write>,
+    interrupt: &AtomicBool,
     warnings: &mut Vec<Warning>,
 ) -> Result<Stats, Error> {
     let (launch, workgroups) = (plan.launch, plan.workgroup_count());
@@ -66,7 +68,7 @@ pub fn run(
             Races::MAX_WAVES
         )));
     }
-    let queue = Queue { next: AtomicU64::new(0), end: AtomicU64::new(workgroups) };
+    let queue = Queue { next: AtomicU64::new(0), end: AtomicU64::new(workgroups), interrupt };
     let mut may_spread = !launch.searches_for_races() && trace.is_none() && workgroups > 1;
     let shares = thread::scope(|scope| {
         let mut helpers = Vec::new();

@@ -1,6 +1,8 @@
 //! An emulated GPU: its target, its memory and the code objects loaded on it.
 
 use std::io::Write;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashSet;
 use wavelift_object::metadata::KernelKind;
@@ -46,6 +48,8 @@ pub struct Device {
     warned: FxHashSet<(Check, u64)>,
     /// The levels for init and fini kernels.
     pub init_checks: Checks,
+    /// Setting this ends the dispatch that is running, or else the next, which clears it.
+    pub interrupt: Arc<AtomicBool>,
 }
 
 /// A generic target stands for the first GPU of its family.
@@ -63,6 +67,11 @@ impl Device {
     pub fn new(target: TargetId) -> Result<Self, Error> {
         let target = Some(concrete(target)?);
         Ok(Self { requested: target, target, ..Self::default() })
+    }
+
+    /// Its target, once it has been given one or has loaded code.
+    pub fn target(&self) -> Option<TargetId> {
+        self.target
     }
 
     /// Loads a linked code object, and runs its init kernels.
@@ -172,13 +181,13 @@ impl Device {
         let mut warnings = Vec::new();
         let outcome = plan
             .allocate(&mut self.memory)
-            .and_then(|()| scheduler::run(&plan, &self.modules, &self.memory, trace, &mut warnings));
+            .and_then(|()| scheduler::run(&plan, &self.modules, &self.memory, trace, &self.interrupt, &mut warnings));
         self.warnings
             .extend(warnings.into_iter().filter(|warning| self.warned.insert((warning.check, warning.address))));
         if let Some(records) = self.memory.nearest(plan.addresses.printf) {
             crate::printf::render(&records.to_bytes(), &module.printf_formats, &mut self.output);
         }
         plan.free(&mut self.memory);
-        outcome
+        if self.interrupt.swap(false, Ordering::Relaxed) { Err(Error::Interrupted) } else { outcome }
     }
 }

@@ -6,6 +6,8 @@ mod command;
 mod control_flow;
 mod embedding;
 mod examples;
+#[cfg(target_os = "linux")]
+mod files;
 mod library;
 mod linking;
 mod llc;

@@ -1,5 +1,7 @@
 //! `wavelift run`: its arguments, files and exit status, and the library's emulator.
 
+use std::io::Write;
+
 use wavelift::Format;
 use wavelift::emulator::{Argument, Device};
 
@@ -61,6 +63,86 @@ fn numpy_arrays_keep_their_header_and_are_known_by_their_contents() {
         folder.write("array", npy(&fields.replace(from, to), &dwords([0; 4])));
         folder.run(&format!("{RUN} out:-:16 in:array i32:0")).assert_failed(1, cause);
     }
+}
+
+fn npz(method: zip::CompressionMethod, members: &[(&str, Vec<u8>)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, contents) in members {
+        archive.start_file(name, zip::write::SimpleFileOptions::default().compression_method(method)).unwrap();
+        archive.write_all(contents).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+#[test]
+fn the_arrays_of_an_archive_are_read_and_written_back() {
+    let folder = folder();
+    let array = |values| npy("'descr': '<i4', 'fortran_order': False, 'shape': (4,)", &dwords(values));
+    let shown = |source: &str| folder.run(&format!("{RUN} out:-:4xi32 in:{source} i32:0"));
+    for method in [zip::CompressionMethod::Stored, zip::CompressionMethod::Deflated] {
+        folder.write("one", npz(method, &[("arr_0.npy", array([1, 2, 3, 4]))]));
+        folder.write("a:b", npz(method, &[("x.npy", array([5, 6, 7, 8])), ("y:0.npy", array([0; 4]))]));
+        assert_eq!(shown("one").text(), "1 2 3 4\n");
+        shown("a:b").assert_failed(1, "the arrays x, y:0; choose one");
+        shown("a:b:z").assert_failed(1, "no array \"z\"");
+        for second in ["in", "inout"] {
+            folder.run(&format!("{RUN} inout:a:b:y:0 {second}:a:b:x i32:1")).bytes();
+            assert_eq!([shown("a:b:x").text(), shown("a:b:y:0").text()], ["5 6 7 8\n", "6 7 8 9\n"]);
+        }
+        folder.run(&format!("{RUN} inout:a:b:x inout:a:b:x i32:1")).assert_failed(2, "written twice");
+    }
+    folder.run(&format!("{RUN} out:new.npz:4xi32 in:x.bin i32:1")).bytes();
+    assert_eq!(shown("new.npz:arr_0").text(), "2 3 4 5\n");
+    shown("x.bin:x").assert_failed(1, "no .npz file");
+    let refused = [
+        (folder.read("one")[..60].to_vec(), "cannot be read"),
+        (npz(zip::CompressionMethod::Stored, &[("data.pkl", vec![0; 16])]), "no NumPy array"),
+        (b"\x89HDF\r\n\x1a\n........".to_vec(), "HDF5"),
+    ];
+    for (contents, cause) in refused {
+        folder.write("other", contents);
+        shown("other").assert_failed(1, cause);
+    }
+}
+
+#[test]
+fn the_entry_of_a_bundle_that_fits_is_run() {
+    let folder = folder();
+    // Each entry stores another number.
+    for (target, number) in [("gfx11-generic", "1"), ("gfx942:xnack-", "2"), ("gfx942:xnack+", "3"), ("gfx1100", "4")] {
+        let ir = FILL.replace("store i32 %value", &format!("store i32 {number}"));
+        folder.write(number, compile(&ir, &options(target, Format::CodeObject)).unwrap().bytes);
+    }
+    let run = |device: &str| {
+        folder.run(&format!("wavelift run all --kernel fill --grid 1 --workgroup 1 out:-:1xi32 i32:0{device}"))
+    };
+    for compression in ["", " --compress zstd", " --compress zlib"] {
+        folder.run(&format!("wavelift bundle 1 2 3 4 -o all{compression}")).bytes();
+        for (device, number) in
+            [("gfx1101", "1\n"), ("gfx942:xnack-", "2\n"), ("gfx942:xnack+", "3\n"), ("gfx1100", "4\n")]
+        {
+            assert_eq!(run(&format!(" --device {device}")).text(), number);
+        }
+    }
+    run(" --device gfx1201").assert_failed(1, "from the bundle, on gfx1201, nothing loads");
+    folder.run("wavelift bundle 1 4 -o all").bytes();
+    assert_eq!(run("").text(), "4\n");
+    Device::default().load(&folder.read("all")).unwrap();
+    folder.write("all", &folder.read("all")[..100]);
+    run("").assert_failed(1, "truncated");
+}
+
+#[test]
+fn an_interrupt_ends_one_launch() {
+    let mut device = Device::default();
+    let endless = "define amdgpu_kernel void @k() {\nbr label %again\nagain:\ncall void @llvm.amdgcn.s.sleep(i32 1)\nbr label %again\n}";
+    device.load(&compile(endless, &options("gfx942", Format::CodeObject)).unwrap().bytes).unwrap();
+    let (mut launch, interrupter) = (strict_launch("k", &[1 << 20], &[1]), device.interrupter());
+    launch.instruction_limit = u64::MAX;
+    std::thread::spawn(move || interrupter.interrupt());
+    assert_eq!(device.run(&launch).unwrap_err().to_string(), "the kernel was interrupted");
+    launch.instruction_limit = 100;
+    assert!(device.run(&launch).unwrap_err().is_fault());
 }
 
 #[test]

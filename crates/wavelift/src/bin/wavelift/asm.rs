@@ -37,7 +37,7 @@ pub fn wave_size(text: &str) -> std::result::Result<WaveSize, &'static str> {
 }
 
 pub fn run(args: Args) -> Result {
-    files::refuse_overwriting(std::slice::from_ref(&args.file), &args.output)?;
+    files::check_paths(&[&args.file], &[&args.output])?;
     let (source, file_name) = (files::read(&args.file)?, &files::input_name(&args.file));
     let options = wavelift_asm::Options { file_name, target: args.target, wave: args.wavefront_size };
     let bytes = if args.raw {

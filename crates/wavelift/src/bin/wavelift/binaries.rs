@@ -20,6 +20,9 @@ type Visit<'a> = dyn FnMut(&Source<'_>, Found<'_>) -> Result + 'a;
 pub struct Source<'a> {
     /// What messages call it.
     pub name: &'a str,
+    pub path: &'a Path,
+    /// Whether it is an ELF file: a code object, or a host's program or library.
+    pub is_elf: bool,
     progress: ProgressBar,
 }
 
@@ -42,25 +45,31 @@ pub enum Found<'a> {
 pub fn walk(path: &Path, visit: &mut Visit<'_>) -> Result {
     if files::is_standard_stream(path) || !path.is_dir() {
         let name = files::input_name(path);
-        return walk_file(&name, &load(path)?, visit)?.map_err(|why| Failure::input(format!("{name}: {why}")));
+        return walk_file(path, visit)?.map_err(|why| Failure::input(format!("{name}: {why}")));
     }
     let mut has_code = false;
     // Links are not followed: a library's would show its code objects two or three times.
     for entry in walkdir::WalkDir::new(path).sort_by_file_name() {
         let entry = entry?;
         if entry.file_type().is_file() {
-            has_code |= walk_file(&files::input_name(entry.path()), &load(entry.path())?, visit)?.is_ok();
+            has_code |= walk_file(entry.path(), visit)?.is_ok();
         }
     }
     if has_code { Ok(()) } else { Err(Failure::input(format!("no file in {} holds GPU code", path.display()))) }
 }
 
 /// The inner error says why the file is not of a kind that holds code objects.
-fn walk_file(name: &str, bytes: &[u8], visit: &mut Visit<'_>) -> Result<std::result::Result<(), &'static str>> {
+fn walk_file(path: &Path, visit: &mut Visit<'_>) -> Result<std::result::Result<(), &'static str>> {
+    let (name, bytes) = (&files::input_name(path), &**load(path)?);
     let progress =
         if bytes.len() < PROGRESS_FROM_BYTES { ProgressBar::hidden() } else { ProgressBar::new(bytes.len() as u64) };
     let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}")?;
-    let source = Source { name, progress: progress.with_style(style).with_finish(ProgressFinish::AndClear) };
+    let source = Source {
+        name,
+        path,
+        is_elf: bytes.starts_with(b"\x7fELF"),
+        progress: progress.with_style(style).with_finish(ProgressFinish::AndClear),
+    };
     let groups = match wavelift_inspect::scan(bytes) {
         Ok(groups) => groups,
         Err(ScanError::Unrecognized(why)) => return Ok(Err(why)),
@@ -86,7 +95,7 @@ fn load(path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>> {
         return Ok(Box::new(files::read(path)?));
     }
     // SAFETY: the mapping is only read. As for any tool that maps its input, another process must not change the file
-    // meanwhile; wavelift itself replaces files by renaming, which leaves a mapping as it was.
+    // meanwhile; wavelift itself writes to no file that it has mapped.
     #[allow(unsafe_code)]
     let mapped = File::open(path).and_then(|file| unsafe { memmap2::Mmap::map(&file) });
     Ok(Box::new(mapped.map_err(|error| Failure::input(format!("cannot read {}: {error}", path.display())))?))

@@ -21,7 +21,7 @@ pub struct Args {
     /// Compress the bundle
     #[arg(long, value_enum, value_name = "METHOD")]
     compress: Option<Method>,
-    /// The bundle to write, which may be one of the inputs, or `-`
+    /// The bundle to write, which may be one of the bundles or code objects that it is made from, or `-`
     #[arg(short, value_name = "OUT")]
     output: PathBuf,
 }
@@ -33,9 +33,15 @@ enum Method {
 }
 
 pub fn run(args: Args) -> Result {
+    files::check_paths(&args.inputs, &[] as &[PathBuf])?;
+    files::output_place(&args.output)?;
     let mut builder = Builder::default();
     for input in &args.inputs {
         binaries::walk(input, &mut |source, found| {
+            // A bundle may take the place of what it was made from, but has nothing of a host's program or library.
+            if source.is_elf && matches!(found, Found::Group(group) if group.index.is_some()) {
+                files::check_paths(&[source.path], &[&args.output])?;
+            }
             let added = match found {
                 Found::Group(group) => builder.add(group, &args.keep),
                 Found::Damage(error) => Err(error.into()),

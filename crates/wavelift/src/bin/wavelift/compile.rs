@@ -8,7 +8,7 @@ use std::time::Duration;
 use wavelift::{CodeObjectVersion, ErrorKind, Format, Input, Options, Pass, Target};
 
 use crate::failure::{Failure, Result};
-use crate::files;
+use crate::files::{self, Place};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -107,12 +107,13 @@ fn parse_preload(text: &str) -> std::result::Result<u32, &'static str> {
 
 pub fn run(args: Args) -> Result {
     let destination = args.output.clone().unwrap_or_else(|| default_output(&args.inputs[0], args.emit()));
-    if args.report.as_ref() == Some(&destination) {
-        return Err(Failure::usage("the report and the output would go to the same place"));
-    }
     let paths = [args.inputs.clone(), libraries(&args)].concat();
-    for written in args.report.iter().chain([&destination]) {
-        files::refuse_overwriting(&paths, written)?;
+    files::check_paths(&paths, &Vec::from_iter(args.report.iter().chain([&destination])))?;
+    if let Some(report) = &args.report
+        && let place @ Place::Descriptor(_) = files::output_place(report)?
+        && place == files::output_place(&destination)?
+    {
+        return Err(Failure::usage("the report and the output would go to the same place"));
     }
     let contents =
         paths.iter().map(|path| Ok((files::input_name(path), files::read(path)?))).collect::<Result<Vec<_>>>()?;
@@ -128,15 +129,10 @@ pub fn run(args: Args) -> Result {
         .collect();
     let output = compile(&inputs, &options(&args))?;
     show_times(&output.times);
-    if let Some(path) = &args.report {
-        let report: String = output.kernels.iter().map(|kernel| kernel.to_string() + "\n").collect();
-        match files::write(path, report.as_bytes()) {
-            // A reader that has seen enough of the report still wants the output.
-            Err(Failure::ClosedPipe) => {}
-            written => written?,
-        }
-    }
-    files::write(&destination, &output.bytes)
+    let report =
+        |path| (path, output.kernels.iter().map(|kernel| kernel.to_string() + "\n").collect::<String>().into_bytes());
+    let report = args.report.map(report);
+    files::write_all(&Vec::from_iter(report.into_iter().chain([(destination, output.bytes)])))
 }
 
 /// Options that do not fit each other are a wrong call, and any other failure is bad input.

@@ -32,7 +32,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
-    files::refuse_overwriting(std::slice::from_ref(&args.file), &args.output)?;
+    files::check_paths(&[&args.file], &[&args.output])?;
     let text = match args.target.filter(|_| args.raw) {
         Some(target) => wavelift_asm::disassemble_raw(&files::read(&args.file)?, target, args.wavefront_size),
         None => {
@@ -57,6 +57,7 @@ fn pick(args: &Args) -> Result<(Vec<u8>, Option<TargetId>)> {
             && args.kernel.as_deref().is_none_or(has_kernel)
     };
     binaries::walk(&args.file, &mut |source, found| {
+        files::check_paths(&[source.path], &[&args.output])?;
         let warn = |error| source.printing(|| failure::warn(format_args!("{}: {error}", source.name)));
         let group = match found {
             Found::Group(group) => group,

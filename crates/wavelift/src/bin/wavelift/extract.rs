@@ -24,6 +24,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
+    if files::is_standard_stream(&args.output) {
+        return Err(Failure::usage("extract writes a folder of files, so its output cannot be standard output"));
+    }
     if let (Ok(input), Ok(output)) = (args.file.canonicalize(), std::path::absolute(&args.output))
         && output.canonicalize().unwrap_or(output).starts_with(input)
     {
@@ -51,6 +54,7 @@ pub fn run(args: Args) -> Result {
                     let path = args.output.join(file_name(written.len(), target));
                     std::fs::create_dir_all(&args.output)
                         .map_err(|error| Failure::input(format!("cannot make {}: {error}", args.output.display())))?;
+                    files::check_paths(&[source.path], &[&path])?;
                     files::write(&path, group.bytes(entry)?)?;
                     written.push(path);
                 }

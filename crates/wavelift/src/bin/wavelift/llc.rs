@@ -133,7 +133,9 @@ fn parse_pass(name: &str) -> std::result::Result<Pass, wavelift::Error> {
 pub fn run(args: Args) -> Result {
     let options = options(&args)?;
     let destination = args.output.clone().unwrap_or_else(|| default_output(&args.input, args.filetype));
-    files::refuse_overwriting(std::slice::from_ref(&args.input), &destination)?;
+    if args.filetype != FileType::Null {
+        files::check_paths(&[&args.input], &[&destination])?;
+    }
     let (name, contents) = (files::input_name(&args.input), files::read(&args.input)?);
     crate::heap::prepare_for(contents.len());
     let output = compile::compile(&[Input::new(&name, &contents)], &options)?;

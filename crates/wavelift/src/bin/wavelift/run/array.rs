@@ -1,6 +1,5 @@
 //! Buffers as files and text: raw bytes, NumPy's `.npy`, and printed values.
 
-use std::io;
 use std::str::FromStr;
 
 use npyz::{DType, Endianness, NpyHeader, Order};
@@ -53,19 +52,40 @@ impl Shape {
         [NPY_MAGIC, &[1, 0], &(width as u16 + 1).to_le_bytes(), format!("{fields:width$}\n").as_bytes()].concat()
     }
 
-    /// Writes the values, with a line for each row of the last dimension.
-    pub fn print(&self, element: NumberType, data: &[u8], out: &mut dyn io::Write) -> io::Result<()> {
+    /// The values, with a line for each row of the last dimension.
+    pub fn text(&self, element: NumberType, data: &[u8]) -> String {
         let row = self.dimensions.last().map_or(1, |&count| count.max(1) as usize);
-        for (index, bytes) in data.chunks_exact(element.bytes).enumerate() {
-            write!(out, "{}{}", element.format(bytes), if (index + 1) % row == 0 { '\n' } else { ' ' })?;
-        }
-        Ok(())
+        let values = data.chunks_exact(element.bytes).enumerate();
+        values.map(|(index, bytes)| element.format(bytes) + if (index + 1) % row == 0 { "\n" } else { " " }).collect()
+    }
+}
+
+pub fn is_npy(file: &[u8]) -> bool {
+    file.starts_with(NPY_MAGIC)
+}
+
+/// The name of a container of arrays that is not read. Its header would pass for data.
+fn foreign_format(file: &[u8]) -> Option<&'static str> {
+    let start = &file[..file.len().min(512)];
+    let mentions = |word: &[u8]| start.windows(word.len()).any(|window| window == word);
+    match file {
+        _ if file.starts_with(b"\x89HDF\r\n\x1a\n") => Some("an HDF5 file"),
+        _ if file.starts_with(b"MATLAB ") && mentions(b"MAT-file") => Some("a MATLAB file"),
+        [b'G', b'G', b'U', b'F', 1..=3, 0, 0, 0, ..] => Some("a GGUF file"),
+        [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => Some("a safetensors file"),
+        [0x80, 2..=5, ..] if mentions(b"numpy") || mentions(b"torch") => Some("a Python pickle"),
+        // gzip keeps the name of what it packed.
+        [0x1f, 0x8b, 8, ..] if mentions(b".npy\0") || mentions(b".npz\0") => Some("compressed with gzip"),
+        _ => None,
     }
 }
 
 /// Where a file's data starts: after the header if it is a NumPy array, else at once.
 pub fn data_offset(file: &[u8]) -> Result<usize, String> {
-    if !file.starts_with(NPY_MAGIC) {
+    if let Some(format) = foreign_format(file) {
+        return Err(format!("it is {format}; give raw bytes, or a file from numpy.save or numpy.savez"));
+    }
+    if !is_npy(file) {
         return Ok(0);
     }
     let mut data = file;

@@ -1,7 +1,9 @@
 //! `wavelift run`: execute a kernel on the CPU.
 
+mod archive;
 mod argument;
 mod array;
+mod buffers;
 mod levels;
 mod number;
 
@@ -12,8 +14,10 @@ use std::path::{Path, PathBuf};
 
 use wavelift::emulator::{Device, Launch, Stats};
 use wavelift::{Input, Options, Target};
+use wavelift_inspect::ScanError;
 
 use self::argument::Spec;
+use self::buffers::Buffers;
 use self::levels::Levels;
 use crate::failure::{self, Failure, Result};
 use crate::files;
@@ -22,16 +26,17 @@ const ARGUMENT_HELP: &str = "\
 Each ARG is one explicit kernel argument:
   TYPE:VALUE[,VALUE]...  a value or vector; TYPE is i8 to i64, u8 to u64, f16, bf16, f32 or f64
   hex:BYTES              a value as its bytes in memory, such as hex:05000000
-  in:FILE, inout:FILE    a buffer from a raw or .npy file; inout writes it back
+  in:FILE, inout:FILE    a buffer from a raw, .npy or .npz file; inout writes it back
+  in:FILE:ARRAY          one of the arrays of a .npz file; inout too
   out:FILE:SIZE          a buffer of zeros, written to FILE. SIZE is in bytes, or a shape such as 4x256xf32.
-                         A FILE named *.npy is a NumPy array, and out:-:8xf32 prints the values
+                         A FILE named *.npy or *.npz is a NumPy array, and out:-:8xf32 prints the values
   local:BYTES            an OpenCL __local pointer
   null                   a null pointer";
 
 #[derive(clap::Args)]
 #[command(after_help = ARGUMENT_HELP, after_long_help = format!("{ARGUMENT_HELP}\n\n{}", levels::help()))]
 pub struct Args {
-    /// A code object, or LLVM IR to compile first, or `-` for standard input
+    /// A code object, an offload bundle, or LLVM IR to compile first, or `-` for standard input
     #[arg(value_name = "FILE")]
     file: PathBuf,
     /// The kernel's arguments
@@ -115,52 +120,40 @@ fn run_on(device: &mut Device, args: &Args, mut launch: Launch) -> Result {
         let loaded = device.load(&code_object(path, args.device)?);
         loaded.map_err(|error| Failure::input(format!("{}: {error}", files::input_name(path))))?;
     }
-    let mut outputs = Vec::new();
+    let mut buffers = Buffers::default();
     for (index, spec) in args.arguments.iter().enumerate() {
-        let (argument, output) = spec.bind(index, device)?;
-        launch.arguments.push(argument);
-        outputs.extend(output);
+        launch.arguments.push(buffers.bind(index, spec, device)?);
     }
     let outcome = execute(device, &launch, args.trace);
     // What a kernel printed before a fault may explain the fault.
     let printed = device.take_printed();
     let printing = files::print(|out| out.write_all(&printed));
     let stats = outcome?;
-    // Files come first, so that they are written even if the reader of standard output has gone.
-    outputs.sort_by_key(|output| files::is_standard_stream(output.path));
-    let write_stats = |path| files::write(path, stats_json(stats).as_bytes());
-    args.stats.as_deref().filter(|path| !files::is_standard_stream(path)).map_or(Ok(()), write_stats)?;
-    outputs.iter().try_for_each(|output| output.write(device))?;
-    args.stats.as_deref().filter(|path| files::is_standard_stream(path)).map_or(printing, write_stats)
+    let mut results = buffers.results(device)?;
+    results.extend(args.stats.clone().map(|path| (path, stats_json(stats).into_bytes())));
+    files::write_all(&results).and(printing)
 }
 
 fn check_call(args: &Args) -> Result {
     if args.workgroup.0.len() > args.grid.0.len() {
         return Err(Failure::usage("--workgroup has more dimensions than --grid"));
     }
-    let code: Vec<_> = args.load.iter().chain([&args.file]).cloned().collect();
-    let read = code.iter().map(PathBuf::as_path).chain(args.arguments.iter().filter_map(Spec::input));
-    if read.filter(|path| files::is_standard_stream(path)).count() > 1 {
-        return Err(Failure::usage("standard input can be read only once"));
-    }
-    let mut taken = code;
-    for written in args.arguments.iter().filter_map(Spec::output).chain(args.stats.as_deref()) {
-        // A device such as /dev/null can take any number of outputs.
-        if files::is_standard_stream(written) || written.exists() && !written.is_file() {
-            continue;
-        }
-        if taken.iter().any(|other| other == written) {
-            return Err(Failure::usage(format!("{} would be overwritten: it is given twice", written.display())));
-        }
-        files::refuse_overwriting(&taken, written)?;
-        taken.push(written.to_owned());
-    }
-    Ok(())
+    let (mut read, mut written) = buffers::files_of(&args.arguments);
+    read.extend(args.load.iter().chain([&args.file]).map(PathBuf::as_path));
+    written.extend(args.stats.as_deref());
+    files::check_paths(&read, &written)?;
+    // An inout file is its own output, and no other's.
+    read.extend(
+        args.arguments
+            .iter()
+            .filter_map(|spec| if let Spec::InOut(source) = spec { Some(&*source.path) } else { None }),
+    );
+    files::check_paths(&read, &[] as &[&Path])
 }
 
 fn code_object(path: &Path, target: Option<Target>) -> Result<Vec<u8>> {
     let bytes = files::read(path)?;
-    if bytes.starts_with(b"\x7fELF") {
+    if bytes.starts_with(b"\x7fELF") || !matches!(wavelift_inspect::scan(&bytes), Err(ScanError::Unrecognized(_))) {
         return Ok(bytes);
     }
     let mut options = Options::default();

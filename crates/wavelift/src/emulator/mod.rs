@@ -14,9 +14,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bundles;
+
 use std::fmt;
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use wavelift_emu as emu;
 pub use wavelift_emu::{Check, Checks, Level, UnknownCheck};
@@ -26,6 +30,10 @@ use crate::Target;
 /// An emulated GPU with its memory. The default one becomes whatever the code objects that it loads need.
 #[derive(Default)]
 pub struct Device(emu::Device);
+
+/// Stops a [`Device`]'s kernel from another thread.
+#[derive(Clone, Debug)]
+pub struct Interrupter(Arc<AtomicBool>);
 
 /// Global memory on a [`Device`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -109,11 +117,14 @@ impl Device {
 
     /// Loads a linked code object and runs its init kernels. It may use the symbols of those loaded before it.
     ///
+    /// From an offload bundle, or from each in a host's library, it loads the entry that a runtime picks for the device.
+    /// A default device that has loaded nothing becomes the processor of the first entry that can be emulated.
+    ///
     /// # Errors
     ///
     /// If AMD's runtime would refuse it, as when it does not fit the device or conflicts with one already loaded.
     pub fn load(&mut self, code_object: &[u8]) -> Result<(), Error> {
-        self.0.load(code_object).map_err(Error)
+        bundles::load(&mut self.0, code_object).map_err(Error)
     }
 
     /// Makes a buffer that starts with `contents`, and has zeros after them up to `size` bytes. Faults call it `name`.
@@ -173,6 +184,11 @@ impl Device {
         self.0.take_warnings().into_iter().map(Warning).collect()
     }
 
+    /// A handle that stops this device's kernels.
+    pub fn interrupter(&self) -> Interrupter {
+        Interrupter(Arc::clone(&self.0.interrupt))
+    }
+
     /// Sets the levels for init and fini kernels, which [`Self::load`] and [`Self::finish`] run without a [`Launch`].
     pub fn set_init_checks(&mut self, checks: Checks) {
         self.0.init_checks = checks;
@@ -200,6 +216,13 @@ impl Device {
         };
         let emu::Stats { waves, instructions, cycles } = self.0.run(&inner, trace).map_err(Error)?;
         Ok(Stats { waves, instructions, cycles: launch.model_cycles.then_some(cycles) })
+    }
+}
+
+impl Interrupter {
+    /// Makes the kernel that is running, or else the next, end soon with an error. Its buffers keep what it has written.
+    pub fn interrupt(&self) {
+        self.0.store(true, Ordering::Relaxed);
     }
 }
 
