@@ -6,6 +6,9 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::{FromPyObject, PyResult, Python, pyfunction};
 use wavelift::{ErrorKind, Input, Options, Target};
 
+/// Less than this is done so soon that a thread, which lets Ctrl-C through, would only slow it down.
+const LONG_INPUT_BYTES: usize = 256 << 10;
+
 /// A module's name in messages, and its text or bitcode.
 type Module = (String, PyBackedBytes);
 
@@ -44,10 +47,13 @@ pub(crate) fn compile(
     libraries: Vec<Module>,
     choices: Choices,
 ) -> PyResult<Vec<u8>> {
-    let modules = modules.iter().map(|(name, contents)| Input::new(name, contents));
-    let libraries = libraries.iter().map(|(name, contents)| Input::library(name, contents));
-    let inputs: Vec<_> = modules.chain(libraries).collect();
-    let output = py.detach(|| wavelift::compile(&inputs, &choices.into_options()?));
+    let bytes: usize = modules.iter().chain(&libraries).map(|(_, contents)| contents.len()).sum();
+    let work = move || {
+        let modules = modules.iter().map(|(name, contents)| Input::new(name, contents));
+        let libraries = libraries.iter().map(|(name, contents)| Input::library(name, contents));
+        wavelift::compile(&modules.chain(libraries).collect::<Vec<_>>(), &choices.into_options()?)
+    };
+    let output = if bytes < LONG_INPUT_BYTES { py.detach(work) } else { crate::signals::while_handling(py, work)? };
     output.map(|output| output.bytes).map_err(|error| {
         let class = match error.kind() {
             ErrorKind::Options => return crate::error(py, "OptionsError", (error.to_string(),)),

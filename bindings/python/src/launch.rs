@@ -52,7 +52,7 @@ pub(crate) struct Stats {
 #[pyfunction]
 pub(crate) fn launch(
     py: Python<'_>,
-    code: &[u8],
+    code: PyBackedBytes,
     request: Request,
     warnings: &Bound<'_, PyList>,
 ) -> PyResult<(Stats, Vec<Vec<u8>>)> {
@@ -60,13 +60,11 @@ pub(crate) fn launch(
     let target = request.device.as_deref().map(str::parse::<Target>).transpose();
     let target = target.map_err(|error| wrong_option(error.to_string()))?;
     let checks = checks(&request).map_err(wrong_option)?;
-    let mut device = Device::default();
-    let outcome = py.detach(|| {
-        if let Some(target) = target {
-            device = Device::new(target)?;
-        }
-        run(&mut device, code, &request, checks)
-    });
+    let device = target.map_or_else(|| Ok(Device::default()), Device::new);
+    let mut device = device.map_err(|error| crate::error(py, "LaunchError", (error.to_string(),)))?;
+    let interrupter = device.interrupter();
+    let work = move || (run(&mut device, &code, &request, checks), device);
+    let (outcome, mut device) = crate::signals::while_handling(py, work).inspect_err(|_| interrupter.interrupt())?;
     for warning in device.take_warnings() {
         warnings.append((warning.to_string(), warning.check().name()))?;
     }

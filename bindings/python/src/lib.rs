@@ -4,6 +4,7 @@
 mod compile;
 mod inspect;
 mod launch;
+mod signals;
 
 use pyo3::call::PyCallArgs;
 use pyo3::{PyErr, Python, pymodule};

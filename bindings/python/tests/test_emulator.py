@@ -1,3 +1,5 @@
+import signal
+import struct
 import sys
 import threading
 
@@ -62,8 +64,8 @@ def test_null_local_and_struct_arguments():
         }""",
         "gfx1201",
     )
-    out, struct = np.zeros(1, np.int32), np.array((1, 42), np.dtype("i2,i4", align=True))[()]
-    emulator.launch(code, "k", out, None, emulator.Local(4), struct, **ONE)
+    out, pair = np.zeros(1, np.int32), np.array((1, 42), np.dtype("i2,i4", align=True))[()]
+    emulator.launch(code, "k", out, None, emulator.Local(4), pair, **ONE)
     assert out[0] == 42
 
 
@@ -89,6 +91,62 @@ def test_a_fault_names_the_argument_and_changes_nothing(saxpy):
     assert not out.any()
     with pytest.raises(wavelift.KernelFault, match="instruction limit"):
         saxpy(n, a, x, y, out, instruction_limit=3)
+
+
+COUNT = """define amdgpu_kernel void @k(ptr addrspace(1) %x, i32 %rounds) {
+entry:
+  br label %again
+again:
+  %i = phi i32 [0, %entry], [%next, %again]
+  %old = atomicrmw volatile add ptr addrspace(1) %x, i32 1 monotonic
+  %next = add i32 %i, 1
+  %more = icmp ne i32 %next, %rounds
+  br i1 %more, label %again, label %done
+done:
+  ret void
+}"""
+
+
+def test_launches_of_several_threads_on_one_array_add_up():
+    code, x = wavelift.compile(COUNT, "gfx942"), np.zeros(1, np.int32)
+    arguments = (code, "k", x, np.int32(2000))
+    threads = [threading.Thread(target=emulator.launch, args=arguments, kwargs=ONE) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert x[0] == 6000
+
+
+def test_what_the_host_writes_during_a_launch_is_kept(monkeypatch):
+    x, native = np.zeros(2, np.int32), wavelift._native.launch
+
+    def launch_and_write(*arguments):
+        x[1] = 9
+        return native(*arguments)
+
+    monkeypatch.setattr(wavelift._native, "launch", launch_and_write)
+    emulator.launch(wavelift.compile(COUNT, "gfx942"), "k", x, np.int32(3), **ONE)
+    assert x.tolist() == [3, 9]
+
+
+def test_ctrl_c_stops_a_launch_that_would_not_end():
+    code, x = wavelift.compile(COUNT, "gfx942"), np.zeros(1, np.int32)
+    threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        emulator.launch(code, "k", x, np.int32(0), grid=1 << 20, workgroup=1, instruction_limit=1 << 60)
+    emulator.launch(code, "k", x, np.int32(3), **ONE)
+    assert x[0] == 3
+
+
+def test_a_bundle_is_code_too():
+    name, code = b"hipv4-amdgcn-amd-amdhsa--gfx1100", wavelift.compile(COUNT, "gfx1100")
+    table = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<4Q", 1, 4096, len(code), len(name)) + name
+    bundle, x = table.ljust(4096, b"\0") + code, np.zeros(1, np.int32)
+    emulator.launch(bundle, "k", x, np.int32(3), **ONE)
+    assert x[0] == 3
+    with pytest.raises(wavelift.LaunchError, match="nothing loads"):
+        emulator.launch(bundle, "k", x, np.int32(3), device="gfx942", **ONE)
 
 
 def test_races_are_found_on_request():

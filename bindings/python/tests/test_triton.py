@@ -109,18 +109,72 @@ def test_edited_assembly_overrides_the_kernel(tmp_path):
     assert out[0] == 6
 
 
-def test_an_earlier_hook_still_runs():
+@pytest.mark.parametrize("is_set_first", [True, False])
+def test_another_hook_still_runs(is_set_first):
     calls = []
 
     def hook(*arguments):
         calls.append(len(arguments))
-        return "key", "hash"
+        return f"key {is_set_first}", "hash"
 
+    if is_set_first:
+        wavelift.triton.disable()
     knobs.runtime.add_stages_inspection_hook = hook
-    wavelift.triton.enable()
+    if is_set_first:
+        wavelift.triton.enable()
     assert is_wavelifts(build_multiply_add()) and calls == [0, 5]
     wavelift.triton.disable()
     assert knobs.runtime.add_stages_inspection_hook is hook
+
+
+def test_a_hook_may_chain_to_the_last_and_be_taken_away():
+    last, seen = knobs.runtime.add_stages_inspection_hook, []
+
+    def hook(*arguments):
+        if not arguments:
+            return "chained", "chained"
+        stages = arguments[1]
+        stage = stages["amdgcn"]
+        stages["amdgcn"] = lambda ir, metadata: seen.append(ir) or stage(ir, metadata)
+        return last(*arguments)
+
+    knobs.runtime.add_stages_inspection_hook = hook
+    assert is_wavelifts(build_multiply_add()) and len(seen) == 1
+    for restored in [last, None]:
+        knobs.runtime.add_stages_inspection_hook = restored
+        assert is_wavelifts(build_multiply_add())
+
+
+def test_arguments_must_have_the_types_of_the_signature(tmp_path):
+    kernel, out = build_multiply_add(), np.zeros(1, np.float32)
+    (tmp_path / "k.ttgir").write_text(kernel.asm["ttgir"])
+    from_file = triton.compile(str(tmp_path / "k.ttgir"), target=kernel.metadata.target)
+    wrong = [(np.zeros(1), 1), (np.zeros(1, np.int32), 1), (np.int64(0), 1), (out, out), (out, None), (out, 1j)]
+    for each in [kernel, from_file]:
+        launch(each, [1], out, np.int32(2), 3, np.float64(4))
+        assert out[0] == 10
+        for pointer, number in wrong:
+            with pytest.raises(wavelift.LaunchError, match=r"argument [01] has the type \*?fp?32"):
+                launch(each, [1], pointer, number, 1, 1)
+
+
+def test_bfloats_are_given_as_their_bits():
+    kernel = build(multiply_add, "gfx942", {}, ["*bf16", "bf16", "bf16", "bf16"])
+    out = np.zeros(1, np.uint16)
+    launch(kernel, [1], out, np.float16(1.5), 2, 0.5)
+    assert (out.astype(np.uint32) << 16).view(np.float32) == 3.5
+    with pytest.raises(wavelift.LaunchError, match="bfloat16, not float16"):
+        launch(kernel, [1], out.view(np.float16), 1, 1, 1)
+
+
+def test_an_integer_must_be_the_multiple_that_the_kernel_assumes():
+    signature = {"out": "*i32", "a": "i32", "b": "i32", "c": "i32"}
+    source = triton.compiler.ASTSource(multiply_add, signature, {}, {(1,): [["tt.divisibility", 16]]})
+    kernel, out = triton.compile(source, target=build_multiply_add().metadata.target), np.zeros(1, np.int32)
+    launch(kernel, [1], out, 32, 2, 1)
+    assert out[0] == 65
+    with pytest.raises(wavelift.LaunchError, match="multiples of 16, not 1000"):
+        launch(kernel, [1], out, 1000, 2, 1)
 
 
 def test_other_vendors_stages_are_left_alone():

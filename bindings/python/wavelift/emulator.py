@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _native
+from . import _host_memory, _native
 from ._errors import KernelWarning, LaunchError, in_range
 
 __all__ = ["KernelArgument", "Local", "Stats", "launch"]
@@ -56,8 +56,10 @@ def launch(
 ) -> Stats:
     """Runs a kernel on a fresh device, with the GIL released. Arrays change in place, and only if it succeeds.
 
+    Launches of several threads on the same memory take turns. Ctrl-C stops a launch, and leaves its arrays as they were.
+
     Args:
-        code: A linked code object from any producer.
+        code: A linked code object from any producer, or an offload bundle with an entry that fits the device.
         kernel: The kernel's name.
         arguments: One for each explicit argument. Arrays that share memory here share it on the device.
         grid: The work-items, not workgroups, in each of one to three dimensions.
@@ -80,8 +82,8 @@ def launch(
     Warns:
         KernelWarning: Once for each instruction that breaks a rule whose level is "warn".
     """
-    arrays = {index: _bytes_of(index, array) for index, array in enumerate(arguments) if isinstance(array, np.ndarray)}
-    buffers = _share(arrays)
+    arrays = {index: array for index, array in enumerate(arguments) if isinstance(array, np.ndarray)}
+    buffers = _host_memory.share({index: _host_memory.bytes_of(index, array) for index, array in arrays.items()})
     pointers = {
         index: (number, place.start)
         for number, buffer in enumerate(buffers)
@@ -89,7 +91,6 @@ def launch(
     }
     request = {
         "kernel": kernel,
-        "buffers": [(buffer.name, buffer.read()) for buffer in buffers],
         "arguments": [pointers.get(index) or _value(index, argument) for index, argument in enumerate(arguments)],
         "grid": _sizes("grid", grid),
         "workgroup": _sizes("workgroup", workgroup),
@@ -106,76 +107,21 @@ def launch(
         "model_cycles": bool(model_cycles),
     }
     found: list[tuple[str, str]] = []
-    try:
-        stats, contents = _native.launch(code, request, found)
-    finally:
-        for message, check in found:
-            warnings.warn(KernelWarning(message, check), stacklevel=2)
-    results = [(buffer, np.frombuffer(after, np.uint8)) for buffer, after in zip(buffers, contents, strict=True)]
-    for buffer, after in results:
-        buffer.check_writable(after)
-    for buffer, after in results:
-        buffer.write(after)
+    with _host_memory.claim(buffers):
+        before = [buffer.read() for buffer in buffers]
+        named = [(buffer.name, contents) for buffer, contents in zip(buffers, before, strict=True)]
+        try:
+            stats, after = _native.launch(code, {**request, "buffers": named}, found)
+        finally:
+            for message, check in found:
+                warnings.warn(KernelWarning(message, check), stacklevel=2)
+        versions = zip(buffers, before, after, strict=True)
+        changes = [_host_memory.Change(buffer, old, new) for buffer, old, new in versions if old != new]
+        for change in changes:
+            change.check_writable()
+        for change in changes:
+            change.write()
     return Stats(**stats)
-
-
-_Bytes: TypeAlias = npt.NDArray[np.uint8]
-
-
-@dataclass
-class _Buffer:
-    """The host memory under arrays that overlap, which is one allocation on the device."""
-
-    start: int
-    size: int = 0
-    views: dict[int, tuple[slice, _Bytes]] = field(default_factory=dict)
-    """Each array and its place in the buffer, by its index among the arguments."""
-
-    @property
-    def name(self) -> str:
-        return "argument " + " and ".join(map(str, sorted(self.views)))
-
-    def read(self) -> bytes:
-        contents = np.empty(self.size, np.uint8)
-        for place, array in self.views.values():
-            contents[place] = array
-        return contents.tobytes()
-
-    def check_writable(self, contents: _Bytes) -> None:
-        writable = np.zeros(self.size, bool)
-        for place, array in self.views.values():
-            writable[place] |= array.flags.writeable
-        for index, (place, array) in self.views.items():
-            if not array.flags.writeable and not (writable[place] | (array == contents[place])).all():
-                raise LaunchError(f"the kernel changed argument {index}, which is a read-only array")
-
-    def write(self, contents: _Bytes) -> None:
-        for place, array in self.views.values():
-            # An input that is mapped from a file, or shared with another thread, is left untouched.
-            if array.flags.writeable and not np.array_equal(array, contents[place]):
-                array[:] = contents[place]
-
-
-def _share(arrays: dict[int, _Bytes]) -> list[_Buffer]:
-    buffers: list[_Buffer] = []
-    for address, index in sorted((array.ctypes.data, index) for index, array in arrays.items()):
-        if not buffers or address >= buffers[-1].start + buffers[-1].size:
-            buffers.append(_Buffer(address))
-        buffer, array = buffers[-1], arrays[index]
-        offset = address - buffer.start
-        buffer.views[index] = slice(offset, offset + array.size), array
-        buffer.size = max(buffer.size, offset + array.size)
-    return buffers
-
-
-def _bytes_of(index: int, array: npt.NDArray[Any]) -> _Bytes:
-    if array.dtype.hasobject or array.dtype.newbyteorder("<") != array.dtype:
-        raise LaunchError(f"argument {index} has the dtype {array.dtype}, but a GPU needs little-endian numbers")
-    if not array.flags.c_contiguous:
-        raise LaunchError(
-            f"argument {index} is not contiguous in C order; numpy.ascontiguousarray makes a copy that is"
-        )
-    return np.asarray(array).reshape(-1).view(np.uint8)
 
 
 def _value(index: int, argument: object) -> bytes | int | None:

@@ -6,9 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from triton import knobs
-from triton.compiler import ASTSource
 
-from . import emulator
+from . import _triton_arguments, emulator
 from ._compile import cache_key, compile
 from ._errors import CompileError, LaunchError, OptionsError
 
@@ -18,33 +17,51 @@ _Metadata: TypeAlias = dict[str, Any]
 _Stages: TypeAlias = dict[str, Callable[[Any, _Metadata], Any]]
 
 
+_KNOB = "add_stages_inspection_hook"
+
+
 def enable() -> None:
-    """From now on, wavelift turns the LLVM IR of AMD kernels into machine code. A hook that is already set still runs."""
-    if not isinstance(knobs.runtime.add_stages_inspection_hook, _Hook):
-        knobs.runtime.add_stages_inspection_hook = _Hook(knobs.runtime.add_stages_inspection_hook)
+    """From now on, wavelift turns the LLVM IR of AMD kernels into machine code. Other hooks, set before or after, run too."""
+    setattr(type(knobs.runtime), _KNOB, property(_get_hook, _set_hook, _delete_hook))
 
 
 def disable() -> None:
     """Goes back to Triton's own code generator."""
-    if isinstance(hook := knobs.runtime.add_stages_inspection_hook, _Hook):
-        knobs.runtime.add_stages_inspection_hook = hook.previous
+    setattr(type(knobs.runtime), _KNOB, None)
+
+
+# Triton has one knob for one hook. As a property it keeps the user's hook where it always does, and hands out ours.
+def _get_hook(runtime: Any) -> "_Hook":
+    return _Hook(vars(runtime).get(_KNOB))
+
+
+def _set_hook(runtime: Any, hook: Callable[..., Any] | None) -> None:
+    vars(runtime)[_KNOB] = hook.users if isinstance(hook, _Hook) else hook
+
+
+def _delete_hook(runtime: Any) -> None:
+    vars(runtime).pop(_KNOB, None)
 
 
 class _Hook:
     """Triton calls this with no arguments for its cache keys, and with a back end's stages to let it change them."""
 
-    def __init__(self, previous: Callable[..., Any] | None) -> None:
-        self.previous = previous
+    def __init__(self, users: Callable[..., Any] | None) -> None:
+        self.users = users
 
     def __call__(self, *arguments: Any) -> tuple[str, str] | None:
+        # A user's hook may call what the knob held before it. That must not undo its work, nor outlast `disable`.
+        is_enabled = isinstance(getattr(type(knobs.runtime), _KNOB), property)
+        is_current = is_enabled and vars(knobs.runtime).get(_KNOB) is self.users
         if not arguments:
-            disk_key, launch_key = self.previous() if self.previous else ("", "")
-            return f"{disk_key}{cache_key()}", f"{launch_key}{cache_key()}"
+            disk_key, launch_key = self.users() if self.users else ("", "")
+            ours = cache_key() if is_current else ""
+            return f"{disk_key}{ours}", f"{launch_key}{ours}"
         _backend, stages, options, *_ = arguments
-        if "amdgcn" in stages:
+        if is_current and "amdgcn" in stages:
             _replace_stages(stages, options)
-        if self.previous:
-            self.previous(*arguments)
+        if self.users:
+            self.users(*arguments)
         return None
 
 
@@ -72,13 +89,6 @@ def _replace_stages(stages: _Stages, options: Any) -> None:
     stages.update(amdgcn=make_amdgcn, hsaco=make_hsaco)
 
 
-_SCALAR_TYPES: dict[str, np.dtype[Any]] = {
-    **dict.fromkeys(["i1", "u1"], np.dtype(bool)),
-    **{f"{kind}{bits}": np.dtype(f"{kind}{bits // 8}") for kind in "iu" for bits in (8, 16, 32, 64)},
-    **{f"fp{bits}": np.dtype(f"f{bits // 8}") for bits in (16, 32, 64)},
-}
-
-
 def launch(
     kernel: Any, grid: Sequence[int], *arguments: emulator.KernelArgument | float, **options: Any
 ) -> emulator.Stats:
@@ -87,14 +97,15 @@ def launch(
     Args:
         kernel: What `triton.compile` returned for an AMD target, with wavelift or without.
         grid: The programs in each of one to three dimensions.
-        arguments: One for each that is not a `constexpr`, with tuples flattened. A Python number takes its type from
-            the kernel's signature.
+        arguments: One for each that is not a `constexpr`, with tuples flattened. A number takes its type from the
+            kernel's signature, and an array must have the type that is there.
         options: Those of `wavelift.emulator.launch`, such as `find_races`.
     """
     metadata = kernel.metadata
-    types = _argument_types(kernel.src)
-    if len(arguments) != len(types):
-        raise LaunchError(f"{kernel.name} takes the arguments ({', '.join(types)}), but was given {len(arguments)}")
+    parameters = _triton_arguments.parameters(kernel.src)
+    if len(arguments) != len(parameters):
+        types = ", ".join(parameter.type for parameter in parameters)
+        raise LaunchError(f"{kernel.name} takes the arguments ({types}), but was given {len(arguments)}")
     if not 1 <= len(grid) <= 3:
         raise OptionsError(f"a grid has one to three dimensions, not {len(grid)}")
     # Triton appends two pointers to every kernel, for global scratch and the profiler's. 3.7 has no size for the first.
@@ -105,38 +116,10 @@ def launch(
     return emulator.launch(
         kernel.asm["hsaco"],
         kernel.name,
-        *map(_typed, arguments, types),
+        *(parameter.take(index, arguments[index]) for index, parameter in enumerate(parameters)),
         *scratch,
         grid=(x * workgroup, y, z),
         workgroup=(workgroup, 1, 1),
         dynamic_lds=metadata.shared,
         **options,
     )
-
-
-def _argument_types(source: Any) -> list[str]:
-    """Lists the types of the arguments that are left at run time."""
-    if not isinstance(source, ASTSource):
-        return list(source.signature.values())
-
-    def flatten(path: tuple[int, ...], types: str | tuple[Any, ...]) -> list[str]:
-        if path in source.constants or types == "constexpr":
-            return []
-        if isinstance(types, str):
-            return [types]
-        return [name for index, member in enumerate(types) for name in flatten((*path, index), member)]
-
-    return flatten((), tuple(source.signature.get(name, "constexpr") for name in source.fn.arg_names))
-
-
-def _typed(argument: Any, type_name: str) -> Any:
-    """Gives a number the type that the kernel takes it as."""
-    if type_name not in _SCALAR_TYPES or not isinstance(argument, int | float | np.number | np.bool_):
-        return argument
-    dtype, number = _SCALAR_TYPES[type_name], np.asarray(argument).item()
-    if dtype.kind == "f":
-        return np.array(number, dtype)[()]
-    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    if not least <= number <= most or number != int(number):
-        raise LaunchError(f"{argument} is not a value of the type {type_name}")
-    return np.array(number, dtype)[()]
