@@ -9,6 +9,7 @@ use wavelift_ir::{self as ir, Attr, CastOp, Constant, Op, ValueKind, address_spa
 
 use crate::abi::plan::is_static_alloca;
 use crate::error::{Result, Unsupported};
+use crate::intrinsic::Intrinsic;
 use crate::lowering::Lowering;
 use crate::shape::MAX_PARTS;
 
@@ -46,6 +47,8 @@ pub(crate) struct Analysis {
     is_invariant: Vec<bool>,
     /// The allocas of constant size in the entry block.
     pub allocas: Vec<ir::Inst>,
+    /// The first call of an intrinsic for whole-wave mode.
+    pub whole_wave_call: Option<ir::Inst>,
 }
 
 impl Analysis {
@@ -127,6 +130,10 @@ impl Lowering<'_> {
                 Op::Phi { .. } | Op::Select { .. } if self.module.types.address_space(body[inst].ty).is_some() => {
                     merges.push(inst);
                     Root::Nothing
+                }
+                Op::Call { callee, .. } if matches!(self.intrinsic_of(callee), Some(Intrinsic::WholeWave)) => {
+                    self.analysis.whole_wave_call.get_or_insert(inst);
+                    continue;
                 }
                 _ => continue,
             };

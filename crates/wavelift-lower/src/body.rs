@@ -30,6 +30,7 @@ impl<'m> Lowering<'m> {
         self.analyze(&order)?;
         self.choose_promotions(&order);
         let flow = self.create_blocks(&order);
+        self.plan_whole_wave(&order)?;
         for &block in &order {
             self.b.switch_to(flow.starts[block.index()]);
             self.enter_with_variables(block);
@@ -40,6 +41,7 @@ impl<'m> Lowering<'m> {
                         self.lower_branch(&flow, block, inst);
                         Ok(())
                     }
+                    _ if self.abi.whole_wave.is_used() => self.lower_among_units(inst),
                     _ => self.lower_instruction(inst),
                 };
                 let result = result.and_then(|()| self.check_total_size());

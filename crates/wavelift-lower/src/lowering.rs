@@ -158,9 +158,10 @@ impl<'m> Lowering<'m> {
         part_types
     }
 
-    /// The operation that computes `value`, if an instruction does.
+    /// The operation that computes `value`, if an instruction does and its operands have parts here. Across the edge of
+    /// a unit of whole-wave mode they have none.
     pub fn definition(&self, value: ir::Value) -> Option<&'m ir::Instruction> {
-        value.as_inst().map(|inst| &self.body[inst])
+        value.as_inst().filter(|_| !self.abi.whole_wave.is_used()).map(|inst| &self.body[inst])
     }
 
     /// The intrinsic that a callee names.

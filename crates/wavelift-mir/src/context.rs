@@ -98,7 +98,8 @@ pub struct Frame {
     pub has_dynamic_allocas: bool,
     /// The bytes at the stack pointer that its largest call needs for arguments. They are the callee's to overwrite.
     pub outgoing_bytes: u32,
-    /// The VGPRs whose lanes hold spilled SGPRs. They are reserved for the whole wave and the whole function.
+    /// The VGPRs whose lanes hold spilled SGPRs, and those of whole-wave mode. They are reserved for the whole wave
+    /// and the whole function.
     pub lane_vgprs: Vec<Reg>,
     /// The slot that holds a register while code that needs one more than is free borrows it.
     pub emergency_slot: Option<Slot>,

@@ -49,6 +49,10 @@ impl<'m> Site<'m> {
 }
 
 impl<'m> Lowering<'m> {
+    pub fn has_calls(&self) -> bool {
+        self.abi.own.has_calls()
+    }
+
     /// Lowers a call of anything but an intrinsic.
     pub fn lower_call(&mut self, inst: ir::Inst) -> Result {
         let (module, ty) = (self.module, self.body[inst].ty);

@@ -19,6 +19,7 @@ pub(crate) use intrinsic::AbiIntrinsic;
 
 use self::plan::{FunctionPlan, ModulePlan, global_of};
 use crate::error::Unsupported;
+use crate::intrinsic::WholeWave;
 use crate::lowering::Lowering;
 
 /// What the lowering of one function knows about its surroundings.
@@ -29,6 +30,7 @@ pub(crate) struct State<'m> {
     result_address: Option<Value>,
     /// The flat address of the arguments after the named ones.
     variadic_area: Option<Value>,
+    pub whole_wave: WholeWave,
 }
 
 /// Lowers one of the functions of `plan`, which must be the plan of `module`.
@@ -39,7 +41,7 @@ pub fn lower_function(module: &Module, plan: &ModulePlan, own: &FunctionPlan) ->
     let results = convention::result_registers(module, &plan.tables, result).map_err(at_function)?;
     let size_hint = module[global].body().map_or(0, ir::Body::inst_count) * 2 + 32;
     let builder = Builder::new(own.context(), results.unwrap_or_default(), size_hint);
-    let state = State { plan, own, result_address: None, variadic_area: None };
+    let state = State { plan, own, result_address: None, variadic_area: None, whole_wave: WholeWave::default() };
     let mut lowering = Lowering::new(module, &plan.tables, global, builder, state);
     lowering.bind_arguments().map_err(at_function)?;
     lowering.lower_body().map_err(|(inst, fault)| Error::at_inst(module, global, inst, fault.0))?;

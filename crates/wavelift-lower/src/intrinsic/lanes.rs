@@ -5,6 +5,7 @@ use wavelift_isa::{self as isa, Control, Op as Isa, Operand, Reg};
 use wavelift_lir::{Edge, Op, Predicate, Type, Value};
 
 use super::vectors::Reduction;
+use super::whole_wave::{Inactive, Results};
 use crate::emit::machine;
 use crate::error::{Result, unsupported};
 use crate::float::{FloatOp, Math};
@@ -91,7 +92,8 @@ impl Lowering<'_> {
                 })
             }
             Shuffle if lanes == 64 && self.isa.has(Isa::V_PERMLANE16_B32) => {
-                unsupported!("a shuffle across the halves of a wave64 is not supported on RDNA")
+                let lane = self.scalar(args[1]);
+                self.try_map_dwords(ty, [args[0]], |this, [x]| this.shuffle_across_halves(x, lane))
             }
             Shuffle => {
                 let lane = self.scalar(args[1]);
@@ -142,6 +144,15 @@ impl Lowering<'_> {
         operands: [ir::Value; N],
         mut map: impl FnMut(&mut Self, [Value; N]) -> Value,
     ) -> Result<Parts> {
+        self.try_map_dwords(ty, operands, |this, dwords| Ok(map(this, dwords)))
+    }
+
+    fn try_map_dwords<const N: usize>(
+        &mut self,
+        ty: ir::Type,
+        operands: [ir::Value; N],
+        mut map: impl FnMut(&mut Self, [Value; N]) -> Result<Value>,
+    ) -> Result<Parts> {
         let shape = self.shape(ty);
         if shape.lanes == 0 {
             return unsupported!("lanes cannot exchange a value of type {}", self.module.display_type(ty));
@@ -150,9 +161,49 @@ impl Lowering<'_> {
             let parts = self.parts(operand);
             self.dwords_from_parts(shape, &parts)
         });
-        let results: Parts =
-            (0..operands[0].len()).map(|at| map(self, operands.each_ref().map(|dwords| dwords[at]))).collect();
+        let results = (0..operands[0].len()).map(|at| map(self, operands.each_ref().map(|dwords| dwords[at])));
+        let results: Parts = results.collect::<Result<_>>()?;
         Ok(self.parts_from_dwords(shape, &results))
+    }
+
+    /// `x` of another lane in a wave64 on RDNA, where `ds_bpermute_b32` may reach only the lane's own half.
+    fn shuffle_across_halves(&mut self, x: Value, lane: Value) -> Result<Value> {
+        if !self.isa.has(Isa::V_PERMLANE64_B32) {
+            return Ok(self.shuffle_lane_by_lane(x, lane));
+        }
+        // The value passes through the lane that faces its own, which need not be active.
+        if !self.abi.whole_wave.is_inside {
+            let inputs = [x, lane].map(|dword| (dword, Inactive::Anything));
+            let shuffled = self.on_whole_wave(&inputs, (Results::Active, 1), |this, _, inputs| {
+                Ok(Parts::from_slice(&[this.shuffle_across_halves(inputs[0], inputs[1])?]))
+            });
+            return Ok(shuffled?[0]);
+        }
+        let upper_lanes = self.b.b64(u64::MAX << 32);
+        let is_upper = self.b.emit(Op::InverseBallot, Type::BOOL, &[upper_lanes]);
+        let (own_half, its_half, within) = (self.select32(is_upper, 32, 0), self.and(lane, 32), self.and(lane, 31));
+        let source = self.or(own_half, within);
+        let address = self.shl(source, 2);
+        let facing = machine!(self, Isa::V_PERMLANE64_B32, x);
+        let [near, far] = [x, facing].map(|dword| machine!(self, Isa::DS_BPERMUTE_B32, address, dword));
+        let is_near = self.compare(Predicate::Eq, own_half, its_half);
+        Ok(self.select(is_near, near, far))
+    }
+
+    /// Offers the `x` of each of 64 lanes in turn, in a loop that the whole wave takes.
+    fn shuffle_lane_by_lane(&mut self, x: Value, lane: Value) -> Value {
+        let (wanted, zero) = (self.and(lane, 63), self.b.b32(0));
+        let [visit, done] = [(); 2].map(|()| self.b.new_block());
+        self.b.jump(visit, &[zero, zero]);
+        self.b.switch_to(visit);
+        let [offered, found] = [(); 2].map(|()| self.b.add_param(visit, Type::B32));
+        let (value, is_wanted) =
+            (machine!(self, Isa::V_READLANE_B32, x, offered), self.compare(Predicate::Eq, offered, wanted));
+        let (found, next) = (self.select(is_wanted, value, found), self.add(offered, 1));
+        let repeats = self.compare(Predicate::Ne, next, 64);
+        self.b.branch(repeats, Edge { target: visit, args: [next, found][..].into() }, done);
+        self.b.switch_to(done);
+        found
     }
 
     fn lower_ballot(&mut self, ty: ir::Type, which: CrossLane, args: &[ir::Value]) -> Result<Parts> {

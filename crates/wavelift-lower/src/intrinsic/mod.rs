@@ -6,6 +6,7 @@ mod lanes;
 mod products;
 mod special;
 mod vectors;
+mod whole_wave;
 
 use wavelift_ir as ir;
 
@@ -15,6 +16,7 @@ use self::lanes::CrossLane;
 use self::products::Product;
 use self::special::Special;
 use self::vectors::VectorIntrinsic;
+pub(crate) use self::whole_wave::WholeWave;
 use crate::abi::AbiIntrinsic;
 use crate::error::{Result, unsupported};
 use crate::float::{EnvironmentAccess, FloatOp};
@@ -37,6 +39,8 @@ pub(crate) enum Intrinsic {
     Special(Special),
     Buffer(BufferIntrinsic),
     Abi(AbiIntrinsic),
+    /// `strict.wwm` or `set.inactive`: in an active lane, its first operand.
+    WholeWave,
     Unsupported(&'static str),
 }
 
@@ -118,6 +122,9 @@ impl Intrinsic {
         {
             return Some(Self::Hint);
         }
+        if matches!(name, "strict.wwm" | "wwm" | "set.inactive") {
+            return Some(Self::WholeWave);
+        }
         (Special::of_target(name).map(Self::Special))
             .or_else(|| CrossLane::named(name).map(Self::CrossLane))
             .or_else(|| BufferIntrinsic::named(name).map(Self::Buffer))
@@ -130,8 +137,8 @@ fn reason(name: &str) -> &'static str {
     let graphics = ["image.", "interp.", ".format", "tbuffer.", "wqm", "kill", "ps.live", "live.mask", "init.exec"];
     if name.starts_with("amdgcn.exp") || graphics.iter().any(|part| name.contains(part)) {
         ": it is for graphics, and only compute code is compiled"
-    } else if name.ends_with("wwm") || name.contains("set.inactive") || name.contains("whole.wave") {
-        ": it needs whole-wave mode"
+    } else if name.ends_with("chain.arg") || name.ends_with("whole.wave") {
+        ": it belongs to a calling convention for graphics"
     } else if name.contains(".gws.") || name.contains(".ordered.") {
         ": it needs the global data share"
     } else {
@@ -154,6 +161,7 @@ impl Lowering<'_> {
             Intrinsic::CrossLane(cross_lane) => self.lower_cross_lane(ty, cross_lane, args)?,
             Intrinsic::Special(special) => self.lower_special(ty, special, args)?,
             Intrinsic::Buffer(buffer) => self.lower_buffer(inst, buffer, args)?,
+            Intrinsic::WholeWave => self.parts(args[0]),
             Intrinsic::Abi(abi) => return self.lower_abi_intrinsic(inst, abi, args),
             Intrinsic::Unsupported(name) => return unsupported!("llvm.{name} is not supported{}", reason(name)),
         };

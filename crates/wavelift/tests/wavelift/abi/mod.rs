@@ -16,6 +16,7 @@ mod runtime;
 mod target_ids;
 mod undefined;
 mod waves;
+mod whole_wave;
 
 use std::process::Command;
 

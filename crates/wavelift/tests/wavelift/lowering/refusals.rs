@@ -6,7 +6,7 @@ use super::harness::compile;
 fn the_message_names_the_function_and_what_is_missing() {
     let cases = [
         ("%r = call double @llvm.sin(double 1.0)", "math library"),
-        ("%r = call i32 @llvm.amdgcn.strict.wwm(i32 1)", "whole-wave mode"),
+        ("%r = call i1 @llvm.amdgcn.init.whole.wave()", "graphics"),
         ("%r = call i32 @llvm.amdgcn.wqm(i32 1)", "graphics"),
         ("%r = call float @llvm.tan(float 1.0)", "llvm.tan is not supported"),
         ("%r = call float @llvm.amdgcn.cvt.f32.fp8(i32 1, i32 0)", "gfx1100 has no instruction v_cvt_f32_fp8"),
