@@ -21,6 +21,17 @@ pub fn render(buffer: &[u8], formats: &[String], output: &mut Vec<u8>) {
     while render_record(&mut records, formats, output).is_some() {}
 }
 
+/// Whether a record may have been dropped. The device library does that without a trace when there is no room for it.
+pub fn is_full(buffer: &[u8], formats: &[String]) -> bool {
+    let record_bytes = |entry: &String| {
+        let mut numbers = entry.split(':').skip(1).map_while(|field| field.parse::<u32>().ok());
+        let count = numbers.next().unwrap_or(0);
+        4 + numbers.take(count as usize).map(u64::from).sum::<u64>()
+    };
+    let (used, largest) = (integer(&buffer[..4]), formats.iter().map(record_bytes).max().unwrap_or(0));
+    used + largest > (BUFFER_BYTES - HEADER_BYTES).into()
+}
+
 fn integer(bytes: &[u8]) -> u64 {
     bytes.iter().take(8).rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }

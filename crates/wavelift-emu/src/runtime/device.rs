@@ -11,7 +11,7 @@ use wavelift_target::{Setting, TargetFeature, TargetId};
 use super::loader::{self, Module};
 use super::{Launch, Plan, Stats};
 use crate::memory::GlobalMemory;
-use crate::{Check, Checks, Error, Warning, scheduler};
+use crate::{Check, Checks, Error, Warning, printf, scheduler};
 
 /// Global memory that [`Device::allocate`] made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -179,13 +179,20 @@ impl Device {
         let mut plan = Plan::new(target, &module.kernels[kernel], launch, self.dispatches)?;
         self.dispatches += 1;
         let mut warnings = Vec::new();
-        let outcome = plan
+        let mut outcome = plan
             .allocate(&mut self.memory)
             .and_then(|()| scheduler::run(&plan, &self.modules, &self.memory, trace, &self.interrupt, &mut warnings));
         self.warnings
             .extend(warnings.into_iter().filter(|warning| self.warned.insert((warning.check, warning.address))));
         if let Some(records) = self.memory.nearest(plan.addresses.printf) {
-            crate::printf::render(&records.to_bytes(), &module.printf_formats, &mut self.output);
+            let records = records.to_bytes();
+            printf::render(&records, &module.printf_formats, &mut self.output);
+            if outcome.is_ok() && printf::is_full(&records, &module.printf_formats) {
+                let limit = printf::BUFFER_BYTES;
+                outcome = Err(Error::Memory(format!(
+                    "the printf buffer's {limit} bytes are full, so what was printed is incomplete"
+                )));
+            }
         }
         plan.free(&mut self.memory);
         if self.interrupt.swap(false, Ordering::Relaxed) { Err(Error::Interrupted) } else { outcome }

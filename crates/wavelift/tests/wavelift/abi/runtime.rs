@@ -93,6 +93,17 @@ fn check_lifetime(compile: impl Fn(&str, &str) -> Vec<u8>) {
 }
 
 #[test]
+fn a_full_printf_buffer_is_an_error() {
+    // This allocator takes a quarter of the buffer, less its header, for each record.
+    let allocator = ALLOCATOR.replace("i32 %size syncscope", "i32 262140 syncscope");
+    let mut device = Device::default();
+    device.load(&compile(&format!("{allocator}{PRINTING}"), "gfx942").bytes).unwrap();
+    device.run(&strict_launch("main", &[6], &[6])).unwrap();
+    let error = device.run(&strict_launch("main", &[8], &[8])).unwrap_err();
+    assert!(error.to_string().contains("what was printed is incomplete"), "{error}");
+}
+
+#[test]
 fn printf_prints_a_line_for_each_lane_that_calls_it() {
     check_printing(|ir, processor| compile(ir, processor).bytes);
 }
