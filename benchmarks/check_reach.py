@@ -2,8 +2,8 @@
 """Measures how many deleted waits and `s_nop`s the emulator's checks notice.
 
 It stands in for `wavelift run`: `check_reach.py run FILE ...` takes the same arguments. Before the real run it
-disassembles FILE, deletes a sample of the kernel's waits one at a time, runs each mutant, and appends a line for each
-to the log. `check_reach.py summary` prints the log as a table.
+disassembles FILE, deletes a sample of the kernel's waits one at a time, runs each mutant with `--strict`, and appends a
+line for each to the log. `check_reach.py summary` prints the log as a table.
 
 Environment: WAVELIFT (default: wavelift), REACH_LOG (default: reach.tsv), REACH_SAMPLE (mutants a launch, default: 8).
 """
@@ -48,24 +48,29 @@ def measure(code_object: str, arguments: list[str], scratch: Path) -> None:
     # Mutants must leave the buffers' files alone.
     arguments = [re.sub(r"^inout:", "in:", re.sub(r"^out:.*:", f"out:{os.devnull}:", word)) for word in arguments]
 
-    def faults(at: int, replacement: str, *flags: str) -> bool:
+    def run(at: int, replacement: str, *flags: str) -> subprocess.CompletedProcess[str]:
+        mutant = scratch / "mutant.hsaco"
         (scratch / "mutant.s").write_text("\n".join([*lines[:at], replacement, *lines[at + 1 :]]))
-        subprocess.run([WAVELIFT, "asm", scratch / "mutant.s", "-o", scratch / "mutant.hsaco"], check=True)
-        ran = subprocess.run(
-            [WAVELIFT, "run", scratch / "mutant.hsaco", *flags, *arguments], check=False, capture_output=True
-        )
-        return ran.returncode != 0
+        subprocess.run([WAVELIFT, "asm", scratch / "mutant.s", "-o", mutant], check=True)
+        command = [WAVELIFT, "run", str(mutant), *flags, *arguments]
+        return subprocess.run(command, check=False, capture_output=True, text=True, errors="replace")
+
+    def strictly(*flags: str) -> list[str] | None:
+        """Options that deny all but the checks that the kernel breaks as it is. There are none if it faults."""
+        original = run(0, lines[0], *flags)
+        broken = set(re.findall(r"^warning: .* \[([\w-]+)\]$", original.stderr, re.MULTILINE))
+        return None if original.returncode else [*flags, "--strict", *(f"--allow={check}" for check in broken)]
 
     waits = waits_in(lines, kernel)
-    if not waits or faults(waits[0], lines[waits[0]]):
+    if not waits or not (strict := strictly()):
         return
     target = re.findall(r"amdhsa--(gfx[\w-]+)", listing)[0]
     for at in random.Random(listing).sample(waits, min(SAMPLE, len(waits))):
-        if faults(at, ""):
+        if run(at, "", *strict).returncode:
             outcome = "caught"
-        elif not faults(at, "s_trap 2"):
+        elif not run(at, "s_trap 2").returncode:
             outcome = "not executed"
-        elif faults(at, "", "--races") and not faults(at, lines[at], "--races"):
+        elif (racing := strictly("--races")) and run(at, "", *racing).returncode:
             outcome = "caught by --races"
         else:
             outcome = "missed"
