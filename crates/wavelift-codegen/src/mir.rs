@@ -2,8 +2,8 @@
 
 use wavelift_ir::{Error, Module, parallel};
 use wavelift_lower::{ModulePlan, global_of};
-use wavelift_mir::Code;
-use wavelift_mir_text::{Document, MachineFunction};
+use wavelift_mir::{Code, late};
+use wavelift_mir_text::{Document, MachineFunction, VERSION};
 
 use crate::Stopwatch;
 use crate::output::{self, Output};
@@ -36,7 +36,7 @@ pub fn emit(mut module: Module, options: &Options, stop_after: Option<Pass>) -> 
         info: Default::default(),
     });
     let (functions, after) = (functions.collect(), Some(last.name().to_owned()));
-    Ok(Document { module, has_ir: true, options: options.lower, plan, after, functions }.to_string())
+    Ok(Document { version: VERSION, module, has_ir: true, options: options.lower, plan, after, functions }.to_string())
 }
 
 /// Goes on with the MIR file that messages call `file`: after `start_after`, else from where it stopped.
@@ -54,18 +54,33 @@ pub fn resume(
     let is_virtual = document.functions.iter().any(|function| matches!(function.code, Code::Virtual(_)));
     let unrecorded = if is_virtual { Pass::SELECT } else { Pass::PROLOGEPILOG };
     let mut after = start_after.or(recorded.transpose()?).unwrap_or(unrecorded);
-    let passes: Vec<_> = match goal {
-        Goal::Mir(Some(last)) if *last < after => {
-            let message = format_args!("cannot stop after {}: the MIR is from after {}", last.name(), after.name());
-            return Err(Error::in_file(file, message));
+    if let Goal::Mir(Some(last)) = goal
+        && *last < after
+    {
+        let message = format_args!("cannot stop after {}: the MIR is from after {}", last.name(), after.name());
+        return Err(Error::in_file(file, message));
+    }
+    let only_prints = matches!(goal, Goal::Passes(passes) if passes.is_empty());
+    if !only_prints {
+        // The late passes need the frame laid out, whatever the file says.
+        let starts_late = matches!(goal, Goal::Passes(passes) if passes[0] > Pass::PROLOGEPILOG);
+        verify(&document, if starts_late { after.max(Pass::PROLOGEPILOG) } else { after })?;
+        // Code of an earlier version may break rules that were not known then, so it goes through their passes again.
+        let is_outdated = std::mem::replace(&mut document.version, VERSION) < VERSION;
+        if is_outdated && after > Pass::before_errata() {
+            after = Pass::before_errata();
+            document.after = Some(after.name().to_owned());
         }
+        if after <= Pass::before_errata() && (is_outdated || !matches!(goal, Goal::Passes(_))) {
+            reopen(&mut document)?;
+        }
+    }
+    let passes: Vec<_> = match goal {
         Goal::Mir(Some(last)) => after.up_to(*last).collect(),
         Goal::Object | Goal::Mir(None) => after.up_to(Pass::LAST).collect(),
         Goal::Passes(passes) => passes.clone(),
     };
-    if !matches!(goal, Goal::Passes(passes) if passes.is_empty()) {
-        run_passes(&mut document, after, &passes, options)?;
-    }
+    run_passes(&mut document, &passes, options)?;
     if let Goal::Object = goal {
         return link(document, options);
     }
@@ -77,16 +92,27 @@ pub fn resume(
     Ok(Output { bytes: document.to_string().into_bytes(), kernels: Vec::new() })
 }
 
-/// Anyone may have written the functions, so they are checked before each pass.
-fn run_passes(document: &mut Document, after: Pass, passes: &[Pass], options: &Options) -> Result<(), Error> {
-    // The late passes need the frame laid out, whatever the file says.
-    let after = if passes.first() > Some(&Pass::PROLOGEPILOG) { after.max(Pass::PROLOGEPILOG) } else { after };
+fn verify(document: &Document, after: Pass) -> Result<(), Error> {
+    document.functions.iter().try_for_each(|function| {
+        let own = &document.plan.functions[function.planned];
+        pipeline::verify(&function.code, after).map_err(located(&document.module, own))
+    })
+}
+
+fn reopen(document: &mut Document) -> Result<(), Error> {
+    for function in &mut document.functions {
+        if let Code::Physical(code) = &mut function.code {
+            late::reopen(code).map_err(located(&document.module, &document.plan.functions[function.planned]))?;
+        }
+    }
+    Ok(())
+}
+
+/// Anyone may have written the functions, so they are checked after each pass.
+fn run_passes(document: &mut Document, passes: &[Pass], options: &Options) -> Result<(), Error> {
     let options = Options { verify: true, ..*options };
     let codes = parallel::try_map(&document.functions, options.jobs, |function| {
-        pipeline::verify(&function.code, after)
-            .and_then(|()| {
-                pipeline::run_passes(function.code.clone(), passes.iter().copied(), &options, &mut Stopwatch::default())
-            })
+        pipeline::run_passes(function.code.clone(), passes.iter().copied(), &options, &mut Stopwatch::default())
             .map_err(located(&document.module, &document.plan.functions[function.planned]))
     })?;
     for (function, code) in document.functions.iter_mut().zip(codes) {

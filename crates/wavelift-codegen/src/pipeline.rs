@@ -62,6 +62,11 @@ impl Pass {
         Self::all().find(|pass| pass.name() == name)
     }
 
+    /// The last pass before those that work around errata and insert waits.
+    pub(crate) fn before_errata() -> Self {
+        Self::named("pair-vopd").expect("a pass keeps its name")
+    }
+
     /// Its name on the command line and in MIR.
     pub fn name(self) -> &'static str {
         self.row().0

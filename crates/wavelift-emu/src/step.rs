@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use wavelift_isa::{Class, Inst, Op, Operand, Reg, Traits};
 
 use crate::action::{self, Action, nothing};
-use crate::check::{Check, Effect, Findings, Footprint, Roles, check_errata};
+use crate::check::{Check, Effect, Findings, Footprint, Roles, check_errata, check_pair, check_sequence};
 use crate::cycles::Cost;
 use crate::float::Mode;
 use crate::operand::{Machine, is_vector};
@@ -129,6 +129,7 @@ impl<'a> Code<'a> {
         };
         validity.or_else(|error| findings.report(Check::Operands, || illegal(error)))?;
         check_once(&self.allocated, &decoded.first, decoded.second.as_ref(), findings)?;
+        check_sequence(&self.machine, &decoded.first, &text.bytes, offset..offset + decoded.size, findings)?;
         self.steps.push(Step::new(
             &self.machine,
             address,
@@ -182,6 +183,7 @@ fn check_once(allocated: &Machine, inst: &Inst, partner: Option<&Inst>, findings
         let fit = operands.try_for_each(|operand| allocated.check_allocated(operand));
         fit.or_else(|trap| findings.report(Check::RegisterBounds, || trap))?;
     }
+    partner.map_or(Ok(()), |partner| check_pair(allocated, inst, partner, findings))?;
     check_errata(allocated, inst, findings)
 }
 

@@ -155,7 +155,7 @@ impl Target {
                 Compiler::Llvm => self.compile_with_llvm(program).map_err(|error| error.to_string()),
                 _ => self.compile(program, compiler).map_err(|error| error.to_string()),
             };
-            let output = self.run(program, &code_object.map_err(Failure::Refused)?);
+            let output = self.run(program, compiler, &code_object.map_err(Failure::Refused)?);
             let output = output.map_err(|error| Failure::Faulted(error.to_string()))?;
             if compiler == Compiler::Refereed {
                 let mir = self.final_mir(program).map_err(|error| Failure::Refused(error.to_string()))?;
@@ -205,7 +205,7 @@ impl Target {
         std::fs::read(folder.path().join("k.hsaco"))
     }
 
-    fn run(&self, program: &Program, code_object: &[u8]) -> Result<Vec<u8>, wavelift_emu::Error> {
+    fn run(&self, program: &Program, compiler: Compiler, code_object: &[u8]) -> Result<Vec<u8>, wavelift_emu::Error> {
         let (mut device, input) = (Device::new(self.id)?, Program::input());
         device.load(code_object)?;
         let output = device.allocate("out", &vec![0; program.output_bytes()], program.output_bytes() as u64)?;
@@ -215,6 +215,8 @@ impl Target {
             buffers.into_iter().chain(program.value_arguments().into_iter().map(Argument::Value)).collect();
         (launch.threads, launch.instruction_limit) = (1, INSTRUCTION_LIMIT);
         launch.stack_size = STACK_BYTES;
+        // LLVM's code breaks the rules that are warnings.
+        launch.checks.strict = compiler != Compiler::Llvm;
         device.run(&launch, None)?;
         device.read(output)
     }

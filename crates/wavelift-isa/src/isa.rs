@@ -98,6 +98,7 @@ impl Isa {
         let any_format = self.family >= Family::Rdna3;
         self.has_form(op, form)
             && info.is(Traits::DPP)
+            && self.subtarget.has(Features::DPP)
             && (!wide || self.subtarget.has(Features::DPP_64BIT))
             && match form {
                 Form::Short => any_format || info.format != Format::Vopc,

@@ -9,13 +9,14 @@ use crate::Document;
 use crate::cursor::{Cursor, Position, Result, quoted};
 
 const PREFIX: &str = "# wavelift-mir ";
-/// The version of the format. A release reads every version up to its own.
-const VERSION: u32 = 1;
+/// The version of the format. A release reads every version up to its own. Version 2 has the syntax of version 1, and
+/// promises that its late passes knew more errata.
+pub const VERSION: u32 = 2;
 
 pub(crate) fn print(f: &mut Formatter<'_>, document: &Document) -> fmt::Result {
     let Options { target, code_object_version, preload_kernargs, spill_sgprs_to_memory, relocatable: _ } =
         document.options;
-    write!(f, "{PREFIX}version({VERSION})")?;
+    write!(f, "{PREFIX}version({})", document.version)?;
     document.after.iter().try_for_each(|pass| write!(f, " after({pass})"))?;
     target.iter().try_for_each(|target| write!(f, " target({})", quoted(&target.to_string())))?;
     code_object_version.iter().try_for_each(|version| write!(f, " code-object-version({version})"))?;
@@ -25,17 +26,26 @@ pub(crate) fn print(f: &mut Formatter<'_>, document: &Document) -> fmt::Result {
     writeln!(f, "{}", if spill_sgprs_to_memory { " spill-sgprs-to-memory" } else { "" })
 }
 
-/// The options to go on with, and the last pass. A file without the comment takes `given`. MIR is always planned as
-/// a whole program.
-pub(crate) fn parse(text: &str, given: &Options) -> Result<(Options, Option<String>)> {
+/// What the comment says.
+pub(crate) struct Header {
+    pub version: u32,
+    /// The options to go on with.
+    pub options: Options,
+    /// The last pass.
+    pub after: Option<String>,
+}
+
+/// A file without the comment takes `given`. MIR is always planned as a whole program.
+pub(crate) fn parse(text: &str, given: &Options) -> Result<Header> {
     let mut comments = text.lines().zip(1..).take_while(|(line, _)| line.starts_with('#') || line.trim().is_empty());
     let Some((rest, line)) = comments.find_map(|(text, line)| Some((text.strip_prefix(PREFIX)?, line))) else {
-        return Ok((Options { relocatable: false, ..*given }, None));
+        return Ok(Header { version: VERSION, options: Options { relocatable: false, ..*given }, after: None });
     };
     let mut cursor = Cursor::new(rest, Position { line, column: PREFIX.len() + 1 });
     let start = cursor;
     cursor.expect("version")?;
-    if !(1..=VERSION).contains(&cursor.argument()?) {
+    let version = cursor.argument()?;
+    if !(1..=VERSION).contains(&version) {
         return start.fail(format_args!("this release of wavelift reads MIR up to version {VERSION}"));
     }
     let (mut options, mut after) = (Options::default(), None);
@@ -62,7 +72,7 @@ pub(crate) fn parse(text: &str, given: &Options) -> Result<(Options, Option<Stri
         agree(start, "code object version", options.code_object_version, given.code_object_version)?;
     agree(start, "number of preloaded arguments", Some(options.preload_kernargs), preload(given.preload_kernargs))?;
     options.spill_sgprs_to_memory |= given.spill_sgprs_to_memory;
-    Ok((options, after))
+    Ok(Header { version, options, after })
 }
 
 /// The code has these choices built in, so they cannot change.

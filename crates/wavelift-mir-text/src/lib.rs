@@ -27,10 +27,13 @@ use wavelift_lower::{ModulePlan, Options};
 use wavelift_mir::Code;
 
 pub use function_info::Given;
+pub use header::VERSION;
 pub use read::{is_mir, read};
 
 /// A module whose functions are machine IR. It displays as a MIR file.
 pub struct Document {
+    /// The version of the format that its functions are in.
+    pub version: u32,
     /// The IR, as [`wavelift_lower::prepare`] left it. For a file without IR, an empty function for each of its own.
     pub module: Module,
     /// Whether the IR is part of the file.

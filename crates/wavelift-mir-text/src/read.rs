@@ -7,6 +7,7 @@ use wavelift_ir::{Error, Module};
 use wavelift_lower::{ModulePlan, Options, global_of, symbol_of};
 
 use crate::cursor::{Fault, Position, Result, quoted};
+use crate::header::Header;
 use crate::yaml::{self, Entries, Node, Value};
 use crate::{Document, MachineFunction, function, function_info, header};
 
@@ -24,7 +25,7 @@ pub fn read(input: &[u8], file: &str, options: &Options) -> std::result::Result<
     let text = std::str::from_utf8(input)
         .map_err(|error| Error::at_offset(file, input, error.valid_up_to(), "MIR must be UTF-8, and this is not"))?;
     let locate = |Fault { position, message }| Error::at_offset(file, input, offset(text, position), message);
-    let (options, after) = header::parse(text, options).map_err(locate)?;
+    let Header { version, options, after } = header::parse(text, options).map_err(locate)?;
     let mut roots = yaml::parse(text).map_err(locate)?;
     roots.retain(|root| !root.is_null());
     let (ir, roots) = match &roots[..] {
@@ -38,7 +39,7 @@ pub fn read(input: &[u8], file: &str, options: &Options) -> std::result::Result<
     };
     let plan = ModulePlan::new(&module, &options)?;
     let functions = read_functions(&entries, &module, &plan).map_err(locate)?;
-    Ok(Document { module, has_ir: ir.is_some(), options, plan, after, functions })
+    Ok(Document { version, module, has_ir: ir.is_some(), options, plan, after, functions })
 }
 
 fn offset(text: &str, position: Position) -> usize {

@@ -1,7 +1,7 @@
 //! What a processor can do, and its errata.
 
 bitflags::bitflags! {
-    /// A set of capabilities and errata, each named after LLVM's subtarget feature of the same meaning.
+    /// A set of capabilities and errata, each named after LLVM's subtarget feature if that has one.
     ///
     /// The set is complete for the processors that wavelift compiles for, and leaves out what all of those have. The
     /// rows of other processors hold only what is needed to describe their code objects.
@@ -168,10 +168,8 @@ bitflags::bitflags! {
         const BACK_OFF_BARRIER = 1 << 73;
         /// A store at system scope must wait for earlier memory operations.
         const WAITS_BEFORE_SYSTEM_SCOPE_STORES = 1 << 74;
-        /// Global and buffer f32 add that returns a value.
+        /// Global and buffer f32 add, with a result or without.
         const ATOMIC_FADD_RTN_INSTS = 1 << 75;
-        /// Global and buffer f32 add that returns nothing.
-        const ATOMIC_FADD_NO_RTN_INSTS = 1 << 76;
         /// Flat f32 add.
         const FLAT_ATOMIC_FADD_F32_INST = 1 << 77;
         /// Flat, global and buffer f64 add.
@@ -238,5 +236,47 @@ bitflags::bitflags! {
         const REQUIRED_EXPORT_PRIORITY = 1 << 105;
         /// A 64-bit shift may misread an amount that is in the last of a group of eight VGPRs.
         const SHIFT64_HIGH_REG_BUG = 1 << 106;
+        /// A dual pair can read a stale operand if one port reads two even or two odd VGPRs.
+        const VOPD_INTERLOCK_HAZARD = 1 << 107;
+        /// The X half of a dual pair must not overwrite a source of the Y half.
+        const VOPD_OVERWRITE_HAZARD = 1 << 108;
+        /// `v_pk_fma_f32` can lose the low result when that reads the high half of a factor.
+        const PK_FMA_OP_SEL_BUG = 1 << 109;
+        /// Matrix results take as long as on CDNA 4, which is longer than on CDNA 3.
+        const LATE_MFMA_RESULT_HAZARD = 1 << 110;
+
+        // What a function's `target-features` can choose
+
+        /// Vector memory and LDS take misaligned addresses, as they do under HSA.
+        const UNALIGNED_ACCESS_MODE = 1 << 111;
+        /// `s_trap` reaches a handler, as it does under HSA.
+        const TRAP_HANDLER = 1 << 112;
+        /// Each memory instruction is waited for at once, so that a fault stops the wave right after it.
+        const PRECISE_MEMORY = 1 << 113;
+        /// Data-parallel primitives: a source from another lane.
+        const DPP = 1 << 114;
+        /// `v_fma_mix`.
+        const FMA_MIX_INSTS = 1 << 115;
+        /// Scaled conversions from f16 and bf16 to fp6 and bf6.
+        const F16BF16_TO_FP6BF6_CVT_SCALE_INSTS = 1 << 116;
+        /// `v_cvt_sr_f16_f32` and `v_cvt_sr_bf16_f32`.
+        const F32_TO_F16BF16_CVT_SR_INSTS = 1 << 117;
     }
+}
+
+/// The union of the named features, and of the set before the `+` if there is one.
+macro_rules! features {
+    ($base:ident + $($name:ident)|+) => { $base.union(features!($($name)|+)) };
+    ($($name:ident)|+) => { Features::empty()$(.union(Features::$name))+ };
+}
+pub(crate) use features;
+
+impl Features {
+    /// The flags that ask for a workaround. A generic target has those of all its members.
+    pub const ERRATA: Self = features! {
+        USER_SGPR_INIT16_BUG | NEGATIVE_SCRATCH_OFFSET_BUG | CVT_FP8_VOP1_BUG | MAD_INTRA_FWD_BUG
+        | VALU_TRANS_USE_HAZARD | VCMPX_PERMLANE_HAZARD | PRIV_ENABLED_TRAP2_NOP_BUG | D16_WRITE_VGPR32
+        | REQUIRED_EXPORT_PRIORITY | SHIFT64_HIGH_REG_BUG | VOPD_INTERLOCK_HAZARD | VOPD_OVERWRITE_HAZARD
+        | PK_FMA_OP_SEL_BUG | LATE_MFMA_RESULT_HAZARD | WAITS_BEFORE_SYSTEM_SCOPE_STORES
+    };
 }

@@ -6,6 +6,7 @@ mod features;
 mod occupancy;
 mod processor;
 mod subtarget;
+mod switches;
 mod table;
 mod target_id;
 
@@ -13,4 +14,5 @@ pub use features::Features;
 pub use occupancy::{Limiter, Occupancy, Usage};
 pub use processor::{Generation, Processor, WaveSize};
 pub use subtarget::Subtarget;
+pub use switches::SwitchError;
 pub use target_id::{Mismatch, Setting, TargetError, TargetFeature, TargetId};

@@ -7,6 +7,8 @@ use crate::{Features, Generation, Processor, Setting, TargetId, WaveSize};
 pub struct Subtarget {
     /// The processor.
     pub processor: &'static Processor,
+    /// The processor's features, as the function's `target-features` change them.
+    pub features: Features,
     /// The xnack setting.
     pub xnack: Setting,
     /// The sramecc setting.
@@ -28,7 +30,8 @@ impl Subtarget {
     /// The default mode of a target.
     pub fn new(id: TargetId) -> Self {
         let TargetId { processor, xnack, sramecc } = id;
-        Self { processor, xnack, sramecc, wave: processor.default_wave(), cumode: false, tgsplit: false }
+        let (features, wave) = (processor.features, processor.default_wave());
+        Self { processor, features, xnack, sramecc, wave, cumode: false, tgsplit: false }
     }
 
     /// Its target ID.
@@ -36,9 +39,10 @@ impl Subtarget {
         TargetId { processor: self.processor, xnack: self.xnack, sramecc: self.sramecc }
     }
 
-    /// Whether the processor has all of `features`.
+    /// Whether all of `features` are on.
+    #[inline]
     pub const fn has(&self, features: Features) -> bool {
-        self.processor.has(features)
+        self.features.contains(features)
     }
 
     /// The processor's generation.

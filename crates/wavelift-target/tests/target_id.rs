@@ -76,3 +76,14 @@ fn e_flags_carry_the_id() {
     }
     assert_eq!(TargetId::from_e_flags(0x22f, 3), Some(id("gfx906:sramecc+:xnack-")));
 }
+
+#[test]
+fn a_generic_target_has_the_errata_of_every_member_and_no_more_than_each_can_do() {
+    use wavelift_target::{Features, Processor};
+    for generic in Processor::supported().filter(|processor| processor.is_generic()) {
+        for member in generic.members() {
+            assert!(generic.has(member.features & Features::ERRATA), "{generic} ignores errata of {member}");
+            assert!(member.has(generic.features - Features::ERRATA - Features::REQUIRES_COV6), "{member}");
+        }
+    }
+}

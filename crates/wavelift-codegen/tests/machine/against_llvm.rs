@@ -1,14 +1,19 @@
-//! LLVM 22 as the referee of the MIR that wavelift writes.
+//! LLVM 22 and LLVM 24 as the referees of the MIR that wavelift writes.
 
 use std::collections::HashMap;
 use std::fmt::Write as _;
-use std::process::Command;
+use std::process::{Command, Output};
+use std::sync::LazyLock;
 
+use wavelift_codegen::Pass;
 use wavelift_codegen::mir::{self, Goal};
 use wavelift_isa::Isa;
+use wavelift_target::{Subtarget, WaveSize};
 
 use crate::random_code;
-use crate::support::{TARGETS, assembly, body_lines, isa, kernel, options, pass, reprint, resume_to_text, shared};
+use crate::support::{
+    TARGETS, assembly, body_lines, data, isa, kernel, options, pass, reprint, resume_to_text, shared,
+};
 
 fn llc(mir: &str, target: &str, flag: &str) -> String {
     let file = tempfile::Builder::new().suffix(".mir").tempfile().unwrap();
@@ -16,20 +21,46 @@ fn llc(mir: &str, target: &str, flag: &str) -> String {
     let arguments =
         ["-mtriple=amdgcn-amd-amdhsa", &format!("-mcpu={target}"), flag, "-verify-machineinstrs", "-o", "-"];
     let output = Command::new("llc-22").args(arguments).arg(file.path()).output().expect("llc-22 is installed");
+    printed(output, target)
+}
+
+fn printed(output: Output, target: &str) -> String {
     let errors = String::from_utf8_lossy(&output.stderr);
     let complaints: Vec<_> =
-        errors.lines().skip_while(|line| !line.contains("Bad machine") && !line.contains("error:")).take(40).collect();
+        errors.lines().skip_while(|line| !line.contains("Bad machine") && !line.contains("rror")).take(40).collect();
     assert!(output.status.success(), "{target}: {}", complaints.join("\n"));
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// LLVM's wait pass and its hazard passes, each with the mark of the lines that count. The wait pass also releases
+/// VGPRs, which is optional.
+const PASSES: [(&str, &str); 2] =
+    [("si-insert-waitcnts", "S_WAIT"), ("post-RA-hazard-rec,amdgpu-wait-sgpr-hazards", "")];
+
+/// Gives `mir` for a target as it is, and after each of [`PASSES`].
+type Referee = fn(&str, &str) -> Vec<String>;
+
+fn llvm_22(mir: &str, target: &str) -> Vec<String> {
+    ["none", PASSES[0].0, PASSES[1].0].map(|passes| llc(mir, target, &format!("-run-pass={passes}"))).into()
+}
+
+fn llvm_24(mir: &str, target: &str) -> Vec<String> {
+    let python =
+        std::env::var_os("WAVELIFT_TRITON_PYTHON").expect("WAVELIFT_TRITON_PYTHON is a Python with Triton 3.9");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, mir).unwrap();
+    let mut command = Command::new(python);
+    command.arg(data("llvm24.py")).arg(target).arg(file.path());
+    let output = command.args([PASSES[0].0, &[PASSES[0].0; 2].join(","), PASSES[1].0]).output().unwrap();
+    printed(output, target).split_terminator('\0').map(str::to_owned).collect()
+}
+
 /// What LLVM's wait and hazard passes would add to `mir` or tighten in it: each such line, with those before it.
-fn additions(mir: &str, target: &str) -> Vec<String> {
-    let before = llc(mir, target, "-run-pass=none");
+fn additions(referee: Referee, mir: &str, target: &str) -> Vec<String> {
+    let [before, results @ ..] = <[String; 3]>::try_from(referee(mir, target)).unwrap();
     let mut found = Vec::new();
-    // The wait pass also releases VGPRs, which is optional.
-    for (passes, mark) in [("si-insert-waitcnts", "S_WAIT"), ("post-RA-hazard-rec,amdgpu-wait-sgpr-hazards", "")] {
-        let after = llc(mir, target, &format!("-run-pass={passes}"));
+    for ((passes, mark), after) in PASSES.into_iter().zip(results) {
+        assert_eq!(before.matches("\nname:").count(), after.matches("\nname:").count());
         for (old, new) in before.split("\nname:").zip(after.split("\nname:")) {
             let mut unmatched = HashMap::<_, isize>::new();
             body_lines(old).for_each(|line| *unmatched.entry(line).or_default() += 1);
@@ -70,39 +101,70 @@ fn random_kernels(isa: Isa, count: usize) -> String {
     text
 }
 
-#[test]
-#[ignore = "needs LLVM 22"]
-fn llvm_adds_no_wait_and_no_hazard_to_random_code() {
-    let count = std::env::var("WAVELIFT_ROUNDS").map_or(60, |rounds| rounds.parse().unwrap());
-    let in_wave64 = |target| {
-        Isa::new(wavelift_target::Subtarget { wave: wavelift_target::WaveSize::Wave64, ..isa(target).subtarget() })
-    };
-    let usual = TARGETS.into_iter().chain(["gfx1151", "gfx11-generic"]).map(|target| (target, isa(target)));
-    let passes = ["shrink", "pair-vopd", "fix-shifts", "insert-waits", "fix-hazards", "form-clauses", "insert-delays"];
+/// Random kernels as the late passes leave them.
+fn finished_kernels(target: &str, wave: Option<WaveSize>, count: usize) -> String {
+    let usual = isa(target).subtarget();
+    let text = random_kernels(Isa::new(Subtarget { wave: wave.unwrap_or(usual.wave), ..usual }), count);
+    resume_to_text(&text, target, &Goal::Passes(Pass::all().filter(|&each| each >= pass("shrink")).collect()))
+}
+
+/// Each text with the processor that it must be right on. LLVM has the rules of only one member for a generic target,
+/// so it is asked about the members.
+static RANDOM_CODE: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
+    let count = std::env::var("WAVELIFT_ROUNDS").map_or(250, |rounds| rounds.parse().unwrap());
+    let usual = TARGETS.into_iter().chain(["gfx1151"]).map(|target| (target, finished_kernels(target, None, count)));
+    let in_wave64 = ["gfx1030", "gfx1100", "gfx1201"]
+        .map(|target| (target, finished_kernels(target, Some(WaveSize::Wave64), count)));
+    let generic = [("gfx9-4-generic", ["gfx942", "gfx950"]), ("gfx11-generic", ["gfx1100", "gfx1151"])];
+    let on_members = generic.into_iter().flat_map(|(target, members)| {
+        let text = finished_kernels(target, None, count);
+        members.map(|member| (member, text.clone()))
+    });
+    usual.chain(in_wave64).chain(on_members).collect()
+});
+
+fn adds_nothing_to_random_code(referee: Referee) {
     let mut found = Vec::new();
-    for (target, isa) in usual.chain(["gfx1030", "gfx1100", "gfx1201"].map(|target| (target, in_wave64(target)))) {
-        let text = random_kernels(isa, count);
-        let additions = additions(&resume_to_text(&text, target, &Goal::Passes(passes.map(pass).into())), target);
+    for (target, mir) in RANDOM_CODE.iter() {
+        let additions = additions(referee, mir, target);
         found.extend(additions.iter().take(3).map(|addition| format!("(one of {}) {addition}", additions.len())));
     }
     assert!(found.is_empty(), "{}", found.join("\n"));
 }
 
-#[test]
-#[ignore = "needs LLVM 22"]
-fn llvm_misses_the_waits_and_hazards_if_their_passes_are_left_out() {
-    let found = additions(&reprint(&random_kernels(isa("gfx942"), 5), "gfx942"), "gfx942").concat();
+fn misses_the_waits_and_hazards_if_their_passes_are_left_out(referee: Referee) {
+    let found = additions(referee, &reprint(&random_kernels(isa("gfx942"), 5), "gfx942"), "gfx942").concat();
     assert!(found.contains("si-insert-waitcnts") && found.contains("post-RA-hazard-rec"));
 }
 
-#[test]
-#[ignore = "needs LLVM 22"]
-fn llvm_accepts_calls_addresses_and_frames() {
+fn accepts_calls_addresses_and_frames(referee: Referee) {
     for target in TARGETS {
         let module = wavelift_ir::read(include_bytes!("stored/program.ll"), "program.ll").unwrap();
-        let found = additions(&mir::emit(module, &options(target), None).unwrap(), target);
+        let found = additions(referee, &mir::emit(module, &options(target), None).unwrap(), target);
         assert!(found.is_empty(), "{}", found.join("\n"));
     }
+}
+
+macro_rules! tests {
+    ($($check:ident: $with_22:ident, $with_24:ident;)*) => {$(
+        #[test]
+        #[ignore = "needs LLVM 22"]
+        fn $with_22() {
+            $check(llvm_22);
+        }
+
+        #[test]
+        #[ignore = "needs LLVM 24"]
+        fn $with_24() {
+            $check(llvm_24);
+        }
+    )*};
+}
+
+tests! {
+    adds_nothing_to_random_code: llvm_adds_nothing_to_random_code, llvm24_adds_nothing_to_random_code;
+    misses_the_waits_and_hazards_if_their_passes_are_left_out: llvm_misses_left_out_passes, llvm24_misses_left_out_passes;
+    accepts_calls_addresses_and_frames: llvm_accepts_calls_and_frames, llvm24_accepts_calls_and_frames;
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn mistakes_in_a_body_are_located() {
 #[test]
 fn mistakes_in_the_file_are_located() {
     for (text, expected) in [
-        ("# wavelift-mir version(2)\n", ":1:16: this release of wavelift reads MIR up to version 1"),
+        ("# wavelift-mir version(3)\n", ":1:16: this release of wavelift reads MIR up to version 2"),
         ("# wavelift-mir version(1) target(\"gfx90a\")\n", ":1:16: the MIR's target is gfx90a, not gfx942"),
         ("# wavelift-mir version(1) after(dusk)\n", ": the MIR is from after an unknown pass, dusk"),
         (

@@ -37,6 +37,7 @@ const TEMPLATES: &str = "v_mov_b32 V1, S1; v_add_f32 V1, V1, V1; v_mul_f32 V1, V
     global_atomic_add V1, V2, V1, off sc0; global_atomic_add V2, V1, off; global_atomic_fmax V2, V1, off;
     global_load_lds_dword V2, off; flat_load_dword V1, V2; flat_store_dword V2, V1; scratch_load_dword V1, V1, off;
     scratch_store_dword off, V1, S1; buffer_load_dword V1, V1, S4, S1 offen; buffer_store_dwordx4 V4, off, S4, 0;
+    buffer_store_dwordx4 V4, off, S4, S1; v_pk_fma_f32 V2, V2, V2, V2 op_sel:[0,1,0]; v_mfma_f32_16x16x32_f16 A4, V4, V4, D;
     buffer_wbl2; buffer_inv sc1; buffer_gl0_inv; buffer_wbinvl1_vol; global_inv; global_wb; ds_read_b32 V1, V1;
     ds_read_b128 V4, V1; ds_write_b32 V1, V1; ds_bpermute_b32 V1, V1, V1; ds_add_rtn_u32 V1, V1, V1";
 

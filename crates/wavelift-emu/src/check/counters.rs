@@ -138,11 +138,28 @@ impl Counters {
 
     #[inline(always)]
     pub fn check(&self, machine: &Machine, footprint: &Footprint, effect: Effect, findings: &mut Findings) -> Result {
+        if footprint.needs_idle_memory {
+            self.check_idle(machine, findings)?;
+        }
         if self.awaits_any && self.all_awaited.meets(&footprint.touches) {
             self.check_overlap(machine, footprint, effect, findings)
         } else {
             Ok(())
         }
+    }
+
+    #[cold]
+    fn check_idle(&self, machine: &Machine, findings: &mut Findings) -> Result {
+        for queue in [Queue::Load, Queue::Store, Queue::Scalar] {
+            let Some(pending) = self.queues[queue as usize].back() else { continue };
+            findings.report(Check::SystemStore, || {
+                let counter = queue.wait_name(machine.generation());
+                let message =
+                    format!("a store at system scope could overtake an earlier access; it needs {counter}(0)");
+                Trap::new(message).against(pending.address)
+            })?;
+        }
+        Ok(())
     }
 
     #[cold]

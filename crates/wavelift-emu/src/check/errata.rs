@@ -26,8 +26,31 @@ pub fn check_errata(machine: &Machine, inst: &Inst, findings: &mut Findings) -> 
         {
             (Check::ShiftAmount, "a 64-bit shift whose amount is in the last allocated VGPR")
         }
+        (V_PK_FMA_F32, _) if machine.has(Features::PK_FMA_OP_SEL_BUG) && inst.mods.op_sel & 2 != 0 => {
+            (Check::PackedFma, "a packed FMA whose low result takes the high half of source 1")
+        }
         _ => return Ok(()),
     };
+    report(machine, check, erratum, findings)
+}
+
+pub fn check_pair(machine: &Machine, x: &Inst, y: &Inst, findings: &mut Findings) -> Result {
+    let vgpr = |operand| match operand {
+        Operand::Reg(reg, _) if reg.bank() == Bank::Vector => Some(reg.index()),
+        _ => None,
+    };
+    let shares_parity =
+        |port: usize| vgpr(x.src[port]).zip(vgpr(y.src[port])).is_some_and(|(a, b)| a != b && a % 2 == b % 2);
+    if machine.has(Features::VOPD_INTERLOCK_HAZARD) && (0..2).any(shares_parity) {
+        report(machine, Check::VopdParity, "a dual pair that reads VGPRs of one parity through one port", findings)?;
+    }
+    if machine.has(Features::VOPD_OVERWRITE_HAZARD) && RegSet::of(y.src).meets_operand(x.dst[0]) {
+        report(machine, Check::VopdOverwrite, "a dual pair whose X half overwrites a source of its Y half", findings)?;
+    }
+    Ok(())
+}
+
+fn report(machine: &Machine, check: Check, erratum: &str, findings: &mut Findings) -> Result {
     let processor = machine.subtarget.processor;
     findings.report(check, || Trap::new(format!("erratum: {processor} gets the wrong result from {erratum}")))
 }

@@ -3,9 +3,13 @@
 use std::ops::{BitAnd, BitOr};
 
 use wavelift_isa::{Class, Flags, Form, Inst, Op, OpInfo, Operand, Reg, Traits, Type};
+use wavelift_target::Features;
 
 use crate::matrix::{Pipeline, Shape};
 use crate::operand::Machine;
+
+/// The widest value of the scope field, which GFX12 has above three bits of hints.
+const SYSTEM_SCOPE: u8 = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RegSet([u64; Reg::COUNT / 64]);
@@ -116,6 +120,8 @@ pub struct Footprint {
     /// All that it reads or writes.
     pub touches: RegSet,
     pub mfma: Option<Mfma>,
+    /// It is a store that must not issue while any other memory instruction is pending.
+    pub needs_idle_memory: bool,
 }
 
 impl Footprint {
@@ -144,7 +150,11 @@ impl Footprint {
             passes: shape.passes(machine),
             addend: inst.src[if shape.is_sparse { 3 } else { 2 }],
         });
-        Self { address, inst: *inst, info, sources, reads, writes, touches: reads | writes, mfma }
+        let needs_idle_memory = machine.has(Features::WAITS_BEFORE_SYSTEM_SCOPE_STORES)
+            && info.is(Traits::STORE)
+            && !info.is(Traits::ATOMIC)
+            && inst.mods.cache >> 3 & 3 == SYSTEM_SCOPE;
+        Self { address, inst: *inst, info, sources, reads, writes, touches: reads | writes, mfma, needs_idle_memory }
     }
 
     #[inline(always)]

@@ -241,6 +241,22 @@ impl Races {
             findings
                 .report(check, || describe(access, record, was_issued, record.wave.checked_sub(self.first_wave)))?;
         }
+        if matches!(kind, Store | Atomic) {
+            // The scalar cache keeps no order with the vector caches, even within a wave.
+            let completed = |record: &Record| match record.wave == wave {
+                true => Some(issuer.counters.completed()),
+                false => knowledge.clock.of(record.wave).map(|progress| progress.completed),
+            };
+            let is_pending = |record: &&Record| {
+                (record.kind, record.queue) == (Load, Queue::Scalar)
+                    && record.bytes & bytes != 0
+                    && completed(record).is_some_and(|completed| record.serial > completed[Queue::Scalar as usize])
+            };
+            if let Some(record) = cell.records.iter().find(is_pending).filter(|_| issuer.queue != Queue::Scalar) {
+                let other_wave = record.wave.checked_sub(self.first_wave);
+                findings.report(Check::ScalarLoadRace, || describe(access, record, true, other_wave))?;
+            }
+        }
         let queue = if is_lds && !issuer.is_load_to_lds { Queue::Lds } else { issuer.queue };
         let record = Record {
             wave,

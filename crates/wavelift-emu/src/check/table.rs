@@ -44,9 +44,19 @@ checks! {
     UnpaddedSgprs "unpadded-sgprs" Warn "Fewer than 16 user and system SGPRs, on a processor that needs them in wave32",
     MadOverlap "mad-overlap" Deny "On gfx11, a 64-bit multiply-add whose result overlaps a factor",
     ShiftAmount "shift-amount" Deny "On gfx90a, a 64-bit shift whose amount is in the last allocated VGPR",
+    VopdParity "vopd-parity" Warn "On gfx11, a dual pair that reads two even or two odd VGPRs through one port",
+    VopdOverwrite "vopd-overwrite" Warn "On gfx12, a dual pair whose X half overwrites a source of its Y half",
+    PackedFma "packed-fma" Warn "On gfx950, a `v_pk_fma_f32` whose low result takes the high half of source 1",
+    TrapFallsThrough "trap-falls-through" Warn "On gfx11.0, a trap that the wave can run on from",
+    ModeAfterAtomic "mode-after-atomic" Deny "On gfx10, `s_denorm_mode` too soon after a floating-point atomic",
+    ReleaseWithoutNop "release-without-nop" Warn "A message that frees the VGPRs, with no `s_nop` before it",
+    SystemStore "system-store" Warn "On gfx12, a store at system scope while other memory instructions are pending",
     PendingLoad "pending-load" Deny "A register or LDS that is used before a wait proves its load complete",
     D16Halves "d16-halves" Warn "Half of a VGPR that is used while a load to its other half is pending",
     WaitStates "wait-states" Deny "On CDNA, too few instructions between two that hardware does not interlock",
+    MixedAccumulator "mixed-accumulator" Warn "Too few between an MFMA and a different one that adds to its result",
+    StoreWithSgprOffset "store-with-sgpr-offset" Warn "None between a wide buffer store with an SGPR offset and a write of its data",
+    DocumentedWaitStates "documented-wait-states" Warn "Fewer than AMD documents, where LLVM inserts fewer",
     TranscendentalUse "transcendental-use" Deny "On gfx11, a transcendental result that is used too soon",
     PartialForwarding "partial-forwarding" Deny "On gfx11 in wave64, sources written on either side of a change of EXEC",
     PermlaneAfterCmpx "permlane-after-cmpx" Deny "On RDNA, `v_permlane` directly after `v_cmpx`",
@@ -60,6 +70,7 @@ checks! {
     LongXnackClause "long-xnack-clause" Warn "The same, between instructions more than five places apart",
     Race "race" Deny "Accesses of two waves to the same byte, one of them a store, that nothing orders",
     LoopBarrierRace "loop-barrier-race" Warn "A race with an LDS store that was pending at a barrier that heads a loop",
+    ScalarLoadRace "scalar-load-race" Warn "A store that could overtake a scalar load of the same byte",
 }
 
 impl Check {
@@ -139,6 +150,6 @@ impl Checks {
 
     pub(crate) fn asks_for_races(&self) -> bool {
         let is_asked_for = |check: Check| self.chosen[check as usize].is_some_and(|level| level != Level::Allow);
-        is_asked_for(Check::Race) || is_asked_for(Check::LoopBarrierRace)
+        [Check::Race, Check::LoopBarrierRace, Check::ScalarLoadRace].into_iter().any(is_asked_for)
     }
 }

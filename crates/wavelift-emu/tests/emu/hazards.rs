@@ -1,6 +1,6 @@
 //! Each check fires without the wait that hardware needs, names the other instruction, and passes with the wait.
 
-use wavelift_emu::Device;
+use wavelift_emu::{Check, Checks, Device};
 
 use crate::kernel::Kernel;
 
@@ -172,4 +172,121 @@ fn errata_fault_only_on_the_processors_that_have_them() {
     shift("gfx90a", 64).fault("erratum");
     shift("gfx90a", 72).run();
     shift("gfx942", 64).run();
+}
+
+/// The checks that warn of `kernel`. A fault counts as its check, and one without a check as none.
+fn findings(kernel: &Kernel) -> Vec<Check> {
+    let (outcome, warnings) = kernel.under(&Checks::default());
+    let denied = if let Err(wavelift_emu::Error::Fault(fault)) = outcome { fault.check } else { None };
+    warnings.iter().map(|warning| warning.check).chain(denied).collect()
+}
+
+#[test]
+fn wait_states_that_llvm_22_lacks_are_warnings() {
+    use Check::*;
+    let resource = "s_mov_b64 s[8:9], s[20:21]|s_mov_b32 s10, 4096|s_mov_b32 s11, 0x27000|s_mov_b32 s4, 0|s_nop 7";
+    let store = "buffer_store_dwordx4 v[4:7], off, s[8:11], s4";
+    let [wide, narrow] =
+        ["v_mfma_f32_16x16x32_f16 a[0:3], v[4:7], v[4:7], 0", "v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[6:7], a[0:3]"];
+    let cases = [
+        (StoreWithSgprOffset, "gfx942", store, "v_mov_b32 v5, 0", 1),
+        (MixedAccumulator, "gfx950", wide, narrow, 6),
+        (MixedAccumulator, "gfx942", "v_mfma_f32_16x16x16_bf16 a[0:3], v[4:5], v[6:7], 0", narrow, 5),
+        (DocumentedWaitStates, "gfx942", "global_store_dwordx4 v31, v[4:7], s[20:21]", "ds_read_b32 v5, v31", 1),
+        (DocumentedWaitStates, "gfx942", "v_dot4_u32_u8 v4, v0, v0, v0", narrow, 3),
+        (
+            DocumentedWaitStates,
+            "gfx942",
+            "v_cvt_pk_fp8_f32 v4, v0, v0",
+            "v_cvt_pk_fp8_f32 v4, v0, v0 op_sel:[0,0,1]",
+            1,
+        ),
+        (DocumentedWaitStates, "gfx90a", "v_cmp_eq_u32 vcc, 0, v0", "v_mov_b32 v4, src_vccz", 5),
+        (DocumentedWaitStates, "gfx90a", "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 28, 1), 0", "v_mov_b32 v4, 0", 2),
+        (DocumentedWaitStates, "gfx942", "v_mfma_f32_16x16x4_f32 a[2:5], v4, v5, 0", narrow, 8),
+        (DocumentedWaitStates, "gfx950", "v_mfma_f64_16x16x4_f64 v[8:15], v[4:5], v[6:7], 0", "v_mov_b32 v8, 0", 19),
+        (
+            DocumentedWaitStates,
+            "gfx90a",
+            "v_mfma_f32_16x16x16f16 a[0:3], v[4:5], v[6:7], a[4:7]",
+            "v_accvgpr_write_b32 a4, 0",
+            11,
+        ),
+    ];
+    for (check, target, first, second, states) in cases {
+        let apart = |count: usize| {
+            let body = format!("{resource}|{first}|{}{second}", "s_nop 0|".repeat(count));
+            findings(&Kernel::new(target, &body).with("group_segment_fixed_size", 256))
+        };
+        assert_eq!((apart(states - 1), apart(states)), (vec![check], vec![]), "{first}");
+    }
+    assert_eq!(findings(&Kernel::new("gfx90a", &format!("{resource}|{store}|v_mov_b32 v5, 0"))), []);
+}
+
+#[test]
+fn each_erratum_is_found_where_it_applies_and_its_remedy_is_accepted() {
+    use Check::*;
+    let halt = "s_trap 2|halt:|s_sethalt 5";
+    let atomic = "global_atomic_fmin v31, v0, s[20:21]";
+    let system = "global_store_b32 v31, v0, s[20:21] scope:SCOPE_SYS";
+    let double = "v_mov_b32 v2, 0|v_mfma_f64_4x4x4f64 a[0:1], v[4:5], v[6:7], 0";
+    let store = "global_store_dword v31, v2, s[20:21]";
+    let cases = [
+        (
+            VopdParity,
+            ["gfx1151", "gfx1201"],
+            "v_dual_mul_f32 v2, v4, v8 :: v_dual_mul_f32 v3, v6, v9",
+            "v_dual_mul_f32 v2, v4, v8 :: v_dual_mul_f32 v3, v5, v9",
+        ),
+        (
+            VopdOverwrite,
+            ["gfx1201", "gfx1100"],
+            "v_dual_mul_f32 v2, v5, v8 :: v_dual_mul_f32 v3, v2, v9",
+            "v_dual_mul_f32 v3, v2, v9 :: v_dual_mul_f32 v2, v5, v8",
+        ),
+        (
+            PackedFma,
+            ["gfx950", "gfx942"],
+            "v_pk_fma_f32 v[2:3], v[4:5], v[6:7], v[2:3] op_sel:[0,1,0]",
+            "v_pk_fma_f32 v[2:3], v[4:5], v[6:7], v[2:3] op_sel_hi:[1,0,1]",
+        ),
+        (TrapFallsThrough, ["gfx1100", "gfx1150"], halt, &format!("{halt}|s_branch halt")),
+        (
+            ModeAfterAtomic,
+            ["gfx1030", "gfx1100"],
+            &format!("{atomic}|s_nop 1|s_denorm_mode 15"),
+            &format!("{atomic}|s_nop 2|s_denorm_mode 15"),
+        ),
+        (SystemStore, ["gfx1201", ""], &format!("{system}|{system}"), &format!("{system}|s_wait_storecnt 0|{system}")),
+        (WaitStates, ["gfx90a", "gfx942"], &format!("{double}|{store}"), &format!("{double}|s_nop 0|{store}")),
+        (
+            ReleaseWithoutNop,
+            ["gfx1100", ""],
+            "s_mov_b32 s4, 0|s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)|s_endpgm",
+            "s_nop 0|s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)|s_endpgm",
+        ),
+    ];
+    for (check, [affected, immune], broken, mended) in cases {
+        assert_eq!(findings(&Kernel::new(affected, broken)), [check], "{broken}");
+        assert_eq!(findings(&Kernel::new(affected, mended)), [], "{mended}");
+        assert!(immune.is_empty() || findings(&Kernel::new(immune, broken)).is_empty(), "{immune}: {broken}");
+    }
+}
+
+#[test]
+fn a_store_must_not_overtake_a_scalar_load() {
+    let with = |wait: &str, barrier: &str| {
+        let body = format!(
+            "s_load_dword s4, s[20:21], 0x800|{wait}|{barrier}|v_mov_b32 v2, 0x800|v_mov_b32 v3, 1|\
+                            global_store_dword v2, v3, s[20:21]"
+        );
+        let kernel = Kernel::new("gfx942", &body).grid(if barrier.is_empty() { 64 } else { 128 }, 128);
+        let (outcome, warnings) = kernel.under(Checks::default().set(Check::Race, wavelift_emu::Level::Deny));
+        outcome.unwrap();
+        warnings.iter().map(|warning| warning.check).collect::<Vec<_>>()
+    };
+    for barrier in ["", "s_barrier"] {
+        assert_eq!(with("", barrier), [Check::ScalarLoadRace]);
+        assert_eq!(with("s_waitcnt lgkmcnt(0)", barrier), []);
+    }
 }

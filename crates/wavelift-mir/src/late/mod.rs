@@ -10,6 +10,7 @@ mod operands;
 mod optimize_scalar;
 mod pair_vopd;
 mod relax_branches;
+mod reopen;
 mod shrink;
 mod simplify_branches;
 mod split_assembly;
@@ -17,6 +18,7 @@ mod verify;
 mod waits;
 
 pub use encode::encode;
+pub use reopen::reopen;
 pub use verify::verify;
 
 use crate::phys;
@@ -30,6 +32,8 @@ pub const PASSES: &[Pass] = &[
     ("optimize-scalar", optimize_scalar::run),
     ("shrink", shrink::run),
     ("pair-vopd", pair_vopd::run),
+    ("fix-traps", hazards::traps::run),
+    ("fix-packed", hazards::packed::run),
     ("fix-shifts", hazards::shifts::run),
     ("insert-waits", waits::run),
     ("fix-hazards", hazards::run),

@@ -17,6 +17,7 @@ impl Span {
     pub const EXEC: Self = Self::new(Reg::EXEC_LO, 2);
     pub const VCC: Self = Self::new(Reg::VCC_LO, 2);
     pub const M0: Self = Self::new(Reg::M0, 1);
+    pub const VGPRS: Self = Self { start: Reg::vgpr(0).0, end: Reg::agpr(0).0 };
 
     pub const fn new(first: Reg, count: u8) -> Self {
         Self { start: first.0, end: first.0 + count as u16 }

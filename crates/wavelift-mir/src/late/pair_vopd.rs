@@ -74,19 +74,33 @@ fn can_move_up(before: &[Inst], second: &Inst) -> bool {
     })
 }
 
-/// The two as a pair, exchanging sources where their banks would otherwise collide.
+/// The two as a pair, in whichever order of halves and of sources the hardware allows.
 fn pair(isa: Isa, first: Inst, second: Inst) -> Option<[Inst; 2]> {
-    let [x, y] = if isa.has_form(first.inst.op, Form::DualX) { [first, second] } else { [second, first] };
     let both_orders = |mut half: Inst, form| {
         half.inst.form = form;
         let mut exchanged = half;
         let can_exchange = matches!(half.inst.src[0], Operand::Reg(Reg(256..), _)) && exchanged.inst.commute();
         [half, exchanged].into_iter().take(1 + usize::from(can_exchange))
     };
-    let collide = |a, b| matches!((a, b), (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) if a != b && a % 4 == b % 4);
-    both_orders(x, Form::DualX).flat_map(|x| both_orders(y, Form::DualY).map(move |y| [x, y])).find(|[x, y]| {
-        !collide(x.inst.src[0], y.inst.src[0])
-            && !collide(x.inst.src[1], y.inst.src[1])
-            && isa.is_valid_dual(&x.inst, &y.inst)
-    })
+    let [x, y] = if isa.has_form(first.inst.op, Form::DualX) { [first, second] } else { [second, first] };
+    both_orders(x, Form::DualX)
+        .flat_map(|x| both_orders(y, Form::DualY).map(move |y| [x, y]))
+        .find(|[x, y]| is_reliable(isa, &x.inst, &y.inst) && isa.is_valid_dual(&x.inst, &y.inst))
+}
+
+/// Whether a pair keeps clear of the errata, and of all that some assembler in use refuses.
+pub(super) fn is_reliable(isa: Isa, x: &wavelift_isa::Inst, y: &wavelift_isa::Inst) -> bool {
+    let subtarget = isa.subtarget();
+    let banks = if subtarget.has(Features::VOPD_INTERLOCK_HAZARD) { 2 } else { 4 };
+    // From RDNA 4 the second of two moves has a port of its own.
+    let has_own_port = subtarget.has(Features::GFX12_INSTS) && x.op == Op::V_MOV_B32 && y.op == Op::V_MOV_B32;
+    let collides = |port: usize| match (x.src[port], y.src[port]) {
+        (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) => a % banks == b % banks,
+        _ => false,
+    };
+    let overwrites = subtarget.has(Features::VOPD_OVERWRITE_HAZARD) && Span::of(x.dst[0]).is_in(&y.src);
+    // As half of a pair, a dot product takes another high half of an inline constant than it does alone (Mesa).
+    let changes_constant =
+        |half: &wavelift_isa::Inst| isa.info(half.op).is(Traits::DOT) && matches!(half.src[0], Operand::Inline(_));
+    (has_own_port || !collides(0) && !collides(1)) && !overwrites && !changes_constant(x) && !changes_constant(y)
 }

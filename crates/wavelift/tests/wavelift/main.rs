@@ -5,6 +5,7 @@ mod binaries;
 mod command;
 mod control_flow;
 mod embedding;
+mod errata;
 mod examples;
 #[cfg(target_os = "linux")]
 mod files;

@@ -10,7 +10,7 @@ fn mir_goes_on_from_where_it_stopped() {
     let early = folder.run("wavelift compile k.ll --target gfx1100 --stop-after allocate").bytes();
     assert_eq!(folder.pipe(&early, "wavelift compile - --run-pass none").bytes(), early);
     let later = folder.pipe(&early, "wavelift compile - --run-pass prologepilog,simplify-branches").text();
-    assert!(later.starts_with("# wavelift-mir version(1) after(simplify-branches) target(\"gfx1100\")\n"));
+    assert!(later.starts_with("# wavelift-mir version(2) after(simplify-branches) target(\"gfx1100\")\n"));
     assert_eq!(folder.pipe(later.as_bytes(), "wavelift compile - -o -").bytes(), direct);
 
     let skipped = folder.pipe(later.as_bytes(), "wavelift compile - --start-after insert-waits --emit mir").text();

@@ -20,8 +20,9 @@ pub(super) struct Mfma {
     unit: Unit,
     /// How long it takes, in wait states.
     passes: u8,
-    /// The CDNA generation: 2, 3 or 4.
+    /// The CDNA generation whose timing it has: 2, 3 or 4.
     cdna: u8,
+    op: Op,
 }
 
 impl Mfma {
@@ -30,8 +31,9 @@ impl Mfma {
 
     pub fn new(subtarget: Subtarget, inst: &Inst, info: &OpInfo) -> Self {
         use Op::*;
-        let cdna =
-            2 + u8::from(subtarget.has(Features::GFX940_INSTS)) + u8::from(subtarget.has(Features::GFX950_INSTS));
+        let cdna = 2
+            + u8::from(subtarget.has(Features::GFX940_INSTS))
+            + u8::from(subtarget.has(Features::LATE_MFMA_RESULT_HAZARD));
         let multiplies_f32 = matches!(
             inst.op,
             V_MFMA_F32_32X32X1F32
@@ -60,14 +62,15 @@ impl Mfma {
             (_, 16) => 8 << slow,
             _ => 4 << slow,
         };
-        Self { unit, passes, cdna }
+        Self { unit, passes, cdna, op: inst.op }
     }
 
     pub fn is_double(self) -> bool {
         self.unit == Unit::Double
     }
 
-    /// Before a vector ALU instruction reads the result, or a matrix instruction takes it as a factor.
+    /// Before a vector ALU instruction reads the result, a matrix instruction takes it as a factor, or any other than a
+    /// matrix instruction overwrites it.
     pub fn before_read(self) -> u8 {
         match self.unit {
             Unit::Double if self.passes == 4 => 6,
@@ -81,29 +84,34 @@ impl Mfma {
     pub fn before_memory_read(self) -> u8 {
         match self.unit {
             Unit::Double if self.passes == 4 => 9,
-            Unit::Double => 18,
+            Unit::Double => self.before_read().max(18),
             _ => self.before_read(),
         }
     }
 
-    /// Before any other than a matrix instruction overwrites the result.
-    pub fn before_overwrite(self) -> u8 {
-        if self.is_double() { self.before_read().min(11) } else { self.before_read() }
-    }
-
     /// Before any other than a matrix instruction overwrites the addend, which the core reads as it goes.
     pub fn before_addend_overwrite(self) -> u8 {
-        if self.unit == Unit::Core { self.passes - 1 } else { 0 }
+        match self.unit {
+            // AMD's rocRoller has these for CDNA 2, where LLVM has the smaller counts of CDNA 3.
+            Unit::Core if self.cdna == 2 && self.passes > 2 => self.passes + 3,
+            Unit::Core => self.passes - 1,
+            _ => 0,
+        }
     }
 
-    /// Before `next` takes the result as its addend. The `same` registers are forwarded, and others that overlap not.
+    /// Before `next` takes the result as its addend. A chain of one operation on the `same` registers is forwarded.
+    /// The manuals would let another operation of equal passes continue it, but gfx950 has been seen not to.
     pub fn before_addend(self, next: Self, same: bool) -> u8 {
-        let shortest_double = |mfma: Self| mfma.is_double() && mfma.passes == 4;
+        let forwarded = match self.passes {
+            4 if self.is_double() => 4,
+            2 if self.cdna >= 3 => 2,
+            _ => 0,
+        };
         match (self.unit, next.unit) {
-            _ if same && shortest_double(self) && shortest_double(next) => 4,
-            _ if same => 2 * u8::from(self.cdna >= 3 && self.passes == 2),
-            (Unit::Double | Unit::Single, Unit::Core) => 0,
+            _ if same && self == next => forwarded,
+            (Unit::Double, Unit::Core) => 0,
             (Unit::Double, _) => self.passes + u8::from(self.passes > 4),
+            // CDNA 3's manual asks for this before the matrix core too, and LLVM does not.
             (Unit::Single, _) => self.passes,
             (Unit::Core, _) if self.cdna == 2 => self.passes + u8::from(next.is_double()),
             (Unit::Core, _) => {

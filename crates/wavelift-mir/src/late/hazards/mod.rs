@@ -4,10 +4,12 @@
 //! may be added that touch no register, but none removed. Linear, but for revisiting loops.
 
 mod matrix;
+pub(super) mod packed;
 mod recent;
 mod replay;
 mod sgpr_reads;
 pub(super) mod shifts;
+pub(super) mod traps;
 mod vector_forwarding;
 mod wait_states;
 

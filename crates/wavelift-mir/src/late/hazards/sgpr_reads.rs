@@ -9,6 +9,8 @@ use crate::phys::{Function, Note};
 
 /// The registers that neither erratum affects.
 const IMMUNE: Scalars = EXEC | M0 | SCC;
+/// The call itself writes s[30:31], so only the callee can wait for that.
+const RETURN_ADDRESS: Scalars = 3 << 30;
 const TRAP_TEMPORARIES: Scalars = 0xffff << Reg::TTMP0.0;
 
 /// GFX12: once the vector ALU has read either SGPR of an aligned pair, a later write to the pair must complete before
@@ -62,7 +64,8 @@ fn whole_pairs(set: Scalars) -> Scalars {
 pub(super) fn run(function: &mut Function) {
     let isa = Isa::new(function.context.subtarget);
     let wave = isa.subtarget().wave;
-    let entry = Writes { exposed: if function.context.is_kernel { 0 } else { !IMMUNE }, ..Writes::default() };
+    let called = Writes { exposed: !IMMUNE, by_scalar: RETURN_ADDRESS, by_vector: 0 };
+    let entry = if function.context.is_kernel { Writes::default() } else { called };
     flow::rewrite(function, entry, |function, block, writes, edits| {
         let insts = &function.blocks[block].insts;
         for (at, group) in issued(insts) {
@@ -134,8 +137,14 @@ impl State for Masks {
 pub(super) fn fix_mask_writes(function: &mut Function) {
     let isa = Isa::new(function.context.subtarget);
     let wave = isa.subtarget().wave;
-    flow::rewrite(function, Masks::default(), |function, block, masks, edits| {
+    // Another function may have read any SGPR as a mask.
+    let is_called = !function.context.is_kernel;
+    flow::rewrite(function, Masks(if is_called { !IMMUNE } else { 0 }), |function, block, masks, edits| {
         let insts = &function.blocks[block].insts;
+        if is_called && block.0 == 0 && !insts.is_empty() && !drains(&insts[0], Depctr::SaSdst) {
+            // For the return address.
+            insert_drain(insts, 0, [Depctr::SaSdst], edits);
+        }
         for (at, inst) in insts.iter().enumerate() {
             let info = isa.info(inst.inst.op);
             let written = scalar_writes(&inst.inst, info, wave) & !IMMUNE;
@@ -151,7 +160,7 @@ pub(super) fn fix_mask_writes(function: &mut Function) {
             {
                 insert_drain(insts, at + 1, [counter], edits);
             }
-            masks.0 &= !written;
+            masks.0 = if matches!(inst.note, Note::Call(_)) { !IMMUNE } else { masks.0 & !written };
             if info.class == Class::Valu {
                 let mask: Operand = if info.src[2].ty == Type::Mask { inst.inst.src[2] } else { Operand::None };
                 masks.0 |= Span::of(mask).scalars() | if info.is(Traits::READS_VCC) { VCC } else { 0 };

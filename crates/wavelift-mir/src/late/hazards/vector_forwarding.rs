@@ -35,13 +35,20 @@ pub(super) fn run(function: &mut Function) {
     let isa = Isa::new(subtarget);
     let transcendental_use = subtarget.has(Features::VALU_TRANS_USE_HAZARD);
     let partial_forwarding = !subtarget.is_wave32() && !subtarget.has(Features::GFX12_INSTS);
-    flow::rewrite(function, Recent::<Cause>::default(), |function, block, recent, edits| {
+    let mut entry = Recent::default();
+    if !function.context.is_kernel {
+        inherit(&mut entry);
+    }
+    flow::rewrite(function, entry, |function, block, recent, edits| {
         let insts = &function.blocks[block].insts;
         for (at, group) in issued(insts) {
             let (first, info) = (&group[0], isa.info(group[0].inst.op));
             if info.class != Class::Valu {
                 if !recent.0.is_empty() {
                     pass_other(isa, insts, at, recent, edits);
+                }
+                if first.inst.op == Op::S_SWAPPC_B64 {
+                    inherit(recent);
                 }
                 continue;
             }
@@ -72,6 +79,14 @@ pub(super) fn run(function: &mut Function) {
     });
 }
 
+/// Assumes the worst of another function's last vector instruction. That costs nothing unless the first one here is of
+/// the rare kind that minds.
+fn inherit(recent: &mut Recent<Cause>) {
+    recent.0.clear();
+    recent.add(Cause::Cmpx, Span::EXEC, 1);
+    recent.add(Cause::Wmma, Span::VGPRS, 1);
+}
+
 /// Steps over an instruction that is not the vector ALU's.
 fn pass_other(isa: Isa, insts: &[Inst], at: usize, recent: &mut Recent<Cause>, edits: &mut Edits) {
     let (inst, info) = (&insts[at], isa.info(insts[at].inst.op));
@@ -80,7 +95,7 @@ fn pass_other(isa: Isa, insts: &[Inst], at: usize, recent: &mut Recent<Cause>, e
         forget_results(recent);
     } else if leaves_function(&inst.inst) {
         // The other function does not know.
-        if recent.0.iter().any(|entry| matches!(entry.kind, Cause::Transcendental { .. })) {
+        if recent.0.iter().any(|entry| matches!(entry.kind, Cause::Transcendental { .. } | Cause::Result { .. })) {
             insert_drain(insts, at, [Depctr::VaVdst], edits);
             forget_results(recent);
         }

@@ -1,7 +1,9 @@
 //! Inserts `s_nop` where, before GFX11, one instruction must come a number of wait states after another. Every
 //! instruction is one wait state, and `s_nop n` is `n + 1`.
 
-use wavelift_isa::{Class, Control, Format, Inst, Isa, Op, OpInfo, Operand, Traits};
+use std::mem::discriminant;
+
+use wavelift_isa::{Class, Control, Format, Inst, Isa, Op, OpInfo, Operand, Reg, Traits};
 use wavelift_target::Features;
 
 use super::matrix::Mfma;
@@ -15,6 +17,10 @@ use crate::phys::Function;
 
 /// The most wait states that one `s_nop` gives on every processor.
 const LONGEST_NOP: u8 = 8;
+/// The number of the MODE register.
+const MODE: u8 = 1;
+/// VCCZ and EXECZ.
+const ZERO_TESTS: Span = Span::new(Reg::VCCZ, 2);
 
 /// What a recent instruction did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,18 +37,22 @@ enum Cause {
     TranscendentalResult,
     /// An operation wrote part of a vector register.
     PartialResult,
+    /// A conversion wrote some 8-bit floats into a vector register, and kept the rest of it.
+    NarrowFloatResult,
     DotResult(Op),
     MatrixResult(Mfma),
     /// A matrix operation reads its addend.
     MatrixAddend(Mfma),
     /// Two paths met, each with a recent matrix operation.
     MatrixJoin,
-    /// A store reads more than 64 bits of data.
-    WideStoreData,
+    /// A store reads more than 64 bits of data, which the vector ALU may overwrite after so many wait states.
+    WideStoreData(u8),
     /// The scalar ALU wrote M0.
     M0Result,
     /// `s_setreg` wrote this hardware register.
     Setreg(u8),
+    /// `s_setreg` wrote the bit of MODE that skips vector instructions.
+    SkipMode,
     VectorAtomic,
 }
 
@@ -50,12 +60,22 @@ impl Cause {
     /// The most wait states that anything needs after it.
     fn reach(self) -> u8 {
         match self {
-            Self::TranscendentalResult | Self::PartialResult | Self::M0Result => 1,
-            Self::VectorResult | Self::LoadedResult | Self::CalleeResult | Self::WideStoreData | Self::Setreg(_) => 2,
+            Self::TranscendentalResult | Self::PartialResult | Self::NarrowFloatResult | Self::M0Result => 1,
+            Self::VectorResult | Self::LoadedResult | Self::CalleeResult | Self::Setreg(_) | Self::SkipMode => 2,
+            Self::WideStoreData(wait_states) => wait_states,
             Self::DotResult(_) | Self::VectorAtomic => 3,
             Self::ScalarResult => 5,
+            Self::MatrixResult(_) | Self::MatrixAddend(_) | Self::MatrixJoin => Mfma::MOST_WAIT_STATES,
+        }
+    }
+
+    /// The most wait states that the code of another function could need after it.
+    fn before_unknown_code(self) -> u8 {
+        match self {
+            Self::MatrixResult(mfma) => mfma.before_memory_read(),
             Self::MatrixAddend(mfma) => mfma.before_addend_overwrite(),
-            Self::MatrixResult(_) | Self::MatrixJoin => Mfma::MOST_WAIT_STATES,
+            Self::MatrixJoin | Self::CalleeResult => 0,
+            _ => self.reach(),
         }
     }
 }
@@ -158,7 +178,8 @@ impl<'a> Next<'a> {
         let moves_lanes =
             matches!(inst.op, V_READLANE_B32 | V_READFIRSTLANE_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32);
         let is_alu = matches!(info.class, Class::Valu | Class::Salu | Class::Sopp);
-        let is_interlocked = (is_alu || is_cdna3) && !(moves_lanes || mfma.is_some() || is_dpp(inst));
+        let is_interlocked =
+            (is_alu || is_cdna3) && !(moves_lanes || mfma.is_some() || is_dpp(inst) || leaves_function(inst));
         Self { inst, info, is_valu, mfma, is_cdna3, is_interlocked }
     }
 
@@ -198,6 +219,9 @@ impl<'a> Next<'a> {
                 if self.is_cdna3 && self.writes_part() {
                     add(Cause::PartialResult, result);
                 }
+                if converts_to_narrow_floats(inst.op) {
+                    add(Cause::NarrowFloatResult, result);
+                }
             }
             Class::Salu | Class::Sopp => {
                 if info.is(Traits::WRITES_M0) || result.overlaps(Span::M0) {
@@ -208,6 +232,12 @@ impl<'a> Next<'a> {
                 }
                 if matches!(inst.op, Op::S_SETREG_B32 | Op::S_SETREG_IMM32_B32) {
                     add(Cause::Setreg(hardware_register(inst)), Span::default());
+                    if sets_skip_mode(inst) {
+                        add(Cause::SkipMode, Span::default());
+                    }
+                }
+                if inst.op == Op::S_SETVSKIP {
+                    add(Cause::Setreg(MODE), Span::default());
                 }
             }
             Class::Smem => {}
@@ -215,10 +245,12 @@ impl<'a> Next<'a> {
                 if !result.is_empty() {
                     add(Cause::LoadedResult, result);
                 }
-                // A buffer store with its offset in an SGPR takes long enough to issue.
+                // Fetching an offset from an SGPR hides one wait state. The manuals say that it hides all, but gfx950
+                // has been seen to store the new value.
                 let has_sgpr_offset = info.class == Class::Buffer && matches!(inst.src[3], Operand::Reg(..));
-                if info.class != Class::Ds && !has_sgpr_offset && matches!(inst.src[1], Operand::Reg(_, 3..)) {
-                    add(Cause::WideStoreData, Span::of(inst.src[1]));
+                let wait_states = 1 + u8::from(self.is_cdna3) - u8::from(has_sgpr_offset);
+                if info.class != Class::Ds && wait_states > 0 && matches!(inst.src[1], Operand::Reg(_, 3..)) {
+                    add(Cause::WideStoreData(wait_states), Span::of(inst.src[1]));
                 }
             }
         }
@@ -247,12 +279,12 @@ impl<'a> Next<'a> {
     fn wait_states_after(&self, entry: &Entry<Cause>, recent: &Recent<Cause>) -> u8 {
         use Op::*;
         let (inst, regs) = (self.inst, entry.regs);
+        if leaves_function(inst) {
+            // The jump is one wait state.
+            return entry.kind.before_unknown_code().saturating_sub(1);
+        }
         // Most recent results are of no concern to most instructions.
-        if entry.concerns_only_its_registers()
-            && !regs.is_in(&inst.src)
-            && !regs.is_in(&inst.dst)
-            && !leaves_function(inst)
-        {
+        if entry.concerns_only_its_registers() && !regs.is_in(&inst.src) && !regs.is_in(&inst.dst) {
             return 0;
         }
         let is_mfma = self.info.is(Traits::MFMA);
@@ -275,23 +307,22 @@ impl<'a> Next<'a> {
                 when(self.is_valu && !self.info.is(Traits::TRANSCENDENTAL) && reads(inst, regs), 1)
             }
             Cause::PartialResult => when(self.is_valu && (regs.is_in(&inst.src) || regs.is_in(&inst.dst)), 1),
-            Cause::DotResult(_) if is_mfma => 0,
+            Cause::NarrowFloatResult => when(converts_to_narrow_floats(inst.op) && regs.is_in(&inst.dst), 1),
             // A chain of one dot product forwards its accumulator.
             Cause::DotResult(op) if op == inst.op => when(regs.is_in(&inst.src[..2]), 3),
             Cause::DotResult(_) => when(regs.is_in(&inst.src) || regs.is_in(&inst.dst), 3),
-            Cause::MatrixResult(mfma) => match self.mfma {
-                Some(next) => self.matrix_after_matrix(next, entry, recent),
-                None => self.after_matrix_result(mfma, regs),
-            },
+            Cause::MatrixResult(_) | Cause::MatrixAddend(_) => {
+                rivals(entry, recent).map(|rival| self.after_matrix(regs, rival)).max().unwrap_or(0)
+            }
             Cause::MatrixJoin => 0,
-            Cause::MatrixAddend(mfma) => when(!is_mfma && regs.is_in(&inst.dst), mfma.before_addend_overwrite()),
-            Cause::WideStoreData => when(self.is_valu && regs.is_in(&inst.dst), 1 + u8::from(self.is_cdna3)),
+            Cause::WideStoreData(before_alu) => when(regs.is_in(&inst.dst), if self.is_valu { before_alu } else { 1 }),
             Cause::M0Result => when(reads_m0_unnamed(inst, self.info) || inst.op == S_TTRACEDATA, 1),
             Cause::Setreg(register) => match inst.op {
                 S_GETREG_B32 | S_SETREG_B32 | S_SETREG_IMM32_B32 => when(hardware_register(inst) == register, 2),
                 S_RFE_B64 => 1,
                 _ => 0,
             },
+            Cause::SkipMode => when(self.is_valu || self.is_memory(), 2),
             Cause::VectorAtomic => when(inst.op == S_DENORM_MODE, 3),
         }
     }
@@ -306,6 +337,7 @@ impl<'a> Next<'a> {
         match inst.op {
             _ if is_vector_memory(self.info) && (is_read || is_exec) => 5,
             _ if is_dpp(inst) && is_exec => 5,
+            _ if self.is_valu && (is_exec || regs.overlaps(Span::VCC)) && ZERO_TESTS.is_in(&inst.src) => 5,
             V_DIV_FMAS_F32 | V_DIV_FMAS_F64 if regs.overlaps(Span::VCC) => 4,
             V_READLANE_B32 | V_WRITELANE_B32 if regs.is_in(&inst.src[1..2]) => 4,
             V_READLANE_B32 | V_READFIRSTLANE_B32 | V_WRITELANE_B32 if self.is_cdna3 && is_exec => 4,
@@ -316,42 +348,48 @@ impl<'a> Next<'a> {
         }
     }
 
-    fn matrix_after_matrix(&self, next: Mfma, producer: &Entry<Cause>, recent: &Recent<Cause>) -> u8 {
-        let (sources, regs) = (&self.inst.src, producer.regs);
-        let at = self.addend_slot();
-        let addend = Span::of(sources[at]);
-        let is_factor = regs.is_in(&sources[..at]) || regs.is_in(&sources[at + 1..]);
-        let after = |entry: &Entry<Cause>| match entry.kind {
-            Cause::MatrixResult(mfma) => {
-                let as_addend = u8::from(addend.overlaps(regs)) * mfma.before_addend(next, addend == entry.regs);
+    /// The wait states after a matrix operation that touched `regs`, with the timing of the one in `timed`.
+    fn after_matrix(&self, regs: Span, timed: &Entry<Cause>) -> u8 {
+        let inst = self.inst;
+        match (timed.kind, self.mfma) {
+            (Cause::MatrixResult(mfma), Some(next)) => {
+                let at = self.addend_slot();
+                let addend = Span::of(inst.src[at]);
+                let is_factor = regs.is_in(&inst.src[..at]) || regs.is_in(&inst.src[at + 1..]);
+                let as_addend = u8::from(addend.overlaps(regs)) * mfma.before_addend(next, addend == timed.regs);
                 as_addend.max(u8::from(is_factor) * mfma.before_read())
             }
+            (Cause::MatrixResult(mfma), None) => {
+                self.after_matrix_result(mfma, regs).min(self.after_matrix_result(mfma, timed.regs))
+            }
+            (Cause::MatrixAddend(mfma), None) if regs.is_in(&inst.dst) && timed.regs.is_in(&inst.dst) => {
+                mfma.before_addend_overwrite()
+            }
             _ => 0,
-        };
-        // Beyond a join, LLVM pairs the distance on one path with the timing of any product on another. Doing the same
-        // costs a few wait states in rare places, and lets LLVM check the rest.
-        let joins = recent.0.iter().filter(|entry| entry.kind == Cause::MatrixJoin).map(|join| join.left);
-        match joins.max().filter(|&join| join >= producer.left) {
-            Some(join) => recent.0.iter().filter(|entry| entry.left <= join).map(after).max().unwrap_or(0),
-            None => after(producer),
         }
     }
 
     fn after_matrix_result(&self, mfma: Mfma, regs: Span) -> u8 {
         let inst = self.inst;
-        let mut needed = 0;
-        let mut require = |applies: bool, wait_states: u8| needed = needed.max(u8::from(applies) * wait_states);
-        if leaves_function(inst) {
-            // The other function does not know. The jump is one wait state.
-            require(true, mfma.before_read().max(mfma.before_memory_read()) - 1);
+        if reads(inst, regs) && self.is_memory() {
+            mfma.before_memory_read()
+        } else if reads(inst, regs) || regs.is_in(&inst.dst) {
+            mfma.before_read()
         } else {
-            let before_read = if self.is_memory() { mfma.before_memory_read() } else { mfma.before_read() };
-            require(reads(inst, regs), before_read);
-            require(regs.is_in(&inst.dst), mfma.before_overwrite());
-            require(mfma.is_double() && matches!(inst.op, Op::V_FMA_F64 | Op::V_FMAC_F64), 2);
+            2 * u8::from(mfma.is_double() && matches!(inst.op, Op::V_FMA_F64 | Op::V_FMAC_F64))
         }
-        needed
     }
+}
+
+/// The matrix operations whose timing counts at the distance of `entry`. Beyond a join, LLVM pairs the distance on one
+/// path with the timing on another. Doing the same costs a few wait states in rare places, and lets LLVM check the rest.
+fn rivals<'a>(entry: &'a Entry<Cause>, recent: &'a Recent<Cause>) -> impl Iterator<Item = &'a Entry<Cause>> {
+    let joins = recent.0.iter().filter(|join| join.kind == Cause::MatrixJoin).map(|join| join.left);
+    let join = joins.max().filter(|&join| join >= entry.left);
+    let others = join.map_or(&[][..], |_| &recent.0[..]).iter();
+    let is_rival =
+        move |other: &&Entry<Cause>| Some(other.left) <= join && discriminant(&other.kind) == discriminant(&entry.kind);
+    others.filter(is_rival).chain([entry])
 }
 
 /// Whether `entry` is an f64 matrix product, and the instruction that issued last.
@@ -361,4 +399,15 @@ fn is_latest_double_product(entry: &Entry<Cause>) -> bool {
 
 fn hardware_register(inst: &Inst) -> u8 {
     (inst.mods.imm & 63) as u8
+}
+
+fn sets_skip_mode(setreg: &Inst) -> bool {
+    const VSKIP: i32 = 28;
+    let (first, count) = (setreg.mods.imm >> 6 & 31, (setreg.mods.imm >> 11 & 31) + 1);
+    hardware_register(setreg) == MODE && (first..first + count).contains(&VSKIP)
+}
+
+/// These do not forward their result to each other (CDNA 3 ISA, 7.2).
+fn converts_to_narrow_floats(op: Op) -> bool {
+    matches!(op, Op::V_CVT_PK_FP8_F32 | Op::V_CVT_PK_BF8_F32 | Op::V_CVT_SR_FP8_F32 | Op::V_CVT_SR_BF8_F32)
 }

@@ -25,6 +25,9 @@ use crate::{Access, AccessFlags, Block, Origin, Space, WaitFor};
 
 /// The message that frees a wave's VGPRs.
 const DEALLOC_VGPRS: u16 = 3;
+const ACCESSES: Traits = Traits::LOAD.union(Traits::STORE).union(Traits::ATOMIC);
+/// GFX12's scope field among the cache bits, and its value for the whole system.
+const SCOPE_SYS: u8 = 3 << 3;
 /// What a caller or callee may leave outstanding.
 const LEFT_BY_OTHERS: Events = Events::STORE.union(Events::SCRATCH_STORE);
 
@@ -93,6 +96,9 @@ impl Inserter {
             }
             if info.class != Class::Valu {
                 self.issue(first, info);
+                if self.isa.subtarget().has(Features::PRECISE_MEMORY) && info.is(ACCESSES) {
+                    self.drain_all(&mut counts);
+                }
             }
         }
         if let Some(header) = entering.filter(|_| !self.board.events.is_empty()) {
@@ -212,7 +218,11 @@ impl Inserter {
             // A load that is still in flight could fill the cache again with old data.
             BUFFER_WBINVL1 | BUFFER_WBINVL1_VOL | BUFFER_GL0_INV | BUFFER_GL1_INV => board.drain(counts, Counter::Load),
             // A memory fault cannot be handled while the wave waits at a barrier that it cannot back off from.
-            S_BARRIER if !self.isa.subtarget().has(Features::BACK_OFF_BARRIER) => self.drain_all(counts),
+            S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST
+                if !self.isa.subtarget().has(Features::BACK_OFF_BARRIER) =>
+            {
+                self.drain_all(counts)
+            }
             S_SETPC_B64 if !matches!(inst.note, Note::TailCall(_)) => {
                 [Counter::Load, Counter::Lds, Counter::Scalar].into_iter().for_each(|each| board.drain(counts, each));
             }
@@ -228,12 +238,17 @@ impl Inserter {
             }
         }
         // Nothing orders the scalar and vector caches, so a store could overtake a scalar load of the same address.
-        if writes_memory
-            && is_vector_memory(info)
-            && !reaches_only_scratch(inst, info)
-            && board.events.contains(Events::MUTABLE_SCALAR)
-        {
+        if board.events.contains(Events::MUTABLE_SCALAR) && may_lead_to_a_store(inst, info) {
             counts.require(board.scalar_counter(), 0);
+        }
+        // The uncached path to the host keeps no order of its own.
+        if self.isa.subtarget().has(Features::WAITS_BEFORE_SYSTEM_SCOPE_STORES)
+            && is_vector_memory(info)
+            && info.is(Traits::STORE)
+            && !info.is(Traits::ATOMIC)
+            && inst.inst.mods.cache & SCOPE_SYS == SCOPE_SYS
+        {
+            [Counter::Load, Counter::Store, Counter::Scalar].into_iter().for_each(|each| board.drain(counts, each));
         }
     }
 
@@ -271,7 +286,7 @@ impl Inserter {
             // Cache operations must be waited for, but are not known to keep their place among loads and stores.
             (_, BUFFER_WBL2 | GLOBAL_WB | GLOBAL_WBINV) => board.events |= Events::STORE,
             (_, GLOBAL_INV) => board.events |= Events::LOAD,
-            _ if is_vector_memory(info) && info.is(Traits::LOAD | Traits::STORE | Traits::ATOMIC) => {
+            _ if is_vector_memory(info) && info.is(ACCESSES) => {
                 self.issue_vector_memory(inst, info, result);
             }
             _ => {}
@@ -332,6 +347,19 @@ impl Inserter {
             edits.insert(at, control(Op::S_NOP, 0, origin));
             edits.insert(at, control(Op::S_SENDMSG, DEALLOC_VGPRS, origin));
         }
+    }
+}
+
+/// Whether `inst` stores to global memory, or may tell another wave that it can.
+fn may_lead_to_a_store(inst: &Inst, info: &OpInfo) -> bool {
+    let writes_memory = info.is(Traits::STORE | Traits::ATOMIC);
+    match info.class {
+        Class::Ds => {
+            let is_atomic = info.is(Traits::ATOMIC) || inst.access.flags.contains(AccessFlags::ORDERED);
+            writes_memory && (is_atomic || inst.note == Note::Assembly)
+        }
+        _ if is_vector_memory(info) => writes_memory && !reaches_only_scratch(inst, info),
+        _ => matches!(inst.inst.op, Op::S_BARRIER | Op::S_BARRIER_SIGNAL | Op::S_BARRIER_SIGNAL_ISFIRST),
     }
 }
 

@@ -74,7 +74,7 @@ impl<'a> Launch<'a> {
         std::fs::write(&code, code_object).unwrap();
         std::fs::write(&data, buffer).unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_wavelift"));
-        command.arg("run").arg(&code).args(["--kernel", self.kernel, "--workgroup", self.size]);
+        command.arg("run").arg(&code).args(["--strict", "--kernel", self.kernel, "--workgroup", self.size]);
         if !self.rest.contains(&"--grid") {
             command.args(["--grid", self.size]);
         }
