@@ -2,7 +2,7 @@
 
 use wavelift_ir::{Error, Module, parallel};
 use wavelift_lower::{ModulePlan, global_of};
-use wavelift_mir::{Code, late};
+use wavelift_mir::{Code, late, migrate};
 use wavelift_mir_text::{Document, MachineFunction, VERSION};
 
 use crate::Stopwatch;
@@ -65,11 +65,9 @@ pub fn resume(
         // The late passes need the frame laid out, whatever the file says.
         let starts_late = matches!(goal, Goal::Passes(passes) if passes[0] > Pass::PROLOGEPILOG);
         verify(&document, if starts_late { after.max(Pass::PROLOGEPILOG) } else { after })?;
-        // Code of an earlier version may break rules that were not known then, so it goes through their passes again.
-        let is_outdated = std::mem::replace(&mut document.version, VERSION) < VERSION;
-        if is_outdated && after > Pass::before_errata() {
-            after = Pass::before_errata();
-            document.after = Some(after.name().to_owned());
+        let is_outdated = document.version < VERSION;
+        if is_outdated {
+            after = migrate(&mut document, after);
         }
         if after <= Pass::before_errata() && (is_outdated || !matches!(goal, Goal::Passes(_))) {
             reopen(&mut document)?;
@@ -97,6 +95,19 @@ fn verify(document: &Document, after: Pass) -> Result<(), Error> {
         let own = &document.plan.functions[function.planned];
         pipeline::verify(&function.code, after).map_err(located(&document.module, own))
     })
+}
+
+/// Returns the pass to go on after. Code of version 1 may break rules that were not known then, so it goes through the
+/// passes for those again.
+fn migrate(document: &mut Document, after: Pass) -> Pass {
+    for function in &mut document.functions {
+        if let Code::Virtual(code) = &mut function.code {
+            migrate::from_version_1(code);
+        }
+    }
+    let after = after.min(Pass::before_errata());
+    (document.version, document.after) = (VERSION, Some(after.name().to_owned()));
+    after
 }
 
 fn reopen(document: &mut Document) -> Result<(), Error> {

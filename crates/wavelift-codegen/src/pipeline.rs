@@ -189,8 +189,11 @@ pub(crate) fn encode(code: Code) -> Result<CompiledFunction, wavelift_mir::Error
 
 /// Turns a machine pass's error into one that points into the IR.
 pub(crate) fn located(module: &Module, own: &FunctionPlan) -> impl Fn(wavelift_mir::Error) -> Error {
-    move |error| match error.origin {
-        Origin::NONE => Error::at_global(module, global_of(own.symbol), error),
-        Origin(inst) => Error::at_inst(module, global_of(own.symbol), Inst::from_u32(inst), error),
+    move |error| {
+        let message = own.subtarget.restriction().map_or_else(|| error.to_string(), |with| format!("{error} ({with})"));
+        match error.origin {
+            Origin::NONE => Error::at_global(module, global_of(own.symbol), message),
+            Origin(inst) => Error::at_inst(module, global_of(own.symbol), Inst::from_u32(inst), message),
+        }
     }
 }

@@ -159,8 +159,14 @@ impl Lowering<'_> {
         if self.isa.has(op) {
             return Ok(());
         }
-        let instruction = format!("{op:?}").to_ascii_lowercase();
-        unsupported!("{} has no instruction {instruction}", self.b.context.subtarget.processor.name)
+        self.refuse_for_target(&format!("has no instruction {}", format!("{op:?}").to_ascii_lowercase()))
+    }
+
+    /// An error that `says` what the processor lacks, as far as the function may use it.
+    pub fn refuse_for_target<T>(&self, says: &str) -> Result<T> {
+        let subtarget = self.b.context.subtarget;
+        let restriction = subtarget.restriction().map_or(String::new(), |with| format!(" ({with})"));
+        unsupported!("{} {says}{restriction}", subtarget.processor.name)
     }
 
     fn result_type(&self, op: isa::Op) -> Type {

@@ -8,6 +8,7 @@ pub mod context;
 pub mod encoded;
 pub mod frame;
 pub mod late;
+pub mod migrate;
 pub mod phys;
 pub mod regalloc;
 pub mod schedule;

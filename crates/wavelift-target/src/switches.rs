@@ -107,11 +107,6 @@ impl Features {
             |flag: &str| flag.len() == name.len() && flag.bytes().zip(name.bytes()).all(|(a, b)| is_same(a, b));
         Self::FLAGS.iter().find(|flag| is_named(flag.name())).map(|flag| *flag.value())
     }
-
-    /// LLVM's names for these flags.
-    pub fn spellings(self) -> impl Iterator<Item = String> {
-        self.iter_names().map(|(name, _)| name.bytes().map(|byte| char::from(llvm_spelling(byte))).collect())
-    }
 }
 
 fn llvm_spelling(byte: u8) -> u8 {
@@ -135,9 +130,12 @@ impl Subtarget {
         Ok(())
     }
 
-    /// What the processor has and the function may not use.
-    pub fn forbidden_features(&self) -> Features {
-        self.processor.features - self.features
+    /// For a message about code that cannot be made: the capabilities that the function has turned off, if any.
+    pub fn restriction(&self) -> Option<String> {
+        let off = self.processor.features - self.features - features!(UNALIGNED_ACCESS_MODE | TRAP_HANDLER);
+        let spell = |name: &str| name.bytes().map(|byte| char::from(llvm_spelling(byte))).collect::<String>();
+        let entries: Vec<_> = off.iter_names().map(|(name, _)| format!("-{}", spell(name))).collect();
+        (!entries.is_empty()).then(|| format!("with {} in its target-features", entries.join(",")))
     }
 
     fn turn_on(&mut self, name: &str) -> bool {

@@ -16,7 +16,8 @@ pub struct Options {
     /// The GPU. Without one it comes from the functions' `target-cpu` attributes.
     pub target: Option<Target>,
     /// Modes for every function, as `llc -mattr` takes them: `+cumode,+wavefrontsize64`. They override a function's own
-    /// `target-features`. The names are `cumode`, `tgsplit`, `wavefrontsize32`, `wavefrontsize64`, `xnack` and `sramecc`.
+    /// `target-features`. The names are `cumode`, `tgsplit`, `wavefrontsize32`, `wavefrontsize64`, `xnack` and `sramecc`,
+    /// and capabilities such as `packed-fp32-ops`.
     pub features: String,
     /// Fuse multiplications with additions as if all had the `contract` flag. Libraries are left as they are.
     pub contract: bool,

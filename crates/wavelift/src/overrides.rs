@@ -1,21 +1,22 @@
 //! Options that stand for something that the IR could have said itself.
 
 use wavelift_ir::{BinaryOp, Flags, Module, Op};
+use wavelift_target::Features;
 
 use crate::Error;
 
 const ATTRIBUTE: &str = "target-features";
 
-/// The features that are a choice. All others are fixed by the processor.
+/// The choices that are not among a processor's [`Features`].
 const MODES: [&str; 6] = ["cumode", "sramecc", "tgsplit", "wavefrontsize32", "wavefrontsize64", "xnack"];
 
 /// Appends `features` to those of each function, as `llc -mattr` does. The last mention of a feature decides.
 pub(crate) fn add_features(module: &mut Module, features: &str) -> Result<(), Error> {
     let features: Vec<_> = features.split(',').map(str::trim).filter(|feature| !feature.is_empty()).collect();
-    let is_mode = |feature: &str| feature.strip_prefix(['+', '-']).is_some_and(|name| MODES.contains(&name));
-    if let Some(wrong) = features.iter().find(|feature| !is_mode(feature)) {
-        let modes = MODES.join(", ");
-        return Err(Error::in_options(format_args!("{wrong:?} is not a feature: give + or - and one of {modes}")));
+    let is_known = |name: &str| MODES.contains(&name) || Features::spelled(name).is_some();
+    if let Some(wrong) = features.iter().find(|feature| !feature.strip_prefix(['+', '-']).is_some_and(is_known)) {
+        let choices = format!("{}, or a capability such as packed-fp32-ops", MODES.join(", "));
+        return Err(Error::in_options(format_args!("{wrong:?} is not a feature: give + or - and one of {choices}")));
     }
     if features.is_empty() {
         return Ok(());

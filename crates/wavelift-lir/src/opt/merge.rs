@@ -168,6 +168,7 @@ fn longest_span(editor: &Editor<'_>, kind: Kind, members: &[Member]) -> Option<S
         Space::Private if !editor.builder.context.subtarget.has(Features::ARCHITECTED_FLAT_SCRATCH) => 4,
         _ => 16,
     };
+    let subtarget = editor.builder.context.subtarget;
     let may_skip = kind.is_scalar && kind.access.flags.contains(AccessFlags::DEREFERENCEABLE);
     let (mut end, mut align_log2) = (first.end(), first.memory.align_log2);
     let mut best = (1, first.memory.bytes, align_log2);
@@ -189,8 +190,8 @@ fn longest_span(editor: &Editor<'_>, kind: Kind, members: &[Member]) -> Option<S
             bytes = bytes.next_power_of_two();
         }
         let needed = match kind.access.space {
-            // HSA runs kernels in unaligned access mode, which the scalar unit does not have.
-            Space::Global if !kind.is_scalar => 1,
+            // The scalar unit has no such mode.
+            Space::Global if !kind.is_scalar && subtarget.has(Features::UNALIGNED_ACCESS_MODE) => 1,
             Space::Global | Space::Private => bytes.min(4),
             Space::Local | Space::Flat => bytes.next_power_of_two(),
         };

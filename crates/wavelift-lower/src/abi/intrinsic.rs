@@ -116,7 +116,7 @@ impl Lowering<'_> {
     fn lower_abi_effect(&mut self, which: AbiIntrinsic, args: &[ir::Value]) -> Result {
         match which {
             AbiIntrinsic::Trap => self.trap(),
-            AbiIntrinsic::DebugTrap => self.control(S_TRAP, DEBUG_TRAP, &[]),
+            AbiIntrinsic::DebugTrap if self.has(Features::TRAP_HANDLER) => self.control(S_TRAP, DEBUG_TRAP, &[]),
             AbiIntrinsic::EndProgram => self.control(S_ENDPGM, 0, &[]),
             AbiIntrinsic::WriteRegister => self.write_register(args[0], args[1])?,
             AbiIntrinsic::StackRestore => {
@@ -135,13 +135,16 @@ impl Lowering<'_> {
         self.machine_with(op, operands, |mods| mods.imm = imm);
     }
 
-    /// Aborts the dispatch.
+    /// Aborts the dispatch, or ends the wave if the function says that there is no handler.
     pub(super) fn trap(&mut self) {
         const GET_DOORBELL: i32 = 128;
         const INTERRUPT: i32 = 1;
         const DOORBELL_ID: u32 = 0x3ff;
         const QUEUE_WAVE_ABORT: u32 = 0x400;
         const FATAL_HALT: i32 = 5;
+        if !self.has(Features::TRAP_HANDLER) {
+            return self.control(S_ENDPGM, 0, &[]);
+        }
         self.control(S_TRAP, ABORT_TRAP, &[]);
         if self.has(Features::PRIV_ENABLED_TRAP2_NOP_BUG) {
             // The trap may have done nothing, so this does the handler's work: it tells the queue and halts.

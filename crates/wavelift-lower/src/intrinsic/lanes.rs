@@ -261,7 +261,7 @@ impl Lowering<'_> {
         let register = Operand::Reg(Reg::vgpr(0), 1);
         (sample.dst[0], sample.src[0], sample.mods.control) = (register, register, control);
         if self.isa.validate(&sample).is_err() {
-            return unsupported!("{} does not have this DPP control", self.b.context.subtarget.processor.name);
+            return self.refuse_for_target("does not have this DPP control");
         }
         // With no old value, the lanes that DPP does not write keep their source.
         self.map_dwords(ty, [operands[0], operands[operands.len() - 1]], |this, [old, x]| {

@@ -240,8 +240,7 @@ impl Lowering<'_> {
         if self.immediate(policy) & VOLATILE == 0 {
             return (place, WaitFor::empty());
         }
-        let (cache, wait_before, wait_after) = self.policy(inst, Space::Global, is_store, true);
-        self.wait(wait_before);
+        let (cache, wait_after) = self.policy(inst, Space::Global, is_store, true);
         (Place { cache: place.cache | cache, ..place }, wait_after)
     }
 

@@ -108,10 +108,9 @@ impl Lowering<'_> {
         if !is_volatile && self.body[inst].attachments == ir::Attachments::NONE {
             return Ok((place, WaitFor::empty()));
         }
-        let (cache, wait_before, wait_after) = self.plain_policy(inst, place.access.space, is_store);
+        let (cache, wait_after) = self.plain_policy(inst, place.access.space, is_store);
         place.cache = cache;
         place.access.flags.set(AccessFlags::ORDERED, is_volatile);
-        self.wait(wait_before);
         Ok((place, wait_after))
     }
 
@@ -259,14 +258,16 @@ impl Lowering<'_> {
     /// The most of `bytes` that one instruction should access at `place`.
     pub fn access_size(&self, place: Place, bytes: u32) -> u32 {
         let align = 1 << place.align_log2.min(4);
-        // HSA runs kernels in unaligned access mode, so alignment only matters in these cases.
         let limit = match place.access.space {
             Space::Private if self.is_promoted(place.access.object) => self.variable_access_limit(place),
             // A wide LDS access at dword alignment is slower than a two-address access of the halves.
             Space::Local if align >= 4 => align,
             // Behind a buffer resource, scratch interleaves the lanes dword by dword.
             Space::Private if !self.has(Features::ARCHITECTED_FLAT_SCRATCH) => align.min(4),
-            _ => 16,
+            _ if self.has(Features::UNALIGNED_ACCESS_MODE) => 16,
+            // Without that mode, memory needs a dword's alignment, and LDS that of the whole access.
+            Space::Global | Space::Private if align >= 4 => 16,
+            _ => align,
         };
         match bytes.min(limit) {
             3 => 2,

@@ -273,16 +273,16 @@ impl Lowering<'_> {
         if named.global || named.lds { named } else { Memories::BOTH }
     }
 
-    /// The cache bits of a load or store that is not atomic, and what to wait for before and after it.
-    pub fn plain_policy(&self, inst: ir::Inst, space: Space, is_store: bool) -> (u8, WaitFor, WaitFor) {
+    /// The cache bits of a load or store that is not atomic, and what to wait for after it.
+    pub fn plain_policy(&self, inst: ir::Inst, space: Space, is_store: bool) -> (u8, WaitFor) {
         self.policy(inst, space, is_store, self.body[inst].flags.contains(ir::Flags::VOLATILE))
     }
 
     /// [`Lowering::plain_policy`], for an intrinsic that says in an operand whether it is volatile.
-    pub fn policy(&self, inst: ir::Inst, space: Space, is_store: bool, is_volatile: bool) -> (u8, WaitFor, WaitFor) {
+    pub fn policy(&self, inst: ir::Inst, space: Space, is_store: bool, is_volatile: bool) -> (u8, WaitFor) {
         let attachments = self.body[inst].attachments;
         if space == Space::Local || !is_volatile && attachments == ir::Attachments::NONE {
-            return (0, WaitFor::empty(), WaitFor::empty());
+            return (0, WaitFor::empty());
         }
         let has = |kind| self.module.metadata.attachment(attachments, kind).is_some();
         let caches = Caches::of(&self.b.context.subtarget);
@@ -299,7 +299,7 @@ impl Lowering<'_> {
             (Caches::Rdna3, false) => SLC | DLC,
         };
         if !is_volatile {
-            return (hint, WaitFor::empty(), WaitFor::empty());
+            return (hint, WaitFor::empty());
         }
         // A volatile access bypasses the caches, and completes before the next one starts.
         let bypass = match (caches, is_store) {
@@ -310,8 +310,6 @@ impl Lowering<'_> {
             (Caches::Rdna3, true) => DLC,
             (Caches::Rdna2 | Caches::Rdna3, false) => GLC | DLC,
         };
-        let waits_before = is_store && self.has(Features::WAITS_BEFORE_SYSTEM_SCOPE_STORES);
-        let before = if waits_before { VECTOR_MEMORY | WaitFor::SCALAR } else { WaitFor::empty() };
-        (hint | bypass, before, if is_store { WaitFor::STORES } else { WaitFor::LOADS })
+        (hint | bypass, if is_store { WaitFor::STORES } else { WaitFor::LOADS })
     }
 }

@@ -84,7 +84,7 @@ fn what_would_change_the_meaning_is_refused() {
     };
     refused("-mtriple=amdgcn-amd-amdpal", "only for amdgcn-amd-amdhsa");
     refused("-mtriple=amdgcn", "only for amdgcn-amd-amdhsa");
-    refused("-mattr=+precise-memory", "\"+precise-memory\" is not a feature");
+    refused("-mattr=+precise", "\"+precise\" is not a feature");
     refused("-global-isel", "global-isel");
     refused("-stop-after=si-fold-operands", "the passes are select");
     refused("-o fill.ll", "would be overwritten");

@@ -7,6 +7,7 @@ mod control_flow;
 mod embedding;
 mod errata;
 mod examples;
+mod features;
 #[cfg(target_os = "linux")]
 mod files;
 mod library;

@@ -153,6 +153,7 @@ pub(super) fn subtarget(
         }
     }
     let mut subtarget = Subtarget::new(id);
+    subtarget.switch_features(features).map_err(|error| Error::at_global(module, global, error))?;
     let is_on = |name| switch(features, name) == Some(true);
     subtarget.wave = match (is_on("wavefrontsize32"), is_on("wavefrontsize64")) {
         (true, true) => return Err(Error::at_global(module, global, "it asks for both wave sizes")),

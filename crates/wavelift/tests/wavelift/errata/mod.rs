@@ -62,6 +62,15 @@ fn stored_mir_is_mended_and_gives_what_its_ir_gives() {
 }
 
 #[test]
+fn a_constant_in_stored_virtual_mir_keeps_its_high_half() {
+    // <3, 5> times <1, 0>, and not times <1, 1>.
+    let pair = [0x00, 0x42, 0x00, 0x45];
+    let result =
+        run(&object(include_str!("version-1-dot.mir"), "gfx1100"), "gfx1100", strict_launch("k", &[1], &[1]), &pair).0;
+    assert_eq!(result[4..6], pair[..2]);
+}
+
+#[test]
 fn a_simulated_trap_ends_in_a_loop() {
     let (target, mir, _) = STORED[0];
     for input in [mir, ir_of(mir)] {
