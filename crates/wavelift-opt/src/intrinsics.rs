@@ -27,6 +27,8 @@ pub(crate) enum Known {
     IsInSpace(u32),
     /// The first of two integers if they compare so, else the second.
     Extreme(IntPredicate),
+    /// The high half of a product, and whether that is signed.
+    HighProduct(bool),
     /// Means something else in another function's frame.
     Frame,
     /// Waits for other waves, and itself writes nothing.
@@ -56,6 +58,8 @@ impl Known {
             "smin" => Self::Extreme(IntPredicate::Slt),
             "umax" => Self::Extreme(IntPredicate::Ugt),
             "umin" => Self::Extreme(IntPredicate::Ult),
+            "smulh" => Self::HighProduct(true),
+            "umulh" => Self::HighProduct(false),
             "returnaddress"
             | "addressofreturnaddress"
             | "frameaddress"

@@ -1,4 +1,4 @@
-//! Arithmetic that reports overflow or saturates.
+//! Arithmetic that reports overflow, saturates, or gives what overflows.
 
 use wavelift_ir::BinaryOp;
 use wavelift_isa::Op;
@@ -37,6 +37,29 @@ impl Lowering<'_> {
             }
         };
         Ok((result, wrapped))
+    }
+
+    /// The high half of the product of twice the width.
+    pub fn high_half_of_product(&mut self, signed: bool, left: &Int, right: &Int) -> Result<Int> {
+        let bits = left.bits;
+        wide::check_width(bits)?;
+        if bits == 32 {
+            let (left, right) = (left.value(), right.value());
+            return Ok(Int::new(bits, if signed { self.mul_hi_s(left, right) } else { self.mul_hi_u(left, right) }));
+        }
+        // Beyond a dword, correcting the unsigned product is cheaper than multiplying by the extended signs.
+        let corrects = signed && bits > 32;
+        let [left_long, right_long] = [left, right].map(|int| self.resize(int, 2 * bits, signed && !corrects));
+        let product = self.int_op(BinaryOp::Mul, &left_long, &right_long);
+        let shifted = self.int_op_imm(BinaryOp::LShr, &product, bits);
+        let mut high = self.resize(&shifted, bits, false);
+        for (factor, other) in [(left, right), (right, left)].into_iter().filter(|_| corrects) {
+            let sign = Int::new(32, self.sign_mask(factor));
+            let sign = self.resize(&sign, bits, true);
+            let excess = self.int_op(BinaryOp::And, other, &sign);
+            high = self.int_op(BinaryOp::Sub, &high, &excess);
+        }
+        Ok(high)
     }
 
     /// A sum, difference or left shift that stops at the limits of its type.

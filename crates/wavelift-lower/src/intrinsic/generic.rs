@@ -24,6 +24,7 @@ pub(crate) enum Generic {
     ThreeWayCompare(bool),
     Overflowing(BinaryOp, bool),
     Saturating(BinaryOp, bool),
+    HighProduct(bool),
     LeadingZeros,
     TrailingZeros,
     CountOnes,
@@ -77,6 +78,7 @@ impl Generic {
             "sadd.sat" | "uadd.sat" => Saturating(Add, signed),
             "ssub.sat" | "usub.sat" => Saturating(Sub, signed),
             "sshl.sat" | "ushl.sat" => Saturating(Shl, signed),
+            "smulh" | "umulh" => HighProduct(signed),
             "ctlz" => LeadingZeros,
             "cttz" => TrailingZeros,
             "ctpop" => CountOnes,
@@ -167,6 +169,9 @@ impl Lowering<'_> {
             }
             Saturating(op, signed) => {
                 self.map_ints(ty, [args[0], args[1]], |this, [x, y]| this.saturating(op, signed, x, y))
+            }
+            HighProduct(signed) => {
+                self.map_ints(ty, [args[0], args[1]], |this, [x, y]| this.high_half_of_product(signed, x, y))
             }
             LeadingZeros | TrailingZeros | CountOnes => self.map_ints(ty, [args[0]], |this, [x]| {
                 let count = match generic {

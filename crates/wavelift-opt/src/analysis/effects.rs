@@ -121,6 +121,7 @@ impl Function<'_> {
                 Known::WorkItemId | Known::WorkgroupId | Known::DispatchPointer => Some(0),
                 // `noundef` makes poison undefined behaviour, and only the path taken vouches for the operands.
                 Known::Cheap | Known::Extreme(_) if attributes == Default::default() => Some(dwords),
+                Known::HighProduct(_) if attributes == Default::default() => Some(4 * dwords * dwords),
                 _ => None,
             },
             _ => (self.effect(inst) == Effect::Pure).then_some(dwords),

@@ -64,6 +64,20 @@ impl Function<'_> {
         }
     }
 
+    /// `llvm.smulh` or `llvm.umulh`.
+    pub(super) fn fold_high_product(&mut self, factors: [Value; 2], is_signed: bool, ty: Type) -> Option<Folded> {
+        let TypeKind::Int(bits @ ..=64) = self.module.types[ty] else { return None };
+        let extended = |factor| {
+            if is_signed { self.signed(factor).map(i128::from) } else { self.unsigned(factor).map(i128::from) }
+        };
+        let high = match factors.map(extended) {
+            [Some(left), Some(right)] => (left.wrapping_mul(right) >> bits) as u64,
+            [Some(0), _] | [_, Some(0)] => 0,
+            _ => return None,
+        };
+        Some(self.number(ty, high))
+    }
+
     /// `x >= 0 && x < limit` is one unsigned comparison.
     fn fold_interval(&self, lower: Value, upper: Value) -> Option<Folded> {
         let (

@@ -70,6 +70,7 @@ impl Function<'_> {
                     Known::Expect => Some(Folded::Value(first)),
                     Known::IsConstant => self.unsigned(first).map(|_| self.truth(true)),
                     Known::IsInSpace(space) => self.fold_space_test(first, space),
+                    Known::HighProduct(is_signed) => self.fold_high_product([first, self.code[args][1]], is_signed, ty),
                     Known::Extreme(predicate) => {
                         let second = self.code[args][1];
                         let holds =

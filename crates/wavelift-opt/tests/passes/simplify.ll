@@ -85,3 +85,13 @@ done:
 }
 
 declare void @use(...)
+
+define void @high_products(ptr %out, i8 %x) {
+  %unsigned = call i64 @llvm.umulh.i64(i64 -1, i64 -2)
+  store volatile i64 %unsigned, ptr %out
+  %signed = call i8 @llvm.smulh.i8(i8 -128, i8 127)
+  store volatile i8 %signed, ptr %out
+  %zero = call i8 @llvm.smulh.i8(i8 %x, i8 0)
+  store volatile i8 %zero, ptr %out
+  ret void
+}

@@ -42,6 +42,33 @@ fn arithmetic_logic_and_shifts() {
 }
 
 #[test]
+fn high_halves_of_products() {
+    let model = |name: &str, bits: u32, a: u128, b: u128| {
+        // Shifts and adds, keeping only the high half. A negative multiplier's top bit counts against the sum.
+        let mut high = 0_u128;
+        let is_signed = name == "smulh";
+        let addend = if is_signed { signed(a, bits) as u128 } else { a };
+        for bit in 0..bits {
+            let term = if b >> bit & 1 == 1 { addend } else { 0 };
+            let subtracts = is_signed && bit == bits - 1;
+            let (sum, wrapped) = match (is_signed, subtracts) {
+                (false, _) => high.overflowing_add(term),
+                (true, false) => (high.wrapping_add(term), (high as i128).overflowing_add(term as i128).1),
+                (true, true) => (high.wrapping_sub(term), (high as i128).overflowing_sub(term as i128).1),
+            };
+            let carry = if is_signed { wrapped != (sum >> 127 == 1) } else { wrapped };
+            high = sum >> 1 | u128::from(carry) << 127;
+        }
+        high
+    };
+    for (ty, bits) in types().chain([("i17", 17), ("i33", 33), ("<2 x i64>", 64)]) {
+        for name in ["umulh", "smulh"] {
+            Check::call(name, &[ty; 2], "", ty).each(|[a, b, _]| Some(model(name, bits, a, b)));
+        }
+    }
+}
+
+#[test]
 fn division() {
     for (ty, bits) in types().skip(1).chain([("i21", 21), ("i22", 22)]) {
         for op in ["udiv", "urem", "sdiv", "srem"] {
