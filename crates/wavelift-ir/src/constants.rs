@@ -19,7 +19,7 @@ entity_impl!(Const, "const");
 pub enum Constant {
     /// An integer of at most 64 bits, zero-extended.
     Int(u64),
-    /// An integer of more than 64 bits: exactly as many words as it needs, low word first, zero-extended.
+    /// An integer of more than 64 bits, or an `fp128`: exactly as many words as it needs, low word first, zero-extended.
     WideInt(Box<[u64]>),
     /// The bits of a floating-point number in its own format, zero-extended.
     Float(u64),
@@ -196,7 +196,7 @@ impl Constants {
     /// The value of `ty` whose bits are all zero.
     pub fn zero(&mut self, types: &Types, ty: Type) -> Const {
         match types[ty] {
-            TypeKind::Int(_) => self.int(types, ty, 0),
+            TypeKind::Int(_) | TypeKind::Fp128 => self.int(types, ty, 0),
             TypeKind::Half | TypeKind::BFloat | TypeKind::Float | TypeKind::Double => {
                 self.intern(ty, Constant::Float(0))
             }

@@ -89,6 +89,7 @@ pub enum TypeKind {
     BFloat,
     Float,
     Double,
+    Fp128,
     /// A pointer into this address space.
     Pointer(u32),
     /// A vector of at least one integer, float or pointer.
@@ -243,7 +244,8 @@ impl Types {
     /// Whether `ty` is a floating-point type or a vector of one.
     #[inline]
     pub fn is_float(&self, ty: Type) -> bool {
-        (Type::HALF..=Type::DOUBLE).contains(&self.scalar(ty))
+        let scalar = self.scalar(ty);
+        (Type::HALF..=Type::DOUBLE).contains(&scalar) || matches!(self[scalar], TypeKind::Fp128)
     }
 
     /// The address space of a pointer or a vector of pointers.
@@ -359,6 +361,7 @@ impl Types {
             TypeKind::Half | TypeKind::BFloat => primitive(16, 2),
             TypeKind::Float => primitive(32, 4),
             TypeKind::Double => primitive(64, 8),
+            TypeKind::Fp128 => primitive(128, 16),
             TypeKind::Pointer(space) => primitive(address_space::pointer_bits(*space), u64::MAX),
             TypeKind::Vector { element, len } => {
                 Layout { depth: 1, parts: *len, ..primitive(layout(element).bits.saturating_mul(*len), u64::MAX) }

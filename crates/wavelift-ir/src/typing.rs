@@ -165,10 +165,7 @@ impl Module {
 
     #[cold]
     pub(crate) fn needs(&self, who: &str, what: &str, found: Type) -> String {
-        let may_be_fp128 = what.contains("floating") && self.types[found] == FP128;
-        let note =
-            if may_be_fp128 { " (fp128 is read as that type: it can be moved, but has no arithmetic)" } else { "" };
-        format!("{who} needs {what}, not {}{note}", self.display_type(found))
+        format!("{who} needs {what}, not {}", self.display_type(found))
     }
 
     /// Interns an aggregate or an expression that comes from input, if its operands fit `ty`.
@@ -246,9 +243,6 @@ impl Module {
         self.constants.intern(ty, canonical)
     }
 }
-
-/// What `fp128` is read as. amdgcn has no arithmetic on it, and this type has its size, alignment and registers.
-pub(crate) const FP128: TypeKind = TypeKind::Vector { element: Type::I64, len: 2 };
 
 fn is_valid_cast(types: &Types, op: CastOp, from: Type, to: Type) -> bool {
     let (from_bits, to_bits) = (types.bits(from), types.bits(to));

@@ -23,6 +23,9 @@ impl Lowering<'_> {
                 let dwords = self.dwords_from_parts(source, &parts);
                 return Ok(self.parts_from_dwords(shape, &dwords));
             }
+            _ if self.tables.shapes.has_quads && (self.is_quad(from) || self.is_quad(to)) => {
+                return self.quad_cast(op, value);
+            }
             Trunc | ZExt | SExt | PtrToInt | IntToPtr => {
                 if source.lanes == 1 && (2..=64).contains(&source.bits) && shape.bits > 1 {
                     let int = Int::new(source.bits, self.scalar(value));

@@ -13,6 +13,11 @@ impl Lowering<'_> {
         let (body, types) = (self.body, &self.module.types);
         let instruction = &body[inst];
         let parts = match instruction.op {
+            _ if self.tables.shapes.has_quads
+                && let Some(parts) = self.lower_quad(inst)? =>
+            {
+                parts
+            }
             Op::Binary { op, lhs, rhs } if op.is_float() => {
                 use FloatOp::*;
                 let op = [Add, Sub, Mul, Div, Rem][op as usize - BinaryOp::FAdd as usize];

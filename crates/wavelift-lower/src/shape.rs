@@ -70,6 +70,8 @@ impl Shape {
 pub(crate) struct Shapes {
     shapes: Vec<Shape>,
     most_parts: u32,
+    /// Some type is `fp128`.
+    pub has_quads: bool,
 }
 
 impl Shapes {
@@ -89,7 +91,8 @@ impl Shapes {
                 _ => Shape::default(),
             });
         }
-        Self { most_parts: shapes.iter().map(|shape| shape.parts).max().unwrap_or(0), shapes }
+        let has_quads = (0..types.count()).any(|index| matches!(types[ir::Type::new(index)], TypeKind::Fp128));
+        Self { most_parts: shapes.iter().map(|shape| shape.parts).max().unwrap_or(0), has_quads, shapes }
     }
 
     /// Calls `visit` with each scalar or vector within `ty` and its byte offset, in the order of the parts. `ty` must

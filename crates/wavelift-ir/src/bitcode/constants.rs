@@ -95,9 +95,6 @@ impl Reader<'_> {
             (2, _) => return Ok(self.module.constants.zero(&self.module.types, ty)),
             (3, _) => Constant::Undef,
             (26, _) => Constant::Poison,
-            (6, &[low, high]) if self.module.types[ty] == crate::typing::FP128 => {
-                Constant::Aggregate([self.number(Type::I64, &[low])?, self.number(Type::I64, &[high])?].into())
-            }
             // An integer, a wide integer, a float, a byte or a wide byte. With a vector type it is a splat.
             (4..=6 | 35 | 36, _) => {
                 let decode = |&word: &u64| if code == 6 { word } else { signed(word) as u64 };
@@ -166,7 +163,9 @@ impl Reader<'_> {
     fn number(&mut self, ty: Type, words: &[u64]) -> Result<Const> {
         let (types, constants) = (&self.module.types, &mut self.module.constants);
         match (&types[ty], words) {
-            (TypeKind::Int(_), [_, ..]) => Ok(constants.int_from_words(types, ty, words, false)),
+            (TypeKind::Int(_), [_, ..]) | (TypeKind::Fp128, [_, _]) => {
+                Ok(constants.int_from_words(types, ty, words, false))
+            }
             (TypeKind::Half | TypeKind::BFloat | TypeKind::Float | TypeKind::Double, [bits]) => {
                 Ok(constants.intern(ty, Constant::Float(bits & u64::MAX >> (64 - types.bits(ty)))))
             }

@@ -15,7 +15,7 @@ mod stream;
 use std::sync::Arc;
 
 use self::stream::{BlockRef, Entry, Record, Stream};
-use crate::typing::{self, Checked as Result};
+use crate::typing::Checked as Result;
 use crate::{AttrList, Global, Module, Type, TypeKind, Value, upgrade};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
@@ -261,7 +261,7 @@ impl<'a> Reader<'a> {
                 10 => TypeKind::Half,
                 11 => TypeKind::Array { len: record.get(0)?, element: self.ty(record.get(1)?)? },
                 12 => TypeKind::Vector { len: narrow(record.get(0)?), element: self.ty(record.get(1)?)? },
-                14 => typing::FP128,
+                14 => TypeKind::Fp128,
                 16 => TypeKind::Metadata,
                 18 | 20 => TypeKind::Struct { packed: record.get(0)? != 0, fields: list(1)? },
                 21 => TypeKind::Function {

@@ -91,6 +91,7 @@ impl Printer<'_> {
             TypeKind::BFloat => f.write_str("bfloat"),
             TypeKind::Float => f.write_str("float"),
             TypeKind::Double => f.write_str("double"),
+            TypeKind::Fp128 => f.write_str("fp128"),
             TypeKind::Pointer(0) => f.write_str("ptr"),
             TypeKind::Pointer(space) => write!(f, "ptr addrspace({space})"),
             TypeKind::Vector { element, len } => write!(f, "<{len} x {}>", part(element)),
@@ -139,6 +140,9 @@ impl Printer<'_> {
         match &constants[constant] {
             Constant::Int(value) if ty == Type::I1 => (*value != 0).fmt(f),
             Constant::Int(_) => constants.as_i64(types, constant).unwrap_or(0).fmt(f),
+            Constant::WideInt(words) if types[ty] == TypeKind::Fp128 => {
+                write!(f, "0xL{:016X}{:016X}", words[0], words[1])
+            }
             Constant::WideInt(words) => match constants.as_u64(constant) {
                 Some(value) => value.fmt(f),
                 None => {

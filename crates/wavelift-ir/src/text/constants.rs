@@ -102,8 +102,12 @@ impl Parser<'_> {
                 let bytes = self.cursor.string()?;
                 return self.intern_constant(start.offset, ty, Constant::Bytes(bytes.into()));
             }
-            [b'0', b'x', b'L', digits @ ..] if types[ty] == crate::typing::FP128 && digits.len() == 32 => {
-                return self.fp128(ty, digits);
+            [] | [b'0'..=b'9' | b'-', ..] | [b'f', b'0', b'x', ..] if types[ty] == TypeKind::Fp128 => {
+                let bits = super::quad::literal(&mut self.cursor)?;
+                return Ok(self
+                    .module
+                    .constants
+                    .intern(ty, Constant::WideInt([bits as u64, (bits >> 64) as u64].into())));
             }
             [] | [b'0'..=b'9' | b'-', ..] | [b'f', b'0', b'x', ..] if is_float => {
                 let bits = super::floats::literal(&mut self.cursor, ty)?;
@@ -121,18 +125,6 @@ impl Parser<'_> {
     fn intern_constant(&mut self, start: usize, ty: Type, constant: Constant) -> Result<Const> {
         let constant = self.module.checked_constant(ty, constant);
         self.check(start, constant)
-    }
-
-    /// The 32 digits of an `0xL` literal, which has its low half first.
-    fn fp128(&mut self, ty: Type, digits: &[u8]) -> Result<Const> {
-        let start = self.cursor;
-        let halves = digits.chunks(16).map(|half| {
-            let bits = u64::from_str_radix(&shorten(half), 16).map_err(|_| start.expected("32 hexadecimal digits"))?;
-            Ok(self.module.constants.intern(Type::I64, Constant::Int(bits)))
-        });
-        let halves = halves.collect::<Result<_>>()?;
-        self.cursor.word();
-        self.intern_constant(start.offset, ty, Constant::Aggregate(halves))
     }
 
     /// A decimal integer of any length, or `u0x..` or `s0x..`.

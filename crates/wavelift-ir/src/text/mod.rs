@@ -13,6 +13,7 @@ mod globals;
 mod instructions;
 mod metadata;
 mod names;
+mod quad;
 mod stretches;
 mod symbols;
 mod types;

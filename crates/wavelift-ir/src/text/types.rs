@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Parser;
 use super::cursor::{Cursor, Name, Result, is_word_byte, shorten};
-use crate::{Type, TypeKind, address_space, typing};
+use crate::{Type, TypeKind, address_space};
 
 #[derive(Default)]
 pub(super) struct NamedTypes<'a> {
@@ -111,7 +111,7 @@ impl<'a> Parser<'a> {
                 b"void" => return Ok(Type::VOID),
                 b"metadata" => return Ok(Type::METADATA),
                 b"token" => return Ok(Type::TOKEN),
-                b"fp128" => typing::FP128,
+                b"fp128" => TypeKind::Fp128,
                 b"target" => return self.cursor.skip_brackets().map(|()| Type::OPAQUE),
                 word @ (b"x86_fp80" | b"ppc_fp128" | b"x86_mmx" | b"x86_amx") => {
                     return Err(self.cursor.error_at(start, format_args!("amdgcn has no type {}", shorten(word))));

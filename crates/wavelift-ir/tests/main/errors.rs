@@ -41,7 +41,7 @@ fn a_fault_in_a_body_is_named_and_located() {
         ^indirectbr ptr %p, [] => indirectbr is not supported
         call void @f() [ ^"deopt"() ]|ret void => bundle "deopt" is not supported
         ^%v = add float %x, %x|ret void => add needs integer operands, not float
-        ^%v = fadd fp128 poison, poison|ret void => fp128
+        ^%v = add fp128 poison, poison|ret void => add needs integer operands, not fp128
         ^%v = zext i32 %n to i16|ret void => zext cannot convert i32 to i16
         ^%v = bitcast ptr %p to i32|ret void => bitcast cannot convert
         ^%v = load i32, i32 %n|ret void => load needs a pointer

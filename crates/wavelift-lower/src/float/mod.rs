@@ -10,6 +10,7 @@ mod divide;
 mod elementary;
 mod environment;
 mod packed;
+mod quad;
 
 use smallvec::SmallVec;
 use wavelift_ir::{self as ir, FloatPredicate};
@@ -125,7 +126,7 @@ impl Math {
 }
 
 impl Lowering<'_> {
-    /// The format of a floating-point type or of its elements.
+    /// The format of a floating-point type or of its elements, other than `fp128`.
     pub fn format(&self, ty: ir::Type) -> Format {
         match self.module.types.scalar(ty) {
             ir::Type::HALF => Format::Half,

@@ -12,6 +12,7 @@ mod integers;
 mod intrinsics;
 mod memory;
 mod products;
+mod quad;
 mod refusals;
 mod rounding;
 mod target_intrinsics;
