@@ -1,5 +1,6 @@
 //! The two graphs of a function, seen alike.
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use wavelift_isa::Bank;
 
@@ -86,4 +87,13 @@ pub(super) fn pred_indices(function: &Function) -> Vec<[u32; 2]> {
 pub(super) fn loop_end(function: &Function, block: Block) -> Option<Block> {
     let data = &function.blocks[block];
     data.wave_preds.last().max(data.lane_preds.last()).copied().filter(|&latch| latch >= block)
+}
+
+/// The positions of the operands that the phis of a block's successors read at its end.
+pub(super) fn phi_sources(function: &Function, block: Block, pred_indices: &[[u32; 2]]) -> impl Iterator<Item = usize> {
+    Graph::BOTH.into_iter().flat_map(move |graph| {
+        let index = pred_indices[block.index()][graph as usize] as usize;
+        let phis = graph.succs(&function.blocks[block]).into_iter().flat_map(move |succ| graph.phis(function, succ));
+        phis.map(move |(phi, _)| phi.use_range().start + index)
+    })
 }

@@ -199,29 +199,48 @@ fn fill_agprs(areas: &mut [Area], order: &mut Vec<usize>, spare: u32) -> u32 {
 /// Numbers the areas' dwords, reusing those of areas that have ended. Returns how many there are.
 fn pack(areas: &mut [Area], order: &mut [usize]) -> u32 {
     order.sort_by_key(|&index| areas[index].first);
-    let mut free: [Vec<u32>; 33] = std::array::from_fn(|_| Vec::new());
-    let mut active = BinaryHeap::new();
-    let mut count = 0;
+    let mut row = Row::new();
     for &index in &*order {
         let area = &mut areas[index];
-        while let Some(&Reverse((_, base, width))) = active.peek().filter(|&&Reverse((last, _, _))| last < area.first) {
-            active.pop();
-            free[width as usize].push(base);
+        area.base = row.take(area.first, area.last, area.width(), 1);
+    }
+    row.len
+}
+
+/// A row of cells, which are handed out in the order of their first use and come back after their last.
+pub(super) struct Row {
+    /// Where the free runs of each width start.
+    free: [Vec<u32>; 33],
+    /// The last point, start and width of each run in use.
+    active: BinaryHeap<Reverse<(u32, u32, u32)>>,
+    pub(super) len: u32,
+}
+
+impl Row {
+    pub(super) fn new() -> Self {
+        Self { free: std::array::from_fn(|_| Vec::new()), active: BinaryHeap::new(), len: 0 }
+    }
+
+    /// The start of `width` cells for the points from `first` to `last`. They are part of an earlier run, or else new
+    /// ones at a multiple of `align`.
+    pub(super) fn take(&mut self, first: u32, last: u32, width: u32, align: u32) -> u32 {
+        while let Some(&Reverse((_, base, width))) = self.active.peek().filter(|&&Reverse((last, _, _))| last < first) {
+            self.active.pop();
+            self.free[width as usize].push(base);
         }
-        let width = area.width();
-        area.base = match (width..=32).find_map(|size| Some((free[size as usize].pop()?, size))) {
+        let base = match (width..=32).find_map(|size| Some((self.free[size as usize].pop()?, size))) {
             Some((base, size)) => {
-                free[(size - width) as usize].push(base + width);
+                self.free[(size - width) as usize].push(base + width);
                 base
             }
             None => {
-                count += width;
-                count - width
+                self.len = self.len.next_multiple_of(align) + width;
+                self.len - width
             }
         };
-        active.push(Reverse((area.last, area.base, width)));
+        self.active.push(Reverse((last, base, width)));
+        base
     }
-    count
 }
 
 /// `count` VGPRs that no instruction names or destroys, or none if the function cannot afford so many.
