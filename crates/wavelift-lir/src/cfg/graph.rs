@@ -1,6 +1,7 @@
 //! Reverse postorder, predecessors and dominators of the reachable blocks. Blocks are named by their position.
 
 use cranelift_entity::EntityRef;
+use wavelift_mir::Ancestors;
 
 use crate::{Block, Function};
 
@@ -89,22 +90,14 @@ pub(super) struct Dominators {
 }
 
 impl Dominators {
-    /// One pass of Cooper, Harvey and Kennedy's algorithm. Taking the last predecessor first keeps it linear for a join
-    /// of thousands of early exits.
+    /// One pass of Cooper, Harvey and Kennedy's algorithm, with jumps that keep a join of thousands of early exits cheap.
     pub fn of(order: &Order) -> Self {
-        let mut immediate = vec![0; order.blocks.len()];
-        for position in 1..immediate.len() {
-            let forward = order.preds(position).iter().rev().map(|pred| pred.position);
-            let common = forward.filter(|&pred| (pred as usize) < position).reduce(|mut left, mut right| {
-                while left != right {
-                    let later = if left > right { &mut left } else { &mut right };
-                    *later = immediate[*later as usize];
-                }
-                left
-            });
-            immediate[position] = common.unwrap_or(0);
+        let mut tree = Ancestors::with_capacity(order.blocks.len());
+        for position in 1..order.blocks.len() {
+            let preds = order.preds(position).iter().map(|pred| pred.position);
+            tree.push_below(preds.filter(|&pred| (pred as usize) < position));
         }
-        Self { immediate }
+        Self { immediate: tree.parents().collect() }
     }
 
     /// Whether the target of each retreating edge dominates its source.

@@ -9,6 +9,7 @@ mod assign;
 mod check;
 mod coalesce;
 mod copies;
+mod dominance;
 mod edges;
 mod emit;
 mod file;

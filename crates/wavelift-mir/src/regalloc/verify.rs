@@ -5,7 +5,6 @@ use wavelift_isa::{Bank, Class, Isa, Reg};
 
 use super::file::Dword;
 use super::graph::{Graph, loop_end};
-use super::liveness::Liveness;
 use super::rules::width;
 use crate::context::{Constraint, Constraints, SCRATCH_RESOURCE};
 use crate::convention::has_buffer_scratch;
@@ -44,11 +43,9 @@ pub fn verify(function: &Function) -> Result<(), Error> {
             checked.map_err(|fault| invalid(inst.origin, format!(" at instruction {index} of {block}"), fault))?;
         }
     }
-    // A definition dominates its uses exactly if no path from the entry reaches one of them without it.
-    let liveness = Liveness::new(function);
-    match Graph::BOTH.into_iter().find_map(|graph| liveness.live_in(Block(0), graph).first()) {
-        Some(live) => {
-            Err(invalid(Origin::NONE, String::new(), format!("{} is read on a path that does not define it", live.reg)))
+    match super::dominance::undefined_read(function) {
+        Some(reg) => {
+            Err(invalid(Origin::NONE, String::new(), format!("{reg} is read on a path that does not define it")))
         }
         None => Ok(()),
     }
