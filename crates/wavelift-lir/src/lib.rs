@@ -5,6 +5,7 @@
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
+mod booleans;
 mod build;
 mod cfg;
 mod effects;

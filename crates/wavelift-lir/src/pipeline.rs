@@ -4,7 +4,7 @@ use wavelift_mir::{Error, Origin, virt};
 
 use crate::rewrite::remove_dead_code;
 use crate::uniformity::{Uniformity, isolate_loop_results};
-use crate::{Function, cfg, opt, select, tuples, waterfall};
+use crate::{Function, booleans, cfg, opt, select, tuples, waterfall};
 
 /// Some steps walk the loops around a value, or the masks that lanes gather in. Up to here that costs next to nothing.
 const MAX_NESTING: usize = 1024;
@@ -12,11 +12,11 @@ const MAX_NESTING: usize = 1024;
 /// Turns a function into machine IR. `finished` is told the name of each pass as it ends.
 ///
 /// # Errors
-/// If its control flow is nested too deeply.
+/// If its control flow is nested too deeply, or too many branches meet.
 pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static str)) -> Result<virt::Function, Error> {
     let mut cfg = cfg::normalize(&mut function);
     let depth = cfg.loops.values().map(|each| each.depth.into()).max().unwrap_or(0);
-    check_nesting(depth, "loops inside one another")?;
+    check_limit(depth, MAX_NESTING, "loops inside one another")?;
     opt::resolve_freezes(&mut function, &cfg);
     tuples::merge_params(&mut function, &cfg);
     let uses = remove_dead_code(&mut function, &cfg);
@@ -38,6 +38,9 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
         cfg = cfg::normalize(&mut function);
         uniformity = analyse(&mut function, &cfg);
     }
+    if booleans::widen_crowded_params(&mut function, &cfg, &uniformity.flow) {
+        uniformity = analyse(&mut function, &cfg);
+    }
     finished("uniformity");
 
     let mut editor = opt::Editor::new(function, &cfg, &mut uniformity);
@@ -49,17 +52,25 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
     finished("merge-accesses");
 
     let layout = select::Layout::of(&function, &cfg, &uniformity.flow);
-    check_nesting(layout.most_gathering(&uniformity.flow), "targets of divergent jumps that lanes wait for at once")?;
+    let gathering = layout.most_gathering(&uniformity.flow);
+    check_limit(gathering, MAX_NESTING, "targets of divergent jumps that lanes wait for at once")?;
     let selected = select::select(&function, &cfg, &uniformity, &uses, layout);
+    check_joins(&selected)?;
     finished("select");
     Ok(selected)
 }
 
-fn check_nesting(count: usize, what: &str) -> Result<(), Error> {
-    if count > MAX_NESTING {
+/// A phi counts its sources in 16 bits.
+fn check_joins(function: &virt::Function) -> Result<(), Error> {
+    let most = function.blocks.values().map(|block| block.wave_preds.len().max(block.lane_preds.len())).max();
+    check_limit(most.unwrap_or(0), u16::MAX.into(), "branches that lead to one block")
+}
+
+fn check_limit(count: usize, limit: usize, what: &str) -> Result<(), Error> {
+    if count > limit {
         return Err(Error {
             origin: Origin::NONE,
-            message: format!("it has {count} {what}, but the limit is {MAX_NESTING}"),
+            message: format!("it has {count} {what}, but the limit is {limit}"),
         });
     }
     Ok(())
