@@ -1,8 +1,7 @@
 //! Everything about a module that is settled before any function is compiled.
 //!
 //! Needs a verified module that has been through [`prepare`](crate::prepare). Guarantees that each function can then
-//! be lowered alone, on any thread. Costs one pass over the instructions, and for a module with calls one walk of the
-//! call graph for each kernel.
+//! be lowered alone, on any thread. Costs one pass over the instructions, and a few over the call graph.
 
 mod attributes;
 mod call_graph;
