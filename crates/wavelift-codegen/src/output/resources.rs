@@ -25,7 +25,8 @@ pub struct Registers {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Resources {
     pub registers: Registers,
-    /// The frames of the deepest chain of calls that enters no function twice, in bytes for each lane.
+    /// The frames of the deepest chain of calls that enters no function twice, in bytes for each lane. If calls form a
+    /// cycle, it is an upper bound for a kernel with a fixed stack, and else that of one way into the cycle.
     pub stack_bytes: u64,
 }
 
@@ -88,23 +89,28 @@ pub fn sum(plan: &ModulePlan, functions: &[CompiledFunction], names_outside_func
     let outside = Registers { calls_outside: names_outside_function, ..Registers::default() };
     let mut totals: Vec<_> =
         functions.iter().map(own).chain([Resources { registers: outside, stack_bytes: 0 }]).collect();
-    propagate(&callees, &mut totals);
+    let is_fixed = |node: usize| {
+        plan.functions.get(node).and_then(|it| it.kernel.as_ref()).is_some_and(|it| it.dynamic_stack.is_none())
+    };
+    propagate(&callees, &mut totals, is_fixed);
     totals.truncate(unknown);
     totals
 }
 
-/// Adds to each node what its callees use.
-fn propagate(callees: &[Vec<usize>], totals: &mut [Resources]) {
+/// Adds to each node what its callees use. A node whose stack `is_fixed` has no dynamic stack to fall back on.
+fn propagate(callees: &[Vec<usize>], totals: &mut [Resources], is_fixed: impl Fn(usize) -> bool) {
     let order = post_order(callees);
-    let mut is_summed = vec![false; callees.len()];
     let mut callers = vec![Vec::new(); callees.len()];
+    order.iter().for_each(|&node| callees[node].iter().for_each(|&callee| callers[callee].push(node)));
+    let bounds = stack_bounds(callees, &callers, &order, totals);
+    let mut is_summed = vec![false; callees.len()];
     for &node in &order {
         // A callee that is not summed yet is also a caller. Recursion is left to the dynamic stack.
         let summed = callees[node].iter().filter(|&&callee| is_summed[callee]);
         totals[node].stack_bytes += summed.map(|&callee| totals[callee].stack_bytes).max().unwrap_or(0);
         is_summed[node] = true;
-        callees[node].iter().for_each(|&callee| callers[callee].push(node));
     }
+    (0..callees.len()).filter(|&node| is_fixed(node)).for_each(|node| totals[node].stack_bytes = bounds[node]);
     // Registers must go all the way round a cycle. Counts only grow and are small, so a node returns few times.
     let mut pending: std::collections::VecDeque<_> = order.into();
     let mut is_pending = is_summed;
@@ -118,6 +124,31 @@ fn propagate(callees: &[Vec<usize>], totals: &mut [Resources]) {
             }
         }
     }
+}
+
+/// For each node, a stack that is enough for any chain of calls that enters no function twice. Functions that promise
+/// `norecurse` may still call each other, in an order that depends on the caller, so all frames of a cycle count.
+fn stack_bounds(callees: &[Vec<usize>], callers: &[Vec<usize>], order: &[usize], own: &[Resources]) -> Vec<u64> {
+    // Kosaraju's search for the groups of nodes that call each other, callers first.
+    let (mut members, mut groups) = (Vec::with_capacity(order.len()), vec![None; order.len()]);
+    let mut pending = Vec::new();
+    for &leader in order.iter().rev() {
+        pending.push(leader);
+        while let Some(node) = pending.pop() {
+            if groups[node].is_none() {
+                groups[node] = Some(leader);
+                members.push(node);
+                pending.extend(&callers[node]);
+            }
+        }
+    }
+    let mut bounds = vec![0; order.len()];
+    for group in members.chunk_by(|&a, &b| groups[a] == groups[b]).rev() {
+        let below = group.iter().flat_map(|&node| &callees[node]).map(|&callee| bounds[callee]).max().unwrap_or(0);
+        let bound = below + group.iter().map(|&node| own[node].stack_bytes).sum::<u64>();
+        group.iter().for_each(|&node| bounds[node] = bound);
+    }
+    bounds
 }
 
 /// All nodes, each after those of its callees that are not in a cycle with it.
@@ -150,7 +181,7 @@ fn post_order(callees: &[Vec<usize>]) -> Vec<usize> {
 mod tests {
     use super::{Registers, Resources, propagate};
 
-    /// The summed VGPRs and stack of each node, given its own and its callees.
+    /// The summed VGPRs and stack of each node, given its own and its callees. The last has a fixed stack.
     fn summed(nodes: &[(u32, u64, &[usize])]) -> Vec<(u32, u64)> {
         let callees: Vec<_> = nodes.iter().map(|node| node.2.to_vec()).collect();
         let own = |&(vgprs, stack_bytes, _): &_| Resources {
@@ -158,7 +189,7 @@ mod tests {
             stack_bytes,
         };
         let mut totals: Vec<_> = nodes.iter().map(own).collect();
-        propagate(&callees, &mut totals);
+        propagate(&callees, &mut totals, |node| node == nodes.len() - 1);
         totals.iter().map(|total| (total.registers.vgprs, total.stack_bytes)).collect()
     }
 
@@ -172,7 +203,7 @@ mod tests {
     fn registers_go_round_a_cycle_and_frames_count_once() {
         let cycle = summed(&[(90, 8, &[1]), (5, 16, &[2]), (5, 32, &[0]), (1, 0, &[0]), (1, 0, &[2])]);
         assert_eq!(cycle.iter().map(|total| total.0).collect::<Vec<_>>(), [90; 5]);
-        assert_eq!(cycle[3].1, 56);
+        assert_eq!((cycle[3].1, cycle[4].1), (56, 56));
     }
 
     #[test]
