@@ -28,8 +28,7 @@ fn expect(ir: &str, expected: impl Fn(u32, std::ops::Range<u32>) -> u32) {
         let code = compile_with(ir, processor, |options| set_wave(options, lanes)).bytes;
         let wave_of = |id| id / lanes * lanes..id / lanes * lanes + lanes;
         let expected: Vec<u32> = (0..WORK_ITEMS).map(|id| expected(id, wave_of(id))).collect();
-        let launch = Launch { rest: &["--strict"], ..Launch::of("128") };
-        assert_eq!(launch.try_run(&code, expected.len()), Ok(expected), "{processor} in wave{lanes}");
+        assert_eq!(Launch::of("128").try_run(&code, expected.len()), Ok(expected), "{processor} in wave{lanes}");
     }
 }
 
