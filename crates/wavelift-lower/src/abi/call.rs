@@ -33,6 +33,15 @@ struct Operands {
 }
 
 impl<'m> Site<'m> {
+    /// Whether the call's attributes, or the callee's, promise that it returns and writes nothing.
+    fn has_no_effects(&self, module: &ir::Module) -> bool {
+        let lists = [Some(self.attributes), self.target.map(|(_, callee)| callee.attributes)];
+        let mut promises = lists.into_iter().flatten().map(|list| module.attributes.function(list));
+        let flags = promises.clone().fold(Attr::empty(), |flags, attributes| flags | attributes.flags);
+        flags.contains(Attr::WILLRETURN | Attr::NOUNWIND)
+            && promises.any(|attributes| !attributes.memory.intersects(ir::MemoryEffects::WRITE))
+    }
+
     /// How an argument, or else the result, is passed. The call's attributes say, or the callee's if those are silent.
     fn passing(&self, module: &'m ir::Module, argument: Option<usize>) -> &'m Attributes {
         let of = |list| match argument {
@@ -75,6 +84,12 @@ impl<'m> Lowering<'m> {
         }
         let target = resolve_callee(module, callee).and_then(|global| Some((global, module[global].function()?)));
         let site = Site { inst, args, signature, attributes, target };
+        if self.analysis.uses(inst).count == 0 && site.has_no_effects(module) {
+            // LLVM drops such a call too, so its callee need not exist.
+            let parts = self.undefined(ty);
+            self.define(inst, &parts);
+            return Ok(());
+        }
         let (inputs, assignment) = self.callee_interface(site);
         let address = self.callee_address(callee, site)?;
         let mut operands =

@@ -156,7 +156,7 @@ impl Lowering<'_> {
         };
         // The assembler itself refuses a number that is not an inline constant where the instruction needs one.
         let allows = |letter| match letter {
-            'i' | 'n' | 'A' | 'D' => true,
+            'i' | 'n' | 'X' | 'A' | 'D' => true,
             'I' => (-16..=64).contains(&number),
             'J' => i16::try_from(number).is_ok(),
             'B' => i32::try_from(number).is_ok(),

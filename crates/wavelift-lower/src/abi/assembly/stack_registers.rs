@@ -26,13 +26,11 @@ fn members(set: Sgprs) -> impl Iterator<Item = Reg> {
 }
 
 /// Takes the first `count` aligned registers of `range` that are not `taken`.
-fn take(taken: &mut Sgprs, count: u16, range: Range<u16>) -> Result<Reg> {
-    let firsts = range.clone().step_by(count.next_power_of_two().min(4).into()).map(Reg::sgpr);
-    let Some(first) = { firsts }.find(|&first| first.0 + count <= range.end && run(first, count) & *taken == 0) else {
-        return unsupported!("the constraints name a stack register, and leave too few SGPRs to set it aside");
-    };
+fn take(taken: &mut Sgprs, count: u16, range: Range<u16>) -> Option<Reg> {
+    let mut firsts = range.clone().step_by(count.next_power_of_two().min(4).into()).map(Reg::sgpr);
+    let first = firsts.find(|&first| first.0 + count <= range.end && run(first, count) & *taken == 0)?;
     *taken |= run(first, count);
-    Ok(first)
+    Some(first)
 }
 
 impl Lowering<'_> {
@@ -71,20 +69,26 @@ impl Lowering<'_> {
         let clobbered = statement.constraints.clobbers.iter().fold(0, |all, &reg| all | run(reg, 1));
         let mut taken = named | clobbered | stack | run(RETURN_ADDRESS, 2);
         let room = 0..self.b.context.subtarget.addressable_sgprs().min(Reg::VCC_LO.0 as u32 - 1) as u16;
-        let (mut before, mut after) = (String::new(), String::new());
+        let displaced: Vec<usize> = (0..places.len()).filter(|&index| places[index] & stack != 0).collect();
+        let needs = members(named & stack).map(|_| 1).chain(displaced.iter().map(|&index| sizes[index]));
+        // Without room the constraints stay. Allocation refuses them if the function does turn out to need the registers.
+        let Some(found) = needs.map(|count| take(&mut taken, count, room.clone())).collect::<Option<Vec<Reg>>>() else {
+            return Ok(());
+        };
+        let (asides, stand_ins) = found.split_at(found.len() - displaced.len());
+
+        let (mut before, mut after, mut restore) = (String::new(), String::new(), String::new());
         let copy = |text: &mut String, to: Reg, from: Reg| {
             // Writing to a string cannot fail.
             let _ = write!(text, "\ns_mov_b32 {}, {}\n", to.display(1), from.display(1));
         };
-        let mut restore = String::new();
-        for reg in members(named & stack) {
-            let aside = take(&mut taken, 1, room.clone())?;
+        for (reg, &aside) in members(named & stack).zip(asides) {
             copy(&mut before, aside, reg);
             copy(&mut restore, reg, aside);
             statement.constraints.clobbers.push(aside);
         }
-        for (index, &place) in places.iter().enumerate().filter(|(_, place)| *place & stack != 0) {
-            let stand_in = take(&mut taken, sizes[index], room.clone())?;
+        for (&index, &stand_in) in displaced.iter().zip(stand_ins) {
+            let place = places[index];
             let uses = &mut statement.constraints.uses;
             let tied = uses.iter().position(|&it| index < outputs && it == Constraint::Tied(index as u8));
             match index.checked_sub(outputs) {

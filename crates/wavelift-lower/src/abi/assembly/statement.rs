@@ -12,7 +12,7 @@ use wavelift_target::{Features, Subtarget};
 use crate::error::{Result, unsupported};
 
 /// The registers that are not allocated, by name, with their sizes in dwords.
-const SPECIAL_REGISTERS: [(&str, Reg, u16); 8] = [
+const SPECIAL_REGISTERS: [(&str, Reg, u16); 11] = [
     ("vcc", Reg::VCC_LO, 2),
     ("vcc_lo", Reg::VCC_LO, 1),
     ("vcc_hi", Reg::VCC_HI, 1),
@@ -21,10 +21,20 @@ const SPECIAL_REGISTERS: [(&str, Reg, u16); 8] = [
     ("exec_lo", Reg::EXEC_LO, 1),
     ("exec_hi", Reg::EXEC_HI, 1),
     ("scc", Reg::SCC, 1),
+    ("flat_scratch", Reg::FLAT_SCRATCH_LO, 2),
+    ("flat_scratch_lo", Reg::FLAT_SCRATCH_LO, 1),
+    ("flat_scratch_hi", Reg::FLAT_SCRATCH_HI, 1),
 ];
 
-fn special_register(name: &str) -> Option<(&'static str, Reg, u16)> {
-    SPECIAL_REGISTERS.into_iter().find(|entry| entry.0.eq_ignore_ascii_case(name))
+const TRAP_TEMPORARIES: u16 = 16;
+
+/// The first register and the size of one of [`SPECIAL_REGISTERS`], or of one or two trap temporaries.
+fn special_register(name: &str) -> Option<(Reg, u16)> {
+    let Some(numbers) = name.strip_prefix("ttmp") else {
+        return SPECIAL_REGISTERS.into_iter().find(|entry| entry.0 == name).map(|(_, first, count)| (first, count));
+    };
+    let (first, count) = numbers_below(numbers, TRAP_TEMPORARIES.into())?;
+    Some((Reg::TTMP0.plus(first), count.unwrap_or(1))).filter(|&(_, count)| count <= 2)
 }
 
 /// The register of which `name` is a half.
@@ -45,14 +55,19 @@ fn numbered_registers(name: &str, subtarget: &Subtarget) -> Option<(Reg, Option<
         "a" if subtarget.has(Features::MAI_INSTS) => Reg::agpr(0),
         _ => return None,
     };
-    let limit = bank_size(zero.bank(), subtarget);
+    let (first, count) = numbers_below(numbers, bank_size(zero.bank(), subtarget))?;
+    Some((zero.plus(first), count))
+}
+
+/// The first number of `7` or `[4:7]` and, for the second form, how many there are.
+fn numbers_below(numbers: &str, limit: u32) -> Option<(u16, Option<u16>)> {
     let number = |text: &str| text.parse::<u16>().ok().filter(|&number| u32::from(number) < limit);
     let Some(range) = numbers.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) else {
-        return Some((zero.plus(number(numbers)?), None));
+        return Some((number(numbers)?, None));
     };
     let (first, last) = range.split_once(':').unwrap_or((range, range));
     let (first, last) = (number(first)?, number(last)?);
-    Some((zero.plus(first), Some(last.checked_sub(first)? + 1)))
+    Some((first, Some(last.checked_sub(first)? + 1)))
 }
 
 /// `template` with the references to some operands replaced by a register's name.
@@ -90,7 +105,7 @@ pub(super) struct Statement {
 
 /// Whether a constraint names the high half of a register.
 pub(super) fn is_high_half(code: &str) -> bool {
-    code.contains(".h}")
+    code.to_ascii_lowercase().contains(".h}")
 }
 
 impl Statement {
@@ -132,7 +147,7 @@ impl Statement {
             ("exec", 1) => "exec_lo",
             _ => name,
         };
-        let Some((_, first, _)) = special_register(name).filter(|entry| entry.2 == dwords) else {
+        let Some((first, _)) = special_register(name).filter(|entry| entry.1 == dwords) else {
             return unsupported!("operand {index} has {dwords} dwords, which is not the size of {name}");
         };
         let bits = 32 * dwords;
@@ -158,8 +173,9 @@ impl Statement {
     /// LLVM passes over a name that it does not know, as front ends write those of other processors.
     pub fn clobber(&mut self, index: usize, name: &str, subtarget: &Subtarget) {
         self.named.push((index, name.to_owned()));
+        let name = &*name.to_ascii_lowercase();
         self.touches_memory |= name == "memory";
-        if let Some((_, first, count)) = special_register(name) {
+        if let Some((first, count)) = special_register(name) {
             self.clobber_special(first, count);
         } else if let Some((first, count)) = numbered_registers(whole_of(name).unwrap_or(name), subtarget) {
             self.constraints.clobbers.extend((0..count.unwrap_or(1)).map(|index| first.plus(index)));
@@ -176,7 +192,8 @@ impl Statement {
         subtarget: &Subtarget,
     ) -> Result<Constraint> {
         if let Some((name, _)) = code.split_once('{').and_then(|(_, rest)| rest.split_once('}')) {
-            if let Some((name, ..)) = special_register(name) {
+            let name = &*name.to_ascii_lowercase();
+            if special_register(name).is_some() {
                 self.route(index, name, dwords, is_output)?;
                 return Ok(Constraint::Bank(Bank::Scalar));
             }
@@ -198,7 +215,7 @@ impl Statement {
         }
         let bank = code.replace("^VA", "v").chars().find_map(|letter| match letter {
             's' | 'r' => Some(Bank::Scalar),
-            'v' => Some(Bank::Vector),
+            'v' | 'X' => Some(Bank::Vector),
             'a' if subtarget.has(Features::MAI_INSTS) => Some(Bank::Accumulator),
             _ => None,
         });

@@ -6,7 +6,7 @@ mod uncalled;
 
 use wavelift_ir::{
     Attr, AttrListData, Attributes, Body, Error, Function, Global, GlobalData, GlobalKind, Inst, Instruction, Linkage,
-    Module, Op, Type, Variable, address_space,
+    Module, Op, Type, Variable, Visibility, address_space,
 };
 
 use super::plan::{LDS_TABLE, Options};
@@ -14,6 +14,7 @@ use super::plan::{LDS_TABLE, Options};
 /// Adds the kernels that run constructors and destructors, binds OpenCL's `printf`, empties the functions that cannot
 /// run, and names the table of LDS addresses. Doing it again changes nothing.
 pub fn prepare(module: &mut Module, options: &Options) -> Result<(), Error> {
+    adopt_inline_functions(module, options);
     lifetime::add_kernels(module, options)?;
     printf::bind_calls(module)?;
     uncalled::empty_functions(module);
@@ -26,6 +27,21 @@ pub fn prepare(module: &mut Module, options: &Options) -> Result<(), Error> {
         add_global(module, LDS_TABLE, Type::I32, GlobalKind::Variable(variable), Linkage::Private, beside);
     }
     Ok(())
+}
+
+/// LLVM inlines each call of an `alwaysinline` function that is `available_externally`, so no other object defines it.
+fn adopt_inline_functions(module: &mut Module, options: &Options) {
+    let is_inline = |&(global, function): &(Global, &Function)| {
+        module[global].linkage == Linkage::AvailableExternally
+            && module.attributes.function(function.attributes).has(Attr::ALWAYSINLINE)
+    };
+    // Where another object may hold the real one, a copy would have a different address.
+    let adopted: Vec<Global> =
+        module.functions().filter(|it| !options.relocatable && is_inline(it)).map(|it| it.0).collect();
+    for global in adopted {
+        let data = &mut module[global];
+        (data.linkage, data.visibility, data.is_dso_local) = (Linkage::Internal, Visibility::Default, true);
+    }
 }
 
 /// Adds a global that messages attribute to the place of `beside`. A variable is in global memory.

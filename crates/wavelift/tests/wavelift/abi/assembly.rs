@@ -88,6 +88,28 @@ fn inputs_that_no_instruction_reads_may_overlap() {
 }
 
 #[test]
+fn trap_temporaries_capitals_and_any_operand() {
+    // On gfx12, ttmp9 holds the workgroup's ID.
+    let ir = r#"define amdgpu_kernel void @main(ptr addrspace(1) %out) {
+          %id = call i32 @llvm.amdgcn.workitem.id.x()
+          %group = call i32 asm sideeffect "", "={ttmp9}"()
+          %sum = call i32 asm "v_add3_u32 $0, $1, $2, $3", "={V4},X,X,{S7}"(i32 %id, i32 20, i32 %group)
+          %place = getelementptr i32, ptr addrspace(1) %out, i32 %group
+          store i32 %sum, ptr addrspace(1) %place
+          ret void
+        }"#;
+    let launch = Launch { rest: &["--grid", "3"], ..Launch::of("1") };
+    assert_eq!(launch.try_run(&compile(ir, "gfx1201").bytes, 3), Ok(vec![20, 21, 22]));
+}
+
+#[test]
+fn a_stack_register_that_is_not_needed_takes_no_room_to_set_aside() {
+    let body = r#"%scalar = call i32 asm sideeffect "s_mov_b32 $0, 9", "={s0},~{s[1:101]}"()
+        %result = add i32 %scalar, %id"#;
+    assert_eq!(Launch::of("2").try_run(&compile(&per_lane(body), "gfx90a").bytes, 2), Ok(vec![9, 10]));
+}
+
+#[test]
 fn accumulators_exist_only_on_cdna() {
     let ir = per_lane(r#"%result = call i32 asm "v_accvgpr_mov_b32 $0, $1", "=a,{a7}"(i32 %id)"#);
     assert_eq!(Launch::of("3").try_run(&compile(&ir, "gfx942").bytes, 3), Ok(vec![0, 1, 2]));

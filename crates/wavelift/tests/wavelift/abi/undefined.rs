@@ -76,3 +76,18 @@ fn the_default_of_a_switch_that_a_range_check_rules_out() {
         assert_refused(&(per_lane(&body(&check, others)) + declaration), "gfx942", &["@missing"]);
     }
 }
+
+#[test]
+fn an_unused_call_that_has_no_effects() {
+    let body = "%unused = call i32 @missing()\n%result = add i32 %id, 1";
+    expect_per_lane("declare i32 @missing() nounwind willreturn memory(read)", body, |id| id + 1);
+    for attributes in ["nounwind willreturn", "nounwind memory(none)"] {
+        assert_refused(&format!("{}declare i32 @missing() {attributes}", per_lane(body)), "gfx942", &["@missing"]);
+    }
+}
+
+#[test]
+fn an_inline_definition_serves_its_callers() {
+    let inline = "define available_externally i32 @twice(i32 %x) alwaysinline { %y = add i32 %x, %x ret i32 %y }";
+    expect_per_lane(inline, "%result = call i32 @twice(i32 %id)", |id| 2 * id);
+}
