@@ -136,7 +136,8 @@ fn triples(first: usize, second: usize, third: usize) -> impl Iterator<Item = (u
 fn broadcast_block(shape: &Shape, lane: u8, cbsz: u8, abid: u8) -> u8 {
     let size = shape.size as u8;
     let block_bits = ((1 << cbsz) - 1) & (shape.blocks as u8 - 1);
-    (lane / size & !block_bits | abid & block_bits) * size + lane % size
+    let block = lane / size;
+    (block & !block_bits | abid & block_bits) * size + lane % size
 }
 
 /// Every `span` lanes read the `chosen` span.
