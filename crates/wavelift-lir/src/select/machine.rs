@@ -47,6 +47,9 @@ impl Selector<'_> {
         if info.class != Class::Valu {
             return self.non_vector_machine(value, op, mods);
         }
+        if op == IsaOp::V_WRITELANE_B32 && self.may_lanes_wait() {
+            return self.write_active_lane(value);
+        }
         let is_scalar_result = self.is_scalar(value) && info.dst[0].accepts != Accepts::SGPR;
         if is_scalar_result
             && operands.iter().all(|&operand| self.is_scalar(operand))
@@ -184,6 +187,23 @@ impl Selector<'_> {
         if !(op == IsaOp::V_FMA_F32 && self.fma_with_literal(defs[0], &sources, mods)) {
             self.emit(op, defs, &sources, mods);
         }
+    }
+
+    /// Whether a disabled lane may still need its registers, in another branch or in a caller.
+    fn may_lanes_wait(&self) -> bool {
+        !self.lir.context.is_kernel || self.uniformity.flow.blocks[self.block].waiting.is_some()
+    }
+
+    /// `v_writelane` as a choice. The instruction ignores EXEC, and a disabled lane may hold anything in its result.
+    fn write_active_lane(&mut self, value: Value) {
+        let &[new, lane, old] = self.lir.operands(value) else { unreachable!("v_writelane has three operands") };
+        let [new, lane] = [new, lane].map(|operand| match self.source(operand) {
+            source @ Source::Reg(_) => self.in_bank(source, Bank::Scalar, 1).into(),
+            constant => constant,
+        });
+        let (def, old, mask) = (self.def(value), self.source(old), self.new_mask());
+        self.alu(self.for_mask(IsaOp::S_LSHL_B32, IsaOp::S_LSHL_B64), mask, &[Source::Const(1), lane]);
+        self.alu(IsaOp::V_CNDMASK_B32, def, &[old, new, mask.into()]);
     }
 
     /// Before GFX10, the value and the lane of `v_writelane` fit on the constant bus together only if the lane is in M0.

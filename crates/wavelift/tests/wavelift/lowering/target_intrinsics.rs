@@ -46,6 +46,21 @@ fn reading_and_writing_lanes() {
 }
 
 #[test]
+fn writelane_spares_the_lanes_of_another_branch() {
+    for target in [3, 19] {
+        for lane in [target.to_string(), "%where".to_owned()] {
+            let body = format!(
+                "%group = call i32 @llvm.amdgcn.workgroup.id.x()\n%where = add i32 %group, {target}
+                %is_low = icmp ult i32 %lane, 8\nbr i1 %is_low, label %low, label %done
+                low:\n%written = call i64 @llvm.amdgcn.writelane(i64 77, i32 {lane}, i64 %x)\nbr label %done
+                done:\n%r = phi i64 [%written, %low], [%x, %entry]"
+            );
+            check_wave(&["gfx942", "gfx1100"], &body, |lane, x| if lane == target && lane < 8 { 77 } else { x[lane] });
+        }
+    }
+}
+
+#[test]
 fn ballots() {
     let all = [CDNA, RDNA].concat();
     let negative = |_, x: &[u64]| x.iter().enumerate().map(|(lane, x)| x >> 63 << lane).sum();
