@@ -60,8 +60,8 @@ fn can_be_passed(isa: Isa, inst: &Inst) -> bool {
         && inst.note == Note::None
         && !writes_exec(&inst.inst, info)
         && !indexes_registers(info)
-        && !info.is(Traits::BRANCH)
-        && !matches!(inst.inst.op, Op::S_SETREG_B32 | Op::S_SETREG_IMM32_B32 | Op::S_GETREG_B32)
+        && !info.is(Traits::BRANCH | Traits::WRITES_MODE)
+        && inst.inst.op != Op::S_GETREG_B32
 }
 
 /// Whether `second` can issue with the first of `before`, ahead of the rest.
