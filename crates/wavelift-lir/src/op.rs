@@ -114,6 +114,8 @@ bitflags::bitflags! {
         const NO_EFFECTS = 32;
         /// Nothing that the kernel may have done before a load has changed what it reads.
         const UNCLOBBERED = 64;
+        /// The program counts on a call to take no stack, so it is an error unless it can be a jump.
+        const MUST_JUMP = 128;
     }
 }
 

@@ -56,6 +56,7 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
     check_limit(gathering, MAX_NESTING, "targets of divergent jumps that lanes wait for at once")?;
     let selected = select::select(&function, &cfg, &uniformity, &uses, layout);
     check_joins(&selected)?;
+    select::check_required_jumps(&function, &uniformity.flow)?;
     finished("select");
     Ok(selected)
 }

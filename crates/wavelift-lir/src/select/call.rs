@@ -1,12 +1,47 @@
 //! Selects calls and inline assembly, whose operands have constraints.
 
+use wavelift_mir::Error;
 use wavelift_mir::context::{Constraint, Constraints, ConstraintsId};
 use wavelift_mir::virt::{Opcode, Operand};
 
 use super::Selector;
 use crate::effects::Effects;
+use crate::flow::Flow;
 use crate::uniformity::bank_of;
-use crate::{Exit, Flags, Op, Value};
+use crate::{Block, Exit, Flags, Function, Op, Value};
+
+/// Where `block` has a call that can be a jump: no lane waits elsewhere, and only the return follows.
+pub(super) fn tail_call_position(lir: &Function, flow: &Flow, block: Block) -> Option<usize> {
+    let data = &lir.blocks[block];
+    let returns = match &data.exit {
+        Exit::Jump(edge) => {
+            let target = &lir.blocks[edge.target];
+            matches!(target.exit, Exit::Return(_)) && target.insts.is_empty()
+        }
+        exit => matches!(exit, Exit::Return(_)),
+    };
+    if !returns || flow.blocks[block].waiting.is_some() || lir.context.is_kernel {
+        return None;
+    }
+    let position = data.insts.iter().rposition(|&value| lir.effects(value) == Effects::Ordered)?;
+    let call = &lir[data.insts[position]];
+    (matches!(call.op, Op::Call(_)) && call.flags.contains(Flags::TAIL)).then_some(position)
+}
+
+/// Refuses a call with [`Flags::MUST_JUMP`] that cannot be a jump. Its frames would pile up and overflow unnoticed.
+pub(crate) fn check_required_jumps(lir: &Function, flow: &Flow) -> Result<(), Error> {
+    for (block, data) in lir.blocks.iter().filter(|_| !lir.context.is_kernel) {
+        let Some(position) = data.insts.iter().position(|&value| lir[value].flags.contains(Flags::MUST_JUMP)) else {
+            continue;
+        };
+        if tail_call_position(lir, flow, block) != Some(position) {
+            let message = "this musttail call may recurse and cannot be a jump, because it needs the stack or only some \
+                lanes may make it; use a loop or an ordinary call";
+            return Err(Error { origin: lir[data.insts[position]].origin, message: message.to_owned() });
+        }
+    }
+    Ok(())
+}
 
 impl Selector<'_> {
     pub(super) fn call(&mut self, value: Value, id: ConstraintsId) {
@@ -19,24 +54,6 @@ impl Selector<'_> {
             .collect();
         let uses = self.constrained_sources(id, self.lir.operands(value));
         self.push(if constraints.assembly.is_some() { Opcode::Assembly(id) } else { Opcode::Call(id) }, &defs, &uses);
-    }
-
-    /// Where the current block has a call that can be a jump: no lane waits elsewhere, and only the return follows.
-    pub(super) fn tail_call_position(&self) -> Option<usize> {
-        let data = &self.lir.blocks[self.block];
-        let returns = match &data.exit {
-            Exit::Jump(edge) => {
-                let target = &self.lir.blocks[edge.target];
-                matches!(target.exit, Exit::Return(_)) && target.insts.is_empty()
-            }
-            exit => matches!(exit, Exit::Return(_)),
-        };
-        if !returns || self.uniformity.flow.blocks[self.block].waiting.is_some() || self.lir.context.is_kernel {
-            return None;
-        }
-        let position = data.insts.iter().rposition(|&value| self.lir.effects(value) == Effects::Ordered)?;
-        let call = &self.lir[data.insts[position]];
-        (matches!(call.op, Op::Call(_)) && call.flags.contains(Flags::TAIL)).then_some(position)
     }
 
     pub(super) fn tail_call(&mut self, value: Value) {

@@ -28,6 +28,7 @@ use wavelift_mir::Origin;
 use wavelift_mir::context::{Constraint, Constraints};
 use wavelift_mir::virt::{self, Opcode, Operand};
 
+pub(crate) use call::check_required_jumps;
 pub(crate) use machine::scalar_twin;
 pub(crate) use masks::Layout;
 
@@ -131,7 +132,7 @@ impl Selector<'_> {
         let lir = self.lir;
         let mut insts = lir.blocks[block].insts.as_slice();
         self.run_starts.push(0);
-        let mut selected = match self.tail_call_position() {
+        let mut selected = match call::tail_call_position(lir, &self.uniformity.flow, block) {
             Some(position) => {
                 self.tail_call(insts[position]);
                 insts = &insts[..position];

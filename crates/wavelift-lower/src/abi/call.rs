@@ -106,7 +106,8 @@ impl<'m> Lowering<'m> {
         self.pass_arguments(&mut operands, site)?;
         let stack_bytes = operands.assignment.stack_bytes;
         let needs_frame = stack_bytes > 0 || result_place.is_some() || module.types.is_variadic(signature);
-        let flags = if !needs_frame && self.is_tail_call(site) { Flags::TAIL } else { Flags::empty() };
+        let mut flags = if !needs_frame && self.is_tail_call(site) { Flags::TAIL } else { Flags::empty() };
+        flags.set(Flags::MUST_JUMP, self.body[inst].flags.contains(ir::Flags::MUSTTAIL) && self.may_recurse(site));
 
         let defs = results.unwrap_or_default();
         let count = defs.len() as u8;
@@ -219,6 +220,15 @@ impl<'m> Lowering<'m> {
     fn outgoing_place(&mut self, offset: u32) -> Place {
         let stack = self.b.emit(Op::ReadStackPointer, Type::B32, &[]);
         self.advance(private_place(stack, STACK_ALIGN), offset.into())
+    }
+
+    /// Whether a call may lead back to this function.
+    fn may_recurse(&self, site: Site<'m>) -> bool {
+        let is_bounded =
+            |function: &ir::Function| self.module.attributes.function(function.attributes).has(Attr::NORECURSE);
+        let is_leaf =
+            |global| self.abi.plan.definition(global).is_some_and(|it| !self.abi.plan.functions[it].has_calls());
+        !is_bounded(self.function) && !site.target.is_some_and(|(global, callee)| is_bounded(callee) || is_leaf(global))
     }
 
     /// Whether a call that needs nothing of the frame may take this function's place.

@@ -48,6 +48,9 @@ fn a_chain_of_tail_calls_needs_no_stack() {
         }";
     let ir = per_lane("%result = call i32 @down(i32 inreg 300, i32 %id)") + down;
     Launch { rest: &["--stack-size", "256"], ..Launch::of("2") }.expect(&ir, &[600, 601]);
+    let required = ir.replace("tail call", "musttail call");
+    Launch { rest: &["--stack-size", "256"], ..Launch::of("2") }.expect(&required, &[600, 601]);
+    assert_refused(&required.replace(" inreg", ""), "gfx942", &["@down", "musttail call may recurse"]);
 }
 
 #[test]
