@@ -18,6 +18,9 @@ use super::{CrossLane, Intrinsic};
 use crate::error::{Result, Unsupported, unsupported};
 use crate::lowering::{Lowering, Parts};
 
+/// With the gaps that calls overwrite, so many still end below the last VGPR.
+const MAX_KEPT_DWORDS: usize = 96;
+
 /// What is still to be run in whole-wave mode.
 #[derive(Default)]
 pub(crate) struct WholeWave {
@@ -64,11 +67,13 @@ impl Lowering<'_> {
             kept_dwords += self.dword_count(value);
             if is_on_entry { &mut on_entry } else { &mut keepers }.push((value, unit));
         }
-        let Ok(kept_dwords) = u8::try_from(kept_dwords).map(u16::from) else {
-            let message =
-                format!("whole-wave mode needs {kept_dwords} dwords from other blocks, more than fit in VGPRs");
+        if kept_dwords > MAX_KEPT_DWORDS {
+            let message = format!(
+                "whole-wave mode needs {kept_dwords} dwords from other blocks, but the limit is {MAX_KEPT_DWORDS}"
+            );
             return Err((first, Unsupported(message.into())));
-        };
+        }
+        let kept_dwords = kept_dwords as u16;
         let keepers = keepers.into_iter().collect();
         self.abi.whole_wave.schedule = Some(Box::new(Schedule { plan, keepers, kept, kept_dwords }));
         for (value, unit) in on_entry {

@@ -20,7 +20,7 @@ const SAVED_EXEC: Reg = Reg::sgpr(4);
 const SCALAR_INPUTS: std::ops::Range<u16> = 6..30;
 /// The most dwords that go in, and that come out. A statement numbers its results in a byte.
 const MAX_DWORDS: usize = 128;
-/// The length of a run of VGPRs that calls preserve.
+/// From v40 on, calls preserve every other run of this many VGPRs.
 const PRESERVED_VGPRS: u16 = 8;
 
 /// What the lanes that are not active find in an input.
@@ -44,8 +44,16 @@ pub(in crate::intrinsic) enum Results {
 /// The reserved VGPRs: those that keep values between units, and then those that each unit works in.
 #[derive(Clone, Copy)]
 struct Pool {
-    kept: Reg,
+    first: u16,
+    survives_calls: bool,
     working: Reg,
+}
+
+impl Pool {
+    fn kept(self, index: u16) -> Reg {
+        let skipped = if self.survives_calls { index / PRESERVED_VGPRS * PRESERVED_VGPRS } else { 0 };
+        Reg::vgpr(self.first + index + skipped)
+    }
 }
 
 /// A statement, as it is put together.
@@ -70,9 +78,9 @@ impl Statement {
     }
 
     /// The name of a reserved VGPR.
-    fn reserve(&mut self, first: Reg, index: usize) -> String {
-        self.reserved.push(first.plus(index as u16));
-        first.plus(index as u16).display(1).to_string()
+    fn reserve(&mut self, vgpr: Reg) -> String {
+        self.reserved.push(vgpr);
+        vgpr.display(1).to_string()
     }
 
     /// The lines of `code`, with its VGPRs moved up to `working`.
@@ -130,7 +138,7 @@ impl Lowering<'_> {
         if inputs.len().max(count) > MAX_DWORDS {
             return unsupported!("a computation in whole-wave mode may take {MAX_DWORDS} dwords, and give as many");
         }
-        let (pool, mut statement) = (self.pool()?, Statement::default());
+        let (pool, mut statement) = (self.pool(), Statement::default());
         let outputs = if matches!(results, Results::Active) { count } else { 0 };
         statement.constraints.defs = vec![Constraint::Bank(Bank::Vector); outputs];
         self.pass_to_unit(&mut statement, inputs, pool);
@@ -151,9 +159,9 @@ impl Lowering<'_> {
         for index in 0..count {
             let target = match results {
                 Results::Active => format!("${index}"),
-                Results::Kept(first) => statement.reserve(pool.kept.plus(first), index),
+                Results::Kept(first) => statement.reserve(pool.kept(first + index as u16)),
             };
-            lines.push(format!("v_mov_b32 {target}, {}", statement.reserve(pool.working, index)));
+            lines.push(format!("v_mov_b32 {target}, {}", statement.reserve(pool.working.plus(index as u16))));
         }
         lines.extend((outputs == 0).then_some(restore));
 
@@ -167,23 +175,20 @@ impl Lowering<'_> {
         Ok((0..outputs).map(|index| self.b.emit(Op::Result(index as u8), Type::B32, &[unit])).collect())
     }
 
-    fn pool(&self) -> Result<Pool> {
-        let (kept, has_calls) = (self.abi.whole_wave.kept_dwords(), self.has_calls());
-        if has_calls && kept > PRESERVED_VGPRS {
-            return unsupported!(
-                "whole-wave mode needs {kept} dwords from other blocks, but the limit is {PRESERVED_VGPRS} in a function \
-                 that makes calls"
-            );
-        }
+    fn pool(&self) -> Pool {
+        let survives_calls = self.has_calls();
         // The first that calls preserve; or the first after a function's arguments, or after a kernel's work-item IDs.
-        let first = match (has_calls, self.b.context.is_kernel) {
+        let first = match (survives_calls, self.b.context.is_kernel) {
             (true, _) => 40,
             (false, false) => 32,
             (false, true) => 4,
         };
         // Moving the code must keep its tuples even, and its shift amounts off the last of a group of eight.
         let step = if self.has(Features::SHIFT64_HIGH_REG_BUG) { 8 } else { 2 };
-        Ok(Pool { kept: Reg::vgpr(first), working: Reg::vgpr((first + kept).next_multiple_of(step)) })
+        let pool = Pool { first, survives_calls, working: Reg::vgpr(first) };
+        let kept = self.abi.whole_wave.kept_dwords();
+        let end = kept.checked_sub(1).map_or(first, |last| pool.kept(last).0 + 1 - Reg::vgpr(0).0);
+        Pool { working: Reg::vgpr(end.next_multiple_of(step)), ..pool }
     }
 
     fn pass_to_unit(&mut self, statement: &mut Statement, inputs: &[(Value, Inactive)], pool: Pool) {
@@ -197,8 +202,8 @@ impl Lowering<'_> {
                 statement.inputs.push(sgpr);
                 continue;
             }
-            let target = statement.reserve(pool.working, vgprs);
-            statement.inputs.push(Reg::vgpr(vgprs as u16));
+            let target = statement.reserve(pool.working.plus(vgprs));
+            statement.inputs.push(Reg::vgpr(vgprs));
             vgprs += 1;
             let filler = match inactive {
                 Inactive::Anything => None,
@@ -206,7 +211,7 @@ impl Lowering<'_> {
                     let first = self.b.emit(Op::FirstLane, Type::B32, &[value]);
                     Some(statement.operand(first, Constraint::Bank(Bank::Scalar)))
                 }
-                Inactive::Kept(index) => Some(statement.reserve(pool.kept, index.into())),
+                Inactive::Kept(index) => Some(statement.reserve(pool.kept(index))),
             };
             statement.fill_all.extend(filler.map(|filler| format!("v_mov_b32 {target}, {filler}")));
             let own = statement.operand(value, Constraint::Bank(Bank::Vector));

@@ -150,12 +150,15 @@ fn a_value_reaches_a_block_with_fewer_lanes_past_a_call() {
         %high = shl i64 %wide, 32
         %filled = call i64 @llvm.amdgcn.set.inactive(i64 %high, i64 u0x500000000)
         %constant = call i32 @llvm.amdgcn.set.inactive(i32 100, i32 200)
+        %many = call <12 x i32> @llvm.amdgcn.set.inactive(<12 x i32> zeroinitializer, <12 x i32> splat (i32 1000))
         call void @clobber()
         %is.odd = trunc i32 %id to i1
         br i1 %is.odd, label %odd, label %even
         odd:
         %facing = xor i32 %id, 3
-        %next = add i32 %facing, %constant
+        %thousands = call i32 @llvm.vector.reduce.add(<12 x i32> %many)
+        %bias = add i32 %constant, %thousands
+        %next = add i32 %facing, %bias
         %moved = call i64 @llvm.amdgcn.update.dpp(i64 0, i64 %filled, i32 27, i32 15, i32 15, i1 0)
         %its.id = call i32 @llvm.amdgcn.update.dpp(i32 0, i32 %next, i32 27, i32 15, i32 15, i1 0)
         %back = lshr i64 %moved, 32
@@ -165,12 +168,12 @@ fn a_value_reaches_a_block_with_fewer_lanes_past_a_call() {
         br label %even
         even:
         %inner = phi i32 [ %seen, %odd ], [ 0, %chosen ]";
-    let clobbers: String = (0..48).map(|index| format!("v_mov_b32 v{index}, -1\\0A")).collect();
+    let clobbers: String = (0..80).map(|index| format!("v_mov_b32 v{index}, -1\\0A")).collect();
     let callee = format!(
-        r#"define void @clobber() noinline norecurse {{ call void asm sideeffect "{clobbers}", "~{{v[0:47]}}"() ret void }}"#
+        r#"define void @clobber() noinline norecurse {{ call void asm sideeffect "{clobbers}", "~{{v[0:79]}}"() ret void }}"#
     );
     // The control reverses each group of four lanes.
-    let seen = |id: u32| id + if (id ^ 3).is_multiple_of(3) { 100 + (id ^ 3) } else { 205 };
+    let seen = |id: u32| id + if (id ^ 3).is_multiple_of(3) { 100 + (id ^ 3) } else { 12_205 };
     expect(&(per_lane(&in_every_third(inner, 4)) + &callee), |id, _| every_third(id, 4, id % 2 * seen(id)));
 }
 
