@@ -65,8 +65,8 @@ impl Assembler {
             ".error" => return Err(start.error(String::from_utf8_lossy(&cursor.string()?))),
             ".file" => self.source_file(cursor)?,
             ".loc" => self.source_line(cursor)?,
-            // These feed only unwinding, `.comment` and the linker's folding of identical code.
-            ".ident" | ".addrsig" | ".addrsig_sym" => cursor.advance(cursor.rest().len()),
+            // These feed only unwinding, `.comment` and a linker's folding and removal of code.
+            ".ident" | ".addrsig" | ".addrsig_sym" | ".no_dead_strip" => cursor.advance(cursor.rest().len()),
             _ if name.starts_with(".cfi_") => cursor.advance(cursor.rest().len()),
             _ if self.data_directive(start, cursor)? => {}
             _ => return Err(start.error(format!("the directive {name} is not supported"))),

@@ -16,7 +16,7 @@ pub(super) struct Item {
     pub offset: u64,
     pub size: usize,
     pub decoded: Option<Decoded>,
-    /// Whether its text assembles to the same bytes.
+    /// Whether its text assembles to the same bytes, but for those that [`Isa::usual_bytes`] changes.
     pub is_exact: bool,
 }
 
@@ -24,10 +24,11 @@ impl Item {
     pub fn read(isa: Isa, offset: u64, bytes: &[u8]) -> Self {
         let decoded = isa.decode(bytes).ok().filter(|_| offset.is_multiple_of(4));
         let size = decoded.map_or(bytes.len().min(4 - offset as usize % 4), |decoded| decoded.size);
+        let usual = decoded.map(|decoded| isa.usual_bytes(&decoded, &bytes[..size])).unwrap_or_default();
+        let decoded = isa.decode(&usual).ok();
         let mut again = Vec::new();
         let parsed = decoded.and_then(|decoded| isa.parse(&isa.display(&decoded.insts()).to_string()).ok());
-        let is_exact =
-            parsed.is_some_and(|parsed| isa.encode(&parsed.insts(), &mut again).is_ok()) && again == bytes[..size];
+        let is_exact = parsed.is_some_and(|parsed| isa.encode(&parsed.insts(), &mut again).is_ok()) && again == usual;
         Self { isa, offset, size, decoded, is_exact }
     }
 

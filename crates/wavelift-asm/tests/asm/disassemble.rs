@@ -84,6 +84,18 @@ fn any_bytes_read_back_as_raw_code() {
 }
 
 #[test]
+fn what_llvm_writes_in_ignored_bits_does_not_hide_an_instruction() {
+    let listing = |words: &[u32]| {
+        let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+        disassemble_raw(&bytes, "gfx1100".parse().unwrap(), None).unwrap().trim().to_owned()
+    };
+    assert_eq!(listing(&[0xd581_0001, 0x0201_0102]), "v_mov_b32_e64 v1, v2");
+    assert_eq!(listing(&[0xd764_0000, 0x0202_00ff, 0xffff_8000]), "v_xor_b16 v0.l, 0x8000, v0.l");
+    assert!(listing(&[0xd581_0001, 0x0205_0102]).starts_with(".long"));
+    assert!(listing(&[0xd764_0000, 0x0202_00ff, 0x1234_8000]).starts_with(".long"));
+}
+
+#[test]
 fn damaged_objects_never_panic() {
     let (mut random, mut refused) = (fastrand::Rng::with_seed(5), 0);
     for file in [linked(KERNEL), object(KERNEL).to_relocatable().unwrap()] {

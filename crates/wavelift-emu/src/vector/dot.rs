@@ -5,7 +5,7 @@ use wavelift_target::Generation;
 
 use super::kernel::{Bf16, Bf16Pair, F16Pair, Kernel, Quirks, Value, modal, ternary};
 use crate::float::{Adder, AlignedDot, Format, Half, Mode};
-use crate::operand::Machine;
+use crate::operand::{Machine, Type};
 
 /// How the modifiers of the first two sources rearrange their halves.
 #[derive(Clone, Copy)]
@@ -46,13 +46,19 @@ impl Halves {
 /// An [`AlignedDot`] decides everything about its result.
 const ALIGNED: Quirks = Quirks::CHOOSES_NANS.union(Quirks::KEEPS_DENORMAL_RESULT);
 
-fn of_halves<Pair: Value, Sum: Value>(machine: &Machine, halves: Halves, factor: Format, result: Format) -> Kernel {
+/// A constant of each instance, so that loops over lanes decode one format.
+#[inline(always)]
+fn element_of<Pair: Value>() -> Format {
+    if Pair::TYPE == Type::F16Pair { Format::F16 } else { Format::BF16 }
+}
+
+fn of_halves<Pair: Value, Sum: Value>(machine: &Machine, halves: Halves, result: Format) -> Kernel {
     let adder = match machine.generation() {
         Generation::Gfx11 => Adder::OnesComplement,
         Generation::Gfx12 => Adder::TwosComplement,
-        _ => return rounded_once::<Pair>(halves, factor, machine.flushes_16_bit_products()),
+        _ => return rounded_once::<Pair>(halves, machine.flushes_16_bit_products()),
     };
-    let dot = AlignedDot { adder, factors: [factor; 2], result };
+    let dot = AlignedDot { adder, factors: [element_of::<Pair>(); 2], result };
     let evaluate = move |a: Pair, b: Pair, c: Sum, mode: Mode| {
         Sum::from_bits(dot.evaluate(halves.pairs([a.to_bits(), b.to_bits()]), c.to_bits(), mode.saturates(result)))
     };
@@ -60,12 +66,16 @@ fn of_halves<Pair: Value, Sum: Value>(machine: &Machine, halves: Halves, factor:
 }
 
 /// How the older processors round is not published, so their sums are made in f64.
-fn rounded_once<Pair: Value>(halves: Halves, factor: Format, flushes: bool) -> Kernel {
-    let read = move |bits| factor.decode(if flushes { factor.flush(bits) } else { bits });
-    let kernel = ternary(move |a: Pair, b: Pair, c: f32| {
-        let [first, second] = halves.pairs([a.to_bits(), b.to_bits()]).map(|[a, b]| read(a) * read(b));
-        (f64::from(c) + first + second) as f32
-    });
+fn rounded_once<Pair: Value>(halves: Halves, flushes: bool) -> Kernel {
+    let kernel = ternary(
+        #[inline(always)]
+        move |a: Pair, b: Pair, c: f32| {
+            let factor = element_of::<Pair>();
+            let read = |bits| factor.decode(if flushes { factor.flush(bits) } else { bits });
+            let [first, second] = halves.pairs([a.to_bits(), b.to_bits()]);
+            (f64::from(c) + read(first[0]) * read(first[1]) + read(second[0]) * read(second[1])) as f32
+        },
+    );
     kernel.with(if flushes { Quirks::ALWAYS_FLUSHES } else { Quirks::empty() })
 }
 
@@ -75,10 +85,10 @@ pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
     // `neg_lo` marks the signed sources of the mixed-sign operations.
     let marked = [inst.mods.neg & 1 != 0, inst.mods.neg & 2 != 0];
     let kernel = match inst.op {
-        V_DOT2_F32_F16 | V_DOT2C_F32_F16 => of_halves::<F16Pair, f32>(machine, halves, Format::F16, Format::F32),
-        V_DOT2_F32_BF16 | V_DOT2C_F32_BF16 => of_halves::<Bf16Pair, f32>(machine, halves, Format::BF16, Format::F32),
-        V_DOT2_F16_F16 => of_halves::<F16Pair, Half>(machine, halves, Format::F16, Format::F16),
-        V_DOT2_BF16_BF16 => of_halves::<Bf16Pair, Bf16>(machine, halves, Format::BF16, Format::BF16),
+        V_DOT2_F32_F16 | V_DOT2C_F32_F16 => of_halves::<F16Pair, f32>(machine, halves, Format::F32),
+        V_DOT2_F32_BF16 | V_DOT2C_F32_BF16 => of_halves::<Bf16Pair, f32>(machine, halves, Format::F32),
+        V_DOT2_F16_F16 => of_halves::<F16Pair, Half>(machine, halves, Format::F16),
+        V_DOT2_BF16_BF16 => of_halves::<Bf16Pair, Bf16>(machine, halves, Format::BF16),
         V_DOT4_F32_FP8_FP8 => of_bytes(Format::FP8, Format::FP8),
         V_DOT4_F32_FP8_BF8 => of_bytes(Format::FP8, Format::BF8),
         V_DOT4_F32_BF8_FP8 => of_bytes(Format::BF8, Format::FP8),

@@ -3,6 +3,7 @@
 //! The encoder refuses whatever its bits cannot express. Each step takes the modifiers that it has encoded out of a
 //! copy, so any left at the end have no place in that form.
 
+mod ignored;
 mod memory;
 mod usual;
 mod vector;

@@ -149,6 +149,16 @@ fn named(
 }
 
 /// Reads an immediate other than a branch's, by its symbolic spelling or as a number.
+/// Reads what follows the brace in LLVM 24's `s_wait_event { export_ready: 1 }`.
+pub(super) fn parse_event(cursor: &mut Cursor, scope: &mut dyn Scope, family: Family) -> Result<u16, Error> {
+    let (name, bit) = if family == Family::Rdna3 { ("dont_wait_export_ready", 0) } else { ("export_ready", 1) };
+    choice(cursor, &[name])?;
+    cursor.expect(":")?;
+    let value = within(cursor, scope, 0, 1)?;
+    cursor.expect("}")?;
+    Ok(value << bit)
+}
+
 pub(super) fn parse(cursor: &mut Cursor, scope: &mut dyn Scope, isa: Isa, kind: Immediate) -> Result<i32, Error> {
     let mut after = *cursor;
     let is_call = after.word().starts_with(char::is_alphabetic) && after.eat("(");

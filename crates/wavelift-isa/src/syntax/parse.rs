@@ -183,6 +183,9 @@ impl Isa {
             let start = *cursor;
             match place {
                 Place::Immediate if info.immediate == Immediate::Branch => line.branch(cursor, scope)?,
+                Place::Immediate if op == Op::S_WAIT_EVENT && cursor.eat("{") => {
+                    line.inst.mods.imm = immediate::parse_event(cursor, scope, self.family)?.into();
+                }
                 Place::Immediate => line.inst.mods.imm = immediate::parse(cursor, scope, self, info.immediate)?,
                 Place::Offset | Place::ScalarOffset if place == Place::Offset || !operand::starts_register(start) => {
                     line.inst.mods.imm = modifiers::offset(cursor, scope, self, op)?;

@@ -34,6 +34,8 @@ fn other_spellings_mean_the_same() {
         ("gfx1100", "global_load_dwordx2 v[1:2], v0, s[0:1]", "global_load_b64 v[1:2], v0, s[0:1]"),
         ("gfx1100", "v_add_f16 v200.l, v1.l, v2.l", "v_add_f16_e64 v200.l, v1.l, v2.l"),
         ("gfx1100", "v_pk_fmac_f16_e32 v0, 0.5, v1", "v_pk_fmac_f16 v0, 0.5, v1"),
+        ("gfx1100", "s_wait_event { dont_wait_export_ready: 1 }", "s_wait_event 0x1"),
+        ("gfx1201", "s_wait_event { export_ready: 1 }", "s_wait_event 0x2"),
         ("gfx1201", "v_max_f32 v0, v1, v2", "v_max_num_f32_e32 v0, v1, v2"),
     ] {
         let isa = isa(processor);

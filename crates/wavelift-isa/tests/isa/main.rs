@@ -2,6 +2,7 @@
 
 mod constants;
 mod encodings;
+mod llvm24;
 mod rules;
 mod shared;
 mod snippets;

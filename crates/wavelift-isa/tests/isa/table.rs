@@ -46,7 +46,7 @@ fn example(isa: Isa, op: Op, form: Form) -> Inst {
 }
 
 /// Every operation in every form but the dual ones, with DPP and SDWA where it takes them.
-fn examples(isa: Isa) -> Vec<Inst> {
+pub fn examples(isa: Isa) -> Vec<Inst> {
     let dpp = Control::Dpp16 { ctrl: 0x153, row_mask: 5, bank_mask: 6, bound_ctrl: true, fetch_inactive: false };
     let mut insts = Vec::new();
     for (&op, form) in Op::all().iter().flat_map(|op| [(op, Form::Full), (op, Form::Short)]) {
@@ -63,7 +63,7 @@ fn examples(isa: Isa) -> Vec<Inst> {
     insts
 }
 
-fn bytes(isa: Isa, inst: Inst) -> Vec<u8> {
+pub fn bytes(isa: Isa, inst: Inst) -> Vec<u8> {
     let mut bytes = Vec::new();
     isa.encode(&[inst], &mut bytes).unwrap();
     bytes

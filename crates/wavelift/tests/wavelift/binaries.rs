@@ -1,5 +1,7 @@
 //! `inspect`, `check`, `extract`, `bundle` and `disasm`.
 
+mod llvm24;
+
 use serde_json::{Value, json};
 
 use crate::support::{FILL, Folder};
