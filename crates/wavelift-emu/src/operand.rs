@@ -224,12 +224,6 @@ impl Machine {
         self.subtarget.has(features)
     }
 
-    /// Whether dot products and MFMA of 16-bit floats flush denormal factors, addends and results in every mode.
-    /// PyTorch's notes on numerical accuracy say so of CDNA 2, and that its successors do not.
-    pub fn flushes_16_bit_products(&self) -> bool {
-        self.has(Features::GFX90A_INSTS) && !self.has(Features::GFX940_INSTS)
-    }
-
     pub fn lanes(&self) -> usize {
         self.subtarget.wave.lanes() as usize
     }

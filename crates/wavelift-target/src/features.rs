@@ -261,6 +261,9 @@ bitflags::bitflags! {
         const F16BF16_TO_FP6BF6_CVT_SCALE_INSTS = 1 << 116;
         /// `v_cvt_sr_f16_f32` and `v_cvt_sr_bf16_f32`.
         const F32_TO_F16BF16_CVT_SR_INSTS = 1 << 117;
+        /// Dot products and MFMA of 16-bit floats flush denormal factors, addends and results in every mode, as
+        /// PyTorch's notes on numerical accuracy say of CDNA 2.
+        const FLUSHES_16_BIT_PRODUCTS = 1 << 118;
     }
 }
 

@@ -63,6 +63,9 @@ const GFX12: Features = features! {
     | ATOMIC_FLAT_PK_ADD_16_INSTS | ATOMIC_DS_PK_ADD_16_INSTS | AGENT_SCOPE_FINE_GRAINED_REMOTE_MEMORY_ATOMICS
     | ARCHITECTED_SGPRS | VOPD_OVERWRITE_HAZARD
 };
+const GFX90A: Features = features! {
+    CDNA + MAD_MAC_F32_INSTS | SHIFT64_HIGH_REG_BUG | FLUSHES_16_BIT_PRODUCTS
+};
 const GFX942: Features = features! {
     GFX9_4 + XF32_INSTS | FP8_INSTS | FP8_CONVERSION_INSTS | CVT_FP8_VOP1_BUG
 };
@@ -143,7 +146,7 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     known("gfx906", 0x2f, Gfx9, features!(XNACK + SRAMECC_SUPPORT)).family("gfx9-generic"),
     known("gfx908", 0x30, Gfx9, features!(XNACK + MAI_INSTS | SRAMECC_SUPPORT)),
     known("gfx909", 0x31, Gfx9, XNACK).family("gfx9-generic"),
-    compiled("gfx90a", 0x3f, Gfx9, features!(CDNA + MAD_MAC_F32_INSTS | SHIFT64_HIGH_REG_BUG)),
+    compiled("gfx90a", 0x3f, Gfx9, GFX90A),
     known("gfx90c", 0x32, Gfx9, XNACK).family("gfx9-generic"),
     compiled("gfx942", 0x4c, Gfx9, GFX942).family("gfx9-4-generic"),
     compiled("gfx950", 0x4f, Gfx9, GFX950).family("gfx9-4-generic").lds(160 * KIB, 1280),

@@ -108,7 +108,7 @@ impl Shape {
             factors,
             result: element(machine, inst, prefix.rsplit('_').next()?, 2)?,
             is_sparse: info.is(Traits::SPARSE),
-            flushes: machine.flushes_16_bit_products() && factors[0].bits() == 16,
+            flushes: machine.has(Features::FLUSHES_16_BIT_PRODUCTS) && factors[0].bits() == 16,
         })
     }
 

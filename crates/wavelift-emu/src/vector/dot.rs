@@ -1,7 +1,7 @@
 //! Dot products.
 
 use wavelift_isa::{Flags, Format as Encoding, Inst, Op, Operand};
-use wavelift_target::Generation;
+use wavelift_target::{Features, Generation};
 
 use super::kernel::{Bf16, Bf16Pair, F16Pair, Kernel, Quirks, Value, modal, ternary};
 use crate::float::{Adder, AlignedDot, Format, Half, Mode};
@@ -56,7 +56,7 @@ fn of_halves<Pair: Value, Sum: Value>(machine: &Machine, halves: Halves, result:
     let adder = match machine.generation() {
         Generation::Gfx11 => Adder::OnesComplement,
         Generation::Gfx12 => Adder::TwosComplement,
-        _ => return rounded_once::<Pair>(halves, machine.flushes_16_bit_products()),
+        _ => return rounded_once::<Pair>(halves, machine.has(Features::FLUSHES_16_BIT_PRODUCTS)),
     };
     let dot = AlignedDot { adder, factors: [element_of::<Pair>(); 2], result };
     let evaluate = move |a: Pair, b: Pair, c: Sum, mode: Mode| {
