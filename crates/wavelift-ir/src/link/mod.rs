@@ -4,19 +4,16 @@
 //! is proportional to what is copied, plus the libraries' symbol tables.
 
 mod copy;
+mod metadata;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use self::copy::{Copied, Copier};
+use self::metadata::{PRINTF_FORMATS, add_named_metadata, add_printf_formats};
 use crate::renumber::Renumber;
 use crate::verify::Verifier;
-use crate::{
-    Const, Constant, Error, Global, GlobalData, GlobalKind, Library, Linkage, Md, Module, TypeKind, Visibility,
-};
-
-/// Module flags that change the meaning of code, so that inputs must agree on them.
-const BINDING_FLAGS: [&str; 4] = [crate::module::VERSION_FLAG, "amdgpu_printf_kind", "amdgpu.xnack", "amdgpu.sramecc"];
+use crate::{Const, Constant, Error, Global, GlobalData, GlobalKind, Library, Linkage, Module, TypeKind, Visibility};
 
 const FEATURES: &str = "target-features";
 
@@ -177,48 +174,6 @@ fn append(copier: &mut Copier<'_>, global: Global, target: Global) -> Result<(),
     Ok(())
 }
 
-fn add_named_metadata(copier: &mut Copier<'_>) -> Result<(), Error> {
-    let from = copier.from;
-    for name in BINDING_FLAGS {
-        let value = |module: &Module| {
-            let node = module.flag(name)?;
-            module
-                .metadata_int(node)
-                .map(|number| number.to_string())
-                .or(module.metadata.string(node).map(String::from))
-        };
-        if let Some((ours, theirs)) = value(copier.to).zip(value(from)).filter(|(ours, theirs)| ours != theirs) {
-            let file = from.globals.values().next().map_or("an input", |data| &data.file);
-            return Err(Error::in_file(
-                file,
-                format_args!("the module flag {name} is {theirs} here, but {ours} in an earlier input"),
-            ));
-        }
-    }
-    let flag_name = |module: &'_ Module, flag: Md| {
-        Some(module.metadata.string(*module.metadata.operands(flag).get(1)?)?.to_owned())
-    };
-    let flags = copier.to.metadata.named("llvm.module.flags").iter();
-    let present: rustc_hash::FxHashSet<String> = flags.filter_map(|&flag| flag_name(copier.to, flag)).collect();
-    let named = copier.to.metadata.named.iter().enumerate();
-    let positions: FxHashMap<Box<str>, usize> = named.map(|(position, entry)| (entry.0.clone(), position)).collect();
-    for (name, operands) in &from.metadata.named {
-        let is_repeated_flag =
-            |flag| &**name == "llvm.module.flags" && flag_name(from, flag).is_some_and(|name| present.contains(&name));
-        let copies: Vec<Md> = operands
-            .iter()
-            .filter(|&&operand| !is_repeated_flag(operand))
-            .map(|&operand| copier.node(operand))
-            .collect();
-        match positions.get(name) {
-            Some(&position) => copier.to.metadata.named[position].1.extend(copies),
-            None => copier.to.metadata.named.push((name.clone(), copies)),
-        }
-    }
-    copier.fill_nodes();
-    Ok(())
-}
-
 fn add_needed(module: &mut Module, symbols: &mut Symbols, mut libraries: Vec<Library<'_>>) -> Result<(), Error> {
     let mut providers: FxHashMap<Box<str>, (usize, Global)> = FxHashMap::default();
     for (index, library) in libraries.iter().enumerate() {
@@ -255,6 +210,12 @@ fn add_needed(module: &mut Module, symbols: &mut Symbols, mut libraries: Vec<Lib
         for mentioned in copied.mentioned.drain(..).filter(|&mentioned| mentioned != global) {
             let (source, target) = (&library.module()[mentioned], copied.globals[&mentioned]);
             work.extend(if source.linkage.is_local() { Some((index, mentioned)) } else { provider_of(module, target) });
+        }
+    }
+    for (library, copied) in libraries.iter().map(Library::module).zip(&mut copied) {
+        let has_formats = !library.metadata.named(PRINTF_FORMATS).is_empty();
+        if has_formats && library.find("__printf_alloc").is_some_and(|it| copied.globals.contains_key(&it)) {
+            add_printf_formats(&mut Copier { from: library, to: module, symbols, copied })?;
         }
     }
     for global in added {

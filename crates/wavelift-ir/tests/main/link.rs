@@ -112,6 +112,27 @@ fn inputs_must_agree_on_xnack_and_on_the_version_under_either_name() {
 }
 
 #[test]
+fn the_formats_of_printf_are_kept_and_must_differ_in_number() {
+    let printer = |name, format| {
+        format!(
+            "declare ptr addrspace(1) @__printf_alloc(i32)
+             define void @{name}() {{ call ptr addrspace(1) @__printf_alloc(i32 4) ret void }}
+             !llvm.printf.fmts = !{{!0}} !0 = !{{!\"{format}\"}}\n"
+        )
+    };
+    let user = printer("f", "1:0:one") + "declare void @g() @use = global ptr @g";
+    for (format, is_distinct) in [("2:0:two", true), ("1:0:two", false)] {
+        let other = printer("g", format);
+        for linked in [link(&[&user, &other], &[]), link(&[&user], &[other.as_bytes()])] {
+            match linked {
+                Ok(module) => assert!(is_distinct && module.metadata.named("llvm.printf.fmts").len() == 2),
+                Err(error) => assert!(!is_distinct && error.message().contains("format number 1"), "{error}"),
+            }
+        }
+    }
+}
+
+#[test]
 fn a_bitcode_library_gives_variables_aliases_and_bodies() {
     let user = "declare void @tour() @p = global ptr @tour";
     let module = link(&[user], &[TOUR_BITCODE[2]]).unwrap();

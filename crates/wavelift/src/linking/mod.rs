@@ -24,6 +24,7 @@ pub(crate) fn read(inputs: &[Input<'_>], options: &Options) -> Result<Module, Er
     if options.contract {
         overrides::allow_contraction(&mut module);
     }
+    wavelift_lower::bind_opencl_printf(&mut module).map_err(in_input)?;
     if !libraries.is_empty() {
         module = add_libraries(module, &libraries, options).map_err(in_input)?;
     }

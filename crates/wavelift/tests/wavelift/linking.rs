@@ -98,6 +98,17 @@ fn a_library_must_read_the_hidden_arguments_that_the_output_has() {
 }
 
 #[test]
+fn each_of_rocms_libraries_in_a_folder_is_linked() {
+    for name in ["ockl.bc", "opencl.bc", "hip.bc"] {
+        let folder = Folder::new();
+        folder.write("k.ll", KERNEL);
+        folder.write("ocml.bc", "");
+        folder.write(name, "define i32 @answer() { ret i32 42 }");
+        assert_eq!(answer(&folder, "--device-libs . --target gfx942"), 42);
+    }
+}
+
+#[test]
 fn what_is_missing_is_named() {
     let folder = Folder::new();
     folder.write("k.ll", KERNEL);

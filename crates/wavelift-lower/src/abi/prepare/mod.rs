@@ -2,6 +2,7 @@
 
 mod lifetime;
 mod printf;
+mod switches;
 mod uncalled;
 
 use wavelift_ir::{
@@ -9,14 +10,16 @@ use wavelift_ir::{
     Module, Op, Type, Variable, Visibility, address_space,
 };
 
+pub use self::printf::bind_opencl_printf;
 use super::plan::{LDS_TABLE, Options};
 
-/// Adds the kernels that run constructors and destructors, binds OpenCL's `printf`, empties the functions that cannot
-/// run, and names the table of LDS addresses. Doing it again changes nothing.
+/// Adds the kernels that run constructors and destructors, binds OpenCL's `printf`, folds the switches of libraries,
+/// empties the functions that cannot run, and names the table of LDS addresses. Doing it again changes nothing.
 pub fn prepare(module: &mut Module, options: &Options) -> Result<(), Error> {
     adopt_inline_functions(module, options);
     lifetime::add_kernels(module, options)?;
     printf::bind_calls(module)?;
+    switches::fold(module);
     uncalled::empty_functions(module);
     let has_functions = module.functions().any(|(_, function)| function.body.is_some() && !function.is_kernel());
     let lds = module.variables().map(|(global, _)| global).find(|&it| module[it].address_space == address_space::LOCAL);

@@ -25,9 +25,29 @@ enum Item {
     Text(Vec<u32>),
 }
 
+/// Binds the calls of OpenCL's `printf`, whose format is in constant memory, before a linker or an optimizer sees them.
+///
+/// clang 16 and older leave them unbound at `-O0`. ROCm's library defines a `printf` that prints nothing, only so that
+/// linking brings in the allocator.
+pub fn bind_opencl_printf(module: &mut Module) -> Result<(), Error> {
+    let is_opencl = |&global: &Global| module.types.params(module[global].ty) == [Type::PTR_CONSTANT];
+    if module.find("printf").filter(is_opencl).is_some() { bind_calls(module) } else { Ok(()) }
+}
+
+/// Whether a definition of `printf` is the one that only names the allocator, by asking it for no room.
+fn is_placeholder(module: &Module, body: &Body) -> bool {
+    body.insts().any(|inst| match body[inst].op {
+        Op::Call { callee, args, .. } if let (Some((callee, _)), &[size]) = (module.callee(callee), &body[args]) => {
+            &*module[callee].name == ALLOCATOR && module.int_value(size) == Some(0)
+        }
+        _ => false,
+    })
+}
+
 pub(super) fn bind_calls(module: &mut Module) -> Result<(), Error> {
-    let is_builtin = |&global: &Global| module[global].function().is_some_and(|function| function.body.is_none());
-    let Some(printf) = module.find("printf").filter(is_builtin) else { return Ok(()) };
+    let is_builtin = |function: &Function| function.body.as_ref().is_none_or(|body| is_placeholder(module, body));
+    let printf = module.find("printf").filter(|&global| module[global].function().is_some_and(is_builtin));
+    let Some(printf) = printf else { return Ok(()) };
     let mut calls = Vec::new();
     for (global, body) in module.functions().filter_map(|(global, function)| Some((global, function.body.as_ref()?))) {
         let is_call = |&inst: &Inst| matches!(body[inst].op, Op::Call { callee, .. } if module.callee(callee).is_some_and(|it| it.0 == printf));

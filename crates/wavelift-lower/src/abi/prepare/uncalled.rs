@@ -39,7 +39,9 @@ fn reached_from(module: &Module, mut globals: Vec<Global>) -> EntitySet<Global> 
             match &module.constants[constant] {
                 _ if !seen.insert(constant) => {}
                 &Constant::Global(global) => globals.push(global),
-                Constant::Aggregate(operands) | Constant::Gep { operands, .. } => constants.extend(operands),
+                Constant::Aggregate(operands)
+                | Constant::Gep { operands, .. }
+                | Constant::Operation { operands, .. } => constants.extend(operands),
                 &Constant::Cast { value, .. } => constants.push(value),
                 &Constant::Binary { lhs, rhs, .. } => constants.extend([lhs, rhs]),
                 _ => {}

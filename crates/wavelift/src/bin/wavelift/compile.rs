@@ -146,7 +146,8 @@ pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<wavelift::Outp
 /// Of the device libraries only ocml.bc must be there: Triton ships no opencl.bc.
 fn libraries(args: &Args) -> Vec<PathBuf> {
     let in_folder = args.device_libs.iter().flat_map(|folder| {
-        let optional = ["ockl.bc", "opencl.bc"].map(|name| folder.join(name)).into_iter().filter(|path| path.exists());
+        let optional =
+            ["ockl.bc", "opencl.bc", "hip.bc"].map(|name| folder.join(name)).into_iter().filter(|path| path.exists());
         std::iter::once(folder.join("ocml.bc")).chain(optional)
     });
     args.link.iter().cloned().chain(in_folder).collect()

@@ -1,6 +1,7 @@
 //! What the runtime does around kernels: constructors, destructors and OpenCL's `printf`.
 
 use wavelift::emulator::{Argument, Device};
+use wavelift::{Format, Input};
 
 use super::{PROCESSORS, compile, llc, lld};
 use crate::support::strict_launch;
@@ -106,6 +107,25 @@ fn a_full_printf_buffer_is_an_error() {
 #[test]
 fn printf_prints_a_line_for_each_lane_that_calls_it() {
     check_printing(|ir, processor| compile(ir, processor).bytes);
+}
+
+#[test]
+fn printf_prints_though_the_library_defines_one_that_does_not() {
+    let placeholder = "define linkonce_odr i32 @printf(ptr addrspace(4) %format, ...) {
+      %room = call ptr addrspace(1) @__printf_alloc(i32 0)
+      ret i32 -1
+    }\n";
+    let declaration = "declare i32 @printf(ptr addrspace(4), ...)";
+    let library = ALLOCATOR.replace(declaration, placeholder);
+    let (own, linked) = ([PRINTING, declaration].concat(), [PRINTING, &library].concat());
+    let inputs = [Input::new("own.ll", &own), Input::library("opencl.ll", &library), Input::new("all.ll", &linked)];
+    for (is_linked, optimize) in [(false, false), (false, true), (true, false), (true, true)] {
+        check_printing(|_, processor| {
+            let mut options = crate::support::options(processor, Format::CodeObject);
+            options.optimize = optimize;
+            wavelift::compile(if is_linked { &inputs[2..] } else { &inputs[..2] }, &options).unwrap().bytes
+        });
+    }
 }
 
 #[test]

@@ -28,6 +28,61 @@ fn local_functions_that_nothing_calls() {
 }
 
 #[test]
+fn code_behind_a_switch_that_is_off() {
+    let body = "%level = load i32, ptr addrspace(4) @debug
+        %asked = and i32 %level, %id
+        %is_asked = icmp ne i32 %asked, 0
+        %is_low = icmp slt i32 %level, -1
+        %is_on = select i1 %is_asked, i1 true, i1 %is_low
+        br i1 %is_on, label %never, label %done
+        never:
+        %unused = call i32 @outer()
+        br label %done
+        done:
+        %result = add i32 %id, %level";
+    let with = |definition| format!("{NAMES_MISSING}@debug = {definition}\n");
+    expect_per_lane(&with("weak_odr hidden addrspace(4) constant i32 0"), body, |id| id);
+    for may_be_on in [
+        "addrspace(4) constant i32 1",
+        "weak addrspace(4) constant i32 0",
+        "addrspace(4) global i32 0",
+        "addrspace(4) externally_initialized constant i32 0",
+    ] {
+        assert_refused(&(with(may_be_on) + &per_lane(body)), "gfx942", &["undefined symbol"]);
+    }
+}
+
+#[test]
+fn branches_on_a_switch_go_as_its_value_says() {
+    let cases = [
+        ("slt", -2, false),
+        ("sle", -2, true),
+        ("ugt", 7, true),
+        ("sgt", 7, false),
+        ("eq", 254, true),
+        ("ult", 254, false),
+    ];
+    let mut body =
+        "%switch = load i8, ptr addrspace(4) @switch\nbr label %test0\ntest0:\n%bits0 = add i32 0, 0\n".to_owned();
+    for (index, (predicate, bound, _)) in cases.iter().enumerate() {
+        let next = index + 1;
+        body += &format!(
+            "%holds{index} = icmp {predicate} i8 %switch, {bound}
+             br i1 %holds{index}, label %set{index}, label %test{next}
+             set{index}:
+             %with{index} = or i32 %bits{index}, {}
+             br label %test{next}
+             test{next}:
+             %bits{next} = phi i32 [ %with{index}, %set{index} ], [ %bits{index}, %test{index} ]\n",
+            1 << index
+        );
+    }
+    let expected = cases.iter().rev().fold(0, |bits, case| bits << 1 | u32::from(case.2));
+    body += &format!("%result = add i32 %bits{}, 0", cases.len());
+    expect_per_lane("@switch = addrspace(4) constant i8 -2", &body, |_| expected);
+}
+
+#[test]
 fn any_way_to_reach_a_function_makes_it_count() {
     for user in [
         "define i32 @exported() { %r = call i32 @outer() ret i32 %r }",
