@@ -91,7 +91,7 @@ fn planning_follows_the_kernels_plus_the_functions() {
     let chain = |at: usize, count: usize| (at + 1..count).take(1).collect();
     let cycle = |at: usize, count: usize| vec![(at + 1) % count];
     // Each variable has another address in each of its kernels, and so needs a place in the table.
-    let threes = |at: usize, count: usize| if at % 2 == 0 { vec![at + 1, (at + 3) % count] } else { vec![] };
+    let threes = |at: usize, count: usize| if at.is_multiple_of(2) { vec![at + 1, (at + 3) % count] } else { vec![] };
     for callees in [chain, cycle, threes] as [fn(usize, usize) -> Vec<usize>; 3] {
         let input = |count| prepared(&module(&(0..count).map(|at| callees(at, count)).collect::<Vec<_>>()));
         assert_linear(500, input, |module| ModulePlan::new(module, &lowering_options()).unwrap());
