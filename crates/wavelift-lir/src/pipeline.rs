@@ -52,7 +52,7 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
     finished("merge-accesses");
 
     let layout = select::Layout::of(&function, &cfg, &uniformity.flow);
-    let gathering = layout.most_gathering(&uniformity.flow);
+    let gathering = layout.most_gathering();
     check_limit(gathering, MAX_NESTING, "targets of divergent jumps that lanes wait for at once")?;
     let selected = select::select(&function, &cfg, &uniformity, &uses, layout);
     check_joins(&selected)?;

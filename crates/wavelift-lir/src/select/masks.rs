@@ -10,12 +10,17 @@ use smallvec::SmallVec;
 use wavelift_isa::Op as IsaOp;
 use wavelift_mir::virt::{self, Opcode, Operand, Test};
 
+use super::stored_masks::StoredMask;
 use super::{Selected, Selector};
 use crate::cfg::Cfg;
 use crate::flow::Flow;
 use crate::{Block, Exit, Function, Type, Value};
 
 type MachineBlock = wavelift_mir::Block;
+
+/// If lanes may gather for more blocks than this at once, only the last few of those have an accumulator in registers.
+const MOST_IN_REGISTERS: usize = 64;
+const FEW_IN_REGISTERS: usize = 8;
 
 /// How a block gets its lanes.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -54,6 +59,8 @@ struct Plan {
     saves_lanes: bool,
     /// That mask, if it is in SGPRs.
     lanes: Option<Operand>,
+    /// Where its lanes gather, if not in registers.
+    stored: Option<StoredMask>,
     placed: Option<MachineBlock>,
     incoming: Vec<OpenEdge>,
 }
@@ -67,33 +74,52 @@ struct Linearizer<'a, 'b> {
     loop_depth: u16,
 }
 
-pub(super) fn linearize(selector: &mut Selector<'_>, selected: Vec<Selected>, Layout(plans): Layout) {
+pub(super) fn linearize(selector: &mut Selector<'_>, selected: Vec<Selected>, layout: Layout) {
+    let stored = layout.stored_blocks();
+    let plans = layout.plans;
     selector
         .mir
         .blocks
         .reserve_exact(plans.len() + plans.iter().filter(|plan| plan.entry != Entry::Direct).count() * 3 / 2);
     let mut this = Linearizer { selector, selected, plans, carried: SecondaryMap::new(), loop_depth: 0 };
+    if !stored.is_empty() {
+        this.store_accumulators(&stored);
+    }
     for block in this.selector.lir.blocks.keys() {
         this.place(block);
     }
 }
 
 /// How each block gets its lanes.
-pub(crate) struct Layout(Vec<Plan>);
+pub(crate) struct Layout {
+    plans: Vec<Plan>,
+    /// For each block, how many blocks from it on may have lanes in an accumulator at one time.
+    gathering: Vec<usize>,
+}
 
 impl Layout {
     pub fn of(lir: &Function, cfg: &Cfg, flow: &Flow) -> Self {
-        Self(plan(lir, cfg, flow))
+        let plans = plan(lir, cfg, flow);
+        let mut gathering = vec![0; plans.len()];
+        for index in (0..plans.len()).rev() {
+            let behind = flow.blocks[Block::new(index)].waiting.map_or(0, |waiting| gathering[waiting.index()]);
+            gathering[index] = behind + usize::from(plans[index].entry == Entry::Gathered);
+        }
+        Self { plans, gathering }
     }
 
     /// The most blocks that may have lanes in an accumulator at one time.
-    pub fn most_gathering(&self, flow: &Flow) -> usize {
-        let mut counts = vec![0; self.0.len()];
-        for index in (0..counts.len()).rev() {
-            let behind = flow.blocks[Block::new(index)].waiting.map_or(0, |waiting| counts[waiting.index()]);
-            counts[index] = behind + usize::from(self.0[index].entry == Entry::Gathered);
+    pub fn most_gathering(&self) -> usize {
+        self.gathering.iter().copied().max().unwrap_or(0)
+    }
+
+    /// The blocks whose lanes gather in memory.
+    fn stored_blocks(&self) -> Vec<Block> {
+        if self.most_gathering() <= MOST_IN_REGISTERS {
+            return Vec::new();
         }
-        counts.into_iter().max().unwrap_or(0)
+        let is_stored = |&at: &usize| self.plans[at].entry == Entry::Gathered && self.gathering[at] > FEW_IN_REGISTERS;
+        (0..self.plans.len()).filter(is_stored).map(Block::new).collect()
     }
 }
 
@@ -127,6 +153,16 @@ fn plan(lir: &Function, cfg: &Cfg, flow: &Flow) -> Vec<Plan> {
 }
 
 impl Linearizer<'_, '_> {
+    /// Gives the accumulators of these blocks places in memory, which are cleared after the function's inputs.
+    fn store_accumulators(&mut self, blocks: &[Block]) {
+        let mut clears = Vec::new();
+        for (block, place) in blocks.iter().zip(self.selector.stored_masks(blocks.len() as u32)) {
+            self.plans[block.index()].stored = Some(place);
+            clears.extend(self.selector.clear_mask(place));
+        }
+        self.selected[Block::ENTRY.index()].insts.splice(1..1, clears);
+    }
+
     fn place(&mut self, block: Block) {
         let incoming = std::mem::take(&mut self.plans[block.index()].incoming);
         if incoming.is_empty() && block != Block::ENTRY {
@@ -224,6 +260,12 @@ impl Linearizer<'_, '_> {
                 None
             }
             Entry::Rejoin(source) => self.plans[source.index()].lanes,
+            _ if let Some(place) = self.plans[block.index()].stored => {
+                let (load, lanes) = self.selector.load_mask(place);
+                let clear = self.selector.clear_mask(place);
+                self.selector.mir.blocks[guard].insts.extend([load].into_iter().chain(clear));
+                Some(lanes)
+            }
             _ => Some(read(own, (block, Value::NONE))),
         };
         if let Some(lanes) = lanes {
@@ -265,7 +307,8 @@ impl Linearizer<'_, '_> {
         let (lir, flow) = (self.selector.lir, &self.selector.uniformity.flow);
         for &exit in &flow.exits[this_loop] {
             let booleans = lir.blocks[exit].params.iter().copied().filter(|&param| lir[param].ty == Type::BOOL);
-            let is_gathered = self.plans[exit.index()].entry == Entry::Gathered;
+            let plan = &self.plans[exit.index()];
+            let is_gathered = plan.entry == Entry::Gathered && plan.stored.is_none();
             for accumulator in is_gathered.then_some(Value::NONE).into_iter().chain(booleans).map(|which| (exit, which))
             {
                 let phi = self.selector.new_mask();
@@ -366,6 +409,13 @@ impl Linearizer<'_, '_> {
     }
 
     fn accumulate(&mut self, here: MachineBlock, state: &mut State, accumulator: Accumulator, lanes: Operand) {
+        if let Some(place) = self.plans[accumulator.0.index()].stored.filter(|_| accumulator.1 == Value::NONE) {
+            let ((load, before), after) = (self.selector.load_mask(place), self.selector.new_mask());
+            self.selector.mir.blocks[here].insts.push(load);
+            self.add(here, [IsaOp::S_OR_B32, IsaOp::S_OR_B64], after, &[before, lanes]);
+            let store = self.selector.store_mask(place, after);
+            return self.selector.mir.blocks[here].insts.push(store);
+        }
         let before = read(state, accumulator);
         let after = if before == NO_LANES && lanes.vreg().is_some() { lanes } else { self.selector.new_mask() };
         if before != NO_LANES {

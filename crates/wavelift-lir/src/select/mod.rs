@@ -17,6 +17,7 @@ mod masks;
 mod memory;
 mod operand;
 mod packed;
+mod stored_masks;
 mod wide;
 
 use cranelift_entity::packed_option::PackedOption;

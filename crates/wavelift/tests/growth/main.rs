@@ -6,6 +6,7 @@
 mod allocations;
 mod booleans;
 mod crowds;
+mod exits;
 mod lds;
 
 use wavelift::emulator::{Argument, Device, Launch};

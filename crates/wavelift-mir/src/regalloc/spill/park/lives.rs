@@ -36,7 +36,7 @@ impl Life {
     }
 }
 
-/// The life of each register, or `None` if something has been spilled already.
+/// The life of each register, or `None` if spilling has ended the SSA form.
 pub(super) fn of(function: &Function) -> Option<Vec<Life>> {
     let mut lives = vec![Life::default(); function.vregs.len()];
     let (pred_indices, ends) = (pred_indices(function), block_ends(function));
@@ -61,16 +61,16 @@ pub(super) fn of(function: &Function) -> Option<Vec<Life>> {
         for inst in &data.insts {
             let sources = if inst.opcode == Opcode::Phi { &[] } else { function.uses(inst) };
             sources.iter().for_each(|&source| read(&mut lives, source, point));
-            let is_saved_exec = match (inst.opcode, sources) {
-                (Opcode::Spill | Opcode::Reload, _) => return None,
-                (Opcode::Machine(Op::S_MOV_B32 | Op::S_MOV_B64), &[Operand::Physical(Reg::EXEC_LO, _)]) => true,
-                _ => false,
-            };
+            let is_saved_exec = matches!(
+                (inst.opcode, sources),
+                (Opcode::Machine(Op::S_MOV_B32 | Op::S_MOV_B64), [Operand::Physical(Reg::EXEC_LO, _)])
+            );
             let defined = Moment { block: block.0, point: point + 1 };
-            for reg in function.defs(inst).iter().filter_map(|def| def.vreg()) {
+            for &result in function.defs(inst) {
+                let Operand::Virtual { reg, dwords, .. } = result else { continue };
                 let life = Life { defined, end: defined, last_read: block.0, is_saved_exec, ..Life::default() };
-                // Only spilling defines a register again.
-                if std::mem::replace(&mut lives[reg.index()], life).defined.point != 0 {
+                let is_redefined = std::mem::replace(&mut lives[reg.index()], life).defined.point != 0;
+                if is_redefined || dwords != function.vregs[reg].dwords {
                     return None;
                 }
             }
