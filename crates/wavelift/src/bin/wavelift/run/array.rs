@@ -72,12 +72,18 @@ fn foreign_format(file: &[u8]) -> Option<&'static str> {
         _ if file.starts_with(b"\x89HDF\r\n\x1a\n") => Some("an HDF5 file"),
         _ if file.starts_with(b"MATLAB ") && mentions(b"MAT-file") => Some("a MATLAB file"),
         [b'G', b'G', b'U', b'F', 1..=3, 0, 0, 0, ..] => Some("a GGUF file"),
-        [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => Some("a safetensors file"),
+        _ if is_safetensors(file) => Some("a safetensors file"),
         [0x80, 2..=5, ..] if mentions(b"numpy") || mentions(b"torch") => Some("a Python pickle"),
         // gzip keeps the name of what it packed.
         [0x1f, 0x8b, 8, ..] if mentions(b".npy\0") || mentions(b".npz\0") => Some("compressed with gzip"),
         _ => None,
     }
+}
+
+/// It has no magic number, but a length and then that much JSON. Raw integers can start in the same way.
+fn is_safetensors(file: &[u8]) -> bool {
+    let header = file.split_first_chunk().and_then(|(length, rest)| rest.get(..u64::from_le_bytes(*length).try_into().ok()?));
+    header.is_some_and(|json| serde_json::from_slice::<serde_json::Value>(json).is_ok_and(|value| value.is_object()))
 }
 
 /// Where a file's data starts: after the header if it is a NumPy array, else at once.
