@@ -67,8 +67,15 @@ fn on_host(depth: u32, lane: u32) -> u32 {
 
 #[test]
 fn booleans_of_outer_levels_cost_the_inner_ones_nothing() {
+    let mut options = options("gfx942");
+    (options.stop_after, options.format) = ("select".parse().ok(), wavelift::Format::Mir);
+    assert_linear(700, nest, |ir| compile(ir, &options));
+}
+
+#[test]
+fn booleans_that_wait_as_integers_keep_their_values() {
     const DEPTH: u32 = 180;
-    let output = assert_linear(DEPTH as usize, nest, |ir| compile(ir, &options("gfx942")));
+    let output = compile(&nest(DEPTH as usize), &options("gfx942"));
     let lanes: Vec<u32> = (0..LANES).collect();
     let expected: Vec<u32> = lanes.iter().map(|&lane| on_host(DEPTH, lane)).collect();
     assert_eq!(run(&mut load(&output), "nest", LANES, &lanes), expected);
