@@ -134,7 +134,9 @@ fn add_number(attributes: &mut Attributes, key: u64, value: u64) {
             let mode =
                 |shift: u32| ["ieee", "preserve-sign", "positive-zero", "dynamic"][(value >> shift & 3) as usize];
             attributes.add_string("denormal-fp-math", &format!("{},{}", mode(0), mode(2)));
-            attributes.add_string("denormal-fp-math-f32", &format!("{},{}", mode(4), mode(6)));
+            if value >> 4 & 15 != value & 15 {
+                attributes.add_string("denormal-fp-math-f32", &format!("{},{}", mode(4), mode(6)));
+            }
         }
         _ => {}
     }

@@ -169,6 +169,7 @@ impl<'a> Reader<'a> {
                 }
                 (_, DATA_LAYOUT) => {
                     let layout = string(&record.operands)?;
+                    upgrade::check_data_layout(&layout)?;
                     self.stack_space =
                         layout.split('-').find_map(|part| part.strip_prefix('A')?.parse().ok()).unwrap_or(0);
                 }

@@ -146,11 +146,11 @@ impl<'a> Parser<'a> {
         self.cursor.expect(b'=')?;
         let start = self.cursor.offset;
         let value = self.cursor.utf8_string()?;
-        // Like llc, this takes the target's data layout whatever the module states.
-        if is_triple {
-            self.check(start, crate::upgrade::check_triple(&value))?;
-            self.module.triple = value.into_owned();
+        if !is_triple {
+            return self.check(start, crate::upgrade::check_data_layout(&value));
         }
+        self.check(start, crate::upgrade::check_triple(&value))?;
+        self.module.triple = value.into_owned();
         Ok(())
     }
 

@@ -42,6 +42,18 @@ pub(crate) fn check_triple(triple: &str) -> Checked<()> {
     Err(format!("the module is for the target \"{triple}\", not for amdgcn-amd-amdhsa"))
 }
 
+/// Refuses a data layout in which `null` has every bit set, as LLVM 23 allows. The rest of a layout is the target's,
+/// whatever the module states, as in `llc`.
+pub(crate) fn check_data_layout(layout: &str) -> Checked<()> {
+    let has_other_null = |part: &&str| {
+        part.strip_prefix('p').is_some_and(|rest| rest.chars().take_while(char::is_ascii_lowercase).any(|it| it == 'o'))
+    };
+    match layout.split('-').find(has_other_null) {
+        Some(part) => Err(format!("the data layout's \"{}\" is not supported: null must be 0", part.escape_debug())),
+        None => Ok(()),
+    }
+}
+
 /// The processor in an architecture name of the releases after LLVM 22: `amdgpu9.42` or, for a family, `amdgpu10.3`.
 fn processor_of(version: &str) -> Option<String> {
     match version.split_once('.') {

@@ -87,6 +87,7 @@ fn a_fault_outside_a_body_is_named_and_located() {
         %t = type { %t }|@g = global %t ^poison => no constants of type
         @g = ^thread_local global i8 0 => no thread-local
         ^@a = alias i8, ptr @b|@b = alias i8, ptr @a => leads back to itself
+        target datalayout = ^"e-p1:64:64-po3:32:32" => null must be 0
         define ^amdgpu_ps void @f() { ret void } => amdgpu_ps is not supported
         ^define amdgpu_kernel i32 @f() { ret i32 0 } => a kernel must return void
         define void @f() {|  ret void^ => the file ends here

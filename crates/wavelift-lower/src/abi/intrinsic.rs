@@ -51,7 +51,7 @@ impl AbiIntrinsic {
             "debugtrap" => Self::DebugTrap,
             "amdgcn.endpgm" => Self::EndProgram,
             "read_register" | "read_volatile_register" => Self::ReadRegister,
-            "write_register" => Self::WriteRegister,
+            "write_register" | "write_volatile_register" => Self::WriteRegister,
             "returnaddress" => Self::ReturnAddress,
             "frameaddress" | "sponentry" => Self::FrameAddress,
             "get.dynamic.area.offset" => Self::DynamicAreaOffset,

@@ -1,5 +1,6 @@
 //! Intrinsics: what each name means, resolved once for each declaration, and the dispatch on that.
 
+mod bit_moves;
 mod direct;
 mod generic;
 mod lanes;
@@ -10,6 +11,7 @@ mod whole_wave;
 
 use wavelift_ir as ir;
 
+use self::bit_moves::BitMove;
 use self::direct::Direct;
 use self::generic::Generic;
 use self::lanes::CrossLane;
@@ -33,6 +35,7 @@ pub(crate) enum Intrinsic {
     Transfer(Transfer),
     Generic(Generic),
     Product(Product),
+    BitMove(BitMove),
     Vector(VectorIntrinsic),
     Direct(Direct),
     CrossLane(CrossLane),
@@ -108,6 +111,7 @@ impl Intrinsic {
             _ => {
                 return (Generic::named(name).map(Self::Generic))
                     .or_else(|| Product::named(name).map(Self::Product))
+                    .or_else(|| BitMove::named(name).map(Self::BitMove))
                     .or_else(|| VectorIntrinsic::named(name).map(Self::Vector))
                     .or_else(|| EnvironmentAccess::named(name).map(Self::Environment))
                     .or_else(|| Special::of_any_target(name).map(Self::Special));
@@ -117,7 +121,7 @@ impl Intrinsic {
     }
 
     fn of_target(name: &str) -> Option<Self> {
-        if matches!(name, "sched.group.barrier" | "iglp.opt" | "dead" | "unreachable")
+        if matches!(name, "sched.group.barrier" | "iglp.opt" | "dead" | "unreachable" | "s.prefetch.inst")
             || name.ends_with(".prefetch.data")
         {
             return Some(Self::Hint);
@@ -156,6 +160,7 @@ impl Lowering<'_> {
             Intrinsic::Transfer(transfer) => return self.lower_transfer(inst, transfer, args),
             Intrinsic::Generic(generic) => self.lower_generic(inst, generic, args)?,
             Intrinsic::Product(product) => self.lower_product(ty, product, args)?,
+            Intrinsic::BitMove(which) => self.lower_bit_move(ty, which, args)?,
             Intrinsic::Vector(vector) => self.lower_vector_intrinsic(inst, vector, args)?,
             Intrinsic::Direct(direct) => self.lower_direct(ty, direct, args)?,
             Intrinsic::CrossLane(cross_lane) => self.lower_cross_lane(ty, cross_lane, args)?,

@@ -61,6 +61,8 @@ impl Reduction {
             "fmul" => Self::Float(FloatOp::Mul),
             "fmin" => Self::Float(FloatOp::MinNum),
             "fmax" => Self::Float(FloatOp::MaxNum),
+            "fminimumnum" => Self::Float(FloatOp::MinimumNum),
+            "fmaximumnum" => Self::Float(FloatOp::MaximumNum),
             "fminimum" => Self::Float(FloatOp::Minimum),
             "fmaximum" => Self::Float(FloatOp::Maximum),
             _ => return None,

@@ -46,8 +46,10 @@ fn facts(module: &Module, options: &Options) -> Vec<Control> {
 
 /// Every control, as IR text. It is linked last, so that a library can make other choices.
 pub(super) fn as_text(module: &Module, options: &Options) -> String {
+    let modes = ["denormal-fp-math-f32", "denormal-fp-math"].map(|key| attribute(module, key));
+    let mode = modes.into_iter().find(|mode| !mode.is_empty()).unwrap_or_default();
     let choices = [
-        ("daz_opt", "i8", attribute(module, "denormal-fp-math-f32").starts_with("preserve-sign").into()),
+        ("daz_opt", "i8", mode.starts_with("preserve-sign").into()),
         ("correctly_rounded_sqrt32", "i8", 1),
         ("finite_only_opt", "i8", 0),
         ("unsafe_math_opt", "i8", 0),

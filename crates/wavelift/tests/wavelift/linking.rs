@@ -70,6 +70,20 @@ fn a_library_makes_the_choices_among_the_controls() {
 }
 
 #[test]
+fn libraries_flush_denormals_where_single_precision_does() {
+    let folder = Folder::new();
+    folder.write(
+        "ocml.bc",
+        "@__oclc_daz_opt = external addrspace(4) constant i8
+         define i32 @answer() { %on = load i8, ptr addrspace(4) @__oclc_daz_opt %r = zext i8 %on to i32 ret i32 %r }",
+    );
+    for (modes, flushes) in [("preservesign", 1), ("float: preservesign", 1), ("preservesign, float: ieee", 0)] {
+        folder.write("k.ll", KERNEL.replace("%out) {", &format!("%out) denormal_fpenv({modes}) {{")));
+        assert_eq!(answer(&folder, "--device-libs . --target gfx942"), flushes, "{modes}");
+    }
+}
+
+#[test]
 fn a_control_that_contradicts_the_output_is_corrected_while_code_still_reads_it() {
     let folder = Folder::new();
     folder.write("k.ll", KERNEL);

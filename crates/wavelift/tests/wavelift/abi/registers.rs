@@ -69,7 +69,7 @@ fn a_frame_starts_at_its_stack_arguments() {
 fn m0_holds_what_was_written() {
     let body = r#"call void @llvm.write_register(metadata !{!"m0"}, i32 40)
         %first = call i32 @llvm.read_register(metadata !{!"m0"})
-        call void @llvm.write_register(metadata !{!"m0"}, i32 2)
+        call void @llvm.write_volatile_register(metadata !{!"m0"}, i32 2)
         %second = call i32 @llvm.read_volatile_register(metadata !{!"m0"})
         %result = add i32 %first, %second"#;
     expect_per_lane("", body, |_| 42);

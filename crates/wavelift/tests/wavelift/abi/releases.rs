@@ -98,3 +98,17 @@ fn lds_that_llvm_has_laid_out_keeps_its_addresses() {
     Launch::of("1").expect(module, &[8, 16, 9]);
     assert!(assembly_of(module, "gfx942").contains("hidden_dynamic_lds_size"));
 }
+
+#[test]
+fn the_reductions_of_llvm_24_pass_over_any_nan_and_order_zeros() {
+    let body = "%is_first = icmp eq i32 %id, 0
+        %last = select i1 %is_first, float 0.0, float -3.0
+        %numbers = insertelement <3 x float> <float +snan(0x1), float -0.0, float poison>, float %last, i32 2
+        call void @llvm.amdgcn.s.prefetch.inst(ptr @main, i32 1)";
+    let least = format!("{body}\n%found = call float @llvm.vector.reduce.fminimumnum(<3 x float> %numbers)");
+    let most = format!("{body}\n%found = call float @llvm.vector.reduce.fmaximumnum(<3 x float> %numbers)");
+    for (body, expected) in [(least, [-0.0, -3.0]), (most, [0.0, -0.0])] {
+        let kernel = per_lane(&format!("{body}\n%result = bitcast float %found to i32"));
+        Launch::of("2").expect(&kernel, &expected.map(f32::to_bits));
+    }
+}

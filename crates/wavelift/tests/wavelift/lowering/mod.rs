@@ -2,6 +2,7 @@
 //!
 //! A check runs on one CDNA and one RDNA processor, chosen by its text. With `WAVELIFT_ALL_TARGETS` set it runs on all.
 
+mod bit_moves;
 mod conversions;
 mod exact;
 mod floats;
