@@ -112,3 +112,28 @@ fn the_reductions_of_llvm_24_pass_over_any_nan_and_order_zeros() {
         Launch::of("2").expect(&kernel, &expected.map(f32::to_bits));
     }
 }
+
+#[test]
+fn visible_loads_and_available_stores_copy_their_bytes_past_the_caches() {
+    for (load, store, ty, bytes) in [
+        ("amdgcn.av.load.b8", "amdgcn.av.store.b8", "i8", 1),
+        ("amdgcn.av.load.b16", "amdgcn.av.store.b16", "i16", 2),
+        ("amdgcn.av.load.b32", "amdgcn.av.store.b32", "i32", 4),
+        ("amdgcn.av.load.b64", "amdgcn.av.store.b64", "<2 x i32>", 8),
+        ("amdgcn.av.load.b128", "amdgcn.av.store.b128", "<4 x i32>", 16),
+    ] {
+        let kernel = format!(
+            "define amdgpu_kernel void @main(ptr addrspace(1) %from) {{
+               %value = call {ty} @llvm.{load}.p1(ptr addrspace(1) %from, metadata !{{!\"agent\"}})
+               %to = getelementptr i8, ptr addrspace(1) %from, i32 16
+               call void @llvm.{store}.p1(ptr addrspace(1) %to, {ty} %value, metadata !{{!\"agent\"}})
+               ret void
+             }}"
+        );
+        let before: Vec<u8> = (0..32).collect();
+        let mut after = before.clone();
+        after.copy_within(..bytes, 16);
+        assert_eq!(Launch::of("1").try_on_bytes(&compile(&kernel, "gfx942").bytes, &before), Ok(after));
+        assert_eq!(assembly_of(&kernel, "gfx942").matches("sc0 sc1").count(), 2);
+    }
+}

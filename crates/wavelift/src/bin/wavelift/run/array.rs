@@ -82,7 +82,8 @@ fn foreign_format(file: &[u8]) -> Option<&'static str> {
 
 /// It has no magic number, but a length and then that much JSON. Raw integers can start in the same way.
 fn is_safetensors(file: &[u8]) -> bool {
-    let header = file.split_first_chunk().and_then(|(length, rest)| rest.get(..u64::from_le_bytes(*length).try_into().ok()?));
+    let header =
+        file.split_first_chunk().and_then(|(length, rest)| rest.get(..u64::from_le_bytes(*length).try_into().ok()?));
     header.is_some_and(|json| serde_json::from_slice::<serde_json::Value>(json).is_ok_and(|value| value.is_object()))
 }
 
