@@ -20,13 +20,14 @@ fn survive(input: &[u8]) -> bool {
 
 /// `WAVELIFT_MUTATIONS` asks for a longer run.
 fn rounds() -> u32 {
-    std::env::var("WAVELIFT_MUTATIONS").map_or(1500, |count| count.parse().unwrap())
+    std::env::var("WAVELIFT_MUTATIONS").map_or(3000, |count| count.parse().unwrap())
 }
 
 #[test]
 fn mutated_text_is_accepted_or_refused() {
     let mut rng = fastrand::Rng::with_seed(3);
-    let words: Vec<&str> = TOUR.split_inclusive([' ', '\n', ',', '(', ')']).collect();
+    let sources = [TOUR, TOUR, include_str!("../data/llvm14.ll"), include_str!("../data/llvm24.ll")];
+    let sources = sources.map(|text| text.split_inclusive([' ', '\n', ',', '(', ')']).collect::<Vec<_>>());
     let extras = [
         "0 ",
         "4294967295 ",
@@ -43,7 +44,7 @@ fn mutated_text_is_accepted_or_refused() {
         "é",
     ];
     let mutant = |_| {
-        let mut words = words.clone();
+        let mut words = rng.choice(&sources).unwrap().clone();
         for _ in 0..rng.usize(1..3) {
             let (at, other) = (rng.usize(..words.len()), words[rng.usize(..words.len())]);
             // A word of the same kind gets past the parser most often.
@@ -67,8 +68,10 @@ fn mutated_text_is_accepted_or_refused() {
 #[test]
 fn mutated_bitcode_is_accepted_or_refused() {
     let mut rng = fastrand::Rng::with_seed(4);
+    let extremes: [&[u8]; 2] = [include_bytes!("../data/llvm14.bc"), include_bytes!("../data/llvm24.bc")];
+    let sources = [&TOUR_BITCODE[..], &extremes].concat();
     let mutant = |_| {
-        let mut bytes = rng.choice(TOUR_BITCODE).unwrap().to_vec();
+        let mut bytes = rng.choice(&sources).unwrap().to_vec();
         for _ in 0..rng.usize(1..3) {
             let at = rng.usize(4..bytes.len());
             bytes[at] ^= 1 << rng.u32(..8);
