@@ -240,8 +240,8 @@ bitflags::bitflags! {
         const VOPD_INTERLOCK_HAZARD = 1 << 107;
         /// The X half of a dual pair must not overwrite a source of the Y half.
         const VOPD_OVERWRITE_HAZARD = 1 << 108;
-        /// `v_pk_fma_f32` can lose the low result when that reads the high half of a factor.
-        const PK_FMA_OP_SEL_BUG = 1 << 109;
+        /// Packed f32 arithmetic can get its low result wrong if that reads the high half of source 1 or 2.
+        const PACKED_OP_SEL_BUG = 1 << 109;
         /// Matrix results take as long as on CDNA 4, which is longer than on CDNA 3.
         const LATE_MFMA_RESULT_HAZARD = 1 << 110;
 
@@ -280,6 +280,6 @@ impl Features {
         USER_SGPR_INIT16_BUG | NEGATIVE_SCRATCH_OFFSET_BUG | CVT_FP8_VOP1_BUG | MAD_INTRA_FWD_BUG
         | VALU_TRANS_USE_HAZARD | VCMPX_PERMLANE_HAZARD | PRIV_ENABLED_TRAP2_NOP_BUG | D16_WRITE_VGPR32
         | REQUIRED_EXPORT_PRIORITY | SHIFT64_HIGH_REG_BUG | VOPD_INTERLOCK_HAZARD | VOPD_OVERWRITE_HAZARD
-        | PK_FMA_OP_SEL_BUG | LATE_MFMA_RESULT_HAZARD | WAITS_BEFORE_SYSTEM_SCOPE_STORES
+        | PACKED_OP_SEL_BUG | LATE_MFMA_RESULT_HAZARD | WAITS_BEFORE_SYSTEM_SCOPE_STORES
     };
 }

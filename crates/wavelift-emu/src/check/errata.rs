@@ -26,8 +26,11 @@ pub fn check_errata(machine: &Machine, inst: &Inst, findings: &mut Findings) -> 
         {
             (Check::ShiftAmount, "a 64-bit shift whose amount is in the last allocated VGPR")
         }
-        (V_PK_FMA_F32, _) if machine.has(Features::PK_FMA_OP_SEL_BUG) && inst.mods.op_sel & 2 != 0 => {
-            (Check::PackedFma, "a packed FMA whose low result takes the high half of source 1")
+        (V_PK_FMA_F32 | V_PK_ADD_F32 | V_PK_MUL_F32, _)
+            if machine.has(Features::PACKED_OP_SEL_BUG)
+                && matches!((inst.op, inst.mods.op_sel), (V_PK_FMA_F32, 2..) | (_, 2)) =>
+        {
+            (Check::PackedOpSel, "packed f32 arithmetic with this op_sel")
         }
         _ => return Ok(()),
     };

@@ -46,7 +46,7 @@ checks! {
     ShiftAmount "shift-amount" Deny "On gfx90a, a 64-bit shift whose amount is in the last allocated VGPR",
     VopdParity "vopd-parity" Warn "On gfx11, a dual pair that reads two even or two odd VGPRs through one port",
     VopdOverwrite "vopd-overwrite" Warn "On gfx12, a dual pair whose X half overwrites a source of its Y half",
-    PackedFma "packed-fma" Warn "On gfx950, a `v_pk_fma_f32` whose low result takes the high half of source 1",
+    PackedOpSel "packed-op-sel" Warn "On gfx950, packed f32 arithmetic with an `op_sel` that LLVM 24 refuses",
     TrapFallsThrough "trap-falls-through" Warn "On gfx11.0, a trap that the wave can run on from",
     ModeAfterAtomic "mode-after-atomic" Deny "On gfx10, `s_denorm_mode` too soon after a floating-point atomic",
     ReleaseWithoutNop "release-without-nop" Warn "A message that frees the VGPRs, with no `s_nop` before it",

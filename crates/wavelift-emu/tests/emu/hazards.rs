@@ -245,10 +245,16 @@ fn each_erratum_is_found_where_it_applies_and_its_remedy_is_accepted() {
             "v_dual_mul_f32 v3, v2, v9 :: v_dual_mul_f32 v2, v5, v8",
         ),
         (
-            PackedFma,
+            PackedOpSel,
             ["gfx950", "gfx942"],
             "v_pk_fma_f32 v[2:3], v[4:5], v[6:7], v[2:3] op_sel:[0,1,0]",
             "v_pk_fma_f32 v[2:3], v[4:5], v[6:7], v[2:3] op_sel_hi:[1,0,1]",
+        ),
+        (
+            PackedOpSel,
+            ["gfx950", "gfx942"],
+            "v_pk_add_f32 v[2:3], v[4:5], v[6:7] op_sel:[0,1]",
+            "v_pk_add_f32 v[2:3], v[4:5], v[6:7] op_sel:[1,1]",
         ),
         (TrapFallsThrough, ["gfx1100", "gfx1150"], halt, &format!("{halt}|s_branch halt")),
         (

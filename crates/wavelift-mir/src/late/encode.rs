@@ -3,6 +3,7 @@
 use wavelift_isa::{Depctr, Isa, Op, Operand, Reg, Waitcnt};
 use wavelift_target::Features;
 
+use super::hazards::packed;
 use super::operands::{added, control, issued};
 use super::relax_branches::relaxed;
 use super::split_assembly::is_assembly_branch;
@@ -62,6 +63,9 @@ fn encode_if_in_range(function: &Function) -> Result<Option<Encoded>, Error> {
                 Note::Wait(_) => return refuse("a wait has no counts yet: run insert-waits"),
                 Note::Assembly if is_assembly_branch(inst) => {
                     return refuse("a branch in inline assembly must be an s_branch or s_cbranch to one of its labels");
+                }
+                _ if packed::is_beyond_repair(function.context.subtarget, inst) => {
+                    return refuse("this op_sel is unreliable on this processor: give the result registers of its own");
                 }
                 _ => encoder.put(group)?,
             }

@@ -104,7 +104,12 @@ impl MachineRules {
             rules.ties[0] = tied.and_then(tie);
             // A replayed load reads its address again.
             let replays = subtarget.xnack.may_be_on() && !matches!(info.class, Class::Valu | Class::Salu | Class::Ds);
-            rules.early = replays || info.is(Traits::EARLY_CLOBBER);
+            // `fix-packed` may compute the halves one after the other, and a repeated source could feed each from both.
+            let may_be_split = op == Op::V_PK_FMA_F32
+                && inst.mods.op_sel != 0
+                && subtarget.has(Features::PACKED_OP_SEL_BUG)
+                && (1..uses.len()).any(|at| uses[..at].contains(&uses[at]));
+            rules.early = replays || may_be_split || info.is(Traits::EARLY_CLOBBER);
         }
         let unusual = Traits::SWAP | Traits::READS_VCC | Traits::SHORT_ONLY | Traits::MFMA | Traits::WMMA;
         if info.is(unusual) || !inst.mods.control.is_none() || matches!(uses.first(), Some(Operand::Literal(_))) {

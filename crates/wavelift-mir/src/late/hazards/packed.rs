@@ -1,26 +1,28 @@
-//! Works around gfx950's `v_pk_fma_f32`, which now and then drops the product from its low result when that takes the
-//! high half of source 1 (`op_sel:[0,1,0]`, ROCm/rocMLIR pull 2459).
+//! Works around gfx950's packed f32 arithmetic, which now and then gets its low result wrong when that takes the high
+//! half of source 1 or 2. ROCm/rocMLIR pull 2459 reports it, and LLVM 24's assembler refuses such an `op_sel`.
 //!
-//! Nothing says that source 0 is safe, so an instruction that picks the high half of either factor becomes two
-//! `v_fma_f32`. It adds instructions that touch registers, so it comes before the waits. Linear.
+//! Afterwards the sources are exchanged, or the halves are computed apart. Only an FMA whose results both read both of
+//! their own registers is left: allocation makes none, and encoding refuses it. It adds instructions that touch
+//! registers, so it comes before the waits. Linear.
 
 use smallvec::{SmallVec, smallvec};
 use wavelift_isa::{Op, Operand};
-use wavelift_target::Features;
+use wavelift_target::{Features, Subtarget};
 
 use crate::late::flow::Edits;
 use crate::late::operands::{added, short};
 use crate::phys::{Function, Inst, Note};
 
 pub(in crate::late) fn run(function: &mut Function) {
-    if !function.context.subtarget.has(Features::PK_FMA_OP_SEL_BUG) {
+    let subtarget = function.context.subtarget;
+    if !subtarget.has(Features::PACKED_OP_SEL_BUG) {
         return;
     }
     let mut edits = Edits::default();
     for block in function.blocks.values_mut() {
-        for (at, packed) in block.insts.iter().enumerate() {
-            if packed.inst.op == Op::V_PK_FMA_F32 && packed.inst.mods.op_sel & 3 != 0 && packed.note == Note::None {
-                replacement(packed).into_iter().for_each(|inst| edits.insert(at, inst));
+        for (at, packed) in block.insts.iter().enumerate().filter(|(_, inst)| is_affected(subtarget, inst)) {
+            if let Some(insts) = mended(subtarget, packed) {
+                insts.into_iter().for_each(|inst| edits.insert(at, inst));
                 edits.remove(at);
             }
         }
@@ -28,31 +30,37 @@ pub(in crate::late) fn run(function: &mut Function) {
     }
 }
 
-fn replacement(packed: &Inst) -> SmallVec<[Inst; 3]> {
+#[inline]
+pub(in crate::late) fn is_beyond_repair(subtarget: Subtarget, inst: &Inst) -> bool {
+    is_affected(subtarget, inst) && mended(subtarget, inst).is_none()
+}
+
+fn mended(subtarget: Subtarget, packed: &Inst) -> Option<SmallVec<[Inst; 3]>> {
+    let mut exchanged = *packed;
+    exchanged.inst.commute();
+    if is_affected(subtarget, &exchanged) { taken_apart(packed) } else { Some(smallvec![exchanged]) }
+}
+
+#[inline]
+fn is_affected(subtarget: Subtarget, Inst { inst, note, .. }: &Inst) -> bool {
+    let picks_badly = match inst.op {
+        Op::V_PK_FMA_F32 => inst.mods.op_sel & 0b110 != 0,
+        Op::V_PK_ADD_F32 | Op::V_PK_MUL_F32 => inst.mods.op_sel == 0b10,
+        _ => false,
+    };
+    picks_badly && *note == Note::None && subtarget.has(Features::PACKED_OP_SEL_BUG)
+}
+
+/// An FMA as two, of which the first overwrites no source of the second. Results in each other's place are swapped back.
+fn taken_apart(packed: &Inst) -> Option<SmallVec<[Inst; 3]>> {
     let results = [0, 1].map(|index| half(packed.inst.dst[0], index));
     let swap = short(Op::V_SWAP_B32, &results, &[results[1], results[0]], packed.origin);
-    // The first result must not overwrite a source of the second. Results in each other's place are swapped back.
-    for (is_crossed, first) in [(false, 0), (false, 1), (true, 0), (true, 1)] {
+    [(false, 0), (false, 1), (true, 0), (true, 1)].into_iter().find_map(|(is_crossed, first)| {
         let [before, after] =
             [first, 1 - first].map(|lane| single(packed, lane, results[usize::from(lane ^ u8::from(is_crossed))]));
-        if !after.inst.src.contains(&before.inst.dst[0]) {
-            return [before, after].into_iter().chain(is_crossed.then_some(swap)).collect();
-        }
-    }
-    // Each result reads both of the registers that they replace, so it must stay one instruction. One factor is in
-    // those registers: it becomes source 1, with the half that the low result takes in the low register.
-    let mut kept = *packed;
-    let own = packed.inst.dst[0];
-    if kept.inst.src[1] != own || kept.inst.src[0] == own && kept.inst.mods.op_sel & 1 == 0 {
-        kept.inst.commute();
-    }
-    if kept.inst.mods.op_sel & 2 == 0 {
-        return smallvec![kept];
-    }
-    let swapped: u8 = (0..3).map(|index| u8::from(kept.inst.src[index] == own) << index).sum();
-    kept.inst.mods.op_sel ^= swapped;
-    kept.inst.mods.op_sel_hi ^= swapped;
-    smallvec![swap, kept]
+        let is_safe = !after.inst.src.contains(&before.inst.dst[0]);
+        is_safe.then(|| [before, after].into_iter().chain(is_crossed.then_some(swap)).collect())
+    })
 }
 
 /// The `v_fma_f32` that computes the low (0) or the high (1) result.

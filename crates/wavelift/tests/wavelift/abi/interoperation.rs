@@ -92,12 +92,13 @@ fn modules() -> (String, String) {
 /// LLVM 22 gives each element two registers, but keeps only 32 bits of it.
 const BROKEN_IN_LLVM: &[&str] = &["<2 x i48>"];
 
-fn check(code_object: &[u8], label: &str, ignored: &[&str]) {
+fn check(code_object: &[u8], label: &str, is_all_ours: bool) {
+    let ignored = if is_all_ours { &[] } else { BROKEN_IN_LLVM };
     let part = SHAPES.len() * STRIDE;
     let mut buffer = vec![0; 3 * part + 8];
     // Each byte has its second-highest bit clear, so that no float is a NaN.
     buffer[..part].iter_mut().enumerate().for_each(|(at, byte)| *byte = ((at * 37 + at / STRIDE + 0x81) & 0xbf) as u8);
-    let launch = Launch { rest: &["--grid", "1,3,4"], ..Launch::of("1,3,1") };
+    let launch = Launch { rest: &["--grid", "1,3,4"], is_strict: is_all_ours, ..Launch::of("1,3,1") };
     let after = launch.try_on_bytes(code_object, &buffer).unwrap_or_else(|message| panic!("{label}: {message}"));
     for (index, (ty, bytes, _)) in SHAPES.into_iter().enumerate().filter(|(_, shape)| !ignored.contains(&shape.0)) {
         let value = |which: usize| &after[which * part + index * STRIDE..][..bytes];
@@ -112,7 +113,7 @@ fn every_shape_is_passed_and_returned() {
     let (callees, caller) = modules();
     let kernel = &caller[caller.find("define amdgpu_kernel").unwrap()..];
     for processor in PROCESSORS {
-        check(&compile(&format!("{callees}\n{kernel}"), processor).bytes, processor, &[]);
+        check(&compile(&format!("{callees}\n{kernel}"), processor).bytes, processor, true);
     }
 }
 
@@ -126,13 +127,13 @@ fn objects_of_both_compilers_call_each_other() {
         let is_inreg_sound = !["gfx90a", "gfx1030"].contains(&processor);
         let ours = |ir: &str| compile_with(ir, processor, |options| options.format = Format::Relocatable).bytes;
         let theirs = |ir: &str| llc(ir, processor, "-filetype=obj");
-        check(&lld(&[&ours(&caller), &theirs(&callees)]), &format!("{processor}, calling LLVM's"), BROKEN_IN_LLVM);
+        check(&lld(&[&ours(&caller), &theirs(&callees)]), &format!("{processor}, calling LLVM's"), false);
         let [callees, caller] =
             [&callees, &caller].map(|ir| if is_inreg_sound { ir.clone() } else { ir.replace("inreg", "") });
         // LLVM gives a kernel no more registers than some function of its own module uses.
         let last = if processor.starts_with("gfx9") { "~{v127},~{a127},~{s99}" } else { "~{v255}" };
         let caller =
             format!("{caller}\ndefine void @wide() {{\n call void asm sideeffect \"\", \"{last}\"()\n ret void }}");
-        check(&lld(&[&theirs(&caller), &ours(&callees)]), &format!("{processor}, called by LLVM's"), BROKEN_IN_LLVM);
+        check(&lld(&[&theirs(&caller), &ours(&callees)]), &format!("{processor}, called by LLVM's"), false);
     }
 }

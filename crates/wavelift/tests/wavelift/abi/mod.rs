@@ -60,11 +60,13 @@ struct Launch<'a> {
     size: &'a str,
     /// More options and arguments for `wavelift run`.
     rest: &'a [&'a str],
+    /// Whether all of the code is ours. LLVM's breaks rules that are warnings.
+    is_strict: bool,
 }
 
 impl<'a> Launch<'a> {
     fn of(size: &'a str) -> Self {
-        Self { kernel: "main", size, rest: &[] }
+        Self { kernel: "main", size, rest: &[], is_strict: true }
     }
 
     /// What the kernel makes of the buffer, or the emulator's complaint.
@@ -74,7 +76,8 @@ impl<'a> Launch<'a> {
         std::fs::write(&code, code_object).unwrap();
         std::fs::write(&data, buffer).unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_wavelift"));
-        command.arg("run").arg(&code).args(["--strict", "--kernel", self.kernel, "--workgroup", self.size]);
+        command.arg("run").arg(&code).args(["--kernel", self.kernel, "--workgroup", self.size]);
+        command.args(self.is_strict.then_some("--strict"));
         if !self.rest.contains(&"--grid") {
             command.args(["--grid", self.size]);
         }

@@ -13,7 +13,7 @@ const STORED: [(&str, &str, &[Check]); 3] = [
     (
         "gfx950",
         include_str!("version-1-gfx950.mir"),
-        &[Check::MixedAccumulator, Check::PackedFma, Check::StoreWithSgprOffset],
+        &[Check::MixedAccumulator, Check::PackedOpSel, Check::StoreWithSgprOffset],
     ),
 ];
 
@@ -108,29 +108,57 @@ fn generic_code_obeys_the_rules_of_each_member() {
     }
 }
 
+/// A kernel of these instructions, which find the buffer in s[0:1] and zero in v10.
+fn machine_ir(lines: &[String]) -> String {
+    let start = ["s_load_dwordx2 s[0:1], s[0:1], 0".to_owned(), "v_mov_b32 v10, 0".to_owned()];
+    let body: String = start.iter().chain(lines).map(|line| format!("    INLINEASM &\"{line}\", 1\n")).collect();
+    format!(
+        "--- |\n  define amdgpu_kernel void @k(ptr addrspace(1) %out) {{\n    store i8 0, ptr addrspace(1) %out\n    ret void\n  }}\n...\n\
+         ---\nname: k\nbody: |\n  bb.0:\n{body}    S_ENDPGM 0\n...\n"
+    )
+}
+
 /// Each choice of halves, with the result in the registers of each set of sources.
 #[test]
 fn a_packed_fma_gives_the_same_when_it_is_taken_apart() {
-    let mut lines = vec!["s_load_dwordx2 s[0:1], s[0:1], 0".to_owned(), "v_mov_b32 v10, 0".to_owned()];
-    for (index, (aliases, picks)) in (0..8).flat_map(|aliases| (0..64).map(move |picks| (aliases, picks))).enumerate() {
-        let source =
-            |at: u32| if aliases >> at & 1 == 1 { "v[0:1]" } else { ["v[2:3]", "v[4:5]", "v[6:7]"][at as usize] };
+    let set = |(value, at): (&f32, u32)| format!("v_mov_b32 v{at}, {:#x}", value.to_bits());
+    let mut lines: Vec<_> = [7.0, 11.0, 13.0, 17.0, 19.0, 23.0].iter().zip(2..).map(set).collect();
+    let (mut count, mut entangled) = (0, None);
+    for (aliases, low, high) in (0..512_u32).map(|choice| (choice & 7, choice >> 3 & 7, choice >> 6)) {
+        let source = |at: usize| if aliases >> at & 1 == 1 { "v[0:1]" } else { ["v[2:3]", "v[4:5]", "v[6:7]"][at] };
         let bits = |bits: u32| format!("[{},{},{}]", bits & 1, bits >> 1 & 1, bits >> 2 & 1);
-        let values = if index == 0 { &[3.0_f32, 5.0, 7.0, 11.0, 13.0, 17.0, 19.0, 23.0][..] } else { &[3.0, 5.0] };
-        lines.extend(values.iter().zip(0..).map(|(value, at)| format!("v_mov_b32 v{at}, {:#x}", value.to_bits())));
-        let (sources, low, high) = ([0, 1, 2].map(source).join(", "), bits(picks), bits(picks >> 3));
-        lines.push(format!(
-            "v_pk_fma_f32 v[0:1], {sources} op_sel:{low} op_sel_hi:{high} neg_lo:[0,0,1] neg_hi:[1,0,0]"
-        ));
-        lines.push(format!("global_store_dwordx2 v10, v[0:1], s[0:1] offset:{}", 8 * index));
+        let (sources, picks) =
+            ([0, 1, 2].map(source).join(", "), format!("op_sel:{} op_sel_hi:{}", bits(low), bits(high)));
+        let fma = format!("v_pk_fma_f32 v[0:1], {sources} {picks} neg_lo:[0,0,1] neg_hi:[1,0,0]");
+        let reads_both = |picks: u32| picks & aliases != 0 && !picks & aliases != 0;
+        if reads_both(low) && reads_both(high) && low > 2 {
+            entangled = Some(fma);
+            continue;
+        }
+        lines.extend([3.0, 5.0].iter().zip(0..).map(set));
+        lines.extend([fma, format!("global_store_dwordx2 v10, v[0:1], s[0:1] offset:{}", 8 * count)]);
+        count += 1;
     }
-    let body: String = lines.iter().map(|line| format!("    INLINEASM &\"{line}\", 1\n")).collect();
-    let mir = format!(
-        "--- |\n  define amdgpu_kernel void @k(ptr addrspace(1) %out) {{\n    store i8 0, ptr addrspace(1) %out\n    ret void\n  }}\n...\n\
-         ---\nname: k\nbody: |\n  bb.0:\n{body}    S_ENDPGM 0\n...\n"
-    );
-    let [whole, apart] = ["gfx942", "gfx950"].map(|target| run_strictly(&object(&mir, target), target, &[]));
-    assert!(whole == apart && whole.chunks(4).all(|float| float != [0; 4]));
+    let [whole, apart] =
+        ["gfx942", "gfx950"].map(|target| run_strictly(&object(&machine_ir(&lines), target), target, &[]));
+    assert!(whole == apart && whole[..8 * count].chunks(4).all(|float| float != [0; 4]));
+    let refusal = compile(&machine_ir(entangled.as_slice()), &options("gfx950", Format::CodeObject)).unwrap_err();
+    assert!(refusal.to_string().contains("op_sel is unreliable"), "{refusal}");
+}
+
+#[test]
+fn a_packed_fma_of_one_pair_in_every_order_can_be_taken_apart() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+      %id = call i32 @llvm.amdgcn.workitem.id.x()
+      %at = getelementptr <2 x float>, ptr addrspace(1) %out, i32 %id
+      %pair = load <2 x float>, ptr addrspace(1) %at
+      %swapped = shufflevector <2 x float> %pair, <2 x float> poison, <2 x i32> <i32 1, i32 0>
+      %result = call <2 x float> @llvm.fma.v2f32(<2 x float> %pair, <2 x float> %swapped, <2 x float> %swapped)
+      store <2 x float> %result, ptr addrspace(1) %at
+      ret void
+    }";
+    let bytes = |pair: [f32; 2]| pair.map(f32::to_le_bytes).concat();
+    assert_eq!(run_strictly(&object(ir, "gfx950"), "gfx950", &bytes([3.0, 5.0]))[..8], bytes([20.0, 18.0]));
 }
 
 #[test]

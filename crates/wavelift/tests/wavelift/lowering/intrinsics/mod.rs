@@ -9,12 +9,12 @@ mod recipe;
 
 use std::path::Path;
 
-use wavelift::emulator::{Argument, Device};
+use wavelift::emulator::{Argument, Checks, Device, Launch};
 
 use self::kernel::{Kernel, LANES};
 use self::recipe::{Instance, Row};
 use super::harness::compile;
-use crate::support::{Folder, strict_launch};
+use crate::support::Folder;
 
 const TARGETS: [(&str, &str); 9] = [
     ("gfx90a", ""),
@@ -87,21 +87,22 @@ fn compile_with_llvm(ir: &str, target: &str) -> Result<Vec<u8>, String> {
     Ok(folder.read("k.hsaco"))
 }
 
-/// A device with the code of some kernels and their input.
-struct Runner(Device, Argument);
+/// A device with the code of some kernels, their input, and what that code is held to.
+struct Runner(Device, Argument, Checks);
 
 impl Runner {
-    fn new(code_object: &[u8], target: &str) -> Self {
+    fn new(code_object: &[u8], target: &str, checks: Checks) -> Self {
         let mut device = Device::new(target.parse().unwrap()).unwrap();
         device.load(code_object).unwrap();
         let input = device.allocate("in", &kernel::INPUT, 0).unwrap();
-        Self(device, Argument::Buffer(input))
+        Self(device, Argument::Buffer(input), checks)
     }
 
     /// The output buffer, and the instructions that the kernel watches for.
     fn run(&mut self, name: &str, kernel: &Kernel) -> Result<(Vec<u8>, Vec<String>), String> {
         let output = self.0.allocate("out", &kernel.initial_output(), 0).unwrap();
-        let (mut launch, mut trace) = (strict_launch(name, &[LANES], &[LANES]), Vec::new());
+        let (mut launch, mut trace) = (Launch::new(name, &[LANES], &[LANES]), Vec::new());
+        launch.checks = self.2.clone();
         (launch.arguments, launch.threads) =
             (vec![self.1.clone(), Argument::Buffer(output)], Some(1.try_into().unwrap()));
         let ran = if kernel.watches() { self.0.trace(&launch, &mut trace) } else { self.0.run(&launch) };
@@ -120,7 +121,9 @@ fn compare(instances: &[Instance], (target, features): (&str, &str)) -> Vec<Stri
     let both = compile_with_llvm(&their_ir, target)
         .and_then(|theirs| Ok([compile(&ir, target).map_err(|error| error.to_string())?.bytes, theirs]));
     let [mut ours, mut theirs] = match (both, instances) {
-        (Ok(objects), _) => objects.map(|object| Runner::new(&object, target)),
+        (Ok([ours, theirs]), _) => {
+            [Runner::new(&ours, target, Checks::strict()), Runner::new(&theirs, target, Checks::default())]
+        }
         (Err(fault), [instance]) => return vec![describe(instance, fault)],
         (Err(_), _) => {
             let halves = instances.chunks(instances.len().div_ceil(2));
