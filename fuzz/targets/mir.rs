@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use wavelift_codegen::Options;
-use wavelift_codegen::mir::{Goal, resume};
+use wavelift_pipeline::Options;
+use wavelift_pipeline::mir::{Goal, resume};
 use wavelift_reader_fuzz::assert_fit_for_a_terminal;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

@@ -170,8 +170,8 @@ impl Target {
         })
     }
 
-    fn options(&self, program: &Program, verify: bool) -> wavelift_codegen::Options {
-        let mut options = wavelift_codegen::Options { verify, jobs: 1, ..Default::default() };
+    fn options(&self, program: &Program, verify: bool) -> wavelift_pipeline::Options {
+        let mut options = wavelift_pipeline::Options { verify, jobs: 1, ..Default::default() };
         (options.lower.target, options.lower.spill_sgprs_to_memory) = (Some(self.id), program.spills_sgprs_to_memory);
         options
     }
@@ -182,12 +182,12 @@ impl Target {
             let options = wavelift_opt::Options { verify: true, ..Default::default() };
             wavelift_opt::optimize(&mut module, &options, &mut |_| {})?;
         }
-        Ok(wavelift_codegen::compile(module, &self.options(program, true), &mut Default::default())?.bytes)
+        Ok(wavelift_pipeline::compile(module, &self.options(program, true), &mut Default::default())?.bytes)
     }
 
     /// The program's machine IR after the last pass.
     pub fn final_mir(&self, program: &Program) -> Result<String, wavelift_ir::Error> {
-        wavelift_codegen::mir::emit(read(&self.text(program))?, &self.options(program, false), None)
+        wavelift_pipeline::mir::emit(read(&self.text(program))?, &self.options(program, false), None)
     }
 
     fn compile_with_llvm(&self, program: &Program) -> std::io::Result<Vec<u8>> {

@@ -7,7 +7,7 @@ use crate::{Flags, Function, ModsId, Op, Value};
 
 /// How far an operation depends on, or changes, anything but its operands. Each kind allows less than the one before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Effects {
+pub enum Effects {
     /// It may be computed anywhere.
     Pure,
     /// It reads memory that never changes, but might fault where it was not meant to run.
@@ -30,7 +30,7 @@ impl Effects {
 }
 
 /// Whether a vector ALU operation reads lanes other than the one it writes.
-pub(crate) fn crosses_lanes(op: Isa) -> bool {
+pub fn crosses_lanes(op: Isa) -> bool {
     use Isa::*;
     op.info().is(Traits::MFMA | Traits::WMMA)
         || matches!(op, V_READLANE_B32 | V_READFIRSTLANE_B32 | V_WRITELANE_B32)
@@ -39,7 +39,8 @@ pub(crate) fn crosses_lanes(op: Isa) -> bool {
 }
 
 impl Function {
-    pub(crate) fn effects(&self, value: Value) -> Effects {
+    /// What the instruction depends on or changes, besides its operands.
+    pub fn effects(&self, value: Value) -> Effects {
         if self[value].flags.contains(Flags::NO_EFFECTS) { Effects::Read } else { self[value].effects }
     }
 
@@ -78,7 +79,7 @@ impl Function {
     }
 
     /// Whether `value` would be the same if it were computed in `block`, where `later` is.
-    pub(crate) fn is_in_mode_of(&self, value: Value, block: crate::Block, later: Value) -> bool {
+    pub fn is_in_mode_of(&self, value: Value, block: crate::Block, later: Value) -> bool {
         let Some(changes) = self.mode_changes.as_ref().filter(|_| self[value].effects == Effects::ReadsMode) else {
             return true;
         };
@@ -93,7 +94,7 @@ impl Function {
     }
 
     /// The memory that an [`Op::Machine`] may touch.
-    pub(crate) fn access_of_machine(&self, op: Isa, mods: Modifiers) -> Access {
+    pub fn access_of_machine(&self, op: Isa, mods: Modifiers) -> Access {
         let space = match op.info().class {
             Class::Ds => Space::Local,
             Class::Buffer | Class::Smem if !mods.flags.contains(wavelift_isa::Flags::LDS) => Space::Global,
@@ -135,7 +136,8 @@ impl Function {
 
 const WRITES: Traits = Traits::STORE.union(Traits::ATOMIC).union(Traits::LDS_DMA);
 
-pub(crate) fn is_dpp(control: Control) -> bool {
+/// Whether an operand comes from another lane.
+pub fn is_dpp(control: Control) -> bool {
     matches!(control, Control::Dpp16 { .. } | Control::Dpp8 { .. })
 }
 

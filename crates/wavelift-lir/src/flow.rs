@@ -10,7 +10,8 @@ use crate::Block;
 use crate::cfg::{Cfg, Loop};
 
 /// What divergent branches imply for a function. It only ever grows as more of them are found.
-pub(crate) struct Flow {
+pub struct Flow {
+    /// How the wave gets to each block.
     pub blocks: SecondaryMap<Block, BlockFlow>,
     /// For a loop that lanes may leave at different times, the blocks that they leave for; else nothing.
     pub exits: SecondaryMap<Loop, Vec<Block>>,
@@ -18,8 +19,9 @@ pub(crate) struct Flow {
     pub has_divergent_loop: bool,
 }
 
+/// How the wave gets to a block and leaves it.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct BlockFlow {
+pub struct BlockFlow {
     /// It is entered by setting EXEC.
     pub masked: bool,
     /// Its lanes may disagree at its branch.
@@ -29,7 +31,7 @@ pub(crate) struct BlockFlow {
 }
 
 impl Flow {
-    pub fn new(cfg: &Cfg) -> Self {
+    pub(crate) fn new(cfg: &Cfg) -> Self {
         Self {
             blocks: SecondaryMap::with_capacity(cfg.blocks.len()),
             exits: SecondaryMap::new(),
@@ -37,6 +39,7 @@ impl Flow {
         }
     }
 
+    /// Whether lanes may leave the loop at different times.
     pub fn is_divergent(&self, each: Loop) -> bool {
         !self.exits[each].is_empty()
     }

@@ -38,8 +38,10 @@ pub struct Function {
     pub context: Context,
     /// Where the operands of [`Exit::Return`] go.
     pub results: ConstraintsId,
-    pub(crate) insts: PrimaryMap<Value, Inst>,
-    pub(crate) blocks: PrimaryMap<Block, BlockData>,
+    /// Every value, also those that are no longer in a block.
+    pub insts: PrimaryMap<Value, Inst>,
+    /// Its blocks. The first is the entry.
+    pub blocks: PrimaryMap<Block, BlockData>,
     pub(crate) operands: Vec<Value>,
     pub(crate) modifiers: Vec<Modifiers>,
     /// The instructions that may change the floating-point mode, in order. `None` if it is the same throughout.
@@ -59,8 +61,10 @@ pub struct Inst {
     pub flags: Flags,
     pub(crate) operand_count: u16,
     pub(crate) first_operand: u32,
-    pub(crate) block: Block,
-    pub(crate) origin: Origin,
+    /// The block that defines it.
+    pub block: Block,
+    /// The instruction of LLVM IR that it comes from.
+    pub origin: Origin,
     pub(crate) known: Known,
     /// Those of its operation, whatever its flags say.
     pub(crate) effects: Effects,
@@ -69,9 +73,12 @@ pub struct Inst {
 /// A basic block.
 #[derive(Clone, Debug, Default)]
 pub struct BlockData {
-    pub(crate) params: Vec<Value>,
-    pub(crate) insts: Vec<Value>,
-    pub(crate) exit: Exit,
+    /// What its predecessors pass to it.
+    pub params: Vec<Value>,
+    /// Its instructions, in order.
+    pub insts: Vec<Value>,
+    /// How it ends.
+    pub exit: Exit,
 }
 
 /// A transfer of control, with a value for each parameter of its target.
@@ -104,7 +111,8 @@ pub enum Exit {
 }
 
 impl Exit {
-    pub(crate) fn edges(&self) -> &[Edge] {
+    /// The edges that leave the block.
+    pub fn edges(&self) -> &[Edge] {
         match self {
             Self::Jump(edge) => std::slice::from_ref(edge),
             Self::Branch(_, edges) => edges,
@@ -235,7 +243,7 @@ impl Function {
     }
 
     /// The left operand and the constant, if `value` has two operands and the right one is a constant.
-    pub(crate) fn with_constant(&self, value: Value) -> Option<(Value, u64)> {
+    pub fn with_constant(&self, value: Value) -> Option<(Value, u64)> {
         match *self.operands(value) {
             [left, right] => Some((left, self.constant(right)?)),
             _ => None,
@@ -254,7 +262,7 @@ impl Function {
     }
 
     /// The dword whose high half is the low half of `value`.
-    pub(crate) fn high_half_of(&self, value: Value) -> Option<Value> {
+    pub fn high_half_of(&self, value: Value) -> Option<Value> {
         match (self[value].op, self[value].ty, self.with_constant(value)?) {
             (Op::LShr | Op::AShr, Type::B32, (whole, 16)) => Some(whole),
             _ => None,
@@ -262,7 +270,7 @@ impl Function {
     }
 
     /// The boolean or integer that `value` is the complement of.
-    pub(crate) fn negation_of(&self, value: Value) -> Option<Value> {
+    pub fn negation_of(&self, value: Value) -> Option<Value> {
         match (self[value].op, self.with_constant(value)?) {
             (Op::Xor, (source, ones)) if ones == self[value].ty.mask() => Some(source),
             _ => None,

@@ -134,7 +134,7 @@ pub struct Memory {
 
 /// The unit, 1 or 64 elements, in which the two eight-bit fields of `ds_read2` or `ds_write2` can hold the places of an
 /// element of `size` bytes at the byte `offset`, and of one `distance` elements further on.
-pub(crate) fn pair_stride(size: i64, offset: i64, distance: i64) -> Option<i64> {
+pub fn pair_stride(size: i64, offset: i64, distance: i64) -> Option<i64> {
     [1, 64].into_iter().find(|stride| {
         offset >= 0
             && offset % (size * stride) == 0

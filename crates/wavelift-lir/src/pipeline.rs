@@ -1,19 +1,31 @@
 //! The passes over LIR, in order.
 
-use wavelift_mir::{Error, Origin, virt};
+use wavelift_mir::{Error, Origin};
 
-use crate::rewrite::remove_dead_code;
+use crate::rewrite::{Uses, remove_dead_code};
 use crate::uniformity::{Uniformity, isolate_loop_results};
-use crate::{Function, booleans, cfg, opt, select, tuples, waterfall};
+use crate::{Function, booleans, cfg, opt, tuples, waterfall};
 
-/// Some steps walk the loops around a value, or the masks that lanes gather in. Up to here that costs next to nothing.
+/// Some steps walk the loops around a value. Up to here that costs next to nothing.
 const MAX_NESTING: usize = 1024;
 
-/// Turns a function into machine IR. `finished` is told the name of each pass as it ends.
+/// A function that is ready for instruction selection.
+pub struct Prepared {
+    /// Its code.
+    pub function: Function,
+    /// Its loops and regions.
+    pub cfg: cfg::Cfg,
+    /// Which of its values and branches are divergent.
+    pub uniformity: Uniformity,
+    /// How often each value is used.
+    pub uses: Uses,
+}
+
+/// Runs the passes. `finished` is told the name of each pass as it ends.
 ///
 /// # Errors
-/// If its control flow is nested too deeply, or too many branches meet.
-pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static str)) -> Result<virt::Function, Error> {
+/// If its control flow is nested too deeply.
+pub fn prepare(mut function: Function, finished: &mut dyn FnMut(&'static str)) -> Result<Prepared, Error> {
     let mut cfg = cfg::normalize(&mut function);
     let depth = cfg.loops.values().map(|each| each.depth.into()).max().unwrap_or(0);
     check_limit(depth, MAX_NESTING, "loops inside one another")?;
@@ -51,23 +63,11 @@ pub fn to_machine_ir(mut function: Function, finished: &mut dyn FnMut(&'static s
     opt::sink_past_loads(&mut function, &cfg, &uniformity);
     finished("merge-accesses");
 
-    let layout = select::Layout::of(&function, &cfg, &uniformity.flow);
-    let gathering = layout.most_gathering();
-    check_limit(gathering, MAX_NESTING, "targets of divergent jumps that lanes wait for at once")?;
-    let selected = select::select(&function, &cfg, &uniformity, &uses, layout);
-    check_joins(&selected)?;
-    select::check_required_jumps(&function, &uniformity.flow)?;
-    finished("select");
-    Ok(selected)
+    Ok(Prepared { function, cfg, uniformity, uses })
 }
 
-/// A phi counts its sources in 16 bits.
-fn check_joins(function: &virt::Function) -> Result<(), Error> {
-    let most = function.blocks.values().map(|block| block.wave_preds.len().max(block.lane_preds.len())).max();
-    check_limit(most.unwrap_or(0), u16::MAX.into(), "branches that lead to one block")
-}
-
-fn check_limit(count: usize, limit: usize, what: &str) -> Result<(), Error> {
+/// Refuses a function that has more than `limit` of `what`.
+pub fn check_limit(count: usize, limit: usize, what: &str) -> Result<(), Error> {
     if count > limit {
         return Err(Error {
             origin: Origin::NONE,

@@ -41,9 +41,10 @@ impl Replacements {
 }
 
 /// How often each value is used.
-pub(crate) struct Uses(Vec<u32>);
+pub struct Uses(Vec<u32>);
 
 impl Uses {
+    /// Whether it is used exactly once.
     pub fn is_single(&self, value: Value) -> bool {
         self.count(value) == 1
     }

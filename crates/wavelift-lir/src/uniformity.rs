@@ -6,7 +6,7 @@
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
-use wavelift_isa::{Accepts, Bank, Class, Isa, Op as IsaOp};
+use wavelift_isa::{Accepts, Bank, Class, Isa, Modifiers, Op as IsaOp};
 use wavelift_mir::context::Constraint;
 use wavelift_mir::{AccessFlags, Space};
 use wavelift_target::Features;
@@ -14,7 +14,6 @@ use wavelift_target::Features;
 use crate::cfg::Cfg;
 use crate::effects::{crosses_lanes, is_dpp};
 use crate::flow::Flow;
-use crate::select::scalar_twin;
 use crate::{Block, Exit, Flags, Function, Memory, Op, Predicate, Type, Value};
 
 /// After this many sweeps of a loop nest, all that it carries counts as divergent. Real kernels settle in three.
@@ -22,7 +21,7 @@ const MAX_SWEEPS: u32 = 12;
 
 /// How much a value varies, and so where it lives. A boolean is always a lane mask in SGPRs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Level {
+pub enum Level {
     /// In SGPRs. As a boolean, all zeros or all ones.
     Scalar,
     /// The same in all active lanes, but computed by the vector unit.
@@ -31,9 +30,11 @@ pub(crate) enum Level {
     Divergent,
 }
 
-pub(crate) struct Uniformity {
+/// The [`Level`] of each value of a function.
+pub struct Uniformity {
     isa: Isa,
     levels: Vec<Level>,
+    /// What its divergent branches imply.
     pub flow: Flow,
 }
 
@@ -46,7 +47,7 @@ impl std::ops::Index<Value> for Uniformity {
 }
 
 impl Uniformity {
-    pub fn of(function: &Function, cfg: &Cfg) -> Self {
+    pub(crate) fn of(function: &Function, cfg: &Cfg) -> Self {
         let isa = Isa::new(function.context.subtarget);
         let mut this = Self { isa, levels: vec![Level::Scalar; function.insts.len()], flow: Flow::new(cfg) };
         let mut block = Block::ENTRY;
@@ -69,7 +70,7 @@ impl Uniformity {
     }
 
     /// Gives a level to a value that was made after the analysis, from those of its operands.
-    pub fn add(&mut self, function: &Function, cfg: &Cfg, value: Value) {
+    pub(crate) fn add(&mut self, function: &Function, cfg: &Cfg, value: Value) {
         self.levels.resize(function.insts.len(), Level::Scalar);
         self.levels[value.index()] = self.evaluate(function, cfg, value);
     }
@@ -160,12 +161,33 @@ impl Uniformity {
 }
 
 /// The bank that a constraint on a result asks for.
-pub(crate) fn bank_of(constraint: Constraint) -> Bank {
+pub fn bank_of(constraint: Constraint) -> Bank {
     match constraint {
         Constraint::Bank(bank) | Constraint::EarlyClobber(bank) => bank,
         Constraint::Fixed(reg) => reg.bank(),
         Constraint::Tied(_) | Constraint::Immediate(_) => Bank::Scalar,
     }
+}
+
+/// The scalar operation that gives the same result from the same operands.
+pub fn scalar_twin(isa: Isa, op: IsaOp, mods: Modifiers) -> Option<IsaOp> {
+    use IsaOp::*;
+    let twin = match op {
+        V_FFBH_U32 => S_FLBIT_I32_B32,
+        V_FFBH_I32 => S_FLBIT_I32,
+        V_FFBL_B32 => S_FF1_I32_B32,
+        V_BFREV_B32 => S_BREV_B32,
+        V_BCNT_U32_B32 => S_BCNT1_I32_B32,
+        V_ADD_F32 => S_ADD_F32,
+        V_SUB_F32 => S_SUB_F32,
+        V_MUL_F32 => S_MUL_F32,
+        V_CVT_F32_I32 => S_CVT_F32_I32,
+        V_CVT_F32_U32 => S_CVT_F32_U32,
+        V_CVT_I32_F32 => S_CVT_I32_F32,
+        V_CVT_U32_F32 => S_CVT_U32_F32,
+        _ => return None,
+    };
+    (isa.has(twin) && mods.are_default()).then_some(twin)
 }
 
 fn counts_lanes(op: IsaOp) -> bool {
@@ -177,7 +199,7 @@ fn ends_float_work(op: IsaOp) -> bool {
 }
 
 /// Whether a load from a scalar address may go through the scalar cache, which vector stores do not update.
-pub(crate) fn is_scalar_load(function: &Function, memory: Memory, flags: Flags) -> bool {
+pub fn is_scalar_load(function: &Function, memory: Memory, flags: Flags) -> bool {
     let has_size = memory.align_log2 >= 2
         || function.context.subtarget.has(Features::GFX12_INSTS) && 1 << memory.align_log2 >= memory.bytes;
     memory.access.space == Space::Global

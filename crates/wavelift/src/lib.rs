@@ -39,7 +39,7 @@ pub use report::{DynamicStack, DynamicStackCause, Kernel, PreloadedArgument};
 #[doc = include_str!("../../../docs/rust.md")]
 struct Guide;
 
-use wavelift_codegen::mir::{self, Goal};
+use wavelift_pipeline::mir::{self, Goal};
 
 /// A module of LLVM IR, as text or bitcode, or of machine IR.
 #[derive(Clone, Copy, Debug)]
@@ -82,7 +82,7 @@ pub struct Output {
 pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error> {
     options.check_passes()?;
     let for_codegen = options.for_codegen();
-    let mut watch = wavelift_codegen::Stopwatch::new(options.time_passes);
+    let mut watch = wavelift_pipeline::Stopwatch::new(options.time_passes);
     let failed = |error: wavelift_ir::Error| {
         let source = inputs.iter().find(|input| input.name == error.file()).map_or(&[][..], |input| input.contents);
         Error::in_ir(ErrorKind::Compilation, error.with_source(source))
@@ -123,7 +123,7 @@ pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error>
             Format::Mir => {
                 return text(mir::emit(module, &for_codegen, options.stop_after.map(|pass| pass.0)).map_err(failed)?);
             }
-            _ => wavelift_codegen::compile(module, &for_codegen, &mut watch).map_err(failed)?,
+            _ => wavelift_pipeline::compile(module, &for_codegen, &mut watch).map_err(failed)?,
         }
     };
     Ok(Output {

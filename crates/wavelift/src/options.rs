@@ -4,7 +4,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
-use wavelift_codegen::output;
+use wavelift_pipeline::output;
 use wavelift_target::{Processor, TargetId};
 
 use crate::Error;
@@ -82,13 +82,13 @@ impl Options {
         }
     }
 
-    pub(crate) fn for_codegen(&self) -> wavelift_codegen::Options {
+    pub(crate) fn for_codegen(&self) -> wavelift_pipeline::Options {
         let format = match self.format {
             Format::Relocatable => output::Format::Relocatable,
             Format::Assembly => output::Format::Assembly,
             Format::CodeObject | Format::Ir | Format::Mir => output::Format::Linked,
         };
-        wavelift_codegen::Options { lower: self.for_lowering(), format, jobs: self.threads.get(), verify: self.verify }
+        wavelift_pipeline::Options { lower: self.for_lowering(), format, jobs: self.threads.get(), verify: self.verify }
     }
 
     pub(crate) fn for_optimizer(&self) -> wavelift_opt::Options {
@@ -142,12 +142,12 @@ impl FromStr for Format {
 
 /// A pass over machine IR. It parses from and displays as its name, such as `prologepilog`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Pass(pub(crate) wavelift_codegen::Pass);
+pub struct Pass(pub(crate) wavelift_pipeline::Pass);
 
 impl Pass {
     /// Every pass, in the order in which they run.
     pub fn all() -> impl Iterator<Item = Self> {
-        wavelift_codegen::Pass::all().map(Self)
+        wavelift_pipeline::Pass::all().map(Self)
     }
 }
 
@@ -155,7 +155,7 @@ impl FromStr for Pass {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        wavelift_codegen::Pass::named(name).map(Self).ok_or_else(|| {
+        wavelift_pipeline::Pass::named(name).map(Self).ok_or_else(|| {
             let names: Vec<_> = Self::all().map(|pass| pass.0.name()).collect();
             Error::in_options(format_args!("there is no pass {name:?}; the passes are {}", names.join(", ")))
         })

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use wavelift_codegen::output::{self, KernelReport};
+use wavelift_pipeline::output::{self, KernelReport};
 
 /// What a kernel uses, counting the functions that it calls. It displays as a few lines for people.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -175,11 +175,12 @@ impl Function {
     }
 
     /// The bits that a value may have set, which is also the most that it can be.
-    pub(crate) fn possible_bits(&self, value: Value) -> u64 {
+    pub fn possible_bits(&self, value: Value) -> u64 {
         self[value].known.possible()
     }
 
-    pub(crate) fn is_non_negative(&self, value: Value) -> bool {
+    /// Whether its sign bit is known to be clear.
+    pub fn is_non_negative(&self, value: Value) -> bool {
         self.possible_bits(value) >> (self[value].ty.bits() - 1) == 0
     }
 }

@@ -14,7 +14,7 @@ mod irreducible;
 mod shape;
 mod simplify;
 
-pub(crate) use shape::{Cfg, Loop};
+pub use shape::{Cfg, Loop};
 
 use self::graph::{Dominators, Order};
 use crate::{Block, BlockData, Edge, Exit, Function, Value};

@@ -17,12 +17,15 @@ index_type!(
 );
 
 /// The shape of a normalized function.
-pub(crate) struct Cfg {
+pub struct Cfg {
+    /// Where each block stands.
     pub blocks: PrimaryMap<Block, BlockShape>,
+    /// Its loops.
     pub loops: PrimaryMap<Loop, LoopShape>,
 }
 
-pub(crate) struct BlockShape {
+/// Where a block stands among the others.
+pub struct BlockShape {
     /// In ascending order.
     pub preds: SmallVec<[Block; 2]>,
     /// The block whose region this one is directly in. The entry is its own parent.
@@ -33,27 +36,32 @@ pub(crate) struct BlockShape {
     pub in_loop: Option<Loop>,
 }
 
-pub(crate) struct LoopShape {
+/// A loop, which is a range of blocks.
+pub struct LoopShape {
     /// Its first block. The one before is its preheader.
     pub header: Block,
     /// Its last block.
     pub latch: Block,
+    /// The loop around it.
     pub parent: Option<Loop>,
     /// 1 for an outermost loop.
     pub depth: u16,
 }
 
 impl LoopShape {
+    /// Whether `block` is in it, or in a loop inside it.
     pub fn contains(&self, block: Block) -> bool {
         self.header <= block && block <= self.latch
     }
 
+    /// The one block from which it is entered.
     pub fn preheader(&self) -> Block {
         Block(self.header.0 - 1)
     }
 }
 
 impl Cfg {
+    /// Whether `block` is in the region of `head`.
     pub fn region_contains(&self, head: Block, block: Block) -> bool {
         head <= block && block <= self.blocks[head].region_end
     }
@@ -73,6 +81,7 @@ impl Cfg {
         self.blocks[block].in_loop.filter(|&each| self.loops[each].header == block)
     }
 
+    /// How many loops hold `block`.
     pub fn loop_depth(&self, block: Block) -> u16 {
         self.blocks[block].in_loop.map_or(0, |each| self.loops[each].depth)
     }

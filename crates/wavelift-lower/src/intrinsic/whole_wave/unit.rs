@@ -253,7 +253,8 @@ impl Lowering<'_> {
         let mut unit = std::mem::replace(&mut self.b, outer);
 
         unit.exit(Exit::Return(built?.into_iter().chain([saved]).collect()));
-        let allocated = wavelift_lir::to_machine_ir(unit.finish(), &mut |_| ()).and_then(|mut selected| {
+        let allocated = wavelift_lir::prepare(unit.finish(), &mut |_| ()).and_then(|prepared| {
+            let mut selected = wavelift_select::select(&prepared)?;
             regalloc::coalesce(&mut selected);
             regalloc::allocate_checked(selected)
         });

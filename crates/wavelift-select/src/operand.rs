@@ -5,11 +5,11 @@ use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use wavelift_isa::{Bank, Op as IsaOp};
+use wavelift_lir::{Block, Op, Type, Value};
 use wavelift_mir::virt::{self, Opcode, Operand, VReg};
 use wavelift_target::Features;
 
 use super::Selector;
-use crate::{Block, Op, Type, Value};
 
 /// A copy is made afresh rather than kept for more LIR instructions than this.
 const MAX_COPY_LIFETIME: u32 = 160;
@@ -114,7 +114,7 @@ impl Selector<'_> {
             // A result that nothing uses is still written, but has no level to go by.
             Op::Result(index) => match self.lir[self.lir.operands(value)[0]].op {
                 Op::Call(id) | Op::Assembly(id) => {
-                    crate::uniformity::bank_of(self.lir.context.constraints[id].defs[usize::from(index)])
+                    wavelift_lir::uniformity::bank_of(self.lir.context.constraints[id].defs[usize::from(index)])
                 }
                 _ => Bank::Vector,
             },

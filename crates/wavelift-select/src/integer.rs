@@ -2,10 +2,10 @@
 
 use smallvec::{SmallVec, smallvec};
 use wavelift_isa::{Modifiers, Op as IsaOp};
+use wavelift_lir::{Op, Value};
 
 use super::Selector;
 use super::operand::Source;
-use crate::{Op, Value};
 
 /// A source of a pattern.
 #[derive(Clone, Copy)]

@@ -1,14 +1,14 @@
 //! Selects calls and inline assembly, whose operands have constraints.
 
+use wavelift_lir::effects::Effects;
+use wavelift_lir::flow::Flow;
+use wavelift_lir::uniformity::bank_of;
+use wavelift_lir::{Block, Exit, Flags, Function, Op, Value};
 use wavelift_mir::Error;
 use wavelift_mir::context::{Constraint, Constraints, ConstraintsId};
 use wavelift_mir::virt::{Opcode, Operand};
 
 use super::Selector;
-use crate::effects::Effects;
-use crate::flow::Flow;
-use crate::uniformity::bank_of;
-use crate::{Block, Exit, Flags, Function, Op, Value};
 
 /// Where `block` has a call that can be a jump: no lane waits elsewhere, and only the return follows.
 pub(super) fn tail_call_position(lir: &Function, flow: &Flow, block: Block) -> Option<usize> {

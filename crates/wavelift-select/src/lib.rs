@@ -5,7 +5,9 @@
 //!
 //! Blocks and instructions are visited last to first, and an instruction is emitted only if it has an effect or
 //! something has asked for its register. So a pattern absorbs its operands simply by not asking for them. Then
-//! [`masks`] strings the blocks together.
+//! `masks` strings the blocks together.
+//!
+//! Internal to `wavelift`: nothing here is stable between releases.
 
 mod boolean;
 mod call;
@@ -25,20 +27,16 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wavelift_isa::{Bank, Isa, Op as IsaOp};
-use wavelift_mir::Origin;
+use wavelift_lir::cfg::Cfg;
+use wavelift_lir::effects::Effects;
+use wavelift_lir::uniformity::{Level, Uniformity};
+use wavelift_lir::{Block, Exit, Function, Op, Prepared, Type, Uses, Value, check_limit};
 use wavelift_mir::context::{Constraint, Constraints};
 use wavelift_mir::virt::{self, Opcode, Operand};
+use wavelift_mir::{Error, Origin};
 
-pub(crate) use call::check_required_jumps;
-pub(crate) use machine::scalar_twin;
-pub(crate) use masks::Layout;
-
+use self::masks::Layout;
 use self::operand::{Copies, Demand, Source};
-use crate::cfg::Cfg;
-use crate::effects::Effects;
-use crate::rewrite::Uses;
-use crate::uniformity::{Level, Uniformity};
-use crate::{Block, Exit, Function, Op, Type, Value};
 
 /// A block's machine instructions, and what its exit reads.
 #[derive(Default)]
@@ -77,14 +75,30 @@ struct Selector<'a> {
     run_starts: Vec<u32>,
 }
 
-/// Selects machine instructions for `lir`.
-pub(crate) fn select(
-    lir: &Function,
-    cfg: &Cfg,
-    uniformity: &Uniformity,
-    uses: &Uses,
-    layout: Layout,
-) -> virt::Function {
+/// Some steps walk the masks that lanes gather in. Up to here that costs next to nothing.
+const MAX_GATHERING: usize = 1024;
+
+/// Selects machine instructions for a function.
+///
+/// # Errors
+/// If too many branches meet, or a call that must be a jump cannot be one.
+pub fn select(prepared: &Prepared) -> Result<virt::Function, Error> {
+    let Prepared { function, cfg, uniformity, uses } = prepared;
+    let layout = Layout::of(function, cfg, &uniformity.flow);
+    check_limit(layout.most_gathering(), MAX_GATHERING, "targets of divergent jumps that lanes wait for at once")?;
+    let selected = select_blocks(function, cfg, uniformity, uses, layout);
+    check_joins(&selected)?;
+    call::check_required_jumps(function, &uniformity.flow)?;
+    Ok(selected)
+}
+
+/// A phi counts its sources in 16 bits.
+fn check_joins(function: &virt::Function) -> Result<(), Error> {
+    let most = function.blocks.values().map(|block| block.wave_preds.len().max(block.lane_preds.len())).max();
+    check_limit(most.unwrap_or(0), u16::MAX.into(), "branches that lead to one block")
+}
+
+fn select_blocks(lir: &Function, cfg: &Cfg, uniformity: &Uniformity, uses: &Uses, layout: Layout) -> virt::Function {
     let subtarget = lir.context.subtarget;
     let size: usize = lir.blocks.values().map(|block| block.insts.len() + 1).sum();
     let longest = lir.blocks.values().map(|block| block.insts.len() + 1).max().unwrap_or(0);

@@ -1,11 +1,11 @@
 //! Selects comparisons, operations on lane masks, and choices.
 
 use wavelift_isa::{Bank, Modifiers, Op as IsaOp, Traits};
+use wavelift_lir::{Float, Op, Predicate, Type, Value};
 use wavelift_mir::virt::Opcode;
 
 use super::Selector;
 use super::operand::Source;
-use crate::{Float, Op, Predicate, Type, Value};
 
 /// By [`Predicate`]: the scalar comparison, and the vector ones of 32 and 64 bits.
 const COMPARISONS: [[IsaOp; 3]; 10] = {

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use wavelift_codegen::mir::{self, Goal};
-use wavelift_codegen::{Options, Pass};
 use wavelift_ir::Error;
 use wavelift_isa::Isa;
+use wavelift_pipeline::mir::{self, Goal};
+use wavelift_pipeline::{Options, Pass};
 use wavelift_target::Subtarget;
 
 pub const TARGETS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];

@@ -5,9 +5,9 @@ use std::fmt::Write as _;
 use std::process::{Command, Output};
 use std::sync::LazyLock;
 
-use wavelift_codegen::Pass;
-use wavelift_codegen::mir::{self, Goal};
 use wavelift_isa::Isa;
+use wavelift_pipeline::Pass;
+use wavelift_pipeline::mir::{self, Goal};
 use wavelift_target::{Subtarget, WaveSize};
 
 use crate::random_code;

@@ -2,12 +2,12 @@
 
 use cranelift_entity::EntityRef;
 use wavelift_isa::{Bank, Modifiers, Op as IsaOp, OpInfo, Traits, Type as IsaType};
+use wavelift_lir::{Float, Op, Type, Value};
 use wavelift_mir::virt::Operand;
 
 use super::Selector;
 use super::emit::{Sources, inline};
 use super::operand::Source;
-use crate::{Float, Op, Type, Value};
 
 impl Selector<'_> {
     /// Emits an operation on two floats as two operations, if that saves moving its sources into pairs or only one is

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
 
-use wavelift_codegen::Pass;
-use wavelift_codegen::mir::{self, Goal};
+use wavelift_pipeline::Pass;
+use wavelift_pipeline::mir::{self, Goal};
 
 use crate::support::{data, options, pass, reprint, resume_to_text};
 

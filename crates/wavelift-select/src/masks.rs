@@ -8,13 +8,13 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_isa::Op as IsaOp;
+use wavelift_lir::cfg::Cfg;
+use wavelift_lir::flow::Flow;
+use wavelift_lir::{Block, Exit, Function, Type, Value};
 use wavelift_mir::virt::{self, Opcode, Operand, Test};
 
 use super::stored_masks::StoredMask;
 use super::{Selected, Selector};
-use crate::cfg::Cfg;
-use crate::flow::Flow;
-use crate::{Block, Exit, Function, Type, Value};
 
 type MachineBlock = wavelift_mir::Block;
 

@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 use wavelift_isa::{Bank, Class, Flags as IsaFlags, Modifiers, Op as IsaOp, Reg};
+use wavelift_lir::pair_stride;
+use wavelift_lir::{Flags, Memory, Op, Type, Value};
 use wavelift_mir::context::SCRATCH_RESOURCE;
 use wavelift_mir::virt::{Opcode, Operand};
 use wavelift_mir::{AccessFlags, Space};
@@ -9,8 +11,6 @@ use wavelift_target::{Features, Generation};
 
 use super::Selector;
 use super::operand::Source;
-use crate::op::pair_stride;
-use crate::{Flags, Memory, Op, Type, Value};
 
 /// By kind of instruction (flat, global, DS, scratch, buffer): an unsigned and a signed byte, an unsigned and a signed
 /// short, and one to four dwords.
@@ -135,7 +135,7 @@ impl Selector<'_> {
         (inst.mods, inst.access) = (mods, memory.access);
     }
 
-    /// [`crate::Function::base_and_offset`], if `op` can encode the offset.
+    /// [`wavelift_lir::Function::base_and_offset`], if `op` can encode the offset.
     fn split_offset(&self, op: IsaOp, pointer: Value) -> (Value, i32) {
         let (base, offset) = self.lir.base_and_offset(pointer);
         let offset = i32::try_from(offset).ok().filter(|offset| self.isa.offset_range(op).contains(offset));

@@ -2,6 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use wavelift_isa::{Bank, Modifiers, Op as IsaOp};
+use wavelift_lir::{Op, Value};
 use wavelift_mir::virt::{Opcode, Operand};
 use wavelift_target::Features;
 
@@ -9,7 +10,6 @@ use super::Selector;
 use super::emit::inline;
 use super::integer::plain;
 use super::operand::Source;
-use crate::{Op, Value};
 
 /// The greatest shift of `v_lshl_add_u64`.
 const MAX_FUSED_SHIFT: u64 = 4;

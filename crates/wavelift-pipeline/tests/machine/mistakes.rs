@@ -1,6 +1,6 @@
 //! Bad MIR is refused, with its place and its cause.
 
-use wavelift_codegen::mir::{self, Goal};
+use wavelift_pipeline::mir::{self, Goal};
 
 use crate::support::{options, pass, reprint, resume, shared};
 

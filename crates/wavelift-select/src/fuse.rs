@@ -1,10 +1,10 @@
 //! Joins an instruction with the one that feeds it: multiply-adds, three-way bounds, DPP moves and fields of dwords.
 
 use wavelift_isa::{Control, Form, Format, Modifiers, Op as IsaOp, Traits, Type as IsaType};
+use wavelift_lir::{Flags, Float, Op, Type, Value};
 
 use super::Selector;
 use super::emit::{Sources, inline};
-use crate::{Flags, Float, Op, Type, Value};
 
 /// SDWA's selectors, after the four for bytes.
 const WORD_0: u8 = 4;

@@ -145,7 +145,10 @@ pub(crate) fn select(
 ) -> Result<Code, Error> {
     let function = wavelift_lower::lower_function(module, plan, own)?;
     watch.lap("lower");
-    wavelift_lir::to_machine_ir(function, &mut |name| watch.lap(name)).map(Code::Virtual).map_err(located(module, own))
+    let prepared = wavelift_lir::prepare(function, &mut |name| watch.lap(name)).map_err(located(module, own))?;
+    let selected = wavelift_select::select(&prepared).map_err(located(module, own))?;
+    watch.lap("select");
+    Ok(Code::Virtual(selected))
 }
 
 pub(crate) fn run_passes(

@@ -1,7 +1,9 @@
 //! Selects [`Op::Machine`]: folds signs and halves into modifiers, and finds scalar twins.
 
 use smallvec::SmallVec;
-use wavelift_isa::{Accepts, Bank, Class, Format, Isa, Modifiers, Op as IsaOp, OpInfo, Reg, Traits, Type as IsaType};
+use wavelift_isa::{Accepts, Bank, Class, Format, Modifiers, Op as IsaOp, OpInfo, Reg, Traits, Type as IsaType};
+use wavelift_lir::uniformity::scalar_twin;
+use wavelift_lir::{Float, Op, Type, Value};
 use wavelift_mir::virt::{Opcode, Operand};
 use wavelift_target::Features;
 
@@ -9,28 +11,6 @@ use super::Selector;
 use super::emit::{Sources, inline};
 use super::fuse::writes_every_lane;
 use super::operand::Source;
-use crate::{Float, Op, Type, Value};
-
-/// The scalar operation that gives the same result from the same operands.
-pub(crate) fn scalar_twin(isa: Isa, op: IsaOp, mods: Modifiers) -> Option<IsaOp> {
-    use IsaOp::*;
-    let twin = match op {
-        V_FFBH_U32 => S_FLBIT_I32_B32,
-        V_FFBH_I32 => S_FLBIT_I32,
-        V_FFBL_B32 => S_FF1_I32_B32,
-        V_BFREV_B32 => S_BREV_B32,
-        V_BCNT_U32_B32 => S_BCNT1_I32_B32,
-        V_ADD_F32 => S_ADD_F32,
-        V_SUB_F32 => S_SUB_F32,
-        V_MUL_F32 => S_MUL_F32,
-        V_CVT_F32_I32 => S_CVT_F32_I32,
-        V_CVT_F32_U32 => S_CVT_F32_U32,
-        V_CVT_I32_F32 => S_CVT_I32_F32,
-        V_CVT_U32_F32 => S_CVT_U32_F32,
-        _ => return None,
-    };
-    (isa.has(twin) && mods.are_default()).then_some(twin)
-}
 
 /// A value with the changes of sign that were taken off it.
 #[derive(Clone, Copy)]

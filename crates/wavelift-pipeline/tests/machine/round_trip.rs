@@ -1,7 +1,7 @@
 //! MIR holds all that the passes know.
 
-use wavelift_codegen::Pass;
-use wavelift_codegen::mir::{self, Goal};
+use wavelift_pipeline::Pass;
+use wavelift_pipeline::mir::{self, Goal};
 
 use crate::support::{TARGETS, data, options, pass, reprint, resume};
 
@@ -19,7 +19,7 @@ fn stopping_after_any_pass_and_resuming_gives_the_same_code_object() {
         let mut options = options(target);
         options.lower.preload_kernargs = 2;
         options.lower.spill_sgprs_to_memory = target == "gfx942";
-        let direct = wavelift_codegen::compile(module(), &options, &mut Default::default()).unwrap().bytes;
+        let direct = wavelift_pipeline::compile(module(), &options, &mut Default::default()).unwrap().bytes;
         for pass in Pass::all() {
             let text = mir::emit(module(), &options, Some(pass)).unwrap();
             assert_eq!(reprint(&text, target), text, "{target} after {}", pass.name());

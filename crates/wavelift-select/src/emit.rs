@@ -2,12 +2,12 @@
 
 use smallvec::SmallVec;
 use wavelift_isa::{Accepts, Bank, Class, Control, Format, Modifiers, Op, OpInfo, Reg, Slot, Traits, Type};
+use wavelift_lir::effects::is_dpp;
 use wavelift_mir::virt::{self, Opcode, Operand};
 use wavelift_target::{Features, Generation};
 
 use super::Selector;
 use super::operand::Source;
-use crate::effects::is_dpp;
 
 /// Five slots, and one source beyond them.
 const MOST_SOURCES: usize = 6;
