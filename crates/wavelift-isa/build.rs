@@ -8,6 +8,104 @@ use std::{env, fs};
 const FILES: [&str; 5] = ["scalar", "vector", "compare", "matrix", "memory"];
 const FAMILIES: [&str; 6] = ["cdna2", "cdna3", "cdna4", "rdna2", "rdna3", "rdna4"];
 
+/// A vector row must have one of these, so that nothing is moved away from its lanes by omission.
+const LANE_USES: [&str; 3] = ["own-lane", "lane-index", "crosses-lanes"];
+
+/// A `key=value` trait that holds for an operation on every processor, and becomes a method of `Op`.
+struct Column {
+    key: &'static str,
+    /// The method's comment and signature.
+    method: &'static str,
+    /// The Rust expression for a value, given its comma-separated fields.
+    expression: fn(&[&str]) -> Option<String>,
+}
+
+const COLUMNS: [Column; 8] = [
+    Column {
+        key: "compare",
+        method: "/// What it tests, if it is a comparison.\npub const fn comparison(self) -> Option<Comparison>",
+        expression: comparison,
+    },
+    Column {
+        key: "atomic",
+        method: "/// What it leaves in memory, if it is an atomic.\npub const fn atomic(self) -> Option<Atomic>",
+        expression: |fields| Some(format!("Atomic::{}", camel(fields[0]))),
+    },
+    Column {
+        key: "convert",
+        method: "/// Its formats, if one has 8 bits or fewer.\npub const fn conversion(self) -> Option<Conversion>",
+        expression: conversion,
+    },
+    Column {
+        key: "matrix",
+        method: "/// Its shape, if it multiplies matrices.\npub const fn matrix(self) -> Option<MatrixShape>",
+        expression: matrix_shape,
+    },
+    Column {
+        key: "passes",
+        method: "pub(crate) const fn mfma_timings(self) -> Option<&'static [Option<MfmaTiming>]>",
+        expression: mfma_timings,
+    },
+    Column {
+        key: "scalar",
+        method: "/// The scalar operation that gives the same result.\npub const fn scalar_twin(self) -> Option<Op>",
+        expression: operation,
+    },
+    Column {
+        key: "wide",
+        method: "/// The same buffer atomic on 64 bits.\npub const fn wide_twin(self) -> Option<Op>",
+        expression: operation,
+    },
+    Column {
+        key: "unscaled",
+        method: "/// The same MFMA without scales.\npub const fn unscaled_twin(self) -> Option<Op>",
+        expression: operation,
+    },
+];
+
+fn operation(fields: &[&str]) -> Option<String> {
+    Some(format!("Op::{}", constant(fields[0])))
+}
+
+fn comparison(fields: &[&str]) -> Option<String> {
+    let &[predicate, element] = fields else { return None };
+    let outcomes: Option<u8> = predicate.chars().map(|sign| Some(1 << "<=>?".find(sign)?)).sum();
+    let predicate = match outcomes.or((predicate == "never").then_some(0)) {
+        Some(bits) => format!("Relation(Outcomes::from_bits_retain({bits}))"),
+        None => camel(predicate),
+    };
+    Some(format!("Comparison {{ predicate: Predicate::{predicate}, element: Element::{} }}", camel(element)))
+}
+
+fn conversion(fields: &[&str]) -> Option<String> {
+    let [count, from, to, options @ ..] = fields else { return None };
+    let [from, to] = [from, to].map(|element| camel(element));
+    let [is_scaled, is_stochastic] = ["scaled", "stochastic"].map(|option| options.contains(&option));
+    (options.len() == usize::from(is_scaled) + usize::from(is_stochastic)).then(|| {
+        format!(
+            "Conversion {{ count: {count}, from: Element::{from}, to: Element::{to}, is_scaled: {is_scaled}, \
+             is_stochastic: {is_stochastic} }}"
+        )
+    })
+}
+
+fn matrix_shape(fields: &[&str]) -> Option<String> {
+    let &[sizes, result, a, b] = fields else { return None };
+    let (size, depth) = sizes.split_once('x')?;
+    let [result, a, b] = [result, a, b].map(|element| format!("Element::{}", camel(element)));
+    Some(format!("MatrixShape {{ size: {size}, depth: {depth}, result: {result}, factors: [{a}, {b}] }}"))
+}
+
+fn mfma_timings(families: &[&str]) -> Option<String> {
+    let timing = |cell: &&str| match cell.split_once('/') {
+        Some((pipeline, passes)) => {
+            Some(format!("Some(MfmaTiming {{ pipeline: MatrixPipeline::{}, passes: {passes} }})", camel(pipeline)))
+        }
+        None => (*cell == "-").then(|| "None".to_owned()),
+    };
+    Some(format!("&[{}]", families.iter().map(timing).collect::<Option<Vec<_>>>()?.join(", ")))
+}
+
 /// One line of the table.
 struct Row {
     name: String,
@@ -39,6 +137,39 @@ impl Row {
 
     fn mnemonic(&self, family: usize) -> &str {
         FAMILIES[..=family].iter().rev().find_map(|family| self.value(family)).unwrap_or(&self.name)
+    }
+
+    fn is_vector(&self) -> bool {
+        !self.format.starts_with("sop") && self.format != "smem"
+    }
+
+    fn lane_uses(&self) -> Vec<&str> {
+        LANE_USES.into_iter().filter(|word| self.has(word)).collect()
+    }
+
+    /// Refuses a row that leaves open what code would otherwise take a default for.
+    fn check(&self) -> Result<(), String> {
+        if self.lane_uses().len() != usize::from(self.is_vector()) {
+            return Err(format!("a vector row, and no other, has one of {LANE_USES:?}"));
+        }
+        let crossing = ["mfma", "wmma", "permlane", "selects-lane", "reads-lane", "shuffle"];
+        if crossing.iter().any(|word| self.has(word)) && !self.has("crosses-lanes") {
+            return Err("this operation crosses lanes".into());
+        }
+        let timings: Vec<_> = self.value("passes").unwrap_or_default().split(',').collect();
+        let is_timed = |family: usize| timings.get(family).is_some_and(|cell| cell.contains('/'));
+        if self.has("mfma") && (0..FAMILIES.len()).any(|family| self.opcodes[family].is_some() && !is_timed(family)) {
+            return Err("an MFMA needs passes= for each of its families".into());
+        }
+        let needed = [
+            ("compare", self.has("compare") || self.format == "vopc"),
+            ("atomic", self.has("atomic")),
+            ("matrix", self.has("mfma") || self.has("wmma")),
+        ];
+        match needed.into_iter().find(|&(key, is_needed)| is_needed && self.value(key).is_none()) {
+            Some((key, _)) => Err(format!("it needs {key}=")),
+            None => Ok(()),
+        }
     }
 
     fn is_valu(&self) -> bool {
@@ -94,22 +225,21 @@ impl Row {
         if self.has("load") && (self.has("d16") || self.has("d16-hi")) {
             tied = Some(4);
             sources[4] = dst[0].clone();
-        } else if self.has("atomic") {
+        } else if self.value("atomic").is_some() {
             tied = [("buffer", 1), ("smem", 2)].iter().find(|pair| pair.0 == self.format).map(|pair| pair.1);
         }
 
         let mut traits: Vec<_> =
             self.traits.iter().filter(|word| !word.contains(['=', ':'])).map(|word| constant(word)).collect();
-        if self.value("op_sel").is_some() {
-            traits.push("OP_SEL".into());
-        }
-        if !self.format.starts_with("sop") && self.format != "smem" && !self.has("ignores-exec") {
+        traits
+            .extend(["op_sel", "compare", "atomic"].into_iter().filter(|key| self.value(key).is_some()).map(constant));
+        if self.is_vector() && !self.has("ignores-exec") {
             traits.push("READS_EXEC".into());
         }
         if (self.is_valu() || self.format.starts_with("sop")) && self.has_floats() {
             traits.push("READS_MODE".into());
         }
-        traits.retain(|name| name != "IGNORES_EXEC");
+        traits.retain(|name| name != "IGNORES_EXEC" && name != "OWN_LANE");
         let traits: String = traits.iter().map(|name| format!(".union(Traits::{name})")).collect();
         let some = |value: Option<String>| value.map_or("None".into(), |value| format!("Some({value})"));
         format!(
@@ -147,7 +277,9 @@ fn read_rows() -> Vec<Row> {
             if let Some(heading) = line.strip_prefix('[') {
                 format = heading.trim_end_matches(']');
             } else if !line.is_empty() && !line.starts_with('#') {
-                rows.push(Row::parse(format, line).unwrap_or_else(|| panic!("{path}:{number}: malformed row")));
+                let row = Row::parse(format, line).unwrap_or_else(|| panic!("{path}:{number}: malformed row"));
+                row.check().unwrap_or_else(|fault| panic!("{path}:{number}: {}: {fault}", row.name));
+                rows.push(row);
             }
         }
     }
@@ -173,6 +305,28 @@ impl Pool {
 fn array(out: &mut String, name: &str, ty: &str, items: impl IntoIterator<Item = String>) {
     let items: Vec<_> = items.into_iter().collect();
     writeln!(out, "pub(crate) static {name}: [{ty}; {}] = [{}];", items.len(), items.join(",\n")).unwrap();
+}
+
+/// The methods of `Op` that return the [`COLUMNS`].
+fn column_methods(rows: &[Row]) -> String {
+    let mut first_rows = BTreeMap::new();
+    for row in rows {
+        let first: &Row = first_rows.entry(&row.name).or_insert(row);
+        let agrees = COLUMNS.iter().all(|column| row.value(column.key) == first.value(column.key));
+        assert!(agrees && row.lane_uses() == first.lane_uses(), "the rows of {} disagree", row.name);
+    }
+    let mut out = "impl Op {\n".to_owned();
+    for Column { key, method, expression } in COLUMNS {
+        writeln!(out, "{method} {{ Some(match self {{").unwrap();
+        for (name, row) in &first_rows {
+            let Some(value) = row.value(key) else { continue };
+            let value = expression(&value.split(',').collect::<Vec<_>>());
+            let value = value.unwrap_or_else(|| panic!("{name} has a malformed {key}="));
+            writeln!(out, "Self::{} => {value},", constant(name)).unwrap();
+        }
+        out += "_ => return None }) }\n";
+    }
+    out + "}\n"
 }
 
 fn main() {
@@ -219,6 +373,7 @@ fn main() {
         variants.join(",\n"),
         variants.len()
     );
+    out += &column_methods(&rows);
     array(&mut out, "OPS", "Op", (0..variants.len()).map(op));
     array(&mut out, "INFOS", "OpInfo", infos.values);
     let oldest = |op: usize| entries.iter().find_map(|family| family[op]).expect("a row has an opcode").0;

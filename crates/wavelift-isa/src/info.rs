@@ -296,6 +296,44 @@ bitflags::bitflags! {
         const READS_MODE = 1 << 40;
         /// May change MODE.
         const WRITES_MODE = 1 << 41;
+        /// A lane's result depends on other lanes, or on which are active.
+        const CROSSES_LANES = 1 << 42;
+        /// A lane's result or address depends on the lane's own number.
+        const LANE_INDEX = 1 << 43;
+        /// A vector ALU operation that moves data between rows of 16 or 32 lanes.
+        const PERMLANE = 1 << 44;
+        /// `src[1]` is the number of a lane.
+        const SELECTS_LANE = 1 << 45;
+        /// Copies one lane to an SGPR.
+        const READS_LANE = 1 << 46;
+        /// A DS operation that only moves data between active lanes, and touches no memory.
+        const SHUFFLE = 1 << 47;
+        /// Arrives at a barrier.
+        const BARRIER = 1 << 48;
+        /// Writes a vector cache back, and is counted as a store.
+        const WRITES_BACK = 1 << 49;
+        /// Invalidates a vector cache.
+        const INVALIDATES = 1 << 50;
+        /// A load of less than a dword that extends the sign.
+        const SIGN_EXTENDS = 1 << 51;
+        /// The two offsets of a DS operation count 64 elements each.
+        const STRIDE64 = 1 << 52;
+        /// A scalar access to private memory.
+        const SCALAR_SCRATCH = 1 << 53;
+        /// Sends a message.
+        const MESSAGE = 1 << 54;
+        /// Writes the field of a hardware register that its immediate names.
+        const SETS_HWREG = 1 << 55;
+        /// Converts to 8-bit floats, without a scale, into part of its destination.
+        const PACKS_FP8 = 1 << 56;
+        /// Its result is shifted into a part of its destination, whatever `op_sel` is.
+        const WRITES_PART = 1 << 57;
+        /// A conversion that CDNA runs at a quarter of the rate.
+        const SLOW_CONVERSION = 1 << 58;
+        /// An integer product or sum of differences that RDNA runs at a quarter of the rate.
+        const SLOW_MULTIPLY = 1 << 59;
+        /// A vector shift of 64 bits by `src[0]`.
+        const SHIFT64 = 1 << 60;
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use wavelift_target::{Features, Subtarget};
 
 use crate::table::{ENTRIES, Entry, Family};
-use crate::{Accepts, Class, Control, Flags, Form, Format, Inst, Op, OpInfo, Operand, Traits, Type};
+use crate::{Accepts, Class, Control, Flags, Form, Format, Inst, MfmaTiming, Op, OpInfo, Operand, Traits, Type};
 
 /// The instruction set of one subtarget.
 #[derive(Clone, Copy, Debug)]
@@ -158,7 +158,16 @@ impl Isa {
     /// How many scalar registers and literals one VALU instruction of `op` may read.
     #[inline]
     pub fn constant_bus_limit(self, op: Op) -> u8 {
-        if self.is_cdna() || matches!(op, Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64) { 1 } else { 2 }
+        if self.is_cdna() || self.info(op).is(Traits::SHIFT64) { 1 } else { 2 }
+    }
+
+    /// Where `inst` runs and for how long, if it is an MFMA of this processor.
+    pub fn mfma_timing(self, inst: &Inst) -> Option<MfmaTiming> {
+        let timing = (*inst.op.mfma_timings()?.get(self.family as usize)?)?;
+        // Formats 0 and 1 have 8 bits, and take twice as long as the narrower ones.
+        let are_narrow = matches!(inst.mods.control, Control::Matrix { cbsz: 2.., blgp: 2.., .. });
+        let is_slow = self.info(inst.op).is(Traits::ANY_FORMAT) && !are_narrow;
+        Some(MfmaTiming { passes: timing.passes << u8::from(is_slow), ..timing })
     }
 
     /// The byte offsets that the memory operation `op` can encode; for a two-address DS operation, both fields at once.

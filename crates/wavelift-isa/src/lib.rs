@@ -11,6 +11,7 @@ mod info;
 mod inst;
 mod isa;
 mod layout;
+mod meaning;
 mod rules;
 pub mod syntax;
 mod table;
@@ -21,4 +22,7 @@ pub use error::Error;
 pub use info::{Accepts, Class, Format, Immediate, OpInfo, Slot, Traits, Type};
 pub use inst::{Bank, Control, Flags, Form, Inst, Modifiers, Operand, Reg};
 pub use isa::Isa;
+pub use meaning::{
+    Atomic, Comparison, Conversion, Element, MatrixPipeline, MatrixShape, MfmaTiming, Outcomes, Predicate,
+};
 pub use table::Op;

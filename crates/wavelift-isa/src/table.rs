@@ -3,6 +3,9 @@
 use wavelift_target::Features;
 
 use crate::info::{Format, Immediate, OpInfo, Slot, Traits, Type};
+use crate::meaning::{
+    Atomic, Comparison, Conversion, Element, MatrixPipeline, MatrixShape, MfmaTiming, Outcomes, Predicate,
+};
 
 /// A column of the table: processors that give the same opcodes to the same operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +63,7 @@ impl Op {
 
     /// Whether it is a DS operation that only moves data between lanes, and touches no memory.
     pub fn is_lane_shuffle(self) -> bool {
-        matches!(self, Self::DS_BPERMUTE_B32 | Self::DS_PERMUTE_B32 | Self::DS_SWIZZLE_B32)
+        self.info().is(Traits::SHUFFLE)
     }
 
     /// Every operation, in the order of `op as usize`.

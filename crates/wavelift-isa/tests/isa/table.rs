@@ -3,7 +3,10 @@
 use std::io::Write as _;
 use std::process::{Command, Stdio};
 
-use wavelift_isa::{Accepts, Class, Control, Flags, Form, Inst, Isa, Op, Operand, Reg, Slot, Traits, Type};
+use wavelift_isa::{
+    Accepts, Atomic, Class, Comparison, Control, Flags, Form, Inst, Isa, MatrixShape, Op, Operand, Outcomes, Predicate,
+    Reg, Slot, Traits, Type,
+};
 use wavelift_target::{Processor, Subtarget, TargetId, WaveSize};
 
 use crate::{PROCESSORS, isa};
@@ -92,6 +95,38 @@ fn names_and_twins_are_consistent() {
             assert_eq!(twin.info().twin, Some(op));
             assert!(PROCESSORS.map(isa).iter().any(|isa| isa.has(op) && isa.has(twin)), "{op:?}");
         }
+    }
+}
+
+/// Names are the ISA's own account of an operation, so they are a second source for the columns.
+#[test]
+fn columns_agree_with_names() {
+    for &op in Op::all() {
+        let (name, info) = (op.name(), op.info());
+        let says = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        if says(&["lane", "permute", "swizzle", "_tr_", "mfmac_", "wmma"]) {
+            assert!(info.is(Traits::CROSSES_LANES), "{name}");
+        }
+        assert_eq!(op.atomic().is_some_and(Atomic::is_compare_and_swap), says(&["cmps"]), "{name}");
+        assert_eq!(op.comparison().is_some(), says(&["_cmp_", "_cmpx_", "_cmpk_", "_bitcmp"]), "{name}");
+        if let Some(MatrixShape { size, depth, .. }) = op.matrix() {
+            assert!(name.contains(&format!("_{size}x{size}x{depth}")), "{name}");
+        }
+        if let Some(wide) = op.wide_twin() {
+            assert_eq!((wide.atomic(), wide.info().bytes), (op.atomic(), 8), "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_twin_comparison_exchanges_less_and_greater() {
+    for &op in Op::all() {
+        let Some(Comparison { predicate: Predicate::Relation(outcomes), element }) = op.comparison() else { continue };
+        let Some(twin) = op.info().twin.or(op.info().is(Traits::COMMUTATIVE).then_some(op)) else { continue };
+        let mut exchanged = outcomes;
+        exchanged.set(Outcomes::LESS, outcomes.contains(Outcomes::GREATER));
+        exchanged.set(Outcomes::GREATER, outcomes.contains(Outcomes::LESS));
+        assert_eq!(twin.comparison(), Some(Comparison { predicate: Predicate::Relation(exchanged), element }));
     }
 }
 

@@ -200,7 +200,7 @@ impl Lowering<'_> {
         }
         if info.is(Traits::ANY_FORMAT) && operands[3..].iter().all(|&scale| self.b.constant(scale) == Some(0)) {
             // LLVM takes two zero scales to mean no scaling.
-            op = Op::named(&op.name().replace("_scale", "")).unwrap_or(op);
+            op = op.unscaled_twin().unwrap_or(op);
             (mods.op_sel, mods.op_sel_hi) = (0, 0);
             operands.truncate(3);
         }

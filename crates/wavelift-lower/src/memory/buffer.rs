@@ -252,10 +252,7 @@ impl Lowering<'_> {
             (BUFFER_ATOMIC_ADD_F32, ir::Type::HALF, 32) => Some(BUFFER_ATOMIC_PK_ADD_F16),
             (BUFFER_ATOMIC_ADD_F32, ir::Type::BFLOAT, 32) => Some(BUFFER_ATOMIC_PK_ADD_BF16),
             _ if shape.lanes != 1 && op != BUFFER_ATOMIC_SWAP => None,
-            (BUFFER_ATOMIC_ADD_F32, _, 64) => Some(BUFFER_ATOMIC_ADD_F64),
-            (BUFFER_ATOMIC_FMIN, _, 64) => Some(BUFFER_ATOMIC_MIN_F64),
-            (BUFFER_ATOMIC_FMAX, _, 64) => Some(BUFFER_ATOMIC_MAX_F64),
-            (_, _, 64) => Isa::named(&format!("{}_x2", op.name())),
+            (_, _, 64) => op.wide_twin(),
             (_, _, bits) => (bits == 32).then_some(op),
         };
         let Some(op) = sized else {

@@ -82,7 +82,7 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
         }
         Class::Sopp if op == Op::S_BARRIER => Role::Orders,
         Class::Valu | Class::Salu | Class::Sopp => Role::Fixed,
-        _ if op.is_lane_shuffle() => Role::Free,
+        _ if info.is(Traits::SHUFFLE) => Role::Free,
         _ if info.is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS) => Role::Orders,
         Class::Smem if !info.is(Traits::LOAD) => Role::Fixed,
         _ if inst.access.flags.contains(AccessFlags::ORDERED) => Role::Orders,
