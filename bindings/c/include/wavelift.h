@@ -49,6 +49,7 @@ const char *wavelift_version(void);
  *
  *   target=ID                   gfx942, gfx90a:xnack-, ... By default it comes from the IR's target-cpu.
  *   emit=hsaco|obj|asm|ir|mir   By default hsaco, a linked code object for hipModuleLoadData.
+ *   assembly=0|1                Keep the assembly too, for wavelift_result_assembly.
  *   optimize=0|1                Optimize the IR first, for front ends that do not.
  *   features=LIST               Modes for every function, such as +cumode,+wavefrontsize64.
  *   contract=0|1                Fuse multiplications with additions that lack the contract flag.
@@ -67,6 +68,12 @@ const char *wavelift_result_message(const wavelift_result *result);
 /* The output, or NULL on failure. A zero byte follows it and is not counted, so that text is a C string. */
 const void *wavelift_result_data(const wavelift_result *result);
 size_t wavelift_result_size(const wavelift_result *result);
+
+/* With assembly=1, the text that emit=asm gives. Otherwise, and on failure, NULL. */
+const char *wavelift_result_assembly(const wavelift_result *result);
+
+/* What each kernel uses, as text for people. NULL on failure. */
+const char *wavelift_result_report(const wavelift_result *result);
 
 /* The kernels, in the order of their definitions. The name is NULL for an index past the last. */
 size_t wavelift_result_kernel_count(const wavelift_result *result);

@@ -96,6 +96,16 @@ extern "C" fn wavelift_result_size(result: Option<&Outcome>) -> usize {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn wavelift_result_assembly(result: Option<&Outcome>) -> *const c_char {
+    result.and_then(|result| result.assembly.as_deref()).map_or(ptr::null(), CStr::as_ptr)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wavelift_result_report(result: Option<&Outcome>) -> *const c_char {
+    result.and_then(Outcome::report).map_or(ptr::null(), CStr::as_ptr)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn wavelift_result_kernel_count(result: Option<&Outcome>) -> usize {
     result.map_or(0, |result| result.kernels.len())
 }

@@ -16,6 +16,7 @@ pub(crate) fn set(options: &mut Options, option: &str) -> Result<(), Failure> {
     match name.trim() {
         "target" => options.target = Some(value.parse()?),
         "emit" => options.format = value.parse()?,
+        "assembly" => options.with_assembly = switch()?,
         "optimize" => options.optimize = switch()?,
         "features" => options.features = value.to_owned(),
         "contract" => options.contract = switch()?,
@@ -25,7 +26,7 @@ pub(crate) fn set(options: &mut Options, option: &str) -> Result<(), Failure> {
         "jobs" => options.threads = value.parse().map_err(|_| wrong("a count from 1"))?,
         _ => {
             return Err(wrong(
-                "target, emit, optimize, features, contract, code-object-version, preload-kernargs or jobs",
+                "target, emit, assembly, optimize, features, contract, code-object-version, preload-kernargs or jobs",
             ));
         }
     }

@@ -1,7 +1,8 @@
 //! What a `wavelift_result` holds.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::panic::{self, UnwindSafe};
+use std::sync::OnceLock;
 
 use wavelift::{ErrorKind, Kernel, Output};
 
@@ -39,6 +40,9 @@ pub(crate) struct Outcome {
     pub(crate) status: Status,
     pub(crate) message: CString,
     pub(crate) kernels: Vec<(CString, Kernel)>,
+    pub(crate) assembly: Option<CString>,
+    /// Made when it is first asked for.
+    report: OnceLock<CString>,
     /// The output and a zero byte, or nothing on failure.
     terminated: Vec<u8>,
 }
@@ -51,19 +55,30 @@ impl Outcome {
             Err(Failure(Status::Internal, format!("a bug in wavelift: {}", cause.unwrap_or("it panicked"))))
         });
         match compiled {
-            Ok(Output { mut bytes, kernels, .. }) => {
+            Ok(Output { mut bytes, assembly, kernels, .. }) => {
                 bytes.push(0);
                 let kernels = kernels.into_iter().map(|kernel| (c_string(&kernel.name), kernel)).collect();
-                Self { status: Status::Ok, message: CString::default(), kernels, terminated: bytes }
+                let (assembly, report) = (assembly.as_deref().map(c_string), OnceLock::new());
+                Self { status: Status::Ok, message: CString::default(), kernels, assembly, report, terminated: bytes }
             }
-            Err(Failure(status, message)) => {
-                Self { status, message: c_string(&message), kernels: Vec::new(), terminated: Vec::new() }
-            }
+            Err(Failure(status, message)) => Self {
+                status,
+                message: c_string(&message),
+                kernels: Vec::new(),
+                assembly: None,
+                report: OnceLock::new(),
+                terminated: Vec::new(),
+            },
         }
     }
 
     pub(crate) fn data(&self) -> Option<&[u8]> {
         self.terminated.split_last().map(|(_, data)| data)
+    }
+
+    pub(crate) fn report(&self) -> Option<&CStr> {
+        let text = || self.kernels.iter().map(|(_, kernel)| kernel.to_string() + "\n").collect::<String>();
+        (self.status == Status::Ok).then(|| self.report.get_or_init(|| c_string(&text())).as_c_str())
     }
 
     pub(crate) fn kernel_property(&self, index: usize, property: &str) -> Option<i64> {

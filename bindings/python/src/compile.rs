@@ -17,6 +17,7 @@ type Module = (String, PyBackedBytes);
 pub(crate) struct Choices {
     target: Option<String>,
     emit: String,
+    with_texts: bool,
     optimize: bool,
     features: String,
     contract: bool,
@@ -30,6 +31,7 @@ impl Choices {
         let mut options = Options::default();
         options.target = self.target.map(|target| target.parse()).transpose()?;
         options.format = self.emit.parse()?;
+        options.with_assembly = self.with_texts;
         options.optimize = self.optimize;
         options.features = self.features;
         options.contract = self.contract;
@@ -40,13 +42,16 @@ impl Choices {
     }
 }
 
+/// The output, and with `with_texts` the assembly and the report.
+type Compiled = (Vec<u8>, Option<(String, String)>);
+
 #[pyfunction]
 pub(crate) fn compile(
     py: Python<'_>,
     modules: Vec<Module>,
     libraries: Vec<Module>,
     choices: Choices,
-) -> PyResult<Vec<u8>> {
+) -> PyResult<Compiled> {
     let bytes: usize = modules.iter().chain(&libraries).map(|(_, contents)| contents.len()).sum();
     let work = move || {
         let modules = modules.iter().map(|(name, contents)| Input::new(name, contents));
@@ -54,7 +59,11 @@ pub(crate) fn compile(
         wavelift::compile(&modules.chain(libraries).collect::<Vec<_>>(), &choices.into_options()?)
     };
     let output = if bytes < LONG_INPUT_BYTES { py.detach(work) } else { crate::signals::while_handling(py, work)? };
-    output.map(|output| output.bytes).map_err(|error| {
+    let parts = |mut output: wavelift::Output| {
+        let texts = output.assembly.take().map(|assembly| (assembly, output.report()));
+        (output.bytes, texts)
+    };
+    output.map(parts).map_err(|error| {
         let class = match error.kind() {
             ErrorKind::Options => return crate::error(py, "OptionsError", (error.to_string(),)),
             ErrorKind::Input => "InputError",

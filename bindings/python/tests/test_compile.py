@@ -57,6 +57,16 @@ def test_options_take_effect():
     assert (finding.code, finding.is_error) == ("not-linked", False)
 
 
+@pytest.mark.parametrize("ir", [FILL, CALLER + SEVEN])
+def test_one_compile_gives_what_separate_ones_do(ir):
+    code, assembly, report = wavelift.compile_all(ir, "gfx942", preload_kernargs=1)
+    assert code == wavelift.compile(ir, "gfx942", preload_kernargs=1)
+    assert assembly == wavelift.compile(ir, "gfx942", preload_kernargs=1, emit="asm")
+    assert report.split()[0] in code.kernels and "argument 0 (out) in s[" in report
+    with pytest.raises(wavelift.OptionsError, match="hsaco or obj"):
+        wavelift.compile_all(ir, "gfx942", emit="asm")
+
+
 def test_every_target_compiles_from_many_threads_at_once():
     targets = wavelift.targets()
     with ThreadPoolExecutor(4) as pool:

@@ -5,7 +5,7 @@
 
 from . import _native
 from ._code_object import Argument, CodeObject, Finding, Kernel
-from ._compile import Source, compile, targets
+from ._compile import Outputs, Source, compile, compile_all, targets
 from ._errors import CompileError, Error, InputError, KernelFault, KernelWarning, LaunchError, OptionsError
 
 __version__ = _native.VERSION
@@ -22,7 +22,9 @@ __all__ = [
     "KernelWarning",
     "LaunchError",
     "OptionsError",
+    "Outputs",
     "Source",
     "compile",
+    "compile_all",
     "targets",
 ]

@@ -5,7 +5,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias, TypedDict, Unpack, overload
+from typing import Literal, NamedTuple, TypeAlias, TypedDict, Unpack, overload
 
 from . import _native
 from ._code_object import CodeObject
@@ -74,9 +74,66 @@ def compile(
         CompileError: The IR uses what wavelift does not support, or does not fit the target.
         OSError: A file cannot be read.
     """
+    output, _ = _run(
+        ir,
+        target,
+        emit,
+        False,
+        libraries=libraries,
+        optimize=optimize,
+        features=features,
+        contract=contract,
+        code_object_version=code_object_version,
+        preload_kernargs=preload_kernargs,
+        threads=threads,
+    )
+    return CodeObject(output) if emit.strip() in ("hsaco", "obj") else output.decode()
+
+
+class Outputs(NamedTuple):
+    """What `compile_all` makes."""
+
+    code: CodeObject
+    assembly: str
+    """The text that `emit="asm"` gives."""
+    report: str
+    """What each kernel uses, as text for people. `code.kernels` has the numbers."""
+
+
+def compile_all(
+    ir: Source | Sequence[Source],
+    target: str | None = None,
+    *,
+    emit: Literal["hsaco", "obj"] = "hsaco",
+    **options: Unpack[_Options],
+) -> Outputs:
+    """Gives the code object, its assembly and the report from one compile. Options and errors are those of `compile`."""
+    if emit not in ("hsaco", "obj"):
+        raise OptionsError(f"compile_all emits hsaco or obj, not {emit!r}")
+    output, texts = _run(ir, target, emit, True, **options)
+    assert texts
+    return Outputs(CodeObject(output), *texts)
+
+
+def _run(
+    ir: Source | Sequence[Source],
+    target: str | None,
+    emit: str,
+    with_texts: bool,
+    /,
+    *,
+    libraries: Sequence[Source] = (),
+    optimize: bool = False,
+    features: str = "",
+    contract: bool = False,
+    code_object_version: int | None = None,
+    preload_kernargs: int | Literal["all"] = 0,
+    threads: int = 1,
+) -> tuple[bytes, tuple[str, str] | None]:
     choices = {
         "target": target,
         "emit": emit,
+        "with_texts": with_texts,
         "optimize": bool(optimize),
         "features": features,
         "contract": bool(contract),
@@ -86,8 +143,7 @@ def compile(
         else in_range("preload_kernargs", preload_kernargs, 0),
         "threads": in_range("threads", threads, 1),
     }
-    output = _native.compile(_read_all(ir, "input"), _read_all(libraries, "library"), choices)
-    return CodeObject(output) if emit.strip() in ("hsaco", "obj") else output.decode()
+    return _native.compile(_read_all(ir, "input"), _read_all(libraries, "library"), choices)
 
 
 def targets() -> list[str]:

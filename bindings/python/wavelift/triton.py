@@ -8,7 +8,7 @@ import numpy as np
 from triton import knobs
 
 from . import _triton_arguments, emulator
-from ._compile import cache_key, compile
+from ._compile import cache_key, compile_all
 from ._errors import CompileError, LaunchError, OptionsError
 
 __all__ = ["disable", "enable", "launch"]
@@ -72,11 +72,10 @@ def _replace_stages(stages: _Stages, options: Any) -> None:
     code_by_assembly: dict[str, bytes] = {}
 
     def make_amdgcn(ir: str, metadata: _Metadata) -> str:
-        code = compile(ir, options.arch, contract=options.enable_fp_fusion)
+        code, assembly, _ = compile_all(ir, options.arch, contract=options.enable_fp_fusion)
         if len(code.kernels) != 1:
             raise CompileError(f"Triton needs a module with one kernel, and this has {len(code.kernels)}")
         [metadata["name"]] = code.kernels
-        assembly = compile(ir, options.arch, contract=options.enable_fp_fusion, emit="asm")
         if knobs.amd.dump_amdgcn:
             print(assembly)
         code_by_assembly[assembly] = bytes(code)

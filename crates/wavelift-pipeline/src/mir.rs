@@ -87,7 +87,7 @@ pub fn resume(
         after = after.up_to(pass).next().filter(|&next| next == pass).unwrap_or(after.min(pass));
         document.after = Some(after.name().to_owned());
     }
-    Ok(Output { bytes: document.to_string().into_bytes(), kernels: Vec::new() })
+    Ok(Output { bytes: document.to_string().into_bytes(), ..Output::default() })
 }
 
 fn verify(document: &Document, after: Pass) -> Result<(), Error> {
@@ -146,5 +146,5 @@ fn link(document: Document, options: &Options) -> Result<Output, Error> {
         };
         compiled.push(pipeline::encode(function.code).map_err(located(&module, own))?);
     }
-    output::write(&module, &plan, &compiled, options.format)
+    output::write(&module, &plan, &compiled, options.format, options.with_assembly)
 }

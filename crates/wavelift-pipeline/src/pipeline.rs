@@ -14,6 +14,8 @@ pub struct Options {
     pub lower: wavelift_lower::Options,
     /// The kind of file to write.
     pub format: Format,
+    /// Also give what [`Format::Assembly`] would.
+    pub with_assembly: bool,
     /// How many functions to compile at once.
     pub jobs: usize,
     /// Check the compiler's own work between passes. A build with debug assertions always does.
@@ -119,8 +121,10 @@ fn refusal(message: impl ToString) -> wavelift_mir::Error {
 
 /// Compiles a verified module.
 pub fn compile(mut module: Module, options: &Options, watch: &mut Stopwatch) -> Result<Output, Error> {
+    let source = (options.with_assembly && !options.lower.relocatable).then(|| module.clone());
     wavelift_lower::prepare(&mut module, &options.lower)?;
     let plan = ModulePlan::new(&module, &options.lower)?;
+    let compiled_apart = source.filter(|source| output::depends_on_linking(source, &plan));
     watch.lap("plan");
     let compiled = parallel::try_map(&plan.functions, options.jobs, |own| {
         let mut watch = watch.fork();
@@ -132,8 +136,13 @@ pub fn compile(mut module: Module, options: &Options, watch: &mut Stopwatch) -> 
     })?;
     let (functions, forks): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
     forks.into_iter().for_each(|fork| watch.join(fork));
-    let output = output::write(&module, &plan, &functions, options.format)?;
+    let with_assembly = options.with_assembly && compiled_apart.is_none();
+    let mut output = output::write(&module, &plan, &functions, options.format, with_assembly)?;
     watch.lap("output");
+    if let Some(source) = compiled_apart {
+        let lower = wavelift_lower::Options { relocatable: true, ..options.lower };
+        output.assembly = compile(source, &Options { lower, format: Format::Relocatable, ..*options }, watch)?.assembly;
+    }
     Ok(output)
 }
 

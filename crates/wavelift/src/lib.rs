@@ -67,11 +67,20 @@ impl<'a> Input<'a> {
 pub struct Output {
     /// The file, in the [`Format`] that was asked for.
     pub bytes: Vec<u8>,
+    /// With [`Options::with_assembly`], the text that [`Format::Assembly`] gives.
+    pub assembly: Option<String>,
     /// What each kernel uses, in the order of their definitions. Empty for a format that comes before machine code.
     pub kernels: Vec<Kernel>,
     /// With [`Options::time_passes`], how long each step from IR to machine code took, summed over functions and
     /// threads. The names are for people, and may change.
     pub times: Vec<(&'static str, std::time::Duration)>,
+}
+
+impl Output {
+    /// [`Output::kernels`] as text for people.
+    pub fn report(&self) -> String {
+        self.kernels.iter().map(|kernel| kernel.to_string() + "\n").collect()
+    }
 }
 
 /// Links `inputs` and compiles them into one output. The same inputs and options give the same bytes.
@@ -87,7 +96,8 @@ pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error>
         let source = inputs.iter().find(|input| input.name == error.file()).map_or(&[][..], |input| input.contents);
         Error::in_ir(ErrorKind::Compilation, error.with_source(source))
     };
-    let text = |text: String| Ok(Output { bytes: text.into_bytes(), kernels: Vec::new(), times: Vec::new() });
+    let text =
+        |text: String| Ok(Output { bytes: text.into_bytes(), assembly: None, kernels: Vec::new(), times: Vec::new() });
     let output = if let Some(input) = inputs.iter().find(|input| wavelift_mir_text::is_mir(input.contents)) {
         if inputs.len() > 1 {
             return Err(Error::in_options(format_args!(
@@ -128,6 +138,7 @@ pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error>
     };
     Ok(Output {
         bytes: output.bytes,
+        assembly: output.assembly,
         kernels: output.kernels.into_iter().map(Kernel::new).collect(),
         times: watch.totals,
     })

@@ -23,6 +23,8 @@ pub struct Options {
     pub contract: bool,
     /// What to make.
     pub format: Format,
+    /// Fill [`Output::assembly`](crate::Output::assembly) too, for a format that is machine code.
+    pub with_assembly: bool,
     /// The version of the code object. Without one it comes from the module's flag, and else it is 6.
     ///
     /// It may turn a module's 5 into 6 or back. Between 4 and the others it is an error, because the IR has the offsets
@@ -56,6 +58,7 @@ impl Default for Options {
             features: String::new(),
             contract: false,
             format: Format::CodeObject,
+            with_assembly: false,
             code_object_version: None,
             optimize: false,
             preload_kernargs: 0,
@@ -71,12 +74,16 @@ impl Default for Options {
 }
 
 impl Options {
-    /// Checks that the choices of passes fit each other and the format.
+    /// Checks that the choices of passes and outputs fit each other.
     pub(crate) fn check_passes(&self) -> Result<(), Error> {
         if self.only_passes.is_some() && (self.stop_after.is_some() || self.start_after.is_some()) {
             Err(Error::in_options("a list of passes cannot be combined with a pass to start or stop after"))
         } else if self.format != Format::Mir && (self.only_passes.is_some() || self.stop_after.is_some()) {
             Err(Error::in_options("stopping after a pass, or running only some, gives MIR and no other format"))
+        } else if self.with_assembly
+            && !matches!(self.format, Format::CodeObject | Format::Relocatable | Format::Assembly)
+        {
+            Err(Error::in_options("assembly can be added only to an output that is machine code"))
         } else {
             Ok(())
         }
@@ -88,7 +95,13 @@ impl Options {
             Format::Assembly => output::Format::Assembly,
             Format::CodeObject | Format::Ir | Format::Mir => output::Format::Linked,
         };
-        wavelift_pipeline::Options { lower: self.for_lowering(), format, jobs: self.threads.get(), verify: self.verify }
+        wavelift_pipeline::Options {
+            lower: self.for_lowering(),
+            format,
+            with_assembly: self.with_assembly,
+            jobs: self.threads.get(),
+            verify: self.verify,
+        }
     }
 
     pub(crate) fn for_optimizer(&self) -> wavelift_opt::Options {

@@ -21,6 +21,7 @@ static void expect_failure(wavelift_result *result, wavelift_status status, cons
     assert(wavelift_result_status(result) == status);
     assert(strstr(wavelift_result_message(result), message));
     assert(wavelift_result_data(result) == NULL && wavelift_result_size(result) == 0);
+    assert(wavelift_result_assembly(result) == NULL && wavelift_result_report(result) == NULL);
     assert(wavelift_result_kernel_count(result) == 0 && wavelift_result_kernel_name(result, 0) == NULL);
     wavelift_result_free(result);
 }
@@ -40,6 +41,19 @@ static void options_take_effect(void) {
     result = wavelift_compile(INPUTS, 2, preloading, 3);
     assert(strstr((const char *)wavelift_result_data(result), "kernarg_preload_length 3"));
     wavelift_result_free(result);
+}
+
+static void one_compile_gives_several_outputs(void) {
+    const char *options[] = {"target=gfx942", "assembly=1"}, *as_text[] = {"target=gfx942", "emit=asm"};
+    wavelift_result *code = wavelift_compile(INPUTS, 2, options, 1), *all = wavelift_compile(INPUTS, 2, options, 2);
+    wavelift_result *text = wavelift_compile(INPUTS, 2, as_text, 2);
+    assert(wavelift_result_assembly(code) == NULL && wavelift_result_size(all) == wavelift_result_size(code));
+    assert(!memcmp(wavelift_result_data(all), wavelift_result_data(code), wavelift_result_size(code)));
+    assert(!strcmp(wavelift_result_assembly(all), (const char *)wavelift_result_data(text)));
+    assert(!strncmp(wavelift_result_report(all), "k\n  code ", 9));
+    wavelift_result_free(code);
+    wavelift_result_free(all);
+    wavelift_result_free(text);
 }
 
 static void kernels_have_properties(void) {
@@ -78,6 +92,7 @@ static void mistakes_are_errors(void) {
 int main(int argc, char **argv) {
     assert(argc == 2 && !strcmp(wavelift_version(), argv[1]));
     options_take_effect();
+    one_compile_gives_several_outputs();
     kernels_have_properties();
     mistakes_are_errors();
     return 0;

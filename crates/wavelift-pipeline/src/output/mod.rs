@@ -9,7 +9,7 @@ mod kernel;
 mod lines;
 mod resources;
 
-use wavelift_ir::{Error, Module};
+use wavelift_ir::{Error, Linkage, Module};
 use wavelift_lower::ModulePlan;
 use wavelift_mir::encoded::Encoded;
 use wavelift_mir::phys::Usage;
@@ -43,6 +43,8 @@ pub enum Format {
 pub struct Output {
     /// The file.
     pub bytes: Vec<u8>,
+    /// The assembly, if it was asked for beside the file.
+    pub assembly: Option<String>,
     /// What each kernel uses, in the module's order.
     pub kernels: Vec<KernelReport>,
 }
@@ -53,6 +55,7 @@ pub fn write(
     plan: &ModulePlan,
     functions: &[CompiledFunction],
     format: Format,
+    with_assembly: bool,
 ) -> Result<Output, Error> {
     let mut image = image::Image::new(module, plan, functions, format)?;
     if format != Format::Assembly {
@@ -63,5 +66,15 @@ pub fn write(
         Format::Relocatable => image.object.to_relocatable().map_err(|error| image.explain(&error))?,
         Format::Assembly => assembly::print(&image)?.into_bytes(),
     };
-    Ok(Output { bytes, kernels: image.kernels.into_iter().map(|kernel| kernel.report).collect() })
+    let print = || assembly::print(&image::Image::new(module, plan, functions, Format::Assembly)?);
+    let assembly = with_assembly.then(print).transpose()?;
+    Ok(Output { bytes, assembly, kernels: image.kernels.into_iter().map(|kernel| kernel.report).collect() })
+}
+
+/// Whether the code for `plan` may change if another linker is to finish it, as one is for assembly. Calls do, since
+/// that linker may choose another callee, and so do the kernels that call constructors. `source` is the module before
+/// it was prepared, which turns some `available_externally` functions into definitions only for a linked file.
+pub(crate) fn depends_on_linking(source: &Module, plan: &ModulePlan) -> bool {
+    plan.functions.iter().any(|function| !function.callees.is_empty() || function.calls_unknown)
+        || source.functions().any(|(global, _)| source[global].linkage == Linkage::AvailableExternally)
 }

@@ -73,6 +73,17 @@ fn the_report_names_the_preloaded_sgprs() {
 }
 
 #[test]
+fn one_run_writes_the_code_the_assembly_and_the_report() {
+    let folder = folder();
+    let run = |flags: &str| folder.run(&format!("wavelift compile fill.ll --target gfx942 {flags}"));
+    assert_eq!(run("-o k.hsaco --assembly k.s --report -").bytes(), run("-o alone --report -").bytes());
+    assert_eq!((folder.read("k.hsaco"), folder.read("k.s")), (folder.read("alone"), run("--emit asm").bytes()));
+    run("--assembly - --report -").assert_failed(2, "the report and the assembly would go to the same place");
+    run("--assembly fill.ll").assert_failed(2, "would be overwritten");
+    run("--assembly k.s --emit ir").assert_failed(2, "machine code");
+}
+
+#[test]
 fn completions_know_the_subcommands_and_their_flags() {
     for shell in ["bash", "zsh", "fish"] {
         let script = folder().run(&format!("wavelift completions {shell}")).text();

@@ -28,6 +28,32 @@ fn the_bytes_do_not_depend_on_the_threads() {
 }
 
 #[test]
+fn one_compile_gives_what_separate_ones_do() {
+    let caller = "define amdgpu_kernel void @k() { call void @f()\nret void }";
+    let constructor =
+        "@llvm.global_ctors = appending global [1 x { i32, ptr, ptr }] [{ i32, ptr, ptr } { i32 1, ptr @f, ptr null }]";
+    let modules = [
+        FILL.to_owned(),
+        format!("{FILL}@shared = common addrspace(1) global i32 0"),
+        format!("{caller}\ndefine weak void @f() {{ ret void }}"),
+        format!("{FILL}define available_externally void @f() alwaysinline {{ ret void }}"),
+        format!("{constructor}\ndefine void @f() {{ ret void }}"),
+    ];
+    let mir = String::from_utf8(compile(&modules[2], &options("gfx942", Format::Mir)).unwrap().bytes).unwrap();
+    for module in modules.iter().chain([&mir]) {
+        let assembly = compile(module, &options("gfx942", Format::Assembly)).unwrap().bytes;
+        for format in [Format::CodeObject, Format::Relocatable, Format::Assembly] {
+            let mut options = options("gfx942", format);
+            let alone = compile(module, &options).unwrap();
+            options.with_assembly = true;
+            let both = compile(module, &options).unwrap();
+            assert_eq!((&both.bytes, both.report(), None), (&alone.bytes, alone.report(), alone.assembly), "{module}");
+            assert_eq!(both.assembly.unwrap().as_bytes(), assembly, "{module}");
+        }
+    }
+}
+
+#[test]
 fn preloaded_arguments_are_reported_where_they_arrive() {
     let module = "define amdgpu_kernel void @k(i8 inreg %a, i16 inreg %b, i64 inreg %c, i32 %d) { ret void }";
     let preloaded = |target| compile(module, &options(target, Format::CodeObject)).unwrap().kernels.remove(0).preloaded;

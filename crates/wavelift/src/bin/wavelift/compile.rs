@@ -63,6 +63,9 @@ pub struct Args {
     /// Write each kernel's resources, preloaded arguments and reason for a dynamic stack to FILE, or `-`
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// Also write the assembly to FILE, or `-`
+    #[arg(long, value_name = "FILE")]
+    assembly: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -108,13 +111,11 @@ fn parse_preload(text: &str) -> std::result::Result<u32, &'static str> {
 pub fn run(args: Args) -> Result {
     let destination = args.output.clone().unwrap_or_else(|| default_output(&args.inputs[0], args.emit()));
     let paths = [args.inputs.clone(), libraries(&args)].concat();
-    files::check_paths(&paths, &Vec::from_iter(args.report.iter().chain([&destination])))?;
-    if let Some(report) = &args.report
-        && let place @ Place::Descriptor(_) = files::output_place(report)?
-        && place == files::output_place(&destination)?
-    {
-        return Err(Failure::usage("the report and the output would go to the same place"));
-    }
+    let outputs =
+        [("report", args.report.as_ref()), ("assembly", args.assembly.as_ref()), ("output", Some(&destination))];
+    let outputs: Vec<_> = outputs.into_iter().filter_map(|(name, path)| Some((name, path?))).collect();
+    files::check_paths(&paths, &Vec::from_iter(outputs.iter().map(|output| output.1)))?;
+    check_descriptors_differ(&outputs)?;
     let contents =
         paths.iter().map(|path| Ok((files::input_name(path), files::read(path)?))).collect::<Result<Vec<_>>>()?;
     crate::heap::prepare_for(contents[..args.inputs.len()].iter().map(|(_, bytes)| bytes.len()).sum());
@@ -129,10 +130,23 @@ pub fn run(args: Args) -> Result {
         .collect();
     let output = compile(&inputs, &options(&args))?;
     show_times(&output.times);
-    let report =
-        |path| (path, output.kernels.iter().map(|kernel| kernel.to_string() + "\n").collect::<String>().into_bytes());
-    let report = args.report.map(report);
-    files::write_all(&Vec::from_iter(report.into_iter().chain([(destination, output.bytes)])))
+    let report = args.report.map(|path| (path, output.report().into_bytes()));
+    let assembly = args.assembly.zip(output.assembly.map(String::into_bytes));
+    files::write_all(&Vec::from_iter(report.into_iter().chain(assembly).chain([(destination, output.bytes)])))
+}
+
+/// Two outputs on one descriptor could not be told apart.
+fn check_descriptors_differ(outputs: &[(&str, &PathBuf)]) -> Result {
+    for (index, (name, path)) in outputs.iter().enumerate() {
+        for (other, other_path) in &outputs[index + 1..] {
+            if let place @ Place::Descriptor(_) = files::output_place(path)?
+                && place == files::output_place(other_path)?
+            {
+                return Err(Failure::usage(format!("the {name} and the {other} would go to the same place")));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Options that do not fit each other are a wrong call, and any other failure is bad input.
@@ -172,6 +186,7 @@ fn options(args: &Args) -> Options {
         Emit::Ir => Format::Ir,
         Emit::Mir => Format::Mir,
     };
+    options.with_assembly = args.assembly.is_some();
     options.code_object_version = args.code_object_version;
     options.preload_kernargs = args.preload_kernargs.unwrap_or(0);
     options.spill_sgprs_to_memory = args.spill_sgprs_to_memory;
