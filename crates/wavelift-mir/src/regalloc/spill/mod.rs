@@ -4,29 +4,32 @@
 //! limits. A function that fits already costs one comparison a bank; otherwise each bank that does not fit takes a
 //! pass over the code and a new liveness analysis. SGPRs go first, because they take VGPRs to spill into.
 //!
+//! For each bank, [`walk`] decides on [`steps`], [`places`] finds room for what they store, and [`rewrite`] turns them
+//! into instructions. Until then a spilled dword lies in a *cell*, which is only a name. So room is given to no more
+//! than is ever loaded, and with all of the function in view.
+//!
 //! It departs from the paper in three ways. It counts dwords, not values. Distances are measured along the layout and
 //! not through the graph, as a wave runs both sides of a divergent branch. And SSA form is not rebuilt: a reload
 //! defines the same dwords again, which is all that assignment needs.
 
-mod edges;
-mod next_use;
 mod park;
 mod places;
+mod prepare;
 mod rename;
 mod rewrite;
 mod steps;
+mod storage;
 mod walk;
 
 pub use park::park;
-use wavelift_isa::{Bank, Op, Type};
+use wavelift_isa::Bank;
 
-use super::file::Content;
 use super::limits::Limits;
 use super::liveness::Liveness;
 use super::ranges::Ranges;
 use super::webs::Webs;
-use crate::virt::{Function, Inst, Opcode, Operand};
-use crate::{Error, Origin};
+use crate::Error;
+use crate::virt::Function;
 
 /// Spills until the function fits, and returns its liveness and limits as they then are.
 pub(super) fn fit(function: &mut Function) -> Result<(Liveness, Limits), Error> {
@@ -40,25 +43,18 @@ pub(super) fn fit(function: &mut Function) -> Result<(Liveness, Limits), Error> 
 #[inline(never)]
 fn make_fit(function: &mut Function, mut liveness: Liveness, mut limits: Limits) -> Result<(Liveness, Limits), Error> {
     let mut prepared = false;
+    // Spilled SGPRs take VGPRs, and spilled VGPRs take the AGPRs that are left over.
     for bank in [Bank::Scalar, Bank::Accumulator, Bank::Vector] {
         if limits.fits(bank) {
             continue;
         }
-        if super::verify::redefined(function)
-            .iter()
-            .zip(function.vregs.values())
-            .any(|(&again, class)| again && class.bank == bank)
-        {
+        if !is_in_ssa_form(function, bank) {
             return Err(limits.overflow(bank));
         }
-        if !std::mem::replace(&mut prepared, true) && prepare(function) {
+        if !std::mem::replace(&mut prepared, true) && prepare::turn_into_collects(function) {
             (liveness, limits) = analyze(function);
         }
-        let Ranges { pieces, block_starts } = Ranges::new(function, &liveness);
-        let webs = Webs::new(function, &liveness, pieces);
-        let steps = walk::decide(function, &liveness, &limits, &webs, &block_starts, bank)?;
-        let places = places::assign(function, &liveness, &limits, &webs, &steps, bank);
-        rewrite::apply(function, &steps, &places, bank);
+        spill_bank(function, &liveness, &limits, bank)?;
         (liveness, limits) = analyze(function);
     }
     if prepared {
@@ -78,51 +74,17 @@ fn analyze(function: &Function) -> (Liveness, Limits) {
     (liveness, limits)
 }
 
-/// Turns moves of constants into collects, which can be repeated dword by dword and cost nothing when dead, and
-/// likewise the phis of blocks with one predecessor, which may have no place for an edge's code. Returns whether there
-/// were any.
-fn prepare(function: &mut Function) -> bool {
-    let mut changed = false;
-    for block in function.blocks.keys() {
-        let mut insts = std::mem::take(&mut function.blocks[block].insts);
-        let mut had_phi = false;
-        for inst in &mut insts {
-            let (Some(&result @ Operand::Virtual { dwords, .. }), &[source]) =
-                (function.defs(inst).first(), function.uses(inst))
-            else {
-                continue;
-            };
-            let plain = inst.mods.are_default();
-            let sources: Vec<Operand> = match (inst.opcode, source) {
-                (Opcode::Phi, Operand::Literal(_) | Operand::Inline(_)) => {
-                    (0..dwords.into()).map(|index| constant(Content::of(source, index))).collect()
-                }
-                (Opcode::Phi, _) => vec![source],
-                (Opcode::Machine(Op::S_MOV_B32 | Op::V_MOV_B32), Operand::Literal(_) | Operand::Inline(_)) if plain => {
-                    vec![source]
-                }
-                (Opcode::Machine(Op::S_MOV_B64 | Op::V_MOV_B64), Operand::Inline(code)) if plain => {
-                    let Some(bits) = wavelift_isa::Operand::Inline(code).value(0, Type::B64) else { continue };
-                    vec![Operand::Literal(bits as u32), Operand::Literal((bits >> 32) as u32)]
-                }
-                _ => continue,
-            };
-            had_phi |= inst.opcode == Opcode::Phi;
-            changed = true;
-            *inst = collect(function, result, &sources, inst.origin);
-        }
-        if had_phi {
-            insts.sort_by_key(|inst| inst.opcode != Opcode::Phi);
-        }
-        function.blocks[block].insts = insts;
-    }
-    changed
+/// Whether each register of a bank has one definition. It may not, in stored code that was spilled before.
+fn is_in_ssa_form(function: &Function, bank: Bank) -> bool {
+    let redefined = super::verify::redefined(function);
+    !function.vregs.values().zip(redefined).any(|(class, is_redefined)| is_redefined && class.bank == bank)
 }
 
-fn constant(content: Content) -> Operand {
-    if let Content::Constant(value) = content { Operand::Literal(value) } else { Operand::Undef(1) }
-}
-
-fn collect(function: &mut Function, result: Operand, sources: &[Operand], origin: Origin) -> Inst {
-    Inst { origin, ..function.new_inst(Opcode::Collect, &[result], sources) }
+fn spill_bank(function: &mut Function, liveness: &Liveness, limits: &Limits, bank: Bank) -> Result<(), Error> {
+    let Ranges { pieces, block_starts } = Ranges::new(function, liveness);
+    let webs = Webs::new(function, liveness, pieces);
+    let steps = walk::decide(function, liveness, limits, &webs, &block_starts, bank)?;
+    let places = places::assign(function, liveness, limits, &webs, &steps, bank);
+    rewrite::apply(function, &steps, &places, bank);
+    Ok(())
 }

@@ -2,10 +2,9 @@
 
 use wavelift_isa::Bank;
 
-use super::collect;
-use super::places::{Place, Places};
+use super::places::Places;
 use super::steps::{Recipe, Step, Steps};
-use crate::Origin;
+use super::storage::{Place, SGPRS_PER_STACK_DWORD};
 use crate::code::Transfer;
 use crate::regalloc::file::Dword;
 use crate::virt::{Function, Inst, Opcode, Operand};
@@ -20,7 +19,9 @@ pub(super) fn apply(function: &mut Function, steps: &Steps, places: &Places, ban
                 Step::Save(dword, cell) => writer.transfer(Transfer::Save, dword, places.of(cell)),
                 Step::Load(dword, cell) => writer.transfer(Transfer::Restore, dword, places.of(cell)),
                 Step::Remake(dword) => writer.make(dword, steps.recipes[dword].unwrap_or(Recipe::Undefined)),
+                // Nothing loads the cell.
                 Step::Move { to, .. } | Step::Fill(_, to) if places.of(to).is_none() => {}
+                // Memory may stay as it is, but a virtual AGPR needs a definition on every path.
                 Step::Fill(Recipe::Undefined, to) if !matches!(places.of(to), Some(Place::Register(_))) => {}
                 Step::Move { from, to } => {
                     let passing = writer.new_dword();
@@ -47,10 +48,31 @@ struct Run {
     dwords: u32,
 }
 
+impl Run {
+    /// Whether one instruction can do both the run and this.
+    fn continues_with(&self, transfer: Transfer, dword: Dword, place: Place, bank: Bank) -> bool {
+        let is_next_dword = dword.reg() == self.first.reg() && dword.index() == self.first.index() + self.dwords;
+        transfer == self.transfer && is_next_dword && self.next_place(bank) == Some(place)
+    }
+
+    fn next_place(&self, bank: Bank) -> Option<Place> {
+        match self.place {
+            Place::Lane(vgpr, lane) => Some(Place::Lane(vgpr, lane + self.dwords)),
+            Place::Stack(slot, index) => {
+                let next = index + self.dwords;
+                let starts_another_dword = bank == Bank::Scalar && next.is_multiple_of(SGPRS_PER_STACK_DWORD);
+                (!starts_another_dword).then_some(Place::Stack(slot, next))
+            }
+            Place::Register(_) => None,
+        }
+    }
+}
+
 struct Writer<'a> {
     function: &'a mut Function,
     bank: Bank,
     insts: Vec<Inst>,
+    /// The transfers that are not written yet, as the next may join them.
     run: Option<Run>,
 }
 
@@ -86,18 +108,10 @@ impl Writer<'_> {
             *(if self.bank == Bank::Scalar { &mut frame.sgpr_spills } else { &mut frame.vgpr_spills }) += 1;
         }
         if let Some(run) = &mut self.run
-            && (run.transfer, run.first.reg(), run.first.index() + run.dwords) == (transfer, dword.reg(), dword.index())
+            && run.continues_with(transfer, dword, place, self.bank)
         {
-            let follows = match run.place {
-                Place::Lane(vgpr, lane) => place == Place::Lane(vgpr, lane + run.dwords),
-                Place::Stack(_, index) if self.bank == Bank::Scalar && (index + run.dwords) % 32 == 0 => false,
-                Place::Stack(slot, index) => place == Place::Stack(slot, index + run.dwords),
-                Place::Register(_) => false,
-            };
-            if follows {
-                run.dwords += 1;
-                return;
-            }
+            run.dwords += 1;
+            return;
         }
         self.flush();
         self.run = Some(Run { transfer, first: dword, place, dwords: 1 });
@@ -108,7 +122,7 @@ impl Writer<'_> {
         let value = operand(first, dwords);
         if let Place::Register(agpr) = place {
             let (to, from) = if transfer == Transfer::Save { (agpr, value) } else { (value, agpr) };
-            return self.insts.push(collect(self.function, to, &[from], Origin::NONE));
+            return self.insts.push(self.function.new_inst(Opcode::Collect, &[to], &[from]));
         }
         let (place, imm) = place.operand(self.bank);
         let mut inst = match transfer {

@@ -12,7 +12,7 @@ mod rewrite;
 use wavelift_isa::Bank;
 
 use self::lives::Life;
-use super::places::Row;
+use super::storage::Row;
 use crate::regalloc::graph::Graph;
 use crate::virt::Function;
 

@@ -6,7 +6,7 @@ use wavelift_isa::Bank;
 
 use crate::Block;
 use crate::regalloc::graph::{Graph, phi_sources, pred_indices};
-use crate::regalloc::spill::{analyze, places::Cells};
+use crate::regalloc::spill::{analyze, storage::Storage};
 use crate::virt::{Function, Inst, Opcode, Operand, VReg};
 
 /// Keeps each register that has a first cell there. `counts` are the cells of each graph.
@@ -98,11 +98,11 @@ impl Parking<'_> {
 /// Finds room for so many scalar and vector cells, and names it in each transfer.
 fn place(function: &mut Function, transfers: &[(Block, usize, Bank)], counts: [u32; 2]) {
     let (liveness, limits) = analyze(function);
-    let cells =
-        [Bank::Scalar, Bank::Vector].map(|bank| Cells::new(function, &liveness, &limits, bank, counts[bank as usize]));
+    let storage = [Bank::Scalar, Bank::Vector]
+        .map(|bank| Storage::new(function, &liveness, &limits, bank, counts[bank as usize]));
     for &(block, index, bank) in transfers {
         let inst = &mut function.blocks[block].insts[index];
-        let place = cells[Graph::of(bank) as usize].at(inst.mods.imm as u32);
+        let place = storage[Graph::of(bank) as usize].at(inst.mods.imm as u32);
         (function.operands[inst.use_range().end - 1], inst.mods.imm) = place.operand(bank);
     }
 }

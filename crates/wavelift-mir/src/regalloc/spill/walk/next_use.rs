@@ -1,4 +1,13 @@
 //! How far off a dword's next use is.
+//!
+//! The paper finds distances by data flow over the graph. Here they come from a sorted list of each dword's uses, which
+//! works because loops are contiguous. Seen from point 16, in a loop that holds the points from 10 up to 20:
+//!
+//! | read at | next use | why |
+//! | --- | --- | --- |
+//! | 18 | 18 | |
+//! | 12, and defined before the loop | 22 | That is where 12 comes in the next round. |
+//! | 30 | 30 + [`LOOP_EXIT`] | The loop may run for long, so whatever it reads comes first. |
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
@@ -17,6 +26,7 @@ pub(super) const LOOP_EXIT: u64 = 1 << 36;
 const MOST_LOOPS: usize = 4;
 
 pub(super) struct NextUse {
+    /// The points at which each dword is read, in order.
     uses: DwordMap<SmallVec<[u32; 4]>>,
     /// The point at which each register is defined.
     defined: Vec<u32>,
@@ -41,6 +51,7 @@ impl NextUse {
                     function.uses(inst).iter().for_each(|&source| read(source, point));
                 }
             }
+            // A phi reads its source at the end of the predecessor.
             let index = liveness.pred_indices[block.index()][graph as usize] as usize;
             for (phi, _) in graph.succs(data).into_iter().flat_map(|succ| graph.phis(function, succ)) {
                 read(function.uses(phi)[index], block_starts[block.index() + 1].saturating_sub(1));
@@ -68,7 +79,9 @@ impl NextUse {
                 break;
             }
             let again = first_from(points.start);
-            if again < points.end && self.defined[dword.reg().index()] < points.start {
+            // If the loop defines the dword, the next round reads a new one.
+            let is_invariant = || self.defined[dword.reg().index()] < points.start;
+            if again < points.end && is_invariant() {
                 return exits + u64::from(points.end) + u64::from(again - points.start);
             }
             exits += LOOP_EXIT;
