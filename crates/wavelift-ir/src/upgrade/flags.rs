@@ -15,10 +15,15 @@ pub(super) fn state_code_object_version(module: &mut Module) {
         // Version 4 differs from 3 only in how the ELF header and the metadata name the target.
         Some(300) => 400,
         Some(version) if module.flag(VERSION_FLAG).is_none() => version,
-        None if is_from_silent_clang(module) && !module.adapts_to_any_version() => 400,
+        None if is_from_silent_clang(module) && depends_on_the_version(module) => 400,
         _ => return,
     };
     replace_version_flag(module, version);
+}
+
+/// The front end fixes the layout only where it has computed the offset of a hidden argument.
+fn depends_on_the_version(module: &Module) -> bool {
+    module.find("llvm.amdgcn.implicitarg.ptr").is_some() && !module.adapts_to_any_version()
 }
 
 fn is_from_silent_clang(module: &Module) -> bool {

@@ -116,15 +116,17 @@ fn the_attribute_for_unsafe_atomics_becomes_metadata() {
 fn the_code_object_version_is_found_however_a_release_states_it() {
     let flag = |name, value| format!("!llvm.module.flags = !{{!0}} !0 = !{{i32 1, !\"{name}\", i32 {value}}}\n");
     let clang = |release| format!("!llvm.ident = !{{!1}} !1 = !{{!\"Debian clang version {release}.0.6\"}}\n");
+    let hidden = "declare ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()\n";
     for (text, expected) in [
         (flag("amdhsa_code_object_version", 600), Some(6)),
         (flag("amdgpu_code_object_version", 400), Some(4)),
         (flag("amdgpu_code_object_version", 300), Some(4)),
         (flag("amdgpu_code_object_version", 500) + &clang(15), Some(5)),
-        (flag("wchar_size", 4) + &clang(14), Some(4)),
-        (clang(15), Some(4)),
-        (clang(15) + "@__oclc_ABI_version = external addrspace(4) constant i32", None),
-        (clang(16), None),
+        (flag("wchar_size", 4) + &clang(14) + hidden, Some(4)),
+        (clang(15) + hidden, Some(4)),
+        (clang(15), None),
+        (clang(15) + hidden + "@__oclc_ABI_version = external addrspace(4) constant i32", None),
+        (clang(16) + hidden, None),
         (String::new(), None),
     ] {
         assert_eq!(read(&text).code_object_version(), expected, "{text}");

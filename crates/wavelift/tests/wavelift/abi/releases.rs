@@ -26,6 +26,15 @@ fn the_instructions_of_llvm_24_are_computed() {
 }
 
 #[test]
+fn llvm_24s_wait_for_an_event_keeps_its_operand() {
+    let kernel = "define amdgpu_kernel void @k() { call void @llvm.amdgcn.s.wait.event(i16 2) ret void }";
+    for processor in ["gfx1100", "gfx1201"] {
+        assert!(assembly_of(kernel, processor).contains("s_wait_event 0x2\n"));
+    }
+    assert_refused(kernel, "gfx942", &["llvm.amdgcn.s.wait.event", "gfx942"]);
+}
+
+#[test]
 fn clang_14_to_17_find_the_global_offset_in_version_4s_place() {
     let body = "%hidden = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
                 %offset = load i32, ptr addrspace(4) %hidden
