@@ -244,6 +244,18 @@ bitflags::bitflags! {
         const PACKED_OP_SEL_BUG = 1 << 109;
         /// Matrix results take as long as on CDNA 4, which is longer than on CDNA 3.
         const LATE_MFMA_RESULT_HAZARD = 1 << 110;
+        /// `s_denorm_mode` can affect a vector atomic before it.
+        const FP_ATOMIC_TO_DENORM_MODE_HAZARD = 1 << 119;
+        /// In wave64, a VALU instruction can miss one of two recent results if SALU wrote EXEC between them.
+        const VALU_PARTIAL_FORWARDING_HAZARD = 1 << 120;
+        /// In wave64, a write to an SGPR that VALU last read as a lane mask can be missed.
+        const VALU_MASK_WRITE_HAZARD = 1 << 121;
+        /// Once VALU has read one of a pair of SGPRs, a later write to the pair can be missed.
+        const VALU_READ_SGPR_HAZARD = 1 << 122;
+        /// WMMA directly after WMMA misses its result as a factor or index.
+        const WMMA_RESULT_HAZARD = 1 << 123;
+        /// A dot product repeats an inline constant in both halves.
+        const DOT_INLINE_CONSTANT_BUG = 1 << 124;
 
         // What a function's `target-features` can choose
 
@@ -281,5 +293,7 @@ impl Features {
         | VALU_TRANS_USE_HAZARD | VCMPX_PERMLANE_HAZARD | PRIV_ENABLED_TRAP2_NOP_BUG | D16_WRITE_VGPR32
         | REQUIRED_EXPORT_PRIORITY | SHIFT64_HIGH_REG_BUG | VOPD_INTERLOCK_HAZARD | VOPD_OVERWRITE_HAZARD
         | PACKED_OP_SEL_BUG | LATE_MFMA_RESULT_HAZARD | WAITS_BEFORE_SYSTEM_SCOPE_STORES
+        | FP_ATOMIC_TO_DENORM_MODE_HAZARD | VALU_PARTIAL_FORWARDING_HAZARD | VALU_MASK_WRITE_HAZARD
+        | VALU_READ_SGPR_HAZARD | WMMA_RESULT_HAZARD | DOT_INLINE_CONSTANT_BUG
     };
 }

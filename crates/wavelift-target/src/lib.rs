@@ -2,17 +2,26 @@
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
+pub mod architecture;
+mod error;
 mod features;
+mod lookup;
 mod occupancy;
+pub mod platform;
 mod processor;
+mod setting;
 mod subtarget;
 mod switches;
 mod table;
 mod target_id;
 
+pub use architecture::Architecture;
+pub use error::TargetError;
 pub use features::Features;
 pub use occupancy::{Limiter, Occupancy, Usage};
-pub use processor::{Generation, Processor, WaveSize};
+pub use platform::{Platform, WaveSize};
+pub use processor::{Generation, Processor};
+pub use setting::{Setting, TargetFeature};
 pub use subtarget::Subtarget;
 pub use switches::SwitchError;
-pub use target_id::{Mismatch, Setting, TargetError, TargetFeature, TargetId};
+pub use target_id::{Mismatch, TargetId};

@@ -1,6 +1,7 @@
 //! How many waves fit on a SIMD, and how many registers each may have for a given number to fit.
 
-use crate::{Generation, Subtarget};
+use crate::Subtarget;
+use crate::platform::SgprPool;
 
 /// What a kernel takes of the resources that waves share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,11 +64,10 @@ impl Subtarget {
 
     /// The waves per SIMD that fit if each has `sgprs` SGPRs, the extra ones included.
     pub fn waves_with_sgprs(&self, sgprs: u32) -> u32 {
-        let waves = match self.generation() {
-            Generation::Gfx6 | Generation::Gfx7 => (512 / 8 / sgprs.div_ceil(8).max(1)).max(5),
-            Generation::Gfx8 | Generation::Gfx9 => (800 / sgprs.max(1)).max(7),
-            // Every wave slot has SGPRs of its own.
-            _ => u32::MAX,
+        let waves = match self.platform().sgprs.pool {
+            SgprPool::Of512 => (512 / 8 / sgprs.div_ceil(8).max(1)).max(5),
+            SgprPool::Of800 => (800 / sgprs.max(1)).max(7),
+            SgprPool::PerWave => u32::MAX,
         };
         waves.min(self.max_waves_per_eu())
     }
@@ -105,10 +105,10 @@ impl Subtarget {
 
     /// The most numbered SGPRs with which `waves` waves fit on a SIMD, leaving room for all the extra ones.
     pub fn sgpr_budget(&self, waves: u32) -> u32 {
-        let (total, granule) = match self.generation() {
-            Generation::Gfx6 | Generation::Gfx7 => (512, 8),
-            Generation::Gfx8 | Generation::Gfx9 => (800, 16),
-            _ => return self.addressable_sgprs(),
+        let (total, granule) = match self.platform().sgprs.pool {
+            SgprPool::Of512 => (512, 8),
+            SgprPool::Of800 => (800, 16),
+            SgprPool::PerWave => return self.addressable_sgprs(),
         };
         let share = total / waves.clamp(1, self.max_waves_per_eu()) / granule * granule;
         (share - self.extra_sgprs(true, true)).min(self.addressable_sgprs())

@@ -1,6 +1,7 @@
 //! A processor in the mode that one function runs in, and the sizes of its resources.
 
-use crate::{Features, Generation, Processor, Setting, TargetId, WaveSize};
+use crate::platform::SgprPool;
+use crate::{Architecture, Features, Generation, Platform, Processor, Setting, TargetId, WaveSize};
 
 /// Everything about the hardware that a function's code depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +51,23 @@ impl Subtarget {
         self.processor.generation
     }
 
+    /// What describes the processor's code objects.
+    #[inline]
+    pub const fn platform(&self) -> &'static Platform {
+        self.processor.platform
+    }
+
+    /// How the processor executes code.
+    ///
+    /// # Panics
+    ///
+    /// If wavelift only reads its code objects. Whatever takes a target from outside first calls
+    /// [`Processor::require_supported`].
+    #[inline]
+    pub const fn architecture(&self) -> &'static Architecture {
+        self.processor.architecture.expect("an unsupported processor is refused before this")
+    }
+
     /// Whether waves have 32 lanes.
     pub const fn is_wave32(&self) -> bool {
         matches!(self.wave, WaveSize::Wave32)
@@ -57,7 +75,7 @@ impl Subtarget {
 
     /// Whether a workgroup can spread over both compute units of a workgroup processor.
     pub fn is_wgp_mode(&self) -> bool {
-        self.generation() >= Generation::Gfx10 && !self.cumode && !self.has(Features::GFX1250_INSTS)
+        self.platform().waves.has_workgroup_processors && !self.cumode
     }
 
     /// Whether a D16 load is sure to keep the other half of its register.
@@ -72,124 +90,85 @@ impl Subtarget {
 
     /// The most SGPRs that a dispatch can fill with user data.
     pub const fn max_user_sgprs(&self) -> u32 {
-        if self.has(Features::GFX1250_INSTS) { 32 } else { 16 }
+        self.platform().sgprs.max_user
     }
 
     /// The number of SGPRs that instructions can name as `sN`.
     pub fn addressable_sgprs(&self) -> u32 {
-        match self.generation() {
-            Generation::Gfx6 | Generation::Gfx7 => 104,
-            Generation::Gfx8 | Generation::Gfx9 => 102,
-            _ => 106,
-        }
+        self.platform().sgprs.addressable
     }
 
     /// What a kernel's SGPR count includes beyond its numbered registers.
     ///
-    /// Before GFX10, VCC, the xnack mask and the flat scratch base lie in that order at the top of the allocation, so
+    /// In a pool, VCC, the xnack mask and the flat scratch base lie in that order at the top of the allocation, so
     /// using one takes the room of those before it.
     pub fn extra_sgprs(&self, uses_vcc: bool, uses_flat_scratch: bool) -> u32 {
-        let vcc = if uses_vcc { 2 } else { 0 };
-        match self.generation() {
-            Generation::Gfx6 | Generation::Gfx7 if uses_flat_scratch => 4,
-            Generation::Gfx8 | Generation::Gfx9 => {
-                if uses_flat_scratch || self.has(Features::ARCHITECTED_FLAT_SCRATCH) {
-                    6
-                } else if self.xnack.may_be_on() {
-                    4
-                } else {
-                    vcc
-                }
-            }
-            _ => vcc,
+        match self.platform().sgprs.pool {
+            SgprPool::Of512 if uses_flat_scratch => 4,
+            SgprPool::Of800 if uses_flat_scratch || self.has(Features::ARCHITECTED_FLAT_SCRATCH) => 6,
+            SgprPool::Of800 if self.xnack.may_be_on() => 4,
+            SgprPool::Of512 | SgprPool::Of800 | SgprPool::PerWave => 2 * u32::from(uses_vcc),
         }
     }
 
     /// The vector registers of one SIMD, which its waves share.
     pub fn total_vgprs(&self) -> u32 {
-        if self.has(Features::GFX90A_INSTS) {
-            512
-        } else if self.generation() < Generation::Gfx10 {
-            256
-        } else {
-            let in_wave32 = if self.has(Features::ALLOCATE1_5XVGPRS) { 1536 } else { 1024 };
-            in_wave32 / u32::from(self.wave.mask_dwords())
-        }
+        self.enlarged(self.in_this_wave_size(self.platform().vgprs.total))
+    }
+
+    /// So many VGPRs of a wave64 are twice as many of a wave32.
+    const fn in_this_wave_size(&self, vgprs: u32) -> u32 {
+        if self.is_wave32() { 2 * vgprs } else { vgprs }
+    }
+
+    const fn enlarged(&self, vgprs: u32) -> u32 {
+        if self.has(Features::ALLOCATE1_5XVGPRS) { vgprs * 3 / 2 } else { vgprs }
     }
 
     /// The most vector registers that one wave can have, counting AGPRs where they share the file.
     pub const fn max_vgprs(&self) -> u32 {
-        if self.has(Features::GFX1250_INSTS) {
-            1024
-        } else if self.has(Features::GFX90A_INSTS) {
-            512
-        } else {
-            Self::ADDRESSABLE_VGPRS
-        }
+        let file = &self.platform().vgprs;
+        if file.holds_agprs { 2 * file.addressable } else { file.addressable }
     }
 
     /// The vector registers that a wave with so many VGPRs and AGPRs takes.
     pub fn unified_vgprs(&self, vgprs: u32, agprs: u32) -> u32 {
         // AGPRs start at `accum_offset`, a multiple of four.
-        if self.has(Features::GFX90A_INSTS) && agprs > 0 { vgprs.next_multiple_of(4) + agprs } else { vgprs.max(agprs) }
+        if self.platform().vgprs.holds_agprs && agprs > 0 {
+            vgprs.next_multiple_of(4) + agprs
+        } else {
+            vgprs.max(agprs)
+        }
     }
 
     /// Hardware allocates VGPRs in multiples of this.
     pub fn vgpr_allocation_granule(&self) -> u32 {
-        if self.has(Features::GFX90A_INSTS) {
-            return 8;
-        }
-        let in_wave64 = if self.has(Features::ALLOCATE1_5XVGPRS) {
-            12
-        } else if self.has(Features::GFX10_3_INSTS) {
-            8
-        } else {
-            4
-        };
-        if self.is_wave32() { 2 * in_wave64 } else { in_wave64 }
+        self.enlarged(self.in_this_wave_size(self.platform().vgprs.allocation_granule))
     }
 
     /// The unit in which a kernel descriptor counts VGPRs.
     pub const fn vgpr_encoding_granule(&self) -> u32 {
-        if self.has(Features::GFX1250_INSTS) {
-            16
-        } else if self.has(Features::GFX90A_INSTS) || self.is_wave32() {
-            8
-        } else {
-            4
-        }
+        self.in_this_wave_size(self.platform().vgprs.encoding_granule)
     }
 
     /// The most waves that a SIMD holds.
     pub fn max_waves_per_eu(&self) -> u32 {
-        if self.has(Features::GFX90A_INSTS) {
-            8
-        } else if self.has(Features::GFX10_3_INSTS) {
-            16
-        } else if self.generation() == Generation::Gfx10 {
-            20
-        } else {
-            10
-        }
+        self.platform().waves.per_simd
     }
 
     /// The SIMDs that the waves of one workgroup spread over.
     pub fn eus_per_cu(&self) -> u32 {
-        if self.generation() >= Generation::Gfx10 && self.cumode && !self.has(Features::GFX1250_INSTS) { 2 } else { 4 }
+        if self.platform().waves.has_workgroup_processors && self.cumode { 2 } else { 4 }
     }
 
     /// The most scratch that a work-item can have, in bytes: what `COMPUTE_TMPRING_SIZE.WAVESIZE` can express.
     pub fn max_scratch_bytes(&self) -> u32 {
-        let (unit, field_bits) = match self.generation() {
-            Generation::Gfx12 => (256, 18),
-            Generation::Gfx11 => (256, 15),
-            _ => (1024, 13),
-        };
-        unit * ((1 << field_bits) - 1) / self.wave.lanes()
+        let limit = &self.platform().scratch;
+        limit.unit * ((1 << limit.bits) - 1) / self.wave.lanes()
     }
 
     /// The size of an instruction cache line in bytes.
     pub fn instruction_cache_line(&self) -> u32 {
-        if self.generation() >= Generation::Gfx11 { 128 } else { 64 }
+        self.platform().fetch.line
     }
 }

@@ -48,35 +48,23 @@ const PARTS: [(&str, Features); 8] = [
     ("salu-minimum-maximum-insts", Features::IEEE_MINIMUM_MAXIMUM_INSTS),
 ];
 
-/// What the compiler takes for granted on the processors that have these flags, and so has no flag for.
-const ESSENTIAL: [(Features, &[&str]); 5] = [
-    (
-        Features::empty(),
-        &[
-            "16-bit-insts",
-            "add-no-carry-insts",
-            "aperture-regs",
-            "ci-insts",
-            "dl-insts",
-            "flat-address-space",
-            "flat-global-insts",
-            "flat-inst-offsets",
-            "flat-scratch-insts",
-            "fp64",
-            "gfx8-insts",
-            "gfx9-insts",
-            "int-clamp-insts",
-            "inv-2pi-inline-imm",
-            "vop3p",
-        ],
-    ),
-    (
-        Features::GFX90A_INSTS,
-        &["agpr-alloc", "dpp-row-bcast", "dpp-wavefront-shifts", "gcn3-encoding", "lds-atomic-add-f64"],
-    ),
-    (Features::GFX940_INSTS, &["buffer-inv-inst", "v-mov-b64-inst"]),
-    (Features::GFX10_3_INSTS, &["gfx10-insts", "no-data-dep-hazard", "permlane16-insts"]),
-    (Features::GFX12_INSTS, &["flat-offset-bits-24", "flat-signed-offset"]),
+/// What the compiler takes for granted on every processor, and so has no flag for. Each architecture lists more.
+const ESSENTIAL: [&str; 15] = [
+    "16-bit-insts",
+    "add-no-carry-insts",
+    "aperture-regs",
+    "ci-insts",
+    "dl-insts",
+    "flat-address-space",
+    "flat-global-insts",
+    "flat-inst-offsets",
+    "flat-scratch-insts",
+    "fp64",
+    "gfx8-insts",
+    "gfx9-insts",
+    "int-clamp-insts",
+    "inv-2pi-inline-imm",
+    "vop3p",
 ];
 
 /// Requests that the compiler cannot meet, beside the workarounds for other processors' errata.
@@ -161,7 +149,8 @@ impl Subtarget {
     fn turn_off(&mut self, name: &str) -> bool {
         let part = || PARTS.iter().find(|part| part.0 == name).map(|part| part.1);
         let Some(flag) = Features::spelled(name).or_else(part) else {
-            return !ESSENTIAL.iter().any(|(sign, names)| self.processor.has(*sign) && names.contains(&name));
+            let own = self.architecture().llvm.essential_features;
+            return !ESSENTIAL.contains(&name) && !own.iter().any(|names| names.contains(&name));
         };
         if OPTIONAL.contains(flag) {
             self.features -= flag;

@@ -3,93 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Features, Processor};
-
-/// A feature that is part of a target ID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum TargetFeature {
-    /// Error correction in the register files.
-    Sramecc,
-    /// Replay of memory instructions after a page fault.
-    Xnack,
-}
-
-impl TargetFeature {
-    /// Both features, in the order of a canonical target ID.
-    pub const ALL: [Self; 2] = [Self::Sramecc, Self::Xnack];
-
-    /// Its name in a target ID and in `target-features`.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Sramecc => "sramecc",
-            Self::Xnack => "xnack",
-        }
-    }
-
-    /// Its setting on `processor` when nothing asks for one.
-    pub const fn default_on(self, processor: &Processor) -> Setting {
-        let support = match self {
-            Self::Sramecc => Features::SRAMECC_SUPPORT,
-            Self::Xnack => Features::XNACK_SUPPORT,
-        };
-        if processor.has(support) { Setting::Any } else { Setting::Unsupported }
-    }
-}
-
-impl fmt::Display for TargetFeature {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-/// The state of a [`TargetFeature`]. The discriminants are those of `e_flags` from code object v4.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Setting {
-    /// The processor lacks the feature.
-    Unsupported = 0,
-    /// The code is correct with the feature on or off.
-    Any = 1,
-    /// The feature is off.
-    Off = 2,
-    /// The feature is on.
-    On = 3,
-}
-
-impl Setting {
-    /// Whether code with this setting can find the feature on.
-    pub const fn may_be_on(self) -> bool {
-        matches!(self, Self::Any | Self::On)
-    }
-
-    /// Whether it is On or Off.
-    pub const fn is_specific(self) -> bool {
-        matches!(self, Self::Off | Self::On)
-    }
-
-    /// The setting that satisfies both, or `None` for On against Off.
-    pub fn combine(self, other: Self) -> Option<Self> {
-        match (self, other) {
-            (Self::On, Self::Off) | (Self::Off, Self::On) => None,
-            (Self::Any, setting) => Some(setting),
-            (setting, _) => Some(setting),
-        }
-    }
-
-    const fn from_bits(bits: u32) -> Self {
-        [Self::Unsupported, Self::Any, Self::Off, Self::On][bits as usize & 3]
-    }
-}
-
-impl fmt::Display for Setting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Unsupported => "unsupported",
-            Self::Any => "any",
-            Self::Off => "off",
-            Self::On => "on",
-        })
-    }
-}
+use crate::{Processor, Setting, TargetError, TargetFeature};
 
 /// What code is built for, or what a device is: `gfx90a:sramecc+:xnack-`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -259,32 +173,4 @@ pub enum Mismatch {
     Processor { code: &'static Processor, device: &'static Processor },
     #[error("the code needs {feature} {code}, but on the device it is {device}")]
     Feature { feature: TargetFeature, code: Setting, device: Setting },
-}
-
-/// Why a target cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs, reason = "the messages explain the fields")]
-pub enum TargetError {
-    #[error("unknown processor {name:?}; {}", suggestion(*nearest))]
-    UnknownProcessor { name: String, nearest: Option<&'static str> },
-    #[error("processor {name} is not supported; {}", suggestion(None))]
-    UnsupportedProcessor { name: &'static str },
-    #[error("unknown feature {text:?} in the target ID; the choices are sramecc+, sramecc-, xnack+ and xnack-")]
-    UnknownFeature { text: String },
-    #[error("{processor} has no {feature} setting; leave it out of the target ID")]
-    UnsupportedFeature { processor: &'static str, feature: TargetFeature },
-    #[error("the target ID sets {feature} twice")]
-    RepeatedFeature { feature: TargetFeature },
-    #[error("the architecture amdgpu{version} does not include {processor}")]
-    TripleMismatch { version: String, processor: &'static str },
-}
-
-fn suggestion(nearest: Option<&str>) -> String {
-    match nearest {
-        Some(name) => format!("did you mean {name}?"),
-        None => {
-            let names: Vec<_> = Processor::supported().map(|processor| processor.name).collect();
-            format!("the supported processors are {}", names.join(", "))
-        }
-    }
 }

@@ -55,7 +55,7 @@ pub struct Device {
 /// A generic target stands for the first GPU of its family.
 fn concrete(mut target: TargetId) -> Result<TargetId, Error> {
     target.processor.require_supported().map_err(|error| Error::Load(error.to_string()))?;
-    target.processor = target.processor.members().find(|member| member.is_supported).unwrap_or(target.processor);
+    target.processor = target.processor.members().find(|member| member.is_supported()).unwrap_or(target.processor);
     Ok(target)
 }
 

@@ -77,7 +77,7 @@ impl<'a> Code<'a> {
         let section = kernel
             .entry_section
             .filter(|&index| self.object.sections.get(index).is_some_and(|section| section.is_executable))?;
-        let isa = Some(subtarget).filter(|subtarget| subtarget.processor.is_supported).map(Isa::new)?;
+        let isa = Some(subtarget).filter(|subtarget| subtarget.processor.is_supported()).map(Isa::new)?;
         let mut pending = vec![(section, kernel.entry)];
         let mut seen: HashSet<_> = pending.iter().copied().collect();
         let mut used = Use::default();

@@ -77,7 +77,7 @@ fn check_descriptor(
     significant.set(Field::SgprBlocks, 0u32);
     let stray = significant.stray_bits(processor);
     // The table knows every field only for these processors, and v2 has no descriptor of its own.
-    if !stray.is_empty() && processor.is_supported && version > CodeObjectVersion::V2 {
+    if !stray.is_empty() && processor.is_supported() && version > CodeObjectVersion::V2 {
         report.add(Rule::ReservedBits, format_args!("bits {stray:?} of the descriptor must be 0 on {processor}"));
     }
     let (lds, scratch) = (descriptor.get(Field::GroupSegmentFixedSize), descriptor.get(Field::PrivateSegmentFixedSize));

@@ -132,7 +132,7 @@ impl Sample {
         let ids = functions.map(|(name, start, body, last)| {
             let code = &mut object.sections[text.0].data;
             code.resize(start as usize, 0);
-            if self.target.processor.is_supported {
+            if self.target.processor.is_supported() {
                 body.iter().chain([&last]).for_each(|inst| _ = Isa::new(subtarget).encode(&[*inst], code).unwrap());
             }
             let size = code.len() as u64 - start;
