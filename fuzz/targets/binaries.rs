@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use wavelift_emu::{Argument, Device, Launch};
+use wavelift_runtime::{Argument, Device, Launch};
 use wavelift_inspect::bundle::Builder;
 use wavelift_inspect::describe::{self, Detail, Filter, Summary};
 use wavelift_inspect::{Group, check, fit, scan};

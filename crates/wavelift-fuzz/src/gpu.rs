@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::str::FromStr;
 
-use wavelift_emu::{Argument, Device, Launch};
 use wavelift_isa::Isa;
+use wavelift_runtime::{Argument, Device, Launch};
 use wavelift_target::{Subtarget, TargetId, WaveSize};
 
 use crate::{Program, check_mir, host};
@@ -205,7 +205,12 @@ impl Target {
         std::fs::read(folder.path().join("k.hsaco"))
     }
 
-    fn run(&self, program: &Program, compiler: Compiler, code_object: &[u8]) -> Result<Vec<u8>, wavelift_emu::Error> {
+    fn run(
+        &self,
+        program: &Program,
+        compiler: Compiler,
+        code_object: &[u8],
+    ) -> Result<Vec<u8>, wavelift_runtime::Error> {
         let (mut device, input) = (Device::new(self.id)?, Program::input());
         device.load(code_object)?;
         let output = device.allocate("out", &vec![0; program.output_bytes()], program.output_bytes() as u64)?;

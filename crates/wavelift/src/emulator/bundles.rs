@@ -1,8 +1,8 @@
 //! Loads the entries of offload bundles that a runtime would pick.
 
-use wavelift_emu::{Device, Error};
 use wavelift_inspect::{Escaped, Group, fit};
 use wavelift_object::CodeObjectVersion;
+use wavelift_runtime::{Device, Error};
 use wavelift_target::TargetId;
 
 /// Loads a code object, or from each bundle in a file the entry that fits, if it has one.

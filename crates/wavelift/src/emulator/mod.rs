@@ -22,14 +22,14 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use wavelift_emu as emu;
-pub use wavelift_emu::{Check, Checks, Level, UnknownCheck};
+use wavelift_runtime as runtime;
+pub use wavelift_runtime::{Check, Checks, Level, UnknownCheck};
 
 use crate::Target;
 
 /// An emulated GPU with its memory. The default one becomes whatever the code objects that it loads need.
 #[derive(Default)]
-pub struct Device(emu::Device);
+pub struct Device(runtime::Device);
 
 /// Stops a [`Device`]'s kernel from another thread.
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ pub struct Interrupter(Arc<AtomicBool>);
 
 /// Global memory on a [`Device`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Buffer(emu::Buffer);
+pub struct Buffer(runtime::Buffer);
 
 /// An explicit kernel argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,11 +99,11 @@ pub struct Stats {
 
 /// Why a code object was refused, a launch did not suit its kernel, or a kernel faulted.
 #[derive(Debug)]
-pub struct Error(emu::Error);
+pub struct Error(runtime::Error);
 
 /// A rule that a kernel broke and went on from. It displays as a fault does.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Warning(emu::Warning);
+pub struct Warning(runtime::Warning);
 
 impl Device {
     /// A given GPU. An xnack or sramecc setting that `target` leaves open follows the code, and is otherwise on.
@@ -112,7 +112,7 @@ impl Device {
     ///
     /// If the processor cannot be emulated.
     pub fn new(target: Target) -> Result<Self, Error> {
-        emu::Device::new(target.0).map(Self).map_err(Error)
+        runtime::Device::new(target.0).map(Self).map_err(Error)
     }
 
     /// Loads a linked code object and runs its init kernels. It may use the symbols of those loaded before it.
@@ -196,25 +196,25 @@ impl Device {
 
     fn dispatch(&mut self, launch: &Launch, trace: Option<&mut dyn Write>) -> Result<Stats, Error> {
         let arguments = launch.arguments.iter().map(|argument| match argument {
-            Argument::Value(bytes) => emu::Argument::Value(bytes.clone()),
-            Argument::Buffer(buffer) => emu::Argument::Buffer(buffer.0),
-            Argument::BufferAt(buffer, offset) => emu::Argument::Buffer(buffer.0.at(*offset)),
-            Argument::Local(bytes) => emu::Argument::Local(*bytes),
-            Argument::Null => emu::Argument::Null,
+            Argument::Value(bytes) => runtime::Argument::Value(bytes.clone()),
+            Argument::Buffer(buffer) => runtime::Argument::Buffer(buffer.0),
+            Argument::BufferAt(buffer, offset) => runtime::Argument::Buffer(buffer.0.at(*offset)),
+            Argument::Local(bytes) => runtime::Argument::Local(*bytes),
+            Argument::Null => runtime::Argument::Null,
         });
-        let inner = emu::Launch {
+        let inner = runtime::Launch {
             arguments: arguments.collect(),
             dynamic_lds: launch.dynamic_lds,
             stack_size: launch.stack_size,
-            firmware: if launch.legacy_firmware { emu::Firmware::Legacy } else { emu::Firmware::Current },
+            firmware: if launch.legacy_firmware { runtime::Firmware::Legacy } else { runtime::Firmware::Current },
             instruction_limit: launch.instruction_limit,
             threads: launch.threads.map_or(0, usize::from),
             checks: launch.checks.clone(),
             finds_races: launch.find_races,
             models_cycles: launch.model_cycles,
-            ..emu::Launch::new(&launch.kernel, &launch.grid, &launch.workgroup)
+            ..runtime::Launch::new(&launch.kernel, &launch.grid, &launch.workgroup)
         };
-        let emu::Stats { waves, instructions, cycles } = self.0.run(&inner, trace).map_err(Error)?;
+        let runtime::Stats { waves, instructions, cycles } = self.0.run(&inner, trace).map_err(Error)?;
         Ok(Stats { waves, instructions, cycles: launch.model_cycles.then_some(cycles) })
     }
 }
@@ -242,9 +242,9 @@ impl Launch {
             workgroup: workgroup.to_vec(),
             arguments: Vec::new(),
             dynamic_lds: 0,
-            stack_size: emu::Launch::DEFAULT_STACK_SIZE,
+            stack_size: runtime::Launch::DEFAULT_STACK_SIZE,
             legacy_firmware: false,
-            instruction_limit: emu::Launch::DEFAULT_INSTRUCTION_LIMIT,
+            instruction_limit: runtime::Launch::DEFAULT_INSTRUCTION_LIMIT,
             threads: None,
             checks: Checks::default(),
             find_races: false,
@@ -256,12 +256,12 @@ impl Launch {
 impl Error {
     /// Whether a kernel ran and did something wrong.
     pub fn is_fault(&self) -> bool {
-        matches!(self.0, emu::Error::Fault(_))
+        matches!(self.0, runtime::Error::Fault(_))
     }
 
     /// The check that the kernel failed, if a lower [`Level`] for one would have let it go on.
     pub fn check(&self) -> Option<Check> {
-        if let emu::Error::Fault(fault) = &self.0 { fault.check } else { None }
+        if let runtime::Error::Fault(fault) = &self.0 { fault.check } else { None }
     }
 }
 
@@ -286,7 +286,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        if let emu::Error::Trace(error) = &self.0 { Some(error) } else { None }
+        if let runtime::Error::Trace(error) = &self.0 { Some(error) } else { None }
     }
 }
 

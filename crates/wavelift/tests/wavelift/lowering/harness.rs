@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 use wavelift::{Input, Options};
-use wavelift_emu::{Argument, Checks, Device, Launch};
+use wavelift_runtime::{Argument, Checks, Device, Launch};
 
 pub const CDNA: [&str; 3] = ["gfx90a", "gfx942", "gfx950"];
 pub const RDNA: [&str; 3] = ["gfx1030", "gfx1100", "gfx1201"];

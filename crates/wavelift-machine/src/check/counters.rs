@@ -1,0 +1,293 @@
+//! Memory instructions in flight, and the waits that prove them complete.
+//!
+//! The emulator performs every access at once. This tracks when hardware would guarantee it, which is only after a
+//! wait: an operation of an ordered queue is complete once the count allowed is no more than the operations behind it.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use wavelift_isa::{Class, Op, Operand, Traits};
+use wavelift_target::{Features, Generation};
+
+use super::footprint::{Footprint, Part, RegSet};
+use crate::check_table::Check;
+use crate::findings::Findings;
+use crate::machine::Machine;
+use crate::memory::{Access, AccessKind, Space, Traffic};
+use crate::trap::{Result, Trap};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    /// Vector memory loads, and on GFX9 stores too.
+    Load,
+    Store,
+    Lds,
+    /// Scalar memory and messages, which complete in any order.
+    Scalar,
+}
+
+impl Queue {
+    pub const ALL: [Self; 4] = [Self::Load, Self::Store, Self::Lds, Self::Scalar];
+
+    fn wait_name(self, generation: Generation) -> &'static str {
+        match generation {
+            Generation::Gfx12 => ["loadcnt", "storecnt", "dscnt", "kmcnt"][self as usize],
+            _ => ["vmcnt", "vscnt", "lgkmcnt", "lgkmcnt"][self as usize],
+        }
+    }
+}
+
+/// What an instruction does to the counters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    None,
+    Issue(Queue),
+    /// This queue if any lane reaches memory, and LDS's if any reaches that.
+    IssueFlat(Queue),
+    /// How many operations each queue may still hold.
+    Wait([u8; 4]),
+}
+
+impl Effect {
+    pub fn of(machine: &Machine, footprint: &Footprint) -> Self {
+        use Op::*;
+        const ANY: u8 = u8::MAX;
+        let (inst, info) = (&footprint.inst, footprint.info);
+        let imm = inst.mods.imm as u16;
+        let (low, high) = (imm as u8 & 63, (imm >> 8) as u8 & 63);
+        let is_store = matches!(inst.op, GLOBAL_WB | GLOBAL_WBINV)
+            || info.is(Traits::STORE | Traits::ATOMIC) && inst.dst[0] == Operand::None;
+        let vector_queue = if is_store && machine.has(Features::VSCNT) { Queue::Store } else { Queue::Load };
+        match (info.class, inst.op) {
+            (Class::Smem, _) | (_, S_SENDMSG | S_SENDMSG_RTN_B32 | S_SENDMSG_RTN_B64 | S_GET_BARRIER_STATE) => {
+                Self::Issue(Queue::Scalar)
+            }
+            (Class::Ds, _) => Self::Issue(Queue::Lds),
+            (Class::Flat, _) => Self::IssueFlat(vector_queue),
+            (Class::Global | Class::Scratch | Class::Buffer, _) => Self::Issue(vector_queue),
+            (_, S_WAITCNT) => {
+                let counts = machine.isa().unpack_waitcnt(imm);
+                Self::Wait([counts.vm, ANY, counts.lgkm, counts.lgkm])
+            }
+            (_, S_WAITCNT_VMCNT | S_WAIT_LOADCNT) => Self::Wait([low, ANY, ANY, ANY]),
+            (_, S_WAITCNT_VSCNT | S_WAIT_STORECNT) => Self::Wait([ANY, low, ANY, ANY]),
+            (_, S_WAITCNT_LGKMCNT) => Self::Wait([ANY, ANY, low, low]),
+            (_, S_WAIT_DSCNT) => Self::Wait([ANY, ANY, low, ANY]),
+            (_, S_WAIT_KMCNT) => Self::Wait([ANY, ANY, ANY, low]),
+            (_, S_WAIT_LOADCNT_DSCNT) => Self::Wait([high, ANY, low, ANY]),
+            (_, S_WAIT_STORECNT_DSCNT) => Self::Wait([ANY, high, low, ANY]),
+            (_, S_WAIT_IDLE) => Self::Wait([0; 4]),
+            _ => Self::None,
+        }
+    }
+}
+
+struct Operation {
+    address: u64,
+    target: Operand,
+    part: Part,
+    /// Its position among the wave's memory instructions.
+    serial: u32,
+    /// The cycle at which the model completes it.
+    done_at: u64,
+    /// The LDS that it fills.
+    lds: Range<u64>,
+}
+
+impl Operation {
+    /// The rule that `next` breaks, if any, by touching the target of this pending load.
+    fn conflict(&self, machine: &Machine, next: &Footprint, follows_in_order: bool) -> Option<Check> {
+        // A load may overwrite what an earlier load of the same ordered queue writes, but a D16 one also keeps a half.
+        if follows_in_order && !next.reads.meets_operand(self.target) {
+            let keeps_pending_half = next.data_part() != Part::Whole && next.data_part() != self.part;
+            return keeps_pending_half.then_some(Check::D16Halves);
+        }
+        // From GFX11, LLVM waits for each half by itself. There, it knows that a D16 load can undo the VALU's write.
+        let waits_by_half = match machine.generation() {
+            Generation::Gfx11 => !next.is_valu(),
+            generation => generation > Generation::Gfx11,
+        };
+        let is_other_half = match self.part {
+            Part::Low => next.uses_only(Part::High, self.target),
+            Part::High => next.uses_only(Part::Low, self.target),
+            Part::Whole => false,
+        };
+        Some(if waits_by_half && is_other_half { Check::D16Halves } else { Check::PendingLoad })
+    }
+}
+
+/// No counter goes higher, so a wave stalls rather than have more in flight.
+const CAPACITY: usize = 63;
+
+#[derive(Default)]
+pub struct Counters {
+    queues: [VecDeque<Operation>; 4],
+    /// The registers that each queue has yet to write.
+    awaited: [RegSet; 4],
+    all_awaited: RegSet,
+    awaits_any: bool,
+    /// How many memory instructions the wave has issued.
+    pub issued: u32,
+    loads_to_lds: usize,
+}
+
+impl Counters {
+    pub fn reset(&mut self) {
+        self.wait([0; 4]);
+        self.issued = 0;
+    }
+
+    #[inline(always)]
+    pub fn check(&self, machine: &Machine, footprint: &Footprint, effect: Effect, findings: &mut Findings) -> Result {
+        if footprint.needs_idle_memory {
+            self.check_idle(machine, findings)?;
+        }
+        if self.awaits_any && self.all_awaited.meets(&footprint.touches) {
+            self.check_overlap(machine, footprint, effect, findings)
+        } else {
+            Ok(())
+        }
+    }
+
+    #[cold]
+    fn check_idle(&self, machine: &Machine, findings: &mut Findings) -> Result {
+        for queue in [Queue::Load, Queue::Store, Queue::Scalar] {
+            let Some(pending) = self.queues[queue as usize].back() else { continue };
+            findings.report(Check::SystemStore, || {
+                let counter = queue.wait_name(machine.generation());
+                let message =
+                    format!("a store at system scope could overtake an earlier access; it needs {counter}(0)");
+                Trap::new(message).against(pending.address)
+            })?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn check_overlap(
+        &self,
+        machine: &Machine,
+        footprint: &Footprint,
+        effect: Effect,
+        findings: &mut Findings,
+    ) -> Result {
+        for queue in Queue::ALL {
+            let follows_in_order = match (queue, effect) {
+                (Queue::Load, Effect::Issue(Queue::Load) | Effect::IssueFlat(Queue::Load)) => {
+                    machine.has(Features::VMEM_WRITE_VGPR_IN_ORDER)
+                }
+                (Queue::Lds, Effect::Issue(Queue::Lds)) => true,
+                _ => false,
+            };
+            let operations = self.queues[queue as usize].iter().rev().enumerate();
+            for (behind, load) in operations.filter(|(_, load)| footprint.touches.meets_operand(load.target)) {
+                let Some(check) = load.conflict(machine, footprint, follows_in_order) else { continue };
+                findings.report(check, || {
+                    let registers = footprint.touches & RegSet::of([load.target]);
+                    let read = registers & footprint.reads;
+                    let (name, verb) =
+                        if read.is_empty() { (registers.name(), "overwritten") } else { (read.name(), "read") };
+                    let what = match check {
+                        Check::D16Halves => {
+                            format!("half of {name} is {verb} while a load to its other half is pending")
+                        }
+                        _ => format!("{name} is {verb} while its load is pending"),
+                    };
+                    let (counter, count) =
+                        (queue.wait_name(machine.generation()), if queue == Queue::Scalar { 0 } else { behind });
+                    Trap::new(format!("{what}; it needs {counter}({count})")).against(load.address)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether LDS accesses must be shown to [`Self::check_lds`].
+    pub fn is_filling_lds(&self) -> bool {
+        self.loads_to_lds != 0
+    }
+
+    pub fn check_lds(&self, accesses: &[Access], findings: &mut Findings) -> Result {
+        let fills = self.queues[Queue::Load as usize].iter().rev().enumerate();
+        for (behind, fill) in fills.filter(|(_, operation)| !operation.lds.is_empty()) {
+            if let Some(access) =
+                accesses.iter().find(|access| access.space == Space::Lds && fill.lds.contains(&access.address))
+            {
+                findings.report(Check::PendingLoad, || {
+                    let address = access.address;
+                    let message =
+                        format!("LDS at {address:#x} is used while a load to it is pending; it needs vmcnt({behind})");
+                    Trap::new(message).in_lane(access.lane).against(fill.address)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Records a memory instruction that has just executed.
+    pub fn issue(&mut self, footprint: &Footprint, effect: Effect, traffic: &Traffic, done_at: u64) {
+        self.issued = self.issued.wrapping_add(1);
+        let (first, second) = match effect {
+            Effect::Issue(queue) => (Some(queue), None),
+            Effect::IssueFlat(queue) => (
+                (traffic.reached_memory || !traffic.reached_lds).then_some(queue),
+                (traffic.reached_lds || !traffic.reached_memory).then_some(Queue::Lds),
+            ),
+            Effect::None | Effect::Wait(_) => return,
+        };
+        let mut filled =
+            traffic.accesses.iter().filter(|access| access.space == Space::Lds && access.kind != AccessKind::Load);
+        let lds = match footprint.is_load_to_lds().then(|| filled.next()).flatten() {
+            Some(first) => first.address..filled.next_back().unwrap_or(first).address + u64::from(first.bytes),
+            None => 0..0,
+        };
+        self.loads_to_lds += usize::from(!lds.is_empty());
+        let (address, target, part) = (footprint.address, footprint.inst.dst[0], footprint.data_part());
+        for queue in first.into_iter().chain(second) {
+            let operations = &mut self.queues[queue as usize];
+            // Scalar operations that write no register never need to be found again.
+            if queue == Queue::Scalar && operations.len() > CAPACITY {
+                operations.retain(|operation| !RegSet::of([operation.target]).is_empty());
+            }
+            operations.push_back(Operation { address, target, part, serial: self.issued, done_at, lds: lds.clone() });
+            self.awaited[queue as usize].insert(target);
+            self.all_awaited.insert(target);
+            self.awaits_any |= target != Operand::None;
+            if queue != Queue::Scalar && operations.len() > CAPACITY {
+                self.retire(queue, CAPACITY);
+            }
+        }
+    }
+
+    /// Applies a wait, and returns the cycle at which the model lets it pass.
+    pub fn wait(&mut self, counts: [u8; 4]) -> u64 {
+        let mut done_at = 0;
+        for (queue, count) in Queue::ALL.into_iter().zip(counts) {
+            if self.queues[queue as usize].len() > count.into() && (queue != Queue::Scalar || count == 0) {
+                done_at = done_at.max(self.retire(queue, count.into()));
+            }
+        }
+        done_at
+    }
+
+    fn retire(&mut self, queue: Queue, remaining: usize) -> u64 {
+        let operations = &mut self.queues[queue as usize];
+        let (mut done_at, mut frees_registers) = (0, false);
+        for operation in operations.drain(..operations.len() - remaining) {
+            done_at = done_at.max(operation.done_at);
+            frees_registers |= operation.target != Operand::None;
+            self.loads_to_lds -= usize::from(!operation.lds.is_empty());
+        }
+        if frees_registers {
+            self.awaited[queue as usize] = RegSet::of(operations.iter().map(|operation| operation.target));
+            self.all_awaited = self.awaited[0] | self.awaited[1] | self.awaited[2] | self.awaited[3];
+            self.awaits_any = !self.all_awaited.is_empty();
+        }
+        done_at
+    }
+
+    /// For each queue, a serial number up to which all of its operations are complete.
+    pub fn completed(&self) -> [u32; 4] {
+        self.queues.each_ref().map(|queue| queue.front().map_or(self.issued, |oldest| oldest.serial.wrapping_sub(1)))
+    }
+}

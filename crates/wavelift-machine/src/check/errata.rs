@@ -1,0 +1,69 @@
+//! Instructions and descriptors that encode, but that some processors get wrong.
+
+use wavelift_isa::{Bank, Inst, Op, Operand};
+use wavelift_target::Features;
+
+use super::footprint::RegSet;
+use crate::check_table::Check;
+use crate::findings::Findings;
+use crate::machine::Machine;
+use crate::trap::{Result, Trap};
+
+pub fn check_errata(machine: &Machine, inst: &Inst, findings: &mut Findings) -> Result {
+    use Op::*;
+    let (check, erratum) = match (inst.op, inst.src[0]) {
+        (V_MAD_U64_U32 | V_MAD_I64_I32, _)
+            if machine.has(Features::MAD_INTRA_FWD_BUG)
+                && RegSet::of([inst.src[0], inst.src[1]]).meets_operand(inst.dst[0]) =>
+        {
+            (Check::MadOverlap, "a 64-bit multiply-add whose result overlaps a factor")
+        }
+        (V_LSHLREV_B64 | V_LSHRREV_B64 | V_ASHRREV_I64, Operand::Reg(amount, _))
+            if machine.has(Features::GFX90A_INSTS)
+                && !machine.has(Features::GFX940_INSTS)
+                && amount.bank() == Bank::Vector
+                && amount.index() + 1 == machine.vgprs + machine.agprs =>
+        {
+            (Check::ShiftAmount, "a 64-bit shift whose amount is in the last allocated VGPR")
+        }
+        (V_PK_FMA_F32 | V_PK_ADD_F32 | V_PK_MUL_F32, _)
+            if machine.has(Features::PACKED_OP_SEL_BUG)
+                && matches!((inst.op, inst.mods.op_sel), (V_PK_FMA_F32, 2..) | (_, 2)) =>
+        {
+            (Check::PackedOpSel, "packed f32 arithmetic with this op_sel")
+        }
+        _ => return Ok(()),
+    };
+    report(machine, check, erratum, findings)
+}
+
+pub fn check_pair(machine: &Machine, x: &Inst, y: &Inst, findings: &mut Findings) -> Result {
+    let vgpr = |operand| match operand {
+        Operand::Reg(reg, _) if reg.bank() == Bank::Vector => Some(reg.index()),
+        _ => None,
+    };
+    let shares_parity =
+        |port: usize| vgpr(x.src[port]).zip(vgpr(y.src[port])).is_some_and(|(a, b)| a != b && a % 2 == b % 2);
+    if machine.has(Features::VOPD_INTERLOCK_HAZARD) && (0..2).any(shares_parity) {
+        report(machine, Check::VopdParity, "a dual pair that reads VGPRs of one parity through one port", findings)?;
+    }
+    if machine.has(Features::VOPD_OVERWRITE_HAZARD) && RegSet::of(y.src).meets_operand(x.dst[0]) {
+        report(machine, Check::VopdOverwrite, "a dual pair whose X half overwrites a source of its Y half", findings)?;
+    }
+    Ok(())
+}
+
+fn report(machine: &Machine, check: Check, erratum: &str, findings: &mut Findings) -> Result {
+    let processor = machine.subtarget.processor;
+    findings.report(check, || Trap::new(format!("erratum: {processor} gets the wrong result from {erratum}")))
+}
+
+pub fn check_initial_sgprs(machine: &Machine, initialized: u32, findings: &mut Findings) -> Result {
+    let processor = machine.subtarget.processor;
+    if !machine.subtarget.needs_16_initial_sgprs() || initialized >= 16 {
+        return Ok(());
+    }
+    findings.report(Check::UnpaddedSgprs, || {
+        Trap::new(format!("{processor} in wave32 needs 16 user and system SGPRs, and the descriptor has {initialized}"))
+    })
+}

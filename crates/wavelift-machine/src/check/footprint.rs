@@ -1,0 +1,235 @@
+//! The registers that an instruction reads and writes, and its kind.
+
+use std::ops::{BitAnd, BitOr};
+
+use wavelift_isa::{Class, Flags, Form, Inst, Op, OpInfo, Operand, Reg, Traits, Type};
+use wavelift_target::Features;
+
+use crate::machine::Machine;
+use crate::matrix::{Pipeline, Shape};
+use crate::row::lanes_of;
+
+/// The widest value of the scope field, which GFX12 has above three bits of hints.
+const SYSTEM_SCOPE: u8 = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegSet([u64; Reg::COUNT / 64]);
+
+impl RegSet {
+    pub fn of(operands: impl IntoIterator<Item = Operand>) -> Self {
+        let mut set = Self::default();
+        operands.into_iter().for_each(|operand| set.insert(operand));
+        set
+    }
+
+    #[inline]
+    pub fn insert(&mut self, operand: Operand) {
+        if let Operand::Reg(first, count) = operand
+            && first != Reg::NULL
+        {
+            let (word, bits) = (usize::from(first.0 / 64), ((1u128 << count.min(64)) - 1) << (first.0 % 64));
+            self.0.iter_mut().skip(word).zip([bits as u64, (bits >> 64) as u64]).for_each(|(word, bits)| *word |= bits);
+        }
+    }
+
+    #[inline(always)]
+    pub fn meets(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).fold(0, |common, (a, b)| common | a & b) != 0
+    }
+
+    pub fn meets_operand(&self, operand: Operand) -> bool {
+        self.meets(&Self::of([operand]))
+    }
+
+    pub fn contains(&self, reg: Reg) -> bool {
+        self.0[usize::from(reg.0 / 64)] >> (reg.0 % 64) & 1 == 1
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.meets(self)
+    }
+
+    /// A bit for each of the first 128 scalar registers: the SGPRs, VCC, the TTMPs, M0 and EXEC.
+    #[inline(always)]
+    pub fn scalars(&self) -> u128 {
+        u128::from(self.0[0]) | u128::from(self.0[1]) << 64
+    }
+
+    /// Its VGPRs and AGPRs.
+    pub fn vectors(mut self) -> Self {
+        self.0[..4].fill(0);
+        self
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Reg> {
+        let words = self.0.iter().enumerate();
+        words.flat_map(|(index, &word)| lanes_of(word).map(move |bit| Reg((64 * index + bit) as u16)))
+    }
+
+    /// The name of its first register.
+    pub fn name(&self) -> String {
+        self.iter().next().map(register_name).unwrap_or_default()
+    }
+}
+
+impl BitOr for RegSet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl BitAnd for RegSet {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+pub fn register_name(reg: Reg) -> String {
+    if reg == Reg::SCC { "scc".to_owned() } else { reg.display(1).to_string() }
+}
+
+/// The part of a VGPR that an instruction uses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Low,
+    High,
+    Whole,
+}
+
+#[derive(Clone, Copy)]
+pub struct Mfma {
+    pub pipeline: Pipeline,
+    pub passes: u8,
+    pub addend: Operand,
+}
+
+/// An instruction, or a dual pair, as the checks see it.
+pub struct Footprint {
+    pub address: u64,
+    /// The instruction, or the first of the pair.
+    pub inst: Inst,
+    pub info: &'static OpInfo,
+    /// Its source operands, without a D16 load's old value.
+    pub sources: RegSet,
+    /// Those and the registers that it reads without naming them.
+    pub reads: RegSet,
+    pub writes: RegSet,
+    /// All that it reads or writes.
+    pub touches: RegSet,
+    pub mfma: Option<Mfma>,
+    /// It is a store that must not issue while any other memory instruction is pending.
+    pub needs_idle_memory: bool,
+}
+
+impl Footprint {
+    pub fn new(machine: &Machine, address: u64, inst: &Inst, partner: Option<&Inst>) -> Self {
+        let info = machine.info(inst);
+        let both = || std::iter::once(inst).chain(partner);
+        let source_count = if info.class == Class::Valu { 5 } else { 4 };
+        let sources = RegSet::of(both().flat_map(|inst| inst.src.into_iter().take(source_count)));
+        let (mut reads, mut writes) = (sources, RegSet::of(both().flat_map(|inst| inst.dst)));
+        let mask = |first| Operand::Reg(first, machine.subtarget.wave.mask_dwords());
+        let implicit = [
+            (Traits::READS_VCC, Traits::empty(), mask(Reg::VCC_LO)),
+            (Traits::READS_EXEC, Traits::WRITES_EXEC, mask(Reg::EXEC_LO)),
+            (Traits::READS_M0, Traits::WRITES_M0, Operand::Reg(Reg::M0, 1)),
+            (Traits::READS_SCC, Traits::WRITES_SCC, Operand::Reg(Reg::SCC, 1)),
+        ];
+        for (read, write, operand) in implicit {
+            reads.insert(if info.is(read) { operand } else { Operand::None });
+            writes.insert(if info.is(write) { operand } else { Operand::None });
+        }
+        if inst.mods.flags.contains(Flags::LDS) {
+            reads.insert(Operand::Reg(Reg::M0, 1));
+        }
+        let mfma = Shape::of(machine, inst).filter(|_| info.is(Traits::MFMA)).map(|shape| Mfma {
+            pipeline: shape.pipeline(machine),
+            passes: shape.passes(machine),
+            addend: inst.src[if shape.is_sparse { 3 } else { 2 }],
+        });
+        let needs_idle_memory = machine.has(Features::WAITS_BEFORE_SYSTEM_SCOPE_STORES)
+            && info.is(Traits::STORE)
+            && !info.is(Traits::ATOMIC)
+            && inst.mods.cache >> 3 & 3 == SYSTEM_SCOPE;
+        Self { address, inst: *inst, info, sources, reads, writes, touches: reads | writes, mfma, needs_idle_memory }
+    }
+
+    #[inline(always)]
+    pub fn is_valu(&self) -> bool {
+        self.info.class == Class::Valu
+    }
+
+    #[inline(always)]
+    pub fn is_vector_memory(&self) -> bool {
+        matches!(self.info.class, Class::Flat | Class::Global | Class::Scratch | Class::Buffer)
+    }
+
+    #[inline(always)]
+    pub fn is_vector_memory_or_lds(&self) -> bool {
+        self.is_vector_memory() || self.info.class == Class::Ds
+    }
+
+    pub fn is_load_to_lds(&self) -> bool {
+        self.info.is(Traits::LOAD) && (self.info.is(Traits::LDS_DMA) || self.inst.mods.flags.contains(Flags::LDS))
+    }
+
+    /// A call, a return, or any other jump to a computed address.
+    pub fn leaves_function(&self) -> bool {
+        matches!(self.inst.op, Op::S_SETPC_B64 | Op::S_SWAPPC_B64 | Op::S_CALL_B64)
+    }
+
+    pub fn is_permlane(&self) -> bool {
+        use Op::*;
+        matches!(self.inst.op, V_PERMLANE16_B32 | V_PERMLANEX16_B32 | V_PERMLANE16_VAR_B32 | V_PERMLANEX16_VAR_B32)
+            || matches!(self.inst.op, V_PERMLANE64_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32)
+    }
+
+    /// Whether a source takes any of an earlier VALU result. The halves of a register are distinct.
+    pub fn consumes_as(&self, source: usize, earlier: &Self) -> bool {
+        let are_halves = self.info.src[source].ty.is_16_bit() && earlier.info.dst[0].ty.is_16_bit();
+        let is_other_half = (self.inst.mods.op_sel >> source ^ earlier.inst.mods.op_sel >> 3) & 1 == 1;
+        earlier.writes.meets_operand(self.inst.src[source]) && !(are_halves && is_other_half)
+    }
+
+    pub fn consumes(&self, earlier: &Self) -> bool {
+        let is_dual = self.inst.form == Form::DualX;
+        earlier.writes.meets(&self.sources)
+            && (is_dual || (0..self.inst.src.len()).any(|source| self.consumes_as(source, earlier)))
+    }
+
+    /// The part of its data register that a memory instruction moves.
+    pub fn data_part(&self) -> Part {
+        match self.info {
+            info if info.is(Traits::D16_HI) => Part::High,
+            info if info.is(Traits::D16) || info.is(Traits::STORE) && info.bytes <= 2 => Part::Low,
+            _ => Part::Whole,
+        }
+    }
+
+    /// Whether all of its operands that are in `register` are this half of it, on a processor that names halves.
+    pub fn uses_only(&self, half: Part, register: Operand) -> bool {
+        let (inst, register) = (&self.inst, RegSet::of([register]));
+        let alu_part = |ty: Type, op_sel_bit: usize| match (ty.is_16_bit(), inst.mods.op_sel >> op_sel_bit & 1) {
+            (false, _) => Part::Whole,
+            (true, 0) => Part::Low,
+            (true, _) => Part::High,
+        };
+        let source_part = |index: usize| match self.is_valu() {
+            true => alu_part(self.info.src[index].ty, index),
+            false if index == 1 && self.info.is(Traits::STORE) => self.data_part(),
+            false => Part::Whole,
+        };
+        let target_part = if self.is_valu() { alu_part(self.info.dst[0].ty, 3) } else { self.data_part() };
+        let mut operands =
+            (0..4).map(|index| (inst.src[index], source_part(index))).chain([(inst.dst[0], target_part)]);
+        inst.form != Form::DualX && operands.all(|(operand, part)| part == half || !register.meets_operand(operand))
+    }
+
+    pub fn writes_exec(&self) -> bool {
+        self.writes.scalars() >> Reg::EXEC_LO.0 != 0
+    }
+}

@@ -1,0 +1,21 @@
+//! Checks for code that gives the right result here, but would not always on hardware.
+
+mod clause;
+mod counters;
+mod dependencies;
+mod errata;
+mod footprint;
+mod monitor;
+mod races;
+mod sequences;
+mod stale_sgprs;
+mod wait_rules;
+mod wait_states;
+
+pub use counters::{Effect, Queue};
+pub use errata::{check_errata, check_initial_sgprs, check_pair};
+pub use footprint::{Footprint, register_name};
+pub use monitor::{Checked, Monitor};
+pub use races::{Issuer, Races};
+pub use sequences::check_sequence;
+pub use wait_states::Roles;

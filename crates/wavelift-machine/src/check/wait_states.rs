@@ -1,0 +1,140 @@
+//! Holds the recent instructions of a wave on CDNA against [`RULES`].
+
+use wavelift_isa::Op;
+use wavelift_target::Features;
+
+use super::footprint::Footprint;
+use super::wait_rules::RULES;
+use crate::check_table::Check;
+use crate::findings::Findings;
+use crate::machine::Machine;
+use crate::matrix::Pipeline;
+use crate::row::lanes_of;
+use crate::trap::{Result, Trap};
+
+/// Further than any rule reaches.
+const HORIZON: u32 = 32;
+const _: () = assert!(RULES.len() <= u32::BITS as usize);
+
+/// The rules that an instruction can begin and end, a bit for each.
+#[derive(Clone, Copy, Default)]
+pub struct Roles {
+    first: u32,
+    second: u32,
+    states: u32,
+}
+
+impl Roles {
+    pub fn of(machine: &Machine, footprint: &Footprint) -> Self {
+        let states = match footprint.inst.op {
+            Op::S_NOP => 1 + (footprint.inst.mods.imm as u32 & 15),
+            _ => 1,
+        };
+        let mut roles = Self { first: 0, second: 0, states };
+        for (index, rule) in RULES.iter().enumerate().filter(|(_, rule)| machine.has(rule.on)) {
+            roles.first |= u32::from((rule.first)(footprint)) << index;
+            roles.second |= u32::from((rule.second)(footprint)) << index;
+        }
+        roles
+    }
+}
+
+/// The recent instructions of a wave.
+#[derive(Default)]
+pub struct History {
+    /// A step, the rules that it begins, and the time just after it.
+    ring: [(u32, u32, u64); HORIZON as usize],
+    count: usize,
+    now: u64,
+    /// The rules that instructions began in this span of [`HORIZON`] wait states, and in the one before.
+    begun: [u32; 2],
+}
+
+impl History {
+    #[inline(always)]
+    pub fn advance(
+        &mut self,
+        machine: &Machine,
+        steps: &[impl AsRef<Footprint>],
+        id: u32,
+        next: &Footprint,
+        roles: Roles,
+        findings: &mut Findings,
+    ) -> Result {
+        let candidates = (self.begun[0] | self.begun[1]) & roles.second;
+        if candidates != 0 {
+            self.look_back(machine, steps, next, candidates, findings)?;
+        }
+        let after = self.now + u64::from(roles.states);
+        if after / u64::from(HORIZON) != self.now / u64::from(HORIZON) {
+            self.begun = [0, self.begun[0]];
+        }
+        self.now = after;
+        self.begun[0] |= roles.first;
+        self.count += 1;
+        self.ring[self.count % self.ring.len()] = (id, roles.first, after);
+        Ok(())
+    }
+
+    fn look_back(
+        &self,
+        machine: &Machine,
+        steps: &[impl AsRef<Footprint>],
+        second: &Footprint,
+        candidates: u32,
+        findings: &mut Findings,
+    ) -> Result {
+        /// For each distance, the rules that reach further.
+        const LIVE: [u32; HORIZON as usize] = {
+            let (mut live, mut index) = ([0; HORIZON as usize], 0);
+            while index < RULES.len() * HORIZON as usize {
+                let (rule, distance) = (index / HORIZON as usize, index % HORIZON as usize);
+                live[distance] |= ((distance < RULES[rule].reach as usize) as u32) << rule;
+                index += 1;
+            }
+            live
+        };
+        for back in 0..self.count.min(self.ring.len()) {
+            let (id, begun, time) = self.ring[(self.count - back) % self.ring.len()];
+            let distance = self.now - time;
+            let live = LIVE.get(distance as usize).map_or(0, |live| live & candidates);
+            if live == 0 {
+                break;
+            }
+            for rule in lanes_of((live & begun).into()).map(|index| &RULES[index]) {
+                let first = steps[id as usize].as_ref();
+                let needed = (rule.needed)(machine, first, second);
+                if u64::from(needed) > distance {
+                    // LLVM counts on a jump to another function taking longer than any hazard lasts.
+                    let check = if self.has_call(steps, back) { Check::HazardAcrossCall } else { rule.check };
+                    findings.report(check, || {
+                        let message =
+                            format!("missing wait states: {}, which needs {needed} and has {distance}", rule.what);
+                        Trap::new(message).against(first.address)
+                    })?;
+                }
+            }
+        }
+        if machine.has(Features::GFX940_INSTS) { Ok(()) } else { self.look_past_double(steps, second, findings) }
+    }
+
+    /// CDNA 2 has no interlock between a VALU result and a memory instruction if only an f64 MFMA stands between them.
+    fn look_past_double(&self, steps: &[impl AsRef<Footprint>], memory: &Footprint, findings: &mut Findings) -> Result {
+        let recent = |back: usize| steps[self.ring[(self.count - back) % self.ring.len()].0 as usize].as_ref();
+        if self.count < 2
+            || !memory.is_vector_memory_or_lds()
+            || recent(0).mfma.is_none_or(|mfma| mfma.pipeline != Pipeline::Double)
+            || !(recent(1).is_valu() && recent(1).writes.vectors().meets(&memory.sources))
+        {
+            return Ok(());
+        }
+        let message = "missing wait states: memory reads a VALU result across an f64 MFMA, which needs 2 and has 1";
+        findings.report(Check::WaitStates, || Trap::new(message).against(recent(1).address))
+    }
+
+    /// Whether one of the last `count` instructions is a call or a return.
+    fn has_call(&self, steps: &[impl AsRef<Footprint>], count: usize) -> bool {
+        let mut ids = (0..count).map(|back| self.ring[(self.count - back) % self.ring.len()].0);
+        ids.any(|id| steps[id as usize].as_ref().leaves_function())
+    }
+}

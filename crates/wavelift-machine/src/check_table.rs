@@ -1,0 +1,156 @@
+//! The table of checks, and the level that a launch gives each.
+//!
+//! A new rule is a row here, and a call of [`Findings::report`](crate::findings::Findings::report) with its name.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// What happens when a kernel breaks a rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Level {
+    /// Nothing.
+    Allow,
+    /// The kernel goes on, and each place is reported once.
+    Warn,
+    /// It is a fault.
+    Deny,
+}
+
+macro_rules! checks {
+    ($($check:ident $name:literal $level:ident $description:literal,)*) => {
+        /// A rule that the emulator holds kernels to. `Display` and `FromStr` use its [name](Self::name).
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Check {
+            $(#[doc = $description] $check,)*
+        }
+
+        impl Check {
+            /// Every check.
+            pub const ALL: &[Self] = &[$(Self::$check),*];
+            const ROWS: &[(&str, Level, &str)] = &[$(($name, Level::$level, $description)),*];
+        }
+    };
+}
+
+// A rule that released compilers or hardware-tested code break is a warning.
+checks! {
+    GlobalBounds "global-bounds" Deny "An access outside every buffer, or a store to code, constants or kernel arguments",
+    LdsBounds "lds-bounds" Deny "An access beyond the workgroup's LDS",
+    ScratchBounds "scratch-bounds" Deny "An access beyond the work-item's scratch",
+    RegisterBounds "register-bounds" Deny "An SGPR, VGPR or AGPR beyond the descriptor's allocation",
+    Operands "operands" Deny "Operands that encode but that hardware does not take, such as a misaligned tuple",
+    UnpaddedSgprs "unpadded-sgprs" Warn "Fewer than 16 user and system SGPRs, on a processor that needs them in wave32",
+    MadOverlap "mad-overlap" Deny "On gfx11, a 64-bit multiply-add whose result overlaps a factor",
+    ShiftAmount "shift-amount" Deny "On gfx90a, a 64-bit shift whose amount is in the last allocated VGPR",
+    VopdParity "vopd-parity" Warn "On gfx11, a dual pair that reads two even or two odd VGPRs through one port",
+    VopdOverwrite "vopd-overwrite" Warn "On gfx12, a dual pair whose X half overwrites a source of its Y half",
+    PackedOpSel "packed-op-sel" Warn "On gfx950, packed f32 arithmetic with an `op_sel` that LLVM 24 refuses",
+    TrapFallsThrough "trap-falls-through" Warn "On gfx11.0, a trap that the wave can run on from",
+    ModeAfterAtomic "mode-after-atomic" Deny "On gfx10, `s_denorm_mode` too soon after a floating-point atomic",
+    ReleaseWithoutNop "release-without-nop" Warn "A message that frees the VGPRs, with no `s_nop` before it",
+    SystemStore "system-store" Warn "On gfx12, a store at system scope while other memory instructions are pending",
+    PendingLoad "pending-load" Deny "A register or LDS that is used before a wait proves its load complete",
+    D16Halves "d16-halves" Warn "Half of a VGPR that is used while a load to its other half is pending",
+    WaitStates "wait-states" Deny "On CDNA, too few instructions between two that hardware does not interlock",
+    MixedAccumulator "mixed-accumulator" Warn "Too few between an MFMA and a different one that adds to its result",
+    StoreWithSgprOffset "store-with-sgpr-offset" Warn "None between a wide buffer store with an SGPR offset and a write of its data",
+    DocumentedWaitStates "documented-wait-states" Warn "Fewer than AMD documents, where LLVM inserts fewer",
+    TranscendentalUse "transcendental-use" Deny "On gfx11, a transcendental result that is used too soon",
+    PartialForwarding "partial-forwarding" Deny "On gfx11 in wave64, sources written on either side of a change of EXEC",
+    PermlaneAfterCmpx "permlane-after-cmpx" Deny "On RDNA, `v_permlane` directly after `v_cmpx`",
+    DependentWmma "dependent-wmma" Deny "A WMMA that multiplies the result of the one just before it",
+    StaleSgpr "stale-sgpr" Deny "On gfx11 and gfx12, a read of an SGPR that was rewritten after the VALU read it",
+    StaleSgprInSalu "stale-sgpr-in-salu" Warn "On gfx12, such a read by the SALU",
+    StaleSgprPair "stale-sgpr-pair" Warn "On gfx12, such a read where the VALU had read only the other SGPR of the pair",
+    StaleSgprAfterFlat "stale-sgpr-after-flat" Warn "Such a read after a global, flat or scratch instruction",
+    HazardAcrossCall "hazard-across-call" Warn "A hazard between a function and its caller, or on the return address",
+    XnackClause "xnack-clause" Deny "With xnack on, a run of memory instructions that overwrites one of its own inputs",
+    LongXnackClause "long-xnack-clause" Warn "The same, between instructions more than five places apart",
+    Race "race" Deny "Accesses of two waves to the same byte, one of them a store, that nothing orders",
+    LoopBarrierRace "loop-barrier-race" Warn "A race with an LDS store that was pending at a barrier that heads a loop",
+    ScalarLoadRace "scalar-load-race" Warn "A store that could overtake a scalar load of the same byte",
+}
+
+impl Check {
+    /// Its name in messages and options, such as `pending-load`.
+    pub fn name(self) -> &'static str {
+        Self::ROWS[self as usize].0
+    }
+
+    /// Its level unless a launch sets another.
+    pub fn default_level(self) -> Level {
+        Self::ROWS[self as usize].1
+    }
+
+    /// What it reports, in one line.
+    pub fn description(self) -> &'static str {
+        Self::ROWS[self as usize].2
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A name that no [`Check`] has. The message lists those that there are, the nearest first.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct UnknownCheck(String);
+
+impl FromStr for Check {
+    type Err = UnknownCheck;
+
+    fn from_str(name: &str) -> Result<Self, UnknownCheck> {
+        Self::ALL.iter().copied().find(|check| check.name() == name).ok_or_else(|| {
+            let start: String = name.chars().take(64).collect();
+            let mut names: Vec<_> = Self::ALL.iter().map(|check| check.name()).collect();
+            names.sort_by_cached_key(|known| strsim::levenshtein(&start, known));
+            UnknownCheck(format!("no check is named {start:?}; the checks, nearest first, are {}", names.join(", ")))
+        })
+    }
+}
+
+/// The level of each [`Check`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checks {
+    /// Whether every warning is a fault.
+    pub strict: bool,
+    chosen: [Option<Level>; Check::ALL.len()],
+}
+
+impl Default for Checks {
+    fn default() -> Self {
+        Self { strict: false, chosen: [None; _] }
+    }
+}
+
+impl Checks {
+    /// The default levels, with every warning a fault.
+    pub fn strict() -> Self {
+        Self { strict: true, ..Self::default() }
+    }
+
+    /// Gives a check a level. Warning of races, or denying them, also turns on the search for them.
+    pub fn set(&mut self, check: Check, level: Level) -> &mut Self {
+        self.chosen[check as usize] = Some(level);
+        self
+    }
+
+    /// The level that applies.
+    pub fn level(&self, check: Check) -> Level {
+        match self.chosen[check as usize].unwrap_or(check.default_level()) {
+            Level::Warn if self.strict => Level::Deny,
+            level => level,
+        }
+    }
+
+    /// Whether a check of races has been set to warn or deny.
+    pub fn asks_for_races(&self) -> bool {
+        let is_asked_for = |check: Check| self.chosen[check as usize].is_some_and(|level| level != Level::Allow);
+        [Check::Race, Check::LoopBarrierRace, Check::ScalarLoadRace].into_iter().any(is_asked_for)
+    }
+}

@@ -1,0 +1,200 @@
+//! Loads, stores and atomics of all lanes, once their addresses are known.
+//!
+//! Where an access out of bounds is no fault, the lane's load gives zero and its store is dropped.
+
+use crate::check_table::Check;
+use crate::memory::{AccessKind, GlobalMemory, Region, Scratch, Space, Targets};
+use crate::row::Row;
+use crate::trap::{Result, Trap};
+use crate::workgroup::Workgroup;
+
+#[inline(always)]
+fn lds_bytes(lds: &mut [u8], address: u64, bytes: u32) -> Option<&mut [u8]> {
+    let start = address as u32 as usize;
+    lds.get_mut(start..start + bytes as usize)
+}
+
+/// The region and offset of a store or an atomic.
+#[inline(always)]
+pub fn writable(memory: &GlobalMemory, address: u64, bytes: u32, kind: AccessKind) -> Option<(&Region, u64)> {
+    let found =
+        if kind == AccessKind::Atomic { memory.find_covering(address, bytes) } else { memory.find(address, bytes) };
+    found.filter(|(region, offset)| *offset >= region.writable_from)
+}
+
+#[cold]
+#[inline(never)]
+fn beyond_lds(group: &mut Workgroup, kind: AccessKind, lane: usize, address: u64, bytes: u32) -> Result {
+    let (size, access) = (group.lds.len(), kind.noun());
+    group.findings.report(Check::LdsBounds, || {
+        let message =
+            format!("a {bytes}-byte LDS {access} at {address:#x} is beyond the workgroup's {size} bytes of LDS");
+        Trap::new(message).in_lane(lane)
+    })
+}
+
+/// Reports an access to global memory that is not allowed, by a lane or by the scalar unit.
+#[cold]
+#[inline(never)]
+pub fn stray(group: &mut Workgroup, access: &str, lane: Option<usize>, address: u64, bytes: u32) -> Result {
+    group.findings.report(Check::GlobalBounds, || {
+        let mut trap = Trap::new(group.memory.describe_stray(access, address, bytes));
+        trap.0.lane = lane;
+        trap
+    })
+}
+
+/// Calls the version of a function that is specialized for an access size.
+macro_rules! by_size {
+    ($bytes:expr, $function:ident $arguments:tt) => {
+        match $bytes {
+            1 => $function::<1> $arguments,
+            2 => $function::<2> $arguments,
+            4 => $function::<4> $arguments,
+            8 => $function::<8> $arguments,
+            12 => $function::<12> $arguments,
+            _ => $function::<16> $arguments,
+        }
+    };
+}
+
+/// Loads up to 16 bytes a lane into the first of `rows`, zero-extended to whole registers.
+pub fn load(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &mut [Row]) -> Result {
+    group.traffic.log(AccessKind::Load, targets, bytes);
+    by_size!(bytes, load_sized(group, scratch, targets, AccessKind::Load, rows))
+}
+
+/// `purpose` is what a report calls the access.
+fn load_sized<const BYTES: u32>(
+    group: &mut Workgroup,
+    scratch: &mut Scratch,
+    targets: &Targets,
+    purpose: AccessKind,
+    rows: &mut [Row],
+) -> Result {
+    let rows = &mut rows[..BYTES.div_ceil(4) as usize];
+    let mut deliver = |lane: usize, value: u128| {
+        rows.iter_mut().enumerate().for_each(|(index, row)| row[lane] = (value >> (32 * index)) as u32);
+    };
+    let memory = group.memory;
+    for (lane, address) in targets.each(Space::Global) {
+        let Some((region, offset)) = memory.find_covering(address, BYTES) else {
+            stray(group, purpose.noun(), Some(lane), address, BYTES)?;
+            deliver(lane, 0);
+            continue;
+        };
+        let high = if BYTES > 8 { region.read(offset + 8, BYTES - 8) } else { 0 };
+        deliver(lane, u128::from(region.read(offset, BYTES.min(8))) | u128::from(high) << 64);
+    }
+    for (lane, address) in targets.each(Space::Lds) {
+        let mut value = [0; 16];
+        match lds_bytes(&mut group.lds, address, BYTES) {
+            Some(bytes) => value[..BYTES as usize].copy_from_slice(bytes),
+            None => beyond_lds(group, purpose, lane, address, BYTES)?,
+        }
+        deliver(lane, u128::from_le_bytes(value));
+    }
+    for (lane, address) in targets.each(Space::Private) {
+        deliver(lane, scratch.read(lane, address, BYTES, &mut group.findings)?);
+    }
+    targets.each(Space::Nowhere).for_each(|(lane, _)| deliver(lane, 0));
+    Ok(())
+}
+
+/// Stores up to 16 bytes a lane from the first of `rows`. Where lanes collide, the highest wins.
+pub fn store(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &[Row]) -> Result {
+    if group.traffic.is_logging {
+        log_stores(group, scratch, targets, bytes, rows);
+    }
+    by_size!(bytes, store_sized(group, scratch, targets, rows))
+}
+
+#[cold]
+fn log_stores(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &[Row]) {
+    let (first, mut old) = (group.traffic.accesses.len(), [Row::default(); 4]);
+    group.traffic.log(AccessKind::Store, targets, bytes);
+    // If this faults, so will the store.
+    if by_size!(bytes, load_sized(group, scratch, targets, AccessKind::Store, &mut old)).is_ok() {
+        let mask = u32::MAX >> (32 - 8 * bytes.min(4));
+        for access in &mut group.traffic.accesses[first..] {
+            if (0..bytes.div_ceil(4) as usize).all(|row| old[row][access.lane] == rows[row][access.lane] & mask) {
+                access.kind = AccessKind::SilentStore;
+            }
+        }
+    }
+}
+
+fn store_sized<const BYTES: u32>(
+    group: &mut Workgroup,
+    scratch: &mut Scratch,
+    targets: &Targets,
+    rows: &[Row],
+) -> Result {
+    let rows = &rows[..BYTES.div_ceil(4) as usize];
+    let value = |lane: usize| rows.iter().rfold(0, |value, row| value << 32 | u128::from(row[lane]));
+    let mut lanes = targets.each(Space::Global).peekable();
+    while let Some((lane, address)) = lanes.next() {
+        let Some((region, offset)) = writable(group.memory, address, BYTES, AccessKind::Store) else {
+            stray(group, "store", Some(lane), address, BYTES)?;
+            continue;
+        };
+        // Two dwords that fill a cell make one plain store, which is much cheaper than merging each.
+        let fills_cell = BYTES == 4 && offset.is_multiple_of(8) && offset + 8 <= region.size;
+        if let Some((next, _)) = lanes.next_if(|&(_, next_address)| fills_cell && next_address == address + 4) {
+            region.write(offset, 8, (value(lane) | value(next) << 32) as u64);
+            continue;
+        }
+        region.write(offset, BYTES.min(8), value(lane) as u64);
+        if BYTES > 8 {
+            region.write(offset + 8, BYTES - 8, (value(lane) >> 64) as u64);
+        }
+    }
+    for (lane, address) in targets.each(Space::Lds) {
+        match lds_bytes(&mut group.lds, address, BYTES) {
+            Some(bytes) => bytes.copy_from_slice(&value(lane).to_le_bytes()[..BYTES as usize]),
+            None => beyond_lds(group, AccessKind::Store, lane, address, BYTES)?,
+        }
+    }
+    targets
+        .each(Space::Private)
+        .try_for_each(|(lane, address)| scratch.write(lane, address, BYTES, value(lane), &mut group.findings))
+}
+
+/// Applies `change` to 4 or 8 bytes for each lane in turn, and returns the values that the lanes found. Scratch is
+/// left to the caller.
+pub fn update(
+    group: &mut Workgroup,
+    targets: &Targets,
+    bytes: u32,
+    change: &dyn Fn(Space, usize, u64) -> u64,
+) -> Result<[u64; 64]> {
+    group.traffic.log(AccessKind::Atomic, targets, bytes);
+    // The RDNA 3 and 4 manuals allow a flat atomic of 4 bytes to reach scratch, and make one of 8 a memory violation.
+    if let Some((lane, _)) = targets.each(Space::Private).next().filter(|_| bytes > 4) {
+        return Err(
+            Trap::new("an 8-byte atomic went to private memory, where hardware does not perform it").in_lane(lane)
+        );
+    }
+    let mut found = [0; 64];
+    for space in [Space::Global, Space::Lds] {
+        for (lane, address) in targets.each(space) {
+            if !address.is_multiple_of(bytes.into()) {
+                return Err(Trap::new(format!("a {bytes}-byte atomic at {address:#x} is misaligned")).in_lane(lane));
+            }
+            if space == Space::Global {
+                match writable(group.memory, address, bytes, AccessKind::Atomic) {
+                    Some((region, offset)) => {
+                        found[lane] = region.update(offset, bytes, |old| change(space, lane, old))
+                    }
+                    None => stray(group, "atomic", Some(lane), address, bytes)?,
+                }
+            } else if let Some(cell) = lds_bytes(&mut group.lds, address, bytes) {
+                found[lane] = cell.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+                cell.copy_from_slice(&change(space, lane, found[lane]).to_le_bytes()[..bytes as usize]);
+            } else {
+                beyond_lds(group, AccessKind::Atomic, lane, address, bytes)?;
+            }
+        }
+    }
+    Ok(found)
+}

@@ -1,0 +1,173 @@
+//! Buffer resources: addressing, swizzling and range checks.
+
+use wavelift_isa::{Flags, Inst, Reg};
+use wavelift_target::Generation;
+
+use super::transfer::Transfer;
+use crate::action::{Action, action, unsupported};
+use crate::machine::Machine;
+use crate::memory::{SCRATCH_BASE, Space, Targets, is_scratch_backing};
+use crate::operand::{Type, Uniform, scalar_registers};
+use crate::row::lanes_of;
+use crate::trap::{Result, Trap};
+use crate::wave::Wave;
+
+const ADD_LANE_ID: u32 = 1 << 23;
+const INDEX_STRIDE_SHIFT: u32 = 21;
+const RANGE_CHECK_SHIFT: u32 = 28;
+
+/// The resource that the runtime makes for scratch: dwords are swizzled across the wave, and no range is checked.
+pub fn scratch_resource(machine: &Machine) -> [u32; 4] {
+    let index_stride = (machine.lanes() / 8).ilog2() << INDEX_STRIDE_SHIFT;
+    let unchecked = if machine.generation() >= Generation::Gfx10 { 2 << RANGE_CHECK_SHIFT } else { 0 };
+    [SCRATCH_BASE as u32, (SCRATCH_BASE >> 32) as u32 | 1 << 31, u32::MAX, ADD_LANE_ID | index_stride | unchecked]
+}
+
+#[derive(Clone, Copy)]
+enum RangeCheck {
+    None,
+    /// The offset against the number of records.
+    Bytes,
+    Index,
+    /// The index, and the offset against the stride.
+    IndexAndStride,
+    NotEmpty,
+}
+
+pub struct Resource {
+    pub base: u64,
+    pub stride: u32,
+    pub records: u32,
+    /// The size of the elements that are interleaved, if any are.
+    swizzle: Option<u32>,
+    /// How many records are interleaved.
+    index_stride: u32,
+    adds_lane_id: bool,
+    check: RangeCheck,
+}
+
+impl Resource {
+    pub fn read(wave: &Wave, first: Reg, generation: Generation, is_indexed: bool) -> Self {
+        let [_, high, records, flags] = [0, 1, 2, 3].map(|word| wave.get(first.plus(word)));
+        let (stride, adds_lane_id) = (high >> 16 & 0x3fff, flags & ADD_LANE_ID != 0);
+        let swizzle = match generation {
+            Generation::Gfx9 | Generation::Gfx10 => (high >> 31 == 1).then_some(4),
+            _ => (high >> 30 != 0).then_some(2 << (high >> 30)),
+        };
+        let check = match (generation, flags >> RANGE_CHECK_SHIFT & 3) {
+            (Generation::Gfx9, _) if adds_lane_id && !is_indexed => RangeCheck::None,
+            (Generation::Gfx9, _) if is_indexed && stride != 0 => RangeCheck::Index,
+            (Generation::Gfx9, _) => RangeCheck::Bytes,
+            (_, 0) => RangeCheck::IndexAndStride,
+            (_, 1) => RangeCheck::Index,
+            (_, 2) => RangeCheck::NotEmpty,
+            _ if swizzle.is_some() && stride != 0 => RangeCheck::IndexAndStride,
+            _ => RangeCheck::Bytes,
+        };
+        let (base, index_stride) = (wave.pair(first) & ((1 << 48) - 1), 8 << (flags >> INDEX_STRIDE_SHIFT & 3));
+        Self { base, stride, records, swizzle, index_stride, adds_lane_id, check }
+    }
+
+    #[inline(always)]
+    fn holds(&self, index: u32, offset: u32, bytes: u32) -> bool {
+        let end = u64::from(offset) + u64::from(bytes);
+        match self.check {
+            RangeCheck::None => true,
+            RangeCheck::Bytes => end <= self.records.into(),
+            RangeCheck::Index => index < self.records,
+            RangeCheck::IndexAndStride => index < self.records && end <= self.stride.into(),
+            RangeCheck::NotEmpty => self.records != 0,
+        }
+    }
+
+    #[inline(always)]
+    fn position(&self, index: u32, offset: u32) -> u64 {
+        let [index, offset, stride, group] = [index, offset, self.stride, self.index_stride].map(u64::from);
+        match self.swizzle.map(u64::from) {
+            None => index * stride + offset,
+            Some(size) => {
+                let within = offset & (size - 1);
+                (index & !(group - 1)) * stride + (offset - within) * group + (index & (group - 1)) * size + within
+            }
+        }
+    }
+}
+
+struct Addressing {
+    resource: Reg,
+    generation: Generation,
+    index: Option<usize>,
+    offset: Option<usize>,
+    /// It is outside both the range check and the swizzle.
+    scalar_offset: Uniform,
+    immediate: u32,
+}
+
+impl Addressing {
+    /// Where the `bytes` that start `skip` bytes into each lane's access are.
+    fn targets(&self, wave: &Wave, resource: &Resource, skip: u32, bytes: u32) -> Result<Targets> {
+        let base = resource.base + u64::from(self.scalar_offset.read(wave) as u32);
+        let (indices, offsets) = (self.index.map(|row| &wave.vector[row]), self.offset.map(|row| &wave.vector[row]));
+        let mut targets = Targets::none();
+        for lane in lanes_of(wave.exec()) {
+            let lane_id = if resource.adds_lane_id { lane as u32 } else { 0 };
+            let index = indices.map_or(0, |row| row[lane]).wrapping_add(lane_id);
+            let offset = offsets.map_or(0, |row| row[lane]).wrapping_add(self.immediate + skip);
+            let address = base + resource.position(index, offset);
+            if !resource.holds(index, offset, bytes) {
+                targets.add(lane, Space::Nowhere, 0);
+            } else if is_scratch_backing(base) {
+                targets.add(lane, Space::Private, private_offset(wave, lane, address)?);
+            } else {
+                targets.add(lane, Space::Global, address);
+            }
+        }
+        Ok(targets)
+    }
+}
+
+/// Undoes the swizzle of an address in scratch memory.
+fn private_offset(wave: &Wave, lane: usize, address: u64) -> Result<u64> {
+    let lanes = wave.lanes as u64;
+    match address.checked_sub(wave.scratch.base) {
+        Some(position) if (position / 4) & (lanes - 1) == lane as u64 => {
+            Ok((position >> lanes.ilog2()) & !3 | position & 3)
+        }
+        _ => Err(Trap::new(
+            "a buffer access to the scratch of another lane or wave: \
+             the resource lacks the wave's offset, or the scalar offset is not scaled by the wave size",
+        )
+        .in_lane(lane)),
+    }
+}
+
+pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
+    let flags = inst.mods.flags;
+    if flags.contains(Flags::TFE) {
+        return unsupported("partially resident memory, which `tfe` reports on");
+    }
+    let (is_indexed, has_offset) = (flags.contains(Flags::IDXEN), flags.contains(Flags::OFFEN));
+    let first = machine.optional_row(inst.src[0], usize::from(is_indexed) + usize::from(has_offset))?;
+    let addressing = Addressing {
+        resource: scalar_registers(inst.src[2])?.0,
+        generation: machine.generation(),
+        index: first.filter(|_| is_indexed),
+        offset: first.filter(|_| has_offset).map(|row| row + usize::from(is_indexed)),
+        scalar_offset: Uniform::of(inst, 3, Type::Bits32)?,
+        immediate: inst.mods.imm as u32,
+    };
+    let transfer = Transfer::of(machine, inst)?;
+    action(move |wave, group| {
+        let resource = Resource::read(wave, addressing.resource, addressing.generation, is_indexed);
+        let whole = addressing.targets(wave, &resource, 0, transfer.bytes)?;
+        let is_contiguous = resource.swizzle.is_none() || whole.reaches(Space::Private);
+        if transfer.bytes <= 4 || (is_contiguous && !whole.reaches(Space::Nowhere)) || transfer.dword(0).is_none() {
+            return transfer.perform(wave, group, &whole);
+        }
+        // Each dword is checked and swizzled by itself. A load may overwrite its address, so all addresses come first.
+        let dwords = (0..transfer.bytes / 4).map(|index| addressing.targets(wave, &resource, 4 * index, 4));
+        let dwords = dwords.collect::<Result<Vec<_>>>()?;
+        let parts = (0..).map_while(|index| transfer.dword(index));
+        dwords.iter().zip(parts).try_for_each(|(targets, part)| part.perform(wave, group, targets))
+    })
+}

@@ -1,0 +1,79 @@
+//! The addresses of flat, global and scratch instructions.
+
+use wavelift_isa::{Class, Inst, Operand, Reg};
+use wavelift_target::Generation;
+
+use super::transfer::Transfer;
+use crate::action::{Action, action};
+use crate::machine::Machine;
+use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, Space, Targets};
+use crate::operand::{Type, Uniform};
+use crate::row::lanes_of;
+use crate::trap::{Result, Trap};
+use crate::wave::Wave;
+
+pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
+    let transfer = Transfer::of(machine, inst)?;
+    let (class, offset) = (machine.info(inst).class, i64::from(inst.mods.imm));
+    let base = Uniform::of(inst, 2, Type::Bits64)?;
+    let is_wide = class != Class::Scratch && inst.src[2] == Operand::None;
+    let address = machine.optional_row(inst.src[0], if is_wide { 2 } else { 1 })?;
+    match (class, address) {
+        (Class::Flat, Some(row)) => action(move |wave, group| {
+            let mut targets = Targets::none();
+            for lane in lanes_of(wave.exec()) {
+                // The aperture is chosen before the offset is added.
+                let (space, address) = match wave.vector[row + 1][lane] {
+                    SHARED_APERTURE => (Space::Lds, wave.vector[row][lane].into()),
+                    PRIVATE_APERTURE => (Space::Private, wave.vector[row][lane].into()),
+                    _ => (Space::Global, wave.lane_pair(row, lane)),
+                };
+                targets.add(lane, space, address.wrapping_add_signed(offset));
+            }
+            group.traffic.reached_lds = targets.reaches(Space::Lds);
+            group.traffic.reached_memory = targets.reaches(Space::Global) || targets.reaches(Space::Private);
+            check_scratch_base(wave, &targets)?;
+            transfer.perform(wave, group, &targets)
+        }),
+        (Class::Scratch, _) => {
+            // The register parts of the address are unsigned until GFX12.
+            let is_signed = machine.generation() >= Generation::Gfx12;
+            let widen = move |part: u32| if is_signed { i64::from(part as i32) } else { i64::from(part) };
+            action(move |wave, group| {
+                let (start, offsets) = (widen(base.read(wave) as u32) + offset, address.map(|row| &wave.vector[row]));
+                let targets = Targets::within(Space::Private, wave.exec(), |lane| {
+                    (start + offsets.map_or(0, |offsets| widen(offsets[lane]))) as u64
+                });
+                check_scratch_base(wave, &targets)?;
+                transfer.perform(wave, group, &targets)
+            })
+        }
+        _ => action(move |wave, group| {
+            let (start, exec) = (base.read(wave).wrapping_add_signed(offset), wave.exec());
+            let targets = match address {
+                Some(row) if is_wide => {
+                    let (low, high) = (&wave.vector[row], &wave.vector[row + 1]);
+                    Targets::within(Space::Global, exec, |lane| {
+                        start.wrapping_add(u64::from(high[lane]) << 32 | u64::from(low[lane]))
+                    })
+                }
+                Some(row) => {
+                    let offsets = &wave.vector[row];
+                    Targets::within(Space::Global, exec, |lane| start.wrapping_add(offsets[lane].into()))
+                }
+                None => Targets::within(Space::Global, exec, |lane| start.wrapping_add(4 * lane as u64)),
+            };
+            transfer.perform(wave, group, &targets)
+        }),
+    }
+}
+
+fn check_scratch_base(wave: &Wave, targets: &Targets) -> Result {
+    if targets.reaches(Space::Private) && wave.pair(Reg::FLAT_SCRATCH_LO) != wave.scratch.base {
+        return Err(Trap::new(
+            "an access to private memory, but FLAT_SCRATCH does not hold the wave's scratch base: \
+             the descriptor does not enable scratch, or the prologue did not set it up",
+        ));
+    }
+    Ok(())
+}

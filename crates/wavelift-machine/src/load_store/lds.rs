@@ -1,0 +1,69 @@
+//! The addresses of DS instructions.
+
+use wavelift_isa::{Flags, Inst, Op, Reg, Traits};
+
+use super::access;
+use super::transfer::Transfer;
+use crate::action::{Action, action, nothing, unsupported};
+use crate::machine::Machine;
+use crate::memory::{Space, Targets};
+use crate::trap::Result;
+use crate::vector::prepare_cross_lane;
+use crate::wave::Wave;
+
+/// Without an address register, lanes take consecutive dwords from M0.
+#[inline(always)]
+fn targets(wave: &Wave, address: Option<usize>, offset: u32) -> Targets {
+    match address {
+        Some(row) => {
+            let addresses = &wave.vector[row];
+            Targets::within(Space::Lds, wave.exec(), |lane| addresses[lane].wrapping_add(offset).into())
+        }
+        None => {
+            let start = (wave.get(Reg::M0) & 0xffff) + offset;
+            Targets::within(Space::Lds, wave.exec(), |lane| u64::from(start) + 4 * lane as u64)
+        }
+    }
+}
+
+pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
+    let (info, offset) = (machine.info(inst), inst.mods.imm as u32);
+    if info.is(Traits::GDS) || inst.mods.flags.contains(Flags::GDS) {
+        return unsupported("global data share, which HSA queues do not allocate");
+    }
+    if let Some(action) = prepare_cross_lane(machine, inst)? {
+        return Ok(action);
+    }
+    match inst.op {
+        Op::DS_NOP => return nothing(),
+        Op::DS_APPEND | Op::DS_CONSUME => return count_lanes(machine, inst),
+        _ => {}
+    }
+    let (first, address) = (Transfer::of(machine, inst)?, machine.optional_row(inst.src[0], 1)?);
+    if !info.is(Traits::TWO_ADDRESS) {
+        return action(move |wave, group| first.perform(wave, group, &targets(wave, address, offset)));
+    }
+    let second = first.second(machine, inst)?;
+    let unit = first.bytes * if inst.op.name().contains("st64") { 64 } else { 1 };
+    let offsets = [offset & 255, offset >> 8].map(|count| count * unit);
+    action(move |wave, group| {
+        let both = [targets(wave, address, offsets[0]), targets(wave, address, offsets[1])];
+        first.perform(wave, group, &both[0])?;
+        second.perform(wave, group, &both[1])
+    })
+}
+
+/// One atomic for the wave, by its number of active lanes.
+fn count_lanes(machine: &Machine, inst: &Inst) -> Result<Action> {
+    let (target, offset) = (machine.row(inst.dst[0], 1)?, inst.mods.imm as u32);
+    let sign = if inst.op == Op::DS_APPEND { 1 } else { -1 };
+    action(move |wave, group| {
+        let exec = wave.exec();
+        let address = (wave.get(Reg::M0) & 0xffff) + offset;
+        let counter = Targets::within(Space::Lds, u64::from(exec != 0), |_| address.into());
+        let change = sign * i64::from(exec.count_ones());
+        let found = access::update(group, &counter, 4, &|_, _, old| old.wrapping_add_signed(change))?;
+        wave.write_active(target, |_| found[0] as u32);
+        Ok(())
+    })
+}

@@ -1,0 +1,221 @@
+//! The data side of a vector memory instruction: what moves between registers and the addresses it computed.
+
+use wavelift_isa::{Class, Flags, Inst, Operand, Reg, Traits};
+use wavelift_target::{Features, Setting};
+
+use super::access;
+use super::atomic::{self, Atomic, Operands};
+use super::transpose::Transposition;
+use crate::float::{Format, Mode};
+use crate::machine::Machine;
+use crate::memory::{Space, Targets};
+use crate::operand::{LaneOperand, Type, register_count};
+use crate::row::{Row, lanes_of};
+use crate::trap::{Result, Trap};
+use crate::wave::Wave;
+use crate::workgroup::Workgroup;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Load,
+    /// A byte or short is extended, shifted left, and merged with the `keep` bits of the register.
+    NarrowLoad {
+        is_signed: bool,
+        width_mask: u32,
+        shift: u32,
+        keep: u32,
+    },
+    TransposingLoad(Transposition),
+    /// M0 says which of 32 registers move.
+    Block {
+        is_load: bool,
+    },
+    Store,
+    StoreHighHalf,
+    /// To the LDS at M0 plus the instruction's offset, one lane after another.
+    LoadToLds {
+        is_signed: bool,
+        offset: u32,
+    },
+    StoreFromLds {
+        offset: u32,
+    },
+    Atomic {
+        function: Atomic,
+        data: LaneOperand,
+        extra: Option<LaneOperand>,
+        returns: bool,
+        memory_flushes: bool,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    kind: Kind,
+    /// The bytes that a lane accesses.
+    pub bytes: u32,
+    /// The first register that is loaded, stored or returned.
+    row: usize,
+}
+
+fn extend(value: u32, bytes: u32, is_signed: bool) -> u32 {
+    let unused = 32 - 8 * bytes.min(4);
+    if is_signed { ((value << unused) as i32 >> unused) as u32 } else { value }
+}
+
+impl Transfer {
+    pub fn of(machine: &Machine, inst: &Inst) -> Result<Self> {
+        let (info, name) = (machine.info(inst), inst.op.name());
+        let (bytes, offset) = (u32::from(info.bytes), inst.mods.imm as u32);
+        let is_signed = bytes < 4 && ["_sbyte", "_sshort", "_i8", "_i16"].iter().any(|part| name.contains(part));
+        let is_load = info.is(Traits::LOAD);
+        let kind = if info.is(Traits::ATOMIC) {
+            let operand = |index| LaneOperand::of(machine, inst, index, Type::Bits64);
+            Kind::Atomic {
+                function: atomic::function(inst)?,
+                data: operand(1)?,
+                extra: if info.class == Class::Ds {
+                    Some(operand(2)?)
+                } else {
+                    let count = bytes as usize / 4;
+                    let first = machine.row(inst.src[1], count)? + count;
+                    (register_count(inst.src[1]) == 2 * count).then_some(LaneOperand::Rows { first, count })
+                },
+                returns: register_count(inst.dst[0]) != 0,
+                memory_flushes: !machine.has(Features::MEMORY_ATOMIC_FADD_F32_DENORMAL_SUPPORT),
+            }
+        } else if info.is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS) {
+            if is_load { Kind::LoadToLds { is_signed, offset } } else { Kind::StoreFromLds { offset } }
+        } else if bytes > 16 {
+            Kind::Block { is_load }
+        } else if !is_load {
+            if info.is(Traits::D16_HI) { Kind::StoreHighHalf } else { Kind::Store }
+        } else if let Some(transposition) = Transposition::of(inst.op) {
+            Kind::TransposingLoad(transposition)
+        } else if info.is(Traits::D16 | Traits::D16_HI) {
+            let shift = if info.is(Traits::D16_HI) { 16 } else { 0 };
+            // Error correction covers whole registers, so with it the other half is written as zero.
+            let keep = if machine.subtarget.sramecc == Setting::On { 0 } else { !(0xffff << shift) };
+            Kind::NarrowLoad { is_signed, width_mask: 0xffff, shift, keep }
+        } else if is_signed {
+            Kind::NarrowLoad { is_signed, width_mask: u32::MAX, shift: 0, keep: 0 }
+        } else {
+            Kind::Load
+        };
+        let registers = if info.is(Traits::STORE) { inst.src[1] } else { inst.dst[0] };
+        let row = match (kind, register_count(registers)) {
+            (Kind::LoadToLds { .. } | Kind::StoreFromLds { .. } | Kind::Atomic { returns: false, .. }, _) => 0,
+            (Kind::TransposingLoad(_), count) => machine.row(registers, count)?,
+            // A block needs only the registers that M0 selects.
+            (Kind::Block { .. }, _) => machine.row(first_register(registers), 1)?,
+            _ => machine.row(registers, bytes.div_ceil(4) as usize)?,
+        };
+        Ok(Self { kind, bytes, row })
+    }
+
+    /// For the second address of a two-address DS instruction: the next registers, or the second data operand.
+    pub fn second(mut self, machine: &Machine, inst: &Inst) -> Result<Self> {
+        let dwords = self.bytes as usize / 4;
+        self.row = match self.kind {
+            Kind::Store => machine.row(inst.src[2], dwords)?,
+            _ => machine.row(inst.dst[0], 2 * dwords)? + dwords,
+        };
+        if let Kind::Atomic { data, extra: Some(extra), .. } = &mut self.kind {
+            *data = *extra;
+        }
+        Ok(self)
+    }
+
+    /// The part of the transfer that concerns one dword, if it can be split.
+    pub fn dword(self, index: u32) -> Option<Self> {
+        let kind = match self.kind {
+            Kind::Load | Kind::Store => self.kind,
+            _ => return None,
+        };
+        Some(Self { kind, bytes: 4, row: self.row + index as usize })
+    }
+
+    #[inline]
+    pub fn perform(&self, wave: &mut Wave, group: &mut Workgroup, targets: &Targets) -> Result {
+        match self.kind {
+            Kind::Load => access::load(group, &mut wave.scratch, targets, self.bytes, &mut wave.vector[self.row..]),
+            Kind::Store => access::store(group, &mut wave.scratch, targets, self.bytes, &wave.vector[self.row..]),
+            _ => self.perform_indirectly(wave, group, targets),
+        }
+    }
+
+    /// The transfers whose data is rearranged on its way.
+    fn perform_indirectly(&self, wave: &mut Wave, group: &mut Workgroup, targets: &Targets) -> Result {
+        let Self { kind, bytes, row } = *self;
+        let mut data = [Row::default(); 4];
+        let (exec, m0) = (wave.exec(), wave.get(Reg::M0));
+        let in_lds = |offset: u32| {
+            let stride = if bytes > 4 { 16 } else { 4 };
+            Targets::within(Space::Lds, exec, |lane| offset.wrapping_add((m0 & 0x3_ffff) + stride * lane as u32).into())
+        };
+        match kind {
+            Kind::Load | Kind::Store => self.perform(wave, group, targets)?,
+            Kind::NarrowLoad { is_signed, width_mask, shift, keep } => {
+                access::load(group, &mut wave.scratch, targets, bytes, &mut data)?;
+                let old = wave.vector[row];
+                wave.write_active(row, |lane| {
+                    old[lane] & keep | (extend(data[0][lane], bytes, is_signed) & width_mask) << shift
+                });
+            }
+            Kind::TransposingLoad(transposition) => {
+                if exec != wave.all_lanes() && exec != 0 {
+                    return Err(Trap::new("a transposing load needs every lane to be active"));
+                }
+                access::load(group, &mut wave.scratch, &targets.first(transposition.loading_lanes), bytes, &mut data)?;
+                lanes_of(exec).for_each(|lane| transposition.deliver(&data, wave, row, lane));
+            }
+            Kind::Block { is_load } => {
+                for index in lanes_of(m0.into()) {
+                    if row + index >= wave.vector.len() {
+                        return Err(Trap::new("M0 selects a VGPR beyond those that the kernel descriptor allocates"));
+                    }
+                    let dword =
+                        Self { kind: if is_load { Kind::Load } else { Kind::Store }, bytes: 4, row: row + index };
+                    dword.perform(wave, group, &targets.advanced(4 * index as u64))?;
+                }
+            }
+            Kind::StoreHighHalf => {
+                let halves = Row(wave.vector[row].map(|word| word >> 16));
+                access::store(group, &mut wave.scratch, targets, bytes, &[halves])?;
+            }
+            Kind::LoadToLds { is_signed, offset } => {
+                access::load(group, &mut wave.scratch, targets, bytes, &mut data)?;
+                data[0] = Row(data[0].map(|word| extend(word, bytes, is_signed)));
+                access::store(group, &mut wave.scratch, &in_lds(offset), bytes.max(4), &data)?;
+            }
+            Kind::StoreFromLds { offset } => {
+                access::load(group, &mut wave.scratch, &in_lds(offset), bytes, &mut data)?;
+                access::store(group, &mut wave.scratch, targets, bytes, &data)?;
+            }
+            Kind::Atomic { function, data, extra, returns, memory_flushes } => {
+                let (bits, lds_flushes) = (8 * bytes, !wave.mode.has(Mode::denormal_output_bit(Format::F32)));
+                let change = |wave: &Wave, space, lane, old| {
+                    let (data, extra) =
+                        (data.bits(wave, lane, 0, bits), extra.map_or(0, |extra| extra.bits(wave, lane, 0, bits)));
+                    let flushes = if space == Space::Lds { lds_flushes } else { memory_flushes };
+                    function(Operands { old, data, extra, bits, flushes })
+                };
+                let mut found =
+                    access::update(group, targets, bytes, &|space, lane, old| change(wave, space, lane, old))?;
+                for (lane, address) in targets.each(Space::Private) {
+                    found[lane] = wave.scratch.read(lane, address, bytes, &mut group.findings)? as u64;
+                    let new = change(wave, Space::Private, lane, found[lane]);
+                    wave.scratch.write(lane, address, bytes, new.into(), &mut group.findings)?;
+                }
+                if returns {
+                    lanes_of(exec).for_each(|lane| wave.set_bits(row, lane, 0, bits, found[lane]));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn first_register(operand: Operand) -> Operand {
+    if let Operand::Reg(first, _) = operand { Operand::Reg(first, 1) } else { operand }
+}

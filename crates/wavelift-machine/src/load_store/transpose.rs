@@ -1,0 +1,45 @@
+//! Loads that regroup elements among lanes, so that the rows of a matrix in memory arrive as its columns.
+
+use wavelift_isa::Op;
+
+use crate::row::Row;
+use crate::wave::Wave;
+
+#[derive(Clone, Copy)]
+pub struct Transposition {
+    element_bits: u32,
+    /// How many elements a lane loads.
+    elements: usize,
+    /// A wave with more lanes than this spreads what they load over all of its own.
+    pub loading_lanes: usize,
+    /// The lane that loaded a lane's nth element. Which of its elements that is, is the lane modulo `elements`.
+    supplier: fn(usize, usize) -> usize,
+}
+
+impl Transposition {
+    pub fn of(op: Op) -> Option<Self> {
+        use Op::*;
+        let new =
+            |element_bits, elements, loading_lanes, supplier| Self { element_bits, elements, loading_lanes, supplier };
+        Some(match op {
+            DS_READ_B64_TR_B16 => new(16, 4, 64, |lane, n| lane & !15 | n << 2 | lane >> 2 & 3),
+            DS_READ_B64_TR_B8 => new(8, 8, 64, |lane, n| lane & !15 | n << 1 | lane >> 3 & 1),
+            DS_READ_B96_TR_B6 => new(6, 16, 64, |lane, n| lane & !15 | n),
+            DS_READ_B64_TR_B4 => new(4, 16, 64, |lane, n| lane & !15 | n),
+            GLOBAL_LOAD_TR_B128 => new(16, 8, 32, |lane, n| lane & !7 | n),
+            GLOBAL_LOAD_TR_B64 => new(8, 8, 32, |lane, n| lane & !7 | n),
+            _ => return None,
+        })
+    }
+
+    /// Gives one lane its elements of `loaded`, in the registers from `row`.
+    pub fn deliver(&self, loaded: &[Row; 4], wave: &mut Wave, row: usize, lane: usize) {
+        let count = self.elements / wave.lanes.div_ceil(self.loading_lanes);
+        for index in 0..count {
+            let supplier = (self.supplier)(lane % self.loading_lanes, lane / self.loading_lanes * count + index);
+            let supplied = loaded.iter().rfold(0, |value, row| value << 32 | u128::from(row[supplier]));
+            let element = supplied >> ((lane % self.elements) as u32 * self.element_bits);
+            wave.set_bits(row, lane, index as u32 * self.element_bits, self.element_bits, element as u64);
+        }
+    }
+}

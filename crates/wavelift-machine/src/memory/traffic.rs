@@ -1,0 +1,118 @@
+//! Where the lanes of a memory instruction go, and the record of that which the checks read.
+
+use crate::row::lanes_of;
+use crate::simd::each_lane;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Global,
+    Lds,
+    Private,
+    /// Outside a buffer resource's range: loads give zero and stores are dropped.
+    Nowhere,
+}
+
+/// Where each active lane goes.
+pub struct Targets {
+    pub addresses: [u64; 64],
+    /// The lanes that go to each [`Space`].
+    lanes: [u64; 4],
+}
+
+impl Targets {
+    #[inline(always)]
+    pub fn none() -> Self {
+        Self { addresses: [0; 64], lanes: [0; 4] }
+    }
+
+    /// All of `lanes` go to one space.
+    #[inline(always)]
+    pub fn within(space: Space, lanes: u64, address: impl Fn(usize) -> u64) -> Self {
+        let mut targets = Self::none();
+        targets.lanes[space as usize] = lanes;
+        each_lane(if lanes >> 32 == 0 { 32 } else { 64 }, |lane| targets.addresses[lane] = address(lane));
+        targets
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, lane: usize, space: Space, address: u64) {
+        self.lanes[space as usize] |= 1 << lane;
+        self.addresses[lane] = address;
+    }
+
+    #[inline(always)]
+    pub fn each(&self, space: Space) -> impl Iterator<Item = (usize, u64)> {
+        lanes_of(self.lanes[space as usize]).map(|lane| (lane, self.addresses[lane]))
+    }
+
+    pub fn reaches(&self, space: Space) -> bool {
+        self.lanes[space as usize] != 0
+    }
+
+    /// Only the first `count` lanes.
+    pub fn first(&self, count: usize) -> Self {
+        Self { addresses: self.addresses, lanes: self.lanes.map(|lanes| lanes & u64::MAX >> (64 - count)) }
+    }
+
+    /// The same lanes, this many bytes further on.
+    pub fn advanced(&self, bytes: u64) -> Self {
+        Self { addresses: self.addresses.map(|address| address.wrapping_add(bytes)), lanes: self.lanes }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    Load,
+    Store,
+    /// A store of the bytes that were already there.
+    SilentStore,
+    Atomic,
+}
+
+impl AccessKind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Load => "load",
+            Self::Store | Self::SilentStore => "store",
+            Self::Atomic => "atomic",
+        }
+    }
+}
+
+/// What one lane did to memory that other waves can see.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub kind: AccessKind,
+    pub space: Space,
+    pub lane: usize,
+    pub address: u64,
+    pub bytes: u32,
+}
+
+/// What the last memory instruction did, for the checks.
+#[derive(Default)]
+pub struct Traffic {
+    /// Where the lanes of a flat instruction went.
+    pub reached_lds: bool,
+    pub reached_memory: bool,
+    /// Whether anyone wants `accesses`.
+    pub is_logging: bool,
+    pub accesses: Vec<Access>,
+}
+
+impl Traffic {
+    #[inline(always)]
+    pub fn log(&mut self, kind: AccessKind, targets: &Targets, bytes: u32) {
+        if self.is_logging {
+            for space in [Space::Global, Space::Lds] {
+                self.accesses.extend(targets.each(space).map(|(lane, address)| Access {
+                    kind,
+                    space,
+                    lane,
+                    address,
+                    bytes,
+                }));
+            }
+        }
+    }
+}

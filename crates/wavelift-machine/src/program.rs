@@ -1,0 +1,51 @@
+//! What a runtime gives the machine to execute.
+
+use crate::check_table::Checks;
+use crate::machine::Machine;
+
+/// Executable bytes, and their place in the address space.
+pub struct Text {
+    /// The address of the first byte.
+    pub address: u64,
+    /// The instructions.
+    pub bytes: Vec<u8>,
+}
+
+impl Text {
+    /// The code from `address` on, if that is in this text.
+    pub fn code_at(&self, address: u64) -> Option<&[u8]> {
+        self.bytes.get(address.checked_sub(self.address)? as usize..).filter(|rest| !rest.is_empty())
+    }
+}
+
+/// Names the addresses of code, for reports and traces.
+pub trait Symbols: Sync {
+    /// Such as `kernel+0x1c (0x181c)`.
+    fn place(&self, address: u64) -> Option<String>;
+    /// Such as `softmax.py:12:5`. Only faults and warnings ask, so it may be slow.
+    fn source_line(&self, address: u64) -> Option<String>;
+}
+
+/// What all workgroups of a kernel have in common, and what to observe of them.
+pub struct Program<'a> {
+    /// What reports call the kernel.
+    pub name: &'a str,
+    /// The processor, and the registers that each wave is allocated.
+    pub machine: Machine,
+    /// All the code that a wave may jump to.
+    pub texts: Vec<&'a Text>,
+    /// The names of places in `texts`.
+    pub symbols: &'a dyn Symbols,
+    /// Each workgroup's bytes of LDS.
+    pub lds_bytes: u32,
+    /// How many user and system SGPRs a wave is started with.
+    pub initial_sgprs: u32,
+    /// Which broken rules are faults, and which are warnings.
+    pub checks: &'a Checks,
+    /// A workgroup that executes more instructions than this faults.
+    pub instruction_limit: u64,
+    /// Whether to look for races. Only those among the waves of one interpreter are found.
+    pub finds_races: bool,
+    /// Whether to run the cycle model.
+    pub models_cycles: bool,
+}

@@ -1,0 +1,57 @@
+//! The state that a wave starts in.
+
+use wavelift_isa::Reg;
+
+use crate::float::Mode;
+use crate::machine::Machine;
+use crate::row::Row;
+use crate::wave::{Status, Wave};
+
+/// A wave that is about to start. Each register that is not set holds garbage, the same on every run.
+pub struct FreshWave<'a>(&'a mut Wave);
+
+impl<'a> FreshWave<'a> {
+    pub(crate) fn reusing(wave: &'a mut Wave, machine: &Machine) -> Self {
+        let seed = wave.index << 10;
+        for (index, chunk) in (0..).zip(wave.scalar.chunks_exact_mut(64)) {
+            chunk.copy_from_slice(&*Row::garbage(seed + 1000 + index));
+        }
+        wave.set_scc(wave.index.is_multiple_of(2));
+        wave.vector.clear();
+        wave.vector.extend((0..u32::from(machine.vgprs + machine.agprs)).map(|row| Row::garbage(seed + row)));
+        wave.calls.clear();
+        (wave.status, wave.barriers_signalled, wave.barriers_awaited) = (Status::Running, 0, 0);
+        Self(wave)
+    }
+
+    /// Its position in the workgroup.
+    pub fn index(&self) -> u32 {
+        self.0.index
+    }
+
+    /// Sets the address of its first instruction, and its MODE register.
+    pub fn enter(&mut self, address: u64, mode: Mode) {
+        (self.0.pc, self.0.mode) = (address, mode);
+    }
+
+    /// Gives each lane `bytes` of the scratch memory at `base`. Running out of a dynamic stack is always a fault.
+    pub fn set_scratch(&mut self, base: u64, bytes: u32, is_dynamic_stack: bool) {
+        self.0.scratch.reset(base, bytes, is_dynamic_stack);
+    }
+
+    /// Sets a scalar register.
+    pub fn set(&mut self, reg: Reg, value: u32) {
+        self.0.set(reg, value);
+    }
+
+    /// Sets two scalar registers.
+    pub fn set_pair(&mut self, first: Reg, value: u64) {
+        self.0.set_pair(first, value);
+    }
+
+    /// Sets one lane of a VGPR that is allocated.
+    #[inline]
+    pub fn set_lane(&mut self, vgpr: usize, lane: usize, value: u32) {
+        self.0.vector[vgpr][lane] = value;
+    }
+}

@@ -1,0 +1,169 @@
+//! Executes single instructions on garbage, to show that each has semantics and that none can panic.
+
+use std::collections::BTreeSet;
+
+use wavelift_isa::{Accepts, Class, Flags, Inst, Op, Operand, Reg, Slot, Traits};
+use wavelift_target::{Subtarget, WaveSize};
+
+use crate::check_table::{Check, Checks, Level};
+use crate::findings::Findings;
+use crate::machine::Machine;
+use crate::memory::GlobalMemory;
+use crate::program::Text;
+use crate::row::Row;
+use crate::step::{Code, Step};
+use crate::wave::Wave;
+use crate::workgroup::{Barrier, Workgroup};
+
+const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
+
+fn machine(processor: &str) -> Machine {
+    Machine { subtarget: Subtarget::new(processor.parse().unwrap()), sgprs: 106, vgprs: 256, agprs: 256 }
+}
+
+struct Bench<'a> {
+    machine: Machine,
+    wave: Wave,
+    group: Workgroup<'a>,
+}
+
+impl<'a> Bench<'a> {
+    fn new(machine: Machine, memory: &'a GlobalMemory) -> Self {
+        let (mut wave, mut group) = (Wave::new(0, machine.lanes()), Workgroup::new(memory));
+        wave.vector = (0..u32::from(machine.vgprs + machine.agprs)).map(Row::garbage).collect();
+        group.lds = vec![0; 1 << 16];
+        Self { machine, wave, group }
+    }
+
+    /// Why the instruction cannot be executed, or faulted.
+    fn execute(&mut self, bytes: &[u8], scalars: impl Fn(usize) -> u32) -> Option<String> {
+        let text = Text { address: 0x1000, bytes: bytes.to_vec() };
+        let mut code = Code::new(self.machine, self.machine, [&text].into_iter());
+        (self.wave.pc, self.wave.scalar) = (text.address, std::array::from_fn(scalars));
+        self.group.barrier = Barrier { members: 2, ..Barrier::default() };
+        self.wave.barriers_signalled = 0;
+        let outcome = code
+            .fetch(&self.wave, None, &mut self.group.findings)
+            .and_then(|id| (code.steps[id as usize].action)(&mut self.wave, &mut self.group));
+        outcome.err().map(|trap| trap.0.message)
+    }
+}
+
+fn register_for(machine: &Machine, slot: Slot, index: u16) -> Operand {
+    match (slot.dwords(machine.subtarget.wave), slot.accepts.intersects(Accepts::VGPR | Accepts::AGPR)) {
+        (0, _) => Operand::None,
+        (count, true) => Operand::Reg(Reg::vgpr(index), count),
+        (count, false) => Operand::Reg(Reg::sgpr(index), count),
+    }
+}
+
+#[test]
+fn every_operation_of_the_table_has_semantics() {
+    for machine in PROCESSORS.map(machine) {
+        for &op in Op::all().iter().filter(|&&op| machine.isa().has(op)) {
+            let (mut inst, info) = (Inst::new(op), machine.isa().info(op));
+            let operand = |slot| register_for(&machine, slot, 0);
+            (inst.dst, inst.src) = (info.dst.map(operand), info.src.map(operand));
+            inst.mods.flags.set(Flags::OFFEN, op.name().starts_with("buffer"));
+            if let Err(trap) = Step::new(&machine, 0, 4, &inst, None) {
+                assert!(
+                    !trap.0.message.contains("semantics") && !trap.0.message.contains("operands"),
+                    "{op:?}: {trap:?}"
+                );
+            }
+        }
+    }
+}
+
+/// A full wave takes the plain path where there is one, and a wave without lane 0 the general one.
+#[test]
+fn a_full_wave_computes_what_a_partial_one_does() {
+    let (memory, mut rng) = (GlobalMemory::default(), fastrand::Rng::with_seed(5));
+    for machine in PROCESSORS.map(machine) {
+        let (mut bench, mut compared) = (Bench::new(machine, &memory), 0);
+        for &op in Op::all().iter().filter(|&&op| machine.isa().has(op)) {
+            let (mut inst, info) = (Inst::new(op), machine.isa().info(op));
+            let crosses_lanes = info.is(Traits::MFMA | Traits::WMMA) || op.name().contains("lane");
+            if info.class != Class::Valu || crosses_lanes || op.name().starts_with("v_s_") {
+                continue;
+            }
+            inst.dst = info.dst.map(|slot| register_for(&machine, slot, 0));
+            inst.src = std::array::from_fn(|index| register_for(&machine, info.src[index], 2 * index as u16));
+            for first_source in [inst.src[0], Operand::Reg(Reg::sgpr(8), 1), Operand::Inline(242)] {
+                inst.src[0] = first_source;
+                let Ok(step) = Step::new(&machine, 0, 4, &inst, None) else { continue };
+                let (seed, mode) = (rng.u32(..1 << 20), [0xf0, 0xf0, rng.u32(..1 << 10)][rng.usize(..3)]);
+                let [full, partial] = [!0, !1].map(|exec| {
+                    let wave = &mut bench.wave;
+                    (0..40).for_each(|row| wave.vector[row] = Row::garbage(seed + row as u32));
+                    wave.scalar[..64].copy_from_slice(&*Row::garbage(seed + 40));
+                    wave.set_pair(Reg::EXEC_LO, exec);
+                    wave.mode.0 = mode;
+                    (step.action)(wave, &mut bench.group).unwrap();
+                    (wave.vector[0][1..wave.lanes].to_vec(), wave.mask(Reg::sgpr(0)) | 1, wave.exec() | 1)
+                });
+                assert_eq!(full, partial, "{op:?} of {first_source:?} in mode {mode:#x}");
+                compared += 1;
+            }
+        }
+        assert!(compared > 1000, "{compared}");
+    }
+}
+
+#[test]
+fn random_instructions_never_panic() {
+    let (memory, mut rng) = (GlobalMemory::default(), fastrand::Rng::with_seed(4));
+    for (index, mut machine) in PROCESSORS.into_iter().chain(["gfx1100", "gfx1201"]).map(machine).enumerate() {
+        if index >= PROCESSORS.len() {
+            (machine.subtarget.wave, machine.vgprs, machine.agprs) = (WaveSize::Wave64, 200, 0);
+        }
+        let (mut bench, mut executed) = (Bench::new(machine, &memory), 0);
+        // With nothing denied, the most instructions execute.
+        let mut checks = Checks::default();
+        Check::ALL.iter().for_each(|&check| _ = checks.set(check, Level::Allow));
+        bench.group.findings = Findings::new(&checks);
+        for _ in 0..10_000 {
+            // Clearing bits makes reserved fields, and so valid instructions, likely.
+            let bits = (rng.u128(..) & rng.u128(..) | u128::from(rng.u32(..) & 0xffff_0000) | 1 << 31)
+                ^ u128::from(rng.u8(..4) == 0) << 31;
+            let scalars = Row::garbage(rng.u32(..));
+            bench.wave.mode.0 = rng.u32(..) & rng.u32(..) & rng.u32(..);
+            executed += usize::from(
+                bench.execute(&bits.to_le_bytes(), |index| scalars[index % 64] >> (bits as u32 % 32)).is_none(),
+            );
+        }
+        assert!(executed > 1000, "{executed}");
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn shared_encodings_execute() {
+    let (memory, mut refused) = (GlobalMemory::default(), BTreeSet::new());
+    for processor in PROCESSORS {
+        let table = std::fs::read_to_string(format!(
+            "{}/../../../shared/encodings/{processor}.tsv",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap();
+        let mut bench = Bench::new(machine(processor), &memory);
+        for (hex, text) in table.lines().filter_map(|line| line.split_once('\t')) {
+            let bytes: Vec<_> =
+                (0..hex.len()).step_by(2).map(|at| u8::from_str_radix(&hex[at..at + 2], 16).unwrap()).collect();
+            bench.wave.mode.0 = 0xf0;
+            let is_exec = |index| index == usize::from(Reg::EXEC_LO.0);
+            let failure = bench.execute(&bytes, |index| u32::from(is_exec(index)));
+            let is_optional_part = [" gds", " tfe"].iter().any(|modifier| text.contains(modifier));
+            if failure.is_some_and(|why| why.starts_with("unsupported") || why.starts_with("illegal"))
+                && !is_optional_part
+            {
+                refused.insert(text.split(' ').next().unwrap().to_owned());
+            }
+        }
+    }
+    let expected = "s_alloc_vgpr s_barrier_signal s_barrier_signal_isfirst s_barrier_wait s_code_end s_get_barrier_state s_rfe_b64 \
+        s_rfe_restore_b64 s_scratch_load_dword s_scratch_load_dwordx2 s_scratch_load_dwordx4 s_scratch_store_dword \
+        s_scratch_store_dwordx2 s_scratch_store_dwordx4 v_mfma_ld_scale_b32 v_screen_partition_4se_b32_dpp \
+        v_screen_partition_4se_b32_e32 v_screen_partition_4se_b32_e64 v_screen_partition_4se_b32_sdwa";
+    assert_eq!(Vec::from_iter(refused).join(" "), expected);
+}

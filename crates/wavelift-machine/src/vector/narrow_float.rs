@@ -1,0 +1,126 @@
+//! Conversions to and from the 8-, 6- and 4-bit floats, plain and scaled.
+
+use wavelift_isa::{Inst, Op, Traits};
+
+use super::integer::next_random;
+use super::kernel::{Kernel, Quirks, modal, unary};
+use crate::action::{Action, on_wave};
+use crate::float::{Exact, Format, Mode, Rounding};
+use crate::machine::Machine;
+use crate::operand::{LaneOperand, Type, register_count};
+use crate::row::lanes_of;
+use crate::trap::Result;
+use crate::wave::Wave;
+
+pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
+    use Op::*;
+    let [fp8, bf8] = machine.fp8_formats();
+    let format = if inst.op.name().contains("bf8") { bf8 } else { fp8 };
+    let op_sel = u32::from(inst.mods.op_sel);
+    let widen = move |byte: u32| Format::F32.nearest(format.decode(byte.into()));
+    let narrow = move |x: f32, rounding, mode: Mode| {
+        format.round(f64::from(x).into(), rounding, mode.has(Mode::FP16_OVERFLOW)) as u32
+    };
+    Some(match inst.op {
+        V_CVT_F32_FP8 | V_CVT_F32_BF8 => {
+            let byte = if machine.info(inst).is(Traits::BYTE_SEL) { (op_sel & 1) << 1 | op_sel >> 1 & 1 } else { 0 };
+            unary(move |word: u32| f32::from_bits(widen(word >> (8 * byte)) as u32))
+        }
+        V_CVT_PK_F32_FP8 | V_CVT_PK_F32_BF8 => {
+            unary(move |bytes: u16| widen(bytes.into()) | widen(u32::from(bytes) >> 8) << 32)
+        }
+        V_CVT_PK_FP8_F32 | V_CVT_PK_BF8_F32 => modal(move |a, b, (), mode| {
+            (narrow(a, Rounding::NearestEven, mode) | narrow(b, Rounding::NearestEven, mode) << 8) as u16
+        })
+        .with(Quirks::KEEPS_OTHER_HALF),
+        V_CVT_SR_FP8_F32 | V_CVT_SR_BF8_F32 => modal(move |x, random, old: u32, mode| {
+            let shift = 8 * (op_sel >> 2 & 3);
+            old & !(255 << shift) | narrow(x, Rounding::Stochastic(random), mode) << shift
+        }),
+        _ => return None,
+    })
+}
+
+/// A `v_cvt_scalef32` instruction: some elements of one format become as many of another.
+struct Scaled {
+    from: Format,
+    to: Format,
+    count: u32,
+    /// Elements alternate between the two, if there are two.
+    values: Vec<LaneOperand>,
+    /// Which group of `count` elements of the source is read, and which of the destination is written.
+    source_group: u32,
+    target_group: u32,
+    random: Option<LaneOperand>,
+    scale: LaneOperand,
+    /// The `abs` and `neg` masks.
+    modifiers: [u8; 2],
+    target: usize,
+}
+
+/// The conversions whose operands can be too wide for a kernel. Their shapes are read from their names.
+pub fn prepare_wide(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
+    let Some(name) = inst.op.name().strip_prefix("v_cvt_scalef32_") else { return Ok(None) };
+    let mut formats = name.rsplit('_').map(|word| match word {
+        "f32" => (Format::F32, Type::F32),
+        "f16" => (Format::F16, Type::F16Pair),
+        "bf16" => (Format::BF16, Type::Bf16Pair),
+        "fp8" => (Format::FP8, Type::Bits32),
+        "bf8" => (Format::BF8, Type::Bits32),
+        "fp6" => (Format::FP6, Type::Bits32),
+        "bf6" => (Format::BF6, Type::Bits32),
+        _ => (Format::FP4, Type::Bits32),
+    });
+    let (Some((from, source_type)), Some((to, _))) = (formats.next(), formats.next()) else { return Ok(None) };
+    let is_random = name.starts_with("sr_");
+    let count = match name.trim_start_matches("sr_").split('_').next() {
+        Some("pk") => 2,
+        Some("pk32" | "2xpk16") => 32,
+        _ => 1,
+    };
+    let sources = if from == Format::F32 && count > 1 && !is_random { 2 } else { 1 };
+    let op_sel = u32::from(inst.mods.op_sel);
+    let operand = |index, ty| LaneOperand::of(machine, inst, index, ty);
+    let scaled = Scaled {
+        from,
+        to,
+        count,
+        values: (0..sources).map(|index| operand(index, source_type)).collect::<Result<_>>()?,
+        source_group: op_sel & (32 / (count * from.bits())).saturating_sub(1),
+        target_group: match count * to.bits() {
+            8 => op_sel >> 2 & 3,
+            16 => op_sel >> 3 & 1,
+            _ => 0,
+        },
+        random: is_random.then(|| operand(1, Type::Bits32)).transpose()?,
+        scale: operand(sources + usize::from(is_random), Type::F32)?,
+        modifiers: [inst.mods.abs, inst.mods.neg],
+        target: machine.row(inst.dst[0], register_count(inst.dst[0]))?,
+    };
+    on_wave(move |wave| lanes_of(wave.exec()).for_each(|lane| scaled.convert(wave, lane))).map(Some)
+}
+
+impl Scaled {
+    fn convert(&self, wave: &mut Wave, lane: usize) {
+        let Self { from, to, count, .. } = *self;
+        // Only the scale's exponent counts. It multiplies when widening and divides when narrowing.
+        let exponent = (self.scale.read(wave, lane) >> 23) as u8;
+        let power = (i32::from(exponent) - 127) * if to.bits() > from.bits() { 1 } else { -1 };
+        let mut random = self.random.map(|random| random.read(wave, lane) as u32);
+        let mut results = [0; 32];
+        for (index, result) in (0..count).zip(&mut results) {
+            let source = index as usize % self.values.len();
+            let position = self.source_group * count + index / self.values.len() as u32;
+            let value = from.decode(self.values[source].bits(wave, lane, position * from.bits(), from.bits()));
+            let [abs, neg] = self.modifiers.map(|mask| mask >> source & 1 == 1);
+            let value = if abs { value.abs() } else { value } * if neg { -1.0 } else { 1.0 };
+            let exact = if exponent == 255 { Exact::Nan } else { Exact::from(value).scaled(power) };
+            let rounding = random.map_or(Rounding::NearestEven, Rounding::Stochastic);
+            *result = to.round(exact, rounding, to.bits() <= 16 && wave.mode.has(Mode::FP16_OVERFLOW));
+            random = random.map(next_random);
+        }
+        for (index, &result) in (0..count).zip(&results) {
+            wave.set_bits(self.target, lane, (self.target_group * count + index) * to.bits(), to.bits(), result);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What the waves of a workgroup share.
+
+use crate::findings::Findings;
+use crate::memory::{GlobalMemory, Traffic};
+use crate::wave::{Status, Wave};
+use crate::workspace::Workspace;
+
+pub struct Workgroup<'a> {
+    pub memory: &'a GlobalMemory,
+    pub lds: Vec<u8>,
+    pub barrier: Barrier,
+    /// The instructions that its waves have executed. It also serves as their clock.
+    pub executed: u64,
+    pub traffic: Traffic,
+    pub findings: Findings,
+    pub workspace: Box<Workspace>,
+    /// Room for unpacked matrices.
+    pub matrices: Vec<f64>,
+}
+
+impl<'a> Workgroup<'a> {
+    pub fn new(memory: &'a GlobalMemory) -> Self {
+        let (lds, barrier, executed, traffic, findings, workspace, matrices) = Default::default();
+        Self { memory, lds, barrier, executed, traffic, findings, workspace, matrices }
+    }
+}
+
+/// As in hardware, a wave that has ended no longer counts.
+#[derive(Default)]
+pub struct Barrier {
+    pub members: u32,
+    pub arrived: u32,
+    /// How many times all members have arrived.
+    pub completions: u64,
+}
+
+impl Barrier {
+    pub fn signal(&mut self, wave: &mut Wave) {
+        if wave.barriers_signalled <= self.completions {
+            wave.barriers_signalled = self.completions + 1;
+            self.arrived += 1;
+            self.complete_if_full();
+        }
+    }
+
+    pub fn wait(&self, wave: &mut Wave) {
+        wave.barriers_awaited += 1;
+        wave.status = Status::AtBarrier;
+    }
+
+    pub fn lets_through(&self, wave: &Wave) -> bool {
+        wave.barriers_awaited <= self.completions
+    }
+
+    pub fn leave(&mut self, wave: &Wave) {
+        self.members -= 1;
+        self.arrived -= u32::from(wave.barriers_signalled > self.completions);
+        self.complete_if_full();
+    }
+
+    fn complete_if_full(&mut self) {
+        if self.arrived == self.members {
+            self.arrived = 0;
+            self.completions += 1;
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! What to run.
+
+use wavelift_machine::Checks;
+
+/// Global memory that [`Device::allocate`](crate::Device::allocate) made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Buffer {
+    pub(crate) address: u64,
+}
+
+impl Buffer {
+    /// Its address on the device.
+    pub fn address(self) -> u64 {
+        self.address
+    }
+
+    /// A pointer into it, for a kernel argument.
+    #[must_use]
+    pub fn at(self, offset: u64) -> Self {
+        Self { address: self.address.wrapping_add(offset) }
+    }
+}
+
+/// An explicit kernel argument.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Argument {
+    /// The bytes of a value.
+    Value(Vec<u8>),
+    /// A pointer to the start of a buffer.
+    Buffer(Buffer),
+    /// An OpenCL `__local` pointer to this many bytes of LDS.
+    Local(u32),
+    /// A null pointer.
+    Null,
+}
+
+/// The firmware that starts waves.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Firmware {
+    /// Preloads kernel arguments, and then enters past the prologue that would load them.
+    #[default]
+    Current,
+    /// Knows nothing of preloading.
+    Legacy,
+}
+
+/// A kernel dispatch.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// The kernel's name.
+    pub kernel: String,
+    /// Work-items in each of one to three dimensions.
+    pub grid: Vec<u32>,
+    /// A workgroup's work-items in each dimension.
+    pub workgroup: Vec<u32>,
+    /// The explicit arguments.
+    pub arguments: Vec<Argument>,
+    /// Bytes of LDS beyond the kernel's own and its `__local` arguments'.
+    pub dynamic_lds: u32,
+    /// The least that each work-item of a kernel with a dynamic stack gets, in bytes.
+    pub stack_size: u32,
+    /// The firmware.
+    pub firmware: Firmware,
+    /// A workgroup that executes more instructions than this faults.
+    pub instruction_limit: u64,
+    /// How many threads run workgroups; 0 for one a core.
+    pub threads: usize,
+    /// Which broken rules are faults, and which are warnings.
+    pub checks: Checks,
+    /// Whether to look for races between waves, on one thread.
+    pub finds_races: bool,
+    /// Whether to run the cycle model.
+    pub models_cycles: bool,
+}
+
+impl Launch {
+    /// OpenCL's default stack limit.
+    pub const DEFAULT_STACK_SIZE: u32 = 16384;
+    /// Some tens of seconds of emulation.
+    pub const DEFAULT_INSTRUCTION_LIMIT: u64 = 500_000_000;
+
+    /// A launch with no arguments and the default settings.
+    pub fn new(kernel: &str, grid: &[u32], workgroup: &[u32]) -> Self {
+        Self {
+            kernel: kernel.to_owned(),
+            grid: grid.to_vec(),
+            workgroup: workgroup.to_vec(),
+            arguments: Vec::new(),
+            dynamic_lds: 0,
+            stack_size: Self::DEFAULT_STACK_SIZE,
+            firmware: Firmware::Current,
+            instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
+            threads: 0,
+            checks: Checks::default(),
+            finds_races: false,
+            models_cycles: false,
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! The emulator's runtime: what AMD's runtime and firmware do, on top of `wavelift-machine`.
+//!
+//! A [`Device`] holds allocations, loads code objects, and turns each [`Launch`] into workgroups, which it spreads over
+//! threads. It knows nothing of what an instruction does.
+//!
+//! Internal to `wavelift`: nothing here is stable between releases.
+
+mod device;
+mod error;
+mod geometry;
+mod initial_state;
+mod kernarg;
+mod launch;
+mod loader;
+mod plan;
+mod printf;
+mod scheduler;
+mod source_lines;
+
+pub use device::Device;
+pub use error::Error;
+pub use launch::{Argument, Buffer, Firmware, Launch};
+pub use wavelift_machine::{Check, Checks, Fault, Level, Stats, UnknownCheck, Warning};
