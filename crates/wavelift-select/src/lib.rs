@@ -19,7 +19,6 @@ mod masks;
 mod memory;
 mod operand;
 mod packed;
-mod stored_masks;
 mod wide;
 
 use cranelift_entity::packed_option::PackedOption;

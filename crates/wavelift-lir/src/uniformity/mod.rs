@@ -3,18 +3,37 @@
 //! Needs: a normalized function. Guarantees: a parameter of a masked block is divergent, and so is any use of a value
 //! after a loop that lanes leave at different times; [`isolate_loop_results`] makes the latter explicit. Cost: one
 //! sweep, and a bounded number more of each outermost loop.
+//!
+//! Every value starts as scalar, and only ever rises. Lanes come to differ in three ways:
+//!
+//! ```text
+//! %x = add %lane_id, 1            by data: an operand differs
+//!
+//! branch %x == 0, b1, b2          by path: 1 and 2 are uniform, but lanes that meet in b3 bring different ones
+//! b1: jump b3(1)
+//! b2: jump b3(2)
+//! b3(%y):
+//!
+//! loop(%i): ... until %i == %x    by time: all lanes in the loop agree on %i, but each leaves with its own
+//! use %i
+//! ```
+//!
+//! The last two need to know where lanes wait, which in turn depends on which branches diverge. So the [`Flow`] is
+//! worked out in the same sweep.
+
+mod isolate;
 
 use cranelift_entity::EntityRef;
-use rustc_hash::FxHashMap;
 use wavelift_isa::{Accepts, Bank, Class, Isa, Modifiers, Op as IsaOp};
 use wavelift_mir::context::Constraint;
 use wavelift_mir::{AccessFlags, Space};
 use wavelift_target::Features;
 
+pub(crate) use self::isolate::isolate_loop_results;
 use crate::cfg::Cfg;
 use crate::effects::{crosses_lanes, is_dpp};
 use crate::flow::Flow;
-use crate::{Block, Exit, Flags, Function, Memory, Op, Predicate, Type, Value};
+use crate::{Block, Exit, Flags, Function, Memory, Op, Type, Value};
 
 /// After this many sweeps of a loop nest, all that it carries counts as divergent. Real kernels settle in three.
 const MAX_SWEEPS: u32 = 12;
@@ -50,23 +69,35 @@ impl Uniformity {
     pub(crate) fn of(function: &Function, cfg: &Cfg) -> Self {
         let isa = Isa::new(function.context.subtarget);
         let mut this = Self { isa, levels: vec![Level::Scalar; function.insts.len()], flow: Flow::new(cfg) };
-        let mut block = Block::ENTRY;
-        while block.index() < function.blocks.len() {
-            let last = cfg.blocks[block].in_loop.map_or(block, |nest| cfg.loops[nest].latch);
-            let span = (block.0..=last.0).map(Block);
-            for sweep in 1.. {
-                if sweep == MAX_SWEEPS {
-                    for &param in span.clone().flat_map(|block| &function.blocks[block].params) {
-                        this.levels[param.index()] = Level::Divergent;
-                    }
-                }
-                if !span.clone().fold(false, |changed, block| this.visit(function, cfg, block) | changed) {
-                    break;
-                }
-            }
-            block = Block(last.0 + 1);
+        let mut first = Block::ENTRY;
+        while first.index() < function.blocks.len() {
+            // A loop that is met here is an outermost one, since each is stepped over as a whole.
+            let last = cfg.blocks[first].in_loop.map_or(first, |nest| cfg.loops[nest].latch);
+            this.settle(function, cfg, first, last);
+            first = Block(last.0 + 1);
         }
         this
+    }
+
+    /// Sweeps over some blocks until nothing changes for an earlier one.
+    fn settle(&mut self, function: &Function, cfg: &Cfg, first: Block, last: Block) {
+        let blocks = || (first.0..=last.0).map(Block);
+        for sweep in 1.. {
+            if sweep == MAX_SWEEPS {
+                blocks().for_each(|block| self.make_params_divergent(function, block));
+            }
+            let mut changed = false;
+            for block in blocks() {
+                changed |= self.visit(function, cfg, block);
+            }
+            if !changed {
+                return;
+            }
+        }
+    }
+
+    fn make_params_divergent(&mut self, function: &Function, block: Block) {
+        function.blocks[block].params.iter().for_each(|param| self.levels[param.index()] = Level::Divergent);
     }
 
     /// Gives a level to a value that was made after the analysis, from those of its operands.
@@ -79,7 +110,7 @@ impl Uniformity {
     fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block) -> bool {
         let data = &function.blocks[block];
         if self.flow.blocks[block].masked {
-            data.params.iter().for_each(|param| self.levels[param.index()] = Level::Divergent);
+            self.make_params_divergent(function, block);
         }
         for &value in &data.insts {
             self.levels[value.index()] = self.evaluate(function, cfg, value);
@@ -101,11 +132,13 @@ impl Uniformity {
         changed
     }
 
+    /// The level of a value for a user in `block`.
     #[inline]
     fn seen_from(&self, function: &Function, cfg: &Cfg, block: Block, value: Value) -> Level {
         if self.escapes(function, cfg, block, value) { Level::Divergent } else { self[value] }
     }
 
+    /// Whether `block` is after a divergent loop that defines `value`, and does not keep it for each lane yet.
     #[inline]
     fn escapes(&self, function: &Function, cfg: &Cfg, block: Block, value: Value) -> bool {
         self.flow.has_divergent_loop
@@ -114,15 +147,20 @@ impl Uniformity {
             && self.flow.leaves_divergent_loop(cfg, function[value].block, block)
     }
 
+    /// The highest level among the operands of an instruction in `block`.
+    #[inline]
+    fn inherited(&self, function: &Function, cfg: &Cfg, block: Block, operands: &[Value]) -> Level {
+        let highest = operands.iter().fold(Level::Scalar, |level, &operand| level.max(self[operand]));
+        let may_rise = highest != Level::Divergent && self.flow.has_divergent_loop;
+        let escapes = |&operand: &Value| self.escapes(function, cfg, block, operand);
+        if may_rise && operands.iter().any(escapes) { Level::Divergent } else { highest }
+    }
+
+    /// The level of an instruction's result.
     fn evaluate(&self, function: &Function, cfg: &Cfg, value: Value) -> Level {
         let (inst, operands) = (&function[value], function.operands(value));
-        let mut inherited = operands.iter().fold(Level::Scalar, |level, &operand| level.max(self[operand]));
-        if inherited != Level::Divergent
-            && self.flow.has_divergent_loop
-            && operands.iter().any(|&operand| self.escapes(function, cfg, inst.block, operand))
-        {
-            inherited = Level::Divergent;
-        }
+        let inherited = self.inherited(function, cfg, inst.block, operands);
+        // A boolean that arrives in SGPRs is a lane mask.
         let of_bank =
             |bank| if bank == Bank::Scalar && inst.ty != Type::BOOL { Level::Scalar } else { Level::Divergent };
         match inst.op {
@@ -138,6 +176,7 @@ impl Uniformity {
             Op::Load(memory) if inherited == Level::Scalar && is_scalar_load(function, memory, inst.flags) => inherited,
             Op::Load(memory) | Op::LoadPair(memory, _) => match memory.access.space {
                 Space::Global | Space::Local => inherited.max(Level::Uniform),
+                // One private address names different memory in each lane, and a flat one may be private.
                 Space::Flat | Space::Private => Level::Divergent,
             },
             Op::Machine(op, mods) => {
@@ -207,68 +246,4 @@ pub fn is_scalar_load(function: &Function, memory: Memory, flags: Flags) -> bool
         && memory.cache == 0
         && !memory.access.flags.contains(AccessFlags::ORDERED)
         && (memory.access.flags.contains(AccessFlags::INVARIANT) || flags.contains(Flags::UNCLOBBERED))
-}
-
-/// Passes each value that is used after a divergent loop through an [`Op::PerLane`] inside it. An SGPR would hold what
-/// the last lane to leave saw, and a lane mask is overwritten for all lanes, so booleans travel as integers.
-pub(crate) fn isolate_loop_results(function: &mut Function, cfg: &Cfg, uniformity: &mut Uniformity) {
-    let Some(first) =
-        cfg.loops.iter().filter(|&(each, _)| uniformity.flow.is_divergent(each)).map(|(_, shape)| shape.latch).min()
-    else {
-        return;
-    };
-    let mut isolation = Isolation { cfg, uniformity, held: FxHashMap::default(), tests: Vec::new() };
-    for block in (first.0 + 1..function.blocks.len() as u32).map(Block) {
-        for index in 0..function.blocks[block].insts.len() {
-            for place in function[function.blocks[block].insts[index]].operand_range() {
-                function.operands[place] = isolation.seen_from(function, block, function.operands[place]);
-            }
-        }
-        let mut exit = std::mem::take(&mut function.blocks[block].exit);
-        exit.map_values(|value| isolation.seen_from(function, block, value));
-        function.blocks[block].exit = exit;
-        function.blocks[block].insts.splice(0..0, isolation.tests.drain(..));
-    }
-}
-
-struct Isolation<'a> {
-    cfg: &'a Cfg,
-    uniformity: &'a mut Uniformity,
-    held: FxHashMap<Value, Value>,
-    /// The comparisons that turn integers back into booleans, for the start of the current block.
-    tests: Vec<Value>,
-}
-
-impl Isolation<'_> {
-    fn seen_from(&mut self, function: &mut Function, block: Block, value: Value) -> Value {
-        if !self.uniformity.escapes(function, self.cfg, block, value) {
-            return value;
-        }
-        let (home, ty) = (function[value].block, function[value].ty);
-        let held = self.held.get(&value).copied().unwrap_or_else(|| {
-            let mut source = value;
-            if ty == Type::BOOL {
-                let operands = [value, function.create_b32(1), function.create_b32(0)];
-                source = self.create(function, Op::Select, Type::B32, &operands, home);
-                function.blocks[home].insts.push(source);
-            }
-            let held = self.create(function, Op::PerLane, function[source].ty, &[source], home);
-            function.blocks[home].insts.push(held);
-            self.held.insert(value, held);
-            held
-        });
-        if ty != Type::BOOL {
-            return held;
-        }
-        let zero = function.create_b32(0);
-        let test = self.create(function, Op::Compare(Predicate::Ne), ty, &[held, zero], block);
-        self.tests.push(test);
-        test
-    }
-
-    fn create(&mut self, function: &mut Function, op: Op, ty: Type, operands: &[Value], block: Block) -> Value {
-        let value = function.create(op, ty, operands, block);
-        self.uniformity.add(function, self.cfg, value);
-        value
-    }
 }

@@ -6,7 +6,8 @@
 use wavelift_mir::context::{Slot, SlotData, SlotKind};
 use wavelift_mir::virt::{Inst, Opcode, Operand};
 
-use super::{Selector, Source};
+use crate::Selector;
+use crate::operand::Source;
 
 /// A mask's place: lanes of a stack object, as for a spilled SGPR.
 #[derive(Clone, Copy)]
