@@ -395,3 +395,14 @@ impl Body {
         self.block_starts.get(block.index() + 1).copied().unwrap_or(self.insts.len() as u32)
     }
 }
+
+impl wavelift_graph::Graph for Body {
+    fn node_count(&self) -> usize {
+        self.block_count()
+    }
+
+    #[inline]
+    fn successors(&self, node: usize) -> impl DoubleEndedIterator<Item = usize> {
+        self.successors(Block::new(node)).iter().map(|block| block.index())
+    }
+}

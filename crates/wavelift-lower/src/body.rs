@@ -26,7 +26,7 @@ pub(crate) struct Flow {
 impl<'m> Lowering<'m> {
     /// Lowers the body, starting in the current block. An error comes with its instruction.
     pub fn lower_body(&mut self) -> Result<(), (ir::Inst, Unsupported)> {
-        let order = ir::reverse_postorder(self.body.block_count(), |block| self.body.successors(block));
+        let order: Vec<_> = wavelift_graph::reverse_postorder(self.body).into_iter().map(ir::Block::new).collect();
         self.analyze(&order)?;
         self.choose_promotions(&order);
         let flow = self.create_blocks(&order);

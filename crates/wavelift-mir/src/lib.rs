@@ -15,13 +15,11 @@ pub mod schedule;
 pub mod virt;
 
 mod access;
-mod ancestors;
 mod code;
 mod convention;
 mod regset;
 
 pub use access::{Access, AccessFlags, Space, WaitFor};
-pub use ancestors::Ancestors;
 pub use context::Context;
 
 /// Declares a 32-bit index type.

@@ -5,7 +5,8 @@
 //! its own. Unreachable blocks are dropped. Cost: O(m log n) for m edges, plus the size of the phis.
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use wavelift_ir::{Block, Body, Dominators, Inst, Op};
+use wavelift_graph::{Dominators, Graph, Predecessors, Preorder, from_fn, reverse_postorder};
+use wavelift_ir::{Block, Body, Inst, Op};
 
 type Blocks = PrimaryMap<Block, Vec<Inst>>;
 
@@ -17,6 +18,8 @@ pub(crate) struct Cfg {
     parents: Vec<Block>,
     /// How many blocks each dominates.
     sizes: Vec<u32>,
+    /// Buffers, which are in the numbers from before an update.
+    incoming: Predecessors,
     dominators: Dominators,
 }
 
@@ -24,39 +27,32 @@ pub(crate) struct Cfg {
 #[derive(Default)]
 struct Edges {
     starts: Vec<u32>,
-    ends: Vec<u32>,
     sources: Vec<Block>,
     counts: Vec<u32>,
 }
 
-fn successors<'a>(code: &'a Body, blocks: &Blocks, block: Block) -> &'a [Block] {
-    blocks[block].last().map_or(&[], |&terminator| code.targets(terminator))
-}
-
 impl Edges {
-    fn gather(&mut self, code: &Body, blocks: &Blocks, order: impl Iterator<Item = Block> + Clone) {
+    /// Fills in the edges into the blocks of `order`, with the reachable sources under their new numbers.
+    fn gather(&mut self, incoming: &Predecessors, order: &[usize], numbers: &[u32]) {
         self.starts.clear();
-        self.starts.resize(blocks.len(), 0);
-        order.clone().flat_map(|block| successors(code, blocks, block)).for_each(|to| self.starts[to.index()] += 1);
-        let total = self.starts.iter_mut().fold(0, |start, room| start + std::mem::replace(room, start));
-        self.ends.clone_from(&self.starts);
-        self.sources.resize(total as usize, Block::ENTRY);
+        self.sources.clear();
         self.counts.clear();
-        self.counts.resize(total as usize, 0);
-        for from in order {
-            for to in successors(code, blocks, from) {
-                let end = &mut self.ends[to.index()];
-                if *end == self.starts[to.index()] || self.sources[*end as usize - 1] != from {
-                    self.sources[*end as usize] = from;
-                    *end += 1;
-                }
-                self.counts[*end as usize - 1] += 1;
+        let mut sources = Vec::new();
+        for &block in order {
+            self.starts.push(self.sources.len() as u32);
+            sources.clear();
+            sources.extend(incoming.successors(block).map(|source| numbers[source]).filter(|&it| it != UNREACHED));
+            sources.sort_unstable();
+            for edges in sources.chunk_by(u32::eq) {
+                self.sources.push(Block::from_u32(edges[0]));
+                self.counts.push(edges.len() as u32);
             }
         }
+        self.starts.push(self.sources.len() as u32);
     }
 
     fn range(&self, block: Block) -> std::ops::Range<usize> {
-        self.starts[block.index()] as usize..self.ends[block.index()] as usize
+        self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize
     }
 }
 
@@ -99,40 +95,41 @@ impl Cfg {
         block.as_u32().wrapping_sub(dominator.as_u32()) < self.sizes[dominator.index()]
     }
 
+    /// The graph with its edges turned round.
+    pub fn reversed(&self) -> impl Graph {
+        from_fn(self.parents.len(), |node| self.predecessors(Block::new(node)).iter().map(|block| block.index()))
+    }
+
     pub fn update(&mut self, code: &mut Body, blocks: &mut Blocks) {
-        let order = wavelift_ir::reverse_postorder(blocks.len(), |block| successors(code, blocks, block));
-        self.edges.gather(code, blocks, order.iter().copied());
-        let edges = &self.edges;
-        self.dominators.compute(blocks.len(), |it| successors(code, blocks, it), |it| &edges.sources[edges.range(it)]);
-        let numbers = self.number(&order, blocks.len());
-        let mut moved = vec![Vec::new(); order.len()];
-        for &block in &order {
-            let insts = std::mem::take(&mut blocks[block]);
+        let (order, numbers) = self.number(code, blocks);
+        let renumbered = order.iter().map(|&block| {
+            let insts = std::mem::take(&mut blocks[Block::new(block)]);
             code.map_blocks(insts[insts.len() - 1], |target| Block::from_u32(numbers[target.index()]));
-            moved[numbers[block.index()] as usize] = insts;
-        }
-        *blocks = moved.into_iter().collect();
-        self.edges.gather(code, blocks, (0..blocks.len()).map(Block::new));
+            insts
+        });
+        *blocks = renumbered.collect();
+        self.edges.gather(&self.incoming, &order, &numbers);
         self.sort_phis(code, blocks, &numbers);
     }
 
-    /// Each block's new number. Fills in the tree, in those numbers.
-    fn number(&mut self, order: &[Block], count: usize) -> Vec<u32> {
-        let (mut sizes, mut numbers) = (vec![1; count], vec![UNREACHED; count]);
-        for &block in order[1..].iter().rev() {
-            sizes[self.dominators.immediate(block).index()] += sizes[block.index()];
+    /// The blocks in their new order, and each one's new number. Fills in the tree, in those numbers.
+    fn number(&mut self, code: &Body, blocks: &Blocks) -> (Vec<usize>, Vec<u32>) {
+        let graph = from_fn(blocks.len(), |node| {
+            let targets = blocks[Block::new(node)].last().map_or(&[][..], |&terminator| code.targets(terminator));
+            targets.iter().map(|target| target.index())
+        });
+        self.incoming.compute(&graph);
+        self.dominators.compute(&graph, &self.incoming);
+        let reachable = reverse_postorder(&graph);
+        let tree = Preorder::new(blocks.len(), reachable[1..].iter().copied(), |it| self.dominators.immediate(it));
+        let (mut order, mut numbers) = (vec![0; reachable.len()], vec![UNREACHED; blocks.len()]);
+        for block in reachable {
+            numbers[block] = tree.number(block);
+            order[tree.number(block) as usize] = block;
         }
-        self.parents.resize(order.len(), Block::ENTRY);
-        self.sizes.clear();
-        self.sizes.resize(order.len(), 1);
-        numbers[0] = 0;
-        for &block in &order[1..] {
-            let parent = numbers[self.dominators.immediate(block).index()];
-            let number = parent + self.sizes[parent as usize];
-            self.sizes[parent as usize] += sizes[block.index()];
-            (numbers[block.index()], self.parents[number as usize]) = (number, Block::from_u32(parent));
-        }
-        numbers
+        self.parents = order.iter().map(|&block| Block::from_u32(numbers[self.dominators.immediate(block)])).collect();
+        self.sizes = order.iter().map(|&block| tree.size(block)).collect();
+        (order, numbers)
     }
 
     fn sort_phis(&self, code: &mut Body, blocks: &Blocks, numbers: &[u32]) {

@@ -1,16 +1,14 @@
 //! The shape of blocks, phis against predecessors, and dominance.
 
 use cranelift_entity::EntityRef;
+use wavelift_graph::{Dominators, Predecessors};
 
-use crate::Dominators;
 use crate::typing::Checked;
 use crate::{Block, Body, Inst, List, Op, Value, ValueKind};
 
 #[derive(Default)]
 pub(super) struct Flow {
-    /// The predecessors of every block, once for each edge, and where each block's share starts.
-    predecessors: Vec<Block>,
-    first_predecessor: Vec<u32>,
+    predecessors: Predecessors,
     block_of: Vec<Block>,
     /// While a phi is checked: for each block, the edges that have no entry yet and the value of those that have.
     edges: Vec<(u32, Option<Value>)>,
@@ -38,11 +36,14 @@ pub(super) fn check_layout(body: &Body) -> Checked<()> {
 impl Flow {
     pub(super) fn check(&mut self, body: &Body) -> Result<(), Fault> {
         self.analyze(body);
-        if let Some(&predecessor) = self.predecessors_of(Block::ENTRY).first() {
-            return Err((body.terminator(predecessor), "nothing may branch to the entry block".into()));
+        if let Some(&predecessor) = self.predecessors.of(Block::ENTRY.index()).first() {
+            return Err((
+                body.terminator(Block::from_u32(predecessor)),
+                "nothing may branch to the entry block".into(),
+            ));
         }
         for block in body.blocks() {
-            let (is_reachable, terminator) = (self.dominators.is_reachable(block), body.terminator(block));
+            let (is_reachable, terminator) = (self.dominators.is_reachable(block.index()), body.terminator(block));
             let mut insts = body.block_insts(block).peekable();
             let first = insts.peek().copied().unwrap_or(terminator);
             while let Some(&inst) = insts.peek()
@@ -58,7 +59,7 @@ impl Flow {
                     ValueKind::Inst(definition) => {
                         let home = self.block_of.get(definition.index());
                         is_sound &= home.is_some_and(|&home| {
-                            !is_reachable || (home != block && self.dominators.dominates(home, block))
+                            !is_reachable || (home != block && self.dominators.dominates(home.index(), block.index()))
                         });
                     }
                     ValueKind::Arg(index) => is_sound &= (index as usize) < body.params().len(),
@@ -78,52 +79,26 @@ impl Flow {
     }
 
     fn analyze(&mut self, body: &Body) {
-        let Self { predecessors, first_predecessor: first, block_of, edges, dominators } = self;
-        first.clear();
-        first.resize(body.block_count() + 1, 0);
-        block_of.clear();
-        block_of.reserve(body.inst_count());
-        for block in body.blocks() {
-            body.successors(block).iter().for_each(|successor| first[successor.index()] += 1);
-            block_of.resize(body.terminator(block).index() + 1, block);
-        }
-        let mut total = 0;
-        for end in first.iter_mut() {
-            total += *end;
-            *end = total;
-        }
-        predecessors.resize(total as usize, Block::ENTRY);
-        for block in body.blocks().rev() {
-            for successor in body.successors(block) {
-                first[successor.index()] -= 1;
-                predecessors[first[successor.index()] as usize] = block;
-            }
-        }
-        edges.clear();
-        edges.resize(body.block_count(), (0, None));
-        dominators.compute(
-            body.block_count(),
-            |block| body.successors(block),
-            |block| &predecessors[first[block.index()] as usize..first[block.index() + 1] as usize],
-        );
-    }
-
-    fn predecessors_of(&self, block: Block) -> &[Block] {
-        let first = &self.first_predecessor[block.index()..];
-        &self.predecessors[first[0] as usize..first[1] as usize]
+        self.block_of.clear();
+        self.block_of.reserve(body.inst_count());
+        body.blocks().for_each(|block| self.block_of.resize(body.terminator(block).index() + 1, block));
+        self.edges.clear();
+        self.edges.resize(body.block_count(), (0, None));
+        self.predecessors.compute(body);
+        self.dominators.compute(body, &self.predecessors);
     }
 
     fn check_phi(&mut self, body: &Body, block: Block, values: List<Value>, blocks: List<Block>) -> Checked<()> {
-        let count = self.predecessors_of(block).len();
+        let predecessors = self.predecessors.of(block.index());
+        let count = predecessors.len();
         if values.len() != count || blocks.len() != count {
             return Err(format!(
                 "the phi needs one entry for each of the {count} edges into its block, but has {}",
                 values.len()
             ));
         }
-        let first = self.first_predecessor[block.index()] as usize;
-        for predecessor in &self.predecessors[first..first + count] {
-            let edge = &mut self.edges[predecessor.index()];
+        for &predecessor in predecessors {
+            let edge = &mut self.edges[predecessor as usize];
             *edge = (edge.0 + 1, None);
         }
         for (position, (&value, &source)) in (1..).zip(body[values].iter().zip(&body[blocks])) {
@@ -144,8 +119,12 @@ impl Flow {
     fn is_available(&self, body: &Body, value: Value, block: Block, user: Inst) -> bool {
         match value.kind() {
             ValueKind::Inst(definition) => self.block_of.get(definition.index()).is_some_and(|&home| {
-                !self.dominators.is_reachable(block)
-                    || if home == block { definition < user } else { self.dominators.dominates(home, block) }
+                !self.dominators.is_reachable(block.index())
+                    || if home == block {
+                        definition < user
+                    } else {
+                        self.dominators.dominates(home.index(), block.index())
+                    }
             }),
             ValueKind::Arg(index) => (index as usize) < body.params().len(),
             ValueKind::Const(_) => true,

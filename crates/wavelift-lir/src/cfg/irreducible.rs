@@ -5,26 +5,25 @@
 //! dominates one entry dominates all, so only the entries' parameters have to pass through the header.
 
 use cranelift_entity::EntityRef;
+use wavelift_graph::{Components, Graph, from_fn};
 
-use super::graph::Order;
+use super::order::{Order, edge_between};
 use crate::{Block, BlockData, Edge, Exit, Function, Op, Predicate, Type, Value};
 
 pub(super) fn make_reducible(function: &mut Function, order: &Order) {
-    let mut finder = Components::new(function.blocks.len());
+    let mut finder = Cycles { marks: vec![0; function.blocks.len()], mark: 0, components: Components::default() };
     let mut regions = vec![order.blocks.clone()];
     while let Some(region) = regions.pop() {
-        for component in finder.cycles_within(function, &region) {
+        for component in finder.within(function, &region) {
             finder.mark(&component);
-            let preds = |block: Block| order.preds(order.position(block) as usize);
-            let source = |position: u32| order.blocks[position as usize];
-            let (entries, body): (Vec<Block>, Vec<Block>) = component
-                .iter()
-                .partition(|&&block| preds(block).iter().any(|pred| !finder.is_marked(source(pred.position))));
+            let preds = |block: Block| order.preds.successors(order.position(block)).map(|pred| order.blocks[pred]);
+            let (entries, body): (Vec<Block>, Vec<Block>) =
+                component.iter().partition(|&&block| preds(block).any(|pred| !finder.is_marked(pred)));
             if entries.len() > 1 {
                 let header = Dispatch::new(function, &entries);
                 for (number, &entry) in entries.iter().enumerate() {
                     for pred in preds(entry) {
-                        header.redirect(function, source(pred.position), pred.edge.into(), number);
+                        header.redirect(function, pred, entry, number);
                     }
                 }
             }
@@ -89,13 +88,13 @@ impl Dispatch {
         function.blocks[block].exit = Exit::Branch(is_low, edges);
     }
 
-    fn redirect(&self, function: &mut Function, source: Block, edge: usize, number: usize) {
+    fn redirect(&self, function: &mut Function, source: Block, entry: Block, number: usize) {
         let mut args = smallvec::smallvec![function.create_b32(number as u32)];
         for index in 1..function.blocks[self.block].params.len() {
             let ty = function[function.blocks[self.block].params[index]].ty;
             args.push(function.create(Op::Undef, ty, &[], Block::ENTRY));
         }
-        let edge = &mut function.blocks[source].exit.edges_mut()[edge];
+        let edge = edge_between(function, source, entry);
         for (&slot, &arg) in self.slots[number].iter().zip(&edge.args) {
             args[slot] = arg;
         }
@@ -103,22 +102,14 @@ impl Dispatch {
     }
 }
 
-/// Tarjan's search for strongly connected components, over a marked set of the original blocks.
-struct Components {
+/// Finds the cycles among a marked set of the original blocks.
+struct Cycles {
     marks: Vec<u32>,
     mark: u32,
-    /// For a block on the stack, the lowest depth on it that the block reaches.
-    lowest: Vec<usize>,
+    components: Components,
 }
 
-const UNSEEN: usize = usize::MAX - 1;
-const FINISHED: usize = usize::MAX;
-
-impl Components {
-    fn new(blocks: usize) -> Self {
-        Self { marks: vec![0; blocks], mark: 0, lowest: vec![UNSEEN; blocks] }
-    }
-
+impl Cycles {
     fn mark(&mut self, blocks: &[Block]) {
         self.mark += 1;
         blocks.iter().for_each(|block| self.marks[block.index()] = self.mark);
@@ -129,37 +120,12 @@ impl Components {
     }
 
     /// The components of more than one block, among the edges within `region`.
-    fn cycles_within(&mut self, function: &Function, region: &[Block]) -> Vec<Vec<Block>> {
+    fn within(&mut self, function: &Function, region: &[Block]) -> Vec<Vec<Block>> {
         self.mark(region);
-        region.iter().for_each(|block| self.lowest[block.index()] = UNSEEN);
-        let (mut cycles, mut stack, mut path) = (Vec::new(), Vec::new(), Vec::new());
-        for &root in region {
-            if self.lowest[root.index()] == UNSEEN {
-                self.lowest[root.index()] = 0;
-                stack.push(root);
-                path.push((root, 0, 0));
-            }
-            while let Some((block, depth, edge)) = path.pop() {
-                let Some(&Edge { target, .. }) = function.blocks[block].exit.edges().get(edge) else {
-                    if self.lowest[block.index()] == depth {
-                        let component = stack.split_off(depth);
-                        component.iter().for_each(|member| self.lowest[member.index()] = FINISHED);
-                        cycles.extend((component.len() > 1).then_some(component));
-                    }
-                    continue;
-                };
-                if self.is_marked(target) && self.lowest[target.index()] == UNSEEN {
-                    self.lowest[target.index()] = stack.len();
-                    path.extend([(block, depth, edge), (target, stack.len(), 0)]);
-                    stack.push(target);
-                    continue;
-                }
-                if self.is_marked(target) {
-                    self.lowest[block.index()] = self.lowest[block.index()].min(self.lowest[target.index()]);
-                }
-                path.push((block, depth, edge + 1));
-            }
-        }
-        cycles
+        let is_inside = |&block: &usize| self.marks.get(block) == Some(&self.mark);
+        let graph = from_fn(self.marks.len(), |block| function.successors(block).filter(is_inside));
+        self.components.compute(&graph, region.iter().map(|block| block.index()));
+        let cycles = self.components.iter().filter(|members| members.len() > 1);
+        cycles.map(|members| members.iter().copied().map(Block::new).collect()).collect()
     }
 }

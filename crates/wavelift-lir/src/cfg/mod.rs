@@ -9,14 +9,14 @@
 //! No block is ever duplicated, since that would change which lanes meet. Cost: linear, but for irreducible cycles,
 //! where it is linear for each level of nesting.
 
-mod graph;
 mod irreducible;
+mod order;
 mod shape;
 mod simplify;
 
 pub use shape::{Cfg, Loop};
 
-use self::graph::{Dominators, Order};
+use self::order::{Order, edge_between};
 use crate::{Block, BlockData, Edge, Exit, Function, Value};
 
 /// Normalizes the control flow of `function`, and describes the result.
@@ -25,8 +25,7 @@ pub(crate) fn normalize(function: &mut Function) -> Cfg {
     loop {
         let order = Order::of(function);
         let order = if add_loop_blocks_and_split_edges(function, &order) { Order::of(function) } else { order };
-        let dominators = Dominators::of(&order);
-        if dominators.is_reducible(&order) {
+        if let Some(dominators) = order.dominators_if_reducible(function) {
             return Cfg::arrange(function, &order, &dominators);
         }
         irreducible::make_reducible(function, &order);
@@ -39,18 +38,18 @@ pub(crate) fn normalize(function: &mut Function) -> Cfg {
 fn add_loop_blocks_and_split_edges(function: &mut Function, order: &Order) -> bool {
     let block_count = function.blocks.len();
     for (position, &block) in order.blocks.iter().enumerate() {
-        let preds = order.preds(position);
+        let preds = order.preds.of(position);
         if preds.len() < 2 {
             continue;
         }
-        let (forward, backward) = preds.split_at(preds.partition_point(|pred| (pred.position as usize) < position));
+        let (forward, backward) = preds.split_at(preds.partition_point(|&pred| (pred as usize) < position));
         for group in [forward, backward] {
             let target = if group.len() > 1 && !backward.is_empty() { forwarder(function, block) } else { block };
-            for pred in group {
-                let source = order.blocks[pred.position as usize];
+            for &pred in group {
+                let source = order.blocks[pred as usize];
                 let is_critical = function.blocks[source].exit.edges().len() > 1;
                 let split = function.blocks.next_key();
-                let edge = &mut function.blocks[source].exit.edges_mut()[usize::from(pred.edge)];
+                let edge = edge_between(function, source, block);
                 edge.target = target;
                 if is_critical {
                     let exit = Exit::Jump(std::mem::replace(edge, split.into()));

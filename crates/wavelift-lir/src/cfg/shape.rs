@@ -5,9 +5,10 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use smallvec::SmallVec;
+use wavelift_graph::{Dominators, Graph, Loops, Preorder};
 use wavelift_mir::index_type;
 
-use super::graph::{Dominators, Order, number_tree};
+use super::order::Order;
 use crate::{Block, Exit, Function};
 
 index_type!(
@@ -89,35 +90,35 @@ impl Cfg {
     pub(super) fn arrange(function: &mut Function, order: &Order, dominators: &Dominators) -> Self {
         let count = order.blocks.len();
         let (mut loops, mut in_loop) = find_loops(order);
-        let mut parents = dominators.immediate.clone();
+        let mut parents = (0..count).map(|position| dominators.immediate(position)).collect::<Vec<_>>();
         let mut ranks = vec![Rank::Within; count];
         for position in 1..count {
-            let dominator = parents[position] as usize;
+            let dominator = parents[position];
             let data = &function.blocks[order.blocks[position]];
             // An empty edge into a join runs straight after its branch, so that no mask has to be kept for it. On the
             // way out of a loop that puts it inside, and all exits to one block share a mask.
-            if let (Exit::Jump(edge), [], [_]) = (&data.exit, data.insts.as_slice(), order.preds(position))
-                && order.retreating_preds(order.position(edge.target) as usize).next().is_none()
+            if let (Exit::Jump(edge), [], [_]) = (&data.exit, data.insts.as_slice(), order.preds.of(position))
+                && order.retreating_preds(order.position(edge.target)).next().is_none()
             {
                 (in_loop[position], ranks[position]) = (in_loop[dominator], Rank::Edge);
             }
             let depth = |each: Option<Loop>| each.map_or(0, |each| loops[each].depth);
             let mut left = in_loop[dominator];
             while let Some(each) = left.filter(|_| depth(left) > depth(in_loop[position])) {
-                (parents[position], ranks[position]) = (loops[each].header.0, Rank::After);
+                (parents[position], ranks[position]) = (loops[each].header.index(), Rank::After);
                 left = loops[each].parent;
             }
         }
         let mut sequence: Vec<usize> = (1..count).collect();
         // Of the blocks after a loop, those that one block inside dominates come in a row. Otherwise the wave could
         // reach one of them from another exit, on a path that lacks the scalar values of that block.
-        let (preorder, _) = number_tree(&dominators.immediate, 1..count);
-        sequence.sort_by_key(|&position| (parents[position], ranks[position], preorder[position]));
-        let (numbers, sizes) = number_tree(&parents, sequence.into_iter());
-        let renumbered = |position: u32| Block(numbers[position as usize]);
+        let dominator_tree = Preorder::new(count, 1..count, |position| dominators.immediate(position));
+        sequence.sort_by_key(|&position| (parents[position], ranks[position], dominator_tree.number(position)));
+        let regions = Preorder::new(count, sequence.iter().copied(), |position| parents[position]);
+        let renumbered = |position: usize| Block(regions.number(position));
 
         let mut positions = vec![0; count];
-        numbers.iter().enumerate().for_each(|(position, &number)| positions[number as usize] = position);
+        (0..count).for_each(|position| positions[renumbered(position).index()] = position);
         let mut old_blocks = std::mem::replace(&mut function.blocks, PrimaryMap::with_capacity(count));
         let mut blocks = PrimaryMap::with_capacity(count);
         for position in positions {
@@ -126,13 +127,13 @@ impl Cfg {
             let block = function.blocks.next_key();
             data.params.iter().chain(&data.insts).for_each(|&value| function.insts[value].block = block);
             function.blocks.push(data);
-            let mut preds: SmallVec<_> = order.preds(position).iter().map(|pred| renumbered(pred.position)).collect();
+            let mut preds: SmallVec<_> = order.preds.successors(position).map(renumbered).collect();
             preds.sort_unstable();
-            let (parent, region_end) = (renumbered(parents[position]), Block(block.0 + sizes[position] - 1));
+            let (parent, region_end) = (renumbered(parents[position]), Block(block.0 + regions.size(position) - 1));
             blocks.push(BlockShape { preds, parent, region_end, in_loop: in_loop[position] });
         }
         for each in loops.values_mut() {
-            (each.header, each.latch) = (renumbered(each.header.0), renumbered(each.latch.0));
+            (each.header, each.latch) = (renumbered(each.header.index()), renumbered(each.latch.index()));
         }
         Self { blocks, loops }
     }
@@ -149,34 +150,13 @@ enum Rank {
 
 /// The loops, with positions for blocks, and the innermost loop of each position.
 fn find_loops(order: &Order) -> (PrimaryMap<Loop, LoopShape>, Vec<Option<Loop>>) {
-    let mut loops = PrimaryMap::<Loop, LoopShape>::new();
-    let mut in_loop = vec![None; order.blocks.len()];
-    // A shortcut toward the outermost loop found so far around each loop.
-    let mut outermost: Vec<Loop> = Vec::new();
-    let mut stack = Vec::new();
-    for header in (0..in_loop.len()).rev() {
-        let Some(latch) = order.retreating_preds(header).next() else { continue };
-        let this = loops.push(LoopShape { header: Block(header as u32), latch: Block(latch), parent: None, depth: 1 });
-        outermost.push(this);
-        in_loop[header] = Some(this);
-        stack.push(latch as usize);
-        while let Some(position) = stack.pop() {
-            let Some(mut inner) = in_loop[position] else {
-                in_loop[position] = Some(this);
-                stack.extend(order.preds(position).iter().map(|pred| pred.position as usize));
-                continue;
-            };
-            while outermost[inner.index()] != inner {
-                inner = std::mem::replace(&mut outermost[inner.index()], this);
-            }
-            if inner != this {
-                (outermost[inner.index()], loops[inner].parent) = (this, Some(this));
-                stack.push(order.preds(loops[inner].header.index())[0].position as usize);
-            }
-        }
-    }
-    for each in loops.keys().rev() {
-        loops[each].depth = loops[each].parent.map_or(1, |parent| loops[parent].depth.saturating_add(1));
-    }
-    (loops, in_loop)
+    let found = Loops::new(&order.preds, |_, _| true);
+    let shape = |each: &wavelift_graph::Loop| LoopShape {
+        header: Block::new(each.header),
+        latch: Block::new(order.retreating_preds(each.header).next().unwrap_or(each.header)),
+        parent: each.parent.map(Loop::new),
+        depth: each.depth.try_into().unwrap_or(u16::MAX),
+    };
+    let in_loop = (0..order.blocks.len()).map(|position| found.innermost(position).map(Loop::new));
+    (found.all().iter().map(shape).collect(), in_loop.collect())
 }

@@ -1,8 +1,9 @@
 //! Gives a function one return that every block can reach, and removes needless parameters, blocks and branches.
 
 use cranelift_entity::EntityRef;
+use wavelift_graph::Graph;
 
-use super::graph::{Order, UNREACHED};
+use super::order::Order;
 use crate::rewrite::Replacements;
 use crate::{Block, BlockData, Edge, Exit, Function, Op, Type, Value};
 
@@ -73,12 +74,12 @@ fn connect_endless_cycles(function: &mut Function, order: &Order, leave: &Edge) 
         let mut stack = vec![start];
         while let Some(position) = stack.pop() {
             if !std::mem::replace(&mut leaves[position], true) {
-                stack.extend(order.preds(position).iter().map(|pred| pred.position as usize));
+                stack.extend(order.preds.successors(position));
             }
         }
     };
-    if order.position(leave.target) != UNREACHED {
-        mark_from(order.position(leave.target) as usize, &mut leaves);
+    if order.has(leave.target) {
+        mark_from(order.position(leave.target), &mut leaves);
     }
     let block_count = function.blocks.len();
     for position in (0..leaves.len()).rev() {
@@ -97,15 +98,18 @@ fn connect_endless_cycles(function: &mut Function, order: &Order, leave: &Edge) 
 /// Replaces each parameter that only ever gets one value by that value.
 fn remove_trivial_params(function: &mut Function, order: &Order) {
     let mut replacements = Replacements::new(function);
-    let mut kept = Vec::new();
+    let (mut kept, mut incoming) = (Vec::new(), Vec::new());
     for (position, &block) in order.blocks.iter().enumerate() {
-        let preds = order.preds(position);
+        if function.blocks[block].params.is_empty() {
+            continue;
+        }
+        incoming.clear();
+        incoming.extend(order.edges_into(function, position));
         kept.clear();
         for (index, &param) in function.blocks[block].params.iter().enumerate() {
-            let mut args = preds.iter().map(|pred| {
-                let source = &function.blocks[order.blocks[pred.position as usize]];
-                replacements.resolve(source.exit.edges()[usize::from(pred.edge)].args[index])
-            });
+            let mut args = incoming
+                .iter()
+                .map(|&(source, edge)| replacements.resolve(function.blocks[source].exit.edges()[edge].args[index]));
             let only: Option<Value> = args.next().filter(|&first| args.all(|arg| arg == first || arg == param));
             kept.push(only.is_none());
             if let Some(only) = only {
@@ -115,10 +119,9 @@ fn remove_trivial_params(function: &mut Function, order: &Order) {
         if kept.contains(&false) {
             let mut keeps = kept.iter();
             function.blocks[block].params.retain(|_| keeps.next() == Some(&true));
-            for pred in preds {
-                let source = &mut function.blocks[order.blocks[pred.position as usize]];
+            for &(source, edge) in &incoming {
                 let mut keeps = kept.iter();
-                source.exit.edges_mut()[usize::from(pred.edge)].args.retain(|_| keeps.next() == Some(&true));
+                function.blocks[source].exit.edges_mut()[edge].args.retain(|_| keeps.next() == Some(&true));
             }
         }
     }
@@ -129,7 +132,7 @@ fn remove_trivial_params(function: &mut Function, order: &Order) {
 fn merge_chains(function: &mut Function, order: &Order) {
     for &block in &order.blocks {
         while let Exit::Jump(Edge { target, .. }) = function.blocks[block].exit
-            && order.preds(order.position(target) as usize).len() == 1
+            && order.preds.of(order.position(target)).len() == 1
         {
             debug_assert_ne!(target.index(), block.index());
             let next = std::mem::take(&mut function.blocks[target]);

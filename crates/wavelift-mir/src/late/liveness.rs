@@ -1,6 +1,9 @@
 //! Which scalar registers hold a value that something needs. A read by an instruction that is itself unneeded does
 //! not count.
 
+use std::ops::Range;
+
+use wavelift_graph::liveness::{self, LiveSets};
 use wavelift_isa::{Class, Isa, Op, OpInfo, Operand, Reg, Traits};
 
 use super::operands::{SCC, Scalars, indexes_registers, leaves_function, scalar_reads, scalar_writes};
@@ -13,26 +16,15 @@ pub(super) struct Liveness(Vec<Scalars>);
 impl Liveness {
     /// Lets each block of `function` be scanned backward by `scan`, which turns the registers that are live after it
     /// into those live before, until none changes. A block outside loops is scanned once.
-    pub fn solve(function: &Function, mut scan: impl FnMut(Block, &BlockData, Scalars) -> Scalars) -> Self {
+    pub fn solve(function: &Function, scan: impl FnMut(Block, &BlockData, Scalars) -> Scalars) -> Self {
         let count = function.blocks.len();
-        let mut last_pred = vec![0; count];
+        let mut last_pred = vec![None; count];
         for (block, data) in &function.blocks {
-            data.succs.iter().for_each(|succ| last_pred[succ.0 as usize] = block.0 as usize);
+            data.succs.iter().for_each(|succ| last_pred[succ.0 as usize] = Some(block.0 as usize));
         }
-        let mut liveness = Self(vec![0; count]);
-        let mut scanned_with = vec![None; count];
-        let mut changed_loop = true;
-        while std::mem::take(&mut changed_loop) {
-            for (block, data) in function.blocks.iter().rev() {
-                let (index, after) = (block.0 as usize, liveness.after(data));
-                if scanned_with[index].replace(after) != Some(after) {
-                    let before = scan(block, data, after);
-                    changed_loop |= before != liveness.0[index] && last_pred[index] >= index;
-                    liveness.0[index] = before;
-                }
-            }
-        }
-        liveness
+        let mut solver = Solver { function, scan, sets: Self(vec![0; count]), scanned_with: vec![None; count] };
+        liveness::solve(count, |block| last_pred[block], &mut solver);
+        solver.sets
     }
 
     pub fn before(&self, block: Block) -> Scalars {
@@ -41,6 +33,30 @@ impl Liveness {
 
     pub fn after(&self, block: &BlockData) -> Scalars {
         block.succs.iter().fold(0, |live, &succ| live | self.before(succ))
+    }
+}
+
+struct Solver<'a, F> {
+    function: &'a Function,
+    scan: F,
+    sets: Liveness,
+    /// What was live after each block when it was last scanned.
+    scanned_with: Vec<Option<Scalars>>,
+}
+
+impl<F: FnMut(Block, &BlockData, Scalars) -> Scalars> LiveSets for Solver<'_, F> {
+    fn scan(&mut self, blocks: Range<usize>) {
+        for index in blocks.rev() {
+            let block = Block(index as u32);
+            let after = self.sets.after(&self.function.blocks[block]);
+            if self.scanned_with[index].replace(after) != Some(after) {
+                self.sets.0[index] = (self.scan)(block, &self.function.blocks[block], after);
+            }
+        }
+    }
+
+    fn size(&self, block: usize) -> u64 {
+        self.sets.0[block].count_ones().into()
     }
 }
 

@@ -4,11 +4,12 @@
 //! takes live sets, which are then small.
 
 use cranelift_entity::EntityRef;
+use wavelift_graph::{Dominators, Predecessors, from_fn};
 
 use super::graph::{Graph, phi_sources, pred_indices};
 use super::liveness::Liveness;
+use crate::Block;
 use crate::virt::{Function, Opcode, Operand, VReg};
-use crate::{Ancestors, Block};
 
 /// Needs a function whose edges and operands are valid.
 pub(super) fn undefined_read(function: &Function) -> Option<VReg> {
@@ -30,21 +31,26 @@ fn is_in_ssa_form(function: &Function) -> bool {
     })
 }
 
-fn undominated_read(function: &Function) -> Option<VReg> {
-    let dominators = Graph::BOTH.map(|graph| {
-        let mut tree = Ancestors::with_capacity(function.blocks.len());
-        for (block, data) in function.blocks.iter().skip(1) {
-            tree.push_below(graph.preds(data).iter().filter(|&&pred| pred < block).map(|pred| pred.0));
-        }
-        tree
+/// The dominators along the forward edges. A block that has none into it counts as a successor of the entry.
+fn forward_dominators(function: &Function, graph: Graph) -> Dominators {
+    let predecessors = from_fn(function.blocks.len(), |block| {
+        let preds = graph.preds(&function.blocks[Block::new(block)]).iter().map(|pred| pred.index());
+        let earlier = preds.filter(move |&pred| pred < block);
+        let is_cut_off = block > 0 && earlier.clone().next().is_none();
+        earlier.chain(is_cut_off.then_some(0))
     });
+    Dominators::new(&Predecessors::new(&predecessors), &predecessors)
+}
+
+fn undominated_read(function: &Function) -> Option<VReg> {
+    let dominators = Graph::BOTH.map(|graph| forward_dominators(function, graph));
     let pred_indices = pred_indices(function);
     let mut homes = vec![None; function.vregs.len()];
     for (block, data) in function.blocks.iter() {
         let undominated = |homes: &[Option<u32>], source: Operand| {
             source.vreg().filter(|&reg| {
                 let tree = &dominators[Graph::of(function.vregs[reg].bank) as usize];
-                !homes[reg.index()].is_some_and(|home| tree.is_above(home, block.0))
+                !homes[reg.index()].is_some_and(|home| tree.dominates(home as usize, block.index()))
             })
         };
         for inst in &data.insts {

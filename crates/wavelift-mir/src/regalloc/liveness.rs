@@ -5,7 +5,10 @@
 //! registers that spilling defines again can take further rounds. The cost is that of the instructions and of the live
 //! sets of the blocks that are not empty.
 
+use std::ops::Range;
+
 use cranelift_entity::EntityRef;
+use wavelift_graph::liveness::{LiveSets, solve};
 use wavelift_isa::Isa;
 
 use super::graph::{Graph, loop_end, pred_indices};
@@ -77,7 +80,7 @@ impl Liveness {
             live: WorkingSet::new(function),
             redefined: Vec::new(),
         };
-        scan.all_blocks();
+        solve(function.blocks.len(), |block| loop_end(function, Block::new(block)).map(Block::index), &mut scan);
         scan.result
     }
 
@@ -138,6 +141,17 @@ fn has_shared_tuple(sources: &[Operand]) -> bool {
     wide.any(|wide| sources.iter().filter(|source| source.vreg() == wide.vreg()).count() > 1)
 }
 
+/// Whether each register has more than one definition.
+pub(super) fn redefined(function: &Function) -> Vec<bool> {
+    let mut redefined = vec![false; function.vregs.len()];
+    let mut defined = redefined.clone();
+    let insts = function.blocks.values().flat_map(|block| &block.insts);
+    for reg in insts.flat_map(|inst| function.defs(inst)).filter_map(|def| def.vreg()) {
+        redefined[reg.index()] = std::mem::replace(&mut defined[reg.index()], true);
+    }
+    redefined
+}
+
 /// What a scan of a block works out besides its live sets.
 mod find {
     pub const SETS: u8 = 0;
@@ -151,64 +165,40 @@ struct Scan<'a> {
     isa: Isa,
     result: Liveness,
     live: WorkingSet,
-    /// Whether each register has several definitions. Empty until a loop needs it.
+    /// Whether each register has several definitions. Empty until a nested loop needs it.
     redefined: Vec<bool>,
 }
 
+impl LiveSets for Scan<'_> {
+    fn scan(&mut self, blocks: Range<usize>) {
+        // An earlier scan of these blocks has listed their sites last.
+        while self.result.sites.pop_if(|site| site.block.index() < blocks.end).is_some() {}
+        if self.result.rules.is_empty() {
+            blocks.rev().for_each(|block| self.block::<{ find::PRESSURE }>(Block::new(block)));
+        } else {
+            blocks.rev().for_each(|block| self.block::<{ find::ALL }>(Block::new(block)));
+        }
+    }
+
+    fn sketch(&mut self, blocks: Range<usize>) {
+        blocks.rev().for_each(|block| self.block::<{ find::SETS }>(Block::new(block)));
+    }
+
+    fn inherit(&mut self, inner: usize, outer: usize) {
+        if self.redefined.is_empty() {
+            self.redefined = redefined(self.function);
+        }
+        Graph::BOTH.into_iter().for_each(|graph| self.inherit_on(graph, Block::new(inner), Block::new(outer)));
+    }
+
+    fn size(&self, block: usize) -> u64 {
+        self.result.blocks[block].live_in.iter().flat_map(|set| set.counts).map(u64::from).sum()
+    }
+}
+
 impl Scan<'_> {
-    fn all_blocks(&mut self) {
-        let function = self.function;
-        let headers: Vec<(Block, Block)> =
-            function.blocks.keys().filter_map(|block| Some((block, loop_end(function, block)?))).collect();
-        // Each outermost loop, as the range of `headers` that it holds and its last block.
-        let mut nests: Vec<(std::ops::Range<usize>, Block)> = Vec::new();
-        for (index, &(header, last)) in headers.iter().enumerate() {
-            match nests.last_mut() {
-                Some((range, end)) if header <= *end => (range.end, *end) = (index + 1, last.max(*end)),
-                _ => nests.push((index..index + 1, last)),
-            }
-        }
-        if !nests.is_empty() {
-            self.redefined = super::verify::redefined(function);
-        }
-        let mut done = function.blocks.len() as u32;
-        for (range, last) in nests.into_iter().rev() {
-            self.measure(last.0 + 1..done);
-            done = headers[range.start].0.0;
-            self.nest(&headers[range], done..last.0 + 1);
-        }
-        self.measure(0..done);
-    }
-
-    fn nest(&mut self, headers: &[(Block, Block)], blocks: std::ops::Range<u32>) {
-        blocks.clone().rev().for_each(|block| self.block::<{ find::SETS }>(Block(block)));
-        let mut enclosing: Vec<(Block, Block)> = Vec::new();
-        for &(header, last) in headers {
-            while enclosing.pop_if(|(_, end)| *end < header).is_some() {}
-            if let Some(&(outer, _)) = enclosing.last() {
-                for graph in Graph::BOTH {
-                    self.inherit(header, outer, graph);
-                }
-            }
-            enclosing.push((header, last));
-        }
-        let size = |result: &Liveness| -> u64 {
-            let sets = headers.iter().flat_map(|(header, _)| result.blocks[header.index()].live_in);
-            sets.flat_map(|set| set.counts).map(u64::from).sum()
-        };
-        let sites = self.result.sites.len();
-        loop {
-            let before = size(&self.result);
-            self.result.sites.truncate(sites);
-            self.measure(blocks.clone());
-            if size(&self.result) == before {
-                break;
-            }
-        }
-    }
-
     /// Makes what is live through the loop of `outer` live at the header of a loop within it.
-    fn inherit(&mut self, header: Block, outer: Block, graph: Graph) {
+    fn inherit_on(&mut self, graph: Graph, header: Block, outer: Block) {
         let is_header = |block| graph.preds(&self.function.blocks[block]).last().is_some_and(|&latch| latch >= block);
         if is_header(header) && is_header(outer) {
             let [inner, outer] = [header, outer].map(|block| self.result.blocks[block.index()].live_in[graph as usize]);
@@ -219,15 +209,6 @@ impl Scan<'_> {
                 }
             }
             self.result.blocks[header.index()].live_in[graph as usize] = self.live.store(graph, &mut self.result.sets);
-        }
-    }
-
-    /// Scans blocks for all that is asked for.
-    fn measure(&mut self, blocks: std::ops::Range<u32>) {
-        if self.result.rules.is_empty() {
-            blocks.rev().for_each(|block| self.block::<{ find::PRESSURE }>(Block(block)));
-        } else {
-            blocks.rev().for_each(|block| self.block::<{ find::ALL }>(Block(block)));
         }
     }
 

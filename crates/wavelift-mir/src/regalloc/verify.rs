@@ -51,17 +51,6 @@ pub fn verify(function: &Function) -> Result<(), Error> {
     }
 }
 
-/// Whether each register has more than one definition.
-pub(super) fn redefined(function: &Function) -> Vec<bool> {
-    let mut redefined = vec![false; function.vregs.len()];
-    let mut defined = redefined.clone();
-    let insts = function.blocks.values().flat_map(|block| &block.insts);
-    for reg in insts.flat_map(|inst| function.defs(inst)).filter_map(|def| def.vreg()) {
-        redefined[reg.index()] = std::mem::replace(&mut defined[reg.index()], true);
-    }
-    redefined
-}
-
 fn exists(reg: Reg, dwords: u32) -> bool {
     usize::from(reg.0) < Reg::COUNT && u32::from(reg.index()) + dwords <= 256 && (1..=32).contains(&dwords)
 }

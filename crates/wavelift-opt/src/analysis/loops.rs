@@ -1,17 +1,13 @@
 //! The natural loops of a function. Cost: near-linear.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use wavelift_graph::Loops;
 use wavelift_ir::{Block, Op};
 
 use crate::function::Function;
 
-/// A loop is named by its header.
-pub(crate) struct Nest {
-    /// The innermost loop around each block. For a header it is its own.
-    pub innermost: SecondaryMap<Block, Option<Block>>,
-    /// The loop around each loop.
-    pub outer: SecondaryMap<Block, Option<Block>>,
-}
+/// How the loops lie in one another. A loop is named by its header.
+pub(crate) struct Nest(Loops);
 
 /// A loop with no other cycle in it, one way in and one way round.
 pub(crate) struct Loop {
@@ -43,29 +39,18 @@ impl Loop {
 
 impl Nest {
     pub fn of(f: &Function<'_>) -> Self {
-        let mut nest = Self { innermost: SecondaryMap::new(), outer: SecondaryMap::new() };
-        // Leads from a loop towards the outermost one found around it so far.
-        let mut shortcuts = SecondaryMap::<Block, Option<Block>>::new();
-        let mut pending = Vec::new();
-        for header in f.blocks.keys().rev().filter(|&block| f.cfg.starts_cycle(block)) {
-            pending.extend(f.cfg.predecessors(header).iter().filter(|&&latch| f.cfg.dominates(header, latch)));
-            nest.innermost[header] = pending.first().map(|_| header);
-            while let Some(block) = pending.pop() {
-                let Some(mut inner) = nest.innermost[block] else {
-                    nest.innermost[block] = Some(header);
-                    pending.extend(f.cfg.predecessors(block));
-                    continue;
-                };
-                while let Some(next) = shortcuts[inner] {
-                    (shortcuts[inner], inner) = (Some(header), next);
-                }
-                if inner != header {
-                    (nest.outer[inner], shortcuts[inner]) = (Some(header), Some(header));
-                    pending.extend(f.cfg.predecessors(inner));
-                }
-            }
-        }
-        nest
+        Self(Loops::new(&f.cfg.reversed(), |header, latch| f.cfg.dominates(Block::new(header), Block::new(latch))))
+    }
+
+    /// The innermost loop around a block. For a header it is its own.
+    pub fn innermost(&self, block: Block) -> Option<Block> {
+        self.0.innermost(block.index()).map(|number| Block::new(self.0.all()[number].header))
+    }
+
+    /// The loop around the one that `header` starts, if it starts one.
+    pub fn outer(&self, header: Block) -> Option<Block> {
+        let parent = self.0.all()[self.0.headed_by(header.index())?].parent?;
+        Some(Block::new(self.0.all()[parent].header))
     }
 
     /// The blocks of each loop that has no other cycle in it.
@@ -73,10 +58,10 @@ impl Nest {
         let (mut members, mut has_cycle) =
             (SecondaryMap::<Block, Vec<Block>>::new(), SecondaryMap::<Block, bool>::new());
         for block in f.blocks.keys() {
-            let Some(header) = self.innermost[block] else { continue };
+            let Some(header) = self.innermost(block) else { continue };
             members[header].push(block);
             has_cycle[header] |= f.cfg.is_irreducible(block) || block != header && f.cfg.starts_cycle(block);
-            self.outer[block].into_iter().for_each(|outer| has_cycle[outer] = true);
+            self.outer(block).into_iter().for_each(|outer| has_cycle[outer] = true);
         }
         let simple = members.iter_mut().filter(|(header, blocks)| !blocks.is_empty() && !has_cycle[*header]);
         simple.map(|(_, blocks)| std::mem::take(blocks)).collect()
@@ -92,7 +77,7 @@ pub(crate) fn simple_loops(f: &Function<'_>) -> Vec<Loop> {
     let describe = |blocks: Vec<Block>| {
         let header = blocks[0];
         let &[entering, latch] = f.cfg.predecessors(header) else { return None };
-        let exits = |block: Block| f.successors(block).iter().copied().filter(|&to| nest.innermost[to] != Some(header));
+        let exits = |block: Block| f.successors(block).iter().copied().filter(|&to| nest.innermost(to) != Some(header));
         let exiting: Vec<Block> = blocks.iter().copied().filter(|&block| exits(block).next().is_some()).collect();
         let mut targets = exiting.iter().flat_map(|&block| exits(block));
         let exit = targets.next().filter(|&first| targets.all(|other| other == first));

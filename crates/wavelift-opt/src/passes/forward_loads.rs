@@ -76,9 +76,9 @@ impl Forwarder {
     fn written_in_loops(&self, f: &Function<'_>) -> SecondaryMap<Block, RegionSet> {
         let (nest, mut written) = (Nest::of(f), SecondaryMap::new());
         for (block, insts) in f.blocks.iter().rev() {
-            let Some(header) = nest.innermost[block] else { continue };
+            let Some(header) = nest.innermost(block) else { continue };
             insts.iter().for_each(|&inst| written[header] |= self.regions.changed(f, f.effect(inst)));
-            if let Some(outer) = nest.outer[block] {
+            if let Some(outer) = nest.outer(block) {
                 written[outer] |= written[block];
             }
         }

@@ -44,23 +44,18 @@ impl Inliner {
     pub fn new(module: &Module) -> (Self, Vec<Global>) {
         let mut inliner =
             Self { is_inlinable: SecondaryMap::new(), mentions: SecondaryMap::new(), budget: GROWTH_FOR_ANY_MODULE };
-        let (mut order, mut is_seen) = (Vec::new(), SecondaryMap::<Global, bool>::new());
-        let mut stack: Vec<(Global, bool)> = module.symbols.iter().rev().map(|&global| (global, false)).collect();
-        while let Some((global, is_finished)) = stack.pop() {
-            if is_finished {
-                order.push(global);
-            } else if let Some(body) = module[global].body()
-                && !std::mem::replace(&mut is_seen[global], true)
-            {
-                stack.push((global, true));
-                inliner.budget += GROWTH_FOR_EACH_INSTRUCTION * body.inst_count();
-                for_each_function(module, body, |callee| {
-                    inliner.mentions[callee] += 1;
-                    stack.extend(module[callee].body().map(|_| (callee, false)));
-                });
-            }
+        let definitions = || module.symbols.iter().filter_map(|&global| Some((global, module[global].body()?)));
+        let mut named = vec![Vec::new(); module.globals.len()];
+        for (global, body) in definitions() {
+            inliner.budget += GROWTH_FOR_EACH_INSTRUCTION * body.inst_count();
+            for_each_function(module, body, |callee| {
+                inliner.mentions[callee] += 1;
+                named[global.index()].extend(module[callee].body().map(|_| callee.index()));
+            });
+            named[global.index()].reverse();
         }
-        (inliner, order)
+        let order = wavelift_graph::postorder(&named[..], definitions().map(|(global, _)| global.index()));
+        (inliner, order.into_iter().map(Global::new).collect())
     }
 
     /// Decides whether the callers of a function that is now optimized are to get copies of it.

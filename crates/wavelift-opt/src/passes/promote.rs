@@ -4,7 +4,8 @@
 //! Those that turn out unused are left to `dead-code`. The frontiers and the phis can both be quadratic, so they draw on
 //! the function's budget, and the variables that it does not reach stay in memory.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use wavelift_graph::dominance_frontiers;
 use wavelift_ir::{Block, Constant, Inst, Op, Type, Value};
 
 use crate::analysis::effects::Effect;
@@ -81,7 +82,7 @@ impl Promoter {
 
     fn place_phis(&mut self, f: &mut Function<'_>) {
         let mut budget = f.budget.phis;
-        let frontiers = frontiers(f, budget);
+        let frontiers = dominance_frontiers(&f.cfg.reversed(), |it| f.cfg.parent(Block::new(it)).index(), budget);
         let (mut last_placed, mut joins) = (SecondaryMap::<Block, Option<u32>>::new(), Vec::new());
         for (number, variable) in (0..).zip(&mut self.variables).filter(|(_, it)| it.is_promoted && it.crosses_blocks) {
             let mut pending = std::mem::take(&mut variable.writers);
@@ -89,12 +90,14 @@ impl Promoter {
             pending.retain(|&block| block != Block::ENTRY);
             joins.clear();
             while let Some(block) = pending.pop() {
-                let Some(frontier) = frontiers.as_ref().map(|all| &all[block]).filter(|it| it.len() < budget) else {
+                let Some(frontier) = frontiers.as_ref().map(|all| &all[block.index()]).filter(|it| it.len() < budget)
+                else {
                     variable.is_promoted = false;
                     break;
                 };
                 budget -= frontier.len();
-                for &join in frontier.iter().filter(|&&join| last_placed[join].replace(number) != Some(number)) {
+                let members = frontier.iter().map(|&join| Block::new(join));
+                for join in members.filter(|&join| last_placed[join].replace(number) != Some(number)) {
                     budget = budget.saturating_sub(f.cfg.predecessors(join).len());
                     joins.push(join);
                     pending.push(join);
@@ -151,19 +154,4 @@ impl Promoter {
         }
         f.apply_replacements();
     }
-}
-
-/// The dominance frontier of each block, unless they have more than `budget` members in all.
-fn frontiers(f: &Function<'_>, mut budget: usize) -> Option<SecondaryMap<Block, Vec<Block>>> {
-    let mut frontiers = SecondaryMap::<Block, Vec<Block>>::new();
-    for join in f.blocks.keys() {
-        for mut block in f.cfg.predecessors(join).iter().copied() {
-            while block != f.cfg.parent(join) && frontiers[block].last() != Some(&join) {
-                budget = budget.checked_sub(1)?;
-                frontiers[block].push(join);
-                block = f.cfg.parent(block);
-            }
-        }
-    }
-    Some(frontiers)
 }

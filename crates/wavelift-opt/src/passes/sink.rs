@@ -32,7 +32,7 @@ pub(crate) fn sink(f: &mut Function<'_>) -> bool {
     }
     for block in f.blocks.keys().rev() {
         let is_side =
-            |&side: &Block| f.cfg.only_predecessor(side).is_some() && nest.innermost[side] == nest.innermost[block];
+            |&side: &Block| f.cfg.only_predecessor(side).is_some() && nest.innermost(side) == nest.innermost(block);
         let sides = match f[f.terminator(block)].op {
             Op::CondBr { targets, .. } => targets.map(|side| Some(side).filter(is_side)),
             _ => [None; 2],

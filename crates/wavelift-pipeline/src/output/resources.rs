@@ -102,7 +102,7 @@ fn propagate(callees: &[Vec<usize>], totals: &mut [Resources], is_fixed: impl Fn
     let order = post_order(callees);
     let mut callers = vec![Vec::new(); callees.len()];
     order.iter().for_each(|&node| callees[node].iter().for_each(|&callee| callers[callee].push(node)));
-    let bounds = stack_bounds(callees, &callers, &order, totals);
+    let bounds = stack_bounds(callees, totals);
     let mut is_summed = vec![false; callees.len()];
     for &node in &order {
         // A callee that is not summed yet is also a caller. Recursion is left to the dynamic stack.
@@ -128,22 +128,9 @@ fn propagate(callees: &[Vec<usize>], totals: &mut [Resources], is_fixed: impl Fn
 
 /// For each node, a stack that is enough for any chain of calls that enters no function twice. Functions that promise
 /// `norecurse` may still call each other, in an order that depends on the caller, so all frames of a cycle count.
-fn stack_bounds(callees: &[Vec<usize>], callers: &[Vec<usize>], order: &[usize], own: &[Resources]) -> Vec<u64> {
-    // Kosaraju's search for the groups of nodes that call each other, callers first.
-    let (mut members, mut groups) = (Vec::with_capacity(order.len()), vec![None; order.len()]);
-    let mut pending = Vec::new();
-    for &leader in order.iter().rev() {
-        pending.push(leader);
-        while let Some(node) = pending.pop() {
-            if groups[node].is_none() {
-                groups[node] = Some(leader);
-                members.push(node);
-                pending.extend(&callers[node]);
-            }
-        }
-    }
-    let mut bounds = vec![0; order.len()];
-    for group in members.chunk_by(|&a, &b| groups[a] == groups[b]).rev() {
+fn stack_bounds(callees: &[Vec<usize>], own: &[Resources]) -> Vec<u64> {
+    let mut bounds = vec![0; callees.len()];
+    for group in wavelift_graph::Components::new(callees, 0..callees.len()).iter() {
         let below = group.iter().flat_map(|&node| &callees[node]).map(|&callee| bounds[callee]).max().unwrap_or(0);
         let bound = below + group.iter().map(|&node| own[node].stack_bytes).sum::<u64>();
         group.iter().for_each(|&node| bounds[node] = bound);
@@ -153,28 +140,11 @@ fn stack_bounds(callees: &[Vec<usize>], callers: &[Vec<usize>], order: &[usize],
 
 /// All nodes, each after those of its callees that are not in a cycle with it.
 fn post_order(callees: &[Vec<usize>]) -> Vec<usize> {
-    let mut order = Vec::with_capacity(callees.len());
-    let mut is_seen = vec![false; callees.len()];
     let mut is_called = vec![false; callees.len()];
     callees.iter().flatten().for_each(|&callee| is_called[callee] = true);
     // Starting from the kernels enters each cycle where a real chain of calls does.
     let roots = (0..callees.len()).filter(|&node| !is_called[node]).chain(0..callees.len());
-    let mut path = Vec::new();
-    for root in roots {
-        if !std::mem::replace(&mut is_seen[root], true) {
-            path.push((root, callees[root].iter()));
-        }
-        while let Some((node, rest)) = path.last_mut() {
-            match rest.find(|&&callee| !std::mem::replace(&mut is_seen[callee], true)) {
-                Some(&callee) => path.push((callee, callees[callee].iter())),
-                None => {
-                    order.push(*node);
-                    path.pop();
-                }
-            }
-        }
-    }
-    order
+    wavelift_graph::postorder(callees, roots)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! What each loop does with vector registers, for deciding whether to wait before it rather than in it.
 
-use smallvec::SmallVec;
+use wavelift_graph::{Predecessors, from_fn};
 use wavelift_isa::Isa;
 
 use crate::Block;
@@ -33,54 +33,34 @@ impl Loop {
 
 /// The loops of a function.
 pub(super) struct Loops {
-    /// By header.
-    loops: Vec<Option<Box<Loop>>>,
+    nest: wavelift_graph::Loops,
+    /// By their numbers in `nest`.
+    loops: Vec<Loop>,
 }
 
 impl Loops {
-    /// Finds the loops innermost first, so that each block is looked at once.
+    /// Looks at each block once.
     pub fn new(isa: Isa, function: &Function) -> Self {
-        let count = function.blocks.len();
-        let mut preds = vec![SmallVec::<[usize; 2]>::new(); count];
+        let succs = |block: usize| function.blocks[Block(block as u32)].succs.iter().map(|succ| succ.0 as usize);
+        let nest = wavelift_graph::Loops::new(&Predecessors::new(&from_fn(function.blocks.len(), succs)), |_, _| true);
+        let mut loops = vec![Loop::default(); nest.all().len()];
         for (block, data) in &function.blocks {
-            data.succs.iter().for_each(|succ| preds[succ.0 as usize].push(block.0 as usize));
-        }
-        let mut loops: Vec<Option<Box<Loop>>> = vec![None; count];
-        // For a block in a loop that has been found, the header of a loop around it; else the block itself.
-        let mut enclosing: Vec<_> = (0..count).collect();
-        let mut inside = Vec::<usize>::new();
-        for header in (0..count).rev() {
-            inside.extend(preds[header].iter().filter(|&&pred| pred >= header));
-            if inside.is_empty() {
-                continue;
+            if let Some(number) = nest.innermost(block.0 as usize) {
+                loops[number].add(isa, data);
             }
-            let mut found = Box::<Loop>::default();
-            found.add(isa, &function.blocks[Block(header as u32)]);
-            while let Some(mut block) = inside.pop() {
-                while enclosing[block] != block {
-                    enclosing[block] = enclosing[enclosing[block]];
-                    block = enclosing[block];
-                }
-                if block <= header {
-                    continue;
-                }
-                enclosing[block] = header;
-                inside.extend(&preds[block]);
-                match &loops[block] {
-                    Some(inner) => {
-                        found.reads.extend(&inner.reads);
-                        found.loads.extend(&inner.loads);
-                    }
-                    None => found.add(isa, &function.blocks[Block(block as u32)]),
-                }
-            }
-            loops[header] = Some(found);
         }
-        Self { loops }
+        for (number, each) in nest.all().iter().enumerate() {
+            if let Some(parent) = each.parent {
+                let inner = loops[number].clone();
+                loops[parent].reads.extend(&inner.reads);
+                loops[parent].loads.extend(&inner.loads);
+            }
+        }
+        Self { nest, loops }
     }
 
     /// The loop that starts at `header`.
     pub fn at(&self, header: Block) -> Option<&Loop> {
-        self.loops[header.0 as usize].as_deref()
+        self.nest.headed_by(header.0 as usize).map(|number| &self.loops[number])
     }
 }

@@ -76,7 +76,7 @@ fn analyze(function: &Function) -> (Liveness, Limits) {
 
 /// Whether each register of a bank has one definition. It may not, in stored code that was spilled before.
 fn is_in_ssa_form(function: &Function, bank: Bank) -> bool {
-    let redefined = super::verify::redefined(function);
+    let redefined = super::liveness::redefined(function);
     !function.vregs.values().zip(redefined).any(|(class, is_redefined)| is_redefined && class.bank == bank)
 }
 

@@ -33,7 +33,7 @@ struct Renamer<'a> {
 
 pub(super) fn rename_local_stays(function: &mut Function, liveness: &Liveness) {
     let mut renamer = Renamer {
-        redefined: crate::regalloc::verify::redefined(function),
+        redefined: crate::regalloc::liveness::redefined(function),
         stays: vec![Stay::default(); function.vregs.len()],
         operands: &mut function.operands,
         vregs: &mut function.vregs,
