@@ -6,7 +6,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::{Attr, Const, Constant, Function, Global, Linkage, Module, Op, Value};
+use crate::{Attr, Const, Constant, Function, Global, Intrinsic, Linkage, Module, Op, Properties, Value};
 
 bitflags::bitflags! {
     /// Parts of the floating-point environment.
@@ -75,13 +75,9 @@ fn has_strictfp(module: &Module, function: &Function) -> bool {
     module.attributes.function(function.attributes).has(Attr::STRICTFP)
 }
 
-fn is_constrained(intrinsic: &str) -> bool {
-    intrinsic.starts_with("experimental.constrained.")
-}
-
 fn concerns_environment(module: &Module) -> bool {
     let is_concerned = |function: &Function| match function.intrinsic {
-        Some(intrinsic) => is_constrained(intrinsic.name()) || !written_by_intrinsic(intrinsic.name(), None).is_empty(),
+        Some(intrinsic) => intrinsic.is(Properties::CONSTRAINED) || !written_by_intrinsic(intrinsic, None).is_empty(),
         None => has_strictfp(module, function),
     };
     let mut constants = (0..module.constants.count()).map(|index| &module.constants[Const::new(index)]);
@@ -90,11 +86,12 @@ fn concerns_environment(module: &Module) -> bool {
 }
 
 /// What an intrinsic changes. `first` is its first argument, if that is known.
-fn written_by_intrinsic(name: &str, first: Option<u64>) -> FloatFields {
-    match name {
-        "set.rounding" => FloatFields::ROUNDING,
-        "set.fpenv" | "reset.fpenv" | "set.fpmode" | "reset.fpmode" => FloatFields::all(),
-        "amdgcn.s.setreg" => first.map_or(FloatFields::all(), written_by_setreg),
+fn written_by_intrinsic(intrinsic: Intrinsic, first: Option<u64>) -> FloatFields {
+    use Intrinsic::*;
+    match intrinsic {
+        SET_ROUNDING => FloatFields::ROUNDING,
+        SET_FPENV | RESET_FPENV | SET_FPMODE | RESET_FPMODE => FloatFields::all(),
+        AMDGCN_S_SETREG => first.map_or(FloatFields::all(), written_by_setreg),
         _ => FloatFields::empty(),
     }
 }
@@ -147,8 +144,8 @@ impl CallGraph {
             let Op::Call { callee, args, .. } = body[inst].op else { continue };
             if let Some(intrinsic) = module.intrinsic(callee) {
                 let first = body[args].first().and_then(|&first| module.int_value(first));
-                self.changed[node] |= written_by_intrinsic(intrinsic.name(), first);
-                is_strict |= is_constrained(intrinsic.name());
+                self.changed[node] |= written_by_intrinsic(intrinsic, first);
+                is_strict |= intrinsic.is(Properties::CONSTRAINED);
             } else if let Some(assembly) = module.inline_asm(callee) {
                 if may_write_mode(&assembly.template) {
                     self.changed[node] = FloatFields::all();

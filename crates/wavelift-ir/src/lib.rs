@@ -38,7 +38,7 @@ pub use instruction::{
     Access, Align, AtomicOp, BinaryOp, CallingConv, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op,
     Ordering, Scope, SyncScope,
 };
-pub use intrinsic::Intrinsic;
+pub use intrinsic::{Intrinsic, Properties};
 pub use link::link;
 pub use metadata::{Attachments, Location, Md, MdKind, Metadata, MetadataTable};
 pub use module::{Function, Global, GlobalData, GlobalKind, Linkage, Module, Variable, Visibility};

@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""Prints src/intrinsics.tsv: the intrinsics of LLVM 22, and those that LLVM 24 has added.
+"""Updates src/intrinsics.tsv to the intrinsics of LLVM 22, and those that LLVM 24 has added.
+
+The columns after LLVM's four are kept.
 
 usage: intrinsics.py libIREECompiler.so
 
@@ -9,12 +11,14 @@ Needs Debian's llvm-22-dev, and the library of PyPI's iree-base-compiler 3.14. s
 import json
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from llvm24 import Llvm
 
 Record = dict[str, Any]
 
+TABLE = Path(__file__).parent.parent / "src/intrinsics.tsv"
 INCLUDE = "/usr/include/llvm-22"
 # Families that compute code for amdgcn never calls.
 LEFT_OUT = (
@@ -94,7 +98,9 @@ def main() -> None:
     for number, name in newer.intrinsics():
         if (name not in rows or name in WIDENED) and not name.startswith(LEFT_OUT):
             rows[name] = newer.row(number, name)
-    print("\n".join(sorted(rows.values())))
+    old = (line.split("\t") for line in TABLE.read_text().splitlines())
+    ours = {columns[0]: columns[4:] for columns in old}
+    TABLE.write_text("".join("\t".join([rows[name], *ours.get(name, [])]) + "\n" for name in sorted(rows)))
 
 
 main()

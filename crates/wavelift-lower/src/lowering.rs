@@ -37,7 +37,7 @@ pub(crate) struct Tables {
 
 impl Tables {
     pub fn new(module: &ir::Module) -> Self {
-        let resolve = |data: &ir::GlobalData| Some(Intrinsic::named(data.function()?.intrinsic?.name()));
+        let resolve = |data: &ir::GlobalData| Some(Intrinsic::of(data.function()?.intrinsic?));
         Self {
             shapes: Shapes::new(&module.types),
             intrinsics: module.globals.values().map(resolve).collect(),

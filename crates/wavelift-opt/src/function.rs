@@ -230,7 +230,7 @@ impl<'m> Function<'m> {
     /// What a call calls, if it is an intrinsic.
     pub fn intrinsic(&self, inst: Inst) -> Option<Known> {
         let Op::Call { callee, .. } = self[inst].op else { return None };
-        self.intrinsics.of(self.module, callee)
+        self.module.intrinsic(callee).map(Known::of)
     }
 
     pub fn int(&mut self, ty: Type, value: i64) -> Value {

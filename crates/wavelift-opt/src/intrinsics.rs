@@ -1,9 +1,8 @@
-//! What the passes know of each intrinsic, worked out once from its name.
+//! What the passes know of each intrinsic.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wavelift_ir::{
-    AttrList, CallingConv, Constant, Global, GlobalData, GlobalKind, IntPredicate, Intrinsic, Module, Op, Type,
+    AttrList, CallingConv, Global, GlobalData, GlobalKind, IntPredicate, Intrinsic, Module, Op, Properties, Type,
     TypeKind, Value, address_space,
 };
 
@@ -39,95 +38,77 @@ pub(crate) enum Known {
 }
 
 impl Known {
-    fn named(name: &str) -> Self {
-        match name {
-            "assume" | "donothing" | "lifetime.start" | "lifetime.end" | "experimental.noalias.scope.decl" => {
-                Self::Hint
-            }
-            "expect" | "expect.with.probability" => Self::Expect,
-            "is.constant" => Self::IsConstant,
-            "memcpy" | "memcpy.inline" => Self::Copy,
-            "memmove" => Self::Move,
-            "memset" | "memset.inline" => Self::Set,
-            "amdgcn.workitem.id.x" | "amdgcn.workitem.id.y" | "amdgcn.workitem.id.z" => Self::WorkItemId,
-            "amdgcn.workgroup.id.x" | "amdgcn.workgroup.id.y" | "amdgcn.workgroup.id.z" => Self::WorkgroupId,
-            "amdgcn.dispatch.ptr" | "amdgcn.implicitarg.ptr" => Self::DispatchPointer,
-            "amdgcn.is.shared" => Self::IsInSpace(address_space::LOCAL),
-            "amdgcn.is.private" => Self::IsInSpace(address_space::PRIVATE),
-            "smax" => Self::Extreme(IntPredicate::Sgt),
-            "smin" => Self::Extreme(IntPredicate::Slt),
-            "umax" => Self::Extreme(IntPredicate::Ugt),
-            "umin" => Self::Extreme(IntPredicate::Ult),
-            "smulh" => Self::HighProduct(true),
-            "umulh" => Self::HighProduct(false),
-            "returnaddress"
-            | "addressofreturnaddress"
-            | "frameaddress"
-            | "sponentry"
-            | "stackaddress"
-            | "va_start"
-            | "localescape"
-            | "localaddress" => Self::Frame,
-            "amdgcn.s.barrier" | "amdgcn.wave.barrier" | "amdgcn.s.barrier.signal" | "amdgcn.s.barrier.wait" => {
-                Self::Barrier
-            }
-            "abs" | "fabs" | "copysign" | "fma" | "fmuladd" | "minnum" | "maxnum" | "canonicalize" | "floor"
-            | "ceil" | "trunc" | "rint" | "ctlz" | "cttz" | "ctpop" | "fshl" | "fshr" | "is.fpclass" | "ldexp" => {
-                Self::Cheap
-            }
+    pub fn of(intrinsic: Intrinsic) -> Self {
+        use Intrinsic::*;
+        match intrinsic {
+            ASSUME | DONOTHING | LIFETIME_START | LIFETIME_END | EXPERIMENTAL_NOALIAS_SCOPE_DECL => Self::Hint,
+            EXPECT | EXPECT_WITH_PROBABILITY => Self::Expect,
+            IS_CONSTANT => Self::IsConstant,
+            MEMCPY | MEMCPY_INLINE => Self::Copy,
+            MEMMOVE => Self::Move,
+            MEMSET | MEMSET_INLINE => Self::Set,
+            AMDGCN_WORKITEM_ID_X | AMDGCN_WORKITEM_ID_Y | AMDGCN_WORKITEM_ID_Z => Self::WorkItemId,
+            AMDGCN_WORKGROUP_ID_X | AMDGCN_WORKGROUP_ID_Y | AMDGCN_WORKGROUP_ID_Z => Self::WorkgroupId,
+            AMDGCN_DISPATCH_PTR | AMDGCN_IMPLICITARG_PTR => Self::DispatchPointer,
+            AMDGCN_IS_SHARED => Self::IsInSpace(address_space::LOCAL),
+            AMDGCN_IS_PRIVATE => Self::IsInSpace(address_space::PRIVATE),
+            SMAX => Self::Extreme(IntPredicate::Sgt),
+            SMIN => Self::Extreme(IntPredicate::Slt),
+            UMAX => Self::Extreme(IntPredicate::Ugt),
+            UMIN => Self::Extreme(IntPredicate::Ult),
+            SMULH => Self::HighProduct(true),
+            UMULH => Self::HighProduct(false),
+            RETURNADDRESS
+            | ADDRESSOFRETURNADDRESS
+            | FRAMEADDRESS
+            | SPONENTRY
+            | STACKADDRESS
+            | VA_START
+            | LOCALESCAPE
+            | LOCALADDRESS => Self::Frame,
+            AMDGCN_S_BARRIER | AMDGCN_WAVE_BARRIER | AMDGCN_S_BARRIER_SIGNAL | AMDGCN_S_BARRIER_WAIT => Self::Barrier,
+            _ if intrinsic.is(Properties::SPECULATABLE) => Self::Cheap,
             _ => Self::Other,
         }
     }
 }
 
+/// The declarations of the intrinsics that passes call.
 pub(crate) struct Intrinsics {
-    known: SecondaryMap<Global, Option<Known>>,
-    /// The declarations of the intrinsics that passes call.
-    declared: FxHashMap<(&'static str, Type), Global>,
+    declared: FxHashMap<(Intrinsic, Type), Global>,
 }
 
 impl Intrinsics {
     pub fn new(module: &Module) -> Self {
-        let mut intrinsics = Self { known: SecondaryMap::new(), declared: FxHashMap::default() };
-        for (global, function) in module.functions() {
-            let Some(intrinsic) = function.intrinsic else { continue };
-            intrinsics.known[global] = Some(Known::named(intrinsic.name()));
-            intrinsics.declared.insert((intrinsic.name(), module[global].ty), global);
-        }
-        intrinsics
-    }
-
-    pub fn of(&self, module: &Module, callee: Value) -> Option<Known> {
-        let Constant::Global(global) = module.constants[callee.as_const()?] else { return None };
-        self.known[global]
+        let declarations =
+            module.functions().filter_map(|(global, it)| Some(((it.intrinsic?, module[global].ty), global)));
+        Self { declared: declarations.collect() }
     }
 }
 
 impl Function<'_> {
-    /// A call of the intrinsic `name`, whose overloads are the types of the arguments at the positions `overloaded`.
-    pub fn intrinsic_call(&mut self, name: &'static str, result: Type, args: &[Value], overloaded: &[usize]) -> Op {
+    /// A call of `intrinsic`, whose overloads are the types of the arguments at the positions `overloaded`.
+    pub fn intrinsic_call(&mut self, intrinsic: Intrinsic, result: Type, args: &[Value], overloaded: &[usize]) -> Op {
         let params = args.iter().map(|&arg| self.type_of(arg)).collect();
         let signature = self.module.types.intern(TypeKind::Function { result, params, variadic: false });
-        let global = self.intrinsics.declared.get(&(name, signature)).copied().unwrap_or_else(|| {
+        let global = self.intrinsics.declared.get(&(intrinsic, signature)).copied().unwrap_or_else(|| {
             let suffix = |&at: &usize| match self.module.types[self.type_of(args[at])] {
                 TypeKind::Pointer(space) => format!(".p{space}"),
                 _ => format!(".i{}", self.bits(self.type_of(args[at]))),
             };
-            let mut symbol = format!("llvm.{name}{}", overloaded.iter().map(suffix).collect::<String>());
+            let mut symbol = format!("llvm.{}{}", intrinsic.name(), overloaded.iter().map(suffix).collect::<String>());
             // Suffixes are not interpreted, so the input may have given this name to another signature.
             while self.intrinsics.declared.values().any(|&other| *self.module[other].name == symbol) {
                 symbol.push_str(".1");
             }
-            let intrinsic = Intrinsic::from_symbol(&symbol);
             let kind = GlobalKind::Function(Box::new(wavelift_ir::Function {
-                intrinsic,
+                intrinsic: Some(intrinsic),
                 ..wavelift_ir::Function::declaration()
             }));
             let file = self.module[self.global].file.clone();
             self.module.add_global(GlobalData::new(symbol.into(), signature, kind, file))
         });
-        self.intrinsics.declared.insert((name, signature), global);
-        self.intrinsics.known[global] = Some(Known::named(name));
+        self.intrinsics.declared.insert((intrinsic, signature), global);
         let (callee, args) = (self.module.address_of(global).into(), self.code.add_values(args));
         Op::Call { callee, args, signature, attributes: AttrList::EMPTY, convention: CallingConv::C }
     }

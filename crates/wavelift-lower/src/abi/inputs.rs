@@ -84,21 +84,22 @@ impl Inputs {
     }
 
     /// The input that an intrinsic depends on, if any.
-    pub fn read_by(intrinsic: &str) -> Self {
+    pub fn read_by(intrinsic: wavelift_ir::Intrinsic) -> Self {
+        use wavelift_ir::Intrinsic::*;
         match intrinsic {
-            "amdgcn.dispatch.ptr" => Self::DISPATCH_PTR,
-            "amdgcn.queue.ptr" => Self::QUEUE_PTR,
-            "amdgcn.implicitarg.ptr" => Self::HIDDEN_ARGUMENTS,
-            "amdgcn.dispatch.id" => Self::DISPATCH_ID,
-            "amdgcn.workgroup.id.x" => Self::WORKGROUP_X,
-            "amdgcn.workgroup.id.y" => Self::WORKGROUP_Y,
-            "amdgcn.workgroup.id.z" => Self::WORKGROUP_Z,
-            "amdgcn.lds.kernel.id" => Self::LDS_KERNEL_ID,
-            "amdgcn.workitem.id.x" => Self::WORKITEM_X,
-            "amdgcn.workitem.id.y" => Self::WORKITEM_Y,
-            "amdgcn.workitem.id.z" => Self::WORKITEM_Z,
-            "amdgcn.addrspacecast.nonnull" | "frameaddress" | "sponentry" => Self::FLAT_SCRATCH,
-            "amdgcn.kernarg.segment.ptr" => Self::KERNARG_PTR,
+            AMDGCN_DISPATCH_PTR => Self::DISPATCH_PTR,
+            AMDGCN_QUEUE_PTR => Self::QUEUE_PTR,
+            AMDGCN_IMPLICITARG_PTR => Self::HIDDEN_ARGUMENTS,
+            AMDGCN_DISPATCH_ID => Self::DISPATCH_ID,
+            AMDGCN_WORKGROUP_ID_X => Self::WORKGROUP_X,
+            AMDGCN_WORKGROUP_ID_Y => Self::WORKGROUP_Y,
+            AMDGCN_WORKGROUP_ID_Z => Self::WORKGROUP_Z,
+            AMDGCN_LDS_KERNEL_ID => Self::LDS_KERNEL_ID,
+            AMDGCN_WORKITEM_ID_X => Self::WORKITEM_X,
+            AMDGCN_WORKITEM_ID_Y => Self::WORKITEM_Y,
+            AMDGCN_WORKITEM_ID_Z => Self::WORKITEM_Z,
+            AMDGCN_ADDRSPACECAST_NONNULL | FRAMEADDRESS | SPONENTRY => Self::FLAT_SCRATCH,
+            AMDGCN_KERNARG_SEGMENT_PTR => Self::KERNARG_PTR,
             _ => Self::empty(),
         }
     }

@@ -40,28 +40,29 @@ pub(crate) enum AbiIntrinsic {
 }
 
 impl AbiIntrinsic {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "amdgcn.wave.id" => Self::WaveId,
-            "amdgcn.groupstaticsize" => Self::StaticLdsSize,
-            "amdgcn.is.shared" => Self::IsInAperture(address_space::LOCAL),
-            "amdgcn.is.private" => Self::IsInAperture(address_space::PRIVATE),
-            "amdgcn.addrspacecast.nonnull" => Self::CastNonNull,
-            "trap" | "ubsantrap" => Self::Trap,
-            "debugtrap" => Self::DebugTrap,
-            "amdgcn.endpgm" => Self::EndProgram,
-            "read_register" | "read_volatile_register" => Self::ReadRegister,
-            "write_register" | "write_volatile_register" => Self::WriteRegister,
-            "returnaddress" => Self::ReturnAddress,
-            "frameaddress" | "sponentry" => Self::FrameAddress,
-            "get.dynamic.area.offset" => Self::DynamicAreaOffset,
-            "stacksave" => Self::StackSave,
-            "stackrestore" => Self::StackRestore,
-            "va_start" => Self::ListStart,
-            "va_copy" => Self::ListCopy,
-            "va_end" => Self::ListEnd,
-            _ if !Inputs::read_by(name).is_empty() => Self::Input(Inputs::read_by(name)),
-            _ => Self::Sync(SyncIntrinsic::named(name)?),
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
+        use ir::Intrinsic::*;
+        Some(match intrinsic {
+            AMDGCN_WAVE_ID => Self::WaveId,
+            AMDGCN_GROUPSTATICSIZE => Self::StaticLdsSize,
+            AMDGCN_IS_SHARED => Self::IsInAperture(address_space::LOCAL),
+            AMDGCN_IS_PRIVATE => Self::IsInAperture(address_space::PRIVATE),
+            AMDGCN_ADDRSPACECAST_NONNULL => Self::CastNonNull,
+            TRAP | UBSANTRAP => Self::Trap,
+            DEBUGTRAP => Self::DebugTrap,
+            AMDGCN_ENDPGM => Self::EndProgram,
+            READ_REGISTER | READ_VOLATILE_REGISTER => Self::ReadRegister,
+            WRITE_REGISTER | WRITE_VOLATILE_REGISTER => Self::WriteRegister,
+            RETURNADDRESS => Self::ReturnAddress,
+            FRAMEADDRESS | SPONENTRY => Self::FrameAddress,
+            GET_DYNAMIC_AREA_OFFSET => Self::DynamicAreaOffset,
+            STACKSAVE => Self::StackSave,
+            STACKRESTORE => Self::StackRestore,
+            VA_START => Self::ListStart,
+            VA_COPY => Self::ListCopy,
+            VA_END => Self::ListEnd,
+            _ if !Inputs::read_by(intrinsic).is_empty() => Self::Input(Inputs::read_by(intrinsic)),
+            _ => Self::Sync(SyncIntrinsic::of(intrinsic)?),
         })
     }
 }

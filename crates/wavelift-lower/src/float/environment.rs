@@ -65,16 +65,17 @@ pub(crate) enum EnvironmentAccess {
 }
 
 impl EnvironmentAccess {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "get.rounding" => Self::GetRounding,
-            "set.rounding" => Self::SetRounding,
-            "get.fpmode" => Self::GetMode,
-            "set.fpmode" => Self::SetMode,
-            "reset.fpmode" => Self::ResetMode,
-            "get.fpenv" => Self::GetEnvironment,
-            "set.fpenv" => Self::SetEnvironment,
-            "reset.fpenv" => Self::ResetEnvironment,
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
+        use ir::Intrinsic::*;
+        Some(match intrinsic {
+            GET_ROUNDING => Self::GetRounding,
+            SET_ROUNDING => Self::SetRounding,
+            GET_FPMODE => Self::GetMode,
+            SET_FPMODE => Self::SetMode,
+            RESET_FPMODE => Self::ResetMode,
+            GET_FPENV => Self::GetEnvironment,
+            SET_FPENV => Self::SetEnvironment,
+            RESET_FPENV => Self::ResetEnvironment,
             _ => return None,
         })
     }

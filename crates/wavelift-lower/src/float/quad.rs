@@ -14,28 +14,6 @@ const EXPONENT: u32 = 0x7fff_0000;
 const EXPONENT_OF_HALF: u32 = 16382;
 const QUIET: u32 = 0x8000;
 
-/// The starts of the names of the intrinsics that treat their operands as bits.
-const MOVING: [&str; 18] = [
-    "arithmetic.fence",
-    "fake.use",
-    "is.constant",
-    "ssa.copy",
-    "masked.",
-    "vector.extract",
-    "vector.insert",
-    "vector.reverse",
-    "vector.splice",
-    "amdgcn.readfirstlane",
-    "amdgcn.readlane",
-    "amdgcn.writelane",
-    "amdgcn.permlane",
-    "amdgcn.update.dpp",
-    "amdgcn.raw.ptr.buffer.load",
-    "amdgcn.raw.ptr.buffer.store",
-    "amdgcn.struct.ptr.buffer.load",
-    "amdgcn.struct.ptr.buffer.store",
-];
-
 fn no_arithmetic<T>() -> Result<T> {
     unsupported!("amdgcn has no arithmetic on fp128 (long double); use double")
 }
@@ -58,7 +36,7 @@ impl Lowering<'_> {
                 Some(intrinsic)
                     if self.is_quad(ty) || body[args].iter().any(|&arg| self.is_quad(self.type_of(arg))) =>
                 {
-                    self.quad_intrinsic(intrinsic.name(), &body[args])
+                    self.quad_intrinsic(intrinsic, &body[args])
                 }
                 _ => Ok(None),
             },
@@ -66,19 +44,20 @@ impl Lowering<'_> {
         }
     }
 
-    fn quad_intrinsic(&mut self, name: &str, args: &[ir::Value]) -> Result<Option<Parts>> {
-        Ok(Some(match name {
-            "fabs" => self.with_top_dwords(args[0], |this, top, _| this.and(top, !SIGN)),
-            "copysign" => {
+    fn quad_intrinsic(&mut self, intrinsic: ir::Intrinsic, args: &[ir::Value]) -> Result<Option<Parts>> {
+        use ir::Intrinsic::*;
+        Ok(Some(match intrinsic {
+            FABS => self.with_top_dwords(args[0], |this, top, _| this.and(top, !SIGN)),
+            COPYSIGN => {
                 let signs = self.parts(args[1]);
                 self.with_top_dwords(args[0], |this, top, at| this.copy_sign(super::Format::Single, top, signs[at]))
             }
-            "is.fpclass" => {
+            IS_FPCLASS => {
                 let mask = self.immediate(args[1]) as u32;
                 self.ints(args[0]).iter().map(|bits| self.is_quad_class(bits, mask)).collect()
             }
-            "experimental.constrained.fpext" => return Ok(None),
-            _ if MOVING.iter().any(|start| name.starts_with(start)) => return Ok(None),
+            EXPERIMENTAL_CONSTRAINED_FPEXT => return Ok(None),
+            _ if intrinsic.is(ir::Properties::MOVES_BITS) => return Ok(None),
             _ => return no_arithmetic(),
         }))
     }

@@ -18,10 +18,11 @@ pub(crate) enum BitMove {
 }
 
 impl BitMove {
-    pub fn named(name: &str) -> Option<Self> {
-        match name {
-            "pext" => Some(Self::Extract),
-            "pdep" => Some(Self::Deposit),
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
+        use ir::Intrinsic::*;
+        match intrinsic {
+            PEXT => Some(Self::Extract),
+            PDEP => Some(Self::Deposit),
             _ => None,
         }
     }

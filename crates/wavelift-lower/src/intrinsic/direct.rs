@@ -1,4 +1,4 @@
-//! The `llvm.amdgcn` intrinsics that are one instruction, as a table of where each argument goes.
+//! The `llvm.amdgcn` intrinsics that are one instruction. The intrinsic table says which, and where each argument goes.
 
 use wavelift_ir as ir;
 use wavelift_isa::{Control, Flags, Modifiers, Op, Traits};
@@ -29,10 +29,6 @@ pub(crate) enum Arg {
     ScaleSelect(u8),
 }
 
-const IN_ORDER: &[Arg] = &[Src(0), Src(1), Src(2), Clamp];
-const SIGNED_OR_NOT: &[Arg] = &[Neg(0), Src(0), Neg(1), Src(1), Src(2), Clamp];
-const SCALED_MFMA: &[Arg] = &[Src(0), Src(1), Src(2), Cbsz, Blgp, ScaleSelect(0), Src(3), ScaleSelect(1), Src(4)];
-
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Direct {
     pub op: Op,
@@ -42,124 +38,27 @@ pub(crate) struct Direct {
     pub keeps_other_halves: bool,
 }
 
-/// The intrinsics whose instruction is not `v_` or nothing before their own name.
-fn renamed(name: &str) -> Option<Op> {
-    use Op::*;
-    Some(match name {
-        "alignbyte" => V_ALIGNBYTE_B32,
-        "cubeid" => V_CUBEID_F32,
-        "cubema" => V_CUBEMA_F32,
-        "cubesc" => V_CUBESC_F32,
-        "cubetc" => V_CUBETC_F32,
-        "cvt.pk.i16" => V_CVT_PK_I16_I32,
-        "cvt.pk.u16" => V_CVT_PK_U16_U32,
-        "cvt.pknorm.i16" => V_CVT_PKNORM_I16_F32,
-        "cvt.pknorm.u16" => V_CVT_PKNORM_U16_F32,
-        "cvt.pkrtz" => V_CVT_PKRTZ_F16_F32,
-        "ds.bpermute" => DS_BPERMUTE_B32,
-        "ds.permute" => DS_PERMUTE_B32,
-        "ds.swizzle" => DS_SWIZZLE_B32,
-        "fdot2" => V_DOT2_F32_F16,
-        "fdot2.bf16.bf16" => V_DOT2_BF16_BF16,
-        "fdot2.f16.f16" => V_DOT2_F16_F16,
-        "fdot2.f32.bf16" | "fdot2c.f32.bf16" => V_DOT2_F32_BF16,
-        "fma.legacy" => V_FMA_LEGACY_F32,
-        "fmul.legacy" => V_MUL_LEGACY_F32,
-        "lerp" => V_LERP_U8,
-        "mulhi.i24" => V_MUL_HI_I32_I24,
-        "mulhi.u24" => V_MUL_HI_U32_U24,
-        "perm" => V_PERM_B32,
-        "s.bitreplicate" => S_BITREPLICATE_B64_B32,
-        "s.getreg" => S_GETREG_B32,
-        "s.setreg" => S_SETREG_B32,
-        "sbfe" => V_BFE_I32,
-        "ubfe" => V_BFE_U32,
-        "sdot2" => V_DOT2_I32_I16,
-        "udot2" => V_DOT2_U32_U16,
-        "udot4" => V_DOT4_U32_U8,
-        "udot8" => V_DOT8_U32_U4,
-        "sudot4" => V_DOT4_I32_IU8,
-        "sudot8" => V_DOT8_I32_IU4,
-        "sffbh" => V_FFBH_I32,
-        "trig.preop" => V_TRIG_PREOP_F64,
-        _ => return None,
-    })
+macro_rules! define_instruction_of {
+    ($($intrinsic:ident => $op:ident $args:expr,)*) => {
+        /// The last column of the intrinsic table.
+        fn instruction_of(intrinsic: ir::Intrinsic) -> Option<(Op, &'static [Arg])> {
+            Some(match intrinsic {
+                $(ir::Intrinsic::$intrinsic => (Op::$op, &$args),)*
+                _ => return None,
+            })
+        }
+    };
 }
-
-/// The arguments of the intrinsics that are named after their instruction, by the start of the name.
-const FAMILIES: &[(&str, &[Arg])] = &[
-    ("ashr.pk.", IN_ORDER),
-    ("cvt.off.f32.i4", IN_ORDER),
-    ("cvt.pk.u8.f32", IN_ORDER),
-    ("cvt.pk.fp8.f32", &[Src(0), Src(1), Src(2), OpSel(3)]),
-    ("cvt.pk.bf8.f32", &[Src(0), Src(1), Src(2), OpSel(3)]),
-    ("cvt.sr.fp8.f32", &[Src(0), Src(1), Src(2), OpSel(2)]),
-    ("cvt.sr.bf8.f32", &[Src(0), Src(1), Src(2), OpSel(2)]),
-    ("cvt.sr.", &[Src(2), Src(0), Src(1), OpSel(3)]),
-    ("cvt.scalef32.2xpk16.", IN_ORDER),
-    ("cvt.scalef32.pk32.", IN_ORDER),
-    ("cvt.scalef32.sr.pk32.", IN_ORDER),
-    ("cvt.scalef32.sr.", &[Src(3), Src(0), Src(1), Src(2), OpSel(2)]),
-    ("cvt.scalef32.f16.", &[Src(2), Src(0), Src(1), OpSel(0), OpSel(3)]),
-    ("cvt.scalef32.pk.fp4.f32", &[Src(3), Src(0), Src(1), Src(2), OpSel(2)]),
-    ("cvt.scalef32.pk.fp4.", &[Src(2), Src(0), Src(1), OpSel(2)]),
-    ("cvt.scalef32.pk.fp8.f32", &[Src(3), Src(0), Src(1), Src(2), OpSel(3)]),
-    ("cvt.scalef32.pk.bf8.f32", &[Src(3), Src(0), Src(1), Src(2), OpSel(3)]),
-    ("cvt.scalef32.pk.fp8.", &[Src(2), Src(0), Src(1), OpSel(3)]),
-    ("cvt.scalef32.pk.bf8.", &[Src(2), Src(0), Src(1), OpSel(3)]),
-    ("cvt.scalef32.", &[Src(0), Src(1), OpSel(0)]),
-    ("dot4.f32.", IN_ORDER),
-    ("ds.bpermute.fi", IN_ORDER),
-    ("mqsad.", IN_ORDER),
-    ("msad.", IN_ORDER),
-    ("prng.", IN_ORDER),
-    ("qsad.", IN_ORDER),
-    ("sad.", IN_ORDER),
-    ("mfma.scale.", SCALED_MFMA),
-    ("mfma.", &[Src(0), Src(1), Src(2), Cbsz, Abid, Blgp]),
-    ("smfmac.", &[Src(0), Src(1), Src(3), Src(2), Cbsz, Abid]),
-    ("wmma.i32.", SIGNED_OR_NOT),
-    ("wmma.", &[Src(0), Src(1), Src(2), OpSel(2)]),
-    ("swmmac.i32.", &[Neg(0), Src(0), Neg(1), Src(1), Src(3), Src(2), Clamp]),
-    ("swmmac.", &[Src(0), Src(1), Src(3), Src(2)]),
-    ("s.decperflevel", &[Imm]),
-    ("s.incperflevel", &[Imm]),
-    ("s.memrealtime", &[]),
-    ("s.memtime", &[]),
-    ("s.nop", &[Imm]),
-    ("s.sendmsg", &[Imm, Src(0)]),
-    ("s.sethalt", &[Imm]),
-    ("s.setprio", &[Imm]),
-    ("s.sleep.var", IN_ORDER),
-    ("s.sleep", &[Imm]),
-    ("s.ttracedata.imm", &[Imm]),
-    ("s.ttracedata", IN_ORDER),
-    ("s.wait", &[Imm]),
-];
+ir::with_intrinsic_instructions!(define_instruction_of);
 
 impl Direct {
     pub fn new(op: Op, args: &'static [Arg]) -> Self {
         Self { op, args, keeps_other_halves: false }
     }
 
-    pub fn named(name: &str) -> Option<Self> {
-        if let Some(op) = renamed(name) {
-            let args: &[Arg] = match op {
-                Op::V_DOT4_I32_IU8 | Op::V_DOT8_I32_IU4 => SIGNED_OR_NOT,
-                Op::DS_SWIZZLE_B32 => &[Src(0), Imm],
-                Op::S_GETREG_B32 | Op::S_SETREG_B32 => &[Imm, Src(0)],
-                _ => IN_ORDER,
-            };
-            return Some(Self::new(op, args));
-        }
-        let &(_, args) = FAMILIES.iter().find(|(start, _)| name.starts_with(start))?;
-        let mut spelling = name.trim_end_matches(".tied").replace('.', "_");
-        if name.starts_with("mfma") {
-            // Newer MFMA intrinsics have a dot before these types, which the instructions' first names lack.
-            spelling = spelling.replace("_xf32", "xf32").replace("x16_i8", "x16i8").replace("16x32_i8", "16x32i8");
-        }
-        let op = Op::named(&format!("v_{spelling}")).or_else(|| Op::named(&spelling))?;
-        Some(Self { op, args, keeps_other_halves: name.ends_with(".tied") })
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
+        let (op, args) = instruction_of(intrinsic)?;
+        Some(Self { op, args, keeps_other_halves: intrinsic.is(ir::Properties::KEEPS_OTHER_HALVES) })
     }
 }
 

@@ -50,63 +50,71 @@ pub(crate) enum Generic {
 }
 
 impl Generic {
-    pub fn named(name: &str) -> Option<Self> {
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
         use BinaryOp::{Add, Mul, Shl, Sub};
         use Generic::*;
-        let signed = name.starts_with('s');
-        Some(match name {
-            "expect"
-            | "expect.with.probability"
-            | "annotation"
-            | "ptr.annotation"
-            | "ssa.copy"
-            | "launder.invariant.group"
-            | "strip.invariant.group" => Identity,
-            "arithmetic.fence" => ArithmeticFence,
-            "allow.runtime.check" | "allow.ubsan.check" | "experimental.widenable.condition" => Truth(true),
-            "is.constant" => Truth(false),
-            "objectsize" => ObjectSize,
-            "abs" => Abs,
-            "smin" => Extreme(Predicate::Slt),
-            "smax" => Extreme(Predicate::Sgt),
-            "umin" => Extreme(Predicate::Ult),
-            "umax" => Extreme(Predicate::Ugt),
-            "scmp" | "ucmp" => ThreeWayCompare(signed),
-            "sadd.with.overflow" | "uadd.with.overflow" => Overflowing(Add, signed),
-            "ssub.with.overflow" | "usub.with.overflow" => Overflowing(Sub, signed),
-            "smul.with.overflow" | "umul.with.overflow" => Overflowing(Mul, signed),
-            "sadd.sat" | "uadd.sat" => Saturating(Add, signed),
-            "ssub.sat" | "usub.sat" => Saturating(Sub, signed),
-            "sshl.sat" | "ushl.sat" => Saturating(Shl, signed),
-            "smulh" | "umulh" => HighProduct(signed),
-            "ctlz" => LeadingZeros,
-            "cttz" => TrailingZeros,
-            "ctpop" => CountOnes,
-            "bswap" => ReverseBytes,
-            "bitreverse" => ReverseBits,
-            "fshl" => FunnelLeft,
-            "fshr" => FunnelRight,
-            "ptrmask" => PointerMask,
-            "is.fpclass" => IsClass,
-            "ldexp" => Ldexp,
-            "frexp" => Frexp,
-            "powi" => IntegerPower,
-            "sincos" => SineAndCosine,
-            "modf" => FractionAndWhole,
-            "lrint" | "llrint" => RoundToInt(FloatOp::Rint),
-            "lround" | "llround" => RoundToInt(FloatOp::Round),
-            "fptosi.sat" => SaturatingToInt(true),
-            "fptoui.sat" => SaturatingToInt(false),
-            "convert.from.fp16" => FromHalfBits,
-            "convert.to.fp16" => ToHalfBits,
-            "fpext" => Cast(CastOp::FpExt),
-            "fptrunc" => Cast(CastOp::FpTrunc),
-            "fptrunc.round" => TruncateAsNamed,
-            "fptosi" => Cast(CastOp::FpToSi),
-            "fptoui" => Cast(CastOp::FpToUi),
-            "sitofp" => Cast(CastOp::SiToFp),
-            "uitofp" => Cast(CastOp::UiToFp),
-            "fcmp" | "fcmps" => FloatCompare,
+        use ir::Intrinsic::*;
+        Some(match intrinsic {
+            EXPECT
+            | EXPECT_WITH_PROBABILITY
+            | ANNOTATION
+            | PTR_ANNOTATION
+            | SSA_COPY
+            | LAUNDER_INVARIANT_GROUP
+            | STRIP_INVARIANT_GROUP => Identity,
+            ARITHMETIC_FENCE => ArithmeticFence,
+            ALLOW_RUNTIME_CHECK | ALLOW_UBSAN_CHECK | EXPERIMENTAL_WIDENABLE_CONDITION => Truth(true),
+            IS_CONSTANT => Truth(false),
+            OBJECTSIZE => ObjectSize,
+            ABS => Abs,
+            SMIN => Extreme(Predicate::Slt),
+            SMAX => Extreme(Predicate::Sgt),
+            UMIN => Extreme(Predicate::Ult),
+            UMAX => Extreme(Predicate::Ugt),
+            SCMP => ThreeWayCompare(true),
+            UCMP => ThreeWayCompare(false),
+            SADD_WITH_OVERFLOW => Overflowing(Add, true),
+            UADD_WITH_OVERFLOW => Overflowing(Add, false),
+            SSUB_WITH_OVERFLOW => Overflowing(Sub, true),
+            USUB_WITH_OVERFLOW => Overflowing(Sub, false),
+            SMUL_WITH_OVERFLOW => Overflowing(Mul, true),
+            UMUL_WITH_OVERFLOW => Overflowing(Mul, false),
+            SADD_SAT => Saturating(Add, true),
+            UADD_SAT => Saturating(Add, false),
+            SSUB_SAT => Saturating(Sub, true),
+            USUB_SAT => Saturating(Sub, false),
+            SSHL_SAT => Saturating(Shl, true),
+            USHL_SAT => Saturating(Shl, false),
+            SMULH => HighProduct(true),
+            UMULH => HighProduct(false),
+            CTLZ => LeadingZeros,
+            CTTZ => TrailingZeros,
+            CTPOP => CountOnes,
+            BSWAP => ReverseBytes,
+            BITREVERSE => ReverseBits,
+            FSHL => FunnelLeft,
+            FSHR => FunnelRight,
+            PTRMASK => PointerMask,
+            IS_FPCLASS => IsClass,
+            LDEXP => Ldexp,
+            FREXP => Frexp,
+            POWI => IntegerPower,
+            SINCOS => SineAndCosine,
+            MODF => FractionAndWhole,
+            LRINT | LLRINT => RoundToInt(FloatOp::Rint),
+            LROUND | LLROUND => RoundToInt(FloatOp::Round),
+            FPTOSI_SAT => SaturatingToInt(true),
+            FPTOUI_SAT => SaturatingToInt(false),
+            CONVERT_FROM_FP16 => FromHalfBits,
+            CONVERT_TO_FP16 => ToHalfBits,
+            EXPERIMENTAL_CONSTRAINED_FPEXT => Cast(CastOp::FpExt),
+            EXPERIMENTAL_CONSTRAINED_FPTRUNC => Cast(CastOp::FpTrunc),
+            FPTRUNC_ROUND => TruncateAsNamed,
+            EXPERIMENTAL_CONSTRAINED_FPTOSI => Cast(CastOp::FpToSi),
+            EXPERIMENTAL_CONSTRAINED_FPTOUI => Cast(CastOp::FpToUi),
+            EXPERIMENTAL_CONSTRAINED_SITOFP => Cast(CastOp::SiToFp),
+            EXPERIMENTAL_CONSTRAINED_UITOFP => Cast(CastOp::UiToFp),
+            EXPERIMENTAL_CONSTRAINED_FCMP | EXPERIMENTAL_CONSTRAINED_FCMPS => FloatCompare,
             _ => return None,
         })
     }

@@ -37,30 +37,32 @@ pub(crate) enum CrossLane {
 }
 
 impl CrossLane {
-    pub fn named(name: &str) -> Option<Self> {
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
         use CrossLane::*;
-        Some(match name {
-            "ballot" => Ballot,
-            "inverse.ballot" => InverseBallot,
-            "icmp" => IntBallot,
-            "fcmp" => FloatBallot,
-            "mbcnt.lo" => CountBelow(Isa::V_MBCNT_LO_U32_B32),
-            "mbcnt.hi" => CountBelow(Isa::V_MBCNT_HI_U32_B32),
-            "readfirstlane" => FirstLane,
-            "readlane" => ReadLane,
-            "writelane" => WriteLane,
-            "wave.shuffle" => Shuffle,
-            "mov.dpp" => MoveDpp,
-            "update.dpp" => UpdateDpp,
-            "mov.dpp8" => Dpp8,
-            "permlane16" => Permute(Isa::V_PERMLANE16_B32),
-            "permlanex16" => Permute(Isa::V_PERMLANEX16_B32),
-            "permlane16.var" => Permute(Isa::V_PERMLANE16_VAR_B32),
-            "permlanex16.var" => Permute(Isa::V_PERMLANEX16_VAR_B32),
-            "permlane64" => Permute64,
-            "permlane16.swap" => Swap(Isa::V_PERMLANE16_SWAP_B32),
-            "permlane32.swap" => Swap(Isa::V_PERMLANE32_SWAP_B32),
-            _ => Reduce(Reduction::named(name.strip_prefix("wave.reduce.")?)?),
+        use ir::Intrinsic::*;
+        Some(match intrinsic {
+            AMDGCN_BALLOT => Ballot,
+            AMDGCN_INVERSE_BALLOT => InverseBallot,
+            AMDGCN_ICMP => IntBallot,
+            AMDGCN_FCMP => FloatBallot,
+            AMDGCN_MBCNT_LO => CountBelow(Isa::V_MBCNT_LO_U32_B32),
+            AMDGCN_MBCNT_HI => CountBelow(Isa::V_MBCNT_HI_U32_B32),
+            AMDGCN_READFIRSTLANE => FirstLane,
+            AMDGCN_READLANE => ReadLane,
+            AMDGCN_WRITELANE => WriteLane,
+            AMDGCN_WAVE_SHUFFLE => Shuffle,
+            AMDGCN_MOV_DPP => MoveDpp,
+            AMDGCN_UPDATE_DPP => UpdateDpp,
+            AMDGCN_MOV_DPP8 => Dpp8,
+            AMDGCN_PERMLANE16 => Permute(Isa::V_PERMLANE16_B32),
+            AMDGCN_PERMLANEX16 => Permute(Isa::V_PERMLANEX16_B32),
+            AMDGCN_PERMLANE16_VAR => Permute(Isa::V_PERMLANE16_VAR_B32),
+            AMDGCN_PERMLANEX16_VAR => Permute(Isa::V_PERMLANEX16_VAR_B32),
+            AMDGCN_PERMLANE64 => Permute64,
+            AMDGCN_PERMLANE16_SWAP => Swap(Isa::V_PERMLANE16_SWAP_B32),
+            AMDGCN_PERMLANE32_SWAP => Swap(Isa::V_PERMLANE32_SWAP_B32),
+            _ if intrinsic.is_convergent() => Reduce(Reduction::of(intrinsic)?),
+            _ => return None,
         })
     }
 }

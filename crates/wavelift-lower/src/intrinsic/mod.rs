@@ -1,4 +1,4 @@
-//! Intrinsics: what each name means, resolved once for each declaration, and the dispatch on that.
+//! Intrinsics: what each means, resolved once for each declaration, and the dispatch on that.
 
 mod bit_moves;
 mod direct;
@@ -9,7 +9,7 @@ mod special;
 mod vectors;
 mod whole_wave;
 
-use wavelift_ir as ir;
+use wavelift_ir::{self as ir, Properties};
 
 use self::bit_moves::BitMove;
 use self::direct::Direct;
@@ -44,106 +44,93 @@ pub(crate) enum Intrinsic {
     Abi(AbiIntrinsic),
     /// `strict.wwm` or `set.inactive`: in an active lane, its first operand.
     WholeWave,
-    Unsupported(&'static str),
+    Unsupported(ir::Intrinsic),
 }
 
 impl Intrinsic {
-    /// The meaning of a name without `llvm.` and type suffixes.
-    pub fn named(name: &'static str) -> Self {
-        let meaning = match name.strip_prefix("amdgcn.") {
-            Some(name) => Self::of_target(name),
-            None => Self::of_any_target(name.strip_prefix("experimental.constrained.").unwrap_or(name)),
-        };
-        AbiIntrinsic::named(name).map(Self::Abi).or(meaning).unwrap_or(Self::Unsupported(name))
+    pub fn of(intrinsic: ir::Intrinsic) -> Self {
+        use ir::Intrinsic::{AMDGCN_SET_INACTIVE, AMDGCN_STRICT_WWM, AMDGCN_WWM};
+        if intrinsic.is(Properties::HINT) {
+            return Self::Hint;
+        }
+        if matches!(intrinsic, AMDGCN_STRICT_WWM | AMDGCN_WWM | AMDGCN_SET_INACTIVE) {
+            return Self::WholeWave;
+        }
+        let base = intrinsic.base();
+        (Direct::of(intrinsic).map(Self::Direct))
+            .or_else(|| AbiIntrinsic::of(intrinsic).map(Self::Abi))
+            .or_else(|| BufferIntrinsic::of(intrinsic).map(Self::Buffer))
+            .or_else(|| Self::of_float(base))
+            .or_else(|| Self::of_transfer(base))
+            .or_else(|| Generic::of(base).map(Self::Generic))
+            .or_else(|| Product::of(base).map(Self::Product))
+            .or_else(|| BitMove::of(base).map(Self::BitMove))
+            .or_else(|| VectorIntrinsic::of(base).map(Self::Vector))
+            .or_else(|| EnvironmentAccess::of(base).map(Self::Environment))
+            .or_else(|| Special::of(base).map(Self::Special))
+            .or_else(|| CrossLane::of(base).map(Self::CrossLane))
+            .unwrap_or(Self::Unsupported(intrinsic))
     }
 
-    fn of_any_target(name: &str) -> Option<Self> {
+    fn of_transfer(intrinsic: ir::Intrinsic) -> Option<Self> {
+        use ir::Intrinsic::*;
+        Some(Self::Transfer(match intrinsic {
+            MEMCPY | MEMCPY_INLINE => Transfer::Copy,
+            MEMMOVE => Transfer::Move,
+            MEMSET | MEMSET_INLINE => Transfer::Set,
+            EXPERIMENTAL_MEMSET_PATTERN => Transfer::Repeat,
+            _ => return None,
+        }))
+    }
+
+    fn of_float(intrinsic: ir::Intrinsic) -> Option<Self> {
         use FloatOp::*;
-        let (op, operands) = match name {
-            "assume"
-            | "donothing"
-            | "sideeffect"
-            | "pseudoprobe"
-            | "fake.use"
-            | "prefetch"
-            | "var.annotation"
-            | "lifetime.start"
-            | "lifetime.end"
-            | "invariant.start"
-            | "invariant.end"
-            | "experimental.noalias.scope.decl" => return Some(Self::Hint),
-            "memcpy" | "memcpy.inline" => return Some(Self::Transfer(Transfer::Copy)),
-            "memmove" => return Some(Self::Transfer(Transfer::Move)),
-            "memset" | "memset.inline" => return Some(Self::Transfer(Transfer::Set)),
-            "experimental.memset.pattern" => return Some(Self::Transfer(Transfer::Repeat)),
-            "load.relative" => return Some(Self::Buffer(BufferIntrinsic::RelativeLoad)),
-            "fabs" => (Abs, 1),
-            "copysign" => (CopySign, 2),
-            "fadd" => (Add, 2),
-            "fsub" => (Sub, 2),
-            "fmul" => (Mul, 2),
-            "fdiv" => (Div, 2),
-            "frem" => (Rem, 2),
-            "fma" | "fmuladd" => (Fma, 3),
-            "minnum" => (MinNum, 2),
-            "maxnum" => (MaxNum, 2),
-            "minimumnum" => (MinimumNum, 2),
-            "maximumnum" => (MaximumNum, 2),
-            "minimum" => (Minimum, 2),
-            "maximum" => (Maximum, 2),
-            "canonicalize" => (Canonicalize, 1),
-            "floor" => (Floor, 1),
-            "ceil" => (Ceil, 1),
-            "trunc" => (Trunc, 1),
-            "rint" | "nearbyint" => (Rint, 1),
-            "roundeven" => (RoundEven, 1),
-            "round" => (Round, 1),
-            "sqrt" => (Sqrt, 1),
-            "exp" => (Exp, 1),
-            "exp2" => (Exp2, 1),
-            "exp10" => (Exp10, 1),
-            "log" => (Log, 1),
-            "log2" => (Log2, 1),
-            "log10" => (Log10, 1),
-            "pow" => (Pow, 2),
-            "sin" => (Sin, 1),
-            "cos" => (Cos, 1),
-            _ => {
-                return (Generic::named(name).map(Self::Generic))
-                    .or_else(|| Product::named(name).map(Self::Product))
-                    .or_else(|| BitMove::named(name).map(Self::BitMove))
-                    .or_else(|| VectorIntrinsic::named(name).map(Self::Vector))
-                    .or_else(|| EnvironmentAccess::named(name).map(Self::Environment))
-                    .or_else(|| Special::of_any_target(name).map(Self::Special));
-            }
+        use ir::Intrinsic::*;
+        let (op, operands) = match intrinsic {
+            FABS => (Abs, 1),
+            COPYSIGN => (CopySign, 2),
+            EXPERIMENTAL_CONSTRAINED_FADD => (Add, 2),
+            EXPERIMENTAL_CONSTRAINED_FSUB => (Sub, 2),
+            EXPERIMENTAL_CONSTRAINED_FMUL => (Mul, 2),
+            EXPERIMENTAL_CONSTRAINED_FDIV => (Div, 2),
+            EXPERIMENTAL_CONSTRAINED_FREM => (Rem, 2),
+            FMA | FMULADD => (Fma, 3),
+            MINNUM => (MinNum, 2),
+            MAXNUM => (MaxNum, 2),
+            MINIMUMNUM => (MinimumNum, 2),
+            MAXIMUMNUM => (MaximumNum, 2),
+            MINIMUM => (Minimum, 2),
+            MAXIMUM => (Maximum, 2),
+            CANONICALIZE => (Canonicalize, 1),
+            FLOOR => (Floor, 1),
+            CEIL => (Ceil, 1),
+            TRUNC => (Trunc, 1),
+            RINT | NEARBYINT => (Rint, 1),
+            ROUNDEVEN => (RoundEven, 1),
+            ROUND => (Round, 1),
+            SQRT => (Sqrt, 1),
+            EXP => (Exp, 1),
+            EXP2 => (Exp2, 1),
+            EXP10 => (Exp10, 1),
+            LOG => (Log, 1),
+            LOG2 => (Log2, 1),
+            LOG10 => (Log10, 1),
+            POW => (Pow, 2),
+            SIN => (Sin, 1),
+            COS => (Cos, 1),
+            _ => return None,
         };
         Some(Self::Float(op, operands))
     }
-
-    fn of_target(name: &str) -> Option<Self> {
-        if matches!(name, "sched.group.barrier" | "iglp.opt" | "dead" | "unreachable" | "s.prefetch.inst")
-            || name.ends_with(".prefetch.data")
-        {
-            return Some(Self::Hint);
-        }
-        if matches!(name, "strict.wwm" | "wwm" | "set.inactive") {
-            return Some(Self::WholeWave);
-        }
-        (Special::of_target(name).map(Self::Special))
-            .or_else(|| CrossLane::named(name).map(Self::CrossLane))
-            .or_else(|| BufferIntrinsic::named(name).map(Self::Buffer))
-            .or_else(|| Direct::named(name).map(Self::Direct))
-    }
 }
 
-/// Why an intrinsic is not supported, if its name tells.
-fn reason(name: &str) -> &'static str {
-    let graphics = ["image.", "interp.", ".format", "tbuffer.", "wqm", "kill", "ps.live", "live.mask", "init.exec"];
-    if name.starts_with("amdgcn.exp") || graphics.iter().any(|part| name.contains(part)) {
+/// Why an intrinsic is not supported, if its row tells.
+fn reason(intrinsic: ir::Intrinsic) -> &'static str {
+    if intrinsic.is(Properties::GRAPHICS) {
         ": it is for graphics, and only compute code is compiled"
-    } else if name.ends_with("chain.arg") || name.ends_with("whole.wave") {
+    } else if intrinsic.is(Properties::GRAPHICS_CONVENTION) {
         ": it belongs to a calling convention for graphics"
-    } else if name.contains(".gws.") || name.contains(".ordered.") {
+    } else if intrinsic.is(Properties::GDS) {
         ": it needs the global data share"
     } else {
         ""
@@ -168,7 +155,7 @@ impl Lowering<'_> {
             Intrinsic::Buffer(buffer) => self.lower_buffer(inst, buffer, args)?,
             Intrinsic::WholeWave => self.parts(args[0]),
             Intrinsic::Abi(abi) => return self.lower_abi_intrinsic(inst, abi, args),
-            Intrinsic::Unsupported(name) => return unsupported!("llvm.{name} is not supported{}", reason(name)),
+            Intrinsic::Unsupported(it) => return unsupported!("llvm.{} is not supported{}", it.name(), reason(it)),
         };
         // An intrinsic's signature leaves some of its overloaded types unrelated that LangRef relates.
         if parts.len() != self.shape(ty).parts as usize {

@@ -22,12 +22,18 @@ pub(crate) enum Product {
 }
 
 impl Product {
-    pub fn named(name: &str) -> Option<Self> {
-        let (signed, saturates) = (name.starts_with('s'), name.ends_with(".sat"));
-        Some(match name.trim_end_matches(".sat") {
-            "smul.fix" | "umul.fix" => Self::Fixed { divides: false, signed, saturates },
-            "sdiv.fix" | "udiv.fix" => Self::Fixed { divides: true, signed, saturates },
-            "clmul" => Self::CarryLess,
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
+        use ir::Intrinsic::*;
+        Some(match intrinsic {
+            SMUL_FIX => Self::Fixed { divides: false, signed: true, saturates: false },
+            SMUL_FIX_SAT => Self::Fixed { divides: false, signed: true, saturates: true },
+            UMUL_FIX => Self::Fixed { divides: false, signed: false, saturates: false },
+            UMUL_FIX_SAT => Self::Fixed { divides: false, signed: false, saturates: true },
+            SDIV_FIX => Self::Fixed { divides: true, signed: true, saturates: false },
+            SDIV_FIX_SAT => Self::Fixed { divides: true, signed: true, saturates: true },
+            UDIV_FIX => Self::Fixed { divides: true, signed: false, saturates: false },
+            UDIV_FIX_SAT => Self::Fixed { divides: true, signed: false, saturates: true },
+            CLMUL => Self::CarryLess,
             _ => return None,
         })
     }

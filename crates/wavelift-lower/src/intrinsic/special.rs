@@ -52,53 +52,48 @@ pub(crate) enum Special {
 }
 
 impl Special {
-    pub fn of_any_target(name: &str) -> Option<Self> {
-        Some(match name {
-            "readcyclecounter" => Self::CycleCounter,
-            "readsteadycounter" => Self::SteadyCounter,
-            _ => return None,
-        })
-    }
-
-    pub fn of_target(name: &str) -> Option<Self> {
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
         use Isa::*;
         use Special::*;
+        use ir::Intrinsic::*;
         let all = |ops: [Isa; 3]| ByFormat(ops.map(Some));
         let narrow = |half, single| ByFormat([Some(half), Some(single), None]);
-        Some(match name {
-            "rcp" => all(RCP),
-            "rsq" => all([V_RSQ_F16, V_RSQ_F32, V_RSQ_F64]),
-            "sqrt" => all([V_SQRT_F16, V_SQRT_F32, V_SQRT_F64]),
-            "fract" => all([V_FRACT_F16, V_FRACT_F32, V_FRACT_F64]),
-            "frexp.mant" => all(MANTISSA),
-            "div.fixup" => all([V_DIV_FIXUP_F16, V_DIV_FIXUP_F32, V_DIV_FIXUP_F64]),
-            "exp2" => narrow(V_EXP_F16, V_EXP_F32),
-            "log" => narrow(V_LOG_F16, V_LOG_F32),
-            "sin" => narrow(V_SIN_F16, V_SIN_F32),
-            "cos" => narrow(V_COS_F16, V_COS_F32),
-            "fmed3" => narrow(V_MED3_F16, V_MED3_F32),
-            "class" => Class,
-            "frexp.exp" => Exponent,
-            "div.scale" => DivideScale,
-            "div.fmas" => DivideFinish,
-            "fdiv.fast" => FastDivide,
-            "rsq.clamp" => ClampedInverseRoot,
-            "fmad.ftz" => FlushingMultiplyAdd,
-            "mul.i24" => Multiply24 { low: V_MUL_I32_I24, high: V_MUL_HI_I32_I24 },
-            "mul.u24" => Multiply24 { low: V_MUL_U32_U24, high: V_MUL_HI_U32_U24 },
-            "sdot4" => SignedDot(V_DOT4_I32_I8, V_DOT4_I32_IU8),
-            "sdot8" => SignedDot(V_DOT8_I32_I4, V_DOT8_I32_IU4),
-            "cvt.f32.fp8" => Widen8(V_CVT_F32_FP8),
-            "cvt.f32.bf8" => Widen8(V_CVT_F32_BF8),
-            "cvt.pk.f32.fp8" => Widen8(V_CVT_PK_F32_FP8),
-            "cvt.pk.f32.bf8" => Widen8(V_CVT_PK_F32_BF8),
-            "s.quadmask" => ByWidth([S_QUADMASK_B32, S_QUADMASK_B64], &[Arg::Src(0)]),
-            "s.wqm" => ByWidth([S_WQM_B32, S_WQM_B64], &[Arg::Src(0)]),
-            "s.sendmsg.rtn" => ByWidth([S_SENDMSG_RTN_B32, S_SENDMSG_RTN_B64], &[Arg::ImmByte]),
-            "bitop3" => BitOperation,
-            "wavefrontsize" => WaveSize,
-            "s.getpc" => ProgramCounter,
-            "sched.barrier" => SchedulingBarrier,
+        Some(match intrinsic {
+            AMDGCN_RCP => all(RCP),
+            AMDGCN_RSQ => all([V_RSQ_F16, V_RSQ_F32, V_RSQ_F64]),
+            AMDGCN_SQRT => all([V_SQRT_F16, V_SQRT_F32, V_SQRT_F64]),
+            AMDGCN_FRACT => all([V_FRACT_F16, V_FRACT_F32, V_FRACT_F64]),
+            AMDGCN_FREXP_MANT => all(MANTISSA),
+            AMDGCN_DIV_FIXUP => all([V_DIV_FIXUP_F16, V_DIV_FIXUP_F32, V_DIV_FIXUP_F64]),
+            AMDGCN_EXP2 => narrow(V_EXP_F16, V_EXP_F32),
+            AMDGCN_LOG => narrow(V_LOG_F16, V_LOG_F32),
+            AMDGCN_SIN => narrow(V_SIN_F16, V_SIN_F32),
+            AMDGCN_COS => narrow(V_COS_F16, V_COS_F32),
+            AMDGCN_FMED3 => narrow(V_MED3_F16, V_MED3_F32),
+            AMDGCN_CLASS => Class,
+            AMDGCN_FREXP_EXP => Exponent,
+            AMDGCN_DIV_SCALE => DivideScale,
+            AMDGCN_DIV_FMAS => DivideFinish,
+            AMDGCN_FDIV_FAST => FastDivide,
+            AMDGCN_RSQ_CLAMP => ClampedInverseRoot,
+            AMDGCN_FMAD_FTZ => FlushingMultiplyAdd,
+            AMDGCN_MUL_I24 => Multiply24 { low: V_MUL_I32_I24, high: V_MUL_HI_I32_I24 },
+            AMDGCN_MUL_U24 => Multiply24 { low: V_MUL_U32_U24, high: V_MUL_HI_U32_U24 },
+            AMDGCN_SDOT4 => SignedDot(V_DOT4_I32_I8, V_DOT4_I32_IU8),
+            AMDGCN_SDOT8 => SignedDot(V_DOT8_I32_I4, V_DOT8_I32_IU4),
+            AMDGCN_CVT_F32_FP8 => Widen8(V_CVT_F32_FP8),
+            AMDGCN_CVT_F32_BF8 => Widen8(V_CVT_F32_BF8),
+            AMDGCN_CVT_PK_F32_FP8 => Widen8(V_CVT_PK_F32_FP8),
+            AMDGCN_CVT_PK_F32_BF8 => Widen8(V_CVT_PK_F32_BF8),
+            AMDGCN_S_QUADMASK => ByWidth([S_QUADMASK_B32, S_QUADMASK_B64], &[Arg::Src(0)]),
+            AMDGCN_S_WQM => ByWidth([S_WQM_B32, S_WQM_B64], &[Arg::Src(0)]),
+            AMDGCN_S_SENDMSG_RTN => ByWidth([S_SENDMSG_RTN_B32, S_SENDMSG_RTN_B64], &[Arg::ImmByte]),
+            AMDGCN_BITOP3 => BitOperation,
+            AMDGCN_WAVEFRONTSIZE => WaveSize,
+            AMDGCN_S_GETPC => ProgramCounter,
+            AMDGCN_SCHED_BARRIER => SchedulingBarrier,
+            READCYCLECOUNTER => CycleCounter,
+            READSTEADYCOUNTER => SteadyCounter,
             _ => return None,
         })
     }

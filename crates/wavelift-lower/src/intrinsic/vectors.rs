@@ -44,52 +44,56 @@ pub(crate) enum VectorIntrinsic {
 }
 
 impl Reduction {
-    pub(super) fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "add" => Self::Int(BinaryOp::Add),
-            "sub" => Self::Int(BinaryOp::Sub),
-            "mul" => Self::Int(BinaryOp::Mul),
-            "and" => Self::Int(BinaryOp::And),
-            "or" => Self::Int(BinaryOp::Or),
-            "xor" => Self::Int(BinaryOp::Xor),
-            "smin" | "min" => Self::Extreme(Predicate::Slt),
-            "smax" | "max" => Self::Extreme(Predicate::Sgt),
-            "umin" => Self::Extreme(Predicate::Ult),
-            "umax" => Self::Extreme(Predicate::Ugt),
-            "fadd" => Self::Float(FloatOp::Add),
-            "fsub" => Self::Float(FloatOp::Sub),
-            "fmul" => Self::Float(FloatOp::Mul),
-            "fmin" => Self::Float(FloatOp::MinNum),
-            "fmax" => Self::Float(FloatOp::MaxNum),
-            "fminimumnum" => Self::Float(FloatOp::MinimumNum),
-            "fmaximumnum" => Self::Float(FloatOp::MaximumNum),
-            "fminimum" => Self::Float(FloatOp::Minimum),
-            "fmaximum" => Self::Float(FloatOp::Maximum),
+    /// The operation of a reduction over a vector or over the wave.
+    pub(super) fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
+        use ir::Intrinsic::*;
+        Some(match intrinsic {
+            VECTOR_REDUCE_ADD | AMDGCN_WAVE_REDUCE_ADD => Self::Int(BinaryOp::Add),
+            AMDGCN_WAVE_REDUCE_SUB => Self::Int(BinaryOp::Sub),
+            VECTOR_REDUCE_MUL => Self::Int(BinaryOp::Mul),
+            VECTOR_REDUCE_AND | AMDGCN_WAVE_REDUCE_AND => Self::Int(BinaryOp::And),
+            VECTOR_REDUCE_OR | AMDGCN_WAVE_REDUCE_OR => Self::Int(BinaryOp::Or),
+            VECTOR_REDUCE_XOR | AMDGCN_WAVE_REDUCE_XOR => Self::Int(BinaryOp::Xor),
+            VECTOR_REDUCE_SMIN | AMDGCN_WAVE_REDUCE_MIN => Self::Extreme(Predicate::Slt),
+            VECTOR_REDUCE_SMAX | AMDGCN_WAVE_REDUCE_MAX => Self::Extreme(Predicate::Sgt),
+            VECTOR_REDUCE_UMIN | AMDGCN_WAVE_REDUCE_UMIN => Self::Extreme(Predicate::Ult),
+            VECTOR_REDUCE_UMAX | AMDGCN_WAVE_REDUCE_UMAX => Self::Extreme(Predicate::Ugt),
+            VECTOR_REDUCE_FADD | AMDGCN_WAVE_REDUCE_FADD => Self::Float(FloatOp::Add),
+            AMDGCN_WAVE_REDUCE_FSUB => Self::Float(FloatOp::Sub),
+            VECTOR_REDUCE_FMUL => Self::Float(FloatOp::Mul),
+            VECTOR_REDUCE_FMIN | AMDGCN_WAVE_REDUCE_FMIN => Self::Float(FloatOp::MinNum),
+            VECTOR_REDUCE_FMAX | AMDGCN_WAVE_REDUCE_FMAX => Self::Float(FloatOp::MaxNum),
+            VECTOR_REDUCE_FMINIMUMNUM => Self::Float(FloatOp::MinimumNum),
+            VECTOR_REDUCE_FMAXIMUMNUM => Self::Float(FloatOp::MaximumNum),
+            VECTOR_REDUCE_FMINIMUM => Self::Float(FloatOp::Minimum),
+            VECTOR_REDUCE_FMAXIMUM => Self::Float(FloatOp::Maximum),
             _ => return None,
         })
     }
 }
 
 impl VectorIntrinsic {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name {
-            "vector.extract" => Self::Extract,
-            "vector.insert" => Self::Insert,
-            "vector.reverse" => Self::Reverse,
-            "stepvector" => Self::Steps,
-            "vector.splice.left" => Self::Splice { leftward: true },
-            "vector.splice.right" => Self::Splice { leftward: false },
-            "experimental.cttz.elts" => Self::TrailingZeros,
-            "get.active.lane.mask" => Self::ActiveLanes,
-            "masked.sdiv" => Self::MaskedDivision(BinaryOp::SDiv),
-            "masked.udiv" => Self::MaskedDivision(BinaryOp::UDiv),
-            "masked.srem" => Self::MaskedDivision(BinaryOp::SRem),
-            "masked.urem" => Self::MaskedDivision(BinaryOp::URem),
-            "masked.load" | "masked.gather" => Self::MaskedLoad { dense: false },
-            "masked.expandload" => Self::MaskedLoad { dense: true },
-            "masked.store" | "masked.scatter" => Self::MaskedStore { dense: false },
-            "masked.compressstore" => Self::MaskedStore { dense: true },
-            _ => Self::Reduce(Reduction::named(name.strip_prefix("vector.reduce.")?)?),
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
+        use ir::Intrinsic::*;
+        Some(match intrinsic {
+            VECTOR_EXTRACT => Self::Extract,
+            VECTOR_INSERT => Self::Insert,
+            VECTOR_REVERSE => Self::Reverse,
+            STEPVECTOR => Self::Steps,
+            VECTOR_SPLICE_LEFT => Self::Splice { leftward: true },
+            VECTOR_SPLICE_RIGHT => Self::Splice { leftward: false },
+            EXPERIMENTAL_CTTZ_ELTS => Self::TrailingZeros,
+            GET_ACTIVE_LANE_MASK => Self::ActiveLanes,
+            MASKED_SDIV => Self::MaskedDivision(BinaryOp::SDiv),
+            MASKED_UDIV => Self::MaskedDivision(BinaryOp::UDiv),
+            MASKED_SREM => Self::MaskedDivision(BinaryOp::SRem),
+            MASKED_UREM => Self::MaskedDivision(BinaryOp::URem),
+            MASKED_LOAD | MASKED_GATHER => Self::MaskedLoad { dense: false },
+            MASKED_EXPANDLOAD => Self::MaskedLoad { dense: true },
+            MASKED_STORE | MASKED_SCATTER => Self::MaskedStore { dense: false },
+            MASKED_COMPRESSSTORE => Self::MaskedStore { dense: true },
+            _ if intrinsic.is_convergent() => return None,
+            _ => Self::Reduce(Reduction::of(intrinsic)?),
         })
     }
 }

@@ -34,7 +34,7 @@ pub(crate) enum BufferIntrinsic {
     Store {
         is_indexed: bool,
     },
-    /// The instruction for 32 bits; the others follow from its name.
+    /// The instruction for 32 bits; its row names the one for 64.
     Atomic {
         is_indexed: bool,
         op: Isa,
@@ -51,36 +51,49 @@ pub(crate) enum BufferIntrinsic {
 }
 
 impl BufferIntrinsic {
-    pub fn named(name: &str) -> Option<Self> {
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
         use BufferIntrinsic::*;
-        let Some((kind @ ("raw" | "struct"), rest)) = name.split_once('.') else {
-            return Some(match name {
-                "make.buffer.rsrc" => MakeResource,
-                "s.buffer.load" => ScalarLoad,
-                "global.load.lds" | "load.to.lds" | "global.load.async.lds" | "load.async.to.lds" => PointerLoadToLds,
-                "ds.read.tr4.b64" => Transposing(Isa::DS_READ_B64_TR_B4),
-                "ds.read.tr6.b96" => Transposing(Isa::DS_READ_B96_TR_B6),
-                "ds.read.tr8.b64" => Transposing(Isa::DS_READ_B64_TR_B8),
-                "ds.read.tr16.b64" => Transposing(Isa::DS_READ_B64_TR_B16),
-                "global.load.tr.b64" => Transposing(Isa::GLOBAL_LOAD_TR_B64),
-                "global.load.tr.b128" => Transposing(Isa::GLOBAL_LOAD_TR_B128),
-                "flat.atomic.fmin.num" => FloatAtomic([Isa::FLAT_ATOMIC_FMIN, Isa::FLAT_ATOMIC_MIN_F64]),
-                "flat.atomic.fmax.num" => FloatAtomic([Isa::FLAT_ATOMIC_FMAX, Isa::FLAT_ATOMIC_MAX_F64]),
-                "global.atomic.fmin.num" => FloatAtomic([Isa::GLOBAL_ATOMIC_FMIN, Isa::GLOBAL_ATOMIC_MIN_F64]),
-                "global.atomic.fmax.num" => FloatAtomic([Isa::GLOBAL_ATOMIC_FMAX, Isa::GLOBAL_ATOMIC_MAX_F64]),
-                _ => return None,
-            });
-        };
-        let is_indexed = kind == "struct";
-        Some(match rest.strip_prefix("ptr.").unwrap_or(rest) {
-            "buffer.load" | "atomic.buffer.load" => Load { is_indexed },
-            "buffer.store" => Store { is_indexed },
-            "buffer.load.lds" | "buffer.load.async.lds" => LoadToLds { is_indexed },
-            "buffer.atomic.fadd" => Atomic { is_indexed, op: Isa::BUFFER_ATOMIC_ADD_F32 },
-            "buffer.atomic.sub.clamp.u32" => Atomic { is_indexed, op: Isa::BUFFER_ATOMIC_CSUB },
-            rest if rest.starts_with("buffer.atomic.") => {
-                Atomic { is_indexed, op: Isa::named(&rest.replace('.', "_"))? }
+        use ir::Intrinsic::*;
+        let is_indexed = intrinsic.is(ir::Properties::INDEXED);
+        let atomic = |op| Atomic { is_indexed, op };
+        Some(match intrinsic.base() {
+            LOAD_RELATIVE => RelativeLoad,
+            AMDGCN_MAKE_BUFFER_RSRC => MakeResource,
+            AMDGCN_S_BUFFER_LOAD => ScalarLoad,
+            AMDGCN_GLOBAL_LOAD_LDS | AMDGCN_LOAD_TO_LDS | AMDGCN_GLOBAL_LOAD_ASYNC_LDS | AMDGCN_LOAD_ASYNC_TO_LDS => {
+                PointerLoadToLds
             }
+            AMDGCN_DS_READ_TR4_B64 => Transposing(Isa::DS_READ_B64_TR_B4),
+            AMDGCN_DS_READ_TR6_B96 => Transposing(Isa::DS_READ_B96_TR_B6),
+            AMDGCN_DS_READ_TR8_B64 => Transposing(Isa::DS_READ_B64_TR_B8),
+            AMDGCN_DS_READ_TR16_B64 => Transposing(Isa::DS_READ_B64_TR_B16),
+            AMDGCN_GLOBAL_LOAD_TR_B64 => Transposing(Isa::GLOBAL_LOAD_TR_B64),
+            AMDGCN_GLOBAL_LOAD_TR_B128 => Transposing(Isa::GLOBAL_LOAD_TR_B128),
+            AMDGCN_FLAT_ATOMIC_FMIN_NUM => FloatAtomic([Isa::FLAT_ATOMIC_FMIN, Isa::FLAT_ATOMIC_MIN_F64]),
+            AMDGCN_FLAT_ATOMIC_FMAX_NUM => FloatAtomic([Isa::FLAT_ATOMIC_FMAX, Isa::FLAT_ATOMIC_MAX_F64]),
+            AMDGCN_GLOBAL_ATOMIC_FMIN_NUM => FloatAtomic([Isa::GLOBAL_ATOMIC_FMIN, Isa::GLOBAL_ATOMIC_MIN_F64]),
+            AMDGCN_GLOBAL_ATOMIC_FMAX_NUM => FloatAtomic([Isa::GLOBAL_ATOMIC_FMAX, Isa::GLOBAL_ATOMIC_MAX_F64]),
+            AMDGCN_RAW_BUFFER_LOAD | AMDGCN_RAW_ATOMIC_BUFFER_LOAD => Load { is_indexed },
+            AMDGCN_RAW_BUFFER_STORE => Store { is_indexed },
+            AMDGCN_RAW_BUFFER_LOAD_LDS | AMDGCN_RAW_BUFFER_LOAD_ASYNC_LDS => LoadToLds { is_indexed },
+            AMDGCN_RAW_BUFFER_ATOMIC_ADD => atomic(Isa::BUFFER_ATOMIC_ADD),
+            AMDGCN_RAW_BUFFER_ATOMIC_AND => atomic(Isa::BUFFER_ATOMIC_AND),
+            AMDGCN_RAW_BUFFER_ATOMIC_CMPSWAP => atomic(Isa::BUFFER_ATOMIC_CMPSWAP),
+            AMDGCN_RAW_BUFFER_ATOMIC_COND_SUB_U32 => atomic(Isa::BUFFER_ATOMIC_COND_SUB_U32),
+            AMDGCN_RAW_BUFFER_ATOMIC_DEC => atomic(Isa::BUFFER_ATOMIC_DEC),
+            AMDGCN_RAW_BUFFER_ATOMIC_FADD => atomic(Isa::BUFFER_ATOMIC_ADD_F32),
+            AMDGCN_RAW_BUFFER_ATOMIC_FMAX => atomic(Isa::BUFFER_ATOMIC_FMAX),
+            AMDGCN_RAW_BUFFER_ATOMIC_FMIN => atomic(Isa::BUFFER_ATOMIC_FMIN),
+            AMDGCN_RAW_BUFFER_ATOMIC_INC => atomic(Isa::BUFFER_ATOMIC_INC),
+            AMDGCN_RAW_BUFFER_ATOMIC_OR => atomic(Isa::BUFFER_ATOMIC_OR),
+            AMDGCN_RAW_BUFFER_ATOMIC_SMAX => atomic(Isa::BUFFER_ATOMIC_SMAX),
+            AMDGCN_RAW_BUFFER_ATOMIC_SMIN => atomic(Isa::BUFFER_ATOMIC_SMIN),
+            AMDGCN_RAW_BUFFER_ATOMIC_SUB => atomic(Isa::BUFFER_ATOMIC_SUB),
+            AMDGCN_RAW_BUFFER_ATOMIC_SUB_CLAMP_U32 => atomic(Isa::BUFFER_ATOMIC_CSUB),
+            AMDGCN_RAW_BUFFER_ATOMIC_SWAP => atomic(Isa::BUFFER_ATOMIC_SWAP),
+            AMDGCN_RAW_BUFFER_ATOMIC_UMAX => atomic(Isa::BUFFER_ATOMIC_UMAX),
+            AMDGCN_RAW_BUFFER_ATOMIC_UMIN => atomic(Isa::BUFFER_ATOMIC_UMIN),
+            AMDGCN_RAW_BUFFER_ATOMIC_XOR => atomic(Isa::BUFFER_ATOMIC_XOR),
             _ => return None,
         })
     }

@@ -37,23 +37,24 @@ pub(crate) enum SyncIntrinsic {
 }
 
 impl SyncIntrinsic {
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name.strip_prefix("amdgcn.")? {
-            "s.barrier" => Self::Barrier,
-            "wave.barrier" => Self::WaveBarrier,
-            "s.barrier.signal" => Self::Signal,
-            "s.barrier.signal.isfirst" => Self::SignalIsFirst,
-            "s.barrier.wait" => Self::Wait,
-            "asyncmark" => Self::AsyncMark,
-            "wait.asyncmark" => Self::AsyncWait,
-            "ds.append" => Self::Counter(DS_APPEND),
-            "ds.consume" => Self::Counter(DS_CONSUME),
-            "s.dcache.inv" => Self::CacheControl(S_DCACHE_INV),
-            "s.dcache.inv.vol" => Self::CacheControl(S_DCACHE_INV_VOL),
-            "s.dcache.wb" => Self::CacheControl(S_DCACHE_WB),
-            "s.dcache.wb.vol" => Self::CacheControl(S_DCACHE_WB_VOL),
-            "buffer.wbinvl1" => Self::CacheControl(BUFFER_WBINVL1),
-            "buffer.wbinvl1.vol" => Self::CacheControl(BUFFER_WBINVL1_VOL),
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
+        use ir::Intrinsic::*;
+        Some(match intrinsic {
+            AMDGCN_S_BARRIER => Self::Barrier,
+            AMDGCN_WAVE_BARRIER => Self::WaveBarrier,
+            AMDGCN_S_BARRIER_SIGNAL => Self::Signal,
+            AMDGCN_S_BARRIER_SIGNAL_ISFIRST => Self::SignalIsFirst,
+            AMDGCN_S_BARRIER_WAIT => Self::Wait,
+            AMDGCN_ASYNCMARK => Self::AsyncMark,
+            AMDGCN_WAIT_ASYNCMARK => Self::AsyncWait,
+            AMDGCN_DS_APPEND => Self::Counter(DS_APPEND),
+            AMDGCN_DS_CONSUME => Self::Counter(DS_CONSUME),
+            AMDGCN_S_DCACHE_INV => Self::CacheControl(S_DCACHE_INV),
+            AMDGCN_S_DCACHE_INV_VOL => Self::CacheControl(S_DCACHE_INV_VOL),
+            AMDGCN_S_DCACHE_WB => Self::CacheControl(S_DCACHE_WB),
+            AMDGCN_S_DCACHE_WB_VOL => Self::CacheControl(S_DCACHE_WB_VOL),
+            AMDGCN_BUFFER_WBINVL1 => Self::CacheControl(BUFFER_WBINVL1),
+            AMDGCN_BUFFER_WBINVL1_VOL => Self::CacheControl(BUFFER_WBINVL1_VOL),
             _ => return None,
         })
     }

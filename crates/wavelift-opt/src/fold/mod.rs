@@ -9,7 +9,7 @@ mod float;
 mod integer;
 mod memory;
 
-use wavelift_ir::{BinaryOp, CastOp, Flags, Inst, IntPredicate, Op, Type, TypeKind, Value, address_space};
+use wavelift_ir::{BinaryOp, CastOp, Flags, Inst, IntPredicate, Intrinsic, Op, Type, TypeKind, Value, address_space};
 
 pub(crate) use self::evaluate::sign_extend;
 use crate::function::Function;
@@ -140,14 +140,14 @@ impl Function<'_> {
                     arms if arms == (rhs, lhs) => evaluate::swapped(predicate),
                     _ => return None,
                 };
-                let name = match predicate {
-                    IntPredicate::Sgt | IntPredicate::Sge => "smax",
-                    IntPredicate::Slt | IntPredicate::Sle => "smin",
-                    IntPredicate::Ugt | IntPredicate::Uge => "umax",
-                    IntPredicate::Ult | IntPredicate::Ule => "umin",
+                let intrinsic = match predicate {
+                    IntPredicate::Sgt | IntPredicate::Sge => Intrinsic::SMAX,
+                    IntPredicate::Slt | IntPredicate::Sle => Intrinsic::SMIN,
+                    IntPredicate::Ugt | IntPredicate::Uge => Intrinsic::UMAX,
+                    IntPredicate::Ult | IntPredicate::Ule => Intrinsic::UMIN,
                     IntPredicate::Eq | IntPredicate::Ne => return None,
                 };
-                Some(self.intrinsic_call(name, ty, &[lhs, rhs], &[0]).into())
+                Some(self.intrinsic_call(intrinsic, ty, &[lhs, rhs], &[0]).into())
             }
             _ => None,
         }

@@ -7,7 +7,7 @@
 
 use cranelift_entity::SecondaryMap;
 use wavelift_ir::address_space::{CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE};
-use wavelift_ir::{Block, CastOp, Const, Constant, Flags, Inst, Op, Type, Value, ValueKind};
+use wavelift_ir::{Block, CastOp, Const, Constant, Flags, Inst, Intrinsic, Op, Type, Value, ValueKind};
 
 use crate::analysis::effects::Effect;
 use crate::function::{Function, Values};
@@ -222,12 +222,12 @@ fn redirect(f: &mut Function<'_>, inst: Inst, first: Option<Value>, second: Opti
         &mut Op::Call { args, attributes: own, .. } if first.or(second).is_some() => {
             let mut args = Values::from_slice(&f.code[args]);
             (args[0], args[1]) = (first.unwrap_or(args[0]), second.unwrap_or(args[1]));
-            let (name, overloaded): (_, &[usize]) = match f.intrinsic(inst) {
-                Some(Known::Set) => ("memset", &[0, 2]),
-                Some(Known::Move) => ("memmove", &[0, 1, 2]),
-                _ => ("memcpy", &[0, 1, 2]),
+            let (intrinsic, overloaded): (_, &[usize]) = match f.intrinsic(inst) {
+                Some(Known::Set) => (Intrinsic::MEMSET, &[0, 2]),
+                Some(Known::Move) => (Intrinsic::MEMMOVE, &[0, 1, 2]),
+                _ => (Intrinsic::MEMCPY, &[0, 1, 2]),
             };
-            let mut call = f.intrinsic_call(name, Type::VOID, &args, overloaded);
+            let mut call = f.intrinsic_call(intrinsic, Type::VOID, &args, overloaded);
             if let Op::Call { attributes, .. } = &mut call {
                 *attributes = own;
             }

@@ -4,7 +4,7 @@
 //! Needs: callees first. A call of a function that has not been seen, as in a cycle, may need anything. Cost: linear.
 
 use cranelift_entity::SecondaryMap;
-use wavelift_ir::{Attr, AttrListData, Attributes, CastOp, Global, Inst, Linkage, Module, Op, Value};
+use wavelift_ir::{Attr, AttrListData, Attributes, CastOp, Global, Inst, Intrinsic, Linkage, Module, Op, Value};
 
 use crate::analysis::effects::Effect;
 use crate::analysis::ranges::{Range, Ranges};
@@ -17,7 +17,7 @@ type Needs = u32;
 /// What shows that an input is needed.
 enum Source {
     /// A call of this intrinsic.
-    Intrinsic(&'static str),
+    Intrinsic(Intrinsic),
     /// A load of the pointer at this offset in the hidden arguments, in code object version 4 and in later ones.
     Hidden([Option<i64>; 2]),
     /// Any call: only the back end knows.
@@ -26,21 +26,21 @@ enum Source {
 
 /// What follows `amdgpu-no-`. The offsets are those of AMDGPUUsage.
 const INPUTS: [(&str, Source); 21] = [
-    ("implicitarg-ptr", Source::Intrinsic("amdgcn.implicitarg.ptr")),
-    ("flat-scratch-init", Source::Intrinsic("amdgcn.addrspacecast.nonnull")),
+    ("implicitarg-ptr", Source::Intrinsic(Intrinsic::AMDGCN_IMPLICITARG_PTR)),
+    ("flat-scratch-init", Source::Intrinsic(Intrinsic::AMDGCN_ADDRSPACECAST_NONNULL)),
     ("lds-kernel-id", Source::Calls),
-    ("queue-ptr", Source::Intrinsic("amdgcn.queue.ptr")),
-    ("dispatch-ptr", Source::Intrinsic("amdgcn.dispatch.ptr")),
-    ("dispatch-id", Source::Intrinsic("amdgcn.dispatch.id")),
-    ("workgroup-id-x", Source::Intrinsic("amdgcn.workgroup.id.x")),
-    ("workgroup-id-y", Source::Intrinsic("amdgcn.workgroup.id.y")),
-    ("workgroup-id-z", Source::Intrinsic("amdgcn.workgroup.id.z")),
-    ("cluster-id-x", Source::Intrinsic("amdgcn.cluster.id.x")),
-    ("cluster-id-y", Source::Intrinsic("amdgcn.cluster.id.y")),
-    ("cluster-id-z", Source::Intrinsic("amdgcn.cluster.id.z")),
-    ("workitem-id-x", Source::Intrinsic("amdgcn.workitem.id.x")),
-    ("workitem-id-y", Source::Intrinsic("amdgcn.workitem.id.y")),
-    ("workitem-id-z", Source::Intrinsic("amdgcn.workitem.id.z")),
+    ("queue-ptr", Source::Intrinsic(Intrinsic::AMDGCN_QUEUE_PTR)),
+    ("dispatch-ptr", Source::Intrinsic(Intrinsic::AMDGCN_DISPATCH_PTR)),
+    ("dispatch-id", Source::Intrinsic(Intrinsic::AMDGCN_DISPATCH_ID)),
+    ("workgroup-id-x", Source::Intrinsic(Intrinsic::AMDGCN_WORKGROUP_ID_X)),
+    ("workgroup-id-y", Source::Intrinsic(Intrinsic::AMDGCN_WORKGROUP_ID_Y)),
+    ("workgroup-id-z", Source::Intrinsic(Intrinsic::AMDGCN_WORKGROUP_ID_Z)),
+    ("cluster-id-x", Source::Intrinsic(Intrinsic::AMDGCN_CLUSTER_ID_X)),
+    ("cluster-id-y", Source::Intrinsic(Intrinsic::AMDGCN_CLUSTER_ID_Y)),
+    ("cluster-id-z", Source::Intrinsic(Intrinsic::AMDGCN_CLUSTER_ID_Z)),
+    ("workitem-id-x", Source::Intrinsic(Intrinsic::AMDGCN_WORKITEM_ID_X)),
+    ("workitem-id-y", Source::Intrinsic(Intrinsic::AMDGCN_WORKITEM_ID_Y)),
+    ("workitem-id-z", Source::Intrinsic(Intrinsic::AMDGCN_WORKITEM_ID_Z)),
     ("hostcall-ptr", Source::Hidden([Some(24), Some(80)])),
     ("multigrid-sync-arg", Source::Hidden([Some(48), Some(88)])),
     ("heap-ptr", Source::Hidden([None, Some(96)])),
@@ -97,8 +97,8 @@ impl Inference {
         for (global, function) in module.functions() {
             let Some(intrinsic) = function.intrinsic else { continue };
             needs[global] = inputs_where(|source| match *source {
-                Source::Intrinsic(name) => name == intrinsic.name(),
-                Source::Calls => intrinsic.name() == "amdgcn.lds.kernel.id",
+                Source::Intrinsic(source) => source == intrinsic,
+                Source::Calls => intrinsic == Intrinsic::AMDGCN_LDS_KERNEL_ID,
                 Source::Hidden(_) => false,
             });
         }

@@ -233,7 +233,7 @@ fn pass_arguments(f: &mut Function<'_>, call: Inst, callee: Global, allocas: &mu
         let slot = f.create(Op::Alloca { allocated, count, align }, Type::PTR_PRIVATE);
         allocas.push(slot);
         let operands = [slot.into(), *arg, f.int(Type::I64, size as i64), f.int(Type::I1, 0)];
-        let mut copy = f.intrinsic_call("memcpy", Type::VOID, &operands, &[0, 1, 2]);
+        let mut copy = f.intrinsic_call(wavelift_ir::Intrinsic::MEMCPY, Type::VOID, &operands, &[0, 1, 2]);
         if let Op::Call { attributes, .. } = &mut copy {
             let params = [align, source_align].map(|align| {
                 let mut aligned = Attributes::default();

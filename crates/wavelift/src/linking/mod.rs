@@ -55,7 +55,7 @@ fn add_libraries(module: Module, inputs: &[&Input<'_>], options: &Options) -> Re
 /// A function from the input called `file` that asks where the hidden arguments are.
 fn reader_of_hidden_arguments(module: &Module, file: &str) -> Option<Global> {
     let asks = |op: Op| match op {
-        Op::Call { callee, .. } => module.intrinsic(callee).is_some_and(|it| it.name() == "amdgcn.implicitarg.ptr"),
+        Op::Call { callee, .. } => module.intrinsic(callee) == Some(wavelift_ir::Intrinsic::AMDGCN_IMPLICITARG_PTR),
         _ => false,
     };
     let mut own = module.symbols.iter().copied().filter(|&global| &*module[global].file == file);

@@ -128,7 +128,7 @@ pub(crate) fn hidden_load(module: &Module, body: &Body, inst: Inst) -> Option<(u
                 offset = offset.wrapping_add(element_offset(module, source, body[indices].iter().map(index))?);
                 pointer = base;
             }
-            Op::Call { callee, .. } if module.intrinsic(callee)?.name() == "amdgcn.implicitarg.ptr" => {
+            Op::Call { callee, .. } if module.intrinsic(callee)? == wavelift_ir::Intrinsic::AMDGCN_IMPLICITARG_PTR => {
                 let bytes = module.types.store_size(load.ty);
                 let is_inside = offset.checked_add(bytes)? <= PRELOADABLE_HIDDEN_BYTES.into();
                 return is_inside.then_some((offset as u32, bytes as u32));

@@ -128,7 +128,7 @@ impl Scan<'_> {
         for inst in body.insts() {
             match body[inst].op {
                 Op::Call { callee, .. } => match module.intrinsic(callee) {
-                    Some(intrinsic) => inputs |= Inputs::read_by(intrinsic.name()),
+                    Some(intrinsic) => inputs |= Inputs::read_by(intrinsic),
                     // The text may hold scratch or flat instructions.
                     None if module.inline_asm(callee).is_some() => {
                         inputs |= Inputs::FLAT_SCRATCH - self.plan.functions[self.index].absent_inputs;

@@ -182,12 +182,17 @@ impl<'m> Lanes<'m> {
 
     /// The operands of an exchange that one lane reads in another: not old values, addresses or lane numbers.
     fn operands_in_other_lanes(&self, exchange: ir::Value) -> Operands {
+        use ir::Intrinsic::*;
         let Some((intrinsic, args)) = self.call(exchange) else { return Operands::new() };
-        let read = match intrinsic.name().trim_start_matches("amdgcn.") {
-            "update.dpp" | "permlane16" | "permlanex16" | "permlane16.var" | "permlanex16.var" => &args[1..2],
-            "ds.bpermute" | "ds.bpermute.fi.b32" => &args[1..2],
-            "readlane" | "wave.shuffle" => &args[..1],
-            "writelane" | "inverse.ballot" => &[],
+        let read = match intrinsic {
+            AMDGCN_UPDATE_DPP
+            | AMDGCN_PERMLANE16
+            | AMDGCN_PERMLANEX16
+            | AMDGCN_PERMLANE16_VAR
+            | AMDGCN_PERMLANEX16_VAR => &args[1..2],
+            AMDGCN_DS_BPERMUTE | AMDGCN_DS_BPERMUTE_FI_B32 => &args[1..2],
+            AMDGCN_READLANE | AMDGCN_WAVE_SHUFFLE => &args[..1],
+            AMDGCN_WRITELANE | AMDGCN_INVERSE_BALLOT => &[],
             _ => args,
         };
         read.iter().copied().filter(|operand| operand.as_const().is_none()).collect()
@@ -195,12 +200,15 @@ impl<'m> Lanes<'m> {
 
     /// Whether `value` reads what `set.inactive` has `filled` in without any help from `strict.wwm`.
     fn ignores_exec(&self, value: ir::Value, filled: &Values) -> bool {
+        use ir::Intrinsic::*;
         let Some((intrinsic, args)) = self.call(value) else { return false };
-        let name = intrinsic.name();
         let fetches_inactive = || self.module.int_value(args[args.len() - 2]) == Some(1);
-        let is_permute = name.starts_with("amdgcn.permlane16") || name.starts_with("amdgcn.permlanex16");
-        let ignores =
-            matches!(name, "amdgcn.readlane" | "amdgcn.ds.bpermute.fi.b32") || is_permute && fetches_inactive();
+        let ignores = match intrinsic {
+            AMDGCN_READLANE | AMDGCN_DS_BPERMUTE_FI_B32 => true,
+            AMDGCN_PERMLANE16 | AMDGCN_PERMLANE16_VAR | AMDGCN_PERMLANE16_SWAP => fetches_inactive(),
+            AMDGCN_PERMLANEX16 | AMDGCN_PERMLANEX16_VAR => fetches_inactive(),
+            _ => false,
+        };
         ignores && self.operands_in_other_lanes(value).iter().any(|operand| filled.contains(operand))
     }
 
@@ -225,18 +233,19 @@ impl<'m> Lanes<'m> {
 }
 
 fn kind_of_intrinsic(intrinsic: ir::Intrinsic) -> Kind {
-    let name = intrinsic.name();
-    match name.strip_prefix("amdgcn.").unwrap_or_default() {
-        "set.inactive" => Kind::SetInactive,
-        "strict.wwm" | "wwm" => Kind::Marker,
-        "mbcnt.lo" | "mbcnt.hi" => Kind::LaneCount,
-        "workitem.id.x" | "workitem.id.y" | "workitem.id.z" => Kind::OnEntry,
-        "readlane" | "readfirstlane" | "ballot" | "icmp" | "fcmp" => Kind::Summary,
-        "addrspacecast.nonnull" | "is.shared" | "is.private" => Kind::Plain,
-        _ if name.starts_with("amdgcn.wave.reduce.") => Kind::Summary,
+    use ir::Intrinsic::*;
+    match intrinsic {
+        AMDGCN_SET_INACTIVE => Kind::SetInactive,
+        AMDGCN_STRICT_WWM | AMDGCN_WWM => Kind::Marker,
+        AMDGCN_MBCNT_LO | AMDGCN_MBCNT_HI => Kind::LaneCount,
+        AMDGCN_WORKITEM_ID_X | AMDGCN_WORKITEM_ID_Y | AMDGCN_WORKITEM_ID_Z => Kind::OnEntry,
+        AMDGCN_ADDRSPACECAST_NONNULL | AMDGCN_IS_SHARED | AMDGCN_IS_PRIVATE => Kind::Plain,
+        _ if intrinsic.is(ir::Properties::SUMMARY) => Kind::Summary,
         _ if !intrinsic.is_pure() => Kind::Opaque,
-        _ if name.starts_with("experimental.convergence.") => Kind::Shared,
-        _ if crate::abi::AbiIntrinsic::named(name).is_some() => Kind::Shared,
+        EXPERIMENTAL_CONVERGENCE_ANCHOR | EXPERIMENTAL_CONVERGENCE_ENTRY | EXPERIMENTAL_CONVERGENCE_LOOP => {
+            Kind::Shared
+        }
+        _ if crate::abi::AbiIntrinsic::of(intrinsic).is_some() => Kind::Shared,
         _ if intrinsic.is_convergent() => Kind::Exchange,
         _ => Kind::Plain,
     }
