@@ -176,7 +176,8 @@ fn advise(candidates: &[Candidate<'_>], rejected: &[Rejection], device: &Device)
     // Only the rows of supported processors are complete enough to show that two have the same instructions and errata.
     let is_twin = |other: &TargetId| {
         let other = other.processor;
-        other != processor && other.is_supported() && other.family.is_some() && other.features == processor.features
+        let is_sibling = other != processor && other.family.is_some() && other.family == processor.family;
+        is_sibling && other.is_supported() && other.features == processor.features
     };
     if let Some(twin) = targets().find(is_twin)
         && let Some(version) = override_version(twin.processor.name)

@@ -12,8 +12,9 @@ pub mod fit;
 mod names;
 mod scan;
 
+pub use bundle::group::{Entry, Group, Place};
 pub use names::{Escaped, demangle};
-pub use scan::{Entry, Group, Groups, Place, ScanError, scan};
+pub use scan::{Groups, ScanError, scan};
 
 /// The version of the JSON that descriptions and checks serialize to.
 pub const SCHEMA_VERSION: u32 = 1;

@@ -1,6 +1,7 @@
 //! Inline constants and literals: which values they can have at each type.
 
-use crate::table::Family;
+use wavelift_target::Features;
+
 use crate::{Format, Isa, Modifiers, Op, OpInfo, Operand, Slot, Traits, Type};
 
 /// The source code of the first floating-point inline constant.
@@ -117,7 +118,7 @@ impl Isa {
         use Op::*;
         let is_dot =
             matches!(op, V_DOT2_F16_F16 | V_DOT2_BF16_BF16 | V_DOT2_F32_BF16 | V_DOT2C_F32_F16 | V_DOT2C_F32_BF16);
-        self.family >= Family::Rdna3 && index < 2 && (is_dot || op == V_PK_FMAC_F16)
+        self.subtarget().has(Features::DOT_INLINE_CONSTANT_BUG) && index < 2 && (is_dot || op == V_PK_FMAC_F16)
     }
 }
 

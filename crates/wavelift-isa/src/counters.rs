@@ -1,7 +1,7 @@
 //! The layouts of the immediates of `s_waitcnt`, `s_waitcnt_depctr` and `s_delay_alu`.
 
 use crate::Isa;
-use crate::table::Family;
+use crate::layout::details;
 
 /// The counts that `s_waitcnt` waits for. A count at its [limit](Isa::waitcnt_limits) does not wait.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub struct Waitcnt {
 impl Isa {
     /// The greatest value of each field of `s_waitcnt`.
     pub fn waitcnt_limits(self) -> Waitcnt {
-        Waitcnt { vm: 63, exp: 7, lgkm: if self.is_cdna() { 15 } else { 63 } }
+        Waitcnt { vm: 63, exp: 7, lgkm: details(self.family).lgkm_limit }
     }
 
     /// The immediate of `s_waitcnt`. A count beyond its limit becomes the limit.
@@ -25,19 +25,19 @@ impl Isa {
         let limits = self.waitcnt_limits();
         let [vm, exp, lgkm] =
             [counts.vm.min(limits.vm), counts.exp.min(limits.exp), counts.lgkm.min(limits.lgkm)].map(u16::from);
-        if self.family >= Family::Rdna3 {
-            exp | lgkm << 4 | vm << 10
-        } else {
+        if details(self.family).splits_vmcnt {
             vm & 15 | exp << 4 | lgkm << 8 | vm >> 4 << 14
+        } else {
+            exp | lgkm << 4 | vm << 10
         }
     }
 
     /// The counts in the immediate of `s_waitcnt`.
     pub fn unpack_waitcnt(self, imm: u16) -> Waitcnt {
-        let [vm, exp, lgkm] = if self.family >= Family::Rdna3 {
-            [imm >> 10, imm, imm >> 4]
-        } else {
+        let [vm, exp, lgkm] = if details(self.family).splits_vmcnt {
             [imm & 15 | imm >> 14 << 4, imm >> 4, imm >> 8]
+        } else {
+            [imm >> 10, imm, imm >> 4]
         };
         let limits = self.waitcnt_limits();
         Waitcnt { vm: vm as u8 & limits.vm, exp: exp as u8 & limits.exp, lgkm: lgkm as u8 & limits.lgkm }

@@ -3,11 +3,12 @@
 use std::ops::Deref;
 
 use wavelift_target::Features;
+use wavelift_target::architecture::{ScalarOffset, ScratchAddress};
 
 use crate::encode::has_literal;
 use crate::error::{Fault, require};
 use crate::layout::{self, ABSENT, Field, code, dpp, sdwa, sop, vop, vop3, vopd};
-use crate::table::{self, Family};
+use crate::table;
 use crate::{
     Accepts, Class, Control, Error, Flags, Form, Format, Immediate, Inst, Isa, Op, OpInfo, Operand, Reg, Slot, Traits,
     Type,
@@ -95,7 +96,7 @@ impl Isa {
             (Sopp, 9),
             (Sopk, 4),
             (Sop2, 2),
-            (Vop3p, if self.is_cdna() { 9 } else { 8 }),
+            (Vop3p, layout::details(family).packed_prefix_bits),
             (Vop3, 6),
             (Smem, 6),
             (Ds, 6),
@@ -261,7 +262,7 @@ impl Decoder {
 
     /// Moves the top bit of a 16-bit VGPR operand of a short form to `op_sel`.
     fn split_half(&mut self, code: u32, slot: Slot, op_sel_bit: usize) -> u32 {
-        if code < 256 || !slot.ty.is_16_bit() || self.isa.family < Family::Rdna3 {
+        if code < 256 || !slot.ty.is_16_bit() || !self.isa.addresses_halves() {
             return code;
         }
         self.inst.mods.op_sel |= (code as u8 >> 7) << op_sel_bit;
@@ -432,7 +433,7 @@ impl Decoder {
         let (mods, mut sgpr) = (&mut self.inst.mods, Some(bits.get(fields.src[1])));
         if !info.src[1].exists() {
             (mods.imm, sgpr) = (0, None);
-        } else if self.isa.is_cdna() {
+        } else if self.isa.encoding().scalar_offset == ScalarOffset::Flagged {
             match (bits.is_set(layout::SMEM_HAS_CONSTANT), bits.is_set(layout::SMEM_HAS_SGPR)) {
                 (true, true) => mods.flags.set(Flags::ZERO_OFFSET, mods.imm == 0),
                 (true, false) => sgpr = None,
@@ -455,7 +456,7 @@ impl Decoder {
             _ if !info.src[2].exists() => {}
             Class::Ds => self.set_src(2, data_bank + third)?,
             Class::Buffer => {
-                self.set_src(2, if self.isa.family == Family::Rdna4 { third } else { third * 4 })?;
+                self.set_src(2, third * layout::details(self.isa.family).resource_unit)?;
                 self.set_src(3, bits.get(fields.src[3]))?;
             }
             class => {
@@ -463,10 +464,10 @@ impl Decoder {
                     self.set_src(2, third)?;
                 }
                 if class == Class::Scratch {
-                    has_vgpr = match self.isa.family {
-                        Family::Cdna2 => third == code::NO_ADDRESS,
-                        Family::Rdna2 => self.is_null(third),
-                        _ => bits.is_set(fields.has_vgpr_address),
+                    has_vgpr = match self.isa.encoding().scratch_address {
+                        ScratchAddress::ExactlyOne => third == code::NO_ADDRESS,
+                        ScratchAddress::AtMostOne => self.is_null(third),
+                        ScratchAddress::Any => bits.is_set(fields.has_vgpr_address),
                     };
                 }
             }

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use wavelift_target::architecture::Encoding;
 use wavelift_target::{Features, Subtarget};
 
 use crate::table::{ENTRIES, Entry, Family};
@@ -11,30 +12,23 @@ use crate::{Accepts, Class, Control, Flags, Form, Format, Inst, MfmaTiming, Op, 
 #[derive(Clone, Copy, Debug)]
 pub struct Isa {
     subtarget: Subtarget,
+    encoding: &'static Encoding,
+    /// The encoding's family, at hand for every look-up in the tables.
     pub(crate) family: Family,
-    supported: bool,
 }
 
 impl Isa {
-    /// The instruction set of `subtarget`. One that is not [supported](Self::is_supported) has no operations.
+    /// The instruction set of `subtarget`, whose processor must be supported.
     #[inline]
     pub fn new(subtarget: Subtarget) -> Self {
-        let newest_first = [
-            (Features::GFX12_INSTS, Family::Rdna4),
-            (Features::GFX11_INSTS, Family::Rdna3),
-            (Features::GFX10_3_INSTS, Family::Rdna2),
-            (Features::GFX950_INSTS, Family::Cdna4),
-            (Features::GFX940_INSTS, Family::Cdna3),
-            (Features::GFX90A_INSTS, Family::Cdna2),
-        ];
-        let family = newest_first.into_iter().find(|&(feature, _)| subtarget.has(feature)).map(|(_, family)| family);
-        let supported = family.is_some() && !subtarget.has(Features::GFX1250_INSTS);
-        Self { subtarget, family: family.unwrap_or(Family::Cdna2), supported }
+        let encoding = &subtarget.architecture().encoding;
+        Self { subtarget, encoding, family: encoding.family }
     }
 
-    /// Whether the table covers this processor.
-    pub fn is_supported(self) -> bool {
-        self.supported
+    /// Its rules of operands and syntax.
+    #[inline]
+    pub fn encoding(self) -> &'static Encoding {
+        self.encoding
     }
 
     /// The subtarget that this describes.
@@ -48,9 +42,10 @@ impl Isa {
         ENTRIES[self.family as usize][op as usize]
     }
 
+    /// Whether a 16-bit operand can be either half of a VGPR.
     #[inline]
-    pub(crate) fn is_cdna(self) -> bool {
-        self.family <= Family::Cdna4
+    pub(crate) fn addresses_halves(self) -> bool {
+        self.subtarget.has(Features::TRUE16)
     }
 
     /// `op` as this processor defines it.
@@ -69,7 +64,7 @@ impl Isa {
     pub fn has(self, op: Op) -> bool {
         let entry = self.entry(op);
         let has_feature = |bit: u8| self.subtarget.has(Features::from_bits_retain(1_u128 << bit));
-        self.supported && entry.opcode != u16::MAX && entry.info().needs.is_none_or(has_feature)
+        entry.opcode != u16::MAX && entry.info().needs.is_none_or(has_feature)
     }
 
     /// Whether the processor has `op` in `form`. A few VALU operations, such as `v_readfirstlane_b32`, `v_fmaak_f32`
@@ -95,7 +90,7 @@ impl Isa {
     pub fn has_dpp(self, op: Op, form: Form) -> bool {
         let info = self.info(op);
         let wide = [info.dst[0], info.src[0]].iter().any(|slot| slot.ty != Type::Mask && slot.ty.constant_bits() == 64);
-        let any_format = self.family >= Family::Rdna3;
+        let any_format = self.encoding.has_dpp_in_all_formats;
         self.has_form(op, form)
             && info.is(Traits::DPP)
             && self.subtarget.has(Features::DPP)
@@ -113,10 +108,8 @@ impl Isa {
     }
 
     /// Whether every supported LLVM's syntax for this processor names the halves of a VGPR, as in `v1.h`.
-    ///
-    /// RDNA 4 has the hardware for it and LLVM 24 the syntax, but LLVM 22 reads only whole registers by default.
     pub fn names_halves(self) -> bool {
-        self.family == Family::Rdna3
+        self.encoding.names_halves
     }
 
     /// Whether `op` has no spelling but with the halves of VGPRs named.
@@ -136,7 +129,7 @@ impl Isa {
             _ if info.is(Traits::SWAP) || info.format == Format::MfmaScale => 3,
             _ if info.is(Traits::BYTE_SEL) => [3, 12][usize::from(info.tied.is_some())],
             _ if info.is(Traits::OP_SEL) => self.op_sel_list(op),
-            _ if self.family >= Family::Rdna3 && info.src[0].accepts.contains(Accepts::VGPR) => halves,
+            _ if self.addresses_halves() && info.src[0].accepts.contains(Accepts::VGPR) => halves,
             _ => 0,
         }
     }
@@ -150,7 +143,7 @@ impl Isa {
             // The lane permutations have two controls there.
             2 if info.src[1].exists() => 0b0011,
             2 => 0b1001,
-            _ if self.family < Family::Rdna3 || info.src[2].ty == Type::Mask => 0,
+            _ if !self.addresses_halves() || info.src[2].ty == Type::Mask => 0,
             _ => info.packed_sources() | u8::from(info.dst[0].exists()) << 3,
         }
     }
@@ -158,7 +151,7 @@ impl Isa {
     /// How many scalar registers and literals one VALU instruction of `op` may read.
     #[inline]
     pub fn constant_bus_limit(self, op: Op) -> u8 {
-        if self.is_cdna() || self.info(op).is(Traits::SHIFT64) { 1 } else { 2 }
+        if self.info(op).is(Traits::SHIFT64) { 1 } else { self.encoding.constant_bus_limit }
     }
 
     /// Where `inst` runs and for how long, if it is an MFMA of this processor.
@@ -174,17 +167,15 @@ impl Isa {
     pub fn offset_range(self, op: Op) -> RangeInclusive<i32> {
         let signed = |bits: u32| -(1 << (bits - 1))..=(1 << (bits - 1)) - 1;
         let unsigned = |bits: u32| 0..=(1 << bits) - 1;
-        let (info, rdna4) = (self.info(op), self.family == Family::Rdna4);
-        let flat_bits = if self.family == Family::Rdna2 { 12 } else { 13 };
+        let (info, bits) = (self.info(op), &self.encoding.offset_bits);
         match info.class {
             // An offset into a buffer is never negative.
-            Class::Smem if info.src[0].dwords(self.subtarget.wave) == 4 => unsigned(if rdna4 { 23 } else { 20 }),
-            Class::Smem => signed(if rdna4 { 24 } else { 21 }),
+            Class::Smem if info.src[0].dwords(self.subtarget.wave) == 4 => unsigned(bits.scalar - 1),
+            Class::Smem => signed(bits.scalar),
             Class::Ds => unsigned(16),
-            Class::Flat | Class::Global | Class::Scratch if rdna4 => signed(24),
-            Class::Flat => unsigned(flat_bits - 1),
-            Class::Global | Class::Scratch => signed(flat_bits),
-            Class::Buffer => unsigned(if rdna4 { 23 } else { 12 }),
+            Class::Flat if !bits.flat_is_signed => unsigned(bits.global - 1),
+            Class::Flat | Class::Global | Class::Scratch => signed(bits.global),
+            Class::Buffer => unsigned(bits.buffer),
             Class::Salu | Class::Sopp | Class::Valu => 0..=0,
         }
     }

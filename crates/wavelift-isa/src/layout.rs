@@ -1,6 +1,6 @@
 //! Where each encoding keeps its fields. The encoder and the decoder both read this.
 
-use crate::table::Family;
+use crate::table::Family::{self, Cdna2, Cdna3, Cdna4, Rdna2, Rdna3, Rdna4};
 use crate::{Format, Reg};
 
 /// A run of bits within one dword of an instruction, by its position in the whole instruction and its width.
@@ -45,7 +45,6 @@ pub(crate) mod code {
 /// The fixed bits of a format's first dword, and its opcode field.
 #[inline]
 pub(crate) const fn prefix_and_opcode(format: Format, family: Family) -> (u32, Field) {
-    use Family::{Cdna2, Cdna3, Cdna4, Rdna2, Rdna3, Rdna4};
     match (format, family) {
         (Format::Sop2, _) => (0x8000_0000, Field(23, 7)),
         (Format::Sopk, _) => (0xb000_0000, Field(23, 5)),
@@ -59,32 +58,32 @@ pub(crate) const fn prefix_and_opcode(format: Format, family: Family) -> (u32, F
         (Format::Vopc, _) => (0x7c00_0000, Field(17, 8)),
         (Format::Vop1, _) => (0x7e00_0000, Field(9, 8)),
         (Format::Vop3, Cdna2 | Cdna3 | Cdna4) => (0xd000_0000, Field(16, 10)),
-        (Format::Vop3, _) => (0xd400_0000, Field(16, 10)),
+        (Format::Vop3, Rdna2 | Rdna3 | Rdna4) => (0xd400_0000, Field(16, 10)),
         (Format::Vop3p | Format::MfmaScale, Cdna2 | Cdna3 | Cdna4) => (0xd380_0000, Field(16, 7)),
-        (Format::Vop3p | Format::MfmaScale, _) => (0xcc00_0000, Field(16, 8)),
+        (Format::Vop3p | Format::MfmaScale, Rdna2 | Rdna3 | Rdna4) => (0xcc00_0000, Field(16, 8)),
         (Format::Vopd, _) => (0xc800_0000, ABSENT),
         (Format::Ds, Cdna2 | Cdna3 | Cdna4) => (0xd800_0000, Field(17, 8)),
-        (Format::Ds, _) => (0xd800_0000, Field(18, 8)),
+        (Format::Ds, Rdna2 | Rdna3 | Rdna4) => (0xd800_0000, Field(18, 8)),
         (Format::Flat, Rdna4) => (0xec00_0000, Field(14, 8)),
         (Format::Scratch, Rdna4) => (0xed00_0000, Field(14, 8)),
         (Format::Global, Rdna4) => (0xee00_0000, Field(14, 8)),
-        (Format::Flat, _) => (0xdc00_0000, Field(18, 7)),
+        (Format::Flat, Cdna2 | Cdna3 | Cdna4 | Rdna2 | Rdna3) => (0xdc00_0000, Field(18, 7)),
         (Format::Scratch, Rdna3) => (0xdc01_0000, Field(18, 7)),
         (Format::Global, Rdna3) => (0xdc02_0000, Field(18, 7)),
-        (Format::Scratch, _) => (0xdc00_4000, Field(18, 7)),
-        (Format::Global, _) => (0xdc00_8000, Field(18, 7)),
+        (Format::Scratch, Cdna2 | Cdna3 | Cdna4 | Rdna2) => (0xdc00_4000, Field(18, 7)),
+        (Format::Global, Cdna2 | Cdna3 | Cdna4 | Rdna2) => (0xdc00_8000, Field(18, 7)),
         (Format::Buffer, Rdna4) => (0xc400_0000, Field(14, 8)),
-        (Format::Buffer, _) => (0xe000_0000, Field(18, 8)),
+        (Format::Buffer, Cdna2 | Cdna3 | Cdna4 | Rdna2 | Rdna3) => (0xe000_0000, Field(18, 8)),
     }
 }
 
 /// What is added to the opcode of a short format to give its VOP3 opcode.
 #[inline]
 pub(crate) fn vop3_base(format: Format, family: Family) -> u32 {
-    match format {
-        Format::Vop2 => 0x100,
-        Format::Vop1 if family <= Family::Cdna4 => 0x140,
-        Format::Vop1 => 0x180,
+    match (format, family) {
+        (Format::Vop2, _) => 0x100,
+        (Format::Vop1, Cdna2 | Cdna3 | Cdna4) => 0x140,
+        (Format::Vop1, Rdna2 | Rdna3 | Rdna4) => 0x180,
         _ => 0,
     }
 }
@@ -92,15 +91,13 @@ pub(crate) fn vop3_base(format: Format, family: Family) -> u32 {
 /// The source code of a scalar register.
 #[inline]
 pub(crate) fn scalar_code(reg: Reg, family: Family) -> Option<u32> {
-    let cdna = family <= Family::Cdna4;
-    let code = match reg.0 {
-        0..=101 | 106..=123 | 126 | 127 | 235..=238 | 253 => reg.0,
-        102..=105 | 125 if cdna => return None,
+    let code = match (reg.0, family) {
+        (0..=101 | 106..=123 | 126 | 127 | 235..=238 | 253, _) => reg.0,
+        (124 | 239 | 251 | 252, Cdna2 | Cdna3 | Cdna4 | Rdna2) | (125, Rdna2) => reg.0,
         // GFX11 exchanged M0 and null.
-        124 | 125 if family >= Family::Rdna3 => reg.0 ^ 1,
-        102..=105 | 124 | 125 => reg.0,
-        128..=131 if cdna => reg.0 - 26,
-        239 | 251 | 252 if family < Family::Rdna3 => reg.0,
+        (124 | 125, Rdna3 | Rdna4) => reg.0 ^ 1,
+        (102..=105, Rdna2 | Rdna3 | Rdna4) => reg.0,
+        (128..=131, Cdna2 | Cdna3 | Cdna4) => reg.0 - 26,
         _ => return None,
     };
     Some(code.into())
@@ -109,12 +106,47 @@ pub(crate) fn scalar_code(reg: Reg, family: Family) -> Option<u32> {
 /// The scalar register that a source code names.
 #[inline]
 pub(crate) fn scalar_reg(code: u32, family: Family) -> Option<Reg> {
-    let reg = Reg(match code as u16 {
-        code @ 102..=105 if family <= Family::Cdna4 => code + 26,
-        code @ (124 | 125) if family >= Family::Rdna3 => code ^ 1,
-        code => code,
+    let reg = Reg(match (code as u16, family) {
+        (code @ 102..=105, Cdna2 | Cdna3 | Cdna4) => code + 26,
+        (code @ (124 | 125), Rdna3 | Rdna4) => code ^ 1,
+        (code, _) => code,
     });
     (scalar_code(reg, family) == Some(code)).then_some(reg)
+}
+
+/// The details of a family's layout that are no field of one format.
+pub(crate) struct Details {
+    /// The width of VOP3P's prefix.
+    pub packed_prefix_bits: u32,
+    /// A buffer instruction counts its resource in so many SGPRs.
+    pub resource_unit: u32,
+    /// Whether a scalar access has only five bits for an immediate in place of its data.
+    pub has_narrow_probe: bool,
+    /// Whether LLVM 24 has the constant 0 in an unused source field, where LLVM 22 has the code of `s0`.
+    pub may_zero_unused_sources: bool,
+    /// The greatest `lgkmcnt`.
+    pub lgkm_limit: u8,
+    /// Whether `s_waitcnt` has the two high bits of `vmcnt` apart from the others.
+    pub splits_vmcnt: bool,
+}
+
+#[inline]
+pub(crate) const fn details(family: Family) -> Details {
+    const CDNA: Details = Details {
+        packed_prefix_bits: 9,
+        resource_unit: 4,
+        has_narrow_probe: false,
+        may_zero_unused_sources: false,
+        lgkm_limit: 15,
+        splits_vmcnt: true,
+    };
+    const RDNA: Details = Details { packed_prefix_bits: 8, may_zero_unused_sources: true, lgkm_limit: 63, ..CDNA };
+    match family {
+        Cdna2 | Cdna3 | Cdna4 => CDNA,
+        Rdna2 => RDNA,
+        Rdna3 => Details { splits_vmcnt: false, ..RDNA },
+        Rdna4 => Details { splits_vmcnt: false, resource_unit: 1, has_narrow_probe: true, ..RDNA },
+    }
 }
 
 pub(crate) mod sop {

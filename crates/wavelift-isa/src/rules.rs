@@ -1,10 +1,10 @@
 //! The rules that an instruction must keep beyond having an encoding, and the choice of a shorter form.
 
 use wavelift_target::Features;
+use wavelift_target::architecture::DppControls;
 
 use crate::encode::has_literal;
 use crate::error::{Fault, require};
-use crate::table::Family;
 use crate::{Bank, Class, Control, Error, Flags, Form, Format, Inst, Isa, Op, Operand, Reg, Traits, Type};
 
 impl Isa {
@@ -56,7 +56,7 @@ impl Isa {
         if let Some(tied) = info.tied.filter(|_| !info.is(Traits::ATOMIC)) {
             inst.src[usize::from(tied)] = inst.dst[0];
         }
-        if info.has_tied_half() && self.family >= Family::Rdna3 {
+        if info.has_tied_half() && self.addresses_halves() {
             inst.mods.op_sel = inst.mods.op_sel & !4 | inst.mods.op_sel >> 1 & 4;
         }
     }
@@ -64,8 +64,7 @@ impl Isa {
     /// Whether `dwords` registers from `first` on are all of one kind.
     pub(crate) fn is_in_bank(self, first: Reg, dwords: u8) -> bool {
         let end = match first.0 {
-            0..106 if self.is_cdna() => 102,
-            0..106 => 106,
+            0..106 => self.subtarget().addressable_sgprs() as u16,
             108..=123 => 124,
             106 | 126 | 128 | 130 => first.0 + 2,
             // Null and the read-only registers stand for a value of any width.
@@ -139,7 +138,7 @@ impl Isa {
         let Operand::Reg(source, _) = inst.src[0] else { return Ok(()) };
         match inst.op {
             S_WAITCNT_VSCNT | S_WAITCNT_VMCNT | S_WAITCNT_EXPCNT | S_WAITCNT_LGKMCNT
-                if self.family == Family::Rdna3 =>
+                if !self.encoding().waits_take_sgpr =>
             {
                 require(source == Reg::NULL, "the register must be null")
             }
@@ -155,7 +154,7 @@ impl Isa {
         if info.is(Traits::DOT) && inst.form == Form::Full {
             let (op_sel, op_sel_hi) = (inst.mods.op_sel, inst.mods.op_sel_hi);
             let in_order = match info.format {
-                Format::Vop3p if matches!(self.family, Family::Cdna3 | Family::Cdna4) => op_sel == 0 && op_sel_hi == 7,
+                Format::Vop3p if !self.encoding().dot_takes_op_sel => op_sel == 0 && op_sel_hi == 7,
                 Format::Vop3 => op_sel & 3 == 0,
                 _ => true,
             };
@@ -193,16 +192,16 @@ impl Isa {
     fn has_dpp_control(self, ctrl: u16) -> bool {
         match ctrl {
             0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 | 0x150..=0x15f => true,
-            0x130 | 0x134 | 0x138 | 0x13c | 0x142 | 0x143 => self.is_cdna(),
-            0x160..=0x16f => !self.is_cdna(),
+            0x130 | 0x134 | 0x138 | 0x13c | 0x142 | 0x143 => self.encoding().dpp_controls == DppControls::AcrossRows,
+            0x160..=0x16f => self.encoding().dpp_controls == DppControls::WithinRows,
             _ => false,
         }
     }
 
     /// The VGPRs that the halves of a dual pair read through the same port from the same bank.
     fn reads_of_one_bank(self, x: &Inst, y: &Inst) -> impl Iterator<Item = (u16, u16)> {
-        // From RDNA 4, the second of two moves reads through the port of source 2.
-        let two_moves = self.family >= Family::Rdna4 && x.op == Op::V_MOV_B32 && y.op == Op::V_MOV_B32;
+        // The second of two moves may read through the port of source 2.
+        let two_moves = self.encoding().dual_shares_ports && x.op == Op::V_MOV_B32 && y.op == Op::V_MOV_B32;
         let ports = [4, 4, 2].into_iter().enumerate().skip(usize::from(two_moves));
         ports.filter_map(|(index, banks)| match (port(x, index), port(y, index)) {
             (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) if a % banks == b % banks => {
@@ -214,8 +213,8 @@ impl Isa {
 
     fn check_dual(self, x: &Inst, y: &Inst) -> Result<(), Fault> {
         self.dual_words(x, y)?;
-        // From RDNA 4, one read can serve both halves.
-        let may_share = self.family >= Family::Rdna4;
+
+        let may_share = self.encoding().dual_shares_ports;
         require(
             self.reads_of_one_bank(x, y).all(|(a, b)| may_share && a == b),
             "the halves of a dual pair read VGPRs of the same bank",

@@ -1,22 +1,12 @@
 //! The arrays that `build.rs` makes of the instruction table, and look-ups in them.
 
 use wavelift_target::Features;
+pub(crate) use wavelift_target::architecture::EncodingFamily as Family;
 
 use crate::info::{Format, Immediate, OpInfo, Slot, Traits, Type};
 use crate::meaning::{
     Atomic, Comparison, Conversion, Element, MatrixPipeline, MatrixShape, MfmaTiming, Outcomes, Predicate,
 };
-
-/// A column of the table: processors that give the same opcodes to the same operations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Family {
-    Cdna2,
-    Cdna3,
-    Cdna4,
-    Rdna2,
-    Rdna3,
-    Rdna4,
-}
 
 /// What one family makes of one operation.
 #[derive(Clone, Copy)]

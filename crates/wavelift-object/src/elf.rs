@@ -3,7 +3,7 @@
 use std::fmt;
 
 use object::elf;
-use wavelift_target::{Features, Generation, Subtarget};
+use wavelift_target::Subtarget;
 
 pub(crate) const ELFOSABI_AMDGPU_HSA: u8 = 64;
 pub(crate) const NOTE_OWNER: &[u8] = b"AMDGPU";
@@ -207,11 +207,8 @@ impl RelocationKind {
 
 /// The instruction word that pads the end of `.text`, and how many follow the last cache line of code.
 ///
-/// The instruction prefetcher runs up to three cache lines ahead, and sixteen on CDNA, and must not leave the segment.
+/// The instruction prefetcher runs ahead, and must not leave the segment.
 pub fn code_padding(subtarget: &Subtarget) -> (u32, u32) {
-    const S_NOP: u32 = 0xbf80_0000;
-    const S_CODE_END: u32 = 0xbf9f_0000;
-    let word = if subtarget.generation() >= Generation::Gfx10 { S_CODE_END } else { S_NOP };
-    let lines = if subtarget.has(Features::GFX90A_INSTS) { 16 } else { 3 };
-    (word, lines * subtarget.instruction_cache_line() / 4)
+    let fetch = &subtarget.platform().fetch;
+    (fetch.padding, fetch.lines_ahead * fetch.line / 4)
 }

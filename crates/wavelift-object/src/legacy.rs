@@ -3,8 +3,8 @@
 use rmpv::Value;
 use wavelift_target::{Processor, Setting, TargetFeature, TargetId};
 
+use crate::input::{Note, ReadError};
 use crate::metadata::{Access, AddressSpace, Argument, Kernel, Metadata, ValueKind, yaml};
-use crate::read::{Note, ReadError};
 use crate::{Field, KernelDescriptor, kernarg};
 
 const NOTE_OWNER: &[u8] = b"AMD";

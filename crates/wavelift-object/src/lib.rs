@@ -7,6 +7,7 @@
 
 mod descriptor;
 mod elf;
+mod input;
 pub mod kernarg;
 mod legacy;
 pub mod metadata;

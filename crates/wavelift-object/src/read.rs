@@ -11,28 +11,13 @@ use object::{LittleEndian, elf};
 use wavelift_target::TargetId;
 
 use crate::elf::{ELFOSABI_AMDGPU_HSA, NOTE_OWNER, NT_AMDGPU_METADATA};
+use crate::input::lossy;
+pub use crate::input::{Note, ReadError};
 use crate::metadata::{self, Metadata};
 use crate::{Binding, CodeObjectVersion, KernelDescriptor, RelocationKind, SymbolKind, Visibility, legacy};
 
 type Elf = elf::FileHeader64<LittleEndian>;
 const LE: LittleEndian = LittleEndian;
-
-/// What is wrong with a file, and where.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("at offset {offset:#x}: {cause}")]
-pub struct ReadError {
-    /// The offset in the file.
-    pub offset: u64,
-    /// What is wrong there.
-    pub cause: String,
-}
-
-impl ReadError {
-    /// An error at `offset`.
-    pub fn new(offset: u64, cause: impl ToString) -> Self {
-        Self { offset, cause: cause.to_string() }
-    }
-}
 
 type Result<T> = std::result::Result<T, ReadError>;
 
@@ -139,19 +124,6 @@ pub struct Relocation<'a> {
     pub symbol: Option<Symbol<'a>>,
     /// Its addend.
     pub addend: i64,
-}
-
-/// A note.
-#[derive(Clone, Copy, Debug)]
-pub struct Note<'a> {
-    /// Who defines its type, such as `AMDGPU`.
-    pub owner: &'a [u8],
-    /// Its type.
-    pub kind: u32,
-    /// Its contents.
-    pub data: &'a [u8],
-    /// The offset of its section in the file.
-    pub offset: u64,
 }
 
 /// A kernel, found by its descriptor's symbol.
@@ -348,11 +320,6 @@ impl Symbol<'_> {
         let is_named_so = self.kind == SymbolKind::Object && self.name.ends_with(".kd");
         (is_named_so || self.kind == SymbolKind::LegacyKernel) && !self.is_undefined
     }
-}
-
-/// The same as [`String::from_utf8_lossy`], which checks valid text several times more slowly.
-pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
-    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 fn range<'a>(bytes: &'a [u8], offset: u64, size: u64, what: &str) -> Result<&'a [u8]> {

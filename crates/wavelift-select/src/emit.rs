@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use wavelift_isa::{Accepts, Bank, Class, Control, Format, Modifiers, Op, OpInfo, Reg, Slot, Traits, Type};
 use wavelift_lir::effects::is_dpp;
 use wavelift_mir::virt::{self, Opcode, Operand};
-use wavelift_target::{Features, Generation};
+use wavelift_target::Features;
 
 use super::Selector;
 use super::operand::Source;
@@ -68,7 +68,7 @@ impl Selector<'_> {
 
     /// A place for a carry that nothing reads.
     pub(super) fn discarded_mask(&mut self) -> Operand {
-        match self.isa.subtarget().generation() >= Generation::Gfx10 {
+        match self.isa.encoding().has_null {
             true => Operand::Physical(Reg::NULL, self.mask_dwords),
             false => self.new_mask(),
         }

@@ -7,7 +7,7 @@ use wavelift_lir::{Flags, Memory, Op, Type, Value};
 use wavelift_mir::context::SCRATCH_RESOURCE;
 use wavelift_mir::virt::{Opcode, Operand};
 use wavelift_mir::{AccessFlags, Space};
-use wavelift_target::{Features, Generation};
+use wavelift_target::Features;
 
 use super::Selector;
 use super::operand::Source;
@@ -169,8 +169,7 @@ impl Selector<'_> {
     }
 
     fn private_address(&mut self, op: IsaOp, pointer: Value) -> Address {
-        // Before GFX12 each part of a scratch address is unsigned, so a negative one cannot be made up for by another.
-        let is_signed = self.isa.subtarget().generation() >= Generation::Gfx12;
+        let is_signed = self.isa.subtarget().architecture().scratch.has_signed_parts;
         let is_unsigned_sum = |sum: Value, part: Value| {
             is_signed || self.lir.is_non_negative(part) || self.lir[sum].flags.contains(Flags::NUW)
         };
@@ -256,7 +255,7 @@ impl Selector<'_> {
                 let index = self.dword(index, 0);
                 (base, self.in_bank(index, Bank::Scalar, 1))
             }
-            None if self.isa.subtarget().generation() >= Generation::Gfx10 => (base, Operand::Physical(Reg::NULL, 1)),
+            None if self.isa.encoding().has_null => (base, Operand::Physical(Reg::NULL, 1)),
             None => (base, Operand::None),
         };
         let uses = [self.value_in(base, Bank::Scalar), index];

@@ -135,7 +135,8 @@ impl Subtarget {
             return name == "no-data-dep-hazard" || !(is_erratum || changes_abi || UNSUPPORTED.contains(&name));
         };
         let own = self.processor;
-        let is_relative = |other: &&Processor| other.generation == own.generation;
+        let opcodes = |processor: &Processor| processor.architecture.map(|it| it.llvm.opcode_suffix);
+        let is_relative = |other: &&Processor| opcodes(other) == opcodes(own);
         if own.has(flag) || flag == Features::PRECISE_MEMORY {
             self.features |= flag;
         } else if Features::ERRATA.contains(flag) {

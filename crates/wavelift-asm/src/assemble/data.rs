@@ -2,12 +2,17 @@
 
 use wavelift_isa::syntax::{Cursor, Expr};
 use wavelift_isa::{Error, Inst, Op};
-use wavelift_object::write::{MAX_ALIGN, MAX_IMAGE_SIZE, SectionKind};
+use wavelift_object::write::{MAX_ALIGN, MAX_IMAGE_SIZE, Section, SectionKind};
 
 use super::{Assembler, Fixup, Hole};
 
 /// The most bytes that filling and alignment may add to the file in all.
 pub(super) const MAX_FILL: u64 = 1 << 30;
+
+/// Whether a section is debug information, which is left out. Line tables are made anew from `.file` and `.loc`.
+pub(super) fn is_dropped(section: &Section) -> bool {
+    section.kind == SectionKind::Unloaded && section.name.starts_with(".debug_")
+}
 
 /// Whether `value` fits in `size` bytes, signed or not.
 pub(super) fn fits(value: i64, size: u8) -> bool {
@@ -105,7 +110,7 @@ impl Assembler {
 
     fn leb128(&mut self, cursor: &mut Cursor, is_signed: bool) -> Result<(), Error> {
         let start = *cursor;
-        if super::finish::is_dropped(&self.sections[self.current]) {
+        if is_dropped(&self.sections[self.current]) {
             // Debug information measures up to labels that come later, and its size does not matter.
             return Expr::parse(cursor, self).map(drop);
         }

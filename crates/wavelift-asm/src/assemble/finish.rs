@@ -4,15 +4,11 @@ use wavelift_isa::syntax::{Location, Value};
 use wavelift_object::write::{self, Object, Place, Relocation, Section, SectionId, SectionKind, SymbolId};
 use wavelift_object::{KernelDescriptor, RelocationKind, SymbolKind};
 
+use super::data::{fits, is_dropped};
 use super::error::{Fault, Origin};
 use super::symbols::{Definition, undefined};
-use super::{Assembler, Fixup, Hole, data};
+use super::{Assembler, Fixup, Hole};
 use crate::specifiers;
-
-/// Whether a section is debug information, which is left out. Line tables are made anew from `.file` and `.loc`.
-pub(super) fn is_dropped(section: &Section) -> bool {
-    section.kind == SectionKind::Unloaded && section.name.starts_with(".debug_")
-}
 
 /// A relocation, by the assembler's own numbers.
 struct Reference {
@@ -43,7 +39,7 @@ impl Assembler {
         };
         let Some(symbol) = value.symbol else {
             let constant = value.addend;
-            if !data::fits(constant, size) {
+            if !fits(constant, size) {
                 return Err(format!("{constant} does not fit in {} bits", 8 * size));
             }
             self.patch(*at, constant, size);

@@ -6,10 +6,16 @@ use wavelift_isa::Error;
 use wavelift_isa::syntax::Cursor;
 
 use super::error::Origin;
-use super::source::Line;
 
 /// The most parameters of a macro.
 const MAX_PARAMETERS: usize = 256;
+
+/// A line of a macro's or a repetition's body.
+#[derive(Clone)]
+pub(super) struct Line {
+    pub text: String,
+    pub origin: Origin,
+}
 
 #[derive(Default)]
 pub(super) struct Parameter {

@@ -9,20 +9,13 @@ use wavelift_isa::syntax::{Comments, Cursor};
 
 use super::Assembler;
 use super::error::{Fault, Origin};
-use super::macros::{self, Macro};
+use super::macros::{self, Line, Macro};
 
 /// The most that macros and repetitions nest.
 const MAX_DEPTH: usize = 100;
 /// The most text that they may make in all, with each line and each expansion counted as at least `LINE_COST` bytes.
 const MAX_EXPANSION: usize = 1 << 27;
 const LINE_COST: usize = 32;
-
-/// A line of a macro's or a repetition's body.
-#[derive(Clone)]
-pub(super) struct Line {
-    pub text: String,
-    pub origin: Origin,
-}
 
 /// A body that is being read.
 struct Frame {

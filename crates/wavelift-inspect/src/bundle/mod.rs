@@ -2,6 +2,7 @@
 
 mod build;
 mod compress;
+pub(crate) mod group;
 
 use std::borrow::Cow;
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use wavelift_object::metadata::Metadata;
 use wavelift_object::read::CodeObject;
 use wavelift_object::{Binding, CodeObjectVersion, code_padding};
-use wavelift_target::{Features, Generation, Subtarget, TargetId};
+use wavelift_target::{Subtarget, TargetId};
 
 use super::{Report, Rule};
 
@@ -76,7 +76,7 @@ fn check_relocations(report: &mut Report, object: &CodeObject<'_>) {
 
 fn check_padding(report: &mut Report, object: &CodeObject<'_>) {
     let subtarget = Subtarget::new(object.target);
-    if subtarget.generation() < Generation::Gfx10 && !subtarget.has(Features::GFX90A_INSTS) {
+    if subtarget.platform().fetch.lines_ahead == 0 {
         return;
     }
     let Some(segment) = object.segments.iter().rfind(|segment| segment.is_executable) else { return };

@@ -14,7 +14,9 @@ const PROLOGUE_SIZE: usize = KernelDescriptor::PRELOAD_PROLOGUE_SIZE as usize;
 
 pub fn check(report: &mut Report, object: &CodeObject<'_>, kernel: &Kernel<'_>, subtarget: Subtarget) {
     let descriptor = &kernel.descriptor;
-    if Field::KernargPreloadLength.exists_on(subtarget.processor) && descriptor.is_set(Field::KernargPreloadLength) {
+    let preloads =
+        Field::KernargPreloadLength.exists_on(subtarget.processor) && descriptor.is_set(Field::KernargPreloadLength);
+    if preloads && subtarget.processor.is_supported() {
         let code = kernel.entry_section.and_then(|section| object.bytes_from(section, kernel.entry));
         if let Err(problem) = run_prologue(Isa::new(subtarget), descriptor, code.unwrap_or_default()) {
             report.add(Rule::PreloadPrologue, format_args!("on firmware that does not preload, {problem}"));

@@ -8,7 +8,7 @@ use wavelift_object::write::{Object, Place, Section, SectionKind, Symbol};
 use wavelift_object::{
     Binding, CodeObjectVersion, Field, KernelDescriptor, KernelDirectives, SymbolKind, Visibility, code_padding,
 };
-use wavelift_target::{Features, Subtarget, TargetId};
+use wavelift_target::{Subtarget, TargetId};
 
 pub const NAME: &str = "_Z5scalePff";
 /// Where the kernel and the function that it may call start in `.text`.
@@ -57,7 +57,7 @@ impl Sample {
         directives.fields.set(Field::KernargSize, 12u32);
         directives.fields.set(Field::KernargSegmentPtr, true);
         (directives.next_free_vgpr, directives.next_free_sgpr) = (Some(8), Some(34));
-        directives.accum_offset = subtarget.has(Features::GFX90A_INSTS).then_some(4);
+        directives.accum_offset = subtarget.platform().vgprs.holds_agprs.then_some(4);
         directives.user_sgpr_count = Some(15);
         let pointer = Argument {
             size: 8,

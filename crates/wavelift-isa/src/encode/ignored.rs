@@ -12,10 +12,13 @@ impl Isa {
     pub fn usual_bytes(self, decoded: &Decoded, bytes: &[u8]) -> Vec<u8> {
         let mut words: Vec<u32> = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
         let (inst, info) = (&decoded.first, self.info(decoded.first.op));
-        // On RDNA, LLVM 24 has the constant 0 in an unused source field, where LLVM 22 has the code of `s0`.
+
         if let Some(word) = words.get_mut(1).filter(|_| info.class == Class::Valu && inst.form == Form::Full) {
             for (index, field) in vop3::SRC.into_iter().enumerate() {
-                if !self.is_cdna() && !info.has_source_field(index) && *word >> field.shift() & field.mask() == ZERO {
+                if crate::layout::details(self.family).may_zero_unused_sources
+                    && !info.has_source_field(index)
+                    && *word >> field.shift() & field.mask() == ZERO
+                {
                     *word &= !(field.mask() << field.shift());
                 }
             }

@@ -3,11 +3,11 @@
 use std::mem::take;
 
 use wavelift_target::Features;
+use wavelift_target::architecture::{ScalarOffset, ScratchAddress};
 
 use super::{Encoder, bank};
 use crate::error::{Fault, require};
 use crate::layout::{self, ABSENT, Field, code};
-use crate::table::Family;
 use crate::{Bank, Class, Flags, Operand, Reg, Traits};
 
 impl Encoder<'_> {
@@ -64,14 +64,14 @@ impl Encoder<'_> {
         require(base % 2 == 0, "the base must start at an even register")?;
         self.out.put(fields.src[0], base / 2);
         let data = self.present(2)?;
-        let is_narrow = inst.src[2] == Operand::Literal && self.isa.family == Family::Rdna4;
+        let is_narrow = inst.src[2] == Operand::Literal && layout::details(self.isa.family).has_narrow_probe;
         require(!is_narrow || inst.literal < 32, "the immediate does not fit in 5 bits")?;
         self.out.put(fields.src[2], if inst.src[2] == Operand::Literal { inst.literal } else { data });
         let zero_offset = self.take_flag(Flags::ZERO_OFFSET, true);
         if !info.src[1].exists() {
             return require(inst.mods.imm == 0, "an offset or immediate is not allowed here");
         }
-        if !self.isa.is_cdna() {
+        if self.isa.encoding().scalar_offset != ScalarOffset::Flagged {
             self.out.put(fields.src[1], self.scalar_or_null(inst.src[1])?);
         } else if inst.src[1] == Operand::None {
             self.out.put(layout::SMEM_HAS_CONSTANT, true);
@@ -86,7 +86,7 @@ impl Encoder<'_> {
     }
 
     fn vector_memory(&mut self, fields: &layout::Memory) -> Result<(), Fault> {
-        let (inst, info, family) = (self.inst, self.info, self.isa.family);
+        let (inst, info, encoding) = (self.inst, self.info, self.isa.encoding());
         let data = [inst.dst[0], inst.src[1], if info.class == Class::Ds { inst.src[2] } else { Operand::None }];
         let uses = |wanted| data.iter().any(|&operand| bank(operand) == Some(wanted));
         if uses(Bank::Accumulator) {
@@ -111,7 +111,7 @@ impl Encoder<'_> {
             Class::Buffer => {
                 let resource = self.present(2)?;
                 require(resource % 4 == 0, "the resource must start at a multiple of four")?;
-                self.out.put(fields.src[2], if family == Family::Rdna4 { resource } else { resource / 4 });
+                self.out.put(fields.src[2], resource / layout::details(self.isa.family).resource_unit);
                 let restricted = self.isa.subtarget().has(Features::RESTRICTED_SOFFSET);
                 let offset = match inst.src[3] {
                     Operand::None | Operand::Inline(128) if restricted => self.scalar_or_null(Operand::None)?,
@@ -121,16 +121,17 @@ impl Encoder<'_> {
                 };
                 self.out.put(fields.src[3], offset);
             }
-            Class::Flat if self.isa.is_cdna() => {}
+            Class::Flat if !encoding.has_null => {}
             class => {
                 let one_address = class == Class::Scratch && fields.has_vgpr_address == ABSENT;
                 if one_address {
-                    let allowed = has_vgpr != has_sgpr || !has_vgpr && family == Family::Rdna2;
+                    let allowed =
+                        has_vgpr != has_sgpr || !has_vgpr && encoding.scratch_address == ScratchAddress::AtMostOne;
                     require(allowed, "the address must be either a VGPR or an SGPR on this processor")?;
                 } else if class == Class::Scratch {
                     self.out.put(fields.has_vgpr_address, has_vgpr);
                 }
-                let no_address = !has_sgpr && (self.isa.is_cdna() || one_address && !has_vgpr);
+                let no_address = !has_sgpr && (!encoding.has_null || one_address && !has_vgpr);
                 let address = if no_address { code::NO_ADDRESS } else { self.scalar_or_null(inst.src[2])? };
                 require(no_address || address != code::NO_ADDRESS, "exec_hi cannot be an address")?;
                 self.out.put(fields.src[2], address);

@@ -29,7 +29,6 @@ impl Isa {
         let info = entry.info();
         let is_usual = info.is_regular
             && entry.opcode != u16::MAX
-            && self.is_supported()
             && inst.mods.are_default()
             && matches!(inst.src, [.., Operand::None, Operand::None])
             && (info.tied.is_none() || inst.src[2] == inst.dst[0]);

@@ -7,7 +7,6 @@ use wavelift_target::Features;
 use super::{Encoder, Words, bank, has_literal, vgpr};
 use crate::error::{Fault, require};
 use crate::layout::{self, ABSENT, Field, code, dpp, sdwa, vop, vop3};
-use crate::table::Family;
 use crate::{Bank, Control, Flags, Form, Format, Immediate, Inst, Op, Operand, Reg, Traits, Type};
 
 impl Encoder<'_> {
@@ -23,7 +22,7 @@ impl Encoder<'_> {
     /// The eight bits of a VGPR in a short form. From GFX11, the top one chooses the half of a 16-bit operand.
     #[inline]
     fn short_vgpr(&mut self, index: u32, is_16_bit: bool, op_sel_bit: u8) -> Result<u32, Fault> {
-        if !is_16_bit || self.isa.family < Family::Rdna3 {
+        if !is_16_bit || !self.isa.addresses_halves() {
             return Ok(index);
         }
         require(index < 128, "a 16-bit operand of a short form must be below v128")?;

@@ -214,9 +214,9 @@ fn compute(name: &str, arguments: &[i64], subtarget: Subtarget) -> Result<i64, S
             Subtarget { xnack, ..subtarget }.extra_sgprs(vcc != 0, flat_scratch != 0).into()
         }
         ("totalnumvgprs", &[agprs, vgprs]) => subtarget.unified_vgprs(count(vgprs)?, count(agprs)?).into(),
-        // Lines of the instruction cache, up to what the descriptor's field holds.
+        // Lines of the instruction cache, up to what the descriptor's field holds, or its first six bits.
         ("instprefsize", &[bytes]) => {
-            let most = if subtarget.generation() >= wavelift_target::Generation::Gfx12 { 255 } else { 63 };
+            let most = (1 << subtarget.platform().descriptor.prefetch_bits.max(6)) - 1;
             (bytes as u64).div_ceil(128).min(most) as i64
         }
         _ => return Err(format!("{name} does not take {} arguments", arguments.len())),

@@ -29,7 +29,7 @@ pub(super) fn print(f: &mut Formatter, isa: Isa, kind: Immediate, imm: u16) -> f
                 (offset, width) => write!(f, ", {offset}, {width})"),
             }
         }
-        Immediate::Sendmsg => print_message(f, isa.family, imm),
+        Immediate::Sendmsg => print_message(f, isa, imm),
         Immediate::Waitcnt if isa.pack_waitcnt(isa.unpack_waitcnt(imm)) == imm => {
             let (counts, limits) = (isa.unpack_waitcnt(imm), isa.waitcnt_limits());
             let fields = [
@@ -59,11 +59,11 @@ pub(super) fn print(f: &mut Formatter, isa: Isa, kind: Immediate, imm: u16) -> f
     }
 }
 
-fn print_message(f: &mut Formatter, family: Family, imm: u16) -> fmt::Result {
-    match (names::MESSAGES.name(family, imm), family >= Family::Rdna3) {
+fn print_message(f: &mut Formatter, isa: Isa, imm: u16) -> fmt::Result {
+    match (names::MESSAGES.name(isa.family, imm), isa.encoding().messages_have_operations) {
         (Some(name), _) => write!(f, "sendmsg(MSG_{name})"),
-        (None, true) if imm < 256 => write!(f, "sendmsg({imm}, 0, 0)"),
-        (None, false) if imm & !0x37f == 0 => write!(f, "sendmsg({}, {}, {})", imm & 15, imm >> 4 & 7, imm >> 8),
+        (None, false) if imm < 256 => write!(f, "sendmsg({imm}, 0, 0)"),
+        (None, true) if imm & !0x37f == 0 => write!(f, "sendmsg({}, {}, {})", imm & 15, imm >> 4 & 7, imm >> 8),
         _ => write!(f, "{imm}"),
     }
 }
@@ -151,7 +151,7 @@ fn named(
 /// Reads an immediate other than a branch's, by its symbolic spelling or as a number.
 /// Reads what follows the brace in LLVM 24's `s_wait_event { export_ready: 1 }`.
 pub(super) fn parse_event(cursor: &mut Cursor, scope: &mut dyn Scope, family: Family) -> Result<u16, Error> {
-    let (name, bit) = if family == Family::Rdna3 { ("dont_wait_export_ready", 0) } else { ("export_ready", 1) };
+    let (name, bit) = names::event(family);
     choice(cursor, &[name])?;
     cursor.expect(":")?;
     let value = within(cursor, scope, 0, 1)?;
@@ -172,7 +172,7 @@ pub(super) fn parse(cursor: &mut Cursor, scope: &mut dyn Scope, isa: Isa, kind: 
             cursor.expect(")")?;
             register | offset << 6 | (width - 1) << 11
         }
-        Immediate::Sendmsg if cursor.eat_call("sendmsg") => parse_message(cursor, scope, isa.family)?,
+        Immediate::Sendmsg if cursor.eat_call("sendmsg") => parse_message(cursor, scope, isa)?,
         Immediate::GprIdx if cursor.eat_call("gpr_idx") => {
             let mut modes = 0;
             while !cursor.eat(")") {
@@ -238,13 +238,15 @@ fn fields(
     }
 }
 
-fn parse_message(cursor: &mut Cursor, scope: &mut dyn Scope, family: Family) -> Result<u16, Error> {
+fn parse_message(cursor: &mut Cursor, scope: &mut dyn Scope, isa: Isa) -> Result<u16, Error> {
+    let family = isa.family;
     let number_of = |word: &str| {
         let name = word.strip_prefix("MSG_")?;
         names::MESSAGES.number(family, name).or(names::MESSAGES_WITH_OPERATION.number(family, name))
     };
-    // From RDNA 3 the number of the message takes the bits of the operation.
-    let [greatest, operations, streams] = if family >= Family::Rdna3 { [255, 0, 0] } else { [15, 7, 3] };
+
+    let [greatest, operations, streams] =
+        if isa.encoding().messages_have_operations { [15, 7, 3] } else { [255, 0, 0] };
     let mut imm = named(cursor, scope, number_of, greatest)?;
     if cursor.eat(",") {
         imm |= named(cursor, scope, |word| names::MESSAGE_OPERATIONS.number(family, word), operations)? << 4;

@@ -1,8 +1,9 @@
 //! Reads the modifiers that follow an instruction's operands.
 
+use wavelift_target::architecture::{CacheSyntax, ScalarOffset};
+
 use super::{Cursor, Expr, Scope, immediate, names};
 use crate::layout::sdwa;
-use crate::table::Family;
 use crate::{Class, Control, Error, Flags, Form, Format, Immediate, Inst, Isa, Op, OpInfo, Operand, Traits};
 
 /// Reads modifiers into `inst`, up to the end of the line or to `::`. The encoder rejects those that do not apply.
@@ -173,9 +174,9 @@ impl Reader<'_, '_> {
             "quad_perm" => self.dpp.ctrl = Some(self.list(2, 4)?.0 as u16),
             "dpp8" => self.dpp.selects = Some(self.list(3, 8)?.0),
             _ => {
-                let family = self.isa.family;
+                let controls = self.isa.encoding().dpp_controls;
                 let mut rows =
-                    names::DPP_CONTROLS.into_iter().filter(|row| row.0 == name && names::spells_dpp(family, name));
+                    names::DPP_CONTROLS.into_iter().filter(|row| row.0 == name && names::spells_dpp(controls, name));
                 let Some(first) = rows.clone().next() else { return Ok(false) };
                 let start = *self.cursor;
                 let argument = if first.2.is_some() { self.number(0, 31)? } else { 0 };
@@ -207,7 +208,8 @@ impl Reader<'_, '_> {
 
     fn memory(&mut self, name: &str) -> Result<bool, Error> {
         let (info, op, mut mods) = (self.info, self.inst.op, self.inst.mods);
-        let rdna4 = self.isa.family == Family::Rdna4;
+        let encoding = self.isa.encoding();
+        let has_fields = encoding.cache_syntax == CacheSyntax::HintAndScope;
         match name {
             "offen" => mods.flags |= Flags::OFFEN,
             "idxen" => mods.flags |= Flags::IDXEN,
@@ -223,13 +225,15 @@ impl Reader<'_, '_> {
                 } else {
                     offset(self.cursor, self.scope, self.isa, op)?
                 };
-                let both = info.class == Class::Smem && self.isa.is_cdna() && self.inst.src[1] != Operand::None;
+                let both = info.class == Class::Smem
+                    && encoding.scalar_offset == ScalarOffset::Flagged
+                    && self.inst.src[1] != Operand::None;
                 mods.flags.set(Flags::ZERO_OFFSET, both && mods.imm == 0);
             }
-            "scope" if rdna4 => mods.cache |= self.choice(&names::SCOPES)? << 3,
-            "th" if rdna4 => mods.cache |= self.hint()?,
+            "scope" if has_fields => mods.cache |= self.choice(&names::SCOPES)? << 3,
+            "th" if has_fields => mods.cache |= self.hint()?,
             _ => {
-                let bits = names::cache_bits(self.isa.family, info.class == Class::Smem);
+                let bits = names::cache_bits(encoding.cache_syntax, info.class == Class::Smem);
                 let Some(bit) = bits.iter().find(|bit| bit.0 == name.trim_start_matches("no")) else {
                     return Ok(false);
                 };

@@ -1,5 +1,7 @@
 //! The names that assembly gives to numbers: registers, constants, messages and controls.
 
+use wavelift_target::architecture::{CacheSyntax, DppControls};
+
 use crate::table::Family::{self, Cdna2, Cdna3, Cdna4, Rdna2, Rdna3, Rdna4};
 use crate::{Depctr, OpInfo, Reg, Traits};
 
@@ -49,13 +51,13 @@ pub(super) fn hints(info: &OpInfo) -> (&'static str, [&'static str; 8]) {
     }
 }
 
-/// The names of the bits of `Modifiers::cache` before RDNA 4, in the order that they are written.
-pub(super) fn cache_bits(family: Family, scalar: bool) -> &'static [(&'static str, u8)] {
-    match family {
-        Cdna3 | Cdna4 if !scalar => &[("sc0", 1), ("nt", 2), ("sc1", 16)],
-        Cdna2 | Cdna3 | Cdna4 => &[("glc", 1), ("slc", 2), ("scc", 16)],
-        Rdna2 | Rdna3 => &[("glc", 1), ("slc", 2), ("dlc", 4)],
-        Rdna4 => &[],
+/// The names of the bits of `Modifiers::cache`, in the order that they are written.
+pub(super) fn cache_bits(syntax: CacheSyntax, scalar: bool) -> &'static [(&'static str, u8)] {
+    match syntax {
+        CacheSyntax::Sc0NtSc1 if !scalar => &[("sc0", 1), ("nt", 2), ("sc1", 16)],
+        CacheSyntax::Sc0NtSc1 | CacheSyntax::GlcSlcScc => &[("glc", 1), ("slc", 2), ("scc", 16)],
+        CacheSyntax::GlcSlcDlc => &[("glc", 1), ("slc", 2), ("dlc", 4)],
+        CacheSyntax::HintAndScope => &[],
     }
 }
 
@@ -80,9 +82,20 @@ pub(super) const DPP_CONTROLS: [(&str, u16, Arguments); 14] = [
     ("row_xmask", 0x160, Some((0, 15))),
 ];
 
-/// Whether a family spells a DPP control this way: CDNA's `row_newbcast` is RDNA's `row_share`.
-pub(super) fn spells_dpp(family: Family, name: &str) -> bool {
-    name != if family <= Cdna4 { "row_share" } else { "row_newbcast" }
+/// Whether a processor spells a DPP control this way: CDNA's `row_newbcast` is RDNA's `row_share`.
+pub(super) fn spells_dpp(controls: DppControls, name: &str) -> bool {
+    match controls {
+        DppControls::AcrossRows => name != "row_share",
+        DppControls::WithinRows => name != "row_newbcast",
+    }
+}
+
+/// The name and the position of the one bit of `s_wait_event`, which RDNA 3 brought.
+pub(super) fn event(family: Family) -> (&'static str, u16) {
+    match family {
+        Cdna2 | Cdna3 | Cdna4 | Rdna2 | Rdna3 => ("dont_wait_export_ready", 0),
+        Rdna4 => ("export_ready", 1),
+    }
 }
 
 pub(super) const DELAY_DEPENDENCIES: [&str; 12] = [

@@ -204,7 +204,7 @@ impl Isa {
             }
         }
         let inst = &mut line.inst;
-        if info.class == Class::Smem && matches!(inst.src[1], Operand::Reg(Reg::NULL, _)) && !self.is_cdna() {
+        if info.class == Class::Smem && matches!(inst.src[1], Operand::Reg(Reg::NULL, _)) && self.encoding().has_null {
             inst.src[1] = Operand::None;
         }
         modifiers::read(cursor, scope, self, inst)?;

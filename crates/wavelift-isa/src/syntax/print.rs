@@ -2,10 +2,12 @@
 
 use std::fmt::{self, Display, Formatter, Result};
 
+use wavelift_target::Features;
+use wavelift_target::architecture::{CacheSyntax, ScalarOffset};
+
 use super::order::{Place, places};
 use super::{immediate, names};
 use crate::constant::FIRST_FLOAT;
-use crate::table::Family;
 use crate::{
     Accepts, Bank, Class, Control, Flags, Form, Format, Immediate, Inst, Isa, Op, OpInfo, Operand, Reg, Slot, Traits,
     Type,
@@ -136,14 +138,16 @@ impl Printer<'_> {
                 self.source(f, 1)?;
                 if inst.mods.imm != 0
                     || inst.mods.flags.contains(Flags::ZERO_OFFSET)
-                    || self.isa.family == Family::Rdna4
+                    || self.isa.encoding().scalar_offset == ScalarOffset::ZeroWritten
                 {
                     f.write_str(" offset:")?;
                     signed_hex(f, inst.mods.imm)?;
                 }
                 Ok(())
             }
-            Place::ScalarOffset if inst.mods.imm == 0 && matches!(self.isa.family, Family::Rdna2 | Family::Rdna3) => {
+            Place::ScalarOffset
+                if inst.mods.imm == 0 && self.isa.encoding().scalar_offset == ScalarOffset::ZeroOmitted =>
+            {
                 f.write_str("null")
             }
             Place::ScalarOffset | Place::Offset => signed_hex(f, inst.mods.imm),
@@ -174,7 +178,7 @@ impl Printer<'_> {
         match operand {
             Operand::None if info.class == Class::Smem => f.write_str("null"),
             Operand::None if info.class == Class::Buffer && slot.accepts.contains(Accepts::INLINE) => {
-                f.write_str(if self.isa.family == Family::Rdna4 { "null" } else { "0" })
+                f.write_str(if self.isa.subtarget().has(Features::RESTRICTED_SOFFSET) { "null" } else { "0" })
             }
             Operand::None => f.write_str("off"),
             Operand::Reg(reg, dwords) => {
@@ -186,7 +190,9 @@ impl Printer<'_> {
                 }
                 Ok(())
             }
-            Operand::Inline(128) if info.class == Class::Buffer && self.isa.family == Family::Rdna4 => {
+            Operand::Inline(128)
+                if info.class == Class::Buffer && self.isa.subtarget().has(Features::RESTRICTED_SOFFSET) =>
+            {
                 f.write_str("null")
             }
             Operand::Inline(248) if slot.ty.constant_bits() == 64 => f.write_str(names::INVERSE_TWO_PI_F64),
@@ -310,7 +316,9 @@ impl Printer<'_> {
         }
         for (name, base, arguments) in names::DPP_CONTROLS {
             let (least, greatest) = arguments.unwrap_or_default();
-            if (base + least..=base + greatest).contains(&ctrl) && names::spells_dpp(self.isa.family, name) {
+            if (base + least..=base + greatest).contains(&ctrl)
+                && names::spells_dpp(self.isa.encoding().dpp_controls, name)
+            {
                 return if arguments.is_some() { write!(f, " {name}:{}", ctrl - base) } else { write!(f, " {name}") };
             }
         }
@@ -342,8 +350,9 @@ impl Printer<'_> {
     fn cache_policy(&self, f: &mut Formatter) -> Result {
         let info = self.info;
         let cache = self.inst.mods.cache | u8::from(info.returns_by_choice() && self.inst.dst[0] != Operand::None);
-        if self.isa.family != Family::Rdna4 {
-            let bits = names::cache_bits(self.isa.family, info.class == Class::Smem);
+        let syntax = self.isa.encoding().cache_syntax;
+        if syntax != CacheSyntax::HintAndScope {
+            let bits = names::cache_bits(syntax, info.class == Class::Smem);
             return bits.iter().filter(|bit| cache & bit.1 != 0).try_for_each(|bit| write!(f, " {}", bit.0));
         }
         let (hint, scope) = (usize::from(cache & 7), usize::from(cache >> 3 & 3));

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use wavelift_isa::{Form, Format, Inst, Isa, Traits};
+use wavelift_isa::{Form, Format, Inst, Isa, Op, Traits};
 use wavelift_target::Features;
 
 use crate::table::{bytes, examples};
@@ -59,7 +59,7 @@ fn llvm24_spellings_of_every_operation_are_read() {
     for isa in PROCESSORS.map(isa) {
         let mut insts = examples(isa);
         // LLVM 24 no longer has these for CDNA 3 and 4.
-        insts.retain(|inst| !(inst.op.name().starts_with("v_cube") && isa.subtarget().has(Features::GFX940_INSTS)));
+        insts.retain(|inst| !(inst.op.name().starts_with("v_cube") && isa.has(Op::BUFFER_INV)));
         // It spells both forms of an operation without operands alike.
         insts.retain(|inst| {
             inst.form == Form::Short || !isa.has_form(inst.op, Form::Short) || inst.op.info().src_count() > 0

@@ -136,7 +136,6 @@ fn features_narrow_a_family() {
         (Op::S_ADD_F32, "gfx1150", "gfx1100"),
         (Op::V_CVT_F32_FP8, "gfx942", "gfx9-4-generic"),
         (Op::V_MFMA_F32_16X16X8XF32, "gfx942", "gfx9-4-generic"),
-        (Op::S_ENDPGM, "gfx90a", "gfx900"),
     ] {
         assert!(isa(with).has(op) && !isa(without).has(op), "{op:?}");
     }

@@ -27,7 +27,6 @@ use cranelift_entity::EntityRef;
 use wavelift_isa::{Accepts, Bank, Class, Isa, Modifiers, Op as IsaOp};
 use wavelift_mir::context::Constraint;
 use wavelift_mir::{AccessFlags, Space};
-use wavelift_target::Features;
 
 pub(crate) use self::isolate::isolate_loop_results;
 use crate::cfg::Cfg;
@@ -240,7 +239,8 @@ fn ends_float_work(op: IsaOp) -> bool {
 /// Whether a load from a scalar address may go through the scalar cache, which vector stores do not update.
 pub fn is_scalar_load(function: &Function, memory: Memory, flags: Flags) -> bool {
     let has_size = memory.align_log2 >= 2
-        || function.context.subtarget.has(Features::GFX12_INSTS) && 1 << memory.align_log2 >= memory.bytes;
+        || 1 << memory.align_log2 >= memory.bytes
+            && Isa::new(function.context.subtarget).has(wavelift_isa::Op::S_LOAD_U8);
     memory.access.space == Space::Global
         && has_size
         && memory.cache == 0

@@ -4,7 +4,7 @@ use wavelift_ir as ir;
 use wavelift_isa::Bank;
 use wavelift_lir::{Flags, Op, Type, Value};
 use wavelift_mir::context::{Constraint, Constraints};
-use wavelift_target::Generation;
+use wavelift_target::architecture::ScratchBase;
 
 use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
@@ -19,9 +19,6 @@ const REGISTERS: [(&str, &[&str]); 7] = [
     ("flat_scratch_lo", &["flat_scratch_lo"]),
     ("flat_scratch_hi", &["flat_scratch_hi"]),
 ];
-
-/// From GFX10 on, the halves of the flat scratch base are these hardware registers and no longer operands.
-const HARDWARE_REGISTERS: [(&str, u32); 2] = [("flat_scratch_lo", 20), ("flat_scratch_hi", 21)];
 
 impl Lowering<'_> {
     pub(super) fn read_register(&mut self, ty: ir::Type, name: ir::Value) -> Result<Value> {
@@ -70,8 +67,11 @@ impl Lowering<'_> {
         Ok(dwords)
     }
 
-    fn hardware_register_named(&self, name: &str) -> Option<u32> {
-        let (_, number) = HARDWARE_REGISTERS.into_iter().find(|entry| entry.0 == name)?;
-        (self.b.context.subtarget.generation() >= Generation::Gfx10).then_some(number)
+    fn hardware_register_named(&self, name: &str) -> Option<u8> {
+        let half = ["flat_scratch_lo", "flat_scratch_hi"].iter().position(|&half| half == name)?;
+        match self.b.context.subtarget.architecture().scratch.base {
+            ScratchBase::HardwareRegisters(numbers) => Some(numbers[half]),
+            ScratchBase::SgprPair => None,
+        }
     }
 }

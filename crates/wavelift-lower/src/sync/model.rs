@@ -9,46 +9,13 @@ use wavelift_isa::Op::{
 };
 use wavelift_lir::{Op, Type};
 use wavelift_mir::{Space, WaitFor};
+use wavelift_target::architecture::cache_bits::{GLC, SC0, SC1, SCOPE_DEV, SCOPE_SE, SCOPE_SYS};
+use wavelift_target::architecture::{ByAccess, Caches, Coherence};
 use wavelift_target::{Features, Subtarget};
 
 use crate::lowering::Lowering;
 
-// The bits of `wavelift_isa::Modifiers::cache`.
-const GLC: u8 = 1;
-const SLC: u8 = 2;
-const DLC: u8 = 4;
-const SC0: u8 = 1;
-const NT: u8 = 2;
-const SC1: u8 = 16;
-const TH_NON_TEMPORAL: u8 = 1;
-const TH_LAST_USE: u8 = 3;
-const SCOPE_SE: u8 = 1 << 3;
-const SCOPE_DEV: u8 = 2 << 3;
-const SCOPE_SYS: u8 = 3 << 3;
-
 const VECTOR_MEMORY: WaitFor = WaitFor::LOADS.union(WaitFor::STORES);
-
-/// The cache hierarchies, each of which has its own section in AMDGPUUsage.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Caches {
-    Cdna2,
-    Cdna3,
-    Rdna2,
-    Rdna3,
-    Rdna4,
-}
-
-impl Caches {
-    fn of(subtarget: &Subtarget) -> Self {
-        let newest_first = [
-            (Features::GFX12_INSTS, Self::Rdna4),
-            (Features::GFX11_INSTS, Self::Rdna3),
-            (Features::GFX10_3_INSTS, Self::Rdna2),
-            (Features::GFX940_INSTS, Self::Cdna3),
-        ];
-        newest_first.into_iter().find(|&(feature, _)| subtarget.has(feature)).map_or(Self::Cdna2, |entry| entry.1)
-    }
-}
 
 /// What an atomic instruction does to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +47,7 @@ impl Memories {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Synchronization {
     subtarget: Subtarget,
-    caches: Caches,
+    caches: &'static Caches,
     ordering: Ordering,
     scope: Scope,
     accessed: Memories,
@@ -94,7 +61,7 @@ impl Synchronization {
         let accessed = Memories::reached_through(space);
         Self {
             subtarget,
-            caches: Caches::of(&subtarget),
+            caches: &subtarget.architecture().caches,
             ordering,
             scope: match (space, scope.scope) {
                 (Space::Private, _) => Scope::SingleThread,
@@ -122,8 +89,8 @@ impl Synchronization {
             || self.scope == Scope::Workgroup && (self.subtarget.tgsplit || self.subtarget.is_wgp_mode())
     }
 
-    /// CDNA 3 names the scope in every case, and the hardware works out what that means.
-    fn cdna3_scope(&self) -> u8 {
+    /// These name the scope in every case, and the hardware works out what that means.
+    fn scope_bits(&self) -> u8 {
         match self.scope {
             Scope::System => SC0 | SC1,
             Scope::Agent => SC1,
@@ -132,7 +99,7 @@ impl Synchronization {
         }
     }
 
-    fn rdna4_scope(&self) -> u8 {
+    fn scope_field(&self) -> u8 {
         match self.scope {
             Scope::System => SCOPE_SYS,
             Scope::Agent => SCOPE_DEV,
@@ -146,14 +113,14 @@ impl Synchronization {
         if !self.accessed.global || self.ordering < Ordering::Monotonic {
             return 0;
         }
-        match (self.caches, kind) {
-            (Caches::Rdna4, _) => self.rdna4_scope(),
-            (Caches::Cdna3, Kind::Load | Kind::Store) => self.cdna3_scope(),
-            (Caches::Cdna3, _) if self.scope == Scope::System => SC1,
-            (Caches::Rdna2, Kind::Load) if self.scope >= Scope::Agent => GLC | DLC,
-            (Caches::Cdna2 | Caches::Rdna2 | Caches::Rdna3, Kind::Load) if self.spans_compute_units() => GLC,
+        match (self.caches.coherence, kind) {
+            (Coherence::ScopeField, _) => self.scope_field(),
+            (Coherence::ScopeBits, Kind::Load | Kind::Store) => self.scope_bits(),
+            (Coherence::ScopeBits, _) if self.scope == Scope::System => SC1,
+            (Coherence::BypassL0AndL1 { past_l1 }, Kind::Load) if self.scope >= Scope::Agent => past_l1,
+            (Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. }, Kind::Load) if self.spans_compute_units() => GLC,
             // Stores and atomics always go through to L2.
-            _ => 0,
+            (Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } | Coherence::ScopeBits, _) => 0,
         }
     }
 
@@ -163,9 +130,7 @@ impl Synchronization {
         if self.scope < Scope::Workgroup {
             return wait;
         }
-        // Within one compute unit CDNA keeps all vector accesses in order. RDNA does not keep loads and stores so.
-        let is_cdna = matches!(self.caches, Caches::Cdna2 | Caches::Cdna3);
-        if memories.global && (self.spans_compute_units() || !is_cdna && self.releases()) {
+        if memories.global && (self.spans_compute_units() || !self.caches.keeps_vector_order && self.releases()) {
             wait |= vector;
         }
         if memories.lds && self.joins_memories {
@@ -178,25 +143,28 @@ impl Synchronization {
     }
 
     fn write_back(&self) -> Option<(wavelift_isa::Op, u8)> {
-        match (self.caches, self.scope) {
+        match (self.caches.coherence, self.scope) {
             _ if !self.ordered.global => None,
-            (Caches::Cdna2, Scope::System) => Some((BUFFER_WBL2, 0)),
-            (Caches::Cdna3, Scope::Agent | Scope::System) => Some((BUFFER_WBL2, self.cdna3_scope())),
-            (Caches::Rdna4, Scope::System) => Some((GLOBAL_WB, SCOPE_SYS)),
-            _ => None,
+            (Coherence::BypassL1, Scope::System) => Some((BUFFER_WBL2, 0)),
+            (Coherence::ScopeBits, Scope::Agent | Scope::System) => Some((BUFFER_WBL2, self.scope_bits())),
+            (Coherence::ScopeField, Scope::System) => Some((GLOBAL_WB, SCOPE_SYS)),
+            (
+                Coherence::BypassL1 | Coherence::ScopeBits | Coherence::BypassL0AndL1 { .. } | Coherence::ScopeField,
+                _,
+            ) => None,
         }
     }
 
     /// Outer caches come first, or an inner one could fill again from stale lines.
     fn invalidates(&self) -> (&'static [wavelift_isa::Op], u8) {
-        match (self.caches, self.scope) {
+        match (self.caches.coherence, self.scope) {
             _ if !self.ordered.global || !self.spans_compute_units() => (&[], 0),
-            (Caches::Cdna2, Scope::System) => (&[BUFFER_INVL2, BUFFER_WBINVL1_VOL], 0),
-            (Caches::Cdna2, _) => (&[BUFFER_WBINVL1_VOL], 0),
-            (Caches::Cdna3, _) => (&[BUFFER_INV], self.cdna3_scope()),
-            (Caches::Rdna2 | Caches::Rdna3, Scope::Workgroup) => (&[BUFFER_GL0_INV], 0),
-            (Caches::Rdna2 | Caches::Rdna3, _) => (&[BUFFER_GL1_INV, BUFFER_GL0_INV], 0),
-            (Caches::Rdna4, _) => (&[GLOBAL_INV], self.rdna4_scope()),
+            (Coherence::BypassL1, Scope::System) => (&[BUFFER_INVL2, BUFFER_WBINVL1_VOL], 0),
+            (Coherence::BypassL1, _) => (&[BUFFER_WBINVL1_VOL], 0),
+            (Coherence::ScopeBits, _) => (&[BUFFER_INV], self.scope_bits()),
+            (Coherence::BypassL0AndL1 { .. }, Scope::Workgroup) => (&[BUFFER_GL0_INV], 0),
+            (Coherence::BypassL0AndL1 { .. }, _) => (&[BUFFER_GL1_INV, BUFFER_GL0_INV], 0),
+            (Coherence::ScopeField, _) => (&[GLOBAL_INV], self.scope_field()),
         }
     }
 }
@@ -285,31 +253,18 @@ impl Lowering<'_> {
             return (0, WaitFor::empty());
         }
         let has = |kind| self.module.metadata.attachment(attachments, kind).is_some();
-        let caches = Caches::of(&self.b.context.subtarget);
-        let hint = match (caches, is_store) {
-            (Caches::Rdna4, false) if has(MdKind::LastUse) => TH_LAST_USE,
-            _ if !has(MdKind::Nontemporal) => 0,
-            (Caches::Rdna4, _) => TH_NON_TEMPORAL,
-            // Elsewhere the bits of a volatile access leave no room for the hint.
-            _ if is_volatile => 0,
-            (Caches::Cdna3, _) => NT,
-            (Caches::Cdna2, _) | (Caches::Rdna2, true) => GLC | SLC,
-            (Caches::Rdna2, false) => SLC,
-            (Caches::Rdna3, true) => GLC | SLC | DLC,
-            (Caches::Rdna3, false) => SLC | DLC,
+        let caches = &self.b.context.subtarget.architecture().caches;
+        let pick = |bits: ByAccess| if is_store { bits.store } else { bits.load };
+        let hint = match caches.last_use {
+            _ if is_volatile && !caches.has_hint_field => 0,
+            Some(bits) if !is_store && has(MdKind::LastUse) => bits,
+            _ if has(MdKind::Nontemporal) => pick(caches.nontemporal),
+            _ => 0,
         };
         if !is_volatile {
             return (hint, WaitFor::empty());
         }
         // A volatile access bypasses the caches, and completes before the next one starts.
-        let bypass = match (caches, is_store) {
-            (Caches::Rdna4, _) => SCOPE_SYS,
-            (Caches::Cdna3, _) => SC0 | SC1,
-            (Caches::Cdna2 | Caches::Rdna2, true) => 0,
-            (Caches::Cdna2, false) => GLC,
-            (Caches::Rdna3, true) => DLC,
-            (Caches::Rdna2 | Caches::Rdna3, false) => GLC | DLC,
-        };
-        (hint | bypass, if is_store { WaitFor::STORES } else { WaitFor::LOADS })
+        (hint | pick(caches.volatile), if is_store { WaitFor::STORES } else { WaitFor::LOADS })
     }
 }

@@ -3,6 +3,8 @@
 use wavelift_isa::{
     Accepts, Bank, Class, Control, Flags, Form, Format, Immediate, Inst, Isa, Operand, Reg, Slot, Traits, Type,
 };
+use wavelift_target::Features;
+use wavelift_target::architecture::ScalarOffset;
 
 use super::opcodes::{Field, Opcode};
 use crate::registers::Register;
@@ -103,7 +105,7 @@ fn returns_by_cache_bit(isa: Isa, inst: &Inst) -> bool {
 
 fn operand_value(isa: Isa, inst: &Inst, operand: Operand, slot: Slot, half: Option<bool>) -> Option<Value> {
     let is_buffer_offset = isa.info(inst.op).class == Class::Buffer && slot.accepts.contains(Accepts::INLINE);
-    let has_null_offset = is_buffer_offset && super::opcodes::generation_number(isa) == 12;
+    let has_null_offset = is_buffer_offset && isa.subtarget().has(Features::RESTRICTED_SOFFSET);
     Some(match operand {
         Operand::None | Operand::Inline(128) if has_null_offset => Value::Register(Register::new(Reg::NULL, 1)),
         Operand::None if is_buffer_offset => Value::Integer(0),
@@ -151,7 +153,7 @@ pub(super) fn inst(isa: Isa, opcode: &Opcode, values: &[Value]) -> Result<Inst, 
         inst.src[tied] = inst.dst[0];
     }
     if info.class == Class::Smem && inst.mods.imm == 0 && opcode.name.contains("_SGPR_IMM") {
-        inst.mods.flags.set(Flags::ZERO_OFFSET, super::opcodes::generation_number(isa) == 9);
+        inst.mods.flags.set(Flags::ZERO_OFFSET, isa.encoding().scalar_offset == ScalarOffset::Flagged);
     }
     let data = if inst.dst[0] == Operand::None { inst.src[1] } else { inst.dst[0] };
     if shape.needs_agprs && !matches!(data, Operand::Reg(reg, _) if reg.bank() == Bank::Accumulator) {

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use wavelift_isa::{Flags, Form, Isa, Op};
-use wavelift_target::Generation;
 
 /// An explicit operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,18 +126,14 @@ impl Opcode {
     fn is_on(&self, isa: Isa) -> bool {
         let (shape, subtarget) = (self.shape(), isa.subtarget());
         isa.has(self.op)
-            && (shape.generations.is_empty() || shape.generations.contains(&generation_number(isa)))
+            && (shape.generations.is_empty() || shape.generations.contains(&opcode_suffix(isa)))
             && shape.lanes.is_none_or(|lanes| lanes == subtarget.wave.lanes())
     }
 }
 
-pub(super) fn generation_number(isa: Isa) -> u8 {
-    match isa.subtarget().generation() {
-        Generation::Gfx12 => 12,
-        Generation::Gfx11 => 11,
-        Generation::Gfx10 => 10,
-        _ => 9,
-    }
+/// The number by which the names of LLVM's instructions, and our table of them, know the processor.
+pub(super) fn opcode_suffix(isa: Isa) -> u8 {
+    isa.subtarget().architecture().llvm.opcode_suffix
 }
 
 impl Shape {

@@ -6,7 +6,7 @@ use wavelift_mir::context::ConstraintsId;
 use wavelift_mir::phys::Note;
 
 use super::fields::{self, Value};
-use super::opcodes::{Field, Opcode, generation_number};
+use super::opcodes::{Field, Opcode, opcode_suffix};
 use super::{ADDRESS_FLAGS, DUAL_JOINT};
 use crate::cursor::{Cursor, Result};
 use crate::names::Scope;
@@ -207,7 +207,7 @@ impl<'line> Reader<'_, 'line> {
     }
 
     fn dual(&mut self, name: &str, start: Cursor) -> Result<Parsed> {
-        let suffix = format!("_gfx{}", generation_number(self.isa));
+        let suffix = format!("_gfx{}", opcode_suffix(self.isa));
         let Some((x, y)) = name["V_DUAL_".len()..].strip_suffix(&suffix).and_then(|both| both.split_once(DUAL_JOINT))
         else {
             return start.fail(format_args!("unknown machine instruction name '{name}'"));

@@ -4,10 +4,9 @@ use std::fmt::Write;
 
 use wavelift_isa::{Control, Form, Inst, Isa, Op, Operand, Reg, Traits};
 use wavelift_mir::phys::{self, Note};
-use wavelift_target::Features;
 
 use super::fields::{self, Value};
-use super::opcodes::{Opcode, generation_number};
+use super::opcodes::{Opcode, opcode_suffix};
 use super::{ADDRESS_FLAGS, DUAL_JOINT};
 use crate::cursor::{commas, quoted};
 use crate::names::{Namer, block_name};
@@ -35,8 +34,8 @@ pub(crate) fn print(isa: Isa, namer: &Namer, group: &[phys::Inst]) -> Option<Str
             Some(format!("{} = SI_PC_ADD_REL_OFFSET {}, implicit-def $scc", register(inst.dst[0])?, commas(&halves)))
         }
         (Note::Call(_), Op::S_SWAPPC_B64) => {
-            let preserved = if isa.subtarget().has(Features::GFX90A_INSTS) { "_gfx90ainsts" } else { "" };
-            Some(format!("{} = SI_CALL {}, 0, csr_amdgpu{preserved}", register(inst.dst[0])?, register(inst.src[0])?))
+            let preserved = isa.subtarget().architecture().llvm.call_mask;
+            Some(format!("{} = SI_CALL {}, 0, {preserved}", register(inst.dst[0])?, register(inst.src[0])?))
         }
         (Note::TailCall(_), Op::S_SETPC_B64) => Some(format!("SI_TCRETURN {}, 0, 0", register(inst.src[0])?)),
         (Note::Return(_), Op::S_SETPC_B64) => Some(format!("S_SETPC_B64_return {}", register(inst.src[0])?)),
@@ -87,7 +86,9 @@ fn is_beyond_llvm(isa: Isa, inst: &Inst) -> bool {
         Operand::Reg(Reg::VCCZ | Reg::EXECZ | Reg::SCC, dwords) => dwords > 1,
         Operand::Reg(..) | Operand::None => false,
         _ if matches!(inst.mods.control, Control::Sdwa { .. }) => true,
-        Operand::Inline(code) => code >= 240 && info.is(Traits::WMMA) && generation_number(isa) == 11,
+        Operand::Inline(code) => {
+            code >= 240 && info.is(Traits::WMMA) && !isa.subtarget().architecture().llvm.wmma_takes_float_constants
+        }
         Operand::Literal => inst.op == Op::V_WRITELANE_B32,
     };
     inst.src.iter().any(is_beyond)
@@ -118,7 +119,7 @@ fn dual(isa: Isa, x: &Inst, y: &Inst) -> Option<String> {
         .collect::<Option<Vec<_>>>()?
         .try_into()
         .ok()?;
-    let name = format!("V_DUAL_{}{DUAL_JOINT}{}_gfx{}", &x.name[2..], &y.name[2..], generation_number(isa));
+    let name = format!("V_DUAL_{}{DUAL_JOINT}{}_gfx{}", &x.name[2..], &y.name[2..], opcode_suffix(isa));
     let mut implicit: Vec<_> = x.shape().implicit.split_whitespace().collect();
     implicit.extend(y.shape().implicit.split_whitespace().filter(|name| !x.shape().implicit.contains(name)));
     let defs = [x_operands[0].clone(), y_operands[0].clone()];

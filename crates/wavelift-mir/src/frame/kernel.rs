@@ -1,7 +1,7 @@
 //! The prologue of a kernel, as `llc-22` has it.
 
 use wavelift_isa::{Op, Reg};
-use wavelift_target::Generation;
+use wavelift_target::architecture::ScratchBase;
 
 use super::address::scaled;
 use super::layout::Layout;
@@ -10,8 +10,8 @@ use crate::context::{Context, SCRATCH_RESOURCE, STACK_POINTER};
 use crate::convention::has_buffer_scratch;
 use crate::{Error, Origin};
 
-/// The `hwreg` operands for all bits of `HW_REG_FLAT_SCR_LO` and `HW_REG_FLAT_SCR_HI`.
-const FLAT_SCRATCH_HWREGS: [i32; 2] = [31 << 11 | 20, 31 << 11 | 21];
+/// In a `hwreg` operand, all 32 bits of the register.
+const WHOLE_REGISTER: i32 = 31 << 11;
 
 /// Sets up scratch and the stack pointer, if the kernel needs them. Returns whether it sets the flat scratch base.
 pub(super) fn prologue(code: &mut Code, context: &Context, layout: &Layout, has_calls: bool) -> Result<bool, Error> {
@@ -29,16 +29,16 @@ pub(super) fn prologue(code: &mut Code, context: &Context, layout: &Layout, has_
             code.op(Op::S_ADD_U32, &[dst.into()], &[src.into(), wave_offset.into()]);
             code.op(Op::S_ADDC_U32, &[dst.plus(1).into()], &[src.plus(1).into(), Arg::Int(0)]);
         };
-        match entry.flat_scratch_init {
-            // From GFX10 the base is a hardware register and no longer an SGPR pair.
-            Some(init) if context.subtarget.generation() >= Generation::Gfx10 => {
+        match (entry.flat_scratch_init, context.subtarget.architecture().scratch.base) {
+            (Some(init), ScratchBase::HardwareRegisters(numbers)) => {
                 add_wave_offset(code, init, init);
-                for (hwreg, half) in FLAT_SCRATCH_HWREGS.into_iter().zip(0..) {
-                    code.op(Op::S_SETREG_B32, &[], &[init.plus(half).into()]).inst.mods.imm = hwreg;
+                for (number, half) in numbers.into_iter().zip(0..) {
+                    code.op(Op::S_SETREG_B32, &[], &[init.plus(half).into()]).inst.mods.imm =
+                        WHOLE_REGISTER | i32::from(number);
                 }
             }
-            Some(init) => add_wave_offset(code, Reg::FLAT_SCRATCH_LO, init),
-            None => {}
+            (Some(init), ScratchBase::SgprPair) => add_wave_offset(code, Reg::FLAT_SCRATCH_LO, init),
+            (None, _) => {}
         }
         add_wave_offset(code, SCRATCH_RESOURCE, SCRATCH_RESOURCE);
     }

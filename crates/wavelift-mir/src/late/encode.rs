@@ -115,20 +115,19 @@ impl Encoder {
         };
         let [low, high] = [low, low.plus(1)].map(|reg| Operand::Reg(reg, 1));
         // The sequence reads its own results at once, and the hazard pass does not see inside it.
-        let is_gfx12 = subtarget.has(Features::GFX12_INSTS);
-        let must_wait = is_gfx12 || subtarget.has(Features::GFX11_INSTS) && !subtarget.is_wave32();
+        let reads_stale_pairs = subtarget.has(Features::VALU_READ_SGPR_HAZARD);
+        let must_wait = reads_stale_pairs || subtarget.has(Features::VALU_MASK_WRITE_HAZARD) && !subtarget.is_wave32();
         let wait = [control(Op::S_WAITCNT_DEPCTR, Depctr::SaSdst.set(Depctr::NO_WAIT, 0), origin)];
         self.put(&[added(Op::S_GETPC_B64, &inst.inst.dst, &[], origin)])?;
         let counter = self.offset();
         if must_wait {
             self.put(&wait)?;
         }
-        if is_gfx12 {
-            // GFX12 extends the 48-bit counter with zeros, but an address extends its sign.
+        if subtarget.architecture().control.zero_extends_pc {
             self.put(&[added(Op::S_SEXT_I32_I16, &[high], &[high], origin)])?;
         }
         for (op, half, kind) in [(Op::S_ADD_U32, low, kinds[0]), (Op::S_ADDC_U32, high, kinds[1])] {
-            if is_gfx12 && half == high {
+            if reads_stale_pairs && half == high {
                 self.put(&wait)?;
             }
             self.put(&[added(op, &[half], &[half, Operand::Literal], origin)])?;

@@ -51,7 +51,7 @@ fn kind_of(isa: Isa, inst: &Inst) -> Option<Kind> {
         || info.is(Traits::ATOMIC)
         || inst.note != Note::None
         || is_lds_dma(&inst.inst, info)
-        || stores && !isa.subtarget().has(Features::GFX11_INSTS)
+        || stores && !isa.subtarget().architecture().control.clauses_hold_stores
     {
         return None;
     }

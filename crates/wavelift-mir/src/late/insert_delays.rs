@@ -4,7 +4,6 @@
 //! The hints never change a result, so the blocks are taken in layout order, as if no branch were taken. Linear.
 
 use wavelift_isa::{Class, DelayAlu, Depctr, Isa, Op, OpInfo, Reg, Traits, Type};
-use wavelift_target::Features;
 
 use super::flow::Edits;
 use super::operands::{Span, control, is_vector_memory, issued, spans};
@@ -45,10 +44,10 @@ struct Pipeline {
 }
 
 pub(super) fn run(function: &mut Function) {
-    if !function.context.subtarget.has(Features::GFX11_INSTS) {
+    let isa = Isa::new(function.context.subtarget);
+    if !isa.has(Op::S_DELAY_ALU) {
         return;
     }
-    let isa = Isa::new(function.context.subtarget);
     let registers = Box::new([Written::default(); Reg::COUNT]);
     let mut pipeline = Pipeline { cycle: 0, issued: [0; 3], completed: [0; 3], registers };
     let (mut edits, mut hints) = (Edits::default(), Vec::<(usize, DelayAlu)>::new());

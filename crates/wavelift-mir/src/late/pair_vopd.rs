@@ -92,8 +92,8 @@ fn pair(isa: Isa, first: Inst, second: Inst) -> Option<[Inst; 2]> {
 pub(super) fn is_reliable(isa: Isa, x: &wavelift_isa::Inst, y: &wavelift_isa::Inst) -> bool {
     let subtarget = isa.subtarget();
     let banks = if subtarget.has(Features::VOPD_INTERLOCK_HAZARD) { 2 } else { 4 };
-    // From RDNA 4 the second of two moves has a port of its own.
-    let has_own_port = subtarget.has(Features::GFX12_INSTS) && x.op == Op::V_MOV_B32 && y.op == Op::V_MOV_B32;
+
+    let has_own_port = isa.encoding().dual_shares_ports && x.op == Op::V_MOV_B32 && y.op == Op::V_MOV_B32;
     let collides = |port: usize| match (x.src[port], y.src[port]) {
         (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) => a % banks == b % banks,
         _ => false,

@@ -1,7 +1,6 @@
 //! How long an instruction takes, roughly, in units of one simple vector instruction.
 
 use wavelift_isa::{Bank, Class, Format, Isa, Traits};
-use wavelift_target::Generation;
 
 use crate::virt::{Function, Inst, Opcode};
 
@@ -17,24 +16,25 @@ impl Timing {
     pub fn of(isa: Isa, function: &Function, inst: &Inst) -> Self {
         let Opcode::Machine(op) = inst.opcode else { return Self::default() };
         let info = isa.info(op);
-        // RDNA issues every cycle into a pipeline of five; CDNA issues every fourth, and so hides its own.
-        let is_rdna = isa.subtarget().generation() >= Generation::Gfx10;
+        let latencies = &isa.subtarget().architecture().latencies;
         let result = function.defs(inst).first().and_then(|def| def.vreg()).map(|reg| function.vregs[reg]);
-        let [cdna, rdna] = match info.class {
+        let latency = match info.class {
             Class::Valu if info.is(Traits::MFMA | Traits::WMMA) => {
                 let passes = result.map_or(4, |class| class.dwords.clamp(4, 16)).into();
                 return Self { issue: passes, latency: passes + 3 };
             }
-            Class::Valu if info.is(Traits::TRANSCENDENTAL) => [3, 9],
-            Class::Valu if info.dst[1].exists() || result.is_some_and(|class| class.bank == Bank::Scalar) => [3, 5],
-            Class::Valu if info.format == Format::Vop3p => [2, 5],
-            Class::Valu => [1, 5],
-            Class::Salu | Class::Sopp => [1, 2],
-            Class::Smem => [16, 48],
-            Class::Ds => [16, 48],
-            Class::Flat | Class::Global | Class::Scratch | Class::Buffer => [100, 360],
+            Class::Valu if info.is(Traits::TRANSCENDENTAL) => latencies.transcendental,
+            Class::Valu if info.dst[1].exists() || result.is_some_and(|class| class.bank == Bank::Scalar) => {
+                latencies.vector_to_scalar
+            }
+            Class::Valu if info.format == Format::Vop3p => latencies.packed,
+            Class::Valu => latencies.vector,
+            Class::Salu | Class::Sopp => latencies.scalar,
+            Class::Smem => latencies.scalar_memory,
+            Class::Ds => latencies.lds,
+            Class::Flat | Class::Global | Class::Scratch | Class::Buffer => latencies.vector_memory,
         };
-        Self { issue: 1, latency: if is_rdna { rdna } else { cdna } }
+        Self { issue: 1, latency }
     }
 
     /// The timing of this instruction and the next as one.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use wavelift_target::{Features, Generation, Subtarget, TargetId};
+use wavelift_target::{Features, Subtarget, TargetId};
 
 use super::{Field, KernelDescriptor};
 use crate::CodeObjectVersion;
@@ -160,7 +160,7 @@ impl KernelDirectives {
         within("user_sgpr_count", requested, 0, max)?;
         descriptor.set(Field::UserSgprCount, within("user_sgpr_count", count, requested, max)?);
 
-        let is_counted = subtarget.generation() < Generation::Gfx10;
+        let is_counted = Field::SgprBlocks.exists_on(subtarget.processor);
         let limit = if is_counted { subtarget.addressable_sgprs() } else { u32::MAX };
         let sgprs = required("next_free_sgpr", self.next_free_sgpr, limit)?;
         if is_counted {

@@ -1,7 +1,7 @@
 //! The named fields of a kernel descriptor.
 
-use wavelift_target::Generation::{Gfx9, Gfx10, Gfx11, Gfx12};
-use wavelift_target::{Features, Generation, Processor};
+use wavelift_target::platform::SgprPool;
+use wavelift_target::{Features, Platform, Processor};
 
 // The bit offsets of the words that hold several fields.
 const RSRC3: u32 = 352;
@@ -12,9 +12,14 @@ const PROPERTIES: u32 = 448;
 /// The processors that have a field.
 enum Present {
     All,
-    From(Generation),
-    Before(Generation),
-    Between(Generation, Generation),
+    CountedSgprs,
+    NanModes,
+    Fp16Overflow,
+    TgSplit,
+    WaveModes,
+    SharedVgprs,
+    Prefetch,
+    RoundRobin,
     SoftwareScratch,
     UnifiedVgprs,
     Preload,
@@ -84,7 +89,7 @@ fields! {
     /// One user SGPR holds a work-item's scratch size.
     PrivateSegmentSize(PROPERTIES + 6, 1, All, "user_sgpr_private_segment_size"),
     /// Waves have 32 lanes.
-    Wave32(PROPERTIES + 10, 1, From(Gfx10), "wavefront_size32"),
+    Wave32(PROPERTIES + 10, 1, WaveModes, "wavefront_size32"),
     /// The stack may outgrow the static scratch.
     UsesDynamicStack(PROPERTIES + 11, 1, All, "uses_dynamic_stack"),
     /// Scratch is set up. Without architected flat scratch, the last system SGPR holds the wave's offset.
@@ -102,7 +107,7 @@ fields! {
     /// Vector registers in encoding granules, less one.
     VgprBlocks(RSRC1, 6, All, "granulated_workitem_vgpr_count"),
     /// SGPRs in eights, less one.
-    SgprBlocks(RSRC1 + 6, 4, Before(Gfx10), "granulated_wavefront_sgpr_count"),
+    SgprBlocks(RSRC1 + 6, 4, CountedSgprs, "granulated_wavefront_sgpr_count"),
     /// Where AGPRs start, in fours, less one.
     AccumOffset(RSRC3, 6, UnifiedVgprs, "accum_offset"),
     /// The f32 rounding mode; 0 is to nearest even.
@@ -114,25 +119,25 @@ fields! {
     /// The same for f16 and f64.
     FloatDenormMode16_64(RSRC1 + 18, 2, All, "float_denorm_mode_16_64"),
     /// Clamping turns NaN into 0.
-    Dx10Clamp(RSRC1 + 21, 1, Before(Gfx12), "dx10_clamp"),
+    Dx10Clamp(RSRC1 + 21, 1, NanModes, "dx10_clamp"),
     /// Signalling NaNs are quieted and propagated.
-    IeeeMode(RSRC1 + 23, 1, Before(Gfx12), "ieee_mode"),
+    IeeeMode(RSRC1 + 23, 1, NanModes, "ieee_mode"),
     /// An f16 overflow gives the largest finite value.
-    Fp16Overflow(RSRC1 + 26, 1, From(Gfx9), "fp16_overflow"),
+    Fp16Overflow(RSRC1 + 26, 1, Fp16Overflow, "fp16_overflow"),
     /// A workgroup's waves may run on different compute units.
-    TgSplit(RSRC3 + 16, 1, UnifiedVgprs, "tg_split"),
+    TgSplit(RSRC3 + 16, 1, TgSplit, "tg_split"),
     /// A workgroup may use both compute units of a workgroup processor.
-    WgpMode(RSRC1 + 29, 1, From(Gfx10), "workgroup_processor_mode"),
+    WgpMode(RSRC1 + 29, 1, WaveModes, "workgroup_processor_mode"),
     /// Loads and samples complete in order with each other.
-    MemoryOrdered(RSRC1 + 30, 1, From(Gfx10), "memory_ordered"),
+    MemoryOrdered(RSRC1 + 30, 1, WaveModes, "memory_ordered"),
     /// Waves are scheduled fairly, not oldest first.
-    ForwardProgress(RSRC1 + 31, 1, From(Gfx10), "forward_progress"),
+    ForwardProgress(RSRC1 + 31, 1, WaveModes, "forward_progress"),
     /// VGPRs shared by the halves of a wave64, in eights.
-    SharedVgprCount(RSRC3, 4, Between(Gfx10, Gfx11), "shared_vgpr_count"),
+    SharedVgprCount(RSRC3, 4, SharedVgprs, "shared_vgpr_count"),
     /// Cache lines of code to fetch at launch.
-    InstPrefSize(RSRC3 + 4, 8, From(Gfx11), "inst_pref_size"),
+    InstPrefSize(RSRC3 + 4, 8, Prefetch, "inst_pref_size"),
     /// Workgroups are scheduled in turn.
-    RoundRobinScheduling(RSRC1 + 21, 1, From(Gfx12), "round_robin_scheduling"),
+    RoundRobinScheduling(RSRC1 + 21, 1, RoundRobin, "round_robin_scheduling"),
     /// Trap on an invalid operation.
     ExceptionInvalidOp(RSRC2 + 24, 1, All, "exception_fp_ieee_invalid_op"),
     /// Trap on a denormal input.
@@ -163,20 +168,27 @@ impl Field {
 
     /// Whether `processor` has the field. Where it does not, the bits are reserved or mean something else.
     pub fn exists_on(self, processor: &Processor) -> bool {
+        let Platform { descriptor, sgprs, vgprs, .. } = processor.platform;
         match self.present() {
             Present::All => true,
-            Present::From(first) => processor.generation >= first,
-            Present::Before(end) => processor.generation < end,
-            Present::Between(first, last) => (first..=last).contains(&processor.generation),
+            Present::CountedSgprs => sgprs.pool != SgprPool::PerWave,
+            Present::NanModes => descriptor.has_nan_modes,
+            Present::Fp16Overflow => descriptor.has_fp16_overflow,
+            Present::TgSplit => descriptor.has_tg_split,
+            Present::WaveModes => descriptor.has_wave_modes,
+            Present::SharedVgprs => descriptor.has_shared_vgprs,
+            Present::Prefetch => descriptor.prefetch_bits != 0,
+            Present::RoundRobin => descriptor.has_round_robin,
             Present::SoftwareScratch => !processor.has(Features::ARCHITECTED_FLAT_SCRATCH),
-            Present::UnifiedVgprs => processor.has(Features::GFX90A_INSTS),
+            Present::UnifiedVgprs => vgprs.holds_agprs,
             Present::Preload => processor.has(Features::KERNARG_PRELOAD),
         }
     }
 
     /// The largest value that it holds on `processor`.
     pub fn max(self, processor: &Processor) -> u32 {
-        let width = if self == Self::InstPrefSize && processor.generation == Gfx11 { 6 } else { self.bits().1 };
-        u32::MAX >> (32 - width)
+        let width =
+            if self == Self::InstPrefSize { processor.platform.descriptor.prefetch_bits } else { self.bits().1 };
+        ((1_u64 << width) - 1) as u32
     }
 }

@@ -3,7 +3,7 @@
 mod directives;
 mod field;
 
-use wavelift_target::{Features, Generation, Processor, Subtarget, TargetId, WaveSize};
+use wavelift_target::{Features, Processor, Subtarget, TargetId, WaveSize};
 
 pub use directives::{DirectiveError, KernelDirectives};
 pub use field::Field;
@@ -107,7 +107,7 @@ impl KernelDescriptor {
 
     /// The SGPRs that it asks for, the extra ones included. `None` where every wave gets them all.
     pub fn allocated_sgprs(&self, processor: &Processor) -> Option<u32> {
-        (processor.generation < Generation::Gfx10).then(|| (self.get(Field::SgprBlocks) + 1) * 8)
+        Field::SgprBlocks.exists_on(processor).then(|| (self.get(Field::SgprBlocks) + 1) * 8)
     }
 
     /// The register at which AGPRs start, where they share the file with VGPRs.

@@ -130,7 +130,7 @@ impl Stored for String {
 
     fn load(reader: &mut Reader<'_>) -> Result<Self, MetadataError> {
         // LLVM copies names from the IR, where they are any bytes.
-        Ok(crate::read::lossy(reader.string().ok_or_else(|| MetadataError::expected("a string"))?).into_owned())
+        Ok(crate::input::lossy(reader.string().ok_or_else(|| MetadataError::expected("a string"))?).into_owned())
     }
 }
 

@@ -81,7 +81,7 @@ pub fn finish(
     fitting("SGPRs", registers.sgprs.into(), subtarget.addressable_sgprs()).map_err(fail)?;
     directives.next_free_vgpr = Some(vgprs);
     directives.next_free_sgpr = Some(registers.sgprs);
-    directives.accum_offset = subtarget.has(Features::GFX90A_INSTS).then(|| registers.vgprs.next_multiple_of(4));
+    directives.accum_offset = subtarget.platform().vgprs.holds_agprs.then(|| registers.vgprs.next_multiple_of(4));
     directives.reserve_vcc = registers.uses_vcc;
     directives.reserve_flat_scratch = registers.uses_flat_scratch;
     let descriptor =

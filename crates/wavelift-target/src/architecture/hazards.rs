@@ -32,13 +32,9 @@ pub struct WaitStates {
     pub matrix: MatrixTiming,
 }
 
-/// The timing of matrix instructions, before [`LATE_MFMA_RESULT_HAZARD`](crate::Features::LATE_MFMA_RESULT_HAZARD).
-#[derive(Debug, PartialEq, Eq)]
+/// What the passes of a matrix instruction, which the instruction table has, do not say of its timing.
+#[derive(Debug)]
 pub struct MatrixTiming {
-    /// Whether products of f32 run beside the matrix core, and not on it.
-    pub has_f32_unit: bool,
-    /// Whether every one-block product takes as long as one of f32.
-    pub is_half_rate: bool,
     /// Whether the core may read its addend until its result is ready. AMD's rocRoller says so, where LLVM does not.
     pub reads_addend_late: bool,
     /// Between products of two passes that add to the same registers.

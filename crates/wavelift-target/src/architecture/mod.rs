@@ -87,6 +87,8 @@ pub struct LlvmNames {
     pub opcode_suffix: u8,
     /// The register mask of a call.
     pub call_mask: &'static str,
+    /// Whether its machine IR can give a WMMA a floating-point inline constant.
+    pub wmma_takes_float_constants: bool,
     /// Subtarget features that the compiler takes for granted here, and so has no flag for.
     pub essential_features: &'static [&'static [&'static str]],
 }

@@ -42,13 +42,7 @@ pub const CDNA2: Architecture = Architecture {
         after_transcendental: false,
         after_partial_write: false,
         across_double_product: true,
-        matrix: MatrixTiming {
-            has_f32_unit: false,
-            is_half_rate: true,
-            reads_addend_late: true,
-            two_pass_chain: 0,
-            overlapping_addend: 0,
-        },
+        matrix: MatrixTiming { reads_addend_late: true, two_pass_chain: 0, overlapping_addend: 0 },
     }),
     caches: Caches {
         coherence: Coherence::BypassL1,
@@ -77,7 +71,12 @@ pub const CDNA2: Architecture = Architecture {
         lds: 16,
         vector_memory: 100,
     },
-    llvm: LlvmNames { opcode_suffix: 9, call_mask: "csr_amdgpu_gfx90ainsts", essential_features: &[CDNA_FEATURES] },
+    llvm: LlvmNames {
+        opcode_suffix: 9,
+        call_mask: "csr_amdgpu_gfx90ainsts",
+        wmma_takes_float_constants: true,
+        essential_features: &[CDNA_FEATURES],
+    },
 };
 
 pub const CDNA3: Architecture = Architecture {
@@ -97,13 +96,7 @@ pub const CDNA3: Architecture = Architecture {
         after_transcendental: true,
         after_partial_write: true,
         across_double_product: false,
-        matrix: MatrixTiming {
-            has_f32_unit: true,
-            is_half_rate: false,
-            reads_addend_late: false,
-            two_pass_chain: 2,
-            overlapping_addend: 1,
-        },
+        matrix: MatrixTiming { reads_addend_late: false, two_pass_chain: 2, overlapping_addend: 1 },
     }),
     caches: Caches {
         coherence: Coherence::ScopeBits,
@@ -170,7 +163,12 @@ pub const RDNA2: Architecture = Architecture {
         lds: 48,
         vector_memory: 360,
     },
-    llvm: LlvmNames { opcode_suffix: 10, call_mask: "csr_amdgpu", essential_features: &[RDNA_FEATURES] },
+    llvm: LlvmNames {
+        opcode_suffix: 10,
+        call_mask: "csr_amdgpu",
+        wmma_takes_float_constants: true,
+        essential_features: &[RDNA_FEATURES],
+    },
 };
 
 pub const RDNA3: Architecture = Architecture {
@@ -195,7 +193,12 @@ pub const RDNA3: Architecture = Architecture {
     scratch: RDNA2.scratch,
     control: WaveControl { can_release_vgprs: true, clauses_hold_stores: true, ..RDNA2.control },
     latencies: RDNA2.latencies,
-    llvm: LlvmNames { opcode_suffix: 11, essential_features: &[RDNA_FEATURES, &["gfx11-insts"]], ..RDNA2.llvm },
+    llvm: LlvmNames {
+        opcode_suffix: 11,
+        wmma_takes_float_constants: false,
+        essential_features: &[RDNA_FEATURES, &["gfx11-insts"]],
+        ..RDNA2.llvm
+    },
 };
 
 pub const RDNA4: Architecture = Architecture {
@@ -223,5 +226,5 @@ pub const RDNA4: Architecture = Architecture {
     scratch: Scratch { has_signed_parts: true, ..RDNA3.scratch },
     control: WaveControl { exception_register: EXCP_FLAG_USER, zero_extends_pc: true, ..RDNA3.control },
     latencies: RDNA3.latencies,
-    llvm: LlvmNames { opcode_suffix: 12, essential_features: &[RDNA_FEATURES, RDNA4_FEATURES], ..RDNA3.llvm },
+    llvm: LlvmNames { opcode_suffix: 12, essential_features: &[RDNA_FEATURES, RDNA4_FEATURES], ..RDNA2.llvm },
 };

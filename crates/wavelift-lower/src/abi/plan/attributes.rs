@@ -2,7 +2,7 @@
 
 use wavelift_ir::{Attributes, Error, Function, Global, MdKind, Module};
 use wavelift_mir::context::{Budget, FloatMode};
-use wavelift_target::{Generation, Subtarget};
+use wavelift_target::Subtarget;
 
 use super::{FunctionPlan, Options};
 use crate::abi::inputs::Inputs;
@@ -149,8 +149,8 @@ impl<'m> FunctionAttributes<'m> {
     }
 
     pub fn float_mode(&self, subtarget: &Subtarget) -> FloatMode {
-        // GFX12 has neither bit, and behaves as if both were set.
-        let is_fixed = subtarget.generation() >= Generation::Gfx12;
+        // A processor with neither bit behaves as if both were set.
+        let is_fixed = !subtarget.platform().descriptor.has_nan_modes;
         FloatMode { ieee: self.mode.ieee || is_fixed, dx10_clamp: self.mode.dx10_clamp || is_fixed, ..self.mode }
     }
 

@@ -4,7 +4,7 @@ use wavelift_ir::{Attr, MdKind, Module, Type, TypeKind, address_space};
 use wavelift_object::CodeObjectVersion;
 use wavelift_object::kernarg::hidden_arguments;
 use wavelift_object::metadata::{self, Access, AddressSpace, Argument, KernelKind, ValueKind};
-use wavelift_target::{Generation, Subtarget};
+use wavelift_target::Subtarget;
 
 use super::attributes::dimensions;
 use super::dispatch::Kernel;
@@ -109,7 +109,7 @@ impl Kernel<'_> {
             uses_dynamic_stack: from_v5.then_some(self.facts.dynamic_stack.is_some()),
             vec_type_hint: self.vector_type_hint(),
             wavefront_size: subtarget.wave.lanes(),
-            workgroup_processor_mode: (from_v5 && subtarget.generation() >= Generation::Gfx10)
+            workgroup_processor_mode: (from_v5 && subtarget.platform().descriptor.has_wave_modes)
                 .then_some(subtarget.is_wgp_mode().into()),
             workgroup_size_hint: dimensions(module, global, MdKind::WorkGroupSizeHint),
             ..metadata::Kernel::default()

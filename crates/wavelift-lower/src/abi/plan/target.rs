@@ -2,7 +2,7 @@
 
 use wavelift_ir::{Attributes, Error, Global, Module};
 use wavelift_object::CodeObjectVersion;
-use wavelift_target::{Features, Generation, Processor, Setting, Subtarget, TargetFeature, TargetId, WaveSize};
+use wavelift_target::{Features, Processor, Setting, Subtarget, TargetFeature, TargetId, WaveSize};
 
 use super::attributes::FunctionAttributes;
 
@@ -165,7 +165,7 @@ pub(super) fn subtarget(
         let message = format!("it asks for waves of {} lanes, which {processor} lacks", subtarget.wave.lanes());
         return Err(Error::at_global(module, global, message));
     }
-    subtarget.cumode = processor.generation >= Generation::Gfx10 && is_on("cumode");
-    subtarget.tgsplit = processor.has(Features::GFX90A_INSTS) && is_on("tgsplit");
+    subtarget.cumode = processor.platform.waves.has_workgroup_processors && is_on("cumode");
+    subtarget.tgsplit = processor.platform.descriptor.has_tg_split && is_on("tgsplit");
     Ok(subtarget)
 }

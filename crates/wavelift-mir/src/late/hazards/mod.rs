@@ -4,6 +4,7 @@
 //! may be added that touch no register, but none removed. Linear, but for revisiting loops.
 
 mod matrix;
+mod mode_changes;
 pub(super) mod packed;
 mod recent;
 mod replay;
@@ -15,6 +16,7 @@ mod wait_states;
 
 use wavelift_isa::{Depctr, Op};
 use wavelift_target::Features;
+use wavelift_target::architecture::HazardModel;
 
 use super::flow::Edits;
 use super::operands::control;
@@ -25,14 +27,20 @@ pub(super) fn run(function: &mut Function) {
     if subtarget.xnack.may_be_on() {
         replay::run(function);
     }
-    if subtarget.has(Features::GFX11_INSTS) {
-        vector_forwarding::run(function);
-    } else {
-        wait_states::run(function);
+    match &subtarget.architecture().hazards {
+        HazardModel::WaitStates(rules) => wait_states::run(function, rules),
+        HazardModel::Interlocked => {}
     }
-    if subtarget.has(Features::GFX12_INSTS) {
+    if subtarget.has(Features::FP_ATOMIC_TO_DENORM_MODE_HAZARD) {
+        mode_changes::run(function);
+    }
+    if subtarget.features.intersects(vector_forwarding::ERRATA) {
+        vector_forwarding::run(function);
+    }
+    if subtarget.has(Features::VALU_READ_SGPR_HAZARD) {
         sgpr_reads::run(function);
-    } else if subtarget.has(Features::GFX11_INSTS) && !subtarget.is_wave32() {
+    }
+    if subtarget.has(Features::VALU_MASK_WRITE_HAZARD) && !subtarget.is_wave32() {
         sgpr_reads::fix_mask_writes(function);
     }
 }

@@ -13,7 +13,7 @@ const IMMUNE: Scalars = EXEC | M0 | SCC;
 const RETURN_ADDRESS: Scalars = 3 << 30;
 const TRAP_TEMPORARIES: Scalars = 0xffff << Reg::TTMP0.0;
 
-/// GFX12: once the vector ALU has read either SGPR of an aligned pair, a later write to the pair must complete before
+/// Once the vector ALU has read either SGPR of an aligned pair, a later write to the pair must complete before
 /// it is read.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Writes {
@@ -133,7 +133,7 @@ impl State for Masks {
     }
 }
 
-/// GFX11 in wave64: an ALU's write to an SGPR that was last read as a lane mask must complete before it is read.
+/// In wave64, an ALU's write to an SGPR that was last read as a lane mask must complete before it is read.
 pub(super) fn fix_mask_writes(function: &mut Function) {
     let isa = Isa::new(function.context.subtarget);
     let wave = isa.subtarget().wave;

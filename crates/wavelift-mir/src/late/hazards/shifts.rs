@@ -13,10 +13,7 @@ use crate::phys::{Function, Inst};
 pub(in crate::late) fn run(function: &mut Function) {
     let subtarget = function.context.subtarget;
     let insts = || function.blocks.values().flat_map(|block| &block.insts);
-    if !subtarget.has(Features::GFX90A_INSTS)
-        || subtarget.has(Features::GFX940_INSTS)
-        || !insts().any(|inst| last_of_block(inst).is_some())
-    {
+    if !subtarget.has(Features::SHIFT64_HIGH_REG_BUG) || !insts().any(|inst| last_of_block(inst).is_some()) {
         return;
     }
     let mut used = RegSet::default();

@@ -1,4 +1,4 @@
-//! Works around the cases in which, from GFX11, a vector instruction can see the old value of a recent result.
+//! Works around the cases in which a vector instruction can see the old value of a recent result.
 //! Distances here count vector ALU instructions only, and a dual pair as one.
 
 use wavelift_isa::{Class, Depctr, Isa, Op, Traits};
@@ -9,6 +9,12 @@ use super::{drains, insert_drain};
 use crate::late::flow::{self, Edits};
 use crate::late::operands::{Span, is_vector_memory, issued, leaves_function, reads, short, spans, writes_exec};
 use crate::phys::{Function, Inst};
+
+/// The errata that this pass works around.
+pub(super) const ERRATA: Features = Features::VALU_TRANS_USE_HAZARD
+    .union(Features::VALU_PARTIAL_FORWARDING_HAZARD)
+    .union(Features::VCMPX_PERMLANE_HAZARD)
+    .union(Features::WMMA_RESULT_HAZARD);
 
 /// What a recent instruction did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +40,7 @@ pub(super) fn run(function: &mut Function) {
     let subtarget = function.context.subtarget;
     let isa = Isa::new(subtarget);
     let transcendental_use = subtarget.has(Features::VALU_TRANS_USE_HAZARD);
-    let partial_forwarding = !subtarget.is_wave32() && !subtarget.has(Features::GFX12_INSTS);
+    let partial_forwarding = !subtarget.is_wave32() && subtarget.has(Features::VALU_PARTIAL_FORWARDING_HAZARD);
     let mut entry = Recent::default();
     if !function.context.is_kernel {
         inherit(&mut entry);
@@ -136,11 +142,13 @@ fn separate(isa: Isa, group: &[Inst], at: usize, recent: &mut Recent<Cause>, edi
         inst.op,
         V_PERMLANE16_B32 | V_PERMLANEX16_B32 | V_PERMLANE64_B32 | V_PERMLANE16_VAR_B32 | V_PERMLANEX16_VAR_B32
     );
+    let minds_cmpx = is_permlane && isa.subtarget().has(Features::VCMPX_PERMLANE_HAZARD);
+    let minds_wmma = info.is(Traits::WMMA) && isa.subtarget().has(Features::WMMA_RESULT_HAZARD);
     // The factors and a sparse product's index are read too early. The addend is interlocked.
     let early_sources = &inst.src[..if info.is(Traits::SPARSE) { 3 } else { 2 }];
     let filler = recent.0.iter().find_map(|entry| match entry.kind {
-        Cause::Cmpx if is_permlane => Some(short(V_MOV_B32, &inst.src[..1], &inst.src[..1], origin)),
-        Cause::Wmma if info.is(Traits::WMMA) && entry.regs.is_in(early_sources) => Some(short(V_NOP, &[], &[], origin)),
+        Cause::Cmpx if minds_cmpx => Some(short(V_MOV_B32, &inst.src[..1], &inst.src[..1], origin)),
+        Cause::Wmma if minds_wmma && entry.regs.is_in(early_sources) => Some(short(V_NOP, &[], &[], origin)),
         _ => None,
     });
     if let Some(filler) = filler {

@@ -1,10 +1,10 @@
-//! Inserts `s_nop` where, before GFX11, one instruction must come a number of wait states after another. Every
+//! Inserts `s_nop` where one instruction must come a number of wait states after another. Every
 //! instruction is one wait state, and `s_nop n` is `n + 1`.
 
 use std::mem::discriminant;
 
 use wavelift_isa::{Class, Control, Format, Inst, Isa, Op, OpInfo, Operand, Reg, Traits};
-use wavelift_target::Features;
+use wavelift_target::architecture::WaitStates;
 
 use super::matrix::Mfma;
 use super::recent::{Entry, Recent};
@@ -53,7 +53,6 @@ enum Cause {
     Setreg(u8),
     /// `s_setreg` wrote the bit of MODE that skips vector instructions.
     SkipMode,
-    VectorAtomic,
 }
 
 impl Cause {
@@ -63,7 +62,7 @@ impl Cause {
             Self::TranscendentalResult | Self::PartialResult | Self::NarrowFloatResult | Self::M0Result => 1,
             Self::VectorResult | Self::LoadedResult | Self::CalleeResult | Self::Setreg(_) | Self::SkipMode => 2,
             Self::WideStoreData(wait_states) => wait_states,
-            Self::DotResult(_) | Self::VectorAtomic => 3,
+            Self::DotResult(_) => 3,
             Self::ScalarResult => 5,
             Self::MatrixResult(_) | Self::MatrixAddend(_) | Self::MatrixJoin => Mfma::MOST_WAIT_STATES,
         }
@@ -109,17 +108,11 @@ impl State for History {
     }
 }
 
-pub(super) fn run(function: &mut Function) {
+pub(super) fn run(function: &mut Function, rules: &WaitStates) {
     let isa = Isa::new(function.context.subtarget);
-    let is_cdna = isa.subtarget().has(Features::GFX90A_INSTS);
-    let changes_mode =
-        || function.blocks.values().flat_map(|block| &block.insts).any(|i| i.inst.op == Op::S_DENORM_MODE);
-    if !is_cdna && !changes_mode() {
-        return;
-    }
     flow::rewrite(function, History::default(), |function, block, History { recent, matrix_path }, edits| {
         for (at, inst) in function.blocks[block].insts.iter().enumerate() {
-            let next = Next::new(isa, &inst.inst);
+            let next = Next::new(isa, rules, &inst.inst);
             let mut missing = 0;
             for entry in &recent.0 {
                 if next.is_interlocked && matches!(entry.kind, Cause::VectorResult | Cause::LoadedResult) {
@@ -134,11 +127,7 @@ pub(super) fn run(function: &mut Function) {
                 edits.insert(at, control(Op::S_NOP, u16::from(count - 1), inst.origin));
                 missing -= count;
             }
-            if is_cdna {
-                next.record(recent);
-            } else if is_vector_memory(next.info) && next.info.is(Traits::ATOMIC) {
-                recent.add(Cause::VectorAtomic, Span::default(), Cause::VectorAtomic.reach());
-            }
+            next.record(recent);
         }
         *matrix_path = recent.0.iter().any(|entry| matches!(entry.kind, Cause::MatrixResult(_))).then_some(block);
     });
@@ -146,7 +135,7 @@ pub(super) fn run(function: &mut Function) {
 
 /// How many wait states `inst` is counted as.
 #[inline]
-fn wait_states_of(inst: &Inst) -> u8 {
+pub(super) fn wait_states_of(inst: &Inst) -> u8 {
     match (inst.op, inst.mods.control) {
         (Op::S_NOP, _) => (inst.mods.imm & 15) as u8 + 1,
         // LLVM has SDWA with a constant only as inline assembly, which it does not count when it checks this code.
@@ -161,7 +150,7 @@ struct Next<'a> {
     info: &'static OpInfo,
     /// It issues through the vector ALU, as loads to LDS do too.
     is_valu: bool,
-    is_cdna3: bool,
+    rules: &'a WaitStates,
     /// It need not keep its distance from a plain vector result or a load.
     is_interlocked: bool,
     mfma: Option<Mfma>,
@@ -169,18 +158,17 @@ struct Next<'a> {
 
 impl<'a> Next<'a> {
     #[inline]
-    fn new(isa: Isa, inst: &'a Inst) -> Self {
+    fn new(isa: Isa, rules: &'a WaitStates, inst: &'a Inst) -> Self {
         use Op::*;
         let info = isa.info(inst.op);
         let is_valu = info.class == Class::Valu || is_lds_dma(inst, info);
-        let mfma = info.is(Traits::MFMA).then(|| Mfma::new(isa.subtarget(), inst, info));
-        let is_cdna3 = isa.subtarget().has(Features::GFX940_INSTS);
+        let mfma = if info.is(Traits::MFMA) { Mfma::new(isa, &rules.matrix, inst) } else { None };
         let moves_lanes =
             matches!(inst.op, V_READLANE_B32 | V_READFIRSTLANE_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32);
         let is_alu = matches!(info.class, Class::Valu | Class::Salu | Class::Sopp);
-        let is_interlocked =
-            (is_alu || is_cdna3) && !(moves_lanes || mfma.is_some() || is_dpp(inst) || leaves_function(inst));
-        Self { inst, info, is_valu, mfma, is_cdna3, is_interlocked }
+        let is_interlocked = (is_alu || !rules.across_double_product)
+            && !(moves_lanes || mfma.is_some() || is_dpp(inst) || leaves_function(inst));
+        Self { inst, info, is_valu, mfma, rules, is_interlocked }
     }
 
     fn is_memory(&self) -> bool {
@@ -213,10 +201,10 @@ impl<'a> Next<'a> {
                 if info.is(Traits::DOT) {
                     add(Cause::DotResult(inst.op), result);
                 }
-                if self.is_cdna3 && info.is(Traits::TRANSCENDENTAL) {
+                if self.rules.after_transcendental && info.is(Traits::TRANSCENDENTAL) {
                     add(Cause::TranscendentalResult, result);
                 }
-                if self.is_cdna3 && self.writes_part() {
+                if self.rules.after_partial_write && self.writes_part() {
                     add(Cause::PartialResult, result);
                 }
                 if converts_to_narrow_floats(inst.op) {
@@ -248,7 +236,7 @@ impl<'a> Next<'a> {
                 // Fetching an offset from an SGPR hides one wait state. The manuals say that it hides all, but gfx950
                 // has been seen to store the new value.
                 let has_sgpr_offset = info.class == Class::Buffer && matches!(inst.src[3], Operand::Reg(..));
-                let wait_states = 1 + u8::from(self.is_cdna3) - u8::from(has_sgpr_offset);
+                let wait_states = self.rules.wide_store_to_overwrite - u8::from(has_sgpr_offset);
                 if info.class != Class::Ds && wait_states > 0 && matches!(inst.src[1], Operand::Reg(_, 3..)) {
                     add(Cause::WideStoreData(wait_states), Span::of(inst.src[1]));
                 }
@@ -291,11 +279,10 @@ impl<'a> Next<'a> {
         let when = |applies: bool, wait_states: u8| if applies { wait_states } else { 0 };
         match entry.kind {
             Cause::VectorResult => match inst.op {
-                V_READLANE_B32 | V_READFIRSTLANE_B32 => when(self.is_cdna3 && reads(inst, regs), 1),
+                V_READLANE_B32 | V_READFIRSTLANE_B32 => when(reads(inst, regs), self.rules.vgpr_to_lane_read),
                 V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32 => when(reads(inst, regs), 2),
                 _ if is_mfma || is_dpp(inst) => when(reads(inst, regs), 2),
-                // CDNA 2 forgets its own two wait states before a memory instruction if an f64 product lies between.
-                _ if !self.is_cdna3 && self.is_memory() && reads(inst, regs) => {
+                _ if self.rules.across_double_product && self.is_memory() && reads(inst, regs) => {
                     when(recent.0.iter().any(is_latest_double_product), 2)
                 }
                 _ => 0,
@@ -323,7 +310,6 @@ impl<'a> Next<'a> {
                 _ => 0,
             },
             Cause::SkipMode => when(self.is_valu || self.is_memory(), 2),
-            Cause::VectorAtomic => when(inst.op == S_DENORM_MODE, 3),
         }
     }
 
@@ -340,10 +326,11 @@ impl<'a> Next<'a> {
             _ if self.is_valu && (is_exec || regs.overlaps(Span::VCC)) && ZERO_TESTS.is_in(&inst.src) => 5,
             V_DIV_FMAS_F32 | V_DIV_FMAS_F64 if regs.overlaps(Span::VCC) => 4,
             V_READLANE_B32 | V_WRITELANE_B32 if regs.is_in(&inst.src[1..2]) => 4,
-            V_READLANE_B32 | V_READFIRSTLANE_B32 | V_WRITELANE_B32 if self.is_cdna3 && is_exec => 4,
+            V_READLANE_B32 | V_READFIRSTLANE_B32 | V_WRITELANE_B32 if is_exec => self.rules.exec_to_lane_access,
             V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32 if is_exec => 4,
             _ if self.info.is(Traits::MFMA) && is_exec => 4,
-            _ if self.is_valu && is_read && (self.is_cdna3 || self.info.is(Traits::MFMA)) => 2,
+            _ if self.info.is(Traits::MFMA) && is_read => 2,
+            _ if self.is_valu && is_read => self.rules.sgpr_to_vector_alu,
             _ => 0,
         }
     }
@@ -356,7 +343,8 @@ impl<'a> Next<'a> {
                 let at = self.addend_slot();
                 let addend = Span::of(inst.src[at]);
                 let is_factor = regs.is_in(&inst.src[..at]) || regs.is_in(&inst.src[at + 1..]);
-                let as_addend = u8::from(addend.overlaps(regs)) * mfma.before_addend(next, addend == timed.regs);
+                let as_addend = u8::from(addend.overlaps(regs))
+                    * mfma.before_addend(&self.rules.matrix, next, addend == timed.regs);
                 as_addend.max(u8::from(is_factor) * mfma.before_read())
             }
             (Cause::MatrixResult(mfma), None) => {

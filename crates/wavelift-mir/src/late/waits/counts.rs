@@ -1,7 +1,7 @@
 //! The wait counters, and the instructions that wait for them.
 
 use wavelift_isa::{Inst, Isa, Op, Operand, Reg, Waitcnt};
-use wavelift_target::Features;
+use wavelift_target::architecture::WaitCounters;
 
 use crate::late::operands::control;
 use crate::{Origin, phys};
@@ -90,9 +90,10 @@ impl Counts {
             require(Counter::Load, vm.into());
             require(Counter::Export, exp.into());
             require(Counter::Lds, lgkm.into());
-            if isa.subtarget().has(Features::GFX12_INSTS) {
-                // GFX12 takes any `s_waitcnt` as a wait for everything.
-                Counter::ALL.into_iter().for_each(|counter| require(counter, 0));
+            match isa.subtarget().architecture().counters {
+                WaitCounters::Combined => {}
+                // These take any `s_waitcnt` as a wait for everything.
+                WaitCounters::Split => Counter::ALL.into_iter().for_each(|counter| require(counter, 0)),
             }
         } else if inst.op == Op::S_WAITCNT_VSCNT && inst.src[0] == Operand::Reg(Reg::NULL, 1) {
             require(Counter::Store, imm & 63);
@@ -108,23 +109,30 @@ impl Counts {
     }
 
     /// The fewest instructions that wait for these counts.
-    pub fn emit(mut self, isa: Isa, origin: Origin, mut emit: impl FnMut(phys::Inst)) {
-        if isa.subtarget().has(Features::GFX12_INSTS) {
-            for (counter, op) in DOUBLE_WAITS {
-                if self.get(counter).is_some()
-                    && let Some(lds) = self.take(Counter::Lds)
-                    && let Some(count) = self.take(counter)
-                {
-                    emit(control(op, count << 8 | lds, origin));
-                }
-            }
-            for (counter, op) in SINGLE_WAITS {
-                if let Some(count) = self.take(counter) {
-                    emit(control(op, count, origin));
-                }
-            }
-            return;
+    pub fn emit(self, isa: Isa, origin: Origin, emit: impl FnMut(phys::Inst)) {
+        match isa.subtarget().architecture().counters {
+            WaitCounters::Combined => self.emit_combined(isa, origin, emit),
+            WaitCounters::Split => self.emit_split(origin, emit),
         }
+    }
+
+    fn emit_split(mut self, origin: Origin, mut emit: impl FnMut(phys::Inst)) {
+        for (counter, op) in DOUBLE_WAITS {
+            if self.get(counter).is_some()
+                && let Some(lds) = self.take(Counter::Lds)
+                && let Some(count) = self.take(counter)
+            {
+                emit(control(op, count << 8 | lds, origin));
+            }
+        }
+        for (counter, op) in SINGLE_WAITS {
+            if let Some(count) = self.take(counter) {
+                emit(control(op, count, origin));
+            }
+        }
+    }
+
+    fn emit_combined(mut self, isa: Isa, origin: Origin, mut emit: impl FnMut(phys::Inst)) {
         let [vm, exp, lgkm] = [Counter::Load, Counter::Export, Counter::Lds].map(|counter| self.0[counter as usize]);
         if [vm, exp, lgkm] != [Self::ANY; 3] {
             emit(control(Op::S_WAITCNT, isa.pack_waitcnt(Waitcnt { vm, exp, lgkm }), origin));

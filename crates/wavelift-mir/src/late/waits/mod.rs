@@ -44,7 +44,7 @@ pub(super) fn run(function: &mut Function) {
         board: Scoreboard::new(isa),
         is_header,
         loops: None,
-        releases_vgprs: subtarget.has(Features::GFX11_INSTS) && limited_by_vgprs,
+        releases_vgprs: subtarget.architecture().control.can_release_vgprs && limited_by_vgprs,
     };
     flow::rewrite(function, Outstanding::default(), |function, block, outstanding, edits| {
         inserter.board.load(outstanding);

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use wavelift_isa::{Isa, Reg};
 use wavelift_target::Features;
+use wavelift_target::architecture::WaitCounters;
 
 use super::counts::{Counter, Counts};
 use crate::late::flow::State;
@@ -121,7 +122,10 @@ impl Scoreboard {
     }
 
     pub fn scalar_counter(&self) -> Counter {
-        if self.isa.subtarget().has(Features::GFX12_INSTS) { Counter::Scalar } else { Counter::Lds }
+        match self.isa.subtarget().architecture().counters {
+            WaitCounters::Combined => Counter::Lds,
+            WaitCounters::Split => Counter::Scalar,
+        }
     }
 
     /// Starts a block.
