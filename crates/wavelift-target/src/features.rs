@@ -1,7 +1,9 @@
 //! What a processor can do, and its errata.
 
+#![allow(missing_docs, reason = "the table of errata describes their flags")]
+
 bitflags::bitflags! {
-    /// A set of capabilities and errata, each named after LLVM's subtarget feature if that has one.
+    /// A set of capabilities and [errata](crate::ERRATA), each named after LLVM's subtarget feature if that has one.
     ///
     /// The set is complete for the processors that wavelift compiles for, and leaves out what all of those have. The
     /// rows of other processors hold only what is needed to describe their code objects.
@@ -166,116 +168,92 @@ bitflags::bitflags! {
         const MAX_HARD_CLAUSE_LENGTH_63 = 1 << 72;
         /// A barrier needs no wait for memory in order to survive an exception.
         const BACK_OFF_BARRIER = 1 << 73;
-        /// A store at system scope must wait for earlier memory operations.
-        const WAITS_BEFORE_SYSTEM_SCOPE_STORES = 1 << 74;
         /// Global and buffer f32 add, with a result or without.
-        const ATOMIC_FADD_RTN_INSTS = 1 << 75;
+        const ATOMIC_FADD_RTN_INSTS = 1 << 74;
         /// Flat f32 add.
-        const FLAT_ATOMIC_FADD_F32_INST = 1 << 77;
+        const FLAT_ATOMIC_FADD_F32_INST = 1 << 75;
         /// Flat, global and buffer f64 add.
-        const FLAT_BUFFER_GLOBAL_FADD_F64_INST = 1 << 78;
+        const FLAT_BUFFER_GLOBAL_FADD_F64_INST = 1 << 76;
         /// Global and buffer packed f16 add.
-        const ATOMIC_BUFFER_GLOBAL_PK_ADD_F16_INSTS = 1 << 79;
+        const ATOMIC_BUFFER_GLOBAL_PK_ADD_F16_INSTS = 1 << 77;
         /// Global packed bf16 add.
-        const ATOMIC_GLOBAL_PK_ADD_BF16_INST = 1 << 80;
+        const ATOMIC_GLOBAL_PK_ADD_BF16_INST = 1 << 78;
         /// Buffer packed bf16 add.
-        const ATOMIC_BUFFER_PK_ADD_BF16_INST = 1 << 81;
+        const ATOMIC_BUFFER_PK_ADD_BF16_INST = 1 << 79;
         /// Flat packed f16 and bf16 add.
-        const ATOMIC_FLAT_PK_ADD_16_INSTS = 1 << 82;
+        const ATOMIC_FLAT_PK_ADD_16_INSTS = 1 << 80;
         /// LDS packed f16 and bf16 add.
-        const ATOMIC_DS_PK_ADD_16_INSTS = 1 << 83;
+        const ATOMIC_DS_PK_ADD_16_INSTS = 1 << 81;
         /// Global and buffer f32 minimum and maximum.
-        const ATOMIC_FMIN_FMAX_GLOBAL_F32 = 1 << 84;
+        const ATOMIC_FMIN_FMAX_GLOBAL_F32 = 1 << 82;
         /// Global and buffer f64 minimum and maximum.
-        const ATOMIC_FMIN_FMAX_GLOBAL_F64 = 1 << 85;
+        const ATOMIC_FMIN_FMAX_GLOBAL_F64 = 1 << 83;
         /// Flat f32 minimum and maximum.
-        const ATOMIC_FMIN_FMAX_FLAT_F32 = 1 << 86;
+        const ATOMIC_FMIN_FMAX_FLAT_F32 = 1 << 84;
         /// Flat f64 minimum and maximum.
-        const ATOMIC_FMIN_FMAX_FLAT_F64 = 1 << 87;
+        const ATOMIC_FMIN_FMAX_FLAT_F64 = 1 << 85;
         /// An f32 add in memory keeps denormals.
-        const MEMORY_ATOMIC_FADD_F32_DENORMAL_SUPPORT = 1 << 88;
+        const MEMORY_ATOMIC_FADD_F32_DENORMAL_SUPPORT = 1 << 86;
         /// Atomics at agent scope work on fine-grained and remote memory.
-        const AGENT_SCOPE_FINE_GRAINED_REMOTE_MEMORY_ATOMICS = 1 << 89;
+        const AGENT_SCOPE_FINE_GRAINED_REMOTE_MEMORY_ATOMICS = 1 << 87;
 
         // The state that a wave starts in
 
         /// Hardware sets the scratch base.
-        const ARCHITECTED_FLAT_SCRATCH = 1 << 90;
+        const ARCHITECTED_FLAT_SCRATCH = 1 << 88;
         /// Workgroup IDs arrive in TTMP registers.
-        const ARCHITECTED_SGPRS = 1 << 91;
+        const ARCHITECTED_SGPRS = 1 << 89;
         /// The three work-item IDs arrive in v0, ten bits each.
-        const PACKED_TID = 1 << 92;
+        const PACKED_TID = 1 << 90;
         /// Firmware can load kernel arguments into user SGPRs.
-        const KERNARG_PRELOAD = 1 << 93;
+        const KERNARG_PRELOAD = 1 << 91;
         /// Memory instructions can be replayed after a page fault.
-        const XNACK_SUPPORT = 1 << 94;
+        const XNACK_SUPPORT = 1 << 92;
         /// The register files can have error correction.
-        const SRAMECC_SUPPORT = 1 << 95;
+        const SRAMECC_SUPPORT = 1 << 93;
         /// A generic target, which code object versions before 6 cannot name.
-        const REQUIRES_COV6 = 1 << 96;
+        const REQUIRES_COV6 = 1 << 94;
 
-        // Errata
+        // Errata, which `errata.rs` describes
 
-        /// In wave32, user and system SGPRs must number at least 16.
-        const USER_SGPR_INIT16_BUG = 1 << 97;
-        /// A scratch instruction with an SGPR address faults on a negative offset.
-        const NEGATIVE_SCRATCH_OFFSET_BUG = 1 << 98;
-        /// The VOP1 forms of `v_cvt_f32_fp8` and `v_cvt_f32_bf8` are unreliable.
-        const CVT_FP8_VOP1_BUG = 1 << 99;
-        /// The destination of `v_mad_u64_u32` and `v_mad_i64_i32` must not overlap a source.
-        const MAD_INTRA_FWD_BUG = 1 << 100;
-        /// A VALU instruction must wait for a recent transcendental result.
-        const VALU_TRANS_USE_HAZARD = 1 << 101;
-        /// `v_permlane` must not directly follow `v_cmpx`.
-        const VCMPX_PERMLANE_HAZARD = 1 << 102;
-        /// `s_trap 2` does nothing in privileged mode.
+        const SHIFT64_HIGH_REG_BUG = 1 << 95;
+        const CVT_FP8_VOP1_BUG = 1 << 96;
+        const PACKED_OP_SEL_BUG = 1 << 97;
+        const LATE_MFMA_RESULT_HAZARD = 1 << 98;
+        const FP_ATOMIC_TO_DENORM_MODE_HAZARD = 1 << 99;
+        const USER_SGPR_INIT16_BUG = 1 << 100;
+        const MAD_INTRA_FWD_BUG = 1 << 101;
+        const VALU_TRANS_USE_HAZARD = 1 << 102;
         const PRIV_ENABLED_TRAP2_NOP_BUG = 1 << 103;
-        /// A D16 load may disturb the other half of its VGPR while it is pending.
-        const D16_WRITE_VGPR32 = 1 << 104;
-        /// Exports need a raised wave priority.
-        const REQUIRED_EXPORT_PRIORITY = 1 << 105;
-        /// A 64-bit shift may misread an amount that is in the last of a group of eight VGPRs.
-        const SHIFT64_HIGH_REG_BUG = 1 << 106;
-        /// A dual pair can read a stale operand if one port reads two even or two odd VGPRs.
-        const VOPD_INTERLOCK_HAZARD = 1 << 107;
-        /// The X half of a dual pair must not overwrite a source of the Y half.
-        const VOPD_OVERWRITE_HAZARD = 1 << 108;
-        /// Packed f32 arithmetic can get its low result wrong if that reads the high half of source 1 or 2.
-        const PACKED_OP_SEL_BUG = 1 << 109;
-        /// Matrix results take as long as on CDNA 4, which is longer than on CDNA 3.
-        const LATE_MFMA_RESULT_HAZARD = 1 << 110;
-        /// `s_denorm_mode` can affect a vector atomic before it.
-        const FP_ATOMIC_TO_DENORM_MODE_HAZARD = 1 << 119;
-        /// In wave64, a VALU instruction can miss one of two recent results if SALU wrote EXEC between them.
-        const VALU_PARTIAL_FORWARDING_HAZARD = 1 << 120;
-        /// In wave64, a write to an SGPR that VALU last read as a lane mask can be missed.
-        const VALU_MASK_WRITE_HAZARD = 1 << 121;
-        /// Once VALU has read one of a pair of SGPRs, a later write to the pair can be missed.
-        const VALU_READ_SGPR_HAZARD = 1 << 122;
-        /// WMMA directly after WMMA misses its result as a factor or index.
-        const WMMA_RESULT_HAZARD = 1 << 123;
-        /// A dot product repeats an inline constant in both halves.
-        const DOT_INLINE_CONSTANT_BUG = 1 << 124;
+        const VOPD_INTERLOCK_HAZARD = 1 << 104;
+        const VALU_PARTIAL_FORWARDING_HAZARD = 1 << 105;
+        const VALU_MASK_WRITE_HAZARD = 1 << 106;
+        const DOT_INLINE_CONSTANT_BUG = 1 << 107;
+        const VCMPX_PERMLANE_HAZARD = 1 << 108;
+        const WMMA_RESULT_HAZARD = 1 << 109;
+        const VOPD_OVERWRITE_HAZARD = 1 << 110;
+        const VALU_READ_SGPR_HAZARD = 1 << 111;
+        const WAITS_BEFORE_SYSTEM_SCOPE_STORES = 1 << 112;
 
         // What a function's `target-features` can choose
 
         /// Vector memory and LDS take misaligned addresses, as they do under HSA.
-        const UNALIGNED_ACCESS_MODE = 1 << 111;
+        const UNALIGNED_ACCESS_MODE = 1 << 113;
         /// `s_trap` reaches a handler, as it does under HSA.
-        const TRAP_HANDLER = 1 << 112;
+        const TRAP_HANDLER = 1 << 114;
         /// Each memory instruction is waited for at once, so that a fault stops the wave right after it.
-        const PRECISE_MEMORY = 1 << 113;
+        const PRECISE_MEMORY = 1 << 115;
         /// Data-parallel primitives: a source from another lane.
-        const DPP = 1 << 114;
+        const DPP = 1 << 116;
         /// `v_fma_mix`.
-        const FMA_MIX_INSTS = 1 << 115;
+        const FMA_MIX_INSTS = 1 << 117;
         /// Scaled conversions from f16 and bf16 to fp6 and bf6.
-        const F16BF16_TO_FP6BF6_CVT_SCALE_INSTS = 1 << 116;
+        const F16BF16_TO_FP6BF6_CVT_SCALE_INSTS = 1 << 118;
         /// `v_cvt_sr_f16_f32` and `v_cvt_sr_bf16_f32`.
-        const F32_TO_F16BF16_CVT_SR_INSTS = 1 << 117;
+        const F32_TO_F16BF16_CVT_SR_INSTS = 1 << 119;
         /// Dot products and MFMA of 16-bit floats flush denormal factors, addends and results in every mode, as
         /// PyTorch's notes on numerical accuracy say of CDNA 2.
-        const FLUSHES_16_BIT_PRODUCTS = 1 << 118;
+        const FLUSHES_16_BIT_PRODUCTS = 1 << 120;
     }
 }
 
@@ -285,15 +263,3 @@ macro_rules! features {
     ($($name:ident)|+) => { Features::empty()$(.union(Features::$name))+ };
 }
 pub(crate) use features;
-
-impl Features {
-    /// The flags that ask for a workaround. A generic target has those of all its members.
-    pub const ERRATA: Self = features! {
-        USER_SGPR_INIT16_BUG | NEGATIVE_SCRATCH_OFFSET_BUG | CVT_FP8_VOP1_BUG | MAD_INTRA_FWD_BUG
-        | VALU_TRANS_USE_HAZARD | VCMPX_PERMLANE_HAZARD | PRIV_ENABLED_TRAP2_NOP_BUG | D16_WRITE_VGPR32
-        | REQUIRED_EXPORT_PRIORITY | SHIFT64_HIGH_REG_BUG | VOPD_INTERLOCK_HAZARD | VOPD_OVERWRITE_HAZARD
-        | PACKED_OP_SEL_BUG | LATE_MFMA_RESULT_HAZARD | WAITS_BEFORE_SYSTEM_SCOPE_STORES
-        | FP_ATOMIC_TO_DENORM_MODE_HAZARD | VALU_PARTIAL_FORWARDING_HAZARD | VALU_MASK_WRITE_HAZARD
-        | VALU_READ_SGPR_HAZARD | WMMA_RESULT_HAZARD | DOT_INLINE_CONSTANT_BUG
-    };
-}

@@ -3,6 +3,7 @@
 //! Internal to `wavelift`: nothing here is stable between releases.
 
 pub mod architecture;
+mod errata;
 mod error;
 mod features;
 mod lookup;
@@ -16,6 +17,7 @@ mod table;
 mod target_id;
 
 pub use architecture::Architecture;
+pub use errata::{ERRATA, Erratum};
 pub use error::TargetError;
 pub use features::Features;
 pub use occupancy::{Limiter, Occupancy, Usage};

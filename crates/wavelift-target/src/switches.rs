@@ -67,6 +67,9 @@ const ESSENTIAL: [&str; 15] = [
     "vop3p",
 ];
 
+/// Names that sound like errata to work around, but ask for nothing. No scratch access is given a negative offset.
+const ALWAYS_OBEYED: [&str; 2] = ["negative-scratch-offset-bug", "no-data-dep-hazard"];
+
 /// Requests that the compiler cannot meet, beside the workarounds for other processors' errata.
 const UNSUPPORTED: [&str; 8] = [
     "45-bit-num-records-buffer-resource",
@@ -95,6 +98,11 @@ impl Features {
             |flag: &str| flag.len() == name.len() && flag.bytes().zip(name.bytes()).all(|(a, b)| is_same(a, b));
         Self::FLAGS.iter().find(|flag| is_named(flag.name())).map(|flag| *flag.value())
     }
+
+    /// The name of each flag, as LLVM spells it.
+    pub fn spellings(self) -> impl Iterator<Item = String> {
+        self.iter_names().map(|(name, _)| name.bytes().map(|byte| char::from(llvm_spelling(byte))).collect())
+    }
 }
 
 fn llvm_spelling(byte: u8) -> u8 {
@@ -121,8 +129,7 @@ impl Subtarget {
     /// For a message about code that cannot be made: the capabilities that the function has turned off, if any.
     pub fn restriction(&self) -> Option<String> {
         let off = self.processor.features - self.features - features!(UNALIGNED_ACCESS_MODE | TRAP_HANDLER);
-        let spell = |name: &str| name.bytes().map(|byte| char::from(llvm_spelling(byte))).collect::<String>();
-        let entries: Vec<_> = off.iter_names().map(|(name, _)| format!("-{}", spell(name))).collect();
+        let entries: Vec<_> = off.spellings().map(|name| format!("-{name}")).collect();
         (!entries.is_empty()).then(|| format!("with {} in its target-features", entries.join(",")))
     }
 
@@ -132,7 +139,7 @@ impl Subtarget {
             let is_moot = ["image-", "msaa-", "nsa-"].iter().any(|start| name.starts_with(start));
             let is_erratum = ["-bug", "-hazard", "-hazards"].iter().any(|end| name.ends_with(end)) && !is_moot;
             let changes_abi = name == "enable-flat-scratch" && !self.has(Features::ARCHITECTED_FLAT_SCRATCH);
-            return name == "no-data-dep-hazard" || !(is_erratum || changes_abi || UNSUPPORTED.contains(&name));
+            return ALWAYS_OBEYED.contains(&name) || !(is_erratum || changes_abi || UNSUPPORTED.contains(&name));
         };
         let own = self.processor;
         let opcodes = |processor: &Processor| processor.architecture.map(|it| it.llvm.opcode_suffix);

@@ -1,5 +1,7 @@
 //! Our code keeps clear of the errata, and so does MIR that was stored before they were known.
 
+mod table;
+
 use wavelift::emulator::{Argument, Check, Device, Launch};
 use wavelift::{Format, Target};
 use wavelift_target::Processor;

@@ -1,0 +1,182 @@
+//! The table of errata, from which `docs/hazards.md` is written. The rows of processors say which have each.
+
+use crate::Features;
+
+/// A fault of some processors, and what wavelift does about it.
+#[derive(Debug)]
+pub struct Erratum {
+    /// The flag that passes and checks test, which also gives it its name.
+    pub flag: Features,
+    /// What goes wrong.
+    pub rule: &'static str,
+    /// What the compiler does.
+    pub remedy: &'static str,
+    /// Who says so.
+    pub source: &'static str,
+    /// The pass that obeys it. `None` if the plan of the kernel's entry does, before any pass.
+    pub pass: Option<&'static str>,
+    /// The emulator's check that enforces it, if there is one.
+    pub check: Option<&'static str>,
+}
+
+impl Features {
+    /// The flags that ask for a workaround. A generic target has those of all its members.
+    pub const ERRATA: Self = {
+        let (mut flags, mut index) = (Self::empty(), 0);
+        while index < ERRATA.len() {
+            flags = flags.union(ERRATA[index].flag);
+            index += 1;
+        }
+        flags
+    };
+}
+
+/// Every erratum, those of older processors first.
+pub const ERRATA: &[Erratum] = &[
+    Erratum {
+        flag: Features::SHIFT64_HIGH_REG_BUG,
+        rule: "A 64-bit shift misreads an amount in v7, v15 and so on, unless the next VGPR is allocated.",
+        remedy: "The amount moves to another VGPR.",
+        source: "LLVM",
+        pass: Some("fix-shifts"),
+        check: Some("shift-amount"),
+    },
+    Erratum {
+        flag: Features::CVT_FP8_VOP1_BUG,
+        rule: "The VOP1 forms of `v_cvt_f32_fp8` and `v_cvt_f32_bf8` are unreliable.",
+        remedy: "They keep their long form.",
+        source: "LLVM",
+        pass: Some("shrink"),
+        check: None,
+    },
+    Erratum {
+        flag: Features::PACKED_OP_SEL_BUG,
+        rule: "`v_pk_fma_f32` can get its low result wrong if that takes the high half of source 1 or 2, and \
+               `v_pk_add_f32` and `v_pk_mul_f32` with `op_sel:[0,1]`.",
+        remedy: "The first two sources change places, or else it becomes two `v_fma_f32`.",
+        source: "ROCm/rocMLIR#2459, LLVM 24",
+        pass: Some("fix-packed"),
+        check: Some("packed-op-sel"),
+    },
+    Erratum {
+        flag: Features::LATE_MFMA_RESULT_HAZARD,
+        rule: "Matrix results come later than on gfx942.",
+        remedy: "More wait states.",
+        source: "LLVM",
+        pass: Some("fix-hazards"),
+        check: Some("wait-states"),
+    },
+    Erratum {
+        flag: Features::FP_ATOMIC_TO_DENORM_MODE_HAZARD,
+        rule: "`s_denorm_mode` can affect a vector atomic before it.",
+        remedy: "3 wait states.",
+        source: "LLVM",
+        pass: Some("fix-hazards"),
+        check: Some("mode-after-atomic"),
+    },
+    Erratum {
+        flag: Features::USER_SGPR_INIT16_BUG,
+        rule: "In wave32, a kernel needs at least 16 user and system SGPRs.",
+        remedy: "The descriptor asks for unused ones.",
+        source: "LLVM",
+        pass: None,
+        check: Some("unpadded-sgprs"),
+    },
+    Erratum {
+        flag: Features::MAD_INTRA_FWD_BUG,
+        rule: "The result of `v_mad_u64_u32` or `v_mad_i64_i32` must not overlap a factor.",
+        remedy: "It overlaps no source, on RDNA 3.5 either.",
+        source: "LLVM",
+        pass: Some("allocate"),
+        check: Some("mad-overlap"),
+    },
+    Erratum {
+        flag: Features::VALU_TRANS_USE_HAZARD,
+        rule: "A VALU instruction can miss a transcendental result until 6 VALU or 2 transcendental instructions \
+               have followed.",
+        remedy: "`s_waitcnt_depctr va_vdst(0)`",
+        source: "LLVM",
+        pass: Some("fix-hazards"),
+        check: Some("transcendental-use"),
+    },
+    Erratum {
+        flag: Features::PRIV_ENABLED_TRAP2_NOP_BUG,
+        rule: "`s_trap 2` can do nothing.",
+        remedy: "The wave tells the queue itself, and halts in a loop.",
+        source: "LLVM",
+        pass: Some("fix-traps"),
+        check: Some("trap-falls-through"),
+    },
+    Erratum {
+        flag: Features::VOPD_INTERLOCK_HAZARD,
+        rule: "A dual pair can read a stale operand if one port reads two even or two odd VGPRs.",
+        remedy: "No such pair is formed.",
+        source: "llvm-project#220348, Mesa",
+        pass: Some("pair-vopd"),
+        check: Some("vopd-parity"),
+    },
+    Erratum {
+        flag: Features::VALU_PARTIAL_FORWARDING_HAZARD,
+        rule: "In wave64, a VALU instruction can miss one of two recent results, if SALU wrote EXEC between them.",
+        remedy: "`s_waitcnt_depctr va_vdst(0)`",
+        source: "LLVM",
+        pass: Some("fix-hazards"),
+        check: Some("partial-forwarding"),
+    },
+    Erratum {
+        flag: Features::VALU_MASK_WRITE_HAZARD,
+        rule: "In wave64, a write to an SGPR that VALU last read as a lane mask can be missed.",
+        remedy: "`s_waitcnt_depctr` after the write.",
+        source: "LLVM",
+        pass: Some("fix-hazards"),
+        check: Some("stale-sgpr"),
+    },
+    Erratum {
+        flag: Features::DOT_INLINE_CONSTANT_BUG,
+        rule: "A dot product repeats an inline constant in both halves.",
+        remedy: "The constant goes in a register.",
+        source: "The RDNA 3 manual, 7.2.1 and 7.5.1",
+        pass: Some("select"),
+        check: None,
+    },
+    Erratum {
+        flag: Features::VCMPX_PERMLANE_HAZARD,
+        rule: "`v_permlane` directly after `v_cmpx` sees the old EXEC.",
+        remedy: "A `v_mov_b32` between them.",
+        source: "LLVM",
+        pass: Some("fix-hazards"),
+        check: Some("permlane-after-cmpx"),
+    },
+    Erratum {
+        flag: Features::WMMA_RESULT_HAZARD,
+        rule: "WMMA directly after WMMA misses its result as a factor or index.",
+        remedy: "A `v_nop` between them.",
+        source: "LLVM",
+        pass: Some("fix-hazards"),
+        check: Some("dependent-wmma"),
+    },
+    Erratum {
+        flag: Features::VOPD_OVERWRITE_HAZARD,
+        rule: "The X half of a dual pair must not overwrite a source of its Y half.",
+        remedy: "No such pair is formed.",
+        source: "llvm-project#178772",
+        pass: Some("pair-vopd"),
+        check: Some("vopd-overwrite"),
+    },
+    Erratum {
+        flag: Features::VALU_READ_SGPR_HAZARD,
+        rule: "Once VALU has read one of a pair of SGPRs, a later write to the pair can be missed.",
+        remedy: "`s_wait_alu` before the read, and before a call or return.",
+        source: "LLVM",
+        pass: Some("fix-hazards"),
+        check: Some("stale-sgpr"),
+    },
+    Erratum {
+        flag: Features::WAITS_BEFORE_SYSTEM_SCOPE_STORES,
+        rule: "A store at system scope can overtake earlier memory instructions.",
+        remedy: "A wait for all of them but those of LDS.",
+        source: "LLVM",
+        pass: Some("insert-waits"),
+        check: Some("system-store"),
+    },
+];
