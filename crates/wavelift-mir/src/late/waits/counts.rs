@@ -61,10 +61,20 @@ impl Counts {
     const ANY: u8 = u8::MAX;
     pub const NO_WAIT: Self = Self([Self::ANY; 8]);
 
+    /// The wait that the calling convention asks for at a function's start.
+    pub fn all_but_stores() -> Self {
+        let mut counts = Self::NO_WAIT;
+        for counter in Counter::ALL.into_iter().filter(|&counter| counter != Counter::Store) {
+            counts.require(counter, 0);
+        }
+        counts
+    }
+
     pub fn get(self, counter: Counter) -> Option<u8> {
         Some(self.0[counter as usize]).filter(|&count| count != Self::ANY)
     }
 
+    /// Makes the wait at least this strict.
     #[inline]
     pub fn require(&mut self, counter: Counter, count: u8) {
         self.0[counter as usize] = self.0[counter as usize].min(count);

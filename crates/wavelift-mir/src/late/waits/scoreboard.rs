@@ -1,4 +1,10 @@
 //! Which memory instructions may be outstanding, and how many have been issued since each.
+//!
+//! Within a block, the instructions of each counter are numbered, and each register remembers the number of the last
+//! that writes it. A wait only raises the number up to which all have completed, so it touches no register. After the
+//! loads 1, 2 and 3 to v0, v1 and v2, v0 has the age 3 - 1 = 2. A wait for that count completes all up to 3 - 2 = 1.
+//!
+//! Numbers mean nothing on another path, so between blocks there is a list of ages instead.
 
 use std::ops::Range;
 
@@ -7,6 +13,7 @@ use wavelift_target::Features;
 use wavelift_target::architecture::WaitCounters;
 
 use super::counts::{Counter, Counts};
+use crate::Access;
 use crate::late::flow::State;
 
 bitflags::bitflags! {
@@ -40,6 +47,16 @@ pub(super) type Place = usize;
 pub(super) const LDS_PLACES: Place = Reg::COUNT;
 pub(super) const PLACES: usize = LDS_PLACES + 16;
 
+/// The pseudo-register that stands for an LDS variable as the destination of a load. The first is for an unknown one.
+/// Variables may share one, which costs a needless wait at worst.
+pub(super) fn lds_place(access: Access) -> Range<Place> {
+    let place = match usize::from(access.object) {
+        0 => LDS_PLACES,
+        object => LDS_PLACES + 1 + object % (PLACES - LDS_PLACES - 1),
+    };
+    place..place + 1
+}
+
 /// The counters that places are tracked on.
 const ORDERED: [Counter; 3] = [Counter::Load, Counter::Lds, Counter::Scalar];
 
@@ -52,6 +69,7 @@ pub(super) struct Outstanding {
 }
 
 impl State for Outstanding {
+    /// Keeps the lesser age of each place, as the wait for that is enough on both paths.
     fn merge(&mut self, other: &Self) -> bool {
         let mut changed = !self.events.contains(other.events);
         self.events |= other.events;
@@ -60,6 +78,7 @@ impl State for Outstanding {
             self.places.clone_from(&other.places);
             return changed || !other.places.is_empty();
         }
+        // Both lists are sorted, so one cursor serves. New places wait at the end until the sort.
         let mut at = 0;
         for &(key, age) in &other.places {
             at += self.places[at..known].iter().take_while(|(own, _)| *own < key).count();
@@ -131,6 +150,7 @@ impl Scoreboard {
     /// Starts a block.
     pub fn load(&mut self, outstanding: &Outstanding) {
         self.events = outstanding.events;
+        // Nothing is cleared: all earlier numbers count as completed, and a gap leaves room for any age.
         self.completed = self.issued;
         self.issued = self.issued.map(|issued| issued + u32::from(u8::MAX));
         self.written.clear();
@@ -186,9 +206,9 @@ impl Scoreboard {
     /// kinds of instruction overtake each other, and a flat one leaves the counter of the path it does not take early.
     pub fn is_in_order(&self, counter: Counter) -> bool {
         let events = self.events & self.counted[counter as usize];
-        (counter == Counter::Scalar || !self.events.intersects(Events::FLAT_LOAD | Events::FLAT_LDS))
-            && !events.contains(Events::SCALAR)
-            && !events.contains(Events::LDS | Events::MESSAGE)
+        let has_flat = counter != Counter::Scalar && self.events.intersects(Events::FLAT_LOAD | Events::FLAT_LDS);
+        let has_two_kinds = events.contains(Events::LDS | Events::MESSAGE);
+        !events.contains(Events::SCALAR) && !has_two_kinds && !has_flat
     }
 
     /// Adds to `counts` the wait for what `counter` has outstanding to `places`.
@@ -223,7 +243,7 @@ impl Scoreboard {
         }
     }
 
-    /// Records a wait.
+    /// Records a wait. Only one for zero tells anything about a counter that is out of order, or ends its events.
     pub fn wait(&mut self, counts: Counts) {
         for counter in ORDERED {
             let index = counter as usize;
