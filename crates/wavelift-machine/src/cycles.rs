@@ -1,7 +1,7 @@
 //! The cycle model: how long a wave would take with a SIMD to itself. docs/cycle-model.md gives the figures' sources.
 
-use wavelift_isa::{Class, Format, Op, Reg, Traits, Type};
-use wavelift_target::Generation;
+use wavelift_isa::{Class, Op, Reg, Traits, Type};
+use wavelift_target::architecture::{AluTiming, WmmaTiming};
 
 use crate::check::{Effect, Footprint};
 use crate::machine::Machine;
@@ -36,9 +36,11 @@ pub struct Cost {
 impl Cost {
     pub fn of(machine: &Machine, footprint: &Footprint) -> Self {
         let (inst, info) = (&footprint.inst, footprint.info);
-        let is_cdna = machine.generation() == Generation::Gfx9;
-        // A CDNA SIMD visits a wave every fourth cycle.
-        let slot = if is_cdna { 4 } else { 1 };
+        let timing = machine.emulation().timing;
+        let (slot, scalar_latency) = match timing {
+            AluTiming::EveryFourthCycle => (4, 4),
+            AluTiming::Pipelined { .. } => (1, 2),
+        };
         let simple = |latency| Self { issue: slot, latency, unit: None };
         let memory = |unit, latency, bandwidth: u32| {
             let addresses = machine.lanes() as u32 * if info.is(Traits::TWO_ADDRESS) { 2 } else { 1 };
@@ -50,53 +52,52 @@ impl Cost {
                 Self { issue: slot * (1 + (inst.mods.imm as u32 & 15)), ..simple(0) }
             }
             Class::Sopp if inst.op == Op::S_DELAY_ALU => Self { issue: 0, ..simple(0) },
-            Class::Salu | Class::Sopp => simple(if is_cdna || info.src[0].ty.is_float() { 4 } else { 2 }),
+            Class::Salu | Class::Sopp => simple(if info.src[0].ty.is_float() { 4 } else { scalar_latency }),
             Class::Smem => simple(SCALAR_MEMORY_LATENCY),
             Class::Ds => memory(Unit::Lds, LDS_LATENCY, LDS_BYTES_PER_CYCLE),
-            Class::Valu if is_cdna => Self::of_cdna_valu(footprint),
-            Class::Valu => Self::of_rdna_valu(machine, footprint),
+            Class::Valu => match timing {
+                AluTiming::EveryFourthCycle => Self::of_valu_in_turns(footprint),
+                AluTiming::Pipelined { double_cycles, wmma } => match wmma.zip(Shape::of(machine, inst)) {
+                    Some((timing, shape)) => Self::of_wmma(timing, &shape),
+                    None => Self::of_pipelined_valu(machine, footprint, double_cycles),
+                },
+            },
             _ => memory(Unit::VectorMemory, VECTOR_MEMORY_LATENCY, VECTOR_MEMORY_BYTES_PER_CYCLE),
         }
     }
 
-    fn of_cdna_valu(footprint: &Footprint) -> Self {
+    fn of_valu_in_turns(footprint: &Footprint) -> Self {
         if let Some(mfma) = footprint.mfma {
             let busy = 4 * u32::from(mfma.passes);
             return Self { issue: 4, latency: busy, unit: Some((Unit::Matrix, busy)) };
         }
-        let (op, info) = (footprint.inst.op, footprint.info);
-        let is_conversion = info.format == Format::Vop1
-            && op.name().starts_with("v_cvt_")
-            && !["f64", "ubyte"].iter().any(|part| op.name().contains(part));
-        let cycles = if is_conversion || info.is(Traits::TRANSCENDENTAL) { 16 } else { 4 };
+        let cycles = if footprint.info.is(Traits::SLOW_CONVERSION | Traits::TRANSCENDENTAL) { 16 } else { 4 };
         Self { issue: cycles, latency: cycles, unit: None }
     }
 
-    fn of_rdna_valu(machine: &Machine, footprint: &Footprint) -> Self {
-        use Op::*;
-        let (op, info) = (footprint.inst.op, footprint.info);
-        let is_double = [info.dst[0], info.src[0]].iter().any(|slot| slot.ty == Type::F64);
-        let double_rate = if machine.generation() == Generation::Gfx10 { 16 } else { 32 };
+    fn of_wmma(timing: WmmaTiming, shape: &Shape) -> Self {
+        let (bits, stored_depth) = (shape.factors[0].bits(), shape.depth as u32 >> u32::from(shape.is_sparse));
+        let busy = match timing {
+            WmmaTiming::ByElement => 4 * bits.min(8),
+            WmmaTiming::ByRow => (stored_depth * bits / 16).max(8),
+        };
+        Self { issue: busy, latency: busy + 4, unit: None }
+    }
+
+    fn of_pipelined_valu(machine: &Machine, footprint: &Footprint, double_cycles: u32) -> Self {
+        let info = footprint.info;
         // A wave of 64 goes through twice.
         let passes = machine.lanes() as u32 / 32;
-        if let Some(shape) = Shape::of(machine, &footprint.inst) {
-            let (bits, stored_depth) = (shape.factors[0].bits(), shape.depth as u32 >> u32::from(shape.is_sparse));
-            let busy = if machine.generation() == Generation::Gfx11 {
-                4 * bits.min(8)
-            } else {
-                (stored_depth * bits / 16).max(8)
-            };
-            return Self { issue: busy, latency: busy + 4, unit: None };
-        }
-        let (rate, latency) = match op {
-            _ if is_double => (double_rate, double_rate + if info.is(Traits::TRANSCENDENTAL) { 8 } else { 6 }),
-            _ if info.is(Traits::TRANSCENDENTAL) => {
-                return Self { issue: passes, latency: 6 + 4 * passes, unit: Some((Unit::Transcendental, 4 * passes)) };
-            }
-            V_MUL_LO_U32 | V_MUL_HI_U32 | V_MUL_HI_I32 | V_MAD_U64_U32 | V_MAD_I64_I32 => (4, 8),
-            V_QSAD_PK_U16_U8 | V_MQSAD_PK_U16_U8 | V_MQSAD_U32_U8 => (4, 8),
-            _ if info.src[..2].iter().any(|slot| matches!(slot.ty, Type::B64 | Type::I64)) => (2, 6),
-            _ => (1, 5),
+        let (rate, latency) = if [info.dst[0], info.src[0]].iter().any(|slot| slot.ty == Type::F64) {
+            (double_cycles, double_cycles + if info.is(Traits::TRANSCENDENTAL) { 8 } else { 6 })
+        } else if info.is(Traits::TRANSCENDENTAL) {
+            return Self { issue: passes, latency: 6 + 4 * passes, unit: Some((Unit::Transcendental, 4 * passes)) };
+        } else if info.is(Traits::SLOW_MULTIPLY) {
+            (4, 8)
+        } else if info.src[..2].iter().any(|slot| matches!(slot.ty, Type::B64 | Type::I64)) {
+            (2, 6)
+        } else {
+            (1, 5)
         };
         Self { issue: rate * passes, latency: latency + rate * (passes - 1), unit: None }
     }

@@ -2,15 +2,14 @@
 
 use std::io::Write;
 
-use wavelift_isa::{Class, Traits};
-use wavelift_target::{Features, Generation};
+use wavelift_isa::{Atomic, Class, Traits};
+use wavelift_target::architecture::{Coherence, cache_bits};
 
 use crate::check::{Effect, Issuer, Monitor, Queue, Races, check_initial_sgprs};
 use crate::check_table::{Check, Level};
 use crate::cycles::Clock;
 use crate::fault::{Failure, Warning};
 use crate::findings::Findings;
-use crate::load_store::is_cache_control;
 use crate::machine::Machine;
 use crate::memory::GlobalMemory;
 use crate::program::Program;
@@ -256,7 +255,7 @@ impl<'a> Interpreter<'a> {
             self.reporter.trace(trace, wave, footprint, exec)?;
         }
         if let (Some(races), Effect::Issue(queue) | Effect::IssueFlat(queue)) = (&mut self.races, effect) {
-            if is_cache_control(footprint.inst.op) {
+            if footprint.is_cache_control() {
                 races.invalidate_caches(wave.index);
             }
             let is_coherent = is_coherent_load(&self.machine, step);
@@ -271,7 +270,7 @@ impl<'a> Interpreter<'a> {
                 queue,
                 is_coherent,
                 is_load_to_lds: step.fills_lds,
-                is_compare_and_swap: footprint.info.is(Traits::ATOMIC) && footprint.inst.op.name().contains("cmps"),
+                is_compare_and_swap: footprint.inst.op.atomic().is_some_and(Atomic::is_compare_and_swap),
                 counters: &monitor.counters,
             };
             races.check(&issuer, &self.group.traffic.accesses, &mut self.group.findings)?;
@@ -320,10 +319,10 @@ fn account(group: &mut Workgroup, monitor: &mut Monitor, step: &Step, done_at: u
 
 /// Whether a load has the cache bits of an atomic one: glc, sc0 or sc1, or a scope beyond the compute unit.
 fn is_coherent_load(machine: &Machine, step: &Step) -> bool {
-    let bits = match machine.generation() {
-        Generation::Gfx12 => 3 << 3,
-        _ if machine.has(Features::GFX940_INSTS) => 1 | 16,
-        _ => 1,
+    let bits = match machine.architecture().caches.coherence {
+        Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } => cache_bits::GLC,
+        Coherence::ScopeBits => cache_bits::SC0 | cache_bits::SC1,
+        Coherence::ScopeField => cache_bits::SCOPE_SYS,
     };
     step.footprint.info.is(Traits::LOAD) && step.footprint.inst.mods.cache & bits != 0
 }

@@ -1,7 +1,8 @@
 //! What a kernel runs on: a processor in a mode, and a number of registers.
 
-use wavelift_isa::{Bank, Inst, Isa, OpInfo, Operand, Reg};
-use wavelift_target::{Features, Generation, Subtarget};
+use wavelift_isa::{Bank, Element, Inst, Isa, OpInfo, Operand, Reg};
+use wavelift_target::architecture::Emulation;
+use wavelift_target::{Architecture, Features, Subtarget};
 
 use crate::float::Format;
 use crate::trap::{Result, Trap};
@@ -13,7 +14,7 @@ pub fn illegal_operand(wanted: &str) -> Trap {
 /// The hardware that a kernel runs on, and the registers that its descriptor allocates.
 #[derive(Clone, Copy, Debug)]
 pub struct Machine {
-    /// The processor and its mode.
+    /// The processor, which must be a supported one, and its mode.
     pub subtarget: Subtarget,
     /// The SGPRs that code may number, without VCC and the other special ones.
     pub sgprs: u16,
@@ -32,8 +33,12 @@ impl Machine {
         self.isa().info(inst.op)
     }
 
-    pub(crate) fn generation(&self) -> Generation {
-        self.subtarget.generation()
+    pub(crate) fn architecture(&self) -> &'static Architecture {
+        self.subtarget.architecture()
+    }
+
+    pub(crate) fn emulation(&self) -> &'static Emulation {
+        &self.architecture().emulation
     }
 
     pub(crate) fn has(&self, features: Features) -> bool {
@@ -51,10 +56,24 @@ impl Machine {
         Self { sgprs: self.subtarget.addressable_sgprs() as u16, vgprs: all, agprs: all, ..self }
     }
 
-    /// What `fp8` and `bf8` mean. CDNA 3 has formats of its own; later processors have the OCP ones.
-    pub(crate) fn fp8_formats(&self) -> [Format; 2] {
-        let is_cdna3 = self.has(Features::GFX940_INSTS) && !self.has(Features::GFX950_INSTS);
-        if is_cdna3 { [Format::FP8_FNUZ, Format::BF8_FNUZ] } else { [Format::FP8, Format::BF8] }
+    /// The floating-point format that the instruction table means, if it means one.
+    pub(crate) fn format_of(&self, element: Element) -> Option<Format> {
+        use Element::*;
+        let is_fnuz = self.emulation().arithmetic.has_fnuz_formats;
+        Some(match element {
+            F64 => Format::F64,
+            F32 => Format::F32,
+            F16 => Format::F16,
+            Bf16 => Format::BF16,
+            Fp8 if is_fnuz => Format::FP8_FNUZ,
+            Bf8 if is_fnuz => Format::BF8_FNUZ,
+            Fp8 => Format::FP8,
+            Bf8 => Format::BF8,
+            Fp6 => Format::FP6,
+            Bf6 => Format::BF6,
+            Fp4 => Format::FP4,
+            Xf32 | F8f6f4 | I64 | U64 | I32 | U32 | I16 | U16 | I8 | Iu8 | Iu4 => return None,
+        })
     }
 
     /// Fails if the operand reaches past the allocation.

@@ -64,7 +64,7 @@ fn every_operation_of_the_table_has_semantics() {
             let (mut inst, info) = (Inst::new(op), machine.isa().info(op));
             let operand = |slot| register_for(&machine, slot, 0);
             (inst.dst, inst.src) = (info.dst.map(operand), info.src.map(operand));
-            inst.mods.flags.set(Flags::OFFEN, op.name().starts_with("buffer"));
+            inst.mods.flags.set(Flags::OFFEN, info.class == Class::Buffer);
             if let Err(trap) = Step::new(&machine, 0, 4, &inst, None) {
                 assert!(
                     !trap.0.message.contains("semantics") && !trap.0.message.contains("operands"),
@@ -83,8 +83,9 @@ fn a_full_wave_computes_what_a_partial_one_does() {
         let (mut bench, mut compared) = (Bench::new(machine, &memory), 0);
         for &op in Op::all().iter().filter(|&&op| machine.isa().has(op)) {
             let (mut inst, info) = (Inst::new(op), machine.isa().info(op));
-            let crosses_lanes = info.is(Traits::MFMA | Traits::WMMA) || op.name().contains("lane");
-            if info.class != Class::Valu || crosses_lanes || op.name().starts_with("v_s_") {
+            let crosses_lanes = info.is(Traits::CROSSES_LANES);
+            let is_scalar_result = info.is(Traits::TRANSCENDENTAL) && !info.dst[0].accepts.contains(Accepts::VGPR);
+            if info.class != Class::Valu || crosses_lanes || is_scalar_result {
                 continue;
             }
             inst.dst = info.dst.map(|slot| register_for(&machine, slot, 0));

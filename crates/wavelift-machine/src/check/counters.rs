@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use wavelift_isa::{Class, Op, Operand, Traits};
-use wavelift_target::{Features, Generation};
+use wavelift_target::Features;
+use wavelift_target::architecture::{HalfLoads, WaitCounters};
 
 use super::footprint::{Footprint, Part, RegSet};
 use crate::check_table::Check;
@@ -29,10 +30,10 @@ pub enum Queue {
 impl Queue {
     pub const ALL: [Self; 4] = [Self::Load, Self::Store, Self::Lds, Self::Scalar];
 
-    fn wait_name(self, generation: Generation) -> &'static str {
-        match generation {
-            Generation::Gfx12 => ["loadcnt", "storecnt", "dscnt", "kmcnt"][self as usize],
-            _ => ["vmcnt", "vscnt", "lgkmcnt", "lgkmcnt"][self as usize],
+    fn wait_name(self, machine: &Machine) -> &'static str {
+        match machine.architecture().counters {
+            WaitCounters::Split => ["loadcnt", "storecnt", "dscnt", "kmcnt"][self as usize],
+            WaitCounters::Combined => ["vmcnt", "vscnt", "lgkmcnt", "lgkmcnt"][self as usize],
         }
     }
 }
@@ -55,8 +56,8 @@ impl Effect {
         let (inst, info) = (&footprint.inst, footprint.info);
         let imm = inst.mods.imm as u16;
         let (low, high) = (imm as u8 & 63, (imm >> 8) as u8 & 63);
-        let is_store = matches!(inst.op, GLOBAL_WB | GLOBAL_WBINV)
-            || info.is(Traits::STORE | Traits::ATOMIC) && inst.dst[0] == Operand::None;
+        let is_store =
+            info.is(Traits::WRITES_BACK) || info.is(Traits::STORE | Traits::ATOMIC) && inst.dst[0] == Operand::None;
         let vector_queue = if is_store && machine.has(Features::VSCNT) { Queue::Store } else { Queue::Load };
         match (info.class, inst.op) {
             (Class::Smem, _) | (_, S_SENDMSG | S_SENDMSG_RTN_B32 | S_SENDMSG_RTN_B64 | S_GET_BARRIER_STATE) => {
@@ -102,10 +103,10 @@ impl Operation {
             let keeps_pending_half = next.data_part() != Part::Whole && next.data_part() != self.part;
             return keeps_pending_half.then_some(Check::D16Halves);
         }
-        // From GFX11, LLVM waits for each half by itself. There, it knows that a D16 load can undo the VALU's write.
-        let waits_by_half = match machine.generation() {
-            Generation::Gfx11 => !next.is_valu(),
-            generation => generation > Generation::Gfx11,
+        let waits_by_half = match machine.emulation().half_loads {
+            HalfLoads::Nobody => false,
+            HalfLoads::MemoryInstructions => !next.is_valu(),
+            HalfLoads::Anybody => true,
         };
         let is_other_half = match self.part {
             Part::Low => next.uses_only(Part::High, self.target),
@@ -154,7 +155,7 @@ impl Counters {
         for queue in [Queue::Load, Queue::Store, Queue::Scalar] {
             let Some(pending) = self.queues[queue as usize].back() else { continue };
             findings.report(Check::SystemStore, || {
-                let counter = queue.wait_name(machine.generation());
+                let counter = queue.wait_name(machine);
                 let message =
                     format!("a store at system scope could overtake an earlier access; it needs {counter}(0)");
                 Trap::new(message).against(pending.address)
@@ -193,8 +194,7 @@ impl Counters {
                         }
                         _ => format!("{name} is {verb} while its load is pending"),
                     };
-                    let (counter, count) =
-                        (queue.wait_name(machine.generation()), if queue == Queue::Scalar { 0 } else { behind });
+                    let (counter, count) = (queue.wait_name(machine), if queue == Queue::Scalar { 0 } else { behind });
                     Trap::new(format!("{what}; it needs {counter}({count})")).against(load.address)
                 })?;
             }

@@ -1,7 +1,7 @@
 //! RDNA's hazards: dependencies that hardware misses unless `s_waitcnt_depctr` or another instruction intervenes.
 
 use wavelift_isa::{Depctr, Op, Traits};
-use wavelift_target::{Features, Generation};
+use wavelift_target::Features;
 
 use super::footprint::{Footprint, RegSet};
 use crate::check_table::Check;
@@ -18,6 +18,10 @@ pub fn missing_wait(what: &str, first: u64) -> Trap {
 
 pub fn waits_for(footprint: &Footprint, counter: Depctr) -> bool {
     footprint.inst.op == Op::S_WAITCNT_DEPCTR && counter.get(footprint.inst.mods.imm as u16) == 0
+}
+
+fn forwards_partially(machine: &Machine) -> bool {
+    machine.has(Features::VALU_PARTIAL_FORWARDING_HAZARD) && !machine.subtarget.is_wave32()
 }
 
 /// The last few VALU instructions, which may still be in the pipeline.
@@ -39,6 +43,12 @@ pub struct VectorPipeline {
 }
 
 impl VectorPipeline {
+    /// Whether the machine has any of the hazards that this follows.
+    pub fn concerns(machine: &Machine) -> bool {
+        let hazards = [Features::VALU_TRANS_USE_HAZARD, Features::VCMPX_PERMLANE_HAZARD, Features::WMMA_RESULT_HAZARD];
+        hazards.into_iter().any(|hazard| machine.has(hazard)) || forwards_partially(machine)
+    }
+
     #[inline(always)]
     pub fn advance(
         &mut self,
@@ -54,8 +64,7 @@ impl VectorPipeline {
                 (self.drained, self.after_transcendental, self.at_exec_write) = (self.count, None, None);
             } else if next.leaves_function() {
                 self.at_call = self.count;
-            } else if next.writes_exec() && !machine.subtarget.is_wave32() && machine.generation() == Generation::Gfx11
-            {
+            } else if next.writes_exec() && forwards_partially(machine) {
                 self.at_exec_write = Some(self.count);
             }
             return Ok(());
@@ -73,7 +82,7 @@ impl VectorPipeline {
             if next.info.is(Traits::TRANSCENDENTAL) && machine.has(Features::VALU_TRANS_USE_HAZARD) {
                 self.after_transcendental = Some(self.count);
             }
-            self.last_wmma = next.info.is(Traits::WMMA).then_some(id);
+            self.last_wmma = (next.info.is(Traits::WMMA) && machine.has(Features::WMMA_RESULT_HAZARD)).then_some(id);
             self.last_cmpx =
                 (next.writes_exec() && machine.has(Features::VCMPX_PERMLANE_HAZARD)).then_some(next.address);
         }

@@ -1,6 +1,6 @@
 //! Instructions and descriptors that encode, but that some processors get wrong.
 
-use wavelift_isa::{Bank, Inst, Op, Operand};
+use wavelift_isa::{Bank, Inst, Op, Operand, Traits};
 use wavelift_target::Features;
 
 use super::footprint::RegSet;
@@ -18,9 +18,9 @@ pub fn check_errata(machine: &Machine, inst: &Inst, findings: &mut Findings) -> 
         {
             (Check::MadOverlap, "a 64-bit multiply-add whose result overlaps a factor")
         }
-        (V_LSHLREV_B64 | V_LSHRREV_B64 | V_ASHRREV_I64, Operand::Reg(amount, _))
-            if machine.has(Features::GFX90A_INSTS)
-                && !machine.has(Features::GFX940_INSTS)
+        (_, Operand::Reg(amount, _))
+            if machine.has(Features::SHIFT64_HIGH_REG_BUG)
+                && machine.info(inst).is(Traits::SHIFT64)
                 && amount.bank() == Bank::Vector
                 && amount.index() + 1 == machine.vgprs + machine.agprs =>
         {

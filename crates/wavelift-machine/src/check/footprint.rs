@@ -2,11 +2,10 @@
 
 use std::ops::{BitAnd, BitOr};
 
-use wavelift_isa::{Class, Flags, Form, Inst, Op, OpInfo, Operand, Reg, Traits, Type};
+use wavelift_isa::{Class, Flags, Form, Inst, MatrixPipeline, MfmaTiming, Op, OpInfo, Operand, Reg, Traits, Type};
 use wavelift_target::Features;
 
 use crate::machine::Machine;
-use crate::matrix::{Pipeline, Shape};
 use crate::row::lanes_of;
 
 /// The widest value of the scope field, which GFX12 has above three bits of hints.
@@ -102,7 +101,7 @@ pub enum Part {
 
 #[derive(Clone, Copy)]
 pub struct Mfma {
-    pub pipeline: Pipeline,
+    pub pipeline: MatrixPipeline,
     pub passes: u8,
     pub addend: Operand,
 }
@@ -146,11 +145,9 @@ impl Footprint {
         if inst.mods.flags.contains(Flags::LDS) {
             reads.insert(Operand::Reg(Reg::M0, 1));
         }
-        let mfma = Shape::of(machine, inst).filter(|_| info.is(Traits::MFMA)).map(|shape| Mfma {
-            pipeline: shape.pipeline(machine),
-            passes: shape.passes(machine),
-            addend: inst.src[if shape.is_sparse { 3 } else { 2 }],
-        });
+        let addend = inst.src[if info.is(Traits::SPARSE) { 3 } else { 2 }];
+        let mfma =
+            machine.isa().mfma_timing(inst).map(|MfmaTiming { pipeline, passes }| Mfma { pipeline, passes, addend });
         let needs_idle_memory = machine.has(Features::WAITS_BEFORE_SYSTEM_SCOPE_STORES)
             && info.is(Traits::STORE)
             && !info.is(Traits::ATOMIC)
@@ -183,9 +180,12 @@ impl Footprint {
     }
 
     pub fn is_permlane(&self) -> bool {
-        use Op::*;
-        matches!(self.inst.op, V_PERMLANE16_B32 | V_PERMLANEX16_B32 | V_PERMLANE16_VAR_B32 | V_PERMLANEX16_VAR_B32)
-            || matches!(self.inst.op, V_PERMLANE64_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32)
+        self.info.is(Traits::PERMLANE)
+    }
+
+    /// Whether it writes back or invalidates a vector cache.
+    pub fn is_cache_control(&self) -> bool {
+        self.info.is(Traits::WRITES_BACK | Traits::INVALIDATES)
     }
 
     /// Whether a source takes any of an earlier VALU result. The halves of a register are distinct.

@@ -1,6 +1,7 @@
 //! The checks that follow a wave from one instruction to the next.
 
-use wavelift_target::{Generation, Setting};
+use wavelift_target::Setting;
+use wavelift_target::architecture::CheckedWaitStates;
 
 use super::clause::Clause;
 use super::counters::{Counters, Effect};
@@ -21,7 +22,7 @@ pub trait Checked: AsRef<Footprint> {
 /// Which hazards a processor has in a mode.
 #[derive(Default)]
 struct Hazards {
-    wait_states: bool,
+    wait_states: Option<&'static CheckedWaitStates>,
     clauses: bool,
     vector_pipeline: bool,
     stale_sgprs: bool,
@@ -41,13 +42,11 @@ pub struct Monitor {
 impl Monitor {
     /// Starts on a new wave.
     pub fn reset(&mut self, machine: &Machine) {
-        let generation = machine.generation();
         self.hazards = Hazards {
-            wait_states: generation == Generation::Gfx9,
+            wait_states: machine.emulation().wait_states.as_ref(),
             clauses: machine.subtarget.xnack == Setting::On,
-            vector_pipeline: generation >= Generation::Gfx11,
-            stale_sgprs: generation == Generation::Gfx12
-                || generation == Generation::Gfx11 && !machine.subtarget.is_wave32(),
+            vector_pipeline: VectorPipeline::concerns(machine),
+            stale_sgprs: StaleSgprs::concerns(machine),
         };
         self.counters.reset();
         self.clause.end();
@@ -66,8 +65,8 @@ impl Monitor {
     ) -> Result {
         let footprint = step.as_ref();
         self.counters.check(machine, footprint, step.effect(), findings)?;
-        if self.hazards.wait_states {
-            self.history.advance(machine, steps, id, footprint, step.roles(), findings)?;
+        if let Some(distances) = self.hazards.wait_states {
+            self.history.advance(distances, steps, id, footprint, step.roles(), findings)?;
         }
         if self.hazards.clauses {
             self.clause.advance(steps, id, footprint, findings)?;

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use wavelift_isa::{Class, Inst, Isa, Op};
-use wavelift_target::{Features, Generation};
+use wavelift_isa::{Atomic, Class, Inst, Isa, Op};
+use wavelift_target::Features;
 
 use crate::check_table::Check;
 use crate::findings::Findings;
@@ -34,14 +34,14 @@ pub fn check_sequence(
             }
             (Check::TrapFallsThrough, "s_trap 2 may do nothing here, and no loop of s_sethalt follows it")
         }
-        Op::S_SENDMSG if imm == DEALLOC_VGPRS && machine.generation() >= Generation::Gfx11 => {
+        Op::S_SENDMSG if imm == DEALLOC_VGPRS && machine.architecture().control.can_release_vgprs => {
             let previous = place.start.checked_sub(4).and_then(|at| isa.decode(&code[at..]).ok());
             if previous.is_some_and(|previous| previous.first.op == Op::S_NOP) {
                 return Ok(());
             }
             (Check::ReleaseWithoutNop, "the message that frees the VGPRs needs an s_nop before it")
         }
-        _ if machine.generation() == Generation::Gfx10 && is_float_atomic(inst.op) => {
+        _ if machine.has(Features::FP_ATOMIC_TO_DENORM_MODE_HAZARD) && is_vector_float_atomic(isa, inst.op) => {
             if !sets_denormal_mode_at_once(isa, following) {
                 return Ok(());
             }
@@ -67,30 +67,9 @@ fn path_from(isa: Isa, code: &[u8], offset: usize) -> impl Iterator<Item = Inst>
     })
 }
 
-/// RDNA 2's are minimum, maximum and compare-and-swap, on floats and doubles.
-fn is_float_atomic(op: Op) -> bool {
-    use Op::*;
-    matches!(
-        op,
-        FLAT_ATOMIC_FMIN
-            | FLAT_ATOMIC_FMAX
-            | FLAT_ATOMIC_MIN_F64
-            | FLAT_ATOMIC_MAX_F64
-            | FLAT_ATOMIC_FCMPSWAP
-            | FLAT_ATOMIC_FCMPSWAP_X2
-            | GLOBAL_ATOMIC_FMIN
-            | GLOBAL_ATOMIC_FMAX
-            | GLOBAL_ATOMIC_MIN_F64
-            | GLOBAL_ATOMIC_MAX_F64
-            | GLOBAL_ATOMIC_FCMPSWAP
-            | GLOBAL_ATOMIC_FCMPSWAP_X2
-            | BUFFER_ATOMIC_FMIN
-            | BUFFER_ATOMIC_FMAX
-            | BUFFER_ATOMIC_MIN_F64
-            | BUFFER_ATOMIC_MAX_F64
-            | BUFFER_ATOMIC_FCMPSWAP
-            | BUFFER_ATOMIC_FCMPSWAP_X2
-    )
+fn is_vector_float_atomic(isa: Isa, op: Op) -> bool {
+    op.atomic().is_some_and(Atomic::is_float)
+        && matches!(isa.info(op).class, Class::Flat | Class::Global | Class::Buffer)
 }
 
 /// A VALU instruction or a wait ends the hazard too.

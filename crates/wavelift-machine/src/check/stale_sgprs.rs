@@ -1,10 +1,10 @@
 //! SGPRs that the VALU has read may keep their old value for a while after they are written.
 //!
-//! On GFX12 that goes for the aligned pair around any SGPR source, as LLVM's `AMDGPUWaitSGPRHazards` describes. On GFX11
-//! it goes for the lane masks of wave64, until the VALU reads another scalar.
+//! One kind of VALU (GFX12's) caches the aligned pair around any SGPR source, as LLVM's `AMDGPUWaitSGPRHazards`
+//! describes. The other (GFX11's) caches only the lane masks of wave64, until it reads another scalar.
 
 use wavelift_isa::{Class, Depctr, Op, Operand, Reg, Traits, Type};
-use wavelift_target::Generation;
+use wavelift_target::Features;
 
 use super::dependencies::{missing_wait, waits_for};
 use super::footprint::{Footprint, RegSet, register_name};
@@ -39,7 +39,7 @@ impl Default for Writes {
 pub struct StaleSgprs {
     /// The registers that the VALU has read.
     cached: u128,
-    /// On GFX11, those that it read before the last call or return.
+    /// Of lane masks, those that it read before the last call or return.
     cached_elsewhere: u128,
     by_salu: Writes,
     by_valu: Writes,
@@ -48,15 +48,21 @@ pub struct StaleSgprs {
 }
 
 impl StaleSgprs {
+    /// Whether the machine has either kind of cache.
+    pub fn concerns(machine: &Machine) -> bool {
+        machine.has(Features::VALU_READ_SGPR_HAZARD)
+            || machine.has(Features::VALU_MASK_WRITE_HAZARD) && !machine.subtarget.is_wave32()
+    }
+
     #[inline(always)]
     pub fn advance(&mut self, machine: &Machine, next: &Footprint, findings: &mut Findings) -> Result {
         let is_unconcerned =
-            next.is_valu() && next.touches.scalars() & SGPRS == 0 && machine.generation() == Generation::Gfx12;
+            next.is_valu() && next.touches.scalars() & SGPRS == 0 && machine.has(Features::VALU_READ_SGPR_HAZARD);
         if is_unconcerned { Ok(()) } else { self.track(machine, next, findings) }
     }
 
     fn track(&mut self, machine: &Machine, next: &Footprint, findings: &mut Findings) -> Result {
-        let is_gfx12 = machine.generation() == Generation::Gfx12;
+        let caches_pairs = machine.has(Features::VALU_READ_SGPR_HAZARD);
         match next.info.class {
             Class::Sopp if next.inst.op == Op::S_WAITCNT_DEPCTR => {
                 self.by_salu.stale &= if waits_for(next, Depctr::SaSdst) { 0 } else { SGPRS };
@@ -66,21 +72,21 @@ impl StaleSgprs {
             Class::Salu | Class::Sopp | Class::Valu => {
                 let reads = next.reads.scalars() & SGPRS;
                 if next.is_valu() {
-                    self.note_reads(next, reads, is_gfx12);
+                    self.note_reads(next, reads, caches_pairs);
                 } else {
                     // The SALU waits for the VALU's scalar results by itself.
                     self.by_valu.stale &= if reads & VCC == 0 { SGPRS } else { !VCC };
                     self.by_valu.stale &= if reads & !VCC == 0 { SGPRS } else { VCC };
                 }
                 if reads & (self.by_salu.stale | self.by_valu.stale) != 0 {
-                    self.report(next, reads, is_gfx12, findings)?;
+                    self.report(next, reads, caches_pairs, findings)?;
                 }
-                if !is_gfx12 && next.leaves_function() {
+                if !caches_pairs && next.leaves_function() {
                     self.cached_elsewhere = self.cached;
                 }
-                self.note_writes(next, is_gfx12);
+                self.note_writes(next, caches_pairs);
             }
-            Class::Ds if is_gfx12 && next.inst.op == Op::DS_NOP => self.count_ds_nop(machine, next),
+            Class::Ds if caches_pairs && next.inst.op == Op::DS_NOP => self.count_ds_nop(machine, next),
             Class::Ds => {}
             // These wait for every scalar result.
             Class::Smem | Class::Buffer => (self.by_salu.stale, self.by_valu.stale) = (0, 0),
@@ -93,7 +99,7 @@ impl StaleSgprs {
     }
 
     #[cold]
-    fn report(&self, next: &Footprint, reads: u128, is_gfx12: bool, findings: &mut Findings) -> Result {
+    fn report(&self, next: &Footprint, reads: u128, caches_pairs: bool, findings: &mut Findings) -> Result {
         let counted =
             [(&self.by_salu, SGPRS, "sa_sdst"), (&self.by_valu, VCC, "va_vcc"), (&self.by_valu, !VCC, "va_sdst")];
         let every_if = |holds: bool| if holds { SGPRS } else { 0 };
@@ -101,7 +107,7 @@ impl StaleSgprs {
             // A register falls under the first of these that applies.
             let cases = [
                 (Check::HazardAcrossCall, writes.across_call | every_if(next.leaves_function())),
-                (Check::StaleSgprInSalu, every_if(is_gfx12 && !next.is_valu())),
+                (Check::StaleSgprInSalu, every_if(caches_pairs && !next.is_valu())),
                 (Check::StaleSgprPair, writes.of_pair),
                 (Check::StaleSgprAfterFlat, writes.before_flat),
                 (Check::StaleSgpr, SGPRS),
@@ -123,16 +129,16 @@ impl StaleSgprs {
         Ok(())
     }
 
-    fn note_writes(&mut self, next: &Footprint, is_gfx12: bool) {
-        let written = next.writes.scalars() & if is_gfx12 { whole_pairs(self.cached) } else { self.cached };
+    fn note_writes(&mut self, next: &Footprint, caches_pairs: bool) {
+        let written = next.writes.scalars() & if caches_pairs { whole_pairs(self.cached) } else { self.cached };
         if written == 0 {
             return;
         }
-        // On GFX12, each unit's write needs its own wait, except that the last write of VCC is all that counts.
-        let replaced = if is_gfx12 { written & VCC } else { written };
+        // With pairs, each unit's write needs its own wait, except that the last write of VCC is all that counts.
+        let replaced = if caches_pairs { written & VCC } else { written };
         self.by_salu.stale &= !replaced;
         self.by_valu.stale &= !replaced;
-        if is_gfx12 || !next.is_valu() {
+        if caches_pairs || !next.is_valu() {
             let writes = if next.is_valu() { &mut self.by_valu } else { &mut self.by_salu };
             let across_call = if next.leaves_function() { written } else { written & self.cached_elsewhere };
             writes.stale |= written;
@@ -141,13 +147,13 @@ impl StaleSgprs {
             writes.across_call = writes.across_call & !written | across_call;
             writes.writers[written.trailing_zeros() as usize..=written.ilog2() as usize].fill(next.address);
         }
-        if !is_gfx12 {
+        if !caches_pairs {
             self.cached &= !written;
         }
     }
 
-    fn note_reads(&mut self, next: &Footprint, reads: u128, is_gfx12: bool) {
-        let fresh = if is_gfx12 {
+    fn note_reads(&mut self, next: &Footprint, reads: u128, caches_pairs: bool) {
+        let fresh = if caches_pairs {
             reads
         } else if next.info.is(Traits::READS_VCC) {
             VCC
@@ -156,7 +162,7 @@ impl StaleSgprs {
         } else {
             0
         };
-        let evicts = !is_gfx12 && (reads != 0 || next.inst.src.contains(&Operand::Literal));
+        let evicts = !caches_pairs && (reads != 0 || next.inst.src.contains(&Operand::Literal));
         self.cached = fresh | if evicts { 0 } else { self.cached };
         self.cached_elsewhere &= !fresh;
     }

@@ -1,14 +1,13 @@
 //! Holds the recent instructions of a wave on CDNA against [`RULES`].
 
-use wavelift_isa::Op;
-use wavelift_target::Features;
+use wavelift_isa::{MatrixPipeline, Op};
+use wavelift_target::architecture::CheckedWaitStates;
 
 use super::footprint::Footprint;
 use super::wait_rules::RULES;
 use crate::check_table::Check;
 use crate::findings::Findings;
 use crate::machine::Machine;
-use crate::matrix::Pipeline;
 use crate::row::lanes_of;
 use crate::trap::{Result, Trap};
 
@@ -31,7 +30,8 @@ impl Roles {
             _ => 1,
         };
         let mut roles = Self { first: 0, second: 0, states };
-        for (index, rule) in RULES.iter().enumerate().filter(|(_, rule)| machine.has(rule.on)) {
+        let Some(distances) = &machine.emulation().wait_states else { return roles };
+        for (index, rule) in RULES.iter().enumerate().filter(|(_, rule)| (rule.on)(distances)) {
             roles.first |= u32::from((rule.first)(footprint)) << index;
             roles.second |= u32::from((rule.second)(footprint)) << index;
         }
@@ -54,7 +54,7 @@ impl History {
     #[inline(always)]
     pub fn advance(
         &mut self,
-        machine: &Machine,
+        distances: &CheckedWaitStates,
         steps: &[impl AsRef<Footprint>],
         id: u32,
         next: &Footprint,
@@ -63,7 +63,7 @@ impl History {
     ) -> Result {
         let candidates = (self.begun[0] | self.begun[1]) & roles.second;
         if candidates != 0 {
-            self.look_back(machine, steps, next, candidates, findings)?;
+            self.look_back(distances, steps, next, candidates, findings)?;
         }
         let after = self.now + u64::from(roles.states);
         if after / u64::from(HORIZON) != self.now / u64::from(HORIZON) {
@@ -78,7 +78,7 @@ impl History {
 
     fn look_back(
         &self,
-        machine: &Machine,
+        distances: &CheckedWaitStates,
         steps: &[impl AsRef<Footprint>],
         second: &Footprint,
         candidates: u32,
@@ -103,7 +103,7 @@ impl History {
             }
             for rule in lanes_of((live & begun).into()).map(|index| &RULES[index]) {
                 let first = steps[id as usize].as_ref();
-                let needed = (rule.needed)(machine, first, second);
+                let needed = (rule.needed)(distances, first, second);
                 if u64::from(needed) > distance {
                     // LLVM counts on a jump to another function taking longer than any hazard lasts.
                     let check = if self.has_call(steps, back) { Check::HazardAcrossCall } else { rule.check };
@@ -115,7 +115,7 @@ impl History {
                 }
             }
         }
-        if machine.has(Features::GFX940_INSTS) { Ok(()) } else { self.look_past_double(steps, second, findings) }
+        if distances.across_double_product { self.look_past_double(steps, second, findings) } else { Ok(()) }
     }
 
     /// CDNA 2 has no interlock between a VALU result and a memory instruction if only an f64 MFMA stands between them.
@@ -123,7 +123,7 @@ impl History {
         let recent = |back: usize| steps[self.ring[(self.count - back) % self.ring.len()].0 as usize].as_ref();
         if self.count < 2
             || !memory.is_vector_memory_or_lds()
-            || recent(0).mfma.is_none_or(|mfma| mfma.pipeline != Pipeline::Double)
+            || recent(0).mfma.is_none_or(|mfma| mfma.pipeline != MatrixPipeline::Dgemm)
             || !(recent(1).is_valu() && recent(1).writes.vectors().meets(&memory.sources))
         {
             return Ok(());

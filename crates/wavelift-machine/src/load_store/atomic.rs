@@ -1,9 +1,9 @@
-//! What each atomic operation computes. Names differ among the instruction families, but not much.
+//! What each atomic operation computes.
 
-use wavelift_isa::Inst;
+use wavelift_isa::{Atomic, Inst};
 
 use crate::action::unknown;
-use crate::float::{Extreme, Float, Format, Half, NanRule, pick};
+use crate::float::{Extreme, Float, Format, NanRule, pick};
 use crate::trap::Result;
 
 /// Values are zero-extended from `bits`.
@@ -18,7 +18,7 @@ pub struct Operands {
     pub flushes: bool,
 }
 
-pub type Atomic = fn(Operands) -> u64;
+pub type Update = fn(Operands) -> u64;
 
 impl Operands {
     fn is_data_less(self) -> bool {
@@ -61,50 +61,47 @@ fn add(format: Format, a: u64, b: u64) -> u64 {
     }
 }
 
-pub fn function(inst: &Inst) -> Result<Atomic> {
-    let name = inst.op.name();
-    let name = name.split_once("atomic_").or(name.split_once("ds_")).map_or(name, |(_, rest)| rest);
-    let mut words = name.split('_').filter(|word| !matches!(*word, "rtn" | "x2"));
-    let (verb, second) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
-    let is_float = matches!(second, "f32" | "f64");
-    Ok(match (verb, second) {
-        ("swap" | "wrxchg" | "wrxchg2" | "wrxchg2st64", _) => |x| x.data,
-        ("add", _) if is_float => Operands::sum,
-        ("add", _) => |x| x.old.wrapping_add(x.data),
-        ("csub", _) | ("sub", "clamp") => |x| x.old.saturating_sub(x.data),
-        ("sub", _) => |x| x.old.wrapping_sub(x.data),
-        ("rsub", _) => |x| x.data.wrapping_sub(x.old),
-        ("cond", "sub") => |x| x.old.checked_sub(x.data).unwrap_or(x.old),
-        ("wrap", _) => |x| x.old.checked_sub(x.data).unwrap_or(x.old + x.extra),
-        ("inc", _) => |x| if x.old >= x.data { 0 } else { x.old + 1 },
-        ("dec", _) => |x| if x.old == 0 || x.old > x.data { x.data } else { x.old - 1 },
-        ("and", _) => |x| x.old & x.data,
-        ("or", _) => |x| x.old | x.data,
-        ("xor", _) => |x| x.old ^ x.data,
-        ("mskor", _) => |x| x.old & !x.data | x.extra,
-        ("fmin", _) | ("min", "f32" | "f64") => |x| x.extreme(Extreme::Min),
-        ("fmax", _) | ("max", "f32" | "f64") => |x| x.extreme(Extreme::Max),
-        ("smin", _) | ("min", "i32" | "i64") => |x| x.data_if(x.is_data_less()),
-        ("smax", _) | ("max", "i32" | "i64") => |x| x.data_if(!x.is_data_less()),
-        ("umin" | "min", _) => |x| x.old.min(x.data),
-        ("umax" | "max", _) => |x| x.old.max(x.data),
-        ("fcmpswap", _) | ("cmpstore", "f32" | "f64") => |x| x.data_if(x.equals_as_float(x.extra)),
-        ("cmpswap" | "cmpstore", _) => |x| x.data_if(x.old == x.extra),
-        // Before GFX11, LDS takes the two operands in the other order.
-        ("cmpst", _) if is_float => |x| if x.equals_as_float(x.data) { x.extra } else { x.old },
-        ("cmpst", _) => |x| if x.old == x.data { x.extra } else { x.old },
-        ("pk", _) if name.ends_with("bf16") => |x| x.packed_sum(Format::BF16),
-        ("pk", _) => |x| x.packed_sum(Half::FORMAT),
+pub fn function(inst: &Inst) -> Result<Update> {
+    use Atomic::*;
+    let Some(atomic) = inst.op.atomic() else { return unknown(inst) };
+    Ok(match atomic {
+        Swap => |x| x.data,
+        Add => |x| x.old.wrapping_add(x.data),
+        Sub => |x| x.old.wrapping_sub(x.data),
+        ReverseSub => |x| x.data.wrapping_sub(x.old),
+        ClampedSub => |x| x.old.saturating_sub(x.data),
+        ConditionalSub => |x| x.old.checked_sub(x.data).unwrap_or(x.old),
+        Wrap => |x| x.old.checked_sub(x.data).unwrap_or(x.old + x.extra),
+        Inc => |x| if x.old >= x.data { 0 } else { x.old + 1 },
+        Dec => |x| if x.old == 0 || x.old > x.data { x.data } else { x.old - 1 },
+        And => |x| x.old & x.data,
+        Or => |x| x.old | x.data,
+        Xor => |x| x.old ^ x.data,
+        MaskOr => |x| x.old & !x.data | x.extra,
+        SignedMin => |x| x.data_if(x.is_data_less()),
+        SignedMax => |x| x.data_if(!x.is_data_less()),
+        UnsignedMin => |x| x.old.min(x.data),
+        UnsignedMax => |x| x.old.max(x.data),
+        FloatAdd => Operands::sum,
+        FloatMin => |x| x.extreme(Extreme::Min),
+        FloatMax => |x| x.extreme(Extreme::Max),
+        PackedAddF16 => |x| x.packed_sum(Format::F16),
+        PackedAddBf16 => |x| x.packed_sum(Format::BF16),
+        CompareSwap => |x| x.data_if(x.old == x.extra),
+        FloatCompareSwap => |x| x.data_if(x.equals_as_float(x.extra)),
+        CompareStore => |x| if x.old == x.data { x.extra } else { x.old },
+        FloatCompareStore => |x| if x.equals_as_float(x.data) { x.extra } else { x.old },
         // Each half is written if its top bit is set, without that bit.
-        ("condxchg32", _) => |x| {
+        ConditionalSwap => |x| {
             let written = (x.data >> 31 & 0x1_0000_0001) * 0xffff_ffff;
             x.old & !written | x.data & written & 0x7fff_ffff_7fff_ffff
         },
         // The low half is a 12-bit ticket. Its holder advances it and adds to the high half.
-        ("ordered", _) => |x| match x.old as u32 == x.data as u32 {
+        OrderedAdd => |x| match x.old as u32 == x.data as u32 {
             true => x.old.wrapping_add(x.data >> 32 << 32) >> 32 << 32 | x.old.wrapping_add(1) & 0xfff,
             false => x.old,
         },
-        _ => return unknown(inst),
+        // These act once for the wave, and not for each lane.
+        Append | Consume | OrderedCount => return unknown(inst),
     })
 }

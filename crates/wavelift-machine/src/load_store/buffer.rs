@@ -1,7 +1,7 @@
 //! Buffer resources: addressing, swizzling and range checks.
 
 use wavelift_isa::{Flags, Inst, Reg};
-use wavelift_target::Generation;
+use wavelift_target::architecture::BufferResource;
 
 use super::transfer::Transfer;
 use crate::action::{Action, action, unsupported};
@@ -19,7 +19,7 @@ const RANGE_CHECK_SHIFT: u32 = 28;
 /// The resource that the runtime makes for scratch: dwords are swizzled across the wave, and no range is checked.
 pub fn scratch_resource(machine: &Machine) -> [u32; 4] {
     let index_stride = (machine.lanes() / 8).ilog2() << INDEX_STRIDE_SHIFT;
-    let unchecked = if machine.generation() >= Generation::Gfx10 { 2 << RANGE_CHECK_SHIFT } else { 0 };
+    let unchecked = if machine.emulation().buffers.selects_range_check { 2 << RANGE_CHECK_SHIFT } else { 0 };
     [SCRATCH_BASE as u32, (SCRATCH_BASE >> 32) as u32 | 1 << 31, u32::MAX, ADD_LANE_ID | index_stride | unchecked]
 }
 
@@ -47,22 +47,22 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub fn read(wave: &Wave, first: Reg, generation: Generation, is_indexed: bool) -> Self {
+    pub fn read(wave: &Wave, first: Reg, layout: BufferResource, is_indexed: bool) -> Self {
         let [_, high, records, flags] = [0, 1, 2, 3].map(|word| wave.get(first.plus(word)));
         let (stride, adds_lane_id) = (high >> 16 & 0x3fff, flags & ADD_LANE_ID != 0);
-        let swizzle = match generation {
-            Generation::Gfx9 | Generation::Gfx10 => (high >> 31 == 1).then_some(4),
-            _ => (high >> 30 != 0).then_some(2 << (high >> 30)),
+        let swizzle = match layout.has_swizzle_size {
+            false => (high >> 31 == 1).then_some(4),
+            true => (high >> 30 != 0).then_some(2 << (high >> 30)),
         };
-        let check = match (generation, flags >> RANGE_CHECK_SHIFT & 3) {
-            (Generation::Gfx9, _) if adds_lane_id && !is_indexed => RangeCheck::None,
-            (Generation::Gfx9, _) if is_indexed && stride != 0 => RangeCheck::Index,
-            (Generation::Gfx9, _) => RangeCheck::Bytes,
-            (_, 0) => RangeCheck::IndexAndStride,
-            (_, 1) => RangeCheck::Index,
-            (_, 2) => RangeCheck::NotEmpty,
-            _ if swizzle.is_some() && stride != 0 => RangeCheck::IndexAndStride,
-            _ => RangeCheck::Bytes,
+        let check = match layout.selects_range_check.then_some(flags >> RANGE_CHECK_SHIFT & 3) {
+            None if adds_lane_id && !is_indexed => RangeCheck::None,
+            None if is_indexed && stride != 0 => RangeCheck::Index,
+            None => RangeCheck::Bytes,
+            Some(0) => RangeCheck::IndexAndStride,
+            Some(1) => RangeCheck::Index,
+            Some(2) => RangeCheck::NotEmpty,
+            Some(_) if swizzle.is_some() && stride != 0 => RangeCheck::IndexAndStride,
+            Some(_) => RangeCheck::Bytes,
         };
         let (base, index_stride) = (wave.pair(first) & ((1 << 48) - 1), 8 << (flags >> INDEX_STRIDE_SHIFT & 3));
         Self { base, stride, records, swizzle, index_stride, adds_lane_id, check }
@@ -95,7 +95,7 @@ impl Resource {
 
 struct Addressing {
     resource: Reg,
-    generation: Generation,
+    layout: BufferResource,
     index: Option<usize>,
     offset: Option<usize>,
     /// It is outside both the range check and the swizzle.
@@ -150,7 +150,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let first = machine.optional_row(inst.src[0], usize::from(is_indexed) + usize::from(has_offset))?;
     let addressing = Addressing {
         resource: scalar_registers(inst.src[2])?.0,
-        generation: machine.generation(),
+        layout: machine.emulation().buffers,
         index: first.filter(|_| is_indexed),
         offset: first.filter(|_| has_offset).map(|row| row + usize::from(is_indexed)),
         scalar_offset: Uniform::of(inst, 3, Type::Bits32)?,
@@ -158,7 +158,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     };
     let transfer = Transfer::of(machine, inst)?;
     action(move |wave, group| {
-        let resource = Resource::read(wave, addressing.resource, addressing.generation, is_indexed);
+        let resource = Resource::read(wave, addressing.resource, addressing.layout, is_indexed);
         let whole = addressing.targets(wave, &resource, 0, transfer.bytes)?;
         let is_contiguous = resource.swizzle.is_none() || whole.reaches(Space::Private);
         if transfer.bytes <= 4 || (is_contiguous && !whole.reaches(Space::Nowhere)) || transfer.dword(0).is_none() {

@@ -1,7 +1,6 @@
 //! The addresses of flat, global and scratch instructions.
 
 use wavelift_isa::{Class, Inst, Operand, Reg};
-use wavelift_target::Generation;
 
 use super::transfer::Transfer;
 use crate::action::{Action, action};
@@ -36,8 +35,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
             transfer.perform(wave, group, &targets)
         }),
         (Class::Scratch, _) => {
-            // The register parts of the address are unsigned until GFX12.
-            let is_signed = machine.generation() >= Generation::Gfx12;
+            let is_signed = machine.architecture().scratch.has_signed_parts;
             let widen = move |part: u32| if is_signed { i64::from(part as i32) } else { i64::from(part) };
             action(move |wave, group| {
                 let (start, offsets) = (widen(base.read(wave) as u32) + offset, address.map(|row| &wave.vector[row]));

@@ -44,7 +44,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         return action(move |wave, group| first.perform(wave, group, &targets(wave, address, offset)));
     }
     let second = first.second(machine, inst)?;
-    let unit = first.bytes * if inst.op.name().contains("st64") { 64 } else { 1 };
+    let unit = first.bytes * if info.is(Traits::STRIDE64) { 64 } else { 1 };
     let offsets = [offset & 255, offset >> 8].map(|count| count * unit);
     action(move |wave, group| {
         let both = [targets(wave, address, offsets[0]), targets(wave, address, offsets[1])];

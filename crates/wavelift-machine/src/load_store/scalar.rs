@@ -1,7 +1,7 @@
 //! Scalar memory instructions.
 
 use wavelift_isa::{Inst, Op, Operand, Reg, Traits};
-use wavelift_target::Generation;
+use wavelift_target::architecture::BufferResource;
 
 use super::access::{stray, writable};
 use super::atomic::{self, Operands};
@@ -21,7 +21,7 @@ const PADDING: u32 = 0xdead_beef;
 struct Addressing {
     base: Reg,
     is_buffer: bool,
-    generation: Generation,
+    layout: BufferResource,
     offset: Uniform,
     immediate: i64,
     bytes: u32,
@@ -33,7 +33,7 @@ impl Addressing {
     fn resolve(&self, wave: &Wave, group: &mut Workgroup, kind: AccessKind) -> (u64, u32) {
         let offset = u64::from(self.offset.read(wave) as u32).wrapping_add_signed(self.immediate);
         let (base, room) = if self.is_buffer {
-            let Resource { base, stride, records, .. } = Resource::read(wave, self.base, self.generation, false);
+            let Resource { base, stride, records, .. } = Resource::read(wave, self.base, self.layout, false);
             (base, (u64::from(records) * u64::from(stride.max(1))).saturating_sub(offset))
         } else {
             (wave.pair(self.base), u64::MAX)
@@ -61,19 +61,19 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     if !info.is(Traits::LOAD | Traits::STORE | Traits::ATOMIC) {
         return nothing();
     }
-    if inst.op.name().starts_with("s_scratch") {
+    if info.is(Traits::SCALAR_SCRATCH) {
         return unsupported("scalar access to scratch, whose layout HSA leaves undefined");
     }
     let addressing = Addressing {
         base: scalar_registers(inst.src[0])?.0,
         is_buffer: register_count(inst.src[0]) == 4,
-        generation: machine.generation(),
+        layout: machine.emulation().buffers,
         offset: Uniform::of(inst, 1, Type::Bits32)?,
         immediate: inst.mods.imm.into(),
         bytes: info.bytes.into(),
     };
     if info.is(Traits::LOAD) {
-        return load(inst, addressing);
+        return load(inst, addressing, info.is(Traits::SIGN_EXTENDS));
     }
     let (data, bytes) = (scalar_registers(inst.src[2])?.0, addressing.bytes);
     if info.is(Traits::STORE) {
@@ -114,10 +114,10 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     })
 }
 
-fn load(inst: &Inst, addressing: Addressing) -> Result<Action> {
+fn load(inst: &Inst, addressing: Addressing, is_signed: bool) -> Result<Action> {
     let (first, count) = scalar_registers(inst.dst[0])?;
     let unit = addressing.bytes.min(4);
-    let unused = if inst.op.name().contains("_i") { 32 - 8 * unit } else { 0 };
+    let unused = if is_signed { 32 - 8 * unit } else { 0 };
     action(move |wave, group| {
         let (address, in_range) = addressing.resolve(wave, group, AccessKind::Load);
         // Compilers widen a load whose alignment keeps it on the page, so an aligned one need only start in bounds.

@@ -4,7 +4,7 @@ use wavelift_isa::{Class, Flags, Inst, Operand, Reg, Traits};
 use wavelift_target::{Features, Setting};
 
 use super::access;
-use super::atomic::{self, Atomic, Operands};
+use super::atomic::{self, Operands, Update};
 use super::transpose::Transposition;
 use crate::float::{Format, Mode};
 use crate::machine::Machine;
@@ -41,7 +41,7 @@ enum Kind {
         offset: u32,
     },
     Atomic {
-        function: Atomic,
+        function: Update,
         data: LaneOperand,
         extra: Option<LaneOperand>,
         returns: bool,
@@ -65,9 +65,9 @@ fn extend(value: u32, bytes: u32, is_signed: bool) -> u32 {
 
 impl Transfer {
     pub fn of(machine: &Machine, inst: &Inst) -> Result<Self> {
-        let (info, name) = (machine.info(inst), inst.op.name());
+        let info = machine.info(inst);
         let (bytes, offset) = (u32::from(info.bytes), inst.mods.imm as u32);
-        let is_signed = bytes < 4 && ["_sbyte", "_sshort", "_i8", "_i16"].iter().any(|part| name.contains(part));
+        let is_signed = info.is(Traits::SIGN_EXTENDS);
         let is_load = info.is(Traits::LOAD);
         let kind = if info.is(Traits::ATOMIC) {
             let operand = |index| LaneOperand::of(machine, inst, index, Type::Bits64);

@@ -5,10 +5,11 @@
 
 mod shape;
 
-pub use shape::{Pipeline, Shape};
+pub use shape::Shape;
 use wavelift_isa::{Control, Flags, Inst, Operand, Traits};
+use wavelift_target::architecture::MatrixLayout;
 
-use self::shape::{Element, Layout};
+use self::shape::Element;
 use crate::action::{Action, action, unknown};
 use crate::float::{Format, power_of_two};
 use crate::machine::Machine;
@@ -59,16 +60,16 @@ impl Factor {
         let sign = |mask: u8| if is_float && (mask & negated_by).count_ones() == 1 { -1.0 } else { 1.0 };
         let operand = |index| LaneOperand::of(machine, inst, index, Type::Bits32);
         let position_set = match shape.layout {
-            Layout::Cdna if cbsz & 3 == 0 => abid,
-            Layout::Cdna => 0,
-            _ => mods.op_sel,
+            MatrixLayout::Blocks if cbsz & 3 == 0 => abid,
+            MatrixLayout::Blocks => 0,
+            MatrixLayout::Replicated | MatrixLayout::Distributed => mods.op_sel,
         };
         Ok(Self {
             registers: operand(source)?,
             element,
             per_lane,
             run: match (shape.layout, element.bits()) {
-                (Layout::Cdna, bits @ 8..) => per_lane.min(128 / bits as usize),
+                (MatrixLayout::Blocks, bits @ 8..) => per_lane.min(128 / bits as usize),
                 _ => per_lane,
             },
             lanes: std::array::from_fn(|lane| match (source, lane as u8) {
@@ -170,7 +171,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     };
     let modifies_addend = matches!(shape.result, Element::Float(_)) && !shape.is_sparse;
     // RDNA 3 gives each 16-bit result a register, and uses the half that `op_sel` chooses.
-    let is_unpacked = shape.layout == Layout::Rdna3 && bits == 16;
+    let is_unpacked = shape.layout == MatrixLayout::Replicated && bits == 16;
     let product = Product {
         shape,
         factors: [Factor::new(machine, inst, &shape, 0)?, Factor::new(machine, inst, &shape, 1)?],
@@ -194,7 +195,7 @@ vectorized! {
         let Product { shape, first_bit, stride, .. } = *product;
         let Shape { size, depth, blocks, result, .. } = shape;
         let groups = wave.lanes / size;
-        let per_lane = size * if shape.layout == Layout::Cdna { blocks } else { 1 } / groups;
+        let per_lane = size * if shape.layout == MatrixLayout::Blocks { blocks } else { 1 } / groups;
         room.resize(3 * MAX_ELEMENTS, 0.0);
         let (left, rest) = room.split_at_mut(MAX_ELEMENTS);
         let (right, sums) = rest.split_at_mut(MAX_ELEMENTS);

@@ -1,12 +1,11 @@
 //! Scalar integer operations. Most are written once for both widths.
 
-use wavelift_isa::{Immediate, Inst, Op, Reg, Traits, Type as SlotType};
+use wavelift_isa::{Comparison, Element, Immediate, Inst, Op, Predicate, Reg, Traits, Type as SlotType};
 
 use crate::action::{Action, on_wave};
 use crate::machine::Machine;
 use crate::operand::{ScalarTarget, Type, Uniform};
 use crate::trap::Result;
-use crate::vector::relation_mask;
 use crate::wave::Wave;
 
 /// A source, cut to its width.
@@ -65,22 +64,17 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
             target.write(wave, result);
             wave.set_scc(scc);
         })
-    } else if let Some((relations, is_signed)) = comparison(inst.op, info.is(Traits::COMPARE)) {
-        let bias = if is_signed { 1 << 31 } else { 0 };
+    } else if let Some(Comparison { predicate: Predicate::Relation(outcomes), element }) = inst.op.comparison() {
+        let bias = if element == Element::I32 { 1 << 31 } else { 0 };
         on_wave(move |wave| {
             let outcome = (a.read(wave) ^ bias).cmp(&(b.read(wave) ^ bias));
-            wave.set_scc(relations >> (outcome as i8 + 1) & 1 == 1);
+            // Less, equal and greater are the three lowest bits.
+            wave.set_scc(outcomes.bits() >> (outcome as i8 + 1) & 1 == 1);
         })
     } else {
         return Ok(None);
     };
     action.map(Some)
-}
-
-fn comparison(op: Op, is_compare: bool) -> Option<(u8, bool)> {
-    let mut parts = op.name().rsplit('_').filter(|_| is_compare);
-    let is_signed = parts.next()? == "i32";
-    Some((relation_mask(parts.next()?)?, is_signed))
 }
 
 /// The new EXEC from the source and the old one.

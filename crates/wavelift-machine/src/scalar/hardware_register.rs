@@ -1,7 +1,8 @@
 //! Reading and writing MODE and the other hardware registers.
 
 use wavelift_isa::{Inst, Op, Reg};
-use wavelift_target::{Features, Generation};
+use wavelift_target::Features;
+use wavelift_target::architecture::ScratchBase;
 
 use crate::action::{Action, action, on_wave};
 use crate::float::Mode;
@@ -23,14 +24,17 @@ enum HardwareRegister {
 
 impl HardwareRegister {
     fn numbered(machine: &Machine, id: i32) -> Self {
-        let has_scratch_base =
-            matches!(machine.generation(), Generation::Gfx10 | Generation::Gfx11 | Generation::Gfx12);
+        let scratch_half = match machine.architecture().scratch.base {
+            ScratchBase::HardwareRegisters(numbers) => numbers.iter().position(|&number| i32::from(number) == id),
+            ScratchBase::SgprPair => None,
+        };
+        if let Some(half) = scratch_half {
+            return Self::Scalar(Reg::FLAT_SCRATCH_LO.plus(half as u16));
+        }
         let has_wide_clock = machine.has(Features::SHADER_CYCLES_HI_LO_REGISTERS);
         match id {
             1 => Self::Mode,
             15 => Self::Fixed(SHARED_APERTURE & 0xffff_0000 | PRIVATE_APERTURE >> 16),
-            20 if has_scratch_base => Self::Scalar(Reg::FLAT_SCRATCH_LO),
-            21 if has_scratch_base => Self::Scalar(Reg::FLAT_SCRATCH_HI),
             29 if has_wide_clock || machine.has(Features::SHADER_CYCLES_REGISTER) => Self::Clock(0),
             30 if has_wide_clock => Self::Clock(32),
             _ => Self::Fixed(0),
@@ -60,7 +64,8 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
             })
         }
         S_SETREG_B32 | S_SETREG_IMM32_B32 => {
-            let absent = if machine.generation() == Generation::Gfx9 { 0 } else { Mode::VGPR_INDEXING | Mode::VSKIP };
+            let absent =
+                if machine.emulation().has_index_and_skip_modes { 0 } else { Mode::VGPR_INDEXING | Mode::VSKIP };
             on_wave(move |wave| {
                 let (mask, value) = (mask << offset, (source.read(wave) as u32) << offset);
                 match register {

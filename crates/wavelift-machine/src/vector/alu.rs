@@ -1,7 +1,6 @@
 //! The path that every lane-wise instruction takes: fetch the sources, run the kernel, finish floats, write back.
 
 use wavelift_isa::{Control, Inst, Operand, Reg};
-use wavelift_target::Generation;
 
 use super::dpp::Dpp;
 use super::finish::Finish;
@@ -189,8 +188,7 @@ impl Destination {
             _ if !ty.is_16_bit() => (Field::DWORD, false),
             _ if part != Part::Whole => (Field::half(part == Part::High), true),
             _ if inst.mods.op_sel & 8 != 0 || quirks.contains(Quirks::WRITES_HIGH_HALF) => (Field::half(true), true),
-            // GFX9 zeroes the high half in the operations that it inherited from GFX8.
-            _ if machine.subtarget.generation() == Generation::Gfx9 && !quirks.contains(Quirks::KEEPS_OTHER_HALF) => {
+            _ if machine.emulation().arithmetic.zeroes_high_half && !quirks.contains(Quirks::KEEPS_OTHER_HALF) => {
                 (Field::DWORD, false)
             }
             _ => (Field::half(false), true),

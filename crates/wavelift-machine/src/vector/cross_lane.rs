@@ -1,7 +1,6 @@
 //! Instructions that move values between lanes, the DS ones that touch no memory included.
 
 use wavelift_isa::{Inst, Op};
-use wavelift_target::Generation;
 
 use crate::action::{Action, nothing, on_wave};
 use crate::machine::Machine;
@@ -45,8 +44,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
     use Op::*;
     let uniform = |index| Uniform::of(inst, index, Type::Bits32);
     let offset = inst.mods.imm as u32;
-    // RDNA's LDS permutes work within each half of a wave of 64, until GFX12.
-    let span = if matches!(machine.generation(), Generation::Gfx10 | Generation::Gfx11) { 32 } else { machine.lanes() };
+    let span = if machine.emulation().permutes_within_halves { 32 } else { machine.lanes() };
     let addressed =
         move |address: u32, lane: usize| lane / span * span + address.wrapping_add(offset) as usize / 4 % span;
     let action = match inst.op {

@@ -1,7 +1,8 @@
 //! Dot products.
 
 use wavelift_isa::{Flags, Format as Encoding, Inst, Op, Operand};
-use wavelift_target::{Features, Generation};
+use wavelift_target::Features;
+use wavelift_target::architecture::DotSum;
 
 use super::kernel::{Kernel, Quirks, modal, ternary};
 use super::value::{Bf16, Bf16Pair, F16Pair, Value};
@@ -55,10 +56,10 @@ fn element_of<Pair: Value>() -> Format {
 }
 
 fn of_halves<Pair: Value, Sum: Value>(machine: &Machine, halves: Halves, result: Format) -> Kernel {
-    let adder = match machine.generation() {
-        Generation::Gfx11 => Adder::OnesComplement,
-        Generation::Gfx12 => Adder::TwosComplement,
-        _ => return rounded_once::<Pair>(halves, machine.has(Features::FLUSHES_16_BIT_PRODUCTS)),
+    let adder = match machine.emulation().arithmetic.dot_sum {
+        DotSum::OnesComplement => Adder::OnesComplement,
+        DotSum::TwosComplement => Adder::TwosComplement,
+        DotSum::Unknown => return rounded_once::<Pair>(halves, machine.has(Features::FLUSHES_16_BIT_PRODUCTS)),
     };
     let dot = AlignedDot { adder, factors: [element_of::<Pair>(); 2], result };
     let evaluate = move |a: Pair, b: Pair, c: Sum, mode: Mode| {

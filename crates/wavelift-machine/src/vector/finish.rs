@@ -3,7 +3,6 @@
 //! The rules are those of AMD's measurements on gfx1100 and gfx1201. Other processors follow the nearer of the two.
 
 use wavelift_isa::{Flags, Inst};
-use wavelift_target::Generation;
 
 use super::kernel::{Kernel, Quirks, Sources};
 use super::source::Flush;
@@ -21,7 +20,7 @@ pub struct NanModes {
 
 impl NanModes {
     pub fn of(machine: &Machine) -> Self {
-        Self { has_bits: machine.generation() < Generation::Gfx12 }
+        Self { has_bits: machine.subtarget.platform().descriptor.has_nan_modes }
     }
 
     /// A result as it leaves the unit. Outside IEEE mode a signalling NaN stays one.

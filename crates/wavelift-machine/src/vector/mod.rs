@@ -16,7 +16,6 @@ mod real;
 mod source;
 mod value;
 
-pub use compare::relation_mask;
 pub use cross_lane::prepare as prepare_cross_lane;
 use wavelift_isa::{Inst, Op, Operand, Reg, Traits};
 
@@ -29,8 +28,8 @@ use crate::operand::Type;
 use crate::trap::Result;
 
 fn kernel_of(machine: &Machine, inst: &Inst) -> Result<Kernel> {
-    let kernel = if machine.info(inst).is(Traits::COMPARE) {
-        compare::kernel(inst)
+    let kernel = if let Some(comparison) = inst.op.comparison() {
+        compare::kernel(comparison)
     } else {
         integer::kernel(inst)
             .or_else(|| real::kernel(machine, inst))

@@ -1,6 +1,6 @@
 //! Conversions to and from the 8-, 6- and 4-bit floats, plain and scaled.
 
-use wavelift_isa::{Inst, Op, Traits};
+use wavelift_isa::{Conversion, Element, Inst, Op, Traits};
 
 use super::integer::next_random;
 use super::kernel::{Kernel, Quirks, modal, unary};
@@ -14,8 +14,8 @@ use crate::wave::Wave;
 
 pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
     use Op::*;
-    let [fp8, bf8] = machine.fp8_formats();
-    let format = if inst.op.name().contains("bf8") { bf8 } else { fp8 };
+    let Conversion { from, to, .. } = inst.op.conversion()?;
+    let format = machine.format_of(if from == Element::F32 { to } else { from })?;
     let op_sel = u32::from(inst.mods.op_sel);
     let widen = move |byte: u32| Format::F32.nearest(format.decode(byte.into()));
     let narrow = move |x: f32, rounding, mode: Mode| {
@@ -58,26 +58,19 @@ struct Scaled {
     target: usize,
 }
 
-/// The conversions whose operands can be too wide for a kernel. Their shapes are read from their names.
+/// The conversions whose operands can be too wide for a kernel.
 pub fn prepare_wide(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
-    let Some(name) = inst.op.name().strip_prefix("v_cvt_scalef32_") else { return Ok(None) };
-    let mut formats = name.rsplit('_').map(|word| match word {
-        "f32" => (Format::F32, Type::F32),
-        "f16" => (Format::F16, Type::F16Pair),
-        "bf16" => (Format::BF16, Type::Bf16Pair),
-        "fp8" => (Format::FP8, Type::Bits32),
-        "bf8" => (Format::BF8, Type::Bits32),
-        "fp6" => (Format::FP6, Type::Bits32),
-        "bf6" => (Format::BF6, Type::Bits32),
-        _ => (Format::FP4, Type::Bits32),
-    });
-    let (Some((from, source_type)), Some((to, _))) = (formats.next(), formats.next()) else { return Ok(None) };
-    let is_random = name.starts_with("sr_");
-    let count = match name.trim_start_matches("sr_").split('_').next() {
-        Some("pk") => 2,
-        Some("pk32" | "2xpk16") => 32,
-        _ => 1,
+    let Some(conversion) = inst.op.conversion().filter(|conversion| conversion.is_scaled) else { return Ok(None) };
+    let (Some(from), Some(to)) = (machine.format_of(conversion.from), machine.format_of(conversion.to)) else {
+        return Ok(None);
     };
+    let source_type = match conversion.from {
+        Element::F32 => Type::F32,
+        Element::F16 => Type::F16Pair,
+        Element::Bf16 => Type::Bf16Pair,
+        _ => Type::Bits32,
+    };
+    let (count, is_random) = (u32::from(conversion.count), conversion.is_stochastic);
     let sources = if from == Format::F32 && count > 1 && !is_random { 2 } else { 1 };
     let op_sel = u32::from(inst.mods.op_sel);
     let operand = |index, ty| LaneOperand::of(machine, inst, index, ty);

@@ -5,7 +5,7 @@
 //! need not be the hardware's bits.
 
 use wavelift_isa::{Inst, Op, Operand, Reg, Type};
-use wavelift_target::Generation;
+use wavelift_target::architecture::{Arithmetic, MinMaxNans};
 
 use super::alu::{Alu, execute_lanes};
 use super::finish::NanModes;
@@ -23,7 +23,7 @@ impl<F: Float + Value> Real for F {}
 
 pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
     arithmetic(inst.op, NanModes::of(machine))
-        .or_else(|| ordering(inst.op, machine.generation()))
+        .or_else(|| ordering(inst.op, &machine.emulation().arithmetic))
         .or_else(|| functions(inst.op))
         .or_else(|| transcendental(inst.op))
 }
@@ -262,13 +262,17 @@ impl NanRules {
     }
 }
 
-fn ordering(op: Op, generation: Generation) -> Option<Kernel> {
+fn ordering(op: Op, arithmetic: &Arithmetic) -> Option<Kernel> {
     use Extreme::*;
     use Op::*;
-    let legacy = |is_ieee| NanRule::Legacy { is_ieee, copies_first: generation == Generation::Gfx11 };
-    let number = match generation {
-        Generation::Gfx12 => NanRules { ieee: NanRule::PreferNumber, otherwise: NanRule::PreferNumber },
-        _ => NanRules { ieee: legacy(true), otherwise: legacy(false) },
+    let legacy = |copies_first| NanRules {
+        ieee: NanRule::Legacy { is_ieee: true, copies_first },
+        otherwise: NanRule::Legacy { is_ieee: false, copies_first },
+    };
+    let number = match arithmetic.min_max {
+        MinMaxNans::CopiesSecond => legacy(false),
+        MinMaxNans::CopiesFirst => legacy(true),
+        MinMaxNans::PrefersNumber => NanRules { ieee: NanRule::PreferNumber, otherwise: NanRule::PreferNumber },
     };
     let strict = NanRules { ieee: NanRule::Propagate, otherwise: NanRule::Propagate };
     Some(match op {
@@ -288,8 +292,8 @@ fn ordering(op: Op, generation: Generation) -> Option<Kernel> {
         V_MAX3_F32 => number.of_three::<f32>(Max, Max),
         V_MINMAX_F32 => number.of_three::<f32>(Min, Max),
         V_MAXMIN_F32 => number.of_three::<f32>(Max, Min),
-        V_MED3_F16 => number.median::<Half>(generation >= Generation::Gfx10),
-        V_MED3_F32 => number.median::<f32>(generation >= Generation::Gfx10),
+        V_MED3_F16 => number.median::<Half>(arithmetic.median_orders_zeros),
+        V_MED3_F32 => number.median::<f32>(arithmetic.median_orders_zeros),
         V_MINIMUM_F16 | S_MINIMUM_F16 => strict.of_two::<Half>(Min),
         V_MAXIMUM_F16 | S_MAXIMUM_F16 => strict.of_two::<Half>(Max),
         V_MINIMUM_F32 | S_MINIMUM_F32 => strict.of_two::<f32>(Min),

@@ -5,10 +5,15 @@
 //! [`Architecture`], and its values in `table/architectures.rs`.
 
 mod caches;
+mod emulation;
 mod encoding;
 mod hazards;
 
 pub use caches::{ByAccess, Caches, Coherence, cache_bits};
+pub use emulation::{
+    AluTiming, Arithmetic, BufferResource, CheckedWaitStates, DotSum, Emulation, HalfLoads, MatrixLayout, MinMaxNans,
+    WmmaTiming,
+};
 pub use encoding::{CacheSyntax, DppControls, Encoding, EncodingFamily, OffsetBits, ScalarOffset, ScratchAddress};
 pub use hazards::{HazardModel, MatrixTiming, WaitStates};
 
@@ -24,6 +29,7 @@ pub struct Architecture {
     pub control: WaveControl,
     pub latencies: Latencies,
     pub llvm: LlvmNames,
+    pub emulation: Emulation,
 }
 
 /// How a wave counts its outstanding memory instructions.

@@ -2,6 +2,7 @@
 //!
 //! Each names every field of [`Architecture`], so that a new group of properties must be decided for all of them.
 
+use super::emulation;
 use crate::architecture::cache_bits::*;
 use crate::architecture::*;
 
@@ -17,6 +18,7 @@ const EXCP_FLAG_USER: u8 = 18;
 const FLAT_SCR: [u8; 2] = [20, 21];
 
 pub const CDNA2: Architecture = Architecture {
+    emulation: emulation::CDNA2,
     encoding: Encoding {
         family: EncodingFamily::Cdna2,
         constant_bus_limit: 1,
@@ -80,6 +82,7 @@ pub const CDNA2: Architecture = Architecture {
 };
 
 pub const CDNA3: Architecture = Architecture {
+    emulation: emulation::CDNA3,
     encoding: Encoding {
         family: EncodingFamily::Cdna3,
         scratch_address: ScratchAddress::Any,
@@ -112,6 +115,7 @@ pub const CDNA3: Architecture = Architecture {
 };
 
 pub const CDNA4: Architecture = Architecture {
+    emulation: emulation::CDNA4,
     encoding: Encoding { family: EncodingFamily::Cdna4, ..CDNA3.encoding },
     counters: WaitCounters::Combined,
     hazards: CDNA3.hazards,
@@ -123,6 +127,7 @@ pub const CDNA4: Architecture = Architecture {
 };
 
 pub const RDNA2: Architecture = Architecture {
+    emulation: emulation::RDNA2,
     encoding: Encoding {
         family: EncodingFamily::Rdna2,
         constant_bus_limit: 2,
@@ -172,6 +177,7 @@ pub const RDNA2: Architecture = Architecture {
 };
 
 pub const RDNA3: Architecture = Architecture {
+    emulation: emulation::RDNA3,
     encoding: Encoding {
         family: EncodingFamily::Rdna3,
         offset_bits: OffsetBits { global: 13, ..RDNA2.encoding.offset_bits },
@@ -202,6 +208,7 @@ pub const RDNA3: Architecture = Architecture {
 };
 
 pub const RDNA4: Architecture = Architecture {
+    emulation: emulation::RDNA4,
     encoding: Encoding {
         family: EncodingFamily::Rdna4,
         offset_bits: OffsetBits { scalar: 24, global: 24, flat_is_signed: true, buffer: 23 },

@@ -1,6 +1,7 @@
 //! The processor table. No other code names a GPU.
 
 mod architectures;
+mod emulation;
 mod feature_sets;
 mod platforms;
 
