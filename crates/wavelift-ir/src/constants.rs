@@ -3,15 +3,8 @@
 use std::fmt;
 use std::ops::Index;
 
-use cranelift_entity::entity_impl;
-
 use crate::interner::Interner;
-use crate::{BinaryOp, CastOp, Flags, FloatPredicate, Global, IntPredicate, Md, Type, TypeKind, Types};
-
-/// An interned constant.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Const(u32);
-entity_impl!(Const, "const");
+use crate::{BinaryOp, CastOp, Const, Flags, FloatPredicate, Global, IntPredicate, Md, Type, TypeKind, Types};
 
 /// The value of a constant. Its type is [`Constants::ty`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -106,7 +106,7 @@ impl Error {
     /// Adds the column and the line as it was written, given the contents of [`file`](Self::file).
     #[must_use]
     pub fn with_source(mut self, text: &[u8]) -> Self {
-        let text = crate::text::without_byte_order_mark(text);
+        let text = without_byte_order_mark(text);
         let start = match (self.0.line, self.0.column) {
             (1, 0) => Some(0),
             (line @ 2.., 0) => memchr::memchr_iter(b'\n', text).nth(line as usize - 2).map(|newline| newline + 1),
@@ -183,3 +183,7 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+pub(crate) fn without_byte_order_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}

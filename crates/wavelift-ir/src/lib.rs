@@ -4,6 +4,7 @@
 //! interned, so two indices are equal exactly when their contents are. A function's [`Body`] is one array of
 //! instructions that its blocks divide into ranges. A pass rewrites a function by building a new body.
 
+mod align;
 mod attributes;
 mod bitcode;
 mod body;
@@ -11,6 +12,7 @@ mod constants;
 mod error;
 mod expand;
 mod float_mode;
+mod handles;
 mod instruction;
 mod interner;
 mod intrinsic;
@@ -29,19 +31,22 @@ mod typing;
 mod upgrade;
 mod verify;
 
+pub use align::Align;
 pub use attributes::{Attr, AttrList, AttrListData, AttrSet, AttributeTable, Attributes, MemoryEffects};
-pub use body::{Block, Body, Inst, List, Value, ValueKind};
-pub use constants::{Const, Constant, Constants, InlineAsm, Operator};
+pub use body::Body;
+pub use constants::{Constant, Constants, InlineAsm, Operator};
 pub use error::Error;
 pub use float_mode::{FloatFields, VaryingFloatFields};
+pub use handles::{Block, Const, Global, Inst, List, Md, Value, ValueKind};
 pub use instruction::{
-    Access, Align, AtomicOp, BinaryOp, CallingConv, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op,
-    Ordering, Scope, SyncScope,
+    Access, AtomicOp, BinaryOp, CallingConv, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op, Ordering,
+    Scope, SyncScope,
 };
 pub use intrinsic::{Intrinsic, Properties};
 pub use link::link;
-pub use metadata::{Attachments, Location, Md, MdKind, Metadata, MetadataTable};
-pub use module::{Function, Global, GlobalData, GlobalKind, Linkage, Module, Variable, Visibility};
-pub use read::{Library, Sharing, read, read_shared};
+pub use metadata::{Attachments, Location, MdKind, Metadata, MetadataTable};
+pub use module::{Function, GlobalData, GlobalKind, Linkage, Module, Variable, Visibility};
+pub use parallel::Sharing;
+pub use read::{Library, read, read_shared};
 pub use types::{Type, TypeKind, Types, address_space};
 pub use verify::{verify, verify_global};

@@ -5,19 +5,9 @@ use std::ops::{Index, IndexMut};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::SmallVec;
 
-use crate::Const;
 use crate::interner::Interner;
 use crate::keyword::keyword_enum;
-
-/// A metadata node. Nodes are not interned, and tuples may form cycles.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Md(u32);
-entity_impl!(Md, "md");
-
-impl Md {
-    /// The node that is [`Metadata::Null`] in every module.
-    pub const NULL: Self = Self(0);
-}
+use crate::{Const, Md};
 
 /// The contents of a metadata node.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -3,21 +3,16 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::PrimaryMap;
 
 use crate::keyword::keyword_enum;
 use crate::{
-    Align, Attachments, AttrList, AttributeTable, Body, CallingConv, Const, Constant, Constants, InlineAsm, Intrinsic,
-    Md, MetadataTable, Type, Types, Value, ValueKind,
+    Align, Attachments, AttrList, AttributeTable, Body, CallingConv, Const, Constant, Constants, Global, InlineAsm,
+    Intrinsic, Md, MetadataTable, Type, Types, Value, ValueKind,
 };
 
 /// The module flag that holds the code object version, times 100.
 pub(crate) const VERSION_FLAG: &str = "amdhsa_code_object_version";
-
-/// A variable, function or alias of a [`Module`].
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Global(u32);
-entity_impl!(Global, "global");
 
 /// A translation unit. Index it with a [`Global`].
 #[derive(Clone, Debug, Default)]

@@ -6,6 +6,22 @@ use std::thread;
 /// As much as a main thread usually has, so that the number of threads never decides whether an input compiles.
 const STACK_BYTES: usize = 8 << 20;
 
+/// How the work of reading is shared. The result does not depend on it.
+#[derive(Clone, Copy, Debug)]
+pub struct Sharing {
+    /// How many threads may work, with the calling one.
+    pub threads: usize,
+    /// The fewest bytes of input that are worth a thread.
+    pub least_bytes: usize,
+}
+
+impl Sharing {
+    /// Among so many threads, in shares that take several times as long to read as a thread takes to start.
+    pub fn among(threads: usize) -> Self {
+        Self { threads, least_bytes: 64 << 10 }
+    }
+}
+
 /// The result for each item, or the error of the first item that fails. `threads` counts the calling thread.
 pub fn try_map<T: Sync, R: Send, E: Send>(
     items: &[T],

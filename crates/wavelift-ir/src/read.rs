@@ -4,7 +4,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::upgrade::Upgrader;
 use crate::verify::{Verifier, verify_on};
-use crate::{Error, Global, Module, bitcode, limits, text};
+use crate::{Error, Global, Module, Sharing, bitcode, limits, text};
 
 /// Reads and verifies a module of IR text or bitcode. `file` names the input in messages.
 ///
@@ -15,22 +15,6 @@ use crate::{Error, Global, Module, bitcode, limits, text};
 /// ```
 pub fn read(input: &[u8], file: &str) -> Result<Module, Error> {
     read_shared(input, file, Sharing::among(1))
-}
-
-/// How the work of reading is shared. The result does not depend on it.
-#[derive(Clone, Copy, Debug)]
-pub struct Sharing {
-    /// How many threads may work, with the calling one.
-    pub threads: usize,
-    /// The fewest bytes of input that are worth a thread.
-    pub least_bytes: usize,
-}
-
-impl Sharing {
-    /// Among so many threads, in shares that take several times as long to read as a thread takes to start.
-    pub fn among(threads: usize) -> Self {
-        Self { threads, least_bytes: 64 << 10 }
-    }
 }
 
 /// [`read`] on several threads.

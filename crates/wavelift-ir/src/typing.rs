@@ -192,7 +192,7 @@ impl Module {
                 }
             }
             &Constant::Cast { op: CastOp::Bitcast, value }
-                if let Some(op) = crate::upgrade::pointer_conversion(self, type_of(value), ty) =>
+                if let Some(op) = pointer_conversion(self, type_of(value), ty) =>
             {
                 return self.checked_constant(ty, Constant::Cast { op, value });
             }
@@ -291,4 +291,15 @@ impl SyncScope {
         let scope = scope.ok_or_else(|| format!("amdgcn has no syncscope \"{}\"", String::from_utf8_lossy(name)))?;
         Ok(Self { scope, one_address_space })
     }
+}
+
+/// The conversion that a `bitcast` stands for if it is between a pointer and a byte type, which is read as an integer.
+pub(crate) fn pointer_conversion(module: &Module, from: Type, to: Type) -> Option<CastOp> {
+    let types = &module.types;
+    let op = match (types.address_space(from), types.address_space(to)) {
+        (Some(_), None) if types.is_int(to) => CastOp::PtrToInt,
+        (None, Some(_)) if types.is_int(from) => CastOp::IntToPtr,
+        _ => return None,
+    };
+    (types.bits(from) == types.bits(to)).then_some(op)
 }

@@ -21,6 +21,7 @@ mod types;
 use std::sync::Arc;
 
 use self::cursor::{Cursor, Result};
+use crate::error::without_byte_order_mark;
 use crate::{Const, Error, Module, Sharing, Type, limits};
 
 struct Parser<'a> {
@@ -35,10 +36,6 @@ struct Parser<'a> {
     groups: attributes::Groups,
     nodes: metadata::Nodes<'a>,
     function: body::FunctionState<'a>,
-}
-
-pub(crate) fn without_byte_order_mark(text: &[u8]) -> &[u8] {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
 /// Parses a module, which still needs upgrading and verifying.

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 use self::expressions::Expressions;
 use self::intrinsics::Change;
 use self::rewriter::Rewriter;
-use crate::typing::Checked;
+use crate::typing::{Checked, pointer_conversion};
 use crate::{
     AttrList, Attributes, Body, CastOp, Global, Instruction, Intrinsic, Linkage, MdKind, Metadata, Module, Op, Type,
     TypeKind, Value, Visibility,
@@ -62,17 +62,6 @@ fn processor_of(version: &str) -> Option<String> {
         Some((major, minor)) if minor.len() == 1 => Some(format!("gfx{major}-{minor}-generic")),
         Some((major, minor)) => Some(format!("gfx{major}{minor}")),
     }
-}
-
-/// The conversion that a `bitcast` stands for if it is between a pointer and a byte type, which is read as an integer.
-pub(crate) fn pointer_conversion(module: &Module, from: Type, to: Type) -> Option<CastOp> {
-    let types = &module.types;
-    let op = match (types.address_space(from), types.address_space(to)) {
-        (Some(_), None) if types.is_int(to) => CastOp::PtrToInt,
-        (None, Some(_)) if types.is_int(from) => CastOp::IntToPtr,
-        _ => return None,
-    };
-    (types.bits(from) == types.bits(to)).then_some(op)
 }
 
 impl Upgrader {

@@ -3,7 +3,8 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
-use super::{Upgrader, pointer_conversion};
+use super::Upgrader;
+use crate::typing::pointer_conversion;
 use crate::{Block, Body, CastOp, Const, Global, Inst, Instruction, Module, Op, Type, Value};
 
 /// Builds a new body whose operands, until the end, number the old instructions first and the new ones after them.
