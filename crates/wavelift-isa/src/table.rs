@@ -51,11 +51,6 @@ impl Op {
     /// The number of operations; `op as usize` is less.
     pub const COUNT: usize = OP_COUNT;
 
-    /// Whether it is a DS operation that only moves data between lanes, and touches no memory.
-    pub fn is_lane_shuffle(self) -> bool {
-        self.info().is(Traits::SHUFFLE)
-    }
-
     /// Every operation, in the order of `op as usize`.
     pub fn all() -> &'static [Self] {
         &OPS

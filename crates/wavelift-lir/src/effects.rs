@@ -31,11 +31,7 @@ impl Effects {
 
 /// Whether a vector ALU operation reads lanes other than the one it writes.
 pub fn crosses_lanes(op: Isa) -> bool {
-    use Isa::*;
-    op.info().is(Traits::MFMA | Traits::WMMA)
-        || matches!(op, V_READLANE_B32 | V_READFIRSTLANE_B32 | V_WRITELANE_B32)
-        || matches!(op, V_PERMLANE16_B32 | V_PERMLANEX16_B32 | V_PERMLANE64_B32)
-        || matches!(op, V_PERMLANE16_VAR_B32 | V_PERMLANEX16_VAR_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32)
+    op.info().is(Traits::CROSSES_LANES)
 }
 
 impl Function {
@@ -63,7 +59,7 @@ impl Function {
             Class::Valu if crosses_lanes(op) => Effects::Convergent,
             Class::Valu if mods != ModsId::default() && is_dpp(self.modifiers(op, mods).control) => Effects::Convergent,
             Class::Valu => Effects::Pure,
-            Class::Ds if op.is_lane_shuffle() => Effects::Convergent,
+            Class::Ds if op.info().is(Traits::SHUFFLE) => Effects::Convergent,
             _ => Effects::Ordered,
         }
     }

@@ -115,8 +115,7 @@ impl MachineRules {
         if info.is(unusual) || !inst.mods.control.is_none() || matches!(uses.first(), Some(Operand::Literal(_))) {
             rules.add_unusual(function, isa, inst, op, dead);
         }
-        rules.shift_amount = matches!(op, Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64)
-            && subtarget.has(Features::SHIFT64_HIGH_REG_BUG);
+        rules.shift_amount = op.info().is(Traits::SHIFT64) && subtarget.has(Features::SHIFT64_HIGH_REG_BUG);
         rules.restricts = rules.shift_amount || rules.vcc_defs | rules.vcc_uses | rules.low_defs | rules.low_uses != 0;
         rules.prefers_vcc = [info.dst[0], info.dst[1], info.src[2]].iter().any(|slot| slot.ty == Type::Mask)
             && matches!(info.format, Format::Vopc | Format::Vop2)

@@ -3,7 +3,7 @@
 //!
 //! Afterwards no such shift is left. It adds instructions that touch registers, so it comes before the waits. Linear.
 
-use wavelift_isa::{Bank, Op, Operand, Reg};
+use wavelift_isa::{Bank, Op, Operand, Reg, Traits};
 use wavelift_target::Features;
 
 use crate::late::flow::Edits;
@@ -32,8 +32,8 @@ pub(in crate::late) fn run(function: &mut Function) {
 
 /// The amount of a 64-bit shift, if that is the last VGPR of a block of eight.
 fn last_of_block(inst: &Inst) -> Option<Reg> {
-    match (inst.inst.op, inst.inst.src[0]) {
-        (Op::V_LSHLREV_B64 | Op::V_LSHRREV_B64 | Op::V_ASHRREV_I64, Operand::Reg(amount, _)) => {
+    match inst.inst.src[0] {
+        Operand::Reg(amount, _) if inst.inst.op.info().is(Traits::SHIFT64) => {
             (amount.bank() == Bank::Vector && amount.index() % 8 == 7).then_some(amount)
         }
         _ => None,

@@ -138,10 +138,7 @@ fn separate(isa: Isa, group: &[Inst], at: usize, recent: &mut Recent<Cause>, edi
     use Op::*;
     let (inst, origin) = (&group[0].inst, group[0].origin);
     let info = isa.info(inst.op);
-    let is_permlane = matches!(
-        inst.op,
-        V_PERMLANE16_B32 | V_PERMLANEX16_B32 | V_PERMLANE64_B32 | V_PERMLANE16_VAR_B32 | V_PERMLANEX16_VAR_B32
-    );
+    let is_permlane = info.is(Traits::PERMLANE);
     let minds_cmpx = is_permlane && isa.subtarget().has(Features::VCMPX_PERMLANE_HAZARD);
     let minds_wmma = info.is(Traits::WMMA) && isa.subtarget().has(Features::WMMA_RESULT_HAZARD);
     // The factors and a sparse product's index are read too early. The addend is interlocked.

@@ -159,12 +159,11 @@ struct Next<'a> {
 impl<'a> Next<'a> {
     #[inline]
     fn new(isa: Isa, rules: &'a WaitStates, inst: &'a Inst) -> Self {
-        use Op::*;
         let info = isa.info(inst.op);
         let is_valu = info.class == Class::Valu || is_lds_dma(inst, info);
         let mfma = if info.is(Traits::MFMA) { Mfma::new(isa, &rules.matrix, inst) } else { None };
         let moves_lanes =
-            matches!(inst.op, V_READLANE_B32 | V_READFIRSTLANE_B32 | V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32);
+            info.is(Traits::READS_LANE) || swaps_rows(info);
         let is_alu = matches!(info.class, Class::Valu | Class::Salu | Class::Sopp);
         let is_interlocked = (is_alu || !rules.across_double_product)
             && !(moves_lanes || mfma.is_some() || is_dpp(inst) || leaves_function(inst));
@@ -207,7 +206,7 @@ impl<'a> Next<'a> {
                 if self.rules.after_partial_write && self.writes_part() {
                     add(Cause::PartialResult, result);
                 }
-                if converts_to_narrow_floats(inst.op) {
+                if info.is(Traits::PACKS_FP8) {
                     add(Cause::NarrowFloatResult, result);
                 }
             }
@@ -218,7 +217,7 @@ impl<'a> Next<'a> {
                 if inst.op == Op::S_SWAPPC_B64 {
                     add(Cause::CalleeResult, Span::default());
                 }
-                if matches!(inst.op, Op::S_SETREG_B32 | Op::S_SETREG_IMM32_B32) {
+                if info.is(Traits::SETS_HWREG) {
                     add(Cause::Setreg(hardware_register(inst)), Span::default());
                     if sets_skip_mode(inst) {
                         add(Cause::SkipMode, Span::default());
@@ -253,9 +252,7 @@ impl<'a> Next<'a> {
         match (self.inst.op, mods.control) {
             (_, Control::Sdwa { dst_sel, .. }) => dst_sel != SDWA_DWORD && !self.info.is(Traits::COMPARE),
             (V_ACCVGPR_READ_B32 | V_ACCVGPR_WRITE_B32, _) => false,
-            (V_FMA_MIXHI_F16 | V_CVT_SCALEF32_PK_FP4_F32 | V_CVT_SCALEF32_PK_FP4_F16, _) => true,
-            (V_CVT_SCALEF32_PK_FP4_BF16 | V_CVT_SCALEF32_SR_PK_FP4_F32, _) => true,
-            (V_CVT_SCALEF32_SR_PK_FP4_F16 | V_CVT_SCALEF32_SR_PK_FP4_BF16, _) => true,
+            _ if self.info.is(Traits::WRITES_PART) => true,
             // LLVM keeps this bit where other formats have the destination's `op_sel`, and pads for either.
             _ if self.info.format == Format::Vop3p => mods.op_sel_hi & 1 != 0,
             _ => mods.op_sel & 8 != 0 || mods.op_sel & 4 != 0 && self.info.tied.is_some(),
@@ -279,8 +276,8 @@ impl<'a> Next<'a> {
         let when = |applies: bool, wait_states: u8| if applies { wait_states } else { 0 };
         match entry.kind {
             Cause::VectorResult => match inst.op {
-                V_READLANE_B32 | V_READFIRSTLANE_B32 => when(reads(inst, regs), self.rules.vgpr_to_lane_read),
-                V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32 => when(reads(inst, regs), 2),
+                _ if self.info.is(Traits::READS_LANE) => when(reads(inst, regs), self.rules.vgpr_to_lane_read),
+                _ if swaps_rows(self.info) => when(reads(inst, regs), 2),
                 _ if is_mfma || is_dpp(inst) => when(reads(inst, regs), 2),
                 _ if self.rules.across_double_product && self.is_memory() && reads(inst, regs) => {
                     when(recent.0.iter().any(is_latest_double_product), 2)
@@ -294,7 +291,8 @@ impl<'a> Next<'a> {
                 when(self.is_valu && !self.info.is(Traits::TRANSCENDENTAL) && reads(inst, regs), 1)
             }
             Cause::PartialResult => when(self.is_valu && (regs.is_in(&inst.src) || regs.is_in(&inst.dst)), 1),
-            Cause::NarrowFloatResult => when(converts_to_narrow_floats(inst.op) && regs.is_in(&inst.dst), 1),
+            // These do not forward their result to each other (CDNA 3 ISA, 7.2).
+            Cause::NarrowFloatResult => when(self.info.is(Traits::PACKS_FP8) && regs.is_in(&inst.dst), 1),
             // A chain of one dot product forwards its accumulator.
             Cause::DotResult(op) if op == inst.op => when(regs.is_in(&inst.src[..2]), 3),
             Cause::DotResult(_) => when(regs.is_in(&inst.src) || regs.is_in(&inst.dst), 3),
@@ -325,10 +323,9 @@ impl<'a> Next<'a> {
             _ if is_dpp(inst) && is_exec => 5,
             _ if self.is_valu && (is_exec || regs.overlaps(Span::VCC)) && ZERO_TESTS.is_in(&inst.src) => 5,
             V_DIV_FMAS_F32 | V_DIV_FMAS_F64 if regs.overlaps(Span::VCC) => 4,
-            V_READLANE_B32 | V_WRITELANE_B32 if regs.is_in(&inst.src[1..2]) => 4,
-            V_READLANE_B32 | V_READFIRSTLANE_B32 | V_WRITELANE_B32 if is_exec => self.rules.exec_to_lane_access,
-            V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32 if is_exec => 4,
-            _ if self.info.is(Traits::MFMA) && is_exec => 4,
+            _ if self.info.is(Traits::SELECTS_LANE) && regs.is_in(&inst.src[1..2]) => 4,
+            _ if self.info.is(Traits::READS_LANE | Traits::SELECTS_LANE) && is_exec => self.rules.exec_to_lane_access,
+            _ if (swaps_rows(self.info) || self.info.is(Traits::MFMA)) && is_exec => 4,
             _ if self.info.is(Traits::MFMA) && is_read => 2,
             _ if self.is_valu && is_read => self.rules.sgpr_to_vector_alu,
             _ => 0,
@@ -395,7 +392,7 @@ fn sets_skip_mode(setreg: &Inst) -> bool {
     hardware_register(setreg) == MODE && (first..first + count).contains(&VSKIP)
 }
 
-/// These do not forward their result to each other (CDNA 3 ISA, 7.2).
-fn converts_to_narrow_floats(op: Op) -> bool {
-    matches!(op, Op::V_CVT_PK_FP8_F32 | Op::V_CVT_PK_BF8_F32 | Op::V_CVT_SR_FP8_F32 | Op::V_CVT_SR_BF8_F32)
+/// `v_permlane16_swap` or `v_permlane32_swap`.
+fn swaps_rows(info: &OpInfo) -> bool {
+    info.traits.contains(Traits::PERMLANE | Traits::SWAP)
 }
