@@ -365,7 +365,7 @@ fn main() {
 
     let variants: Vec<_> = ops.values.iter().map(|name| constant(name)).collect();
     let op = |index: usize| format!("Op::{}", variants[index]);
-    let mut out = format!(
+    let mut of_ops = format!(
         "/// An operation, named as GFX9 spells it or else as LLVM names it, whatever the generation or encoding.\n\
          #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]\n\
          #[allow(missing_docs, non_camel_case_types, reason = \"the names are the ISA's\")]\n\
@@ -373,8 +373,9 @@ fn main() {
         variants.join(",\n"),
         variants.len()
     );
-    out += &column_methods(&rows);
-    array(&mut out, "OPS", "Op", (0..variants.len()).map(op));
+    of_ops += &column_methods(&rows);
+    array(&mut of_ops, "OPS", "Op", (0..variants.len()).map(op));
+    let mut out = String::new();
     array(&mut out, "INFOS", "OpInfo", infos.values);
     let oldest = |op: usize| entries.iter().find_map(|family| family[op]).expect("a row has an opcode").0;
     array(&mut out, "OLDEST_INFO", "u16", (0..variants.len()).map(|op| oldest(op).to_string()));
@@ -385,16 +386,16 @@ fn main() {
         };
         format!("[{}]", family.iter().enumerate().map(entry).collect::<Vec<_>>().join(",\n"))
     });
-    array(&mut out, "ENTRIES", "[Entry; OP_COUNT]", family_entries);
+    array(&mut out, "ENTRIES", "[Entry; Op::COUNT]", family_entries);
 
-    writeln!(out, "static NAMES: &str = {:?};", names.values.concat()).unwrap();
+    writeln!(of_ops, "static NAMES: &str = {:?};", names.values.concat()).unwrap();
     let ends = names.values.iter().scan(0, |end, name| {
         *end += name.len();
         Some(*end)
     });
-    array(&mut out, "NAME_STARTS", "u16", [0].into_iter().chain(ends).map(|start| start.to_string()));
+    array(&mut of_ops, "NAME_STARTS", "u16", [0].into_iter().chain(ends).map(|start| start.to_string()));
     let pairs = by_name.iter().flat_map(|(name, ops)| ops.iter().map(|&index| (names.positions[*name], index)));
-    array(&mut out, "BY_NAME", "(u16, Op)", pairs.map(|(name, index)| format!("({name}, {})", op(index))));
+    array(&mut of_ops, "BY_NAME", "(u16, Op)", pairs.map(|(name, index)| format!("({name}, {})", op(index))));
 
     let mut flat = Vec::new();
     out += "const fn opcode_spans(format: Format) -> &'static [(u16, u16); 6] { match format {\n";
@@ -409,5 +410,7 @@ fn main() {
     array(&mut out, "BY_OPCODE", "Option<Op>", flat);
 
     let folder = env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR");
-    fs::write(Path::new(&folder).join("table.rs"), out).expect("OUT_DIR is writable");
+    for (file, text) in [("op.rs", of_ops), ("table.rs", out)] {
+        fs::write(Path::new(&folder).join(file), text).expect("OUT_DIR is writable");
+    }
 }

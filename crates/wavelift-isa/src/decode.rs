@@ -1,7 +1,5 @@
 //! From bytes to instructions. Bits that mean nothing to an operation are ignored.
 
-use std::ops::Deref;
-
 use wavelift_target::Features;
 use wavelift_target::architecture::{ScalarOffset, ScratchAddress};
 
@@ -10,34 +8,9 @@ use crate::error::{Fault, require};
 use crate::layout::{self, ABSENT, Field, code, dpp, sdwa, sop, vop, vop3, vopd};
 use crate::table;
 use crate::{
-    Accepts, Class, Control, Error, Flags, Form, Format, Immediate, Inst, Isa, Op, OpInfo, Operand, Reg, Slot, Traits,
-    Type,
+    Accepts, Class, Control, Decoded, Error, Flags, Form, Format, Immediate, Inst, Isa, Op, OpInfo, Operand, Reg, Slot,
+    Traits, Type,
 };
-
-/// One instruction, or a dual pair.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Decoded {
-    /// The instruction, or the X half.
-    pub first: Inst,
-    /// The Y half.
-    pub second: Option<Inst>,
-    /// The number of bytes.
-    pub size: usize,
-}
-
-impl Decoded {
-    /// The one or two instructions, as a slice.
-    pub fn insts(&self) -> impl Deref<Target = [Inst]> + use<> {
-        struct Pair([Inst; 2], usize);
-        impl Deref for Pair {
-            type Target = [Inst];
-            fn deref(&self) -> &[Inst] {
-                &self.0[..self.1]
-            }
-        }
-        Pair([self.first, self.second.unwrap_or(self.first)], 1 + usize::from(self.second.is_some()))
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Bits([u32; 4]);

@@ -2,7 +2,7 @@
 
 use wavelift_target::WaveSize;
 
-use crate::{Flags, Op};
+use crate::Op;
 
 /// The unit that executes an operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -373,11 +373,6 @@ pub struct OpInfo {
 }
 
 impl OpInfo {
-    /// Works out the fields that follow from the others.
-    pub(crate) const fn completed(self) -> Self {
-        Self { kinds: crate::encode::encodable_kinds(&self), is_regular: crate::encode::is_regular(&self), ..self }
-    }
-
     /// Whether it has any of `traits`.
     #[inline]
     pub const fn is(&self, traits: Traits) -> bool {
@@ -441,16 +436,5 @@ impl OpInfo {
     #[inline]
     pub(crate) fn returns_by_choice(&self) -> bool {
         self.is(Traits::ATOMIC) && self.class != Class::Ds
-    }
-
-    /// The flags that a memory operation takes where its encoding has them.
-    #[inline]
-    pub(crate) fn memory_flags(&self) -> Flags {
-        let mut flags = Flags::empty();
-        flags.set(Flags::OFFEN | Flags::IDXEN, self.class == Class::Buffer && self.src[0].exists());
-        flags.set(Flags::TFE, self.class == Class::Buffer && self.is(Traits::LOAD));
-        flags.set(Flags::LDS, self.is(Traits::LDS) || self.class == Class::Buffer && self.is(Traits::LDS_DMA));
-        flags.set(Flags::GDS, self.class == Class::Ds);
-        flags
     }
 }

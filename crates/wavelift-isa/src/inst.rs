@@ -1,5 +1,7 @@
 //! One machine instruction, in a form that is the same for every generation and encoding.
 
+use std::ops::Deref;
+
 use crate::{Op, Traits};
 
 /// One 32-bit register. The numbering is the same on every processor; the encoder translates it.
@@ -250,5 +252,30 @@ impl Inst {
             *mask = *mask & !3 | (*mask & 1) << 1 | *mask >> 1 & 1;
         }
         true
+    }
+}
+
+/// One instruction, or a dual pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decoded {
+    /// The instruction, or the X half.
+    pub first: Inst,
+    /// The Y half.
+    pub second: Option<Inst>,
+    /// The number of bytes.
+    pub size: usize,
+}
+
+impl Decoded {
+    /// The one or two instructions, as a slice.
+    pub fn insts(&self) -> impl Deref<Target = [Inst]> + use<> {
+        struct Pair([Inst; 2], usize);
+        impl Deref for Pair {
+            type Target = [Inst];
+            fn deref(&self) -> &[Inst] {
+                &self.0[..self.1]
+            }
+        }
+        Pair([self.first, self.second.unwrap_or(self.first)], 1 + usize::from(self.second.is_some()))
     }
 }

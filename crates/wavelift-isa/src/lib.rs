@@ -5,6 +5,7 @@
 mod constant;
 mod counters;
 mod decode;
+mod encodable;
 mod encode;
 mod error;
 mod info;
@@ -12,17 +13,17 @@ mod inst;
 mod isa;
 mod layout;
 mod meaning;
+mod op;
 mod rules;
 pub mod syntax;
 mod table;
 
 pub use counters::{DelayAlu, Depctr, Waitcnt};
-pub use decode::Decoded;
 pub use error::Error;
 pub use info::{Accepts, Class, Format, Immediate, OpInfo, Slot, Traits, Type};
-pub use inst::{Bank, Control, Flags, Form, Inst, Modifiers, Operand, Reg};
+pub use inst::{Bank, Control, Decoded, Flags, Form, Inst, Modifiers, Operand, Reg};
 pub use isa::Isa;
 pub use meaning::{
     Atomic, Comparison, Conversion, Element, MatrixPipeline, MatrixShape, MfmaTiming, Outcomes, Predicate,
 };
-pub use table::Op;
+pub use op::Op;

@@ -8,7 +8,7 @@ use wavelift_target::architecture::{ScalarOffset, ScratchAddress};
 use super::{Encoder, bank};
 use crate::error::{Fault, require};
 use crate::layout::{self, ABSENT, Field, code};
-use crate::{Bank, Class, Flags, Operand, Reg, Traits};
+use crate::{Bank, Class, Flags, OpInfo, Operand, Reg, Traits};
 
 impl Encoder<'_> {
     pub(super) fn memory(&mut self) -> Result<(), Fault> {
@@ -138,5 +138,18 @@ impl Encoder<'_> {
             }
         }
         Ok(())
+    }
+}
+
+impl OpInfo {
+    /// The flags that a memory operation takes where its encoding has them.
+    #[inline]
+    fn memory_flags(&self) -> Flags {
+        let mut flags = Flags::empty();
+        flags.set(Flags::OFFEN | Flags::IDXEN, self.class == Class::Buffer && self.src[0].exists());
+        flags.set(Flags::TFE, self.class == Class::Buffer && self.is(Traits::LOAD));
+        flags.set(Flags::LDS, self.is(Traits::LDS) || self.class == Class::Buffer && self.is(Traits::LDS_DMA));
+        flags.set(Flags::GDS, self.class == Class::Ds);
+        flags
     }
 }

@@ -10,7 +10,7 @@ mod vector;
 
 use std::mem::take;
 
-pub(crate) use self::usual::is_regular;
+use crate::encodable::NOTHING;
 use crate::error::{Fault, require};
 use crate::layout::{self, Field, code, sop, vopd};
 use crate::{
@@ -154,9 +154,6 @@ fn bank(operand: Operand) -> Option<Bank> {
     if let Operand::Reg(reg, _) = operand { Some(reg.bank()) } else { None }
 }
 
-/// Beside the bits of [`Accepts`], stands for an absent operand.
-const NOTHING: u8 = 0x80;
-
 /// The bit of [`Accepts`] that an operand needs.
 #[inline]
 fn kind(operand: Operand) -> u8 {
@@ -166,25 +163,6 @@ fn kind(operand: Operand) -> u8 {
         Operand::Inline(_) => Accepts::INLINE.bits(),
         Operand::Literal => Accepts::LITERAL.bits(),
     }
-}
-
-/// The kinds of operand that the encoder takes in each destination and then in each source.
-pub(crate) const fn encodable_kinds(info: &OpInfo) -> [u8; 7] {
-    let mut kinds = [0; 7];
-    let mut index = 0;
-    while index < 7 {
-        let slot = if index < 2 { info.dst[index] } else { info.src[index - 2] };
-        // Addresses, and the results of atomics, may be absent; the memory encodings check which.
-        let is_memory = !matches!(info.class, Class::Salu | Class::Sopp | Class::Valu);
-        let is_tied = matches!(info.tied, Some(tied) if tied as usize + 2 == index);
-        kinds[index] = slot.accepts.bits() | if is_memory || is_tied || !slot.exists() { NOTHING } else { 0 };
-        // Assembly can give `v_fma_mix` a literal of only 16 bits, so its slots offer none to the compiler.
-        if info.is(Traits::MIX) && matches!(index, 2..5) {
-            kinds[index] |= Accepts::LITERAL.bits();
-        }
-        index += 1;
-    }
-    kinds
 }
 
 #[cold]

@@ -6,21 +6,7 @@ use wavelift_target::Features;
 
 use super::{NOTHING, Words};
 use crate::layout::{self, code, vop, vop3};
-use crate::{Accepts, Form, Format, Immediate, Inst, Isa, OpInfo, Operand, Reg, Traits, Type};
-
-/// Whether every operand of an operation is in its slot's usual field, or is the accumulator tied to the result.
-pub(crate) const fn is_regular(info: &OpInfo) -> bool {
-    let mut index = 0;
-    while index < 3 {
-        if info.src[index].ty.is_16_bit() || info.src[index].accepts.bits() == Accepts::LITERAL.bits() {
-            return false;
-        }
-        index += 1;
-    }
-    matches!(info.format, Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3)
-        && matches!((info.tied, info.immediate, info.needs), (None | Some(2), Immediate::None, None))
-        && !(info.is(Traits::SWAP) || info.dst[0].ty.is_16_bit() || info.src[3].exists() || info.src[4].exists())
-}
+use crate::{Accepts, Form, Format, Inst, Isa, Operand, Reg, Traits, Type};
 
 impl Isa {
     #[inline]

@@ -6,7 +6,7 @@ use super::operand::{self, Written};
 use super::order::{Place, places};
 use super::{Cursor, Expr, Scope, immediate, modifiers};
 use crate::layout::sdwa;
-use crate::{Bank, Class, Control, Decoded, Error, Form, Immediate, Inst, Isa, Op, Operand, Reg, Traits, Type, table};
+use crate::{Bank, Class, Control, Decoded, Error, Form, Immediate, Inst, Isa, Op, Operand, Reg, Traits, Type, op};
 
 /// A part of an instruction that depends on a symbol, and is zero until that is known.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Isa {
                 "v_accvgpr_write" => Op::V_ACCVGPR_WRITE_B32.name(),
                 _ => name,
             };
-            let mut ops = table::spelled(name).inspect(|_| known = true).filter(|&op| self.has(op)).collect::<Vec<_>>();
+            let mut ops = op::spelled(name).inspect(|_| known = true).filter(|&op| self.has(op)).collect::<Vec<_>>();
             ops.sort_by_key(|&op| self.mnemonic(op) != name);
             if let Some(&op) = ops.first() {
                 return Ok((op, suffix));

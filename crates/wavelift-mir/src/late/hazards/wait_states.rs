@@ -162,8 +162,7 @@ impl<'a> Next<'a> {
         let info = isa.info(inst.op);
         let is_valu = info.class == Class::Valu || is_lds_dma(inst, info);
         let mfma = if info.is(Traits::MFMA) { Mfma::new(isa, &rules.matrix, inst) } else { None };
-        let moves_lanes =
-            info.is(Traits::READS_LANE) || swaps_rows(info);
+        let moves_lanes = info.is(Traits::READS_LANE) || swaps_rows(info);
         let is_alu = matches!(info.class, Class::Valu | Class::Salu | Class::Sopp);
         let is_interlocked = (is_alu || !rules.across_double_product)
             && !(moves_lanes || mfma.is_some() || is_dpp(inst) || leaves_function(inst));
@@ -275,15 +274,15 @@ impl<'a> Next<'a> {
         let is_mfma = self.info.is(Traits::MFMA);
         let when = |applies: bool, wait_states: u8| if applies { wait_states } else { 0 };
         match entry.kind {
-            Cause::VectorResult => match inst.op {
-                _ if self.info.is(Traits::READS_LANE) => when(reads(inst, regs), self.rules.vgpr_to_lane_read),
-                _ if swaps_rows(self.info) => when(reads(inst, regs), 2),
-                _ if is_mfma || is_dpp(inst) => when(reads(inst, regs), 2),
-                _ if self.rules.across_double_product && self.is_memory() && reads(inst, regs) => {
-                    when(recent.0.iter().any(is_latest_double_product), 2)
-                }
-                _ => 0,
-            },
+            Cause::VectorResult if self.info.is(Traits::READS_LANE) => {
+                when(reads(inst, regs), self.rules.vgpr_to_lane_read)
+            }
+            Cause::VectorResult if swaps_rows(self.info) => when(reads(inst, regs), 2),
+            Cause::VectorResult if is_mfma || is_dpp(inst) => when(reads(inst, regs), 2),
+            Cause::VectorResult if self.rules.across_double_product && self.is_memory() && reads(inst, regs) => {
+                when(recent.0.iter().any(is_latest_double_product), 2)
+            }
+            Cause::VectorResult => 0,
             Cause::LoadedResult => when(is_dpp(inst) && reads(inst, regs), 2),
             Cause::CalleeResult => when(is_dpp(inst) || is_mfma, 2),
             Cause::ScalarResult => self.after_scalar_result(regs),
