@@ -22,7 +22,7 @@ impl Inserter {
             (_, S_SWAPPC_B64) => {
                 self.assume_call_boundary();
             }
-            (_, S_SENDMSG | S_SENDMSGHALT | S_SENDMSG_RTN_B32 | S_SENDMSG_RTN_B64) => {
+            _ if info.is(Traits::MESSAGE) => {
                 board.issue(scalar, Events::MESSAGE, result);
             }
             // These are not known to complete in order with anything, like scalar loads.
@@ -42,7 +42,7 @@ impl Inserter {
             }
             (Class::Ds, _) => board.issue(Counter::Lds, Events::LDS, result),
             // Cache operations must be waited for, but are not known to keep their place among loads and stores.
-            (_, BUFFER_WBL2 | GLOBAL_WB | GLOBAL_WBINV) => board.events |= Events::STORE,
+            _ if info.is(Traits::WRITES_BACK) => board.events |= Events::STORE,
             (_, GLOBAL_INV) => board.events |= Events::LOAD,
             _ if is_vector_memory(info) && info.is(ACCESSES) => {
                 self.issue_vector_memory(inst, info, result);

@@ -86,9 +86,7 @@ impl Inserter {
             // A load that is still in flight could fill the cache again with old data.
             BUFFER_WBINVL1 | BUFFER_WBINVL1_VOL | BUFFER_GL0_INV | BUFFER_GL1_INV => board.drain(counts, Counter::Load),
             // A memory fault cannot be handled while the wave waits at a barrier that it cannot back off from.
-            S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST
-                if !self.isa.subtarget().has(Features::BACK_OFF_BARRIER) =>
-            {
+            _ if info.is(Traits::BARRIER) && !self.isa.subtarget().has(Features::BACK_OFF_BARRIER) => {
                 self.drain_all(counts)
             }
             // A return. After a tail call the callee waits.
@@ -136,6 +134,6 @@ fn may_lead_to_a_store(inst: &Inst, info: &OpInfo) -> bool {
             writes_memory && (is_atomic || inst.note == Note::Assembly)
         }
         _ if is_vector_memory(info) => writes_memory && !reaches_only_scratch(inst, info),
-        _ => matches!(inst.inst.op, Op::S_BARRIER | Op::S_BARRIER_SIGNAL | Op::S_BARRIER_SIGNAL_ISFIRST),
+        _ => info.is(Traits::BARRIER),
     }
 }
