@@ -3,7 +3,6 @@
 use wavelift_ir::{self as ir, FloatFields};
 use wavelift_isa::Op as Isa;
 use wavelift_lir::{Op, Predicate, Type, Value};
-use wavelift_target::Generation;
 
 use super::Format;
 use crate::error::{Result, unsupported};
@@ -216,12 +215,12 @@ impl Lowering<'_> {
         let mode = self.b.context.mode;
         let denormals = u32::from(mode.denormals_32) << 4 | u32::from(mode.denormals_16_64) << 6;
         let nans = u32::from(mode.dx10_clamp) << 8 | u32::from(mode.ieee) << 9;
-        if self.b.context.subtarget.generation() >= Generation::Gfx12 { denormals } else { denormals | nans }
+        if self.b.context.subtarget.platform().descriptor.has_nan_modes { denormals | nans } else { denormals }
     }
 
-    /// The first `count` flags. GFX12 has them in EXCP_FLAG_USER, and no TRAPSTS.
+    /// The first `count` flags.
     fn exception_flags(&self, count: i32) -> Field {
-        let register = if self.b.context.subtarget.generation() >= Generation::Gfx12 { 18 } else { 3 };
+        let register = self.b.context.subtarget.architecture().control.exception_register.into();
         Field { register, first: 0, count }
     }
 

@@ -218,8 +218,8 @@ impl Lowering<'_> {
             Special::WaveSize => self.b.b32(self.b.context.subtarget.wave.lanes()),
             Special::ProgramCounter => {
                 let counter = self.machine(Isa::S_GETPC_B64, &[]);
-                // GFX12 leaves the sign of the 48-bit address unextended.
-                if self.has(Features::GFX12_INSTS) { self.extend(counter, 48, true) } else { counter }
+                let lacks_sign = self.b.context.subtarget.architecture().control.zero_extends_pc;
+                if lacks_sign { self.extend(counter, 48, true) } else { counter }
             }
             Special::CycleCounter if self.has(Features::SHADER_CYCLES_HI_LO_REGISTERS) => {
                 // If the high half has moved on in between, the low half has just wrapped to zero.

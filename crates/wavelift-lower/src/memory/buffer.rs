@@ -223,12 +223,7 @@ impl Lowering<'_> {
 
     /// The bits of an intrinsic's cache policy that the processor's instructions have.
     fn cache_bits(&self, policy: ir::Value) -> u8 {
-        let valid = match () {
-            () if self.has(Features::GFX12_INSTS) => 0b11111,
-            () if self.has(Features::GFX90A_INSTS) => 0b10011,
-            () => 0b111,
-        };
-        self.immediate(policy) as u8 & valid
+        self.immediate(policy) as u8 & self.b.context.subtarget.architecture().caches.valid_bits
     }
 
     /// The place that `rest` names: perhaps an index, then the two offsets, and last the cache policy. With it comes
