@@ -23,4 +23,5 @@ mod reduced;
 mod run;
 mod settings;
 mod source_lines;
+mod stored_reports;
 mod support;
