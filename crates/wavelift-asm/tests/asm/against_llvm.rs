@@ -99,18 +99,36 @@ fn llvm_reads_our_disassembly() {
     assert_same(&object(&text).to_relocatable().unwrap(), &llvm_mc(&text, folder.path()));
 }
 
+/// Each directive is tried alone, so that two which swapped their bits would show.
 #[test]
-#[ignore = "needs ../shared"]
-fn shared_llvm_tests_get_the_same_descriptors() {
+#[ignore = "needs LLVM 22"]
+fn each_directive_gives_the_descriptor_that_it_does_in_llvm() {
+    let everywhere = "group_segment_fixed_size 768, private_segment_fixed_size 20, kernarg_size 56, user_sgpr_count 11,
+        user_sgpr_dispatch_ptr 1, user_sgpr_queue_ptr 1, user_sgpr_kernarg_segment_ptr 1, user_sgpr_dispatch_id 1,
+        user_sgpr_private_segment_size 1, enable_private_segment 1, system_sgpr_workgroup_id_x 0,
+        system_sgpr_workgroup_id_y 1, system_sgpr_workgroup_id_z 1, system_sgpr_workgroup_info 1,
+        system_vgpr_workitem_id 2, reserve_vcc 0, float_round_mode_32 2, float_round_mode_16_64 3,
+        float_denorm_mode_32 2, float_denorm_mode_16_64 1, fp16_overflow 1, exception_fp_ieee_invalid_op 1,
+        exception_fp_denorm_src 1, exception_fp_ieee_div_zero 1, exception_fp_ieee_overflow 1,
+        exception_fp_ieee_underflow 1, exception_fp_ieee_inexact 1, exception_int_div_zero 1";
+    let cdna = "user_sgpr_kernarg_preload_length 5, ieee_mode 0, dx10_clamp 0, tg_split 1";
+    let rdna = "wavefront_size32 1, workgroup_processor_mode 0, memory_ordered 0, forward_progress 0,
+        inst_pref_size 255, round_robin_scheduling 1";
     let folder = tempfile::tempdir().unwrap();
-    for name in ["hsa-gfx12-v4.s", "amdhsa-kd-kernarg-preload.s"] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/llvm-tests").join(name);
-        let source = fs::read_to_string(path).unwrap();
+    for (target, own, required) in [("gfx942", cdna, ".amdhsa_accum_offset 4\n"), ("gfx1200", rdna, "")] {
+        let directives: Vec<_> = everywhere.split(',').chain(own.split(',')).map(str::trim).collect();
+        let mut source = format!(".amdgcn_target \"amdgcn-amd-amdhsa--{target}\"\n.amdhsa_code_object_version 4\n");
+        for (index, directive) in directives.iter().enumerate() {
+            source += &format!(
+                ".text\n.p2align 8\nk{index}: s_endpgm\n.rodata\n.p2align 6\n.amdhsa_kernel k{index}\n.amdhsa_{directive}
+                .amdhsa_next_free_vgpr {index}\n.amdhsa_next_free_sgpr {index}\n{required}.end_amdhsa_kernel\n"
+            );
+        }
         let rows =
             |file: &[u8]| Vec::from_iter(contents(file).into_iter().filter(|fact| fact.starts_with(".rodata row")));
         let ours = rows(&object(&source).to_relocatable().unwrap());
-        assert!(ours.len() >= 2);
-        assert_eq!(ours, rows(&llvm_mc(&source, folder.path())), "{name}");
+        assert!(ours.len() >= directives.len());
+        assert_eq!(ours, rows(&llvm_mc(&source, folder.path())), "{target}");
     }
 }
 

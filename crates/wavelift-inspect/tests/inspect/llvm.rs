@@ -90,27 +90,37 @@ fn shared_corpus_agrees_with_readobj_and_has_no_errors() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
-fn shared_descriptors_have_the_bytes_that_llvms_tests_expect() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/llvm-tests");
-    let files = [
-        ("amdhsa-kd-kernarg-preload.s", "gfx942"),
-        ("hsa-gfx12-v4.s", "gfx1200"),
-        ("hsa-v5-uses-dynamic-stack.s", "gfx904 -mattr=+xnack"),
-    ];
-    for (name, processor) in files {
-        let source = std::fs::read_to_string(folder.join(name)).unwrap();
-        let rows = source.lines().filter_map(|line| line.split_once("OBJDUMP-NEXT: "));
-        let expected: String = rows.flat_map(|(_, row)| row.split(' ').skip(1).take(4)).collect();
-        let object = json(&run(
-            &folder,
-            &format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -filetype=obj -mcpu={processor} {name}"),
-        ));
+#[ignore = "needs LLVM 22"]
+fn descriptors_that_no_metadata_lists_have_the_bytes_that_llvm_wrote() {
+    let folder = tempfile::tempdir().unwrap();
+    let other_metadata = ".amdgpu_metadata
+amdhsa.version: [1, 2]
+amdhsa.kernels:
+  - { .name: absent, .symbol: absent.kd, .kernarg_segment_size: 0, .kernarg_segment_align: 4, .sgpr_count: 1, .vgpr_count: 1,
+      .group_segment_fixed_size: 0, .private_segment_fixed_size: 0, .wavefront_size: 64, .max_flat_workgroup_size: 64 }
+.end_amdgpu_metadata
+";
+    for (processor, directives, metadata) in [
+        ("gfx942", ".amdhsa_accum_offset 4\n.amdhsa_user_sgpr_kernarg_preload_length 5", ""),
+        ("gfx1200", ".amdhsa_inst_pref_size 200", other_metadata),
+        ("gfx904 -mattr=+xnack", ".amdhsa_uses_dynamic_stack 1", other_metadata),
+    ] {
+        let kernel = |count| {
+            format!(
+                ".text\n.p2align 8\nk{count}: s_endpgm\n.rodata\n.p2align 6\n.amdhsa_kernel k{count}\n{directives}
+                .amdhsa_next_free_vgpr {count}\n.amdhsa_next_free_sgpr {count}\n.end_amdhsa_kernel\n"
+            )
+        };
+        std::fs::write(folder.path().join("k.s"), [90, 4, 33].map(kernel).concat() + metadata).unwrap();
+        run(folder.path(), &format!("llvm-mc-22 -triple=amdgcn-amd-amdhsa -filetype=obj -mcpu={processor} k.s -o k.o"));
+        let written = run(folder.path(), "llvm-objcopy-22 -O binary --only-section=.rodata k.o -");
+        let expected: String = written.iter().map(|byte| format!("{byte:02x}")).collect();
+        let object = json(&std::fs::read(folder.path().join("k.o")).unwrap());
         let mut descriptors: Vec<_> =
             object["kernels"].as_array().unwrap().iter().map(|kernel| &kernel["descriptor"]).collect();
         descriptors.sort_by_key(|descriptor| descriptor["address"].as_u64());
         let bytes: String = descriptors.iter().filter_map(|descriptor| descriptor["bytes"].as_str()).collect();
-        assert_eq!(bytes, expected, "{name}");
+        assert_eq!((bytes, written.len()), (expected, 3 * 64), "{processor}");
     }
 }
 

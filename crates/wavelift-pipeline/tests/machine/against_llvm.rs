@@ -168,14 +168,54 @@ tests! {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
-fn shared_function_info_is_printed_as_llvm_prints_it() {
-    let text = shared("llvm-tests/machine-function-info-no-ir.mir");
+#[ignore = "needs LLVM 22"]
+fn function_info_is_printed_as_llvm_prints_it() {
+    let settings = [
+        "",
+        "isEntryFunction: true",
+        "{ isEntryFunction: true, explicitKernArgSize: 40, maxKernArgAlign: 16, ldsSize: 512, gdsSize: 64 }",
+        "{ memoryBound: true, waveLimiter: true, noSignedZerosFPMath: false }",
+        "{ scratchRSrcReg: '$sgpr20_sgpr21_sgpr22_sgpr23', frameOffsetReg: '$sgpr33', stackPtrOffsetReg: '$sgpr32' }",
+        "scratchRSrcReg: '$private_rsrc_reg'",
+        "argumentInfo: { privateSegmentBuffer: { reg: '$sgpr4_sgpr5_sgpr6_sgpr7' }, workItemIDX: { reg: '$vgpr31' } }",
+        "argumentInfo: { kernargSegmentPtr: { reg: '$sgpr0_sgpr1' }, workGroupIDX: { reg: '$sgpr2' } }",
+        "argumentInfo: { privateSegmentWaveByteOffset: { reg: '$sgpr3' }, flatScratchInit: { offset: 12 } }",
+        "argumentInfo: { workItemIDY: { reg: '$vgpr31', mask: 0xffc00 } }",
+        "mode: { ieee: false, dx10-clamp: false }",
+        "mode: { fp32-input-denormals: false, fp32-output-denormals: false }",
+        "mode: { fp64-fp16-input-denormals: false, fp64-fp16-output-denormals: false }",
+        "{ hasSpilledSGPRs: true, hasSpilledVGPRs: true }",
+        "dynLDSAlign: 32",
+        "occupancy: 2",
+        "occupancy: 10",
+        "scavengeFI: '%stack.0'\nstack: [{ id: 0, type: spill-slot, size: 4, alignment: 4 }]",
+        "bytesInStackArgArea: 24",
+        "returnsVoid: true",
+        "returnsVoid: false",
+        "{ vgprForAGPRCopy: '$vgpr40', sgprForEXECCopy: '$sgpr40_sgpr41' }",
+        "{ vgprForAGPRCopy: '$noreg', sgprForEXECCopy: '$noreg' }",
+        "maxMemoryClusterDWords: 12",
+    ];
+    let with_registers = "---
+name: with_registers
+registers:
+  - { id: 0, class: sgpr_64, preferred-register: $sgpr4_sgpr5, flags: [] }
+  - { id: 1, class: vgpr_32, preferred-register: $vgpr7, flags: [WWM_REG] }
+body: |
+  bb.0:
+    %2:sgpr_64 = COPY %0
+    %3:vgpr_32 = COPY %1
+...
+";
+    let keys = settings.iter().map(|setting| format!("machineFunctionInfo:\n  {setting}"));
+    let keys = keys.chain([String::new()]);
+    let function = |(index, keys)| format!("---\nname: f{index}\n{keys}\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n");
+    let text = keys.enumerate().map(function).collect::<String>() + with_registers;
     let infos = |mir: &str| -> Vec<String> {
         mir.split("machineFunctionInfo:").skip(1).map(|info| info.split("body:").next().unwrap().to_owned()).collect()
     };
     let ours = infos(&reprint(&text, "gfx942"));
-    assert_eq!(ours.len(), 21);
+    assert_eq!(ours.len(), settings.len() + 2);
     assert_eq!(ours, infos(&llc(&text, "gfx942", "-run-pass=none")));
 }
 

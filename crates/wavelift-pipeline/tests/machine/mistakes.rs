@@ -2,7 +2,7 @@
 
 use wavelift_pipeline::mir::{self, Goal};
 
-use crate::support::{options, pass, reprint, resume, shared};
+use crate::support::{options, pass, reprint, resume};
 
 #[track_caller]
 fn refusal(text: &str) -> String {
@@ -26,6 +26,10 @@ fn mistakes_in_the_keys_are_located() {
         (&format!("{stack}scavengeFI: '%stack.1'"), ":6:17: invalid frame index 1"),
         (&format!("{stack}scavengeFI: '%fixed-stack.0'"), ":6:17: invalid fixed frame index 0"),
         (&format!("{stack}frameOffsetReg: '$vgpr1'"), ":6:19: incorrect register class for field"),
+        (&format!("{stack}scratchRSrcReg: '$noreg'"), ":6:19: incorrect register class for field"),
+        (&format!("{stack}scratchRSrcReg: '$frob'"), ":6:20: unknown register name 'frob'"),
+        (&format!("{stack}dynLDSAlign: 12"), ":6:16: must be a power of two"),
+        ("machineFunctionInfo:\n  scavengeFI: '%stack.0'", ":4:17: invalid frame index 0"),
         (&format!("{stack}ldsSize: -1"), ":6:12: the number is out of range"),
         (&format!("{stack}mode: {{ ieee: 1 }}"), ":6:17: expected true or false"),
         (
@@ -115,27 +119,12 @@ fn damaged_mir_never_panics() {
 }
 
 #[test]
-#[ignore = "needs ../shared"]
-fn shared_llvm_tests_are_refused_as_llvm_refuses_them() {
-    for (name, expected) in [
-        ("invalid-frame-index", ":7:15: Invalid frame index, needs to start with %stack. or %fixed-stack"),
-        ("invalid-frame-index2", ":7:15: Invalid frame index, not a valid number"),
-        ("invalid-frame-index-no-stack", ":7:17: invalid frame index 0"),
-        ("invalid-frame-index-invalid-stack", ":11:17: invalid frame index 2"),
-        ("invalid-frame-index-invalid-fixed-stack", ":11:17: invalid fixed frame index 2"),
-        ("machine-function-info-register-parse-error1", ":5:20: incorrect register class for field"),
-        ("machine-function-info-register-parse-error2", ":5:21: unknown register name 'not_a_register_name'"),
-        ("machine-function-info-dynlds-align-invalid-case", ":8:16: must be a power of two"),
-    ] {
-        let refusal = refusal(&shared(&format!("llvm-tests/{name}.mir")));
-        assert!(refusal.starts_with(expected), "{name}: {refusal}");
-    }
-}
-
-#[test]
-#[ignore = "needs ../shared"]
-fn shared_spills_to_memory_have_a_scavenging_slot() {
-    let module = wavelift_ir::read(shared("llvm-tests/machine-function-info-after-pei.ll").as_bytes(), "test.ll");
+fn spills_to_memory_have_a_scavenging_slot() {
+    let define = |index| format!("%v{index} = call <16 x i32> asm sideeffect \"\", \"=s\"()\n");
+    let read = |index| format!("call void asm sideeffect \"\", \"s\"(<16 x i32> %v{index})\n");
+    let body: String = (0..8).map(define).chain((0..8).map(read)).collect();
+    let module =
+        wavelift_ir::read(format!("define amdgpu_kernel void @k() {{\n{body}ret void }}").as_bytes(), "test.ll");
     let mut options = options("gfx942");
     options.lower.spill_sgprs_to_memory = true;
     let text = mir::emit(module.unwrap(), &options, Some(pass("prologepilog"))).unwrap();
