@@ -1,4 +1,4 @@
-"""A small model in tinygrad, and a device that runs AMD kernels in the emulator, for the tests and the benchmark."""
+"""A small model in tinygrad, and a device that runs AMD kernels in the emulator, for the tests."""
 
 import numpy as np
 from tinygrad import Device, Tensor

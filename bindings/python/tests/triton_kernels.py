@@ -1,4 +1,4 @@
-"""Softmax, a matrix product and attention in Triton, for the tests and the benchmark."""
+"""Kernels in Triton, for the tests and the benchmark set."""
 
 import triton
 import triton.language as tl
@@ -47,6 +47,66 @@ def attention(out, q, k, v, scale, TILE: tl.constexpr, WIDTH: tl.constexpr):
         mixed = tl.dot(weights.to(tl.float16), tl.load(v + at), mixed * decay[:, None])
         peak, mass = new_peak, mass * decay + tl.sum(weights, 1)
     tl.store(out + rows[:, None] * WIDTH + features, mixed / mass[:, None])
+
+
+@triton.jit
+def own_row(columns, BLOCK: tl.constexpr):
+    """The offsets of this program's row, and which of them are in it."""
+    column = tl.arange(0, BLOCK)
+    return tl.program_id(0) * columns + column, column < columns
+
+
+@triton.jit
+def layer_norm(out, x, gain, bias, columns, BLOCK: tl.constexpr):
+    at, inside = own_row(columns, BLOCK)
+    row = tl.load(x + at, mask=inside, other=0).to(tl.float32)
+    centred = tl.where(inside, row - tl.sum(row, 0) / columns, 0)
+    normal = centred * tl.rsqrt(tl.sum(centred * centred, 0) / columns + 1e-5)
+    column = tl.arange(0, BLOCK)
+    tl.store(out + at, normal * tl.load(gain + column, mask=inside) + tl.load(bias + column, mask=inside), mask=inside)
+
+
+@triton.jit
+def swiglu(out, gate, x, columns, BLOCK: tl.constexpr):
+    at, inside = own_row(columns, BLOCK)
+    opening = tl.load(gate + at, mask=inside).to(tl.float32)
+    tl.store(out + at, opening * tl.sigmoid(opening) * tl.load(x + at, mask=inside), mask=inside)
+
+
+@triton.jit
+def dropout(out, x, seed, columns, BLOCK: tl.constexpr):
+    at, inside = own_row(columns, BLOCK)
+    tl.store(out + at, tl.where(tl.rand(seed, at) > 0.1, tl.load(x + at, mask=inside) / 0.9, 0), mask=inside)
+
+
+@triton.jit
+def running_sum(out, x, columns, BLOCK: tl.constexpr):
+    at, inside = own_row(columns, BLOCK)
+    tl.store(out + at, tl.cumsum(tl.load(x + at, mask=inside, other=0), 0), mask=inside)
+
+
+@triton.jit
+def quantize(out, scales, x, columns, BLOCK: tl.constexpr):
+    at, inside = own_row(columns, BLOCK)
+    row = tl.load(x + at, mask=inside, other=0)
+    scale = tl.max(tl.abs(row), 0) / 127
+    tl.store(scales + tl.program_id(0), scale)
+    tl.store(out + at, tl.floor(row / scale + 0.5).to(tl.int8), mask=inside)
+
+
+@triton.jit
+def cross_entropy(losses, logits, labels, columns, BLOCK: tl.constexpr):
+    at, inside = own_row(columns, BLOCK)
+    row = tl.load(logits + at, mask=inside, other=-float("inf"))
+    peak = tl.max(row, 0)
+    chosen = tl.load(logits + tl.program_id(0) * columns + tl.load(labels + tl.program_id(0)))
+    tl.store(losses + tl.program_id(0), peak + tl.log(tl.sum(tl.exp(row - peak), 0)) - chosen)
+
+
+@triton.jit
+def count(counts, keys, columns, BLOCK: tl.constexpr):
+    at, inside = own_row(columns, BLOCK)
+    tl.atomic_add(counts + tl.load(keys + at, mask=inside), 1, mask=inside, sem="relaxed")
 
 
 TYPES = {

@@ -1,8 +1,7 @@
 //! Compile time in process: a small kernel, growth with the size of five awkward shapes, and two threads against one.
 //!
-//! `cargo bench --bench compile`. With a folder as argument it also writes each input there, for
-//! `benchmarks/beside_llc.py` to measure memory with. If `llc-22` and `ld.lld-22` are installed, it times them on the small
-//! kernel.
+//! `cargo bench --bench compile`. With a folder as argument it also writes each input there, to measure the
+//! command's memory with. If `llc-22` and `ld.lld-22` are installed, it times them on the small kernel.
 
 use std::fmt::Write;
 use std::num::NonZeroUsize;
