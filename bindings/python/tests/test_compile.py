@@ -57,7 +57,7 @@ def test_options_take_effect():
     assert (finding.code, finding.is_error) == ("not-linked", False)
 
 
-@pytest.mark.parametrize("ir", [FILL, CALLER + SEVEN])
+@pytest.mark.parametrize("ir", [FILL, [CALLER, SEVEN]])
 def test_one_compile_gives_what_separate_ones_do(ir):
     code, assembly, report = wavelift.compile_all(ir, "gfx942", preload_kernargs=1)
     assert code == wavelift.compile(ir, "gfx942", preload_kernargs=1)
