@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use wavelift_pipeline::Options;
-use wavelift_pipeline::mir::{Goal, resume};
+use wavelift_pipeline::mir::resume;
+use wavelift_pipeline::{Form, Goal, Options};
 use wavelift_reader_fuzz::assert_fit_for_a_terminal;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let again = wavelift_mir_text::read(printed.as_bytes(), "printed", &options.lower)
         .unwrap_or_else(|error| panic!("{error}\n{printed}"));
     assert_eq!(again.to_string(), printed);
-    if let Err(error) = resume(document, "input", &options, None, &Goal::Object) {
+    if let Err(error) = resume(document, "input", &options, None, &Goal::end_of(Form::Code)) {
         assert_fit_for_a_terminal(&error.to_string());
     }
 });

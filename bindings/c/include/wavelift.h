@@ -48,7 +48,7 @@ const char *wavelift_version(void);
  * Each option is "name=value", and of two with one name the later decides. An unknown name is an error.
  *
  *   target=ID                   gfx942, gfx90a:xnack-, ... By default it comes from the IR's target-cpu.
- *   emit=hsaco|obj|asm|ir|mir   By default hsaco, a linked code object for hipModuleLoadData.
+ *   emit=FORMAT                 hsaco, obj, asm, ir, lir or mir. By default hsaco, for hipModuleLoadData.
  *   assembly=0|1                Keep the assembly too, for wavelift_result_assembly.
  *   optimize=0|1                Optimize the IR first, for front ends that do not.
  *   features=LIST               Modes for every function, such as +cumode,+wavefrontsize64.

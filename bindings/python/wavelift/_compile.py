@@ -38,7 +38,7 @@ def compile(
     ir: Source | Sequence[Source],
     target: str | None = None,
     *,
-    emit: Literal["asm", "ir", "mir"],
+    emit: Literal["asm", "ir", "lir", "mir"],
     **options: Unpack[_Options],
 ) -> str: ...
 def compile(

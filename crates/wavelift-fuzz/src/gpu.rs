@@ -6,6 +6,7 @@ use std::process::Command;
 use std::str::FromStr;
 
 use wavelift_isa::Isa;
+use wavelift_pipeline::{Form, Goal};
 use wavelift_runtime::{Argument, Device, Launch};
 use wavelift_target::{Subtarget, TargetId, WaveSize};
 
@@ -182,12 +183,20 @@ impl Target {
             let options = wavelift_opt::Options { verify: true, ..Default::default() };
             wavelift_opt::optimize(&mut module, &options, &mut |_| {})?;
         }
-        Ok(wavelift_pipeline::compile(module, &self.options(program, true), &mut Default::default())?.bytes)
+        Ok(wavelift_pipeline::compile(
+            module,
+            &self.options(program, true),
+            &Goal::end_of(Form::Code),
+            &mut Default::default(),
+        )?
+        .bytes)
     }
 
     /// The program's machine IR after the last pass.
     pub fn final_mir(&self, program: &Program) -> Result<String, wavelift_ir::Error> {
-        wavelift_pipeline::mir::emit(read(&self.text(program))?, &self.options(program, false), None)
+        let (module, options) = (read(&self.text(program))?, self.options(program, false));
+        let output = wavelift_pipeline::compile(module, &options, &Goal::end_of(Form::Mir), &mut Default::default())?;
+        Ok(String::from_utf8_lossy(&output.bytes).into_owned())
     }
 
     fn compile_with_llvm(&self, program: &Program) -> std::io::Result<Vec<u8>> {

@@ -25,6 +25,7 @@ use crate::Block;
 use crate::cfg::{Cfg, Loop};
 
 /// What divergent branches imply for a function. It only ever grows as more of them are found.
+#[derive(Clone)]
 pub struct Flow {
     /// How the wave gets to each block.
     pub blocks: SecondaryMap<Block, BlockFlow>,

@@ -21,9 +21,9 @@ mod switch;
 mod sync;
 mod vector;
 
-pub use abi::lower_function;
 pub use abi::plan::{
     AliasPlan, DataRelocation, DynamicStack, DynamicStackCause, FunctionPlan, KernelPlan, ModulePlan, Options,
     PreloadedArgument, VariablePlan, global_of, symbol_of,
 };
 pub use abi::prepare::{bind_opencl_printf, prepare};
+pub use abi::{AllocatePiece, lower_function};

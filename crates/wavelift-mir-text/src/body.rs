@@ -157,8 +157,18 @@ pub(crate) fn print_annotations(
     if frame.sgpr_spills != 0 || frame.vgpr_spills != 0 {
         writeln!(f, "  {MARK} sgpr-spills({}) vgpr-spills({})", frame.sgpr_spills, frame.vgpr_spills)?;
     }
+    print_constraints(f, format_args!("  {MARK} "), context, namer)
+}
+
+/// Writes a line, after `prefix`, for each of the function's constraints.
+pub(crate) fn print_constraints(
+    f: &mut Formatter<'_>,
+    prefix: impl Display,
+    context: &Context,
+    namer: &Namer,
+) -> fmt::Result {
     for (id, Constraints { defs, uses, clobbers, assembly, callee }) in &context.constraints {
-        write!(f, "  {MARK} constraints({})", id.0)?;
+        write!(f, "{prefix}constraints({})", id.0)?;
         for (name, list) in [("defs", defs), ("uses", uses)].into_iter().filter(|list| !list.1.is_empty()) {
             write!(f, " {name}({})", commas(list.iter().map(|&each| constraint(each))))?;
         }
@@ -200,6 +210,28 @@ fn parse_constraint(cursor: &mut Cursor) -> Result<Constraint> {
         .map_or_else(|| start.fail("expected a constraint"), |bank| Ok(kind(bank.1)))
 }
 
+/// Reads a line of [`print_constraints`], after its first word.
+pub(crate) fn parse_constraints(mut cursor: Cursor, scope: &Scope, context: &mut Context) -> Result<()> {
+    let start = cursor;
+    if cursor.argument::<usize>()? != context.constraints.len() {
+        return start.fail(format_args!("expected constraints({})", context.constraints.len()));
+    }
+    let mut constraints = Constraints::default();
+    cursor.attributes(|name, cursor| {
+        match name {
+            "defs" => constraints.defs = cursor.list(parse_constraint)?,
+            "uses" => constraints.uses = cursor.list(parse_constraint)?,
+            "clobbers" => constraints.clobbers = cursor.list(|cursor| Ok(Register::parse_whole(cursor)?.first))?,
+            "assembly" => constraints.assembly = Some(cursor.parenthesized(Cursor::string)?),
+            "callee" => constraints.callee = Some(cursor.parenthesized(|cursor| scope.symbol(cursor))?),
+            _ => return Ok(false),
+        }
+        Ok(true)
+    })?;
+    context.constraints.push(constraints);
+    Ok(())
+}
+
 /// Reads one line of what [`print_annotations`] writes.
 pub(crate) fn parse_annotations(
     mut cursor: Cursor,
@@ -208,24 +240,7 @@ pub(crate) fn parse_annotations(
     usage: &mut Usage,
 ) -> Result<()> {
     if cursor.eat_word("constraints") {
-        let start = cursor;
-        if cursor.argument::<usize>()? != context.constraints.len() {
-            return start.fail(format_args!("expected constraints({})", context.constraints.len()));
-        }
-        let mut constraints = Constraints::default();
-        cursor.attributes(|name, cursor| {
-            match name {
-                "defs" => constraints.defs = cursor.list(parse_constraint)?,
-                "uses" => constraints.uses = cursor.list(parse_constraint)?,
-                "clobbers" => constraints.clobbers = cursor.list(|cursor| Ok(Register::parse_whole(cursor)?.first))?,
-                "assembly" => constraints.assembly = Some(cursor.parenthesized(Cursor::string)?),
-                "callee" => constraints.callee = Some(cursor.parenthesized(|cursor| scope.symbol(cursor))?),
-                _ => return Ok(false),
-            }
-            Ok(true)
-        })?;
-        context.constraints.push(constraints);
-        return Ok(());
+        return parse_constraints(cursor, scope, context);
     }
     let subtarget = context.subtarget;
     let most_sgprs = subtarget.addressable_sgprs() + subtarget.extra_sgprs(true, true);

@@ -14,10 +14,14 @@ const PREFIX: &str = "# wavelift-mir ";
 pub const VERSION: u32 = 2;
 
 pub(crate) fn print(f: &mut Formatter<'_>, document: &Document) -> fmt::Result {
-    let Options { target, code_object_version, preload_kernargs, spill_sgprs_to_memory, relocatable: _ } =
-        document.options;
     write!(f, "{PREFIX}version({})", document.version)?;
-    document.after.iter().try_for_each(|pass| write!(f, " after({pass})"))?;
+    print_options(f, document.after.as_deref(), &document.options)
+}
+
+/// Ends the first line of MIR or LIR.
+pub(crate) fn print_options(f: &mut Formatter<'_>, after: Option<&str>, options: &Options) -> fmt::Result {
+    let Options { target, code_object_version, preload_kernargs, spill_sgprs_to_memory, relocatable: _ } = *options;
+    after.iter().try_for_each(|pass| write!(f, " after({pass})"))?;
     target.iter().try_for_each(|target| write!(f, " target({})", quoted(&target.to_string())))?;
     code_object_version.iter().try_for_each(|version| write!(f, " code-object-version({version})"))?;
     if preload_kernargs != 0 {
@@ -48,6 +52,13 @@ pub(crate) fn parse(text: &str, given: &Options) -> Result<Header> {
     if !(1..=VERSION).contains(&version) {
         return start.fail(format_args!("this release of wavelift reads MIR up to version {VERSION}"));
     }
+    let (after, options) = parse_options(&mut cursor, "MIR", given)?;
+    Ok(Header { version, options, after })
+}
+
+/// Reads what [`print_options`] writes in a file of this `form`. Returns the last pass, and the options to go on with.
+pub(crate) fn parse_options(cursor: &mut Cursor, form: &str, given: &Options) -> Result<(Option<String>, Options)> {
+    let start = *cursor;
     let (mut options, mut after) = (Options::default(), None);
     cursor.attributes(|name, cursor| {
         let start = *cursor;
@@ -67,18 +78,32 @@ pub(crate) fn parse(text: &str, given: &Options) -> Result<Header> {
         Ok(true)
     })?;
     let preload = |count| Some(count).filter(|&count: &u32| count != 0);
-    options.target = agree(start, "target", options.target, given.target)?;
+    options.target = agree(start, form, "target", options.target, given.target)?;
     options.code_object_version =
-        agree(start, "code object version", options.code_object_version, given.code_object_version)?;
-    agree(start, "number of preloaded arguments", Some(options.preload_kernargs), preload(given.preload_kernargs))?;
+        agree(start, form, "code object version", options.code_object_version, given.code_object_version)?;
+    agree(
+        start,
+        form,
+        "number of preloaded arguments",
+        Some(options.preload_kernargs),
+        preload(given.preload_kernargs),
+    )?;
     options.spill_sgprs_to_memory |= given.spill_sgprs_to_memory;
-    Ok(Header { version, options, after })
+    Ok((after, options))
 }
 
 /// The code has these choices built in, so they cannot change.
-fn agree<T: PartialEq + Display>(start: Cursor, what: &str, own: Option<T>, given: Option<T>) -> Result<Option<T>> {
+fn agree<T: PartialEq + Display>(
+    start: Cursor,
+    form: &str,
+    what: &str,
+    own: Option<T>,
+    given: Option<T>,
+) -> Result<Option<T>> {
     match (own, given) {
-        (Some(own), Some(given)) if own != given => start.fail(format_args!("the MIR's {what} is {own}, not {given}")),
+        (Some(own), Some(given)) if own != given => {
+            start.fail(format_args!("the {form}'s {what} is {own}, not {given}"))
+        }
         (own, given) => Ok(own.or(given)),
     }
 }

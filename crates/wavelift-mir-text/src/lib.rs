@@ -1,4 +1,4 @@
-//! Machine IR as text, in the YAML format of LLVM's MIR. `docs/mir.md` describes it.
+//! Machine IR as text, in the YAML format of LLVM's MIR. `docs/mir.md` describes it. [`lir`] has the text of LIR.
 //!
 //! Printing, reading and printing again gives the same text, and what is read compiles to the same code as what was
 //! printed. Reading checks the syntax and every reference, but not the rules of the machine IR.
@@ -12,11 +12,13 @@ mod function;
 mod function_info;
 mod generic;
 mod header;
+pub mod lir;
 mod llvm;
 mod names;
 mod phys_body;
 mod read;
 mod registers;
+mod source;
 mod virt_body;
 mod yaml;
 

@@ -61,6 +61,12 @@ pub(crate) fn numbered(word: &str, prefix: &str) -> Option<u32> {
     word.strip_prefix(prefix)?.split('.').next()?.parse().ok()
 }
 
+/// Reads `@name` or `@"name"`.
+pub(crate) fn symbol_name(cursor: &mut Cursor) -> Result<String> {
+    cursor.expect("@")?;
+    if cursor.sees("\"") { cursor.string() } else { Ok(cursor.word().to_owned()) }
+}
+
 impl Scope<'_> {
     pub fn block(&self, cursor: &mut Cursor) -> Result<Block> {
         let start = *cursor;
@@ -86,8 +92,7 @@ impl Scope<'_> {
 
     pub fn symbol(&self, cursor: &mut Cursor) -> Result<Symbol> {
         let start = *cursor;
-        cursor.expect("@")?;
-        let name = if cursor.sees("\"") { cursor.string()? } else { cursor.word().to_owned() };
+        let name = symbol_name(cursor)?;
         match self.symbols.get(&*name) {
             Some(&symbol) => Ok(symbol),
             None => start.fail(format_args!("use of undefined global value '@{name}'")),

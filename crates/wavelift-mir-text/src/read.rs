@@ -6,25 +6,22 @@ use rustc_hash::FxHashMap;
 use wavelift_ir::{Error, Module};
 use wavelift_lower::{ModulePlan, Options, global_of, symbol_of};
 
-use crate::cursor::{Fault, Position, Result, quoted};
+use crate::cursor::{Position, Result, quoted};
 use crate::header::Header;
+use crate::source::{Source, without_byte_order_mark};
 use crate::yaml::{self, Entries, Node, Value};
 use crate::{Document, MachineFunction, function, function_info, header};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-
 /// Whether `input` starts as YAML does and LLVM IR cannot.
 pub fn is_mir(input: &[u8]) -> bool {
-    let text = input.strip_prefix(BYTE_ORDER_MARK).unwrap_or(input).trim_ascii_start();
+    let text = without_byte_order_mark(input).trim_ascii_start();
     [&b"---"[..], b"#", b"%YAML", b"name:"].iter().any(|start| text.starts_with(start))
 }
 
 /// Reads the MIR file that messages call `file`. What it records of the options must agree with `options`.
 pub fn read(input: &[u8], file: &str, options: &Options) -> std::result::Result<Document, Error> {
-    let input = input.strip_prefix(BYTE_ORDER_MARK).unwrap_or(input);
-    let text = std::str::from_utf8(input)
-        .map_err(|error| Error::at_offset(file, input, error.valid_up_to(), "MIR must be UTF-8, and this is not"))?;
-    let locate = |Fault { position, message }| Error::at_offset(file, input, offset(text, position), message);
+    let source = Source::new(input, file, "MIR")?;
+    let (text, locate) = (source.text, |fault| source.locate(fault));
     let Header { version, options, after } = header::parse(text, options).map_err(locate)?;
     let mut roots = yaml::parse(text).map_err(locate)?;
     roots.retain(|root| !root.is_null());
@@ -40,13 +37,6 @@ pub fn read(input: &[u8], file: &str, options: &Options) -> std::result::Result<
     let plan = ModulePlan::new(&module, &options)?;
     let functions = read_functions(&entries, &module, &plan).map_err(locate)?;
     Ok(Document { version, module, has_ir: ir.is_some(), options, plan, after, functions })
-}
-
-fn offset(text: &str, position: Position) -> usize {
-    let start: usize = text.split_inclusive('\n').take(position.line.saturating_sub(1)).map(str::len).sum();
-    let before =
-        text[start..].chars().take_while(|&character| character != '\n').take(position.column.saturating_sub(1));
-    start + before.map(char::len_utf8).sum::<usize>()
 }
 
 /// Reads the IR with the line numbers that it has in the file.

@@ -20,4 +20,6 @@ pub struct Options {
     pub code_object_version: Option<u8>,
     /// Run the IR verifier after each pass.
     pub verify: bool,
+    /// Leave each function as it is after its first run of the pass of this name.
+    pub stop_after: Option<&'static str>,
 }

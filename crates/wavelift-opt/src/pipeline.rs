@@ -155,7 +155,7 @@ impl Driver<'_> {
     }
 }
 
-/// Runs just the passes with these names on each function, callees first, and verifies after each. It is for tests.
+/// Runs just the passes with these names on each function, callees first, and verifies after each.
 ///
 /// # Errors
 /// If a name is unknown, or a pass has broken the IR.
@@ -211,6 +211,8 @@ struct Driver<'a> {
     order: Vec<Global>,
     is_pending: SecondaryMap<Global, bool>,
     verify: bool,
+    stop_after: Option<&'static str>,
+    is_stopped: SecondaryMap<Global, bool>,
     finished: &'a mut dyn FnMut(&'static str),
 }
 
@@ -220,23 +222,43 @@ impl<'a> Driver<'a> {
         order.iter().for_each(|&global| is_pending[global] = true);
         let inference = Inference::new(module, options.code_object_version);
         let varying_fields = VaryingFloatFields::of(module);
-        Self { inliner, inference, varying_fields, order, is_pending, verify: options.verify, finished }
+        let (stop_after, is_stopped) = (options.stop_after, SecondaryMap::new());
+        Self {
+            inliner,
+            inference,
+            varying_fields,
+            order,
+            is_pending,
+            verify: options.verify,
+            stop_after,
+            is_stopped,
+            finished,
+        }
     }
 
     fn run(&mut self, f: &mut Function<'_>, (name, pass): Pass) -> Result<bool, Error> {
-        let has_changed = pass(f);
+        let has_changed = !self.is_stopped[f.global] && pass(f);
         self.check(f, name).map(|()| has_changed)
     }
 
     fn inline(&mut self, f: &mut Function<'_>) -> Result<bool, Error> {
-        let has_changed = self.inliner.inline(f);
+        let has_changed = !self.is_stopped[f.global] && self.inliner.inline(f);
         self.check(f, INLINE).map(|()| has_changed)
     }
 
     fn close(&mut self, f: &mut Function<'_>) {
-        self.inference.infer(f);
+        if !self.is_stopped[f.global] {
+            self.inference.infer(f);
+        }
         self.offer(f);
-        (self.finished)(ATTRIBUTES);
+        self.note_end(f, ATTRIBUTES);
+    }
+
+    fn note_end(&mut self, f: &Function<'_>, pass: &'static str) {
+        if self.stop_after == Some(pass) {
+            self.is_stopped[f.global] = true;
+        }
+        (self.finished)(pass);
     }
 
     /// Puts a function back, for its callers to inline.
@@ -257,7 +279,7 @@ impl<'a> Driver<'a> {
                 )
             })?;
         }
-        (self.finished)(pass);
+        self.note_end(f, pass);
         Ok(())
     }
 }

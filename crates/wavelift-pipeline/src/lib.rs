@@ -1,11 +1,18 @@
-//! The compiler pipeline, from a module of LLVM IR to a code object.
+//! The compiler pipeline, from LLVM IR, LIR or MIR to a code object. `passes.rs` lists what runs.
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
+mod function;
+mod ir;
+pub mod lir;
 pub mod mir;
+mod options;
 pub mod output;
-mod pipeline;
+mod passes;
+mod program;
 mod stopwatch;
 
-pub use pipeline::{Options, Pass, compile};
+pub use ir::compile;
+pub use options::{Goal, Options};
+pub use passes::{Form, Pass};
 pub use stopwatch::Stopwatch;

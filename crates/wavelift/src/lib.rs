@@ -39,9 +39,9 @@ pub use report::{DynamicStack, DynamicStackCause, Kernel, PreloadedArgument};
 #[doc = include_str!("../../../docs/rust.md")]
 struct Guide;
 
-use wavelift_pipeline::mir::{self, Goal};
+use wavelift_pipeline::{Form, Stopwatch, lir, mir, output};
 
-/// A module of LLVM IR, as text or bitcode, or of machine IR.
+/// A module of LLVM IR, as text or bitcode, or the text of LIR or machine IR.
 #[derive(Clone, Copy, Debug)]
 pub struct Input<'a> {
     name: &'a str,
@@ -58,6 +58,21 @@ impl<'a> Input<'a> {
     /// An input from which only the definitions that the others need are taken, such as ROCm's `ocml.bc`.
     pub fn library(name: &'a str, contents: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
         Self { is_library: true, ..Self::new(name, contents) }
+    }
+
+    /// What its contents are taken for: [`Format::Ir`], [`Format::Lir`] or [`Format::Mir`].
+    pub fn format(&self) -> Format {
+        Format::of(self.form())
+    }
+
+    fn form(&self) -> Form {
+        if wavelift_mir_text::is_mir(self.contents) {
+            Form::Mir
+        } else if wavelift_mir_text::lir::is_lir(self.contents) {
+            Form::Lir
+        } else {
+            Form::Ir
+        }
     }
 }
 
@@ -89,57 +104,50 @@ impl Output {
 ///
 /// If an input is malformed, uses what wavelift does not support, or does not fit the processor.
 pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error> {
-    options.check_passes()?;
-    let for_codegen = options.for_codegen();
-    let mut watch = wavelift_pipeline::Stopwatch::new(options.time_passes);
-    let failed = |error: wavelift_ir::Error| {
-        let source = inputs.iter().find(|input| input.name == error.file()).map_or(&[][..], |input| input.contents);
-        Error::in_ir(ErrorKind::Compilation, error.with_source(source))
+    let mut watch = Stopwatch::new(options.time_passes);
+    let output = match inputs.iter().find(|input| input.form() != Form::Ir) {
+        None => compile_ir(inputs, options, &mut watch)?,
+        Some(input) if inputs.len() > 1 => {
+            let (name, form) = (input.name, input.form());
+            return Err(Error::in_options(format_args!("{name} is {form}, which cannot be linked with other inputs")));
+        }
+        Some(input) => resume(input, options)?,
     };
+    let kernels = output.kernels.into_iter().map(Kernel::new).collect();
+    Ok(Output { bytes: output.bytes, assembly: output.assembly, kernels, times: watch.totals })
+}
+
+fn compile_ir(inputs: &[Input<'_>], options: &Options, watch: &mut Stopwatch) -> Result<output::Output, Error> {
+    let goal = options.goal(Form::Ir)?;
+    let module = linking::read(inputs, options)?;
+    watch.lap("read");
+    wavelift_pipeline::compile(module, &options.for_pipeline(), &goal, watch).map_err(|error| failure(inputs, error))
+}
+
+/// Goes on with an input that is LIR or MIR.
+fn resume(input: &Input<'_>, options: &Options) -> Result<output::Output, Error> {
+    let (Input { name, contents, .. }, form) = (*input, input.form());
+    let (goal, for_pipeline) = (options.goal(form)?, options.for_pipeline());
+    if options.contract || !options.features.is_empty() {
+        return Err(Error::in_options(format_args!("features and contraction apply to IR, and {form} has both fixed")));
+    }
+    let start_after = options.start_after.map(|pass| pass.0);
+    let unreadable = |error| Error::in_ir(ErrorKind::Input, error);
+    let shows_ir = options.format == Format::Ir && options.stop_after.is_none();
     let text =
-        |text: String| Ok(Output { bytes: text.into_bytes(), assembly: None, kernels: Vec::new(), times: Vec::new() });
-    let output = if let Some(input) = inputs.iter().find(|input| wavelift_mir_text::is_mir(input.contents)) {
-        if inputs.len() > 1 {
-            return Err(Error::in_options(format_args!(
-                "{} is MIR, which cannot be linked with other inputs",
-                input.name
-            )));
-        }
-        if options.contract || !options.features.is_empty() {
-            return Err(Error::in_options("features and contraction apply to IR, and MIR has both fixed"));
-        }
-        let document = wavelift_mir_text::read(input.contents, input.name, &for_codegen.lower)
-            .map_err(|error| Error::in_ir(ErrorKind::Input, error))?;
-        let goal = match (options.format, &options.only_passes) {
-            (Format::Ir, _) => return text(document.module.to_string()),
-            (Format::Mir, Some(passes)) => Goal::Passes(passes.iter().map(|pass| pass.0).collect()),
-            (Format::Mir, None) => Goal::Mir(options.stop_after.map(|pass| pass.0)),
-            _ => Goal::Object,
-        };
-        mir::resume(document, input.name, &for_codegen, options.start_after.map(|pass| pass.0), &goal)
-            .map_err(failed)?
+        |module: wavelift_ir::Module| Ok(output::Output { bytes: module.to_string().into(), ..Default::default() });
+    let output = if form == Form::Lir {
+        let document = wavelift_mir_text::lir::read(contents, name, &for_pipeline.lower).map_err(unreadable)?;
+        if shows_ir { text(document.module) } else { lir::resume(document, name, &for_pipeline, start_after, &goal) }
     } else {
-        if options.start_after.is_some() || options.only_passes.is_some() {
-            return Err(Error::in_options("starting after a pass, or running only some, needs an input that is MIR"));
-        }
-        let mut module = linking::read(inputs, options)?;
-        watch.lap("read");
-        if options.optimize {
-            wavelift_opt::optimize(&mut module, &options.for_optimizer(), &mut |pass| watch.lap(pass))
-                .map_err(failed)?;
-        }
-        match options.format {
-            Format::Ir => return text(module.to_string()),
-            Format::Mir => {
-                return text(mir::emit(module, &for_codegen, options.stop_after.map(|pass| pass.0)).map_err(failed)?);
-            }
-            _ => wavelift_pipeline::compile(module, &for_codegen, &mut watch).map_err(failed)?,
-        }
+        let document = wavelift_mir_text::read(contents, name, &for_pipeline.lower).map_err(unreadable)?;
+        if shows_ir { text(document.module) } else { mir::resume(document, name, &for_pipeline, start_after, &goal) }
     };
-    Ok(Output {
-        bytes: output.bytes,
-        assembly: output.assembly,
-        kernels: output.kernels.into_iter().map(Kernel::new).collect(),
-        times: watch.totals,
-    })
+    output.map_err(|error| failure(&[*input], error))
+}
+
+/// An error of the pipeline, with the line of the input that it points at.
+fn failure(inputs: &[Input<'_>], error: wavelift_ir::Error) -> Error {
+    let source = inputs.iter().find(|input| input.name == error.file()).map_or(&[][..], |input| input.contents);
+    Error::in_ir(ErrorKind::Compilation, error.with_source(source))
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::str::FromStr;
 
-use wavelift_pipeline::output;
+use wavelift_pipeline::{Form, Goal, output};
 use wavelift_target::{Processor, TargetId};
 
 use crate::Error;
@@ -43,11 +43,11 @@ pub struct Options {
     pub verify: bool,
     /// Fill [`Output::times`](crate::Output::times).
     pub time_passes: bool,
-    /// For [`Format::Mir`], the last pass to run. Without one, all run.
+    /// The last pass to run. The format must be its [`Pass::format`].
     pub stop_after: Option<Pass>,
-    /// For an input that is MIR, the pass to go on after. Without one it goes on from where it stopped.
+    /// For an input that is LIR or MIR, the pass to go on after. Without one it goes on from where it stopped.
     pub start_after: Option<Pass>,
-    /// For an input that is MIR and [`Format::Mir`], the only passes to run, which may be none.
+    /// The only passes to run, which may be none. The format must be that of the last, or else of the input.
     pub only_passes: Option<Vec<Pass>>,
 }
 
@@ -74,39 +74,51 @@ impl Default for Options {
 }
 
 impl Options {
-    /// Checks that the choices of passes and outputs fit each other.
-    pub(crate) fn check_passes(&self) -> Result<(), Error> {
-        if self.only_passes.is_some() && (self.stop_after.is_some() || self.start_after.is_some()) {
-            Err(Error::in_options("a list of passes cannot be combined with a pass to start or stop after"))
-        } else if self.format != Format::Mir && (self.only_passes.is_some() || self.stop_after.is_some()) {
-            Err(Error::in_options("stopping after a pass, or running only some, gives MIR and no other format"))
-        } else if self.with_assembly
-            && !matches!(self.format, Format::CodeObject | Format::Relocatable | Format::Assembly)
-        {
-            Err(Error::in_options("assembly can be added only to an output that is machine code"))
+    /// Where a run on an input in the form `input` ends, if the choices of passes and outputs fit it and each other.
+    pub(crate) fn goal(&self, input: Form) -> Result<Goal, Error> {
+        let refuse = |message: &str| Err(Error::in_options(message));
+        if self.with_assembly && self.format.form() != Form::Code {
+            return refuse("assembly can be added only to an output that is machine code");
+        }
+        match self.start_after {
+            Some(_) if input == Form::Ir => return refuse("starting after a pass needs an input that is MIR or LIR"),
+            Some(pass) if pass.0.output() != input => {
+                return refuse(&format!("{pass} does not leave {input}, as the input is"));
+            }
+            _ => {}
+        }
+        let (goal, form) = match (&self.only_passes, self.stop_after) {
+            (None, None) => return Ok(Goal::end_of(self.format.form())),
+            (None, Some(last)) if last.0.is_optional() && !self.optimize => {
+                return refuse(&format!("{last} runs only when optimization is asked for"));
+            }
+            (None, Some(last)) => (Goal::After(last.0), last.0.output()),
+            (Some(passes), None) if self.start_after.is_none() => {
+                (Goal::Passes(passes.iter().map(|pass| pass.0).collect()), form_after(input, passes)?)
+            }
+            (Some(_), _) => return refuse("a list of passes cannot be combined with a pass to start or stop after"),
+        };
+        if form == self.format.form() {
+            Ok(goal)
         } else {
-            Ok(())
+            refuse(&format!("stopping there gives {form} and no other format"))
         }
     }
 
-    pub(crate) fn for_codegen(&self) -> wavelift_pipeline::Options {
+    pub(crate) fn for_pipeline(&self) -> wavelift_pipeline::Options {
         let format = match self.format {
             Format::Relocatable => output::Format::Relocatable,
             Format::Assembly => output::Format::Assembly,
-            Format::CodeObject | Format::Ir | Format::Mir => output::Format::Linked,
+            Format::CodeObject | Format::Ir | Format::Lir | Format::Mir => output::Format::Linked,
         };
         wavelift_pipeline::Options {
             lower: self.for_lowering(),
+            optimize: self.optimize,
             format,
             with_assembly: self.with_assembly,
             jobs: self.threads.get(),
             verify: self.verify,
         }
-    }
-
-    pub(crate) fn for_optimizer(&self) -> wavelift_opt::Options {
-        let code_object_version = self.code_object_version.map(|version| version as u8);
-        wavelift_opt::Options { code_object_version, verify: self.verify }
     }
 
     pub(crate) fn for_lowering(&self) -> wavelift_lower::Options {
@@ -120,7 +132,15 @@ impl Options {
     }
 }
 
-/// What [`compile`](crate::compile) makes. It parses from `hsaco`, `obj`, `asm`, `ir` or `mir`.
+/// The form that `passes` leave, if each takes what the one before it leaves.
+fn form_after(input: Form, passes: &[Pass]) -> Result<Form, Error> {
+    passes.iter().try_fold(input, |form, pass| match pass.0.input() {
+        needed if needed == form => Ok(pass.0.output()),
+        needed => Err(Error::in_options(format_args!("{pass} needs an input that is {needed}, not {form}"))),
+    })
+}
+
+/// What [`compile`](crate::compile) makes. It parses from `hsaco`, `obj`, `asm`, `ir`, `lir` or `mir`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
@@ -134,6 +154,28 @@ pub enum Format {
     Ir,
     /// Machine IR in LLVM's MIR format, which is an input too.
     Mir,
+    /// LIR as it goes into instruction selection. It is an input too, but only to the same release.
+    Lir,
+}
+
+impl Format {
+    pub(crate) fn of(form: Form) -> Self {
+        match form {
+            Form::Ir => Self::Ir,
+            Form::Lir => Self::Lir,
+            Form::Mir => Self::Mir,
+            Form::Code => Self::CodeObject,
+        }
+    }
+
+    fn form(self) -> Form {
+        match self {
+            Self::Ir => Form::Ir,
+            Self::Lir => Form::Lir,
+            Self::Mir => Form::Mir,
+            Self::CodeObject | Self::Relocatable | Self::Assembly => Form::Code,
+        }
+    }
 }
 
 impl FromStr for Format {
@@ -145,15 +187,16 @@ impl FromStr for Format {
             "obj" => Ok(Self::Relocatable),
             "asm" => Ok(Self::Assembly),
             "ir" => Ok(Self::Ir),
+            "lir" => Ok(Self::Lir),
             "mir" => Ok(Self::Mir),
             _ => Err(Error::in_options(format_args!(
-                "there is no format {name:?}; the formats are hsaco, obj, asm, ir and mir"
+                "there is no format {name:?}; the formats are hsaco, obj, asm, ir, lir and mir"
             ))),
         }
     }
 }
 
-/// A pass over machine IR. It parses from and displays as its name, such as `prologepilog`.
+/// A pass of the compiler. It parses from and displays as its name, such as `prologepilog`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Pass(pub(crate) wavelift_pipeline::Pass);
 
@@ -161,6 +204,11 @@ impl Pass {
     /// Every pass, in the order in which they run.
     pub fn all() -> impl Iterator<Item = Self> {
         wavelift_pipeline::Pass::all().map(Self)
+    }
+
+    /// The format of what it leaves, which is the one to ask for when stopping after it.
+    pub fn format(self) -> Format {
+        Format::of(self.0.output())
     }
 }
 

@@ -3,7 +3,7 @@
 //! Accesses at `p + (i + 1) * 4` and `p + (i + 2) * 4` then share `p + i * 4`, and differ in an offset field.
 
 use super::Builder;
-use super::known::sign_extend;
+use crate::function::known::sign_extend;
 use crate::{Flags, Op, Type, Value};
 
 /// How many operations deep a constant is looked for.

@@ -7,8 +7,8 @@
 use smallvec::SmallVec;
 use wavelift_isa::{Class, OpInfo};
 
-use super::known::sign_extend;
-use super::{Builder, Known};
+use super::Builder;
+use crate::function::known::{Known, sign_extend};
 use crate::{Flags, Float, Op, Predicate, Type, Value};
 
 impl Builder {

@@ -6,7 +6,6 @@
 
 mod address;
 mod fold;
-mod known;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -16,7 +15,6 @@ use wavelift_isa::{Modifiers, Reg};
 use wavelift_mir::context::{Constraint, Constraints};
 use wavelift_mir::{Context, Origin};
 
-pub(crate) use known::Known;
 pub(crate) use table::ValueTable;
 
 use crate::effects::Effects;
@@ -54,19 +52,7 @@ impl Builder {
     /// instructions it will have.
     pub fn new(mut context: Context, results: Vec<Constraint>, size_hint: usize) -> Self {
         let results = context.constraints.push(Constraints { uses: results, ..Constraints::default() });
-        let mut function = Function {
-            context,
-            results,
-            insts: cranelift_entity::PrimaryMap::with_capacity(size_hint),
-            blocks: [BlockData::default()].into_iter().collect(),
-            operands: Vec::with_capacity(2 * size_hint),
-            modifiers: Vec::new(),
-            mode_changes: None,
-            has_freezes: false,
-        };
-        function.blocks[Block::ENTRY].insts.reserve(size_hint.min(256));
-        function.create(Op::Undef, Type::VOID, &[], Block::ENTRY);
-        Self::with_table(function, ValueTable::with_capacity(size_hint))
+        Self::with_table(Function::new(context, results, size_hint), ValueTable::with_capacity(size_hint))
     }
 
     /// Goes on with a finished function. Only instructions built from now on are shared.

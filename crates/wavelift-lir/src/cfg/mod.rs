@@ -9,11 +9,14 @@
 //! No block is ever duplicated, since that would change which lanes meet. Cost: linear, but for irreducible cycles,
 //! where it is linear for each level of nesting.
 
+mod arranged;
 mod irreducible;
 mod order;
 mod shape;
 mod simplify;
 
+pub(crate) use arranged::Misplaced;
+pub(crate) use shape::MAX_NESTING;
 pub use shape::{Cfg, Loop};
 
 use self::order::{Order, edge_between};

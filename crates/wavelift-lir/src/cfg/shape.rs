@@ -17,7 +17,11 @@ index_type!(
     "loop"
 );
 
+/// Some steps walk the loops around a value. Up to here that costs next to nothing.
+pub(crate) const MAX_NESTING: usize = 1024;
+
 /// The shape of a normalized function.
+#[derive(Clone)]
 pub struct Cfg {
     /// Where each block stands.
     pub blocks: PrimaryMap<Block, BlockShape>,
@@ -26,6 +30,7 @@ pub struct Cfg {
 }
 
 /// Where a block stands among the others.
+#[derive(Clone)]
 pub struct BlockShape {
     /// In ascending order.
     pub preds: SmallVec<[Block; 2]>,
@@ -38,6 +43,7 @@ pub struct BlockShape {
 }
 
 /// A loop, which is a range of blocks.
+#[derive(Clone)]
 pub struct LoopShape {
     /// Its first block. The one before is its preheader.
     pub header: Block,

@@ -8,8 +8,8 @@ use wavelift_isa::{Isa, Op as IsaOp};
 use wavelift_mir::Space;
 
 use super::Editor;
+use crate::dead_code::Uses;
 use crate::op::pair_stride;
-use crate::rewrite::Uses;
 use crate::{Flags, Op, Type, Value};
 
 pub(crate) fn regroup(editor: &mut Editor<'_>, uses: &Uses) {

@@ -49,6 +49,7 @@ pub enum Level {
 }
 
 /// The [`Level`] of each value of a function.
+#[derive(Clone)]
 pub struct Uniformity {
     isa: Isa,
     levels: Vec<Level>,
@@ -65,9 +66,15 @@ impl std::ops::Index<Value> for Uniformity {
 }
 
 impl Uniformity {
-    pub(crate) fn of(function: &Function, cfg: &Cfg) -> Self {
+    /// Analyses a normalized function.
+    pub fn of(function: &Function, cfg: &Cfg) -> Self {
+        Self::at_least(function, cfg, vec![Level::Scalar; function.insts.len()])
+    }
+
+    /// The same, as if each value had one more operand, of the level given for it.
+    pub(crate) fn at_least(function: &Function, cfg: &Cfg, levels: Vec<Level>) -> Self {
         let isa = Isa::new(function.context.subtarget);
-        let mut this = Self { isa, levels: vec![Level::Scalar; function.insts.len()], flow: Flow::new(cfg) };
+        let mut this = Self { isa, levels, flow: Flow::new(cfg) };
         let mut first = Block::ENTRY;
         while first.index() < function.blocks.len() {
             // A loop that is met here is an outermost one, since each is stepped over as a whole.
@@ -146,10 +153,11 @@ impl Uniformity {
             && self.flow.leaves_divergent_loop(cfg, function[value].block, block)
     }
 
-    /// The highest level among the operands of an instruction in `block`.
+    /// The highest level among the operands of an instruction, and the one that it has so far.
     #[inline]
-    fn inherited(&self, function: &Function, cfg: &Cfg, block: Block, operands: &[Value]) -> Level {
-        let highest = operands.iter().fold(Level::Scalar, |level, &operand| level.max(self[operand]));
+    fn inherited(&self, function: &Function, cfg: &Cfg, value: Value) -> Level {
+        let (block, operands) = (function[value].block, function.operands(value));
+        let highest = operands.iter().fold(self[value], |level, &operand| level.max(self[operand]));
         let may_rise = highest != Level::Divergent && self.flow.has_divergent_loop;
         let escapes = |&operand: &Value| self.escapes(function, cfg, block, operand);
         if may_rise && operands.iter().any(escapes) { Level::Divergent } else { highest }
@@ -158,7 +166,7 @@ impl Uniformity {
     /// The level of an instruction's result.
     fn evaluate(&self, function: &Function, cfg: &Cfg, value: Value) -> Level {
         let (inst, operands) = (&function[value], function.operands(value));
-        let inherited = self.inherited(function, cfg, inst.block, operands);
+        let inherited = self.inherited(function, cfg, value);
         // A boolean that arrives in SGPRs is a lane mask.
         let of_bank =
             |bank| if bank == Bank::Scalar && inst.ty != Type::BOOL { Level::Scalar } else { Level::Divergent };

@@ -17,7 +17,7 @@ const PRELOAD_PROLOGUE_BYTES: usize = 256;
 /// The size of the longest sequence for a symbol's address.
 const ADDRESS_BYTES: u32 = 32;
 
-/// The machine code of a function that has been through all [`PASSES`](super::PASSES).
+/// The machine code of a function that has been through all the late passes.
 pub fn encode(function: &Function) -> Result<Encoded, Error> {
     if let Some(encoded) = encode_if_in_range(function)? {
         return Ok(encoded);

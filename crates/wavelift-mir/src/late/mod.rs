@@ -23,20 +23,27 @@ pub use verify::verify;
 
 use crate::phys;
 
-/// A pass and its name.
-pub type Pass = (&'static str, fn(&mut phys::Function));
+type Pass = fn(&mut phys::Function);
 
-/// The passes, in the order in which they run. None after `insert-waits` moves or removes an instruction.
-pub const PASSES: &[Pass] = &[
-    ("simplify-branches", simplify_branches::run),
-    ("optimize-scalar", optimize_scalar::run),
-    ("shrink", shrink::run),
-    ("pair-vopd", pair_vopd::run),
-    ("fix-traps", hazards::traps::run),
-    ("fix-packed", hazards::packed::run),
-    ("fix-shifts", hazards::shifts::run),
-    ("insert-waits", waits::run),
-    ("fix-hazards", hazards::run),
-    ("form-clauses", form_clauses::run),
-    ("insert-delays", insert_delays::run),
-];
+/// Removes empty blocks and needless jumps.
+pub const SIMPLIFY_BRANCHES: Pass = simplify_branches::run;
+/// Removes dead scalar code, fuses updates of EXEC and drops short skips.
+pub const OPTIMIZE_SCALAR: Pass = optimize_scalar::run;
+/// Chooses the shortest encodings.
+pub const SHRINK: Pass = shrink::run;
+/// Joins vector instructions into dual ones.
+pub const PAIR_VOPD: Pass = pair_vopd::run;
+/// Works around the errata of traps.
+pub const FIX_TRAPS: Pass = hazards::traps::run;
+/// Works around the errata of packed instructions.
+pub const FIX_PACKED: Pass = hazards::packed::run;
+/// Works around the errata of 64-bit shifts.
+pub const FIX_SHIFTS: Pass = hazards::shifts::run;
+/// Waits for the results of memory instructions.
+pub const INSERT_WAITS: Pass = waits::run;
+/// Separates instructions that the hardware does not keep apart.
+pub const FIX_HAZARDS: Pass = hazards::run;
+/// Groups memory instructions into clauses.
+pub const FORM_CLAUSES: Pass = form_clauses::run;
+/// Tells the hardware which results are not ready yet.
+pub const INSERT_DELAYS: Pass = insert_delays::run;

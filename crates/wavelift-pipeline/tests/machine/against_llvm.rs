@@ -6,13 +6,12 @@ use std::process::{Command, Output};
 use std::sync::LazyLock;
 
 use wavelift_isa::Isa;
-use wavelift_pipeline::Pass;
-use wavelift_pipeline::mir::{self, Goal};
+use wavelift_pipeline::{Form, Goal, Pass};
 use wavelift_target::{Subtarget, WaveSize};
 
 use crate::random_code;
 use crate::support::{
-    TARGETS, assembly, body_lines, data, isa, kernel, options, pass, reprint, resume_to_text, shared,
+    TARGETS, assembly, body_lines, data, emit, isa, kernel, options, pass, reprint, resume_to_text, shared,
 };
 
 fn llc(mir: &str, target: &str, flag: &str) -> String {
@@ -105,7 +104,11 @@ fn random_kernels(isa: Isa, count: usize) -> String {
 fn finished_kernels(target: &str, wave: Option<WaveSize>, count: usize) -> String {
     let usual = isa(target).subtarget();
     let text = random_kernels(Isa::new(Subtarget { wave: wave.unwrap_or(usual.wave), ..usual }), count);
-    resume_to_text(&text, target, &Goal::Passes(Pass::all().filter(|&each| each >= pass("shrink")).collect()))
+    resume_to_text(
+        &text,
+        target,
+        &Goal::Passes(Pass::all().filter(|&each| each >= pass("shrink") && each.output() == Form::Mir).collect()),
+    )
 }
 
 /// Each text with the processor that it must be right on. LLVM has the rules of only one member for a generic target,
@@ -140,7 +143,7 @@ fn misses_the_waits_and_hazards_if_their_passes_are_left_out(referee: Referee) {
 fn accepts_calls_addresses_and_frames(referee: Referee) {
     for target in TARGETS {
         let module = wavelift_ir::read(include_bytes!("stored/program.ll"), "program.ll").unwrap();
-        let found = additions(referee, &mir::emit(module, &options(target), None).unwrap(), target);
+        let found = additions(referee, &emit(module, &options(target), None).unwrap(), target);
         assert!(found.is_empty(), "{}", found.join("\n"));
     }
 }

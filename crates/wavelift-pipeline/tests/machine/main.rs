@@ -1,8 +1,9 @@
-//! The machine passes and MIR text.
+//! The passes from lowering on, and the text of LIR and MIR.
 
 mod against_llvm;
 mod encoding;
 mod filetests;
+mod lir_text;
 mod mistakes;
 mod random_code;
 mod round_trip;

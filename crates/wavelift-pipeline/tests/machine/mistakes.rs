@@ -1,12 +1,12 @@
 //! Bad MIR is refused, with its place and its cause.
 
-use wavelift_pipeline::mir::{self, Goal};
+use wavelift_pipeline::{Form, Goal};
 
-use crate::support::{options, pass, reprint, resume};
+use crate::support::{emit, options, pass, reprint, resume};
 
 #[track_caller]
 fn refusal(text: &str) -> String {
-    let error = resume(text, "gfx942", &Goal::Object).map(drop).expect_err(text);
+    let error = resume(text, "gfx942", &Goal::end_of(Form::Code)).map(drop).expect_err(text);
     error.to_string().lines().next().unwrap().trim_start_matches("test.mir").to_owned()
 }
 
@@ -89,7 +89,7 @@ fn damaged_mir_never_panics() {
     let mut refused = 0;
     for stop in ["select", "spill", "allocate", "prologepilog"] {
         let module = wavelift_ir::read(program.as_bytes(), "program.ll").unwrap();
-        let text = mir::emit(module, &options("gfx1100"), Some(pass(stop))).unwrap();
+        let text = emit(module, &options("gfx1100"), Some(pass(stop))).unwrap();
         let lines: Vec<_> = text.lines().collect();
         let is_code = |line: &str| {
             line.starts_with("    ") && !line.contains(": ") || line.contains(";!") || line.contains("- {")
@@ -109,7 +109,8 @@ fn damaged_mir_never_panics() {
                 (_, Some((digit, _))) => damaged[at].replace_range(digit..=digit, &random.u8(..10).to_string()),
                 (_, None) => damaged.swap(at, other),
             }
-            let outcome = std::panic::catch_unwind(|| resume(damaged.join("\n"), "gfx1100", &Goal::Object).is_err());
+            let outcome =
+                std::panic::catch_unwind(|| resume(damaged.join("\n"), "gfx1100", &Goal::end_of(Form::Code)).is_err());
             refused += usize::from(
                 outcome.unwrap_or_else(|_| panic!("after {stop}: {:?} became {:?}", lines[at], damaged[at])),
             );
@@ -127,7 +128,7 @@ fn spills_to_memory_have_a_scavenging_slot() {
         wavelift_ir::read(format!("define amdgpu_kernel void @k() {{\n{body}ret void }}").as_bytes(), "test.ll");
     let mut options = options("gfx942");
     options.lower.spill_sgprs_to_memory = true;
-    let text = mir::emit(module.unwrap(), &options, Some(pass("prologepilog"))).unwrap();
+    let text = emit(module.unwrap(), &options, Some(pass("prologepilog"))).unwrap();
     assert!(text.contains("hasSpilledSGPRs: true"));
     let slot =
         text.lines().find_map(|line| line.strip_prefix("  scavengeFI:      '%stack.")?.strip_suffix('\'')).unwrap();

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use wavelift_ir::Error;
 use wavelift_isa::Isa;
-use wavelift_pipeline::mir::{self, Goal};
-use wavelift_pipeline::{Options, Pass};
+use wavelift_pipeline::{Form, Goal, Options, Pass, lir, mir};
 use wavelift_target::Subtarget;
 
 pub const TARGETS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
@@ -23,14 +22,24 @@ pub fn pass(name: &str) -> Pass {
     Pass::named(name).unwrap_or_else(|| panic!("there is no pass {name}"))
 }
 
-/// Goes on with the MIR in `text`.
+/// The text of `module` after `last`, or else its final MIR.
+pub fn emit(module: wavelift_ir::Module, options: &Options, last: Option<Pass>) -> Result<String, Error> {
+    let goal = last.map_or(Goal::end_of(Form::Mir), Goal::After);
+    Ok(String::from_utf8(wavelift_pipeline::compile(module, options, &goal, &mut Default::default())?.bytes).unwrap())
+}
+
+/// Goes on with the LIR or MIR in `text`.
 pub fn resume(text: impl AsRef<[u8]>, target: &str, goal: &Goal) -> Result<Vec<u8>, Error> {
     let options = options(target);
+    if wavelift_mir_text::lir::is_lir(text.as_ref()) {
+        let document = wavelift_mir_text::lir::read(text.as_ref(), "test.lir", &options.lower)?;
+        return Ok(lir::resume(document, "test.lir", &options, None, goal)?.bytes);
+    }
     let document = wavelift_mir_text::read(text.as_ref(), "test.mir", &options.lower)?;
     Ok(mir::resume(document, "test.mir", &options, None, goal)?.bytes)
 }
 
-/// The same, for a goal that is MIR and must be reached.
+/// The same, for a goal that is text and must be reached.
 #[track_caller]
 pub fn resume_to_text(text: &str, target: &str, goal: &Goal) -> String {
     String::from_utf8(resume(text, target, goal).unwrap_or_else(|error| panic!("{error}"))).unwrap()

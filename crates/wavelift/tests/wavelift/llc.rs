@@ -86,7 +86,7 @@ fn what_would_change_the_meaning_is_refused() {
     refused("-mtriple=amdgcn", "only for amdgcn-amd-amdhsa");
     refused("-mattr=+precise", "\"+precise\" is not a feature");
     refused("-global-isel", "global-isel");
-    refused("-stop-after=si-fold-operands", "the passes are select");
+    refused("-stop-after=si-fold-operands", "the passes are read, ");
     refused("-o fill.ll", "would be overwritten");
     let tuned = folder.run("wavelift llc -mcpu=gfx942 -mattr=-promote-alloca fill.ll");
     assert_eq!((tuned.status, &*tuned.stderr), (Some(0), "warning: -mattr=-promote-alloca has no effect\n"));

@@ -92,7 +92,7 @@ fn locations_do_not_change_the_code() {
 #[test]
 fn lines_survive_machine_ir_and_assembly() {
     let direct = output(PROGRAM, Format::CodeObject);
-    for pass in Pass::all() {
+    for pass in Pass::all().filter(|pass| pass.format() == Format::Mir) {
         let mut stopping = options("gfx942", Format::Mir);
         stopping.stop_after = Some(pass);
         let mir = String::from_utf8(compile(PROGRAM, &stopping).unwrap().bytes).unwrap();

@@ -8,7 +8,6 @@ use wavelift_isa::{self as isa, Bank, Isa, Operand, Reg};
 use wavelift_lir::{Builder, Exit, Flags, Op, Type, Value};
 use wavelift_mir::context::{Constraint, Constraints, Context, Frame, KernelEntry};
 use wavelift_mir::phys::{self, Note};
-use wavelift_mir::regalloc;
 use wavelift_target::{Features, Subtarget};
 
 use crate::error::{Result, Unsupported, unsupported};
@@ -253,11 +252,7 @@ impl Lowering<'_> {
         let mut unit = std::mem::replace(&mut self.b, outer);
 
         unit.exit(Exit::Return(built?.into_iter().chain([saved]).collect()));
-        let allocated = wavelift_lir::prepare(unit.finish(), &mut |_| ()).and_then(|prepared| {
-            let mut selected = wavelift_select::select(&prepared)?;
-            regalloc::coalesce(&mut selected);
-            regalloc::allocate_checked(selected)
-        });
+        let allocated = (self.abi.allocate_piece)(unit.finish());
         let code = allocated.map_err(|error| Unsupported(format!("in whole-wave mode, {error}").into()))?;
         if !code.context.frame.slots.is_empty() || !code.context.frame.lane_vgprs.is_empty() {
             return unsupported!("a computation in whole-wave mode must fit in registers");

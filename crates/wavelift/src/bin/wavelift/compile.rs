@@ -12,7 +12,7 @@ use crate::files::{self, Place};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// LLVM IR or MIR, or `-` for standard input
+    /// LLVM IR, LIR or MIR, or `-` for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     /// A library of IR or bitcode, from which only what is used is taken
@@ -30,7 +30,7 @@ pub struct Args {
     /// The output, or `-` [default: standard output for text, else the input's name with .hsaco or .o]
     #[arg(short, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// What to write [default: hsaco, or mir with --stop-after or --run-pass]
+    /// What to write [default: hsaco, or the form that --stop-after or --run-pass leaves]
     #[arg(long, value_enum)]
     emit: Option<Emit>,
     /// How many functions to read and compile at once [default: the number of cores]
@@ -45,13 +45,13 @@ pub struct Args {
     /// Spill SGPRs to memory, not into VGPR lanes
     #[arg(long)]
     spill_sgprs_to_memory: bool,
-    /// Write MIR after this pass
+    /// Write the IR, LIR or MIR after this pass
     #[arg(long, value_name = "PASS")]
     stop_after: Option<Pass>,
-    /// Go on with MIR after this pass [default: where it stopped]
+    /// Go on with LIR or MIR after this pass [default: where it stopped]
     #[arg(long, value_name = "PASS")]
     start_after: Option<Pass>,
-    /// Run only these passes, separated by commas, on MIR
+    /// Run only these passes, separated by commas
     #[arg(long, value_name = "PASS|none", value_parser = parse_passes, conflicts_with_all = ["stop_after", "start_after"])]
     run_pass: Option<Passes>,
     /// Check the compiler's own work between passes
@@ -78,6 +78,8 @@ enum Emit {
     Asm,
     /// The IR, after linking and --optimize
     Ir,
+    /// LIR, as it goes into instruction selection
+    Lir,
     /// Machine IR in LLVM's MIR format
     Mir,
 }
@@ -86,8 +88,18 @@ enum Emit {
 struct Passes(Vec<Pass>);
 
 impl Args {
-    fn emit(&self) -> Emit {
-        self.emit.unwrap_or(if self.stop_after.is_some() || self.run_pass.is_some() { Emit::Mir } else { Emit::Hsaco })
+    /// What to write, or `None` for the input's own form.
+    fn format(&self) -> Option<Format> {
+        match (self.emit, &self.run_pass) {
+            (Some(Emit::Hsaco), _) => Some(Format::CodeObject),
+            (Some(Emit::Obj), _) => Some(Format::Relocatable),
+            (Some(Emit::Asm), _) => Some(Format::Assembly),
+            (Some(Emit::Ir), _) => Some(Format::Ir),
+            (Some(Emit::Lir), _) => Some(Format::Lir),
+            (Some(Emit::Mir), _) => Some(Format::Mir),
+            (None, Some(passes)) => passes.0.last().map(|pass| pass.format()),
+            (None, None) => Some(self.stop_after.map_or(Format::CodeObject, Pass::format)),
+        }
     }
 }
 
@@ -109,7 +121,7 @@ fn parse_preload(text: &str) -> std::result::Result<u32, &'static str> {
 }
 
 pub fn run(args: Args) -> Result {
-    let destination = args.output.clone().unwrap_or_else(|| default_output(&args.inputs[0], args.emit()));
+    let destination = args.output.clone().unwrap_or_else(|| default_output(&args.inputs[0], args.format()));
     let paths = [args.inputs.clone(), libraries(&args)].concat();
     let outputs =
         [("report", args.report.as_ref()), ("assembly", args.assembly.as_ref()), ("output", Some(&destination))];
@@ -128,7 +140,7 @@ pub fn run(args: Args) -> Result {
             },
         )
         .collect();
-    let output = compile(&inputs, &options(&args))?;
+    let output = compile(&inputs, &options(&args, &inputs[0]))?;
     show_times(&output.times);
     let report = args.report.map(|path| (path, output.report().into_bytes()));
     let assembly = args.assembly.zip(output.assembly.map(String::into_bytes));
@@ -176,17 +188,10 @@ fn show_times(times: &[(&str, Duration)]) {
     }
 }
 
-fn options(args: &Args) -> Options {
+fn options(args: &Args, first: &Input<'_>) -> Options {
     let mut options = Options::default();
     options.target = args.target;
-    options.format = match args.emit() {
-        Emit::Hsaco => Format::CodeObject,
-        Emit::Obj => Format::Relocatable,
-        Emit::Asm => Format::Assembly,
-        Emit::Ir => Format::Ir,
-        Emit::Mir => Format::Mir,
-    };
-    options.with_assembly = args.assembly.is_some();
+    options.format = args.format().unwrap_or_else(|| first.format());
     options.code_object_version = args.code_object_version;
     options.preload_kernargs = args.preload_kernargs.unwrap_or(0);
     options.spill_sgprs_to_memory = args.spill_sgprs_to_memory;
@@ -201,11 +206,11 @@ fn options(args: &Args) -> Options {
 }
 
 /// A binary file goes to the current folder, as a C compiler's does.
-fn default_output(input: &Path, emit: Emit) -> PathBuf {
+fn default_output(input: &Path, format: Option<Format>) -> PathBuf {
     let name = input.file_name().filter(|_| !files::is_standard_stream(input)).map(Path::new);
-    match (name, emit) {
-        (Some(name), Emit::Hsaco) => name.with_extension("hsaco"),
-        (Some(name), Emit::Obj) => name.with_extension("o"),
+    match (name, format) {
+        (Some(name), Some(Format::CodeObject)) => name.with_extension("hsaco"),
+        (Some(name), Some(Format::Relocatable)) => name.with_extension("o"),
         _ => PathBuf::from("-"),
     }
 }

@@ -229,7 +229,7 @@ fn a_shuffle_crosses_the_halves_of_a_wave_with_inactive_lanes() {
 fn stored_machine_ir_compiles_to_the_same_code() {
     let ir = per_lane(&in_every_third(&wave_sum("inner", "%id", "1"), 2));
     let direct = compile_with(&ir, "gfx1100", |_| ()).bytes;
-    for pass in Pass::all() {
+    for pass in Pass::all().filter(|pass| pass.format() == Format::Mir) {
         let stored =
             compile_with(&ir, "gfx1100", |options| (options.format, options.stop_after) = (Format::Mir, Some(pass)));
         let resumed = wavelift::compile(&[Input::new("test.mir", &stored.bytes)], &Options::default()).unwrap();

@@ -37,8 +37,19 @@ impl Known {
         Self { possible, sign_bits }
     }
 
-    pub(super) fn possible(self) -> u64 {
+    pub(crate) fn possible(self) -> u64 {
         self.possible
+    }
+
+    pub(crate) fn sign_bits(self) -> u32 {
+        self.sign_bits.into()
+    }
+
+    /// Takes each fact that is given in place of its own.
+    pub(crate) fn replace(&mut self, possible: Option<u64>, sign_bits: Option<u32>, ty: Type) {
+        if (1..=64).contains(&ty.bits()) {
+            *self = Self::new(possible.unwrap_or(self.possible), sign_bits.unwrap_or(self.sign_bits()), ty);
+        }
     }
 
     pub(crate) fn add_zeros(&mut self, zeros: u64, ty: Type) {
@@ -152,7 +163,7 @@ impl Function {
 
     /// How many of the top bits of a value are always equal, at least 1.
     pub fn sign_bits(&self, value: Value) -> u32 {
-        self[value].known.sign_bits.into()
+        self[value].known.sign_bits()
     }
 
     /// A dword, no dearer than `value`, that has the same low `bits`.

@@ -1,4 +1,7 @@
-//! The data structures of LIR.
+//! The data structures of LIR, and the facts that are kept with each instruction.
+
+pub mod effects;
+pub(crate) mod known;
 
 use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
@@ -6,8 +9,8 @@ use wavelift_isa::Modifiers;
 use wavelift_mir::context::ConstraintsId;
 use wavelift_mir::{Context, Origin, index_type};
 
-use crate::build::Known;
-use crate::effects::Effects;
+use self::effects::Effects;
+use self::known::Known;
 use crate::{Flags, ModsId, Op, Type};
 
 index_type!(
@@ -172,6 +175,28 @@ impl std::ops::Index<Value> for Function {
 }
 
 impl Function {
+    /// An empty entry block, with room for about `size_hint` instructions.
+    pub(crate) fn new(context: Context, results: ConstraintsId, size_hint: usize) -> Self {
+        let mut function = Self {
+            context,
+            results,
+            insts: PrimaryMap::with_capacity(size_hint),
+            blocks: [BlockData::default()].into_iter().collect(),
+            operands: Vec::with_capacity(2 * size_hint),
+            modifiers: Vec::new(),
+            mode_changes: None,
+            has_freezes: false,
+        };
+        function.blocks[Block::ENTRY].insts.reserve(size_hint.min(256));
+        function.create(Op::Undef, Type::VOID, &[], Block::ENTRY);
+        function
+    }
+
+    /// Whether the floating-point mode may change within it.
+    pub fn may_change_mode(&self) -> bool {
+        self.mode_changes.is_some()
+    }
+
     /// The operands of an instruction.
     #[inline]
     pub fn operands(&self, value: Value) -> &[Value] {

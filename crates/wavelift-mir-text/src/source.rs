@@ -1,0 +1,36 @@
+//! The text of a file, and places in it.
+
+use wavelift_ir::Error;
+
+use crate::cursor::{Fault, Position};
+
+pub(crate) fn without_byte_order_mark(input: &[u8]) -> &[u8] {
+    input.strip_prefix(b"\xef\xbb\xbf").unwrap_or(input)
+}
+
+pub(crate) struct Source<'a> {
+    file: &'a str,
+    pub text: &'a str,
+}
+
+impl<'a> Source<'a> {
+    /// The contents of `file`, which is in the `form` MIR or LIR.
+    pub fn new(input: &'a [u8], file: &'a str, form: &str) -> Result<Self, Error> {
+        let input = without_byte_order_mark(input);
+        let text = std::str::from_utf8(input).map_err(|error| {
+            Error::at_offset(file, input, error.valid_up_to(), format_args!("{form} must be UTF-8, and this is not"))
+        })?;
+        Ok(Self { file, text })
+    }
+
+    pub fn locate(&self, Fault { position, message }: Fault) -> Error {
+        Error::at_offset(self.file, self.text.as_bytes(), offset(self.text, position), message)
+    }
+}
+
+fn offset(text: &str, position: Position) -> usize {
+    let start: usize = text.split_inclusive('\n').take(position.line.saturating_sub(1)).map(str::len).sum();
+    let before =
+        text[start..].chars().take_while(|&character| character != '\n').take(position.column.saturating_sub(1));
+    start + before.map(char::len_utf8).sum::<usize>()
+}
