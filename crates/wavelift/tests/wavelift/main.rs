@@ -1,6 +1,7 @@
 //! The public library and the command, as their users meet them.
 
 mod abi;
+mod architecture;
 mod binaries;
 mod command;
 mod control_flow;
