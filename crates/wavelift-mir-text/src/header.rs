@@ -52,13 +52,18 @@ pub(crate) fn parse(text: &str, given: &Options) -> Result<Header> {
     if !(1..=VERSION).contains(&version) {
         return start.fail(format_args!("this release of wavelift reads MIR up to version {VERSION}"));
     }
-    let (after, options) = parse_options(&mut cursor, "MIR", given)?;
+    let (after, options) = parse_options(start, cursor, "MIR", given)?;
     Ok(Header { version, options, after })
 }
 
 /// Reads what [`print_options`] writes in a file of this `form`. Returns the last pass, and the options to go on with.
-pub(crate) fn parse_options(cursor: &mut Cursor, form: &str, given: &Options) -> Result<(Option<String>, Options)> {
-    let start = *cursor;
+/// Options that disagree with the given ones are reported at `start`.
+pub(crate) fn parse_options(
+    start: Cursor,
+    mut cursor: Cursor,
+    form: &str,
+    given: &Options,
+) -> Result<(Option<String>, Options)> {
     let (mut options, mut after) = (Options::default(), None);
     cursor.attributes(|name, cursor| {
         let start = *cursor;

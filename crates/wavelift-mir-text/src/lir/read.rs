@@ -31,8 +31,8 @@ pub fn is_lir(input: &[u8]) -> bool {
 pub fn read(input: &[u8], file: &str, options: &Options) -> std::result::Result<Document, Error> {
     let source = Source::new(input, file, "LIR")?;
     let locate = |fault| source.locate(fault);
-    let Outline { mut header, functions, ir } = outline(source.text).map_err(locate)?;
-    let (after, options) = header::parse_options(&mut header, "LIR", options).map_err(locate)?;
+    let Outline { header, functions, ir } = outline(source.text).map_err(locate)?;
+    let (after, options) = header::parse_options(header, header, "LIR", options).map_err(locate)?;
     let ir_text = match ir {
         Some((lines_before, text)) => "\n".repeat(lines_before) + text,
         None => empty_functions(&functions),

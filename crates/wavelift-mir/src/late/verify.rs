@@ -46,6 +46,8 @@ fn check_encoding(isa: Isa, group: &[Inst]) -> Result<(), String> {
         [Inst { inst, note: Note::SymbolAddress(_) | Note::GotAddress(_), .. }] => {
             isa.validate(&wavelift_isa::Inst { mods: Default::default(), ..*inst })
         }
+        // The assembler has checked the user's instructions. What `.fill` or `.long` gave may be any bits.
+        [Inst { inst, note: Note::Assembly, .. }] => isa.encode(&[*inst], &mut Vec::new()).map(drop),
         _ => {
             // Some operands are legal only in the short form, which `shrink` has yet to choose.
             let mut shrunk = group[0].inst;

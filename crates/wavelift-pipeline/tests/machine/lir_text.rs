@@ -52,6 +52,14 @@ fn a_level_that_the_operands_do_not_show_is_kept() {
 }
 
 #[test]
+fn data_in_inline_assembly_need_not_be_a_legal_instruction() {
+    let text = "wavelift-lir\nkernel @k {\nconstraints(0)\nconstraints(1) assembly(\".fill 2, 4, 0\")\nb0:\nassembly(1)\nreturn\n}";
+    let object = resume(text, "gfx942", &Goal::end_of(Form::Code)).unwrap();
+    let zeros_and_end = [0, 0, 0xbf81_0000].map(u32::to_le_bytes);
+    assert!(object.windows(12).any(|bytes| bytes == zeros_and_end.as_flattened()));
+}
+
+#[test]
 fn mistakes_are_located() {
     for (stage, lines, expected) in [
         ("", "%y: b32 = frob %x|return", ":6:11: unknown operation 'frob'"),
