@@ -105,7 +105,7 @@ impl Selector<'_> {
     /// `source` as bits of a wider value from some offset on, if there are `width` of them.
     pub(super) fn field(&self, source: Value, width: u32) -> Option<(Value, u32)> {
         let (whole, offset) = self.lir.with_constant(source)?;
-        (matches!(self.lir[source].op, Op::LShr | Op::AShr) && offset as u32 + width <= 32)
+        (matches!(self.lir[source].op, Op::LShr | Op::AShr) && offset + u64::from(width) <= 32)
             .then_some((whole, offset as u32))
     }
 
