@@ -29,11 +29,6 @@ impl Effects {
     }
 }
 
-/// Whether a vector ALU operation reads lanes other than the one it writes.
-pub fn crosses_lanes(op: Isa) -> bool {
-    op.info().is(Traits::CROSSES_LANES)
-}
-
 impl Function {
     /// What the instruction depends on or changes, besides its operands.
     pub fn effects(&self, value: Value) -> Effects {
@@ -56,7 +51,7 @@ impl Function {
     fn effects_of_machine(&self, op: Isa, mods: ModsId) -> Effects {
         match op.info().class {
             Class::Valu if self.mode_changes.is_some() && op.info().is(Traits::READS_MODE) => Effects::ReadsMode,
-            Class::Valu if crosses_lanes(op) => Effects::Convergent,
+            Class::Valu if op.info().is(Traits::CROSSES_LANES) => Effects::Convergent,
             Class::Valu if mods != ModsId::default() && is_dpp(self.modifiers(op, mods).control) => Effects::Convergent,
             Class::Valu => Effects::Pure,
             Class::Ds if op.info().is(Traits::SHUFFLE) => Effects::Convergent,

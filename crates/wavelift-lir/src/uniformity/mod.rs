@@ -24,13 +24,13 @@
 mod isolate;
 
 use cranelift_entity::EntityRef;
-use wavelift_isa::{Accepts, Bank, Class, Isa, Modifiers, Op as IsaOp};
+use wavelift_isa::{Accepts, Bank, Class, Isa, Modifiers, Op as IsaOp, Traits};
 use wavelift_mir::context::Constraint;
 use wavelift_mir::{AccessFlags, Space};
 
 pub(crate) use self::isolate::isolate_loop_results;
 use crate::cfg::Cfg;
-use crate::effects::{crosses_lanes, is_dpp};
+use crate::effects::is_dpp;
 use crate::flow::Flow;
 use crate::{Block, Exit, Flags, Function, Memory, Op, Type, Value};
 
@@ -193,7 +193,11 @@ impl Uniformity {
                     Class::Salu | Class::Sopp | Class::Smem => Level::Scalar,
                     Class::Valu if inst.ty != Type::BOOL && info.dst[0].accepts == Accepts::SGPR => Level::Scalar,
                     Class::Valu if inherited == Level::Divergent => inherited,
-                    Class::Valu if crosses_lanes(op) || is_dpp(mods().control) || counts_lanes(op) => Level::Divergent,
+                    Class::Valu
+                        if op.info().is(Traits::CROSSES_LANES | Traits::LANE_INDEX) || is_dpp(mods().control) =>
+                    {
+                        Level::Divergent
+                    }
                     Class::Valu if inherited == Level::Scalar && scalar_twin(isa, op, mods()).is_some() => inherited,
                     // What follows is integer work, which is cheaper on the scalar unit than the move is.
                     Class::Valu if inherited <= Level::Uniform && ends_float_work(op) => Level::Scalar,
@@ -217,27 +221,7 @@ pub fn bank_of(constraint: Constraint) -> Bank {
 
 /// The scalar operation that gives the same result from the same operands.
 pub fn scalar_twin(isa: Isa, op: IsaOp, mods: Modifiers) -> Option<IsaOp> {
-    use IsaOp::*;
-    let twin = match op {
-        V_FFBH_U32 => S_FLBIT_I32_B32,
-        V_FFBH_I32 => S_FLBIT_I32,
-        V_FFBL_B32 => S_FF1_I32_B32,
-        V_BFREV_B32 => S_BREV_B32,
-        V_BCNT_U32_B32 => S_BCNT1_I32_B32,
-        V_ADD_F32 => S_ADD_F32,
-        V_SUB_F32 => S_SUB_F32,
-        V_MUL_F32 => S_MUL_F32,
-        V_CVT_F32_I32 => S_CVT_F32_I32,
-        V_CVT_F32_U32 => S_CVT_F32_U32,
-        V_CVT_I32_F32 => S_CVT_I32_F32,
-        V_CVT_U32_F32 => S_CVT_U32_F32,
-        _ => return None,
-    };
-    (isa.has(twin) && mods.are_default()).then_some(twin)
-}
-
-fn counts_lanes(op: IsaOp) -> bool {
-    matches!(op, IsaOp::V_MBCNT_LO_U32_B32 | IsaOp::V_MBCNT_HI_U32_B32)
+    op.scalar_twin().filter(|&twin| isa.has(twin) && mods.are_default())
 }
 
 fn ends_float_work(op: IsaOp) -> bool {
