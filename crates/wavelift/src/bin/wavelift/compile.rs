@@ -192,6 +192,7 @@ fn options(args: &Args, first: &Input<'_>) -> Options {
     let mut options = Options::default();
     options.target = args.target;
     options.format = args.format().unwrap_or_else(|| first.format());
+    options.with_assembly = args.assembly.is_some();
     options.code_object_version = args.code_object_version;
     options.preload_kernargs = args.preload_kernargs.unwrap_or(0);
     options.spill_sgprs_to_memory = args.spill_sgprs_to_memory;
