@@ -4,7 +4,6 @@ use cranelift_entity::PrimaryMap;
 use wavelift_isa::{Bank, Reg};
 use wavelift_target::Subtarget;
 
-pub use crate::convention::{BASE_POINTER, FRAME_POINTER, RETURN_ADDRESS};
 use crate::{Symbol, index_type};
 
 index_type!(
@@ -20,6 +19,12 @@ index_type!(
 
 /// The stack pointer of LLVM's calling convention.
 pub const STACK_POINTER: Reg = Reg::sgpr(32);
+/// The pair that a call leaves its return address in.
+pub const RETURN_ADDRESS: Reg = Reg::sgpr(30);
+/// The address of a function's own objects, if it moves the stack pointer or aligns them further.
+pub const FRAME_POINTER: Reg = Reg::sgpr(33);
+/// The stack pointer that a function was entered with, if it realigns its frame.
+pub const BASE_POINTER: Reg = Reg::sgpr(34);
 /// The four SGPRs that hold the scratch buffer resource, on processors that reach scratch through one.
 pub const SCRATCH_RESOURCE: Reg = Reg::sgpr(0);
 

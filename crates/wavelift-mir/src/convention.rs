@@ -1,17 +1,11 @@
-//! The registers that LLVM's calling convention gives a role, and those that inserted code keeps for itself.
+//! What LLVM's calling convention asks of registers and frames, and the registers that inserted code keeps for itself.
 
 use wavelift_isa::{Bank, Reg};
 use wavelift_target::{Features, Subtarget};
 
-use crate::context::{Context, SlotKind};
+use crate::context::{Context, RETURN_ADDRESS, SlotKind};
 use crate::regset::RegSet;
 
-/// The pair that a call leaves its return address in.
-pub const RETURN_ADDRESS: Reg = Reg::sgpr(30);
-/// The address of a function's own objects, if it moves the stack pointer or aligns them further.
-pub const FRAME_POINTER: Reg = Reg::sgpr(33);
-/// The stack pointer that a function was entered with, if it realigns its frame.
-pub const BASE_POINTER: Reg = Reg::sgpr(34);
 /// The stack pointer is a multiple of this many bytes for each lane.
 pub(crate) const STACK_ALIGN: u32 = 16;
 

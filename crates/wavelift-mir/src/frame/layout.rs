@@ -6,10 +6,18 @@
 
 use wavelift_isa::Reg;
 
-use super::saves::Saves;
-use crate::context::{Context, STACK_POINTER, Slot, SlotKind};
-use crate::convention::{BASE_POINTER, FRAME_POINTER, STACK_ALIGN, realigns_frame};
+use crate::context::{BASE_POINTER, Context, FRAME_POINTER, STACK_POINTER, Slot, SlotKind};
+use crate::convention::{STACK_ALIGN, realigns_frame};
 use crate::{Error, Origin};
+
+/// What the prologue of a function that is called means for its frame.
+#[derive(Clone, Copy)]
+pub(super) struct Linkage {
+    /// The stack object that holds the registers that it saves.
+    pub(super) save_area: Option<Slot>,
+    pub(super) moves_stack_pointer: bool,
+    pub(super) has_frame_pointer: bool,
+}
 
 pub(super) struct Layout {
     /// The size of the frame, with the padding that realigning it may take.
@@ -23,10 +31,10 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(context: &mut Context, saves: Option<&Saves>, has_calls: bool) -> Result<Self, Error> {
+    pub(super) fn new(context: &mut Context, linkage: Option<Linkage>, has_calls: bool) -> Result<Self, Error> {
         let realigns = realigns_frame(context);
         let frame = &mut context.frame;
-        let save_area = saves.and_then(|saves| saves.slot);
+        let save_area = linkage.and_then(|it| it.save_area);
         let arguments = frame.slots.values().filter(|slot| slot.kind == SlotKind::Argument);
         let mut end = arguments.map(|slot| u64::from(slot.offset) + u64::from(slot.size)).max().unwrap_or(0);
         let mut order: Vec<Slot> =
@@ -49,7 +57,7 @@ impl Layout {
         let mut bytes =
             end.next_multiple_of(4) + fixed_part.map_or(0, |part| part.next_multiple_of(4) + u64::from(most_aligned));
         // The frames of callees and dynamic allocas start at an aligned address, and the padding counts as this one's.
-        if has_calls || frame.has_dynamic_allocas || saves.is_some_and(|saves| saves.moves_stack_pointer) {
+        if has_calls || frame.has_dynamic_allocas || linkage.is_some_and(|it| it.moves_stack_pointer) {
             bytes = bytes.next_multiple_of(STACK_ALIGN.into());
         }
         let limit = context.subtarget.max_scratch_bytes();
@@ -63,7 +71,7 @@ impl Layout {
             bytes: bytes as u32,
             stride: (bytes as u32).next_multiple_of(STACK_ALIGN),
             realigned: fixed_part.map(|part| (part as u32, most_aligned)),
-            base: saves.map(|saves| if saves.has_frame_pointer { FRAME_POINTER } else { STACK_POINTER }),
+            base: linkage.map(|it| if it.has_frame_pointer { FRAME_POINTER } else { STACK_POINTER }),
         })
     }
 

@@ -14,8 +14,7 @@ use wavelift_isa::{Bank, Isa, Op, Operand, Reg, Traits};
 use self::layout::Layout;
 use self::saves::Saves;
 use crate::code::{Code, registers};
-use crate::context::STACK_POINTER;
-use crate::convention::FRAME_POINTER;
+use crate::context::{FRAME_POINTER, STACK_POINTER};
 use crate::phys::{Function, Inst, Note, Usage};
 use crate::regset::{RegSet, Regs};
 use crate::{Block, Error, Origin};
@@ -113,7 +112,7 @@ pub fn prologepilog(function: &mut Function) -> Result<(), Error> {
         let message = "inline assembly overwrites s33, which this function needs for its stack".to_owned();
         return Err(Error { origin: Origin::NONE, message });
     }
-    let layout = Layout::new(&mut function.context, saves.as_ref(), survey.has_calls)?;
+    let layout = Layout::new(&mut function.context, saves.as_ref().map(Saves::linkage), survey.has_calls)?;
     for &block in &std::mem::take(&mut survey.addressing) {
         let insts = std::mem::take(&mut function.blocks[block].insts);
         function.blocks[block].insts =

@@ -8,11 +8,11 @@ use wavelift_isa::{Bank, Isa, Op, Reg};
 
 use super::Survey;
 use super::address::{resolve, scaled};
-use super::layout::Layout;
+use super::layout::{Layout, Linkage};
 use crate::Error;
 use crate::code::{Arg, Code, Transfer};
-use crate::context::{Context, STACK_POINTER, Slot, SlotData, SlotKind};
-use crate::convention::{BASE_POINTER, FRAME_POINTER, RETURN_ADDRESS, callee_saved, realigns_frame, spare_sgprs};
+use crate::context::{BASE_POINTER, Context, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER, Slot, SlotData, SlotKind};
+use crate::convention::{callee_saved, realigns_frame, spare_sgprs};
 use crate::phys::{Function, Inst};
 use crate::regset::{RegSet, reg_in};
 
@@ -28,8 +28,8 @@ pub(super) struct Saves {
     /// Saved in the enabled lanes.
     vectors: Vec<Reg>,
     /// The stack object that holds all of these.
-    pub(super) slot: Option<Slot>,
-    pub(super) moves_stack_pointer: bool,
+    slot: Option<Slot>,
+    moves_stack_pointer: bool,
     pub(super) has_frame_pointer: bool,
 }
 
@@ -78,6 +78,11 @@ impl Saves {
             moves_stack_pointer: survey.has_calls || is_dynamic,
             has_frame_pointer,
         }
+    }
+
+    pub(super) fn linkage(&self) -> Linkage {
+        let Self { slot, moves_stack_pointer, has_frame_pointer, .. } = *self;
+        Linkage { save_area: slot, moves_stack_pointer, has_frame_pointer }
     }
 
     /// The prologue, and the code that stands before each return and tail call.

@@ -14,8 +14,6 @@ use crate::{Error, Origin, Symbol};
 
 /// Firmware that preloads kernel arguments enters the kernel this many bytes past its start.
 const PRELOAD_PROLOGUE_BYTES: usize = 256;
-/// The size of the longest sequence for a symbol's address.
-const ADDRESS_BYTES: u32 = 32;
 
 /// The machine code of a function that has been through all the late passes.
 pub fn encode(function: &Function) -> Result<Encoded, Error> {
@@ -24,14 +22,6 @@ pub fn encode(function: &Function) -> Result<Encoded, Error> {
     }
     let out_of_range = || Error { origin: Origin::NONE, message: "a branch is out of range".into() };
     encode_if_in_range(&relaxed(function)?)?.ok_or_else(out_of_range)
-}
-
-/// No fewer bytes than `inst` takes.
-pub(super) fn largest_size(isa: Isa, inst: &Inst) -> u32 {
-    match inst.note {
-        Note::SymbolAddress(_) | Note::GotAddress(_) => ADDRESS_BYTES,
-        _ => isa.size(&inst.inst),
-    }
 }
 
 fn encode_if_in_range(function: &Function) -> Result<Option<Encoded>, Error> {

@@ -9,11 +9,12 @@ use std::collections::BTreeMap;
 use cranelift_entity::PrimaryMap;
 use wavelift_isa::{Form, Isa, Op};
 
-use super::encode::largest_size;
 use super::operands::branch;
 use crate::phys::{BlockData, Function, Inst, Note};
 use crate::{Block, Error, Origin};
 
+/// The size of the longest sequence for a symbol's address.
+const ADDRESS_BYTES: u32 = 32;
 /// The bytes of a stretch, give or take a clause. A hop crosses two stretches and two islands at most.
 const STRETCH_BYTES: u32 = 24 << 10;
 /// The most branches in an island.
@@ -123,4 +124,12 @@ fn cut(function: &Function) -> Vec<Vec<Piece<'_>>> {
     }
     stretches.push(stretch);
     stretches
+}
+
+/// No fewer bytes than `inst` takes.
+fn largest_size(isa: Isa, inst: &Inst) -> u32 {
+    match inst.note {
+        Note::SymbolAddress(_) | Note::GotAddress(_) => ADDRESS_BYTES,
+        _ => isa.size(&inst.inst),
+    }
 }

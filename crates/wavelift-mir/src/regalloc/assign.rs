@@ -7,8 +7,8 @@
 use cranelift_entity::{EntityRef, PrimaryMap};
 use wavelift_isa::{Bank, Class, Isa, Op, Reg};
 
+use super::boundaries::Boundaries;
 use super::copies::Copier;
-use super::edges::Boundaries;
 use super::file::{Content, Dword, File};
 use super::limits::Limits;
 use super::liveness::Liveness;

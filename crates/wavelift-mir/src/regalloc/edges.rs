@@ -3,65 +3,19 @@
 //! A block starts with its values where its first predecessor left them. The other predecessors end with a parallel
 //! copy that makes theirs agree: SGPRs along the wave graph, vector registers along the lane graph.
 
-use std::ops::Range;
-
 use cranelift_entity::EntityRef;
 use wavelift_isa::{Op, Reg};
 
 use super::assign::Assigner;
+use super::boundaries::{Boundary, Snapshot};
 use super::copies::Source;
 use super::file::{Content, Dword};
 use super::graph::{Graph, loop_end};
 use super::rules::part;
 use crate::phys::Note;
 use crate::regset::{RegSet, Regs, bits, reg_in, runs};
-use crate::virt::{Exit, Function, Test, VReg};
+use crate::virt::{Exit, Test, VReg};
 use crate::{Block, Error, Origin};
-
-/// The places of some dwords, as a range of [`Boundaries::places`].
-type Snapshot = Range<u32>;
-
-#[derive(Clone, Default)]
-struct Boundary {
-    /// Only for a block with several predecessors.
-    live_in: Snapshot,
-    /// The live dwords of its phis' results, in order.
-    phis: Snapshot,
-    live_out: Snapshot,
-}
-
-/// Where everything is at the start and end of each block, on each graph.
-pub(super) struct Boundaries {
-    places: Vec<(Dword, Reg)>,
-    blocks: Vec<[Boundary; 2]>,
-    /// The snapshot that the file is still equal to.
-    current: [Option<Snapshot>; 2],
-}
-
-impl Boundaries {
-    pub(super) fn new(function: &Function) -> Self {
-        Self { places: Vec::new(), blocks: vec![Default::default(); function.blocks.len()], current: [None, None] }
-    }
-
-    /// Where a block expects the values that are live into it, and the results of its phis unless it fills those itself.
-    pub(super) fn claims(&self, function: &Function, block: Block, graph: Graph) -> [&[(Dword, Reg)]; 2] {
-        let of = |block: Block| &self.blocks[block.index()][graph as usize];
-        match graph.preds(&function.blocks[block]) {
-            &[pred] => [self.get(&of(pred).live_out), &[]],
-            _ => [self.get(&of(block).live_in), self.get(&of(block).phis)],
-        }
-    }
-
-    fn get(&self, snapshot: &Snapshot) -> &[(Dword, Reg)] {
-        &self.places[snapshot.start as usize..snapshot.end as usize]
-    }
-
-    fn add(&mut self, places: impl Iterator<Item = (Dword, Reg)>) -> Snapshot {
-        let start = self.places.len() as u32;
-        places.for_each(|place| self.places.push(place));
-        start..self.places.len() as u32
-    }
-}
 
 /// Consecutive dwords of a register that need a place as a block starts.
 struct Arrival {

@@ -5,8 +5,8 @@ use wavelift_target::{Features, Subtarget};
 
 use super::liveness::{Liveness, Site};
 use super::rules::{Counts, width};
-use crate::context::{SCRATCH_RESOURCE, STACK_POINTER};
-use crate::convention::{BASE_POINTER, RETURN_ADDRESS, has_buffer_scratch, realigns_frame, spare_sgprs};
+use crate::context::{BASE_POINTER, RETURN_ADDRESS, SCRATCH_RESOURCE, STACK_POINTER};
+use crate::convention::{has_buffer_scratch, realigns_frame, spare_sgprs};
 use crate::regset::{BANKS, RegSet, Regs, reg_in};
 use crate::virt::{Function, Inst, Opcode, Operand};
 use crate::{Error, Origin};

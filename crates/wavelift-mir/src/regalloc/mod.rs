@@ -6,6 +6,7 @@
 
 mod assembly;
 mod assign;
+mod boundaries;
 mod check;
 mod coalesce;
 mod copies;

@@ -5,8 +5,8 @@ use std::num::NonZeroU8;
 use wavelift_isa::{Bank, Class, Control, Form, Format, Isa, Op, OpInfo, Reg, Traits, Type};
 use wavelift_target::{Features, Subtarget};
 
-use crate::context::{Constraint, Constraints};
-use crate::convention::{RETURN_ADDRESS, callee_saved};
+use crate::context::{Constraint, Constraints, RETURN_ADDRESS};
+use crate::convention::callee_saved;
 use crate::regset::{BANKS, RegSet, Regs, span_mask};
 use crate::virt::{Function, Inst, Opcode, Operand, VReg};
 
