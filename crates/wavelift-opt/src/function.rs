@@ -8,8 +8,8 @@ use std::ops::{Index, IndexMut};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_ir::{
-    Attachments, Attributes, Block, Body, CastOp, Constant, FloatFields, Global, Inst, Instruction, List, Md, MdKind,
-    Module, Op, Type, Value,
+    Attachments, AttrList, Attributes, Block, Body, CallingConv, CastOp, Constant, FloatFields, Global, Inst,
+    Instruction, Intrinsic, List, Md, MdKind, Module, Op, Type, TypeKind, Value,
 };
 
 use crate::cfg::Cfg;
@@ -231,6 +231,20 @@ impl<'m> Function<'m> {
     pub fn intrinsic(&self, inst: Inst) -> Option<Known> {
         let Op::Call { callee, .. } = self[inst].op else { return None };
         self.module.intrinsic(callee).map(Known::of)
+    }
+
+    /// A call of `intrinsic`, whose overloads are the types of the arguments at the positions `overloaded`.
+    pub fn intrinsic_call(&mut self, intrinsic: Intrinsic, result: Type, args: &[Value], overloaded: &[usize]) -> Op {
+        let params = args.iter().map(|&arg| self.type_of(arg)).collect();
+        let signature = self.module.types.intern(TypeKind::Function { result, params, variadic: false });
+        let suffix = |&at: &usize| match self.module.types[self.type_of(args[at])] {
+            TypeKind::Pointer(space) => format!(".p{space}"),
+            _ => format!(".i{}", self.bits(self.type_of(args[at]))),
+        };
+        let suffixes: String = overloaded.iter().map(suffix).collect();
+        let global = self.intrinsics.declare(self.module, intrinsic, signature, &suffixes, self.global);
+        let (callee, args) = (self.module.address_of(global).into(), self.code.add_values(args));
+        Op::Call { callee, args, signature, attributes: AttrList::EMPTY, convention: CallingConv::C }
     }
 
     pub fn int(&mut self, ty: Type, value: i64) -> Value {

@@ -1,12 +1,7 @@
 //! What the passes know of each intrinsic.
 
 use rustc_hash::FxHashMap;
-use wavelift_ir::{
-    AttrList, CallingConv, Global, GlobalData, GlobalKind, IntPredicate, Intrinsic, Module, Op, Properties, Type,
-    TypeKind, Value, address_space,
-};
-
-use crate::function::Function;
+use wavelift_ir::{Global, GlobalData, GlobalKind, IntPredicate, Intrinsic, Module, Properties, Type, address_space};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Known {
@@ -84,32 +79,28 @@ impl Intrinsics {
             module.functions().filter_map(|(global, it)| Some(((it.intrinsic?, module[global].ty), global)));
         Self { declared: declarations.collect() }
     }
-}
 
-impl Function<'_> {
-    /// A call of `intrinsic`, whose overloads are the types of the arguments at the positions `overloaded`.
-    pub fn intrinsic_call(&mut self, intrinsic: Intrinsic, result: Type, args: &[Value], overloaded: &[usize]) -> Op {
-        let params = args.iter().map(|&arg| self.type_of(arg)).collect();
-        let signature = self.module.types.intern(TypeKind::Function { result, params, variadic: false });
-        let global = self.intrinsics.declared.get(&(intrinsic, signature)).copied().unwrap_or_else(|| {
-            let suffix = |&at: &usize| match self.module.types[self.type_of(args[at])] {
-                TypeKind::Pointer(space) => format!(".p{space}"),
-                _ => format!(".i{}", self.bits(self.type_of(args[at]))),
-            };
-            let mut symbol = format!("llvm.{}{}", intrinsic.name(), overloaded.iter().map(suffix).collect::<String>());
-            // Suffixes are not interpreted, so the input may have given this name to another signature.
-            while self.intrinsics.declared.values().any(|&other| *self.module[other].name == symbol) {
-                symbol.push_str(".1");
-            }
-            let kind = GlobalKind::Function(Box::new(wavelift_ir::Function {
-                intrinsic: Some(intrinsic),
-                ..wavelift_ir::Function::declaration()
-            }));
-            let file = self.module[self.global].file.clone();
-            self.module.add_global(GlobalData::new(symbol.into(), signature, kind, file))
-        });
-        self.intrinsics.declared.insert((intrinsic, signature), global);
-        let (callee, args) = (self.module.address_of(global).into(), self.code.add_values(args));
-        Op::Call { callee, args, signature, attributes: AttrList::EMPTY, convention: CallingConv::C }
+    /// The declaration of `intrinsic` with this signature. A new one gets `suffixes` and the file of `caller`.
+    pub fn declare(
+        &mut self,
+        module: &mut Module,
+        intrinsic: Intrinsic,
+        signature: Type,
+        suffixes: &str,
+        caller: Global,
+    ) -> Global {
+        if let Some(&global) = self.declared.get(&(intrinsic, signature)) {
+            return global;
+        }
+        let mut symbol = format!("llvm.{}{suffixes}", intrinsic.name());
+        // Suffixes are not interpreted, so the input may have given this name to another signature.
+        while self.declared.values().any(|&other| *module[other].name == symbol) {
+            symbol.push_str(".1");
+        }
+        let function = wavelift_ir::Function { intrinsic: Some(intrinsic), ..wavelift_ir::Function::declaration() };
+        let (kind, file) = (GlobalKind::Function(Box::new(function)), module[caller].file.clone());
+        let global = module.add_global(GlobalData::new(symbol.into(), signature, kind, file));
+        self.declared.insert((intrinsic, signature), global);
+        global
     }
 }
