@@ -69,12 +69,28 @@ impl<'m> Lowering<'m> {
                 let types = self.part_types(self.body[phi].ty);
                 let params: Parts = types.into_iter().map(|ty| self.b.add_param(start, ty)).collect();
                 self.define(phi, &params);
+                if self.counts_up(phi, values) {
+                    self.b.promise_natural(params[0]);
+                }
                 if values.len() > SEARCHED_INCOMING {
                     flow.incoming.extend(blocks.iter().zip(values).map(|(&from, &value)| ((phi, from), value)));
                 }
             }
         }
         flow
+    }
+
+    /// Whether a phi is an `i32` that starts at zero or above and only grows, without wrapping.
+    fn counts_up(&self, phi: ir::Inst, values: &[ir::Value]) -> bool {
+        let is_natural = |value| self.module.int_value(value).is_some_and(|number| number >> 31 == 0);
+        let is_step = |inst: ir::Inst| match self.body[inst].op {
+            Op::Binary { op: ir::BinaryOp::Add, lhs, rhs } => {
+                lhs == phi.into() && is_natural(rhs) && self.body[inst].flags.contains(ir::Flags::NSW)
+            }
+            _ => false,
+        };
+        self.body[phi].ty == ir::Type::I32
+            && values.iter().all(|&it| is_natural(it) || it.as_inst().is_some_and(is_step))
     }
 
     /// The edge from the end of one block to the start of another.

@@ -1,6 +1,8 @@
 //! Address arithmetic in the shape that memory instructions want: a variable part, plus a constant.
 //!
-//! Accesses at `p + (i + 1) * 4` and `p + (i + 2) * 4` then share `p + i * 4`, and differ in an offset field.
+//! Accesses at `p + (i + 1) * 4` and `p + (i + 2) * 4` then share `p + i * 4`, and differ in an offset field. So do
+//! those at `p[a + (i + 1)]` and `p[a + (i + 2)]`, which unrolling leaves. An index is extended to 64 bits, so it is taken
+//! apart only through operations that cannot wrap, and what remains is added up in 32 bits only if that cannot either. Cost: bounded.
 
 use super::Builder;
 use crate::function::known::sign_extend;
@@ -8,6 +10,10 @@ use crate::{Flags, Op, Type, Value};
 
 /// How many operations deep a constant is looked for.
 const SEARCH_DEPTH: u32 = 4;
+/// How many operations further that goes within a sum of variables.
+const PEEL_DEPTH: u32 = 4;
+
+const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
 
 /// How a dword becomes part of a 64-bit sum.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,18 +23,31 @@ enum Extension {
     Sign,
 }
 
-/// `extension(variable + addend) * scale + constant`, modulo the width of the whole.
+/// `(extension(variable) + extension(addend)) * scale + constant`, modulo the width of the whole.
 #[derive(Clone, Copy)]
 struct Linear {
     variable: Value,
-    /// With the promises of that sum.
-    addend: Option<(Value, Flags)>,
+    addend: Option<Value>,
     extension: Extension,
     scale: u64,
     constant: u64,
 }
 
+/// A dword as `rest + constant`.
+#[derive(Clone, Copy)]
+struct Peeled {
+    rest: Value,
+    constant: u64,
+    /// In which senses that sum is exact.
+    exact: Flags,
+}
+
 impl Builder {
+    /// Promises that a block parameter is not negative, unless it is poison. They must be given in order.
+    pub fn promise_natural(&mut self, param: Value) {
+        self.natural_params.push(param);
+    }
+
     /// `pointer + index * scale`, with any constant part outermost. The index is as wide as the pointer, and `flags`
     /// hold for the addition.
     pub fn offset_pointer(&mut self, pointer: Value, index: Value, scale: u64, flags: Flags) -> Value {
@@ -64,21 +83,27 @@ impl Builder {
     }
 
     fn variable_part(&mut self, linear: Linear) -> Value {
-        let sum = linear
-            .addend
-            .map_or(linear.variable, |(addend, flags)| self.binary(Op::Add, linear.variable, addend, flags));
-        let variable = match linear.extension {
-            Extension::None => sum,
-            extension => self.widen(sum, extension == Extension::Sign),
+        let mut extended = |value| match linear.extension {
+            Extension::None => value,
+            extension => self.widen(value, extension == Extension::Sign),
         };
-        self.binary_imm(Op::Mul, variable, linear.scale)
+        let (variable, addend) = (extended(linear.variable), linear.addend.map(extended));
+        let sum = addend.map_or(variable, |addend| self.add(variable, addend));
+        self.binary_imm(Op::Mul, sum, linear.scale)
     }
 
     /// Takes `extension(value)` apart as far as that uncovers a constant.
-    fn linear(&self, value: Value, extension: Extension, depth: u32) -> Linear {
+    fn linear(&mut self, value: Value, extension: Extension, depth: u32) -> Linear {
         let whole = Linear { variable: value, addend: None, extension, scale: 1, constant: 0 };
         let Some(depth) = depth.checked_sub(1) else { return whole };
-        let inst = &self[value];
+        let inst = self[value];
+        let is_offset = matches!(inst.op, Op::Add | Op::Or) && self.with_constant(value).is_some();
+        if extension != Extension::None
+            && !is_offset
+            && let Some(parts) = self.peel_extended(whole)
+        {
+            return parts;
+        }
         let parts = match (inst.op, self.operands(value), self.with_constant(value)) {
             (Op::Collect, &[low, high], _) if inst.ty == Type::B64 => {
                 if self.constant(high) == Some(0) {
@@ -103,30 +128,83 @@ impl Builder {
                     },
                 }
             }
-            (Op::Add, &[left, right], None) if extension != Extension::None => {
-                let split = |(addend, term)| {
-                    let (variable, constant) = self.constant_within(inst.flags, term, extension)?;
-                    Some(Linear { variable, addend: Some((addend, inst.flags)), constant, ..whole })
-                };
-                [(left, right), (right, left)].into_iter().find_map(split).unwrap_or(whole)
-            }
             _ => whole,
         };
         if parts.constant == 0 { whole } else { parts }
     }
 
-    /// A term of an extended sum as a variable and a positive constant, if the sum without that constant keeps its
-    /// promises, `flags`, and so wraps no more than the whole does.
-    fn constant_within(&self, flags: Flags, term: Value, extension: Extension) -> Option<(Value, u64)> {
-        let (rest, constant) = self.with_constant(term).filter(|&(_, constant)| constant >> 31 == 0)?;
-        let is_exact = match self[term].op {
-            Op::Add => self[term].flags.contains(Flags::NUW | Flags::NSW),
-            op => op == Op::Or && self.possible_bits(rest) & constant == 0,
+    /// `whole` with the constants taken out of its variable, which is extended.
+    fn peel_extended(&mut self, whole: Linear) -> Option<Linear> {
+        let (value, needed) =
+            (whole.variable, if whole.extension == Extension::Sign { Flags::NSW } else { Flags::NUW });
+        if let Some(Peeled { rest, constant, .. }) = self.peel(value, needed, PEEL_DEPTH) {
+            return Some(Linear { variable: rest, constant, ..whole });
+        }
+        // If the rest of a sum may overflow a dword, its terms are extended one by one.
+        let (Op::Add, &[left, right]) = (self[value].op, self.operands(value)) else { return None };
+        if !self[value].flags.contains(needed) {
+            return None;
+        }
+        let [left, right] = [left, right].map(|term| self.peel_or_keep(term, needed, PEEL_DEPTH));
+        let constant = left.constant + right.constant;
+        (constant != 0).then_some(Linear { variable: left.rest, addend: Some(right.rest), constant, ..whole })
+    }
+
+    fn peel_or_keep(&mut self, value: Value, needed: Flags, depth: u32) -> Peeled {
+        self.peel(value, needed, depth).unwrap_or(Peeled { rest: value, constant: 0, exact: NO_WRAP })
+    }
+
+    /// Builds a dword again without the positive constants that are added within it, if it has any and the result is
+    /// exact in the sense of `needed`. It keeps its shape, so it is shared with a neighbour that never had them.
+    fn peel(&mut self, value: Value, needed: Flags, depth: u32) -> Option<Peeled> {
+        let (depth, op) = (depth.checked_sub(1)?, self[value].op);
+        let (Op::Add | Op::Or | Op::Shl | Op::Mul, &[left, right]) = (op, self.operands(value)) else { return None };
+        let number = self.constant(right);
+        if op != Op::Add && number.is_none() {
+            return None;
+        }
+        let exact = self.exactness(value, left, right).filter(|exact| exact.contains(needed))?;
+        let [left, right] = [left, right].map(|term| self.peel_or_keep(term, needed, depth));
+        let mut exact = exact & left.exact & right.exact;
+        let constant = match (op, number) {
+            (_, Some(number)) if number >> 31 != 0 => return None,
+            (Op::Add | Op::Or, Some(number)) => {
+                return Some(Peeled { rest: left.rest, constant: left.constant + number, exact });
+            }
+            (Op::Add, None) => left.constant + right.constant,
+            (Op::Shl, Some(amount)) => left.constant.checked_mul(1 << amount)?,
+            (Op::Mul, Some(factor)) => left.constant.checked_mul(factor)?,
+            _ => return None,
         };
-        // Only two negative terms could fall below the least signed number, and those wrap as unsigned ones.
-        let stays_above = flags.contains(Flags::NUW) || self.is_non_negative(rest);
-        let needed = if extension == Extension::Sign { Flags::NSW } else { Flags::NUW };
-        (is_exact && stays_above && flags.contains(needed)).then_some((rest, constant))
+        // What remains is less than the whole. It can fall below the least signed number only if its variables are all
+        // negative, and then the whole wraps as an unsigned number.
+        let is_bounded =
+            self.is_natural(left.rest, PEEL_DEPTH) || op == Op::Add && self.is_natural(right.rest, PEEL_DEPTH);
+        if !is_bounded && !exact.contains(Flags::NUW) {
+            exact.remove(Flags::NSW);
+        }
+        let is_of_use = (1..1 << 31).contains(&constant) && exact.contains(needed);
+        is_of_use.then(|| Peeled { rest: self.binary(op, left.rest, right.rest, exact), constant, exact })
+    }
+
+    /// The senses in which a sum or product does not wrap. `None` for an `or` that is no sum.
+    fn exactness(&self, value: Value, left: Value, right: Value) -> Option<Flags> {
+        match self[value].op {
+            Op::Or => (self.possible_bits(left) & self.possible_bits(right) == 0).then_some(NO_WRAP),
+            _ => Some(self[value].flags & NO_WRAP),
+        }
+    }
+
+    /// Whether a dword is not negative, unless it is poison.
+    fn is_natural(&self, value: Value, depth: u32) -> bool {
+        match self[value].op {
+            _ if self.is_non_negative(value) => true,
+            Op::Param => self.natural_params.binary_search(&value).is_ok(),
+            Op::Add | Op::Mul | Op::Shl if depth > 0 && self[value].flags.contains(Flags::NSW) => {
+                self.operands(value).iter().all(|&operand| self.is_natural(operand, depth - 1))
+            }
+            _ => false,
+        }
     }
 
     /// The extension of `rest` and `constant` whose exact sum or product is `extension(value)`, if there is one.

@@ -28,6 +28,8 @@ pub struct Builder {
     table: ValueTable,
     /// Some recent constants, which are asked for more often than anything else, by a hash of their bits.
     constants: [Value; 64],
+    /// See [`Builder::promise_natural`].
+    natural_params: Vec<Value>,
 }
 
 macro_rules! binary_operations {
@@ -61,7 +63,14 @@ impl Builder {
     }
 
     fn with_table(function: Function, table: ValueTable) -> Self {
-        Self { function, block: Block::ENTRY, origin: Origin::NONE, table, constants: [Value::NONE; 64] }
+        Self {
+            function,
+            block: Block::ENTRY,
+            origin: Origin::NONE,
+            table,
+            constants: [Value::NONE; 64],
+            natural_params: Vec::new(),
+        }
     }
 
     /// Takes the instructions out of `block`, and makes it the current one.
