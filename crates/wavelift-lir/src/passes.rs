@@ -34,6 +34,16 @@ pub fn hoist(unit: Unit) -> Outcome {
     unit.reshape(opt::hoist)
 }
 
+/// Replaces loads whose values are known.
+pub fn forward_loads(unit: Unit) -> Outcome {
+    unit.reshape(opt::forward_loads)
+}
+
+/// Moves what one side of a branch needs to that side.
+pub fn sink(unit: Unit) -> Outcome {
+    unit.reshape(opt::sink_into_sides)
+}
+
 /// Marks the loads of a kernel that no store can come before.
 pub fn mark_unclobbered(unit: Unit) -> Outcome {
     unit.reshape(opt::mark_unclobbered_loads)

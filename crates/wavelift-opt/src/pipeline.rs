@@ -13,8 +13,8 @@ use crate::passes::attributes::{Inference, drop_optnone};
 use crate::passes::dead_symbols::remove_dead_symbols;
 use crate::passes::inline::Inliner;
 use crate::passes::{
-    address_spaces, addresses, alignment, bounds, dead_code, forward_loads, hoist, if_convert, promote, rotate,
-    simplify, simplify_cfg, sink, split_allocas, unroll,
+    address_spaces, alignment, bounds, dead_code, if_convert, promote, rotate, simplify, simplify_cfg, split_allocas,
+    unroll,
 };
 
 /// A pass over one function, with its name.
@@ -28,15 +28,11 @@ const SIMPLIFY_CFG: Pass = ("simplify-cfg", simplify_cfg::simplify_cfg);
 const IF_CONVERT: Pass = ("if-convert", if_convert::if_convert);
 const MERGE_BRANCHES: Pass = ("merge-branches", if_convert::merge_branches);
 const ADDRESS_SPACES: Pass = ("address-spaces", address_spaces::infer_address_spaces);
-const FORWARD_LOADS: Pass = ("forward-loads", forward_loads::forward_loads);
 const ROTATE: Pass = ("rotate", rotate::rotate);
-const HOIST_LOADS: Pass = ("hoist-loads", hoist::hoist);
 const UNROLL: Pass = ("unroll", unroll::unroll_fully);
 const UNROLL_PARTLY: Pass = ("unroll-partly", unroll::unroll_partly);
-const ADDRESSES: Pass = ("addresses", addresses::regroup_addresses);
 const BOUNDS: Pass = ("bounds", bounds::use_bounds);
 const ALIGNMENT: Pass = ("alignment", alignment::raise_alignment);
-const SINK: Pass = ("sink", sink::sink);
 const INLINE: &str = "inline";
 const ATTRIBUTES: &str = "attributes";
 const DEAD_SYMBOLS: &str = "dead-symbols";
@@ -64,7 +60,7 @@ pub fn optimize(module: &mut Module, options: &Options, finished: &mut dyn FnMut
         }
         driver.close(&mut f);
     }
-    // Other functions are finished only now, so that no copy of one has its addresses regrouped too early.
+    // Other functions are finished only now, so that no copy of one has its loops partly unrolled too early.
     remove_dead_symbols(module);
     let remaining: Vec<Global> = module.functions().filter(|it| !it.1.is_kernel()).map(|it| it.0).collect();
     for global in remaining {
@@ -91,14 +87,13 @@ impl Driver<'_> {
             self.remove_allocas(f)?;
             self.tidy(f)?;
         }
-        if self.run(f, ADDRESS_SPACES)? | self.run(f, FORWARD_LOADS)? {
+        if self.run(f, ADDRESS_SPACES)? {
             self.tidy(f)?;
         }
         for _ in 0..ROUNDS {
             if self.run(f, ROTATE)? {
                 self.tidy(f)?;
             }
-            self.run(f, HOIST_LOADS)?;
             if !self.run(f, UNROLL)? {
                 break;
             }
@@ -120,16 +115,13 @@ impl Driver<'_> {
             self.run(f, SIMPLIFY)?;
         }
         self.run(f, ALIGNMENT)?;
-        self.run(f, ADDRESSES)?;
-        self.run(f, SIMPLIFY)?;
-        self.run(f, FORWARD_LOADS)?;
         for _ in 0..ROUNDS {
             self.tidy(f)?;
             if !self.run(f, MERGE_BRANCHES)? {
                 break;
             }
         }
-        self.run(f, SINK).map(drop)
+        Ok(())
     }
 
     fn remove_allocas(&mut self, f: &mut Function<'_>) -> Result<bool, Error> {
@@ -160,10 +152,9 @@ impl Driver<'_> {
 /// # Errors
 /// If a name is unknown, or a pass has broken the IR.
 pub fn run_passes(module: &mut Module, names: &[&str]) -> Result<(), Error> {
-    const ALL: [Pass; 17] = [
+    const ALL: [Pass; 13] = [
         BOUNDS,
         ALIGNMENT,
-        SINK,
         SPLIT_ALLOCAS,
         PROMOTE,
         SIMPLIFY,
@@ -172,12 +163,9 @@ pub fn run_passes(module: &mut Module, names: &[&str]) -> Result<(), Error> {
         IF_CONVERT,
         MERGE_BRANCHES,
         ADDRESS_SPACES,
-        FORWARD_LOADS,
         ROTATE,
-        HOIST_LOADS,
         UNROLL,
         UNROLL_PARTLY,
-        ADDRESSES,
     ];
     let (mut ignore, mut intrinsics) = (|_| {}, Intrinsics::new(module));
     let mut driver = Driver::new(module, &Options { verify: true, ..Options::default() }, &mut ignore);

@@ -17,7 +17,7 @@ mod simplify;
 
 pub(crate) use arranged::Misplaced;
 pub(crate) use shape::MAX_NESTING;
-pub use shape::{Cfg, Loop};
+pub use shape::{Cfg, Loop, LoopShape};
 
 use self::order::{Order, edge_between};
 use crate::{Block, BlockData, Edge, Exit, Function, Value};

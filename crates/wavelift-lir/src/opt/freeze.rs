@@ -28,8 +28,8 @@ pub(crate) fn resolve_freezes(function: &mut Function, cfg: &Cfg) {
     }
 }
 
-/// Walks from `pending` to all that those values are computed from.
-fn make_definite(function: &mut Function, cfg: &Cfg, mut pending: Vec<Value>) {
+/// Takes the promises and undefined values out of all that `pending` is computed from.
+pub(super) fn make_definite(function: &mut Function, cfg: &Cfg, mut pending: Vec<Value>) {
     let mut positions = SecondaryMap::<Value, usize>::new();
     for block in function.blocks.values() {
         block.params.iter().enumerate().for_each(|(position, &param)| positions[param] = position);

@@ -1,19 +1,25 @@
 //! Moves invariant operations out of loops, and shares equal operations between blocks.
 //!
-//! Optimized input has had both done; what is left is what lowering made, such as the reciprocal of a divisor or the
-//! variable part of an address. Needs: no dead code. Cost: linear, times the loop depth for what is hoisted.
+//! In optimized input, what is left to move is what lowering made, such as the reciprocal of a divisor or the variable
+//! part of an address. A load that may fault moves only if the first iteration is sure to reach it. Needs: no dead code.
+//! Cost: linear, times the loop depth for what is hoisted.
 
 use cranelift_entity::SecondaryMap;
 use wavelift_mir::AccessFlags;
 
+use super::writes::{Location, Writes};
 use crate::build::ValueTable;
-use crate::cfg::{Cfg, Loop};
+use crate::cfg::{Cfg, Loop, LoopShape};
 use crate::effects::Effects;
 use crate::rewrite::Replacements;
 use crate::{Block, Function, Op, Value};
 
 /// The most values that one loop gains as inputs, each of which holds registers throughout it.
 const MAX_HOISTED: u32 = 24;
+/// The most registers that hoisted loads may hold besides.
+const MAX_LOADED_DWORDS: u8 = 32;
+/// How many loads in a chain of pointers can leave a loop.
+const ROUNDS: usize = 3;
 /// How far a value moves up to be shared between blocks of which neither dominates the other.
 const MAX_LEVELS_RAISED: usize = 1;
 const MAX_BLOCKS_SPANNED: u32 = 16;
@@ -22,9 +28,26 @@ pub(crate) fn hoist(function: &mut Function, cfg: &Cfg) {
     if function.blocks.len() == 1 {
         return;
     }
+    let mut room = SecondaryMap::with_default(MAX_HOISTED);
+    let mut room_for_loads = SecondaryMap::with_default(MAX_LOADED_DWORDS);
+    move_arithmetic(function, cfg, &mut room);
+    for _ in 0..ROUNDS {
+        if !move_loads(function, cfg, &mut room_for_loads) {
+            break;
+        }
+        move_arithmetic(function, cfg, &mut room);
+    }
+}
+
+/// Shares equal operations, and lets no loop gain a register.
+pub(super) fn share(function: &mut Function, cfg: &Cfg) {
+    move_arithmetic(function, cfg, &mut SecondaryMap::new());
+}
+
+/// Shares and hoists all that can run anywhere.
+fn move_arithmetic(function: &mut Function, cfg: &Cfg, room: &mut SecondaryMap<Loop, u32>) {
     let mut table = ValueTable::with_capacity(function.insts.len() / 2);
     let mut replacements = Replacements::new(function);
-    let mut room = SecondaryMap::<Loop, u32>::with_default(MAX_HOISTED);
     for block in function.blocks.keys() {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         insts.retain(|&value| {
@@ -47,7 +70,7 @@ pub(crate) fn hoist(function: &mut Function, cfg: &Cfg) {
                 return false;
             }
             table.insert(place, value);
-            let home = outermost_home(function, cfg, value, &mut room);
+            let home = outermost_home(function, cfg, value, room);
             if home != block {
                 function.insts[value].block = home;
                 function.blocks[home].insts.push(value);
@@ -96,4 +119,50 @@ fn outermost_home(function: &Function, cfg: &Cfg, value: Value, room: &mut Secon
         home = shape.preheader();
     }
     home
+}
+
+/// Moves to its preheader the loads that a loop does not change. Returns whether there was one.
+fn move_loads(function: &mut Function, cfg: &Cfg, room: &mut SecondaryMap<Loop, u8>) -> bool {
+    let (mut writes, mut has_moved) = (None, false);
+    for (each, shape) in cfg.loops.iter() {
+        for block in blocks_sure_to_run(function, cfg, shape) {
+            let mut moved = Vec::new();
+            for index in 0..function.blocks[block].insts.len() {
+                let value = function.blocks[block].insts[index];
+                let Some(load) = Location::of_plain_load(function, value) else { continue };
+                let (address, dwords) = (function.operands(value)[0], function[value].ty.dwords());
+                // Those that cannot fault have had their turn as arithmetic.
+                if function[address].block >= shape.header || dwords > room[each] || can_run_anywhere(function, value) {
+                    continue;
+                }
+                let writes = writes.get_or_insert_with(|| Writes::of(function));
+                if !writes.may_change_or_guard(load, writes.in_loop(shape)) {
+                    room[each] -= dwords;
+                    function.insts[value].block = shape.preheader();
+                    moved.push(value);
+                }
+            }
+            if !moved.is_empty() {
+                function.blocks[block].insts.retain(|&value| function.insts[value].block == block);
+                function.blocks[shape.preheader()].insts.extend(moved);
+                has_moved = true;
+            }
+        }
+    }
+    has_moved
+}
+
+/// The blocks on every path round a loop that come before any exit, and before any inner loop, which may never end.
+fn blocks_sure_to_run(function: &Function, cfg: &Cfg, shape: &LoopShape) -> Vec<Block> {
+    let mut sure = Vec::new();
+    for block in (shape.header.0..=shape.latch.0).map(Block) {
+        if block != shape.header && cfg.loop_headed_by(block).is_some() {
+            break;
+        }
+        sure.extend(cfg.region_contains(block, shape.latch).then_some(block));
+        if function.blocks[block].exit.edges().iter().any(|edge| !shape.contains(edge.target)) {
+            break;
+        }
+    }
+    sure
 }

@@ -2,19 +2,22 @@
 
 mod atomics;
 mod clobbers;
+mod forward;
 mod freeze;
 mod hoist;
 mod merge;
 mod regroup;
 mod sink;
+mod writes;
 
 pub(crate) use atomics::reduce_atomics;
 pub(crate) use clobbers::mark_unclobbered_loads;
+pub(crate) use forward::forward_loads;
 pub(crate) use freeze::resolve_freezes;
 pub(crate) use hoist::hoist;
 pub(crate) use merge::merge_accesses;
 pub(crate) use regroup::regroup;
-pub(crate) use sink::sink_past_loads;
+pub(crate) use sink::{sink_into_sides, sink_past_loads};
 
 use cranelift_entity::EntityRef;
 

@@ -43,12 +43,12 @@ impl Nest {
     }
 
     /// The innermost loop around a block. For a header it is its own.
-    pub fn innermost(&self, block: Block) -> Option<Block> {
+    fn innermost(&self, block: Block) -> Option<Block> {
         self.0.innermost(block.index()).map(|number| Block::new(self.0.all()[number].header))
     }
 
     /// The loop around the one that `header` starts, if it starts one.
-    pub fn outer(&self, header: Block) -> Option<Block> {
+    fn outer(&self, header: Block) -> Option<Block> {
         let parent = self.0.all()[self.0.headed_by(header.index())?].parent?;
         Some(Block::new(self.0.all()[parent].header))
     }

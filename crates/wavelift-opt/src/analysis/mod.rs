@@ -4,5 +4,4 @@ pub(crate) mod effects;
 pub(crate) mod loops;
 pub(crate) mod pointers;
 pub(crate) mod ranges;
-pub(crate) mod regions;
 pub(crate) mod trip_count;

@@ -4,11 +4,10 @@
 //! Needs: callees first. A call of a function that has not been seen, as in a cycle, may need anything. Cost: linear.
 
 use cranelift_entity::SecondaryMap;
-use wavelift_ir::{Attr, AttrListData, Attributes, CastOp, Global, Inst, Intrinsic, Linkage, Module, Op, Value};
+use wavelift_ir::{Attr, AttrListData, Attributes, CastOp, Global, Inst, Intrinsic, Linkage, Module, Op, ValueKind};
 
 use crate::analysis::effects::Effect;
 use crate::analysis::ranges::{Range, Ranges};
-use crate::analysis::regions::{EVERYTHING, Regions};
 use crate::function::Function;
 
 /// A bit for each of [`INPUTS`].
@@ -194,17 +193,41 @@ impl Inference {
     }
 }
 
+/// Whether anything but a plain read is done with each argument, or with a pointer that is derived from it.
+fn exposed_arguments(f: &Function<'_>) -> Vec<bool> {
+    let derives = |inst| {
+        matches!(
+            f[inst].op,
+            Op::Gep { .. } | Op::Cast { op: CastOp::AddrSpaceCast, .. } | Op::Phi { .. } | Op::Select { .. }
+        )
+    };
+    let mut pending = Vec::new();
+    for inst in f.insts().filter(|&inst| !derives(inst)) {
+        match (f[inst].op, f.effect(inst)) {
+            (Op::ICmp { .. }, _) | (_, Effect::Load(_)) => {}
+            (Op::Call { .. }, Effect::Store(target)) => pending.push(target),
+            _ => f.code.for_each_operand(inst, |it| pending.push(it)),
+        }
+    }
+    let (mut is_exposed, mut is_seen) = (vec![false; f.code.params().len()], f.table(false));
+    while let Some(pointer) = pending.pop() {
+        match pointer.kind() {
+            ValueKind::Arg(index) => is_exposed[index as usize] = true,
+            ValueKind::Inst(inst) if derives(inst) && !std::mem::replace(&mut is_seen[inst], true) => {
+                f.code.for_each_operand(inst, |operand| pending.push(operand));
+            }
+            _ => {}
+        }
+    }
+    is_exposed
+}
+
 fn mark_read_only_arguments(f: &mut Function<'_>) {
-    let regions = Regions::of(f);
-    let written = f.insts().fold(0, |all, inst| match f.effect(inst) {
-        Effect::Store(pointer) | Effect::Synchronizes(Some(pointer)) => all | regions.reached(f, pointer),
-        Effect::Anything => EVERYTHING,
-        _ => all,
-    });
+    let is_exposed = exposed_arguments(f);
     let is_read_only = |&index: &usize| {
-        let (attributes, argument) = (f.module.attributes.param(f.attribute_list(), index), Value::arg(index as u32));
+        let attributes = f.module.attributes.param(f.attribute_list(), index);
         let stated = attributes.flags & (Attr::NOALIAS | Attr::READNONE | Attr::READONLY | Attr::WRITEONLY);
-        stated == Attr::NOALIAS && regions.reached(f, argument) & written == 0
+        stated == Attr::NOALIAS && !is_exposed[index]
     };
     let read_only: Vec<usize> = (0..f.code.params().len()).filter(is_read_only).collect();
     edit(f.module, f.global, |list, module| {

@@ -1,14 +1,11 @@
 //! One pass a file. A pass over a function says whether it changed anything.
 
 pub(crate) mod address_spaces;
-pub(crate) mod addresses;
 pub(crate) mod alignment;
 pub(crate) mod attributes;
 pub(crate) mod bounds;
 pub(crate) mod dead_code;
 pub(crate) mod dead_symbols;
-pub(crate) mod forward_loads;
-pub(crate) mod hoist;
 pub(crate) mod if_convert;
 pub(crate) mod inline;
 pub(crate) mod loop_form;
@@ -16,6 +13,5 @@ pub(crate) mod promote;
 pub(crate) mod rotate;
 pub(crate) mod simplify;
 pub(crate) mod simplify_cfg;
-pub(crate) mod sink;
 pub(crate) mod split_allocas;
 pub(crate) mod unroll;

@@ -41,3 +41,13 @@ define void @pong() {
   call void @ping()
   ret void
 }
+
+; Only %read is known to be just read.
+define amdgpu_kernel void @exposes(ptr noalias %read, ptr noalias %passed, ptr noalias %kept, ptr noalias %chosen, i1 %c) {
+  %item = getelementptr i32, ptr %read, i32 1
+  %value = load i32, ptr %item
+  call void @unknown(ptr %passed)
+  %target = select i1 %c, ptr %chosen, ptr null
+  store ptr %kept, ptr %target
+  ret void
+}

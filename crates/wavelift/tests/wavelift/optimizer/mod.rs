@@ -3,6 +3,7 @@
 mod allocas;
 mod clang;
 mod integers;
+mod memory;
 mod ordering;
 
 use wavelift::Format;

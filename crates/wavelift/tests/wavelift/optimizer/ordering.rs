@@ -184,6 +184,7 @@ fn a_frozen_value_is_the_same_for_each_use() {
         "%sum = add nuw i32 %low, 9\n%x = shl nuw i32 %sum, 1",
         "%slot = alloca i32, addrspace(5)\n%sum = add nuw i32 %low, 9
             store i32 %sum, ptr addrspace(5) %slot\n%x = load i32, ptr addrspace(5) %slot",
+        "%sum = add nuw i32 %low, 9\nstore i32 %sum, ptr addrspace(1) %out\n%x = load i32, ptr addrspace(1) %out",
         "%x = load i32, ptr addrspace(1) %in, !range !{i32 0, i32 2}",
         "%undefined = fneg float undef\n%x = bitcast float %undefined to i32",
         "%is_few = icmp ult i32 %n, 2\nbr i1 %is_few, label %few, label %join\nfew:\nstore volatile i32 0, ptr addrspace(1) %out
