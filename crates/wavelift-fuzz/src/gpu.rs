@@ -103,8 +103,10 @@ fn read(text: &str) -> Result<wavelift_ir::Module, wavelift_ir::Error> {
 
 impl Target {
     /// Each instruction set, and each setting that changes the code.
-    pub const ALL: &str = "gfx942,gfx1100,gfx90a,gfx950,gfx1030,gfx1201,gfx942:sramecc-:xnack+,gfx942:sramecc+:xnack-,\
-        gfx1100/+wavefrontsize64,gfx1030/+wavefrontsize64/+cumode,gfx1201/+wavefrontsize64,gfx1151/+cumode,gfx1200/+cumode";
+    pub const ALL: &str = concat!(
+        "gfx942,gfx1100,gfx90a,gfx950,gfx1030,gfx1201,gfx942:sramecc-:xnack+,gfx942:sramecc+:xnack-,",
+        "gfx1100/+wavefrontsize64,gfx1030/+wavefrontsize64/+cumode,gfx1201/+wavefrontsize64,gfx1151/+cumode,gfx1200/+cumode"
+    );
 
     /// The target ID, without the function features.
     pub fn id(&self) -> TargetId {

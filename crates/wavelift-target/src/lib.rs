@@ -22,7 +22,7 @@ pub use error::TargetError;
 pub use features::Features;
 pub use occupancy::{Limiter, Occupancy, Usage};
 pub use platform::{Platform, WaveSize};
-pub use processor::{Generation, Processor};
+pub use processor::Processor;
 pub use setting::{Setting, TargetFeature};
 pub use subtarget::Subtarget;
 pub use switches::SwitchError;

@@ -6,25 +6,6 @@ use std::hash::{Hash, Hasher};
 use crate::architecture::Architecture;
 use crate::{Features, Platform, WaveSize};
 
-/// An instruction set generation, oldest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Generation {
-    /// Southern Islands.
-    Gfx6,
-    /// Sea Islands.
-    Gfx7,
-    /// Volcanic Islands.
-    Gfx8,
-    /// Vega and CDNA.
-    Gfx9,
-    /// RDNA 1 and 2.
-    Gfx10,
-    /// RDNA 3.
-    Gfx11,
-    /// RDNA 4.
-    Gfx12,
-}
-
 /// A GPU, or a generic target that stands for a family of them.
 pub struct Processor {
     /// The canonical name, such as `gfx942`.
@@ -33,8 +14,7 @@ pub struct Processor {
     pub aliases: &'static [&'static str],
     /// The `EF_AMDGPU_MACH` field of `e_flags`.
     pub elf_mach: u8,
-    /// The instruction set generation.
-    pub generation: Generation,
+
     /// Capabilities and errata.
     pub features: Features,
     /// What describes its code objects.

@@ -1,7 +1,7 @@
 //! A processor in the mode that one function runs in, and the sizes of its resources.
 
 use crate::platform::SgprPool;
-use crate::{Architecture, Features, Generation, Platform, Processor, Setting, TargetId, WaveSize};
+use crate::{Architecture, Features, Platform, Processor, Setting, TargetId, WaveSize};
 
 /// Everything about the hardware that a function's code depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,11 +44,6 @@ impl Subtarget {
     #[inline]
     pub const fn has(&self, features: Features) -> bool {
         self.features.contains(features)
-    }
-
-    /// The processor's generation.
-    pub const fn generation(&self) -> Generation {
-        self.processor.generation
     }
 
     /// What describes the processor's code objects.

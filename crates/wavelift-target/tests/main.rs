@@ -1,5 +1,6 @@
-//! Target IDs, occupancy, and the processor table against LLVM.
+//! Target IDs, occupancy, the processor table against LLVM, and the source that reads it.
 
 mod llvm;
 mod occupancy;
+mod sources;
 mod target_id;

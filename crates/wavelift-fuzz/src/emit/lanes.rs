@@ -98,17 +98,17 @@ impl Writer<'_> {
 
     /// The `value` of lane `partner`. Where `method` cannot reach it, a swizzle does.
     fn swap(&mut self, method: Method, distance: u32, partner: &str, value: &str) -> String {
-        let (zero, is_rdna) = (self.number(Ty::I32, 0), self.has(Op::V_PERMLANE16_B32));
+        let (zero, has_permlane) = (self.number(Ty::I32, 0), self.has(Op::V_PERMLANE16_B32));
         let call = match (method, distance) {
             (Method::Dpp, ..4) => return self.dpp(&zero, value, selectors(4, 2, distance) as u32),
             (Method::Dpp, 7) => return self.dpp(value, value, ROW_HALF_MIRROR),
             (Method::Dpp, 8) => return self.dpp("poison", value, ROW_ROTATE_RIGHT + 8),
             (Method::Dpp, 15) => return self.dpp(&zero, value, ROW_MIRROR),
-            (Method::Dpp, ..16) if is_rdna => return self.dpp(value, value, ROW_XOR_MASK + distance),
-            (Method::Permlane, ..8) if is_rdna && distance % 2 == 1 => {
+            (Method::Dpp, ..16) if has_permlane => return self.dpp(value, value, ROW_XOR_MASK + distance),
+            (Method::Permlane, ..8) if has_permlane && distance % 2 == 1 => {
                 format!("mov.dpp8.i32(i32 {value}, i32 {})", selectors(8, 3, distance))
             }
-            (Method::Permlane, _) if is_rdna => {
+            (Method::Permlane, _) if has_permlane => {
                 let (name, all) =
                     (if distance < 16 { "permlane16" } else { "permlanex16" }, selectors(16, 4, distance));
                 format!(

@@ -48,7 +48,7 @@ const I8: Scalar = Int(8);
 const I32: Scalar = Int(32);
 
 #[rustfmt::skip]
-const CDNA: [(Op, Instruction); 19] = [
+const MFMA: [(Op, Instruction); 19] = [
     (Op::V_MFMA_I32_4X4X4I8, dense("mfma.i32.4x4x4i8", I8, Ty::I32, of(4, I32), 4)),
     (Op::V_MFMA_I32_16X16X4I8, dense("mfma.i32.16x16x4i8", I8, Ty::I32, of(16, I32), 4)),
     (Op::V_MFMA_I32_16X16X16I8, dense("mfma.i32.16x16x16i8", I8, Ty::I32, of(4, I32), 16)),
@@ -73,7 +73,7 @@ const CDNA: [(Op, Instruction); 19] = [
 impl Writer<'_> {
     fn matrix_instructions(&self) -> Vec<Instruction> {
         if !self.has(Op::V_WMMA_F32_16X16X16_F16) {
-            return CDNA.iter().filter(|row| self.has(row.0)).map(|row| row.1).collect();
+            return MFMA.iter().filter(|row| self.has(row.0)).map(|row| row.1).collect();
         }
         // RDNA 4 spreads a factor over the whole wave, as it does the result. RDNA 3 repeats it every 16 lanes.
         let results = 16 * 16 / self.wave_size();

@@ -363,6 +363,6 @@ fn sixteen_bit(op: Op, clamps: bool) -> Option<Kernel> {
         V_MED3_U16 => med3::<u16>(),
         _ => return None,
     };
-    let is_new_in_gfx9 = matches!(op, V_ADD_I16 | V_SUB_I16 | V_MAD_U16 | V_MAD_I16);
-    Some(if is_new_in_gfx9 { kernel.with(Quirks::KEEPS_OTHER_HALF) } else { kernel })
+    let keeps_other_half = matches!(op, V_ADD_I16 | V_SUB_I16 | V_MAD_U16 | V_MAD_I16);
+    Some(if keeps_other_half { kernel.with(Quirks::KEEPS_OTHER_HALF) } else { kernel })
 }

@@ -1,7 +1,8 @@
 //! Wraps a few lines of assembly into a code object, and runs it.
 
 use wavelift_runtime::{Argument, Checks, Device, Error, Fault, Launch, Stats, Warning};
-use wavelift_target::{Features, Generation, Subtarget};
+use wavelift_target::Subtarget;
+use wavelift_target::architecture::WaitCounters;
 
 pub const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
 
@@ -45,7 +46,7 @@ impl Kernel {
             launch: Launch { checks: Checks::strict(), ..Launch::new("k", &[lanes], &[lanes]) },
         };
         kernel = kernel.with("float_denorm_mode_32", 3).with("user_sgpr_count", 15);
-        if subtarget.has(Features::GFX90A_INSTS) {
+        if subtarget.platform().vgprs.holds_agprs {
             kernel = kernel.with("next_free_vgpr", 96).with("accum_offset", 64);
         }
         kernel
@@ -73,10 +74,9 @@ impl Kernel {
 
     pub fn code_object(&self) -> Vec<u8> {
         let Self { version, entry, body, rest, metadata, .. } = self;
-        let generation = self.subtarget.generation();
-        let (wait, settle) = match generation {
-            Generation::Gfx12 => ("s_wait_kmcnt 0", "s_wait_idle"),
-            _ => ("s_waitcnt lgkmcnt(0)", "s_waitcnt 0|s_nop 15|s_nop 7"),
+        let (wait, settle) = match self.subtarget.architecture().counters {
+            WaitCounters::Split => ("s_wait_kmcnt 0", "s_wait_idle"),
+            WaitCounters::Combined => ("s_waitcnt lgkmcnt(0)", "s_waitcnt 0|s_nop 15|s_nop 7"),
         };
         let code = format!(
             "{entry}|s_load_dwordx2 s[20:21], s[0:1], 0|v_lshlrev_b32 v31, 2, v0|{wait}|s_nop 7|{body}|{settle}|\

@@ -1,5 +1,7 @@
 //! What instructions can say, and how assembly writes it.
 
+use super::EncodingFamily;
+
 /// The rules of operands and syntax. The positions of fields are in the ISA's tables, under the family.
 #[derive(Debug)]
 pub struct Encoding {
@@ -31,18 +33,6 @@ pub struct Encoding {
     pub waits_take_sgpr: bool,
     /// Whether a message has fields for an operation and a stream. Otherwise its number takes their bits.
     pub messages_have_operations: bool,
-}
-
-/// Processors that give the same opcodes and fields to the same operations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(missing_docs, reason = "the names are AMD's")]
-pub enum EncodingFamily {
-    Cdna2,
-    Cdna3,
-    Cdna4,
-    Rdna2,
-    Rdna3,
-    Rdna4,
 }
 
 /// The widths of the offset fields of memory instructions.

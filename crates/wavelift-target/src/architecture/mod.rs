@@ -7,6 +7,7 @@
 mod caches;
 mod emulation;
 mod encoding;
+mod family;
 mod hazards;
 
 pub use caches::{ByAccess, Caches, Coherence, cache_bits};
@@ -14,7 +15,8 @@ pub use emulation::{
     AluTiming, Arithmetic, BufferResource, CheckedWaitStates, DotSum, Emulation, HalfLoads, MatrixLayout, MinMaxNans,
     WmmaTiming,
 };
-pub use encoding::{CacheSyntax, DppControls, Encoding, EncodingFamily, OffsetBits, ScalarOffset, ScratchAddress};
+pub use encoding::{CacheSyntax, DppControls, Encoding, OffsetBits, ScalarOffset, ScratchAddress};
+pub use family::EncodingFamily;
 pub use hazards::{HazardModel, MatrixTiming, WaitStates};
 
 /// How a group of processors executes code. What a function can turn on or off is in [`Features`](crate::Features).

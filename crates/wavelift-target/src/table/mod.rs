@@ -8,49 +8,40 @@ mod platforms;
 use feature_sets::*;
 use platforms::{GCN1, GCN3, GCN5, RDNA1};
 
-use crate::Generation::{Gfx6, Gfx7, Gfx8, Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::features::features;
-use crate::{Architecture, Features, Generation, Platform, Processor};
+use crate::{Architecture, Features, Platform, Processor};
 
 const KIB: u32 = 1024;
 
 /// What the rows of supported processors share.
-type Design = (Generation, &'static Platform, &'static Architecture);
+type Design = (&'static Platform, &'static Architecture);
 
-const CDNA2: Design = (Gfx9, &platforms::CDNA2, &architectures::CDNA2);
-const CDNA3: Design = (Gfx9, &platforms::CDNA2, &architectures::CDNA3);
-const CDNA4: Design = (Gfx9, &platforms::CDNA2, &architectures::CDNA4);
-const RDNA2: Design = (Gfx10, &platforms::RDNA2, &architectures::RDNA2);
-const RDNA3: Design = (Gfx11, &platforms::RDNA3, &architectures::RDNA3);
-const RDNA4: Design = (Gfx12, &platforms::RDNA4, &architectures::RDNA4);
+const CDNA2: Design = (&platforms::CDNA2, &architectures::CDNA2);
+const CDNA3: Design = (&platforms::CDNA2, &architectures::CDNA3);
+const CDNA4: Design = (&platforms::CDNA2, &architectures::CDNA4);
+const RDNA2: Design = (&platforms::RDNA2, &architectures::RDNA2);
+const RDNA3: Design = (&platforms::RDNA3, &architectures::RDNA3);
+const RDNA4: Design = (&platforms::RDNA4, &architectures::RDNA4);
 
 /// A processor that wavelift compiles for.
 const fn compiled(name: &'static str, elf_mach: u8, design: Design, features: Features) -> Processor {
-    let (generation, platform, architecture) = design;
-    Processor { architecture: Some(architecture), ..known(name, elf_mach, generation, platform, features) }
+    let (platform, architecture) = design;
+    Processor { architecture: Some(architecture), ..known(name, elf_mach, platform, features) }
 }
 
 /// A processor whose code objects wavelift only reads.
-const fn known(
-    name: &'static str,
-    elf_mach: u8,
-    generation: Generation,
-    platform: &'static Platform,
-    features: Features,
-) -> Processor {
-    let (lds_bytes, lds_granule) = if matches!(generation, Gfx6) { (32 * KIB, 256) } else { (64 * KIB, 512) };
+const fn known(name: &'static str, elf_mach: u8, platform: &'static Platform, features: Features) -> Processor {
     Processor {
         name,
         aliases: &[],
         elf_mach,
-        generation,
         features,
         platform,
         architecture: None,
         family: None,
         generic_version: 0,
-        lds_bytes,
-        lds_granule,
+        lds_bytes: 64 * KIB,
+        lds_granule: 512,
     }
 }
 
@@ -74,36 +65,36 @@ impl Processor {
 
 #[rustfmt::skip]
 pub(crate) static PROCESSORS: &[Processor] = &[
-    known("gfx600", 0x20, Gfx6, &GCN1, NONE).alias(&["tahiti"]),
-    known("gfx601", 0x21, Gfx6, &GCN1, NONE).alias(&["pitcairn", "verde"]),
-    known("gfx602", 0x3a, Gfx6, &GCN1, NONE).alias(&["hainan", "oland"]),
-    known("gfx700", 0x22, Gfx7, &GCN1, NONE).alias(&["kaveri"]),
-    known("gfx701", 0x23, Gfx7, &GCN1, NONE).alias(&["hawaii"]),
-    known("gfx702", 0x24, Gfx7, &GCN1, NONE),
-    known("gfx703", 0x25, Gfx7, &GCN1, NONE).alias(&["kabini", "mullins"]),
-    known("gfx704", 0x26, Gfx7, &GCN1, NONE).alias(&["bonaire"]),
-    known("gfx705", 0x3b, Gfx7, &GCN1, NONE),
-    known("gfx801", 0x28, Gfx8, &GCN3, XNACK).alias(&["carrizo"]),
-    known("gfx802", 0x29, Gfx8, &GCN3, NONE).alias(&["iceland", "tonga"]),
-    known("gfx803", 0x2a, Gfx8, &GCN3, NONE).alias(&["fiji", "polaris10", "polaris11"]),
-    known("gfx805", 0x3c, Gfx8, &GCN3, NONE).alias(&["tongapro"]),
-    known("gfx810", 0x2b, Gfx8, &GCN3, XNACK).alias(&["stoney"]),
-    known("gfx900", 0x2c, Gfx9, &GCN5, XNACK).family("gfx9-generic"),
-    known("gfx902", 0x2d, Gfx9, &GCN5, XNACK).family("gfx9-generic"),
-    known("gfx904", 0x2e, Gfx9, &GCN5, XNACK).family("gfx9-generic"),
-    known("gfx906", 0x2f, Gfx9, &GCN5, features!(XNACK + SRAMECC_SUPPORT)).family("gfx9-generic"),
-    known("gfx908", 0x30, Gfx9, &GCN5, features!(XNACK + MAI_INSTS | SRAMECC_SUPPORT)),
-    known("gfx909", 0x31, Gfx9, &GCN5, XNACK).family("gfx9-generic"),
+    known("gfx600", 0x20, &GCN1, NONE).lds(32 * KIB, 256).alias(&["tahiti"]),
+    known("gfx601", 0x21, &GCN1, NONE).lds(32 * KIB, 256).alias(&["pitcairn", "verde"]),
+    known("gfx602", 0x3a, &GCN1, NONE).lds(32 * KIB, 256).alias(&["hainan", "oland"]),
+    known("gfx700", 0x22, &GCN1, NONE).alias(&["kaveri"]),
+    known("gfx701", 0x23, &GCN1, NONE).alias(&["hawaii"]),
+    known("gfx702", 0x24, &GCN1, NONE),
+    known("gfx703", 0x25, &GCN1, NONE).alias(&["kabini", "mullins"]),
+    known("gfx704", 0x26, &GCN1, NONE).alias(&["bonaire"]),
+    known("gfx705", 0x3b, &GCN1, NONE),
+    known("gfx801", 0x28, &GCN3, XNACK).alias(&["carrizo"]),
+    known("gfx802", 0x29, &GCN3, NONE).alias(&["iceland", "tonga"]),
+    known("gfx803", 0x2a, &GCN3, NONE).alias(&["fiji", "polaris10", "polaris11"]),
+    known("gfx805", 0x3c, &GCN3, NONE).alias(&["tongapro"]),
+    known("gfx810", 0x2b, &GCN3, XNACK).alias(&["stoney"]),
+    known("gfx900", 0x2c, &GCN5, XNACK).family("gfx9-generic"),
+    known("gfx902", 0x2d, &GCN5, XNACK).family("gfx9-generic"),
+    known("gfx904", 0x2e, &GCN5, XNACK).family("gfx9-generic"),
+    known("gfx906", 0x2f, &GCN5, features!(XNACK + SRAMECC_SUPPORT)).family("gfx9-generic"),
+    known("gfx908", 0x30, &GCN5, features!(XNACK + MAI_INSTS | SRAMECC_SUPPORT)),
+    known("gfx909", 0x31, &GCN5, XNACK).family("gfx9-generic"),
     compiled("gfx90a", 0x3f, CDNA2, GFX90A),
-    known("gfx90c", 0x32, Gfx9, &GCN5, XNACK).family("gfx9-generic"),
+    known("gfx90c", 0x32, &GCN5, XNACK).family("gfx9-generic"),
     compiled("gfx942", 0x4c, CDNA3, GFX942).family("gfx9-4-generic"),
     compiled("gfx950", 0x4f, CDNA4, GFX950).family("gfx9-4-generic").lds(160 * KIB, 1280),
     compiled("gfx9-4-generic", 0x5f, CDNA3, GFX9_4_GENERIC).generic(),
-    known("gfx9-generic", 0x51, Gfx9, &GCN5, XNACK).generic(),
-    known("gfx1010", 0x33, Gfx10, &RDNA1, XNACK).family("gfx10-1-generic"),
-    known("gfx1011", 0x34, Gfx10, &RDNA1, XNACK).family("gfx10-1-generic"),
-    known("gfx1012", 0x35, Gfx10, &RDNA1, XNACK).family("gfx10-1-generic"),
-    known("gfx1013", 0x42, Gfx10, &RDNA1, XNACK).family("gfx10-1-generic"),
+    known("gfx9-generic", 0x51, &GCN5, XNACK).generic(),
+    known("gfx1010", 0x33, &RDNA1, XNACK).family("gfx10-1-generic"),
+    known("gfx1011", 0x34, &RDNA1, XNACK).family("gfx10-1-generic"),
+    known("gfx1012", 0x35, &RDNA1, XNACK).family("gfx10-1-generic"),
+    known("gfx1013", 0x42, &RDNA1, XNACK).family("gfx10-1-generic"),
     compiled("gfx1030", 0x36, RDNA2, GFX10_3).family("gfx10-3-generic"),
     compiled("gfx1031", 0x37, RDNA2, GFX10_3).family("gfx10-3-generic"),
     compiled("gfx1032", 0x38, RDNA2, GFX10_3).family("gfx10-3-generic"),
@@ -111,7 +102,7 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     compiled("gfx1034", 0x3e, RDNA2, GFX10_3).family("gfx10-3-generic"),
     compiled("gfx1035", 0x3d, RDNA2, GFX10_3).family("gfx10-3-generic"),
     compiled("gfx1036", 0x45, RDNA2, GFX10_3).family("gfx10-3-generic"),
-    known("gfx10-1-generic", 0x52, Gfx10, &RDNA1, XNACK).generic(),
+    known("gfx10-1-generic", 0x52, &RDNA1, XNACK).generic(),
     compiled("gfx10-3-generic", 0x53, RDNA2, GFX10_3).generic(),
     compiled("gfx1100", 0x41, RDNA3, GFX1100).family("gfx11-generic"),
     compiled("gfx1101", 0x46, RDNA3, features!(GFX11_0 + ALLOCATE1_5XVGPRS)).family("gfx11-generic"),
@@ -124,7 +115,7 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     compiled("gfx11-generic", 0x54, RDNA3, GFX11_GENERIC).generic(),
     compiled("gfx1200", 0x48, RDNA4, GFX12).family("gfx12-generic"),
     compiled("gfx1201", 0x4e, RDNA4, GFX12).family("gfx12-generic"),
-    known("gfx1250", 0x49, Gfx12, &platforms::CDNA5, GFX12_5).lds(320 * KIB, 2048),
-    known("gfx1251", 0x5a, Gfx12, &platforms::CDNA5, GFX12_5).lds(320 * KIB, 2048),
+    known("gfx1250", 0x49, &platforms::CDNA5, GFX12_5).lds(320 * KIB, 2048),
+    known("gfx1251", 0x5a, &platforms::CDNA5, GFX12_5).lds(320 * KIB, 2048),
     compiled("gfx12-generic", 0x59, RDNA4, GFX12).generic(),
 ];
