@@ -44,7 +44,16 @@ impl Reg {
 
 impl Reg {
     /// One more than the greatest register number.
-    pub const COUNT: usize = 768;
+    pub const COUNT: usize = 1536;
+
+    /// The first register of each bank: 256 scalar numbers, 1,024 VGPRs, then 256 AGPRs.
+    const FIRSTS: [u16; 3] = [0, 256, 1280];
+
+    /// Register `index` of `bank`.
+    #[inline]
+    pub const fn in_bank(bank: Bank, index: u16) -> Self {
+        Self(Self::FIRSTS[bank as usize] + index)
+    }
 
     /// `s<index>`.
     pub const fn sgpr(index: u16) -> Self {
@@ -53,17 +62,18 @@ impl Reg {
 
     /// `v<index>`.
     pub const fn vgpr(index: u16) -> Self {
-        Self(256 + index)
+        Self::in_bank(Bank::Vector, index)
     }
 
     /// `a<index>`.
     pub const fn agpr(index: u16) -> Self {
-        Self(512 + index)
+        Self::in_bank(Bank::Accumulator, index)
     }
 
     /// The register file that holds this register.
+    #[inline]
     pub const fn bank(self) -> Bank {
-        match self.0 >> 8 {
+        match (self.0 >= Self::FIRSTS[1]) as u8 + (self.0 >= Self::FIRSTS[2]) as u8 {
             0 => Bank::Scalar,
             1 => Bank::Vector,
             _ => Bank::Accumulator,
@@ -71,8 +81,9 @@ impl Reg {
     }
 
     /// The position within the register file.
+    #[inline]
     pub const fn index(self) -> u16 {
-        self.0 & 255
+        self.0 - Self::FIRSTS[self.bank() as usize]
     }
 
     /// The register `count` places further on.

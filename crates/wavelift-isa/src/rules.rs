@@ -69,11 +69,11 @@ impl Isa {
             106 | 126 | 128 | 130 => first.0 + 2,
             // Null and the read-only registers stand for a value of any width.
             125 | 235..256 => return true,
-            256..768 => (first.0 | 255) + 1,
-            768.. => return false,
+            256.. if first.bank() == Bank::Vector => Reg::vgpr(self.subtarget().addressable_vgprs() as u16).0,
+            256.. => Reg::COUNT as u16,
             _ => first.0 + 1,
         };
-        first.0 + u16::from(dwords) <= end
+        first.0.saturating_add(dwords.into()) <= end
     }
 
     fn check(self, inst: &Inst) -> Result<(), Fault> {

@@ -52,8 +52,8 @@ impl Machine {
 
     /// The same, with all the registers that an instruction can name.
     pub(crate) fn with_all_registers(self) -> Self {
-        let all = Subtarget::ADDRESSABLE_VGPRS as u16;
-        Self { sgprs: self.subtarget.addressable_sgprs() as u16, vgprs: all, agprs: all, ..self }
+        let (vgprs, agprs) = (self.subtarget.addressable_vgprs() as u16, Subtarget::ADDRESSABLE_AGPRS as u16);
+        Self { sgprs: self.subtarget.addressable_sgprs() as u16, vgprs, agprs, ..self }
     }
 
     /// The floating-point format that the instruction table means, if it means one.

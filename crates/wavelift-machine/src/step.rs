@@ -1,7 +1,7 @@
 //! Code, decoded the first time that each instruction is reached.
 
 use rustc_hash::FxHashMap;
-use wavelift_isa::{Class, Inst, Op, Operand, Reg, Traits};
+use wavelift_isa::{Bank, Class, Inst, Op, Operand, Reg, Traits};
 
 use crate::action::{Action, nothing};
 use crate::check::{Checked, Effect, Footprint, Roles, check_errata, check_pair, check_sequence};
@@ -195,7 +195,7 @@ impl<'a> Code<'a> {
         // Hardware reads the first register of the file in place of one beyond the allocation.
         for source in &mut inst.src {
             if let (Operand::Reg(first, _), Err(_)) = (*source, self.allocated.check_allocated(*source)) {
-                *source = moved(*source, |_| first.0 & !255);
+                *source = moved(*source, |_| Reg::in_bank(first.bank(), 0).0);
             }
         }
         if let Some(&variant) = self.variants.get(&(id, inst)) {
@@ -233,11 +233,15 @@ fn moved(operand: Operand, to: impl Fn(Reg) -> u16) -> Operand {
 /// The operand `distance` registers further on. Past the end of its file, it sticks out of every allocation.
 fn displaced(operand: Operand, distance: u32) -> Operand {
     let Operand::Reg(first, count) = operand else { return operand };
-    let last = if is_vector(operand) { 255 } else { Reg::VCC_LO.0 - 1 };
+    let last = match first.bank() {
+        Bank::Scalar => Reg::VCC_LO.0 - 1,
+        Bank::Vector => Reg::agpr(0).0 - Reg::vgpr(0).0 - 1,
+        Bank::Accumulator => 255,
+    };
     match u32::from(first.index()).saturating_add(distance) {
         _ if distance == 0 => operand,
         index if index <= last.into() => Operand::Reg(first.plus(distance as u16), count),
-        _ => Operand::Reg(Reg(first.0 & !255 | last), 2),
+        _ => Operand::Reg(Reg::in_bank(first.bank(), last), 2),
     }
 }
 

@@ -258,7 +258,7 @@ pub(crate) fn parse_annotations(
             "max-waves" => context.budget.max_waves = up_to(1, subtarget.max_waves_per_eu())? as u8,
             "spill-sgprs-to-memory" => context.budget.spill_sgprs_to_lanes = false,
             "sgprs" => usage.sgprs = up_to(0, subtarget.addressable_sgprs())?,
-            "vgprs" => usage.vgprs = up_to(0, 256)?,
+            "vgprs" => usage.vgprs = up_to(0, subtarget.addressable_vgprs())?,
             "agprs" => usage.agprs = up_to(0, 256)?,
             "vcc" => usage.uses_vcc = true,
             "flat-scratch" => usage.uses_flat_scratch = true,

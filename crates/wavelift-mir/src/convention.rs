@@ -14,7 +14,7 @@ pub(crate) const STACK_ALIGN: u32 = 16;
 pub(crate) fn callee_saved(bank: Bank) -> RegSet {
     match bank {
         Bank::Scalar => RegSet::range(32..96) & RegSet::repeating(0x00ff_00ff_00ff_00ff) | RegSet::range(96..106),
-        Bank::Vector => RegSet::range(40..256) & RegSet::repeating(0xff00_ff00_ff00_ff00),
+        Bank::Vector => RegSet::range(40..RegSet::CAPACITY) & RegSet::repeating(0xff00_ff00_ff00_ff00),
         Bank::Accumulator => RegSet::range(32..256),
     }
 }

@@ -9,7 +9,7 @@ pub(crate) const BANKS: [Bank; 3] = [Bank::Scalar, Bank::Vector, Bank::Accumulat
 
 /// Register `index` of `bank`.
 pub(crate) const fn reg_in(bank: Bank, index: u32) -> Reg {
-    Reg((bank as u16) << 8 | index as u16)
+    Reg::in_bank(bank, index as u16)
 }
 
 /// The positions of the ones in `mask`, lowest first.
@@ -36,24 +36,48 @@ pub(crate) const fn span_mask(first: u32, length: u32) -> u32 {
     (((1_u64 << length) - 1) << first) as u32
 }
 
-/// Positions within one register file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct RegSet([u64; 4]);
+/// Positions within one register file. Allocation copies these all the time, so they are no wider than the largest file
+/// of a supported processor.
+pub(crate) type RegSet = Positions<4>;
 
-impl RegSet {
-    pub(crate) const EMPTY: Self = Self([0; 4]);
+/// A set of numbers below `64 * WORDS`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Positions<const WORDS: usize>([u64; WORDS]);
+
+/// The set whose word at each `$index` is `$word`. A closure would make unoptimized builds several times slower here.
+macro_rules! words {
+    ($index:ident => $word:expr) => {{
+        let (mut words, mut $index) = ([0; WORDS], 0);
+        while $index < WORDS {
+            words[$index] = $word;
+            $index += 1;
+        }
+        Self(words)
+    }};
+}
+
+impl<const WORDS: usize> Default for Positions<WORDS> {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
+impl<const WORDS: usize> Positions<WORDS> {
+    pub(crate) const EMPTY: Self = Self([0; WORDS]);
+    /// One more than the greatest position.
+    pub(crate) const CAPACITY: u32 = 64 * WORDS as u32;
 
     /// The set whose every 64 registers are `word`.
     pub(crate) const fn repeating(word: u64) -> Self {
-        Self([word; 4])
+        Self([word; WORDS])
     }
 
     /// The registers below `end`.
     pub(crate) fn below(end: u32) -> Self {
-        Self([0, 64, 128, 192].map(|first| match end.saturating_sub(first) {
+        words!(index => match end.saturating_sub(64 * index as u32) {
             64.. => u64::MAX,
             count => (1 << count) - 1,
-        }))
+        })
     }
 
     pub(crate) fn range(range: Range<u32>) -> Self {
@@ -64,12 +88,12 @@ impl RegSet {
     #[inline]
     pub(crate) fn at(base: u32, mask: u32) -> Self {
         let wide = u128::from(mask) << (base % 64);
-        let word = base / 64;
-        Self([0, 1, 2, 3].map(|index| match index {
+        let word = base as usize / 64;
+        words!(index => match index {
             _ if index == word => wide as u64,
             _ if index == word + 1 => (wide >> 64) as u64,
             _ => 0,
-        }))
+        })
     }
 
     /// `count` registers, at most 32, from `base` on.
@@ -91,32 +115,32 @@ impl RegSet {
 
     #[inline]
     pub(crate) fn contains(&self, index: u32) -> bool {
-        index < 256 && self.0[index as usize / 64] >> (index % 64) & 1 != 0
+        index < Self::CAPACITY && self.0[index as usize / 64] >> (index % 64) & 1 != 0
     }
 
     #[inline]
     pub(crate) fn insert(&mut self, index: u32) {
-        self.0[index as usize / 64 % 4] |= 1 << (index % 64);
+        self.0[index as usize / 64 % WORDS] |= 1 << (index % 64);
     }
 
     #[inline]
     pub(crate) fn remove(&mut self, index: u32) {
-        self.0[index as usize / 64 % 4] &= !(1 << (index % 64));
+        self.0[index as usize / 64 % WORDS] &= !(1 << (index % 64));
     }
 
     /// Whether it has the `count` registers from `base` on.
     #[inline]
     pub(crate) fn contains_run(&self, base: u32, count: u32) -> bool {
-        if base < 256 && base % 64 + count <= 64 {
+        if base < Self::CAPACITY && base % 64 + count <= 64 {
             !(self.0[base as usize / 64] >> (base % 64)) as u32 & span_mask(0, count) == 0
         } else {
-            base + count <= 256 && (Self::run(base, count) - *self).is_empty()
+            base + count <= Self::CAPACITY && (Self::run(base, count) - *self).is_empty()
         }
     }
 
     #[inline]
     pub(crate) fn is_empty(self) -> bool {
-        self.0[0] | self.0[1] | self.0[2] | self.0[3] == 0
+        self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
     pub(crate) fn len(self) -> u32 {
@@ -159,9 +183,8 @@ impl RegSet {
     /// Each member less `count`, which is below 64.
     #[inline]
     pub(crate) fn lowered(self, count: u32) -> Self {
-        let [a, b, c, d] = self.0;
         let join = |low: u64, high: u64| ((u128::from(high) << 64 | u128::from(low)) >> (count % 64)) as u64;
-        Self([join(a, b), join(b, c), join(c, d), join(d, 0)])
+        words!(index => join(self.0[index], if index + 1 < WORDS { self.0[index + 1] } else { 0 }))
     }
 
     /// The members at which `length` consecutive members start.
@@ -177,37 +200,34 @@ impl RegSet {
     }
 }
 
-impl BitOr for RegSet {
+impl<const WORDS: usize> BitOr for Positions<WORDS> {
     type Output = Self;
 
     #[inline]
     fn bitor(self, other: Self) -> Self {
-        let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
-        Self([a | e, b | f, c | g, d | h])
+        words!(index => self.0[index] | other.0[index])
     }
 }
 
-impl BitAnd for RegSet {
+impl<const WORDS: usize> BitAnd for Positions<WORDS> {
     type Output = Self;
 
     #[inline]
     fn bitand(self, other: Self) -> Self {
-        let ([a, b, c, d], [e, f, g, h]) = (self.0, other.0);
-        Self([a & e, b & f, c & g, d & h])
+        words!(index => self.0[index] & other.0[index])
     }
 }
 
-impl Not for RegSet {
+impl<const WORDS: usize> Not for Positions<WORDS> {
     type Output = Self;
 
     #[inline]
     fn not(self) -> Self {
-        let [a, b, c, d] = self.0;
-        Self([!a, !b, !c, !d])
+        words!(index => !self.0[index])
     }
 }
 
-impl Sub for RegSet {
+impl<const WORDS: usize> Sub for Positions<WORDS> {
     type Output = Self;
 
     #[inline]
@@ -216,14 +236,14 @@ impl Sub for RegSet {
     }
 }
 
-impl BitOrAssign for RegSet {
+impl<const WORDS: usize> BitOrAssign for Positions<WORDS> {
     #[inline]
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
     }
 }
 
-impl SubAssign for RegSet {
+impl<const WORDS: usize> SubAssign for Positions<WORDS> {
     #[inline]
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
@@ -279,7 +299,25 @@ impl std::ops::IndexMut<Bank> for Regs {
 
 #[cfg(test)]
 mod tests {
-    use super::RegSet;
+    use wavelift_target::Processor;
+
+    use super::{Positions, RegSet};
+
+    #[test]
+    fn a_set_holds_the_vgprs_of_every_supported_processor() {
+        for processor in Processor::supported() {
+            assert!(processor.platform.vgprs.addressable <= RegSet::CAPACITY, "{processor}");
+        }
+    }
+
+    #[test]
+    fn a_wide_set_reaches_1024() {
+        type Wide = Positions<16>;
+        let set = Wide::run(252, 8) | Wide::range(1016..1024);
+        assert_eq!(set.starts(8).iter().collect::<Vec<_>>(), [252, 1016]);
+        assert!(set.contains_run(1016, 8) && !set.contains_run(1016, 9) && !set.contains(504));
+        assert_eq!(((!set).len(), set.end()), (1008, 1024));
+    }
 
     #[test]
     fn runs_are_found_across_words() {

@@ -25,8 +25,8 @@ pub struct Subtarget {
 impl Subtarget {
     /// The most work-items in a workgroup.
     pub const MAX_WORKGROUP_SIZE: u32 = 1024;
-    /// The most VGPRs that instructions can name, and the most AGPRs.
-    pub const ADDRESSABLE_VGPRS: u32 = 256;
+    /// The most AGPRs that instructions can name.
+    pub const ADDRESSABLE_AGPRS: u32 = 256;
 
     /// The default mode of a target.
     pub fn new(id: TargetId) -> Self {
@@ -93,6 +93,11 @@ impl Subtarget {
         self.platform().sgprs.addressable
     }
 
+    /// The number of VGPRs that instructions can name as `vN`.
+    pub const fn addressable_vgprs(&self) -> u32 {
+        self.platform().vgprs.addressable
+    }
+
     /// What a kernel's SGPR count includes beyond its numbered registers.
     ///
     /// In a pool, VCC, the xnack mask and the flat scratch base lie in that order at the top of the allocation, so
@@ -123,7 +128,7 @@ impl Subtarget {
     /// The most vector registers that one wave can have, counting AGPRs where they share the file.
     pub const fn max_vgprs(&self) -> u32 {
         let file = &self.platform().vgprs;
-        if file.holds_agprs { 2 * file.addressable } else { file.addressable }
+        if file.holds_agprs { file.addressable + Self::ADDRESSABLE_AGPRS } else { file.addressable }
     }
 
     /// The vector registers that a wave with so many VGPRs and AGPRs takes.

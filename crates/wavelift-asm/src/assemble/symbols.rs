@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use wavelift_isa::syntax::{Expr, LocalLabels, Location, Term, Value};
-use wavelift_isa::{Inst, Operand, Reg};
+use wavelift_isa::{Bank, Inst, Operand, Reg};
 use wavelift_object::{Binding, SymbolKind, Visibility};
 use wavelift_target::Subtarget;
 
@@ -78,7 +78,7 @@ impl Symbols {
     pub fn note_registers(&mut self, insts: &[Inst]) {
         for operand in insts.iter().flat_map(|inst| inst.dst.iter().chain(&inst.src)) {
             let (counter, end) = match *operand {
-                Operand::Reg(first @ Reg(256..512), count) => (0, first.index() + u16::from(count)),
+                Operand::Reg(first, count) if first.bank() == Bank::Vector => (0, first.index() + u16::from(count)),
                 Operand::Reg(first @ Reg(..106), count) => (1, first.index() + u16::from(count)),
                 _ => continue,
             };

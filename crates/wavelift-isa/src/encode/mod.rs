@@ -15,7 +15,7 @@ use crate::error::{Fault, require};
 use crate::layout::{self, Field, code, sop, vopd};
 use crate::{
     Accepts, Bank, Class, Control, Error, Flags, Form, Format, Immediate, Inst, Isa, Modifiers, Op, OpInfo, Operand,
-    Traits,
+    Reg, Traits,
 };
 
 /// The dwords of one instruction.
@@ -184,9 +184,16 @@ fn wrong_kind(inst: &Inst, info: &OpInfo) -> Fault {
 #[inline]
 fn vgpr(operand: Operand) -> Result<u32, Fault> {
     match operand {
-        Operand::Reg(reg, _) if reg.bank() == Bank::Vector => Ok(reg.index().into()),
+        Operand::Reg(reg, _) if reg.bank() == Bank::Vector => index_field(reg),
         _ => Err("this form needs a VGPR where there is none"),
     }
+}
+
+/// The eight bits of a vector register's number that an instruction holds.
+#[inline(always)]
+fn index_field(reg: Reg) -> Result<u32, Fault> {
+    require(reg.index() < 256, "the register's number does not fit in an instruction")?;
+    Ok(reg.index().into())
 }
 
 struct Encoder<'a> {
@@ -260,7 +267,7 @@ impl<'a> Encoder<'a> {
             Operand::Reg(reg, _) if reg.bank() == Bank::Scalar => {
                 layout::scalar_code(reg, self.isa.family).ok_or("the processor has no such register")
             }
-            Operand::Reg(reg, _) => Ok(256 + u32::from(reg.index())),
+            Operand::Reg(reg, _) => Ok(256 + index_field(reg)?),
             Operand::Inline(code @ (128..=208 | 240..=248)) => Ok(code.into()),
             Operand::Inline(_) => Err("there is no such inline constant"),
             Operand::Literal => Ok(code::LITERAL),

@@ -19,9 +19,9 @@ pub(super) struct Written {
     pub high: Option<bool>,
 }
 
-/// Each numbered kind of register: its prefix, its first register and how many there are.
+/// Each numbered kind of register: its prefix, its first register and how many any processor has.
 const FILES: [(&str, Reg, i64); 5] = [
-    ("v", Reg::vgpr(0), 256),
+    ("v", Reg::vgpr(0), 1024),
     ("s", Reg::sgpr(0), 106),
     ("acc", Reg::agpr(0), 256),
     ("a", Reg::agpr(0), 256),
@@ -60,6 +60,7 @@ fn register(cursor: &mut Cursor, scope: &mut dyn Scope, dwords: u8) -> Result<(R
         let (reg, width) = special(word).ok_or_else(|| start.expected("a register"))?;
         return Ok((reg, if width == 0 { dwords } else { width }, None));
     };
+    let count = if file == Reg::vgpr(0) { scope.subtarget().addressable_vgprs().into() } else { count };
     let (first, last) = if digits.is_empty() {
         cursor.expect("[")?;
         let first = Expr::parse_within(cursor, scope, 0, count - 1)?;

@@ -1,6 +1,6 @@
 //! What is refused, and what is shortened.
 
-use wavelift_isa::{Form, Inst, Op, Operand, Reg};
+use wavelift_isa::{Bank, Form, Inst, Op, Operand, Reg};
 
 use crate::isa;
 
@@ -103,4 +103,28 @@ fn a_shared_literal_counts_once() {
     let isa = isa("gfx1100");
     let pair = isa.parse("v_dual_mov_b32 v0, 100 :: v_dual_add_f32 v1, 100, v2").unwrap();
     assert_eq!((pair.size, isa.size_of(&pair.insts()), isa.size(&pair.first)), (12, 12, 8));
+}
+
+#[test]
+fn register_numbers_reach_1024_vgprs() {
+    for (bank, count) in [(Bank::Scalar, 256), (Bank::Vector, 1024), (Bank::Accumulator, 256)] {
+        for index in 0..count {
+            let reg = Reg::in_bank(bank, index);
+            assert!((reg.bank(), reg.index()) == (bank, index) && usize::from(reg.0) < Reg::COUNT, "{reg:?}");
+        }
+    }
+    assert_eq!(Reg::vgpr(1020).display(4).to_string(), "v[1020:1023]");
+}
+
+#[test]
+fn a_vgpr_that_no_field_holds_is_refused() {
+    for form in [Form::Short, Form::Full] {
+        let add = |[dst, left, right]: [u16; 3]| {
+            let mut inst = Inst { form, ..Inst::new(Op::V_ADD_F32) };
+            [inst.dst[0], inst.src[0], inst.src[1]] = [dst, left, right].map(|index| Operand::Reg(Reg::vgpr(index), 1));
+            isa("gfx1201").encode(&[inst], &mut Vec::new())
+        };
+        assert!(add([255; 3]).is_ok());
+        assert!([[256, 0, 0], [0, 256, 0], [0, 0, 1023]].map(add).iter().all(Result::is_err));
+    }
 }

@@ -11,8 +11,48 @@ use crate::row::lanes_of;
 /// The widest value of the scope field, which GFX12 has above three bits of hints.
 const SYSTEM_SCOPE: u8 = 3;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RegSet([u64; Reg::COUNT / 64]);
+/// Bits for 768 registers.
+type Words = [u64; 12];
+
+/// A set of registers. Few waves have VGPRs beyond the first 256, so those are apart, and cost the others one test.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RegSet {
+    /// The scalar registers, the first VGPRs, then the AGPRs.
+    near: Words,
+    far: Option<Words>,
+}
+
+const FIRST_FAR: u16 = Reg::vgpr(256).0;
+const FAR_COUNT: u16 = Reg::agpr(0).0 - FIRST_FAR;
+
+fn is_far(reg: Reg) -> bool {
+    (FIRST_FAR..FIRST_FAR + FAR_COUNT).contains(&reg.0)
+}
+
+/// The position of a register in its words.
+fn position(reg: Reg) -> usize {
+    usize::from(if reg.0 < FIRST_FAR { reg.0 } else { reg.0 - if is_far(reg) { FIRST_FAR } else { FAR_COUNT } })
+}
+
+#[inline]
+fn set_run(words: &mut Words, first: usize, count: u16) {
+    let bits = ((1u128 << count.min(64)) - 1) << (first % 64);
+    words.iter_mut().skip(first / 64).zip([bits as u64, (bits >> 64) as u64]).for_each(|(word, bits)| *word |= bits);
+}
+
+#[inline(always)]
+fn share_bits(a: &Words, b: &Words) -> bool {
+    a.iter().zip(b).fold(0, |common, (a, b)| common | a & b) != 0
+}
+
+fn combined(a: Words, b: Words, combine: impl Fn(u64, u64) -> u64) -> Words {
+    std::array::from_fn(|word| combine(a[word], b[word]))
+}
+
+fn positions(words: &Words) -> impl Iterator<Item = u16> {
+    let words = words.iter().enumerate();
+    words.flat_map(|(index, &word)| lanes_of(word).map(move |bit| (64 * index + bit) as u16))
+}
 
 impl RegSet {
     pub fn of(operands: impl IntoIterator<Item = Operand>) -> Self {
@@ -26,14 +66,19 @@ impl RegSet {
         if let Operand::Reg(first, count) = operand
             && first != Reg::NULL
         {
-            let (word, bits) = (usize::from(first.0 / 64), ((1u128 << count.min(64)) - 1) << (first.0 % 64));
-            self.0.iter_mut().skip(word).zip([bits as u64, (bits >> 64) as u64]).for_each(|(word, bits)| *word |= bits);
+            let count = u16::from(count);
+            let near =
+                if is_far(first) { 0 } else { FIRST_FAR.checked_sub(first.0).map_or(count, |room| count.min(room)) };
+            set_run(&mut self.near, position(first), near);
+            if near < count {
+                set_run(self.far.get_or_insert_default(), position(first.plus(near)), count - near);
+            }
         }
     }
 
     #[inline(always)]
     pub fn meets(&self, other: &Self) -> bool {
-        self.0.iter().zip(&other.0).fold(0, |common, (a, b)| common | a & b) != 0
+        share_bits(&self.near, &other.near) || matches!((&self.far, &other.far), (Some(a), Some(b)) if share_bits(a, b))
     }
 
     pub fn meets_operand(&self, operand: Operand) -> bool {
@@ -41,7 +86,8 @@ impl RegSet {
     }
 
     pub fn contains(&self, reg: Reg) -> bool {
-        self.0[usize::from(reg.0 / 64)] >> (reg.0 % 64) & 1 == 1
+        let words = if is_far(reg) { self.far.as_ref() } else { Some(&self.near) };
+        words.is_some_and(|words| words[position(reg) / 64] >> (position(reg) % 64) & 1 == 1)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -51,18 +97,18 @@ impl RegSet {
     /// A bit for each of the first 128 scalar registers: the SGPRs, VCC, the TTMPs, M0 and EXEC.
     #[inline(always)]
     pub fn scalars(&self) -> u128 {
-        u128::from(self.0[0]) | u128::from(self.0[1]) << 64
+        u128::from(self.near[0]) | u128::from(self.near[1]) << 64
     }
 
     /// Its VGPRs and AGPRs.
     pub fn vectors(mut self) -> Self {
-        self.0[..4].fill(0);
+        self.near[..4].fill(0);
         self
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Reg> {
-        let words = self.0.iter().enumerate();
-        words.flat_map(|(index, &word)| lanes_of(word).map(move |bit| Reg((64 * index + bit) as u16)))
+        let near = positions(&self.near).map(|at| if at < FIRST_FAR { at } else { at + FAR_COUNT });
+        near.chain(self.far.iter().flat_map(positions).map(|at| FIRST_FAR + at)).map(Reg)
     }
 
     /// The name of its first register.
@@ -75,7 +121,8 @@ impl BitOr for RegSet {
     type Output = Self;
 
     fn bitor(self, other: Self) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] | other.0[word]))
+        let far = self.far.into_iter().chain(other.far).reduce(|a, b| combined(a, b, u64::bitor));
+        Self { near: combined(self.near, other.near, u64::bitor), far }
     }
 }
 
@@ -83,7 +130,8 @@ impl BitAnd for RegSet {
     type Output = Self;
 
     fn bitand(self, other: Self) -> Self {
-        Self(std::array::from_fn(|word| self.0[word] & other.0[word]))
+        let far = self.far.zip(other.far).map(|(a, b)| combined(a, b, u64::bitand));
+        Self { near: combined(self.near, other.near, u64::bitand), far }
     }
 }
 
@@ -231,5 +279,23 @@ impl Footprint {
 
     pub fn writes_exec(&self) -> bool {
         self.writes.scalars() >> Reg::EXEC_LO.0 != 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_set_tells_every_vector_register_apart() {
+        let one = |reg| RegSet::of([Operand::Reg(reg, 1)]);
+        for reg in (Reg::vgpr(0).0..Reg::COUNT as u16).map(Reg) {
+            assert!(one(reg).contains(reg) && one(reg).iter().eq([reg]), "{reg:?}");
+        }
+        let across = RegSet::of([Operand::Reg(Reg::vgpr(254), 4)]);
+        assert!(across.meets(&one(Reg::vgpr(257))) && !across.meets(&one(Reg::agpr(1))));
+        let joined = across | one(Reg::vgpr(1023));
+        assert!(joined.iter().eq([254, 255, 256, 257, 1023].map(Reg::vgpr)));
+        assert!((joined & one(Reg::vgpr(1023))).iter().eq([Reg::vgpr(1023)]));
     }
 }

@@ -177,12 +177,14 @@ impl Limits {
                 }
             }
             for bank in BANKS {
-                let numbered = RegSet::below(if bank == Bank::Scalar { Reg::VCC_LO.0.into() } else { 256 });
+                let numbered =
+                    RegSet::below(if bank == Bank::Scalar { Reg::VCC_LO.0.into() } else { RegSet::CAPACITY });
                 let named = (defs[bank] | uses[bank] | clobbers[bank]) & numbered;
                 let limit = match bank {
                     Bank::Scalar => subtarget.addressable_sgprs(),
                     Bank::Accumulator if !subtarget.has(Features::MAI_INSTS) => 0,
-                    _ => Subtarget::ADDRESSABLE_VGPRS,
+                    Bank::Accumulator => Subtarget::ADDRESSABLE_AGPRS,
+                    Bank::Vector => subtarget.addressable_vgprs(),
                 };
                 if named.end() > limit {
                     let (need, what) = (named.end(), plural(bank));
@@ -199,7 +201,8 @@ impl Limits {
 
 /// Divides a budget into VGPRs and AGPRs. AGPRs start at a multiple of four.
 fn split(subtarget: Subtarget, budget: u32, need: Counts) -> [u32; 2] {
-    let most = Subtarget::ADDRESSABLE_VGPRS;
+    // A processor with AGPRs can name as many as VGPRs.
+    let most = subtarget.addressable_vgprs();
     if !subtarget.has(Features::MAI_INSTS) {
         return [budget.min(most), 0];
     }

@@ -153,7 +153,7 @@ impl Plan {
         if web.members > 1
             && let Some(base) = place.checked_sub(offset)
             && base % u32::from(web.align) == u32::from(web.phase)
-            && base + u32::from(web.width) <= 256
+            && base + u32::from(web.width) <= RegSet::CAPACITY
         {
             self.homes[root.index()].get_or_insert(base as u8);
         }

@@ -42,7 +42,7 @@ struct Layout {
     survivors: RegSet,
     /// Those that are filled beforehand, and with what; `None` if no other request may share them.
     filled: RegSet,
-    contents: [Option<Content>; 256],
+    contents: [Option<Content>; RegSet::CAPACITY as usize],
     results: RegSet,
     clobbers: RegSet,
 }
@@ -186,11 +186,11 @@ impl Assigner<'_> {
     ) -> Result<Option<Layout>, Error> {
         let survivors = self.file.used[bank];
         let mut layout =
-            Layout { survivors, filled: RegSet::EMPTY, contents: [None; 256], results: RegSet::EMPTY, clobbers };
+            Layout { survivors, filled: RegSet::EMPTY, contents: [None; _], results: RegSet::EMPTY, clobbers };
         let mut rest = SmallVec::<[&mut Request; 8]>::new();
         for request in requests {
             if let Some(place) = request.fixed {
-                if place + request.dwords > 256 || !layout.admits(request, place) {
+                if place + request.dwords > RegSet::CAPACITY || !layout.admits(request, place) {
                     let name = super::assembly::register_name(reg_in(bank, place), request.dwords as u8);
                     return Err(Error {
                         origin: inst.origin,

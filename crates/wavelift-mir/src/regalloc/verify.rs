@@ -52,7 +52,8 @@ pub fn verify(function: &Function) -> Result<(), Error> {
 }
 
 fn exists(reg: Reg, dwords: u32) -> bool {
-    usize::from(reg.0) < Reg::COUNT && u32::from(reg.index()) + dwords <= 256 && (1..=32).contains(&dwords)
+    let end = if reg.bank() == Bank::Vector { crate::regset::RegSet::CAPACITY } else { 256 };
+    u32::from(reg.index()) + dwords <= end && (1..=32).contains(&dwords)
 }
 
 fn context(function: &Function) -> Check {

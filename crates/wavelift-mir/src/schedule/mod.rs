@@ -230,5 +230,5 @@ fn limits(function: &Function, vector: i32) -> Pressure {
 }
 
 fn most_vgprs(function: &Function) -> i32 {
-    function.context.budget.vgprs.min(256).into()
+    function.context.budget.vgprs.min(function.context.subtarget.addressable_vgprs() as u16).into()
 }

@@ -147,7 +147,7 @@ impl KernelDirectives {
         descriptor.set(Field::VgprBlocks, vgprs.div_ceil(granule) - 1);
         if Field::AccumOffset.exists_on(subtarget.processor) {
             let value = self.accum_offset.ok_or(DirectiveError::Missing { name: "accum_offset" })?;
-            within("accum_offset", value, 4, vgprs.next_multiple_of(4).min(Subtarget::ADDRESSABLE_VGPRS))?;
+            within("accum_offset", value, 4, vgprs.next_multiple_of(4).min(subtarget.addressable_vgprs()))?;
             if value % 4 != 0 {
                 return Err(DirectiveError::MisalignedAccumOffset { value });
             }

@@ -43,7 +43,11 @@ fn whole_of(name: &str) -> Option<&str> {
 }
 
 fn bank_size(bank: Bank, subtarget: &Subtarget) -> u32 {
-    if bank == Bank::Scalar { subtarget.addressable_sgprs() } else { Subtarget::ADDRESSABLE_VGPRS }
+    match bank {
+        Bank::Scalar => subtarget.addressable_sgprs(),
+        Bank::Vector => subtarget.addressable_vgprs(),
+        Bank::Accumulator => Subtarget::ADDRESSABLE_AGPRS,
+    }
 }
 
 /// The first of the registers that `v7` or `s[4:7]` names and, for the second form, their number.

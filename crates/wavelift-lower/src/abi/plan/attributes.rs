@@ -179,7 +179,7 @@ impl<'m> FunctionAttributes<'m> {
             Some(requested) => requested.max(least).min(hardware) as u16,
         };
         // Where AGPRs share the file, LLVM takes the attribute to grant as many of them again.
-        let banks = subtarget.max_vgprs() / Subtarget::ADDRESSABLE_VGPRS;
+        let banks = subtarget.max_vgprs() / subtarget.addressable_vgprs();
         Budget {
             sgprs: limited(subtarget.sgpr_budget(min_waves) + extra_sgprs, self.sgprs, min_sgprs + extra_sgprs),
             vgprs: limited(subtarget.vgpr_budget(min_waves), self.vgprs.map(|n| n.saturating_mul(banks)), min_vgprs),

@@ -8,7 +8,7 @@ use wavelift_isa::{self as isa, Bank, Isa, Operand, Reg};
 use wavelift_lir::{Builder, Exit, Flags, Op, Type, Value};
 use wavelift_mir::context::{Constraint, Constraints, Context, Frame, KernelEntry};
 use wavelift_mir::phys::{self, Note};
-use wavelift_target::{Features, Subtarget};
+use wavelift_target::Features;
 
 use crate::error::{Result, Unsupported, unsupported};
 use crate::lowering::{Lowering, Parts};
@@ -262,7 +262,7 @@ impl Lowering<'_> {
 
     fn reserve_in_all_lanes(&mut self, vgprs: &[Reg]) -> Result {
         let need = vgprs.iter().max().map_or(0, |last| last.0 + 1 - Reg::vgpr(0).0);
-        let limit = self.b.context.budget.vgprs.min(Subtarget::ADDRESSABLE_VGPRS as u16);
+        let limit = self.b.context.budget.vgprs.min(self.b.context.subtarget.addressable_vgprs() as u16);
         if need > limit {
             return unsupported!("whole-wave mode needs {need} VGPRs, but the limit is {limit}");
         }
