@@ -13,8 +13,8 @@ pub struct Erratum {
     pub remedy: &'static str,
     /// Who says so.
     pub source: &'static str,
-    /// The pass that obeys it. `None` if the plan of the kernel's entry does, before any pass.
-    pub pass: Option<&'static str>,
+    /// The pass that obeys it.
+    pub pass: &'static str,
     /// The emulator's check that enforces it, if there is one.
     pub check: Option<&'static str>,
 }
@@ -38,7 +38,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "A 64-bit shift misreads an amount in v7, v15 and so on, unless the next VGPR is allocated.",
         remedy: "The amount moves to another VGPR.",
         source: "LLVM",
-        pass: Some("fix-shifts"),
+        pass: "fix-shifts",
         check: Some("shift-amount"),
     },
     Erratum {
@@ -46,7 +46,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "The VOP1 forms of `v_cvt_f32_fp8` and `v_cvt_f32_bf8` are unreliable.",
         remedy: "They keep their long form.",
         source: "LLVM",
-        pass: Some("shrink"),
+        pass: "shrink",
         check: None,
     },
     Erratum {
@@ -55,7 +55,7 @@ pub const ERRATA: &[Erratum] = &[
                `v_pk_add_f32` and `v_pk_mul_f32` with `op_sel:[0,1]`.",
         remedy: "The first two sources change places, or else it becomes two `v_fma_f32`.",
         source: "ROCm/rocMLIR#2459, LLVM 24",
-        pass: Some("fix-packed"),
+        pass: "fix-packed",
         check: Some("packed-op-sel"),
     },
     Erratum {
@@ -63,7 +63,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "Matrix results come later than on gfx942.",
         remedy: "More wait states.",
         source: "LLVM",
-        pass: Some("fix-hazards"),
+        pass: "fix-hazards",
         check: Some("wait-states"),
     },
     Erratum {
@@ -71,7 +71,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "`s_denorm_mode` can affect a vector atomic before it.",
         remedy: "3 wait states.",
         source: "LLVM",
-        pass: Some("fix-hazards"),
+        pass: "fix-hazards",
         check: Some("mode-after-atomic"),
     },
     Erratum {
@@ -79,7 +79,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "In wave32, a kernel needs at least 16 user and system SGPRs.",
         remedy: "The descriptor asks for unused ones.",
         source: "LLVM",
-        pass: None,
+        pass: "lower",
         check: Some("unpadded-sgprs"),
     },
     Erratum {
@@ -87,7 +87,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "The result of `v_mad_u64_u32` or `v_mad_i64_i32` must not overlap a factor.",
         remedy: "It overlaps no source, on RDNA 3.5 either.",
         source: "LLVM",
-        pass: Some("allocate"),
+        pass: "allocate",
         check: Some("mad-overlap"),
     },
     Erratum {
@@ -96,7 +96,7 @@ pub const ERRATA: &[Erratum] = &[
                have followed.",
         remedy: "`s_waitcnt_depctr va_vdst(0)`",
         source: "LLVM",
-        pass: Some("fix-hazards"),
+        pass: "fix-hazards",
         check: Some("transcendental-use"),
     },
     Erratum {
@@ -104,7 +104,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "`s_trap 2` can do nothing.",
         remedy: "The wave tells the queue itself, and halts in a loop.",
         source: "LLVM",
-        pass: Some("fix-traps"),
+        pass: "fix-traps",
         check: Some("trap-falls-through"),
     },
     Erratum {
@@ -112,7 +112,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "A dual pair can read a stale operand if one port reads two even or two odd VGPRs.",
         remedy: "No such pair is formed.",
         source: "llvm-project#220348, Mesa",
-        pass: Some("pair-vopd"),
+        pass: "pair-vopd",
         check: Some("vopd-parity"),
     },
     Erratum {
@@ -120,7 +120,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "In wave64, a VALU instruction can miss one of two recent results, if SALU wrote EXEC between them.",
         remedy: "`s_waitcnt_depctr va_vdst(0)`",
         source: "LLVM",
-        pass: Some("fix-hazards"),
+        pass: "fix-hazards",
         check: Some("partial-forwarding"),
     },
     Erratum {
@@ -128,7 +128,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "In wave64, a write to an SGPR that VALU last read as a lane mask can be missed.",
         remedy: "`s_waitcnt_depctr` after the write.",
         source: "LLVM",
-        pass: Some("fix-hazards"),
+        pass: "fix-hazards",
         check: Some("stale-sgpr"),
     },
     Erratum {
@@ -136,7 +136,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "A dot product repeats an inline constant in both halves.",
         remedy: "The constant goes in a register.",
         source: "The RDNA 3 manual, 7.2.1 and 7.5.1",
-        pass: Some("select"),
+        pass: "select",
         check: None,
     },
     Erratum {
@@ -144,7 +144,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "`v_permlane` directly after `v_cmpx` sees the old EXEC.",
         remedy: "A `v_mov_b32` between them.",
         source: "LLVM",
-        pass: Some("fix-hazards"),
+        pass: "fix-hazards",
         check: Some("permlane-after-cmpx"),
     },
     Erratum {
@@ -152,7 +152,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "WMMA directly after WMMA misses its result as a factor or index.",
         remedy: "A `v_nop` between them.",
         source: "LLVM",
-        pass: Some("fix-hazards"),
+        pass: "fix-hazards",
         check: Some("dependent-wmma"),
     },
     Erratum {
@@ -160,7 +160,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "The X half of a dual pair must not overwrite a source of its Y half.",
         remedy: "No such pair is formed.",
         source: "llvm-project#178772",
-        pass: Some("pair-vopd"),
+        pass: "pair-vopd",
         check: Some("vopd-overwrite"),
     },
     Erratum {
@@ -168,7 +168,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "Once VALU has read one of a pair of SGPRs, a later write to the pair can be missed.",
         remedy: "`s_wait_alu` before the read, and before a call or return.",
         source: "LLVM",
-        pass: Some("fix-hazards"),
+        pass: "fix-hazards",
         check: Some("stale-sgpr"),
     },
     Erratum {
@@ -176,7 +176,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "A store at system scope can overtake earlier memory instructions.",
         remedy: "A wait for all of them but those of LDS.",
         source: "LLVM",
-        pass: Some("insert-waits"),
+        pass: "insert-waits",
         check: Some("system-store"),
     },
 ];

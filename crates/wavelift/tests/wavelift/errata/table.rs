@@ -23,7 +23,7 @@ fn each_erratum_has_one_row_and_a_processor() {
 #[test]
 fn the_passes_and_checks_that_it_names_exist() {
     for erratum in ERRATA {
-        assert!(erratum.pass.is_none_or(|pass| pass.parse::<Pass>().is_ok()), "{erratum:?}");
+        assert!(erratum.pass.parse::<Pass>().is_ok(), "{erratum:?}");
         assert!(erratum.check.is_none_or(|check| check.parse::<Check>().is_ok()), "{erratum:?}");
     }
 }
@@ -40,10 +40,10 @@ fn processors(flag: Features) -> String {
 }
 
 fn row(erratum: &Erratum) -> String {
-    let code = |name: Option<&str>| name.map(|name| format!("`{name}`")).unwrap_or_default();
     let Erratum { flag, rule, remedy, source, pass, check } = *erratum;
-    let (name, processors, pass, check) = (name(erratum), processors(flag), code(pass), code(check));
-    format!("| `{name}` | {processors} | {rule} | {remedy} | {source} | {pass} | {check} |\n")
+    let (name, processors) = (name(erratum), processors(flag));
+    let check = check.map(|check| format!("`{check}`")).unwrap_or_default();
+    format!("| `{name}` | {processors} | {rule} | {remedy} | {source} | `{pass}` | {check} |\n")
 }
 
 #[test]
