@@ -181,7 +181,7 @@ fn reads_m0_early(b: &Footprint) -> bool {
 fn writes_upper_part(a: &Footprint) -> bool {
     match a.inst.mods.control {
         Control::Sdwa { dst_sel, .. } => dst_sel != 6 && !a.info.is(Traits::COMPARE),
-        _ => a.info.format == Format::Vop3 && a.inst.mods.op_sel & 8 != 0 || a.inst.op == Op::V_FMA_MIXHI_F16,
+        _ => a.info.format == Format::Vop3 && a.inst.mods.op_sel & 8 != 0 || a.info.is(Traits::WRITES_PART),
     }
 }
 

@@ -74,6 +74,7 @@ fn cdna_wait_states() {
         ("gfx942", "v_mov_b32_e32 v3, 0", "v_readfirstlane_b32 s4, v3", 1),
         ("gfx942", "v_exp_f32_e32 v3, v0", "v_mov_b32_e32 v1, v3", 1),
         ("gfx942", "v_fma_f16 v3, v0, v0, v0 op_sel:[0,0,0,1]", "v_mov_b32_e32 v1, v3", 1),
+        ("gfx950", "v_cvt_scalef32_pk_fp4_f32 v3, v0, v0, v0", "v_mov_b32_e32 v1, v3", 1),
         ("gfx942", "v_dot4_u32_u8 v3, v0, v0, v0", "v_mov_b32_e32 v1, v3", 3),
         ("gfx950", "v_mov_b32_e32 v3, 0", "v_permlane32_swap_b32_e32 v3, v4", 2),
         ("gfx950", "v_cmpx_eq_u32_e32 vcc, v0, v0", "v_permlane32_swap_b32_e32 v3, v4", 4),
