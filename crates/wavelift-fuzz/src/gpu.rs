@@ -3,43 +3,16 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
-use std::str::FromStr;
 
-use wavelift_isa::Isa;
 use wavelift_pipeline::{Form, Goal};
 use wavelift_runtime::{Argument, Device, Launch};
-use wavelift_target::{Subtarget, TargetId, WaveSize};
 
-use crate::{Program, check_mir, host};
+use crate::{Program, Target, check_mir, host};
 
 /// Far more wave-instructions than any program needs.
 const INSTRUCTION_LIMIT: u64 = 20_000_000;
 /// Enough for four of the largest frames.
 pub const STACK_BYTES: u32 = 48 << 10;
-
-/// A target ID and function features, written `gfx942:xnack+` or `gfx1100/+wavefrontsize64/+cumode`.
-#[derive(Clone, Debug)]
-pub struct Target {
-    id: TargetId,
-    features: Vec<String>,
-}
-
-impl FromStr for Target {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mut parts = text.split('/');
-        let id = parts.next().unwrap_or_default().parse::<TargetId>().map_err(|error| error.to_string())?;
-        Ok(Self { id, features: parts.map(String::from).collect() })
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.id.fmt(f)?;
-        self.features.iter().try_for_each(|feature| write!(f, "/{feature}"))
-    }
-}
 
 /// Who compiles the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -102,17 +75,6 @@ fn read(text: &str) -> Result<wavelift_ir::Module, wavelift_ir::Error> {
 }
 
 impl Target {
-    /// Each instruction set, and each setting that changes the code.
-    pub const ALL: &str = concat!(
-        "gfx942,gfx1100,gfx90a,gfx950,gfx1030,gfx1201,gfx942:sramecc-:xnack+,gfx942:sramecc+:xnack-,",
-        "gfx1100/+wavefrontsize64,gfx1030/+wavefrontsize64/+cumode,gfx1201/+wavefrontsize64,gfx1151/+cumode,gfx1200/+cumode"
-    );
-
-    /// The target ID, without the function features.
-    pub fn id(&self) -> TargetId {
-        self.id
-    }
-
     /// The module that is compiled for this target.
     pub fn text(&self, program: &Program) -> String {
         program.gpu_text(self)
@@ -126,29 +88,6 @@ impl Target {
         let [triple, processor, features] = self.llc_flags();
         let flags = ["-O3", "-S", &triple, &processor, &features];
         String::from_utf8(host::tool("opt-22", &flags, self.text(program).as_bytes())?).map_err(std::io::Error::other)
-    }
-
-    /// The value of the functions' `target-features`.
-    pub(crate) fn features(&self) -> String {
-        self.features.join(",")
-    }
-
-    pub(crate) fn isa(&self) -> Isa {
-        let mut subtarget = Subtarget::new(self.id);
-        if self.features.iter().any(|feature| feature == "+wavefrontsize64") {
-            subtarget.wave = WaveSize::Wave64;
-        }
-        Isa::new(subtarget)
-    }
-
-    pub(crate) fn llc_flags(&self) -> [String; 3] {
-        let id = self.id.to_string();
-        let mut parts = id.split(':');
-        let processor = format!("-mcpu={}", parts.next().unwrap_or_default());
-        let settings =
-            parts.map(|setting| setting.split_at(setting.len() - 1)).map(|(name, sign)| format!("{sign}{name}"));
-        let features: Vec<_> = settings.chain(self.features.iter().cloned()).collect();
-        ["-mtriple=amdgcn-amd-amdhsa".into(), processor, format!("-mattr={}", features.join(","))]
     }
 
     /// Checks that `program` leaves `expected` in its output buffer.
@@ -175,7 +114,7 @@ impl Target {
 
     fn options(&self, program: &Program, verify: bool) -> wavelift_pipeline::Options {
         let mut options = wavelift_pipeline::Options { verify, jobs: 1, ..Default::default() };
-        (options.lower.target, options.lower.spill_sgprs_to_memory) = (Some(self.id), program.spills_sgprs_to_memory);
+        (options.lower.target, options.lower.spill_sgprs_to_memory) = (Some(self.id()), program.spills_sgprs_to_memory);
         options
     }
 
@@ -222,7 +161,7 @@ impl Target {
         compiler: Compiler,
         code_object: &[u8],
     ) -> Result<Vec<u8>, wavelift_runtime::Error> {
-        let (mut device, input) = (Device::new(self.id)?, Program::input());
+        let (mut device, input) = (Device::new(self.id())?, Program::input());
         device.load(code_object)?;
         let output = device.allocate("out", &vec![0; program.output_bytes()], program.output_bytes() as u64)?;
         let buffers = [output, device.allocate("in", &input, input.len() as u64)?].map(Argument::Buffer);

@@ -11,9 +11,11 @@ pub mod host;
 mod machine_passes;
 mod program;
 mod reduce;
+mod target;
 
 pub use generate::Features;
-pub use gpu::{Compiler, Failure, STACK_BYTES, Target};
+pub use gpu::{Compiler, Failure, STACK_BYTES};
 pub use machine_passes::check_mir;
 pub use program::Program;
 pub use reduce::reduce;
+pub use target::Target;
