@@ -11,12 +11,12 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     if !input.starts_with(b"# wavelift-mir") {
         options.lower.target = "gfx942".parse().ok();
     }
-    let document = match wavelift_mir_text::read(input, "input", &options.lower) {
+    let document = match wavelift_text::read(input, "input", &options.lower) {
         Ok(document) => document,
         Err(error) => return assert_fit_for_a_terminal(&error.to_string()),
     };
     let printed = document.to_string();
-    let again = wavelift_mir_text::read(printed.as_bytes(), "printed", &options.lower)
+    let again = wavelift_text::read(printed.as_bytes(), "printed", &options.lower)
         .unwrap_or_else(|error| panic!("{error}\n{printed}"));
     assert_eq!(again.to_string(), printed);
     if let Err(error) = resume(document, "input", &options, None, &Goal::end_of(Form::Code)) {

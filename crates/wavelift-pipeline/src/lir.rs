@@ -1,7 +1,7 @@
 //! Goes on from LIR text.
 
 use wavelift_ir::{Error, parallel};
-use wavelift_mir_text::lir::Document;
+use wavelift_text::lir::Document;
 
 use crate::function::{self, Body, located};
 use crate::options::{Goal, Options, recorded_pass};

@@ -3,7 +3,7 @@
 use wavelift_ir::{Error, parallel};
 use wavelift_lower::global_of;
 use wavelift_mir::{Code, late, migrate};
-use wavelift_mir_text::{Document, VERSION};
+use wavelift_text::{Document, VERSION};
 
 use crate::function::{self, Body, located};
 use crate::options::{Goal, Options, recorded_pass};

@@ -2,8 +2,8 @@
 
 use wavelift_ir::{Error, Module};
 use wavelift_lower::ModulePlan;
-use wavelift_mir_text::lir::{self, Names};
-use wavelift_mir_text::{Document, MachineFunction, VERSION};
+use wavelift_text::lir::{self, Names};
+use wavelift_text::{Document, MachineFunction, VERSION};
 
 use crate::function::Body;
 use crate::options::Options;

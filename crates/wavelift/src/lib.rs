@@ -66,9 +66,9 @@ impl<'a> Input<'a> {
     }
 
     fn form(&self) -> Form {
-        if wavelift_mir_text::is_mir(self.contents) {
+        if wavelift_text::is_mir(self.contents) {
             Form::Mir
-        } else if wavelift_mir_text::lir::is_lir(self.contents) {
+        } else if wavelift_text::lir::is_lir(self.contents) {
             Form::Lir
         } else {
             Form::Ir
@@ -137,10 +137,10 @@ fn resume(input: &Input<'_>, options: &Options) -> Result<output::Output, Error>
     let text =
         |module: wavelift_ir::Module| Ok(output::Output { bytes: module.to_string().into(), ..Default::default() });
     let output = if form == Form::Lir {
-        let document = wavelift_mir_text::lir::read(contents, name, &for_pipeline.lower).map_err(unreadable)?;
+        let document = wavelift_text::lir::read(contents, name, &for_pipeline.lower).map_err(unreadable)?;
         if shows_ir { text(document.module) } else { lir::resume(document, name, &for_pipeline, start_after, &goal) }
     } else {
-        let document = wavelift_mir_text::read(contents, name, &for_pipeline.lower).map_err(unreadable)?;
+        let document = wavelift_text::read(contents, name, &for_pipeline.lower).map_err(unreadable)?;
         if shows_ir { text(document.module) } else { mir::resume(document, name, &for_pipeline, start_after, &goal) }
     };
     output.map_err(|error| failure(&[*input], error))

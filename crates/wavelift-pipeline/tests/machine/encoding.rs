@@ -7,7 +7,7 @@ use wavelift_mir::{Code, late, phys};
 use crate::support::{assembly, isa, kernel, options};
 
 fn function(lines: impl IntoIterator<Item = String>, target: &str) -> phys::Function {
-    let mut document = wavelift_mir_text::read(kernel(lines).as_bytes(), "test.mir", &options(target).lower).unwrap();
+    let mut document = wavelift_text::read(kernel(lines).as_bytes(), "test.mir", &options(target).lower).unwrap();
     match document.functions.remove(0).code {
         Code::Physical(function) => function,
         Code::Virtual(_) => unreachable!("the body has no virtual registers"),

@@ -12,7 +12,7 @@ use crate::support::{data, emit, options, pass, reprint, resume_to_text};
 
 /// The functions of LIR, or the name and the blocks of each function of MIR.
 fn bodies(text: &str) -> String {
-    let is_lir = wavelift_mir_text::lir::is_lir(text.as_bytes());
+    let is_lir = wavelift_text::lir::is_lir(text.as_bytes());
     let mut in_blocks = false;
     let is_shown = |line: &&str| {
         in_blocks = line.starts_with("  bb.") || in_blocks && *line != "...";

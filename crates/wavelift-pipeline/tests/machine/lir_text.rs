@@ -37,7 +37,7 @@ fn lir_from_after_any_pass_reads_back_and_goes_on() {
 fn line_endings_a_byte_order_mark_and_comments_change_nothing() {
     let text = final_lir("gfx1100");
     let saved = format!("\u{feff}; mine\r\n\r\n{}", text.trim_end().replace('\n', "\r\n"));
-    assert!(!wavelift_mir_text::lir::is_lir(format!("; wavelift-lir\n{PROGRAM}").as_bytes()));
+    assert!(!wavelift_text::lir::is_lir(format!("; wavelift-lir\n{PROGRAM}").as_bytes()));
     assert_eq!(reprint(&saved, "gfx1100"), text);
 }
 

@@ -37,7 +37,7 @@ fn stopping_after_any_pass_and_resuming_gives_the_same_code_object() {
 fn line_endings_and_a_byte_order_mark_change_nothing() {
     let text = emit(module(), &options("gfx1100"), Some(pass("spill"))).unwrap();
     let saved = format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n"));
-    assert!(wavelift_mir_text::is_mir(saved.as_bytes()) && !wavelift_mir_text::is_mir(PROGRAM.as_bytes()));
+    assert!(wavelift_text::is_mir(saved.as_bytes()) && !wavelift_text::is_mir(PROGRAM.as_bytes()));
     assert_eq!(reprint(&saved, "gfx1100"), text);
 }
 

@@ -31,11 +31,11 @@ pub fn emit(module: wavelift_ir::Module, options: &Options, last: Option<Pass>) 
 /// Goes on with the LIR or MIR in `text`.
 pub fn resume(text: impl AsRef<[u8]>, target: &str, goal: &Goal) -> Result<Vec<u8>, Error> {
     let options = options(target);
-    if wavelift_mir_text::lir::is_lir(text.as_ref()) {
-        let document = wavelift_mir_text::lir::read(text.as_ref(), "test.lir", &options.lower)?;
+    if wavelift_text::lir::is_lir(text.as_ref()) {
+        let document = wavelift_text::lir::read(text.as_ref(), "test.lir", &options.lower)?;
         return Ok(lir::resume(document, "test.lir", &options, None, goal)?.bytes);
     }
-    let document = wavelift_mir_text::read(text.as_ref(), "test.mir", &options.lower)?;
+    let document = wavelift_text::read(text.as_ref(), "test.mir", &options.lower)?;
     Ok(mir::resume(document, "test.mir", &options, None, goal)?.bytes)
 }
 

@@ -1,4 +1,4 @@
-//! Machine IR as text, in the YAML format of LLVM's MIR. `docs/mir.md` describes it. [`lir`] has the text of LIR.
+//! The text forms: machine IR in the YAML format of LLVM's MIR, which `docs/mir.md` describes, and [`lir`].
 //!
 //! Printing, reading and printing again gives the same text, and what is read compiles to the same code as what was
 //! printed. Reading checks the syntax and every reference, but not the rules of the machine IR.
