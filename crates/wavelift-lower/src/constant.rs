@@ -3,19 +3,12 @@
 use wavelift_ir::{self as ir, Constant};
 
 use crate::error::{Result, unsupported};
-use crate::lowering::{Lowering, Parts, one_part};
+use crate::lowering::{Descent, Lowering, Parts, one_part};
 
 /// The most operations in one operand. Bitcode can share subexpressions, and so describe a tree of any size.
 const MAX_OPERATIONS: u32 = 1 << 16;
 /// How deeply they may nest.
 const MAX_DEPTH: u32 = 128;
-
-/// How far into one operand's constant expression lowering is.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Descent {
-    depth: u32,
-    operations: u32,
-}
 
 impl Lowering<'_> {
     /// The parts of a constant. If it cannot be lowered, they are undefined and [`Lowering::operand_fault`] says why.

@@ -1,29 +1,35 @@
 //! Lowering of LLVM IR to the low-level IR: legalization, the ABI and the memory model.
 //!
+//! `prepare` and `plan` work on the module. `lowering` is the state of one function, and each other module adds methods to
+//! it, in layers: `emit` and `parts`, `int`, `float`, `memory`, `sync`, `abi`, `intrinsic`, then `instruction` and `body`.
+//!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
 mod abi;
-mod analysis;
 mod body;
 mod cast;
 mod constant;
 mod emit;
 mod error;
 mod float;
+mod format;
 mod instruction;
 mod int;
 mod intrinsic;
 mod lowering;
 mod memory;
 mod parts;
+mod plan;
+mod prepare;
 mod shape;
 mod switch;
 mod sync;
 mod vector;
 
-pub use abi::plan::{
+pub use abi::lower_function;
+pub use lowering::AllocatePiece;
+pub use plan::{
     AliasPlan, DataRelocation, DynamicStack, DynamicStackCause, FunctionPlan, KernelPlan, ModulePlan, Options,
     PreloadedArgument, VariablePlan, global_of, symbol_of,
 };
-pub use abi::prepare::{bind_opencl_printf, prepare};
-pub use abi::{AllocatePiece, lower_function};
+pub use prepare::{bind_opencl_printf, prepare};

@@ -172,7 +172,7 @@ impl Builder {
                 return Some(Peeled { rest: left.rest, constant: left.constant + number, exact });
             }
             (Op::Add, None) => left.constant + right.constant,
-            (Op::Shl, Some(amount)) => left.constant.checked_mul(1 << amount)?,
+            (Op::Shl, Some(amount @ ..32)) => left.constant.checked_mul(1 << amount)?,
             (Op::Mul, Some(factor)) => left.constant.checked_mul(factor)?,
             _ => return None,
         };

@@ -5,19 +5,11 @@ use wavelift_isa::Reg;
 use wavelift_lir::{Op, Predicate, Type, Value};
 use wavelift_mir::{Access, AccessFlags, Space};
 
-use super::inputs::Inputs;
-use super::plan::{LdsAddress, base_and_offset, is_compiler_list, symbol_of};
 use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
 use crate::memory::Place;
-
-/// The bits of the address that points nowhere in `space`. Zero is a valid address in the small spaces.
-pub(super) fn null_pointer(space: u32) -> u64 {
-    match space {
-        address_space::LOCAL | address_space::PRIVATE | address_space::REGION => u32::MAX.into(),
-        _ => 0,
-    }
-}
+use crate::plan::inputs::Inputs;
+use crate::plan::{LdsAddress, base_and_offset, is_compiler_list, null_pointer, symbol_of};
 
 /// A place in memory that is there from the start of the dispatch and never changes.
 pub(super) fn constant_place(address: Value, align_log2: u8) -> Place {

@@ -6,11 +6,11 @@ use wavelift_mir::context::SlotKind;
 
 use super::address::constant_place;
 use super::convention::{Assignment, Location, result_registers};
-use super::inputs::Inputs;
-use super::plan::{KernelPlan, hidden_load, is_fat_pointer};
 use super::stack::STACK_ALIGN;
 use crate::error::{Result, unsupported};
 use crate::lowering::{Lowering, Parts};
+use crate::plan::inputs::Inputs;
+use crate::plan::{KernelPlan, hidden_load, is_fat_pointer};
 
 /// The runtime aligns the kernel argument segment to at least 16 bytes.
 const KERNARG_ALIGN_LOG2: u8 = 4;

@@ -7,12 +7,12 @@ use wavelift_mir::context::{Constraint, Constraints, SlotKind};
 use wavelift_target::Features;
 
 use super::convention::{Assignment, Location, result_registers};
-use super::inputs::{CALLEE_SGPRS, CALLEE_WORKITEM_IDS, Inputs};
-use super::plan::{absent_inputs, is_replaceable, resolve_callee, symbol_of};
 use super::stack::{STACK_ALIGN, private_place};
 use crate::error::{Result, unsupported};
 use crate::lowering::{Lowering, Parts};
 use crate::memory::Place;
+use crate::plan::inputs::{CALLEE_SGPRS, CALLEE_WORKITEM_IDS, Inputs};
+use crate::plan::{absent_inputs, is_replaceable, resolve_callee, symbol_of};
 
 /// A call instruction.
 #[derive(Clone, Copy)]

@@ -10,10 +10,11 @@ use wavelift_lir::Value;
 use wavelift_mir::context::Constraint;
 use wavelift_target::{Features, Subtarget};
 
-use super::inputs::{CALLEE_SGPRS, CALLEE_WORKITEM_IDS, Inputs};
-use super::plan::FunctionPlan;
 use crate::error::{Result, unsupported};
-use crate::lowering::{Lowering, Parts, Tables};
+use crate::lowering::{Lowering, Parts};
+use crate::plan::FunctionPlan;
+use crate::plan::Tables;
+use crate::plan::inputs::{CALLEE_SGPRS, CALLEE_WORKITEM_IDS, Inputs};
 use crate::shape::{MAX_PARTS, Shape};
 
 const ARGUMENT_SGPRS: u32 = 30;

@@ -6,9 +6,9 @@ use wavelift_isa::Reg;
 use wavelift_lir::{Op, Type, Value};
 use wavelift_target::Features;
 
-use super::inputs::Inputs;
 use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
+use crate::plan::inputs::Inputs;
 use crate::sync::SyncIntrinsic;
 
 // The trap IDs of AMDGPUUsage's trap handler ABI.

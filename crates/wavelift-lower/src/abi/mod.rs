@@ -7,35 +7,18 @@ mod call;
 mod convention;
 mod inputs;
 mod intrinsic;
-pub(crate) mod plan;
-pub(crate) mod prepare;
 mod registers;
 mod stack;
 
 use wavelift_ir::{self as ir, Error, Module};
-use wavelift_lir::{Builder, Function, Value};
+use wavelift_lir::{Builder, Function};
 
 pub(crate) use intrinsic::AbiIntrinsic;
 
-use self::plan::{FunctionPlan, ModulePlan, global_of};
 use crate::error::Unsupported;
-use crate::intrinsic::WholeWave;
-use crate::lowering::Lowering;
-
-/// What the lowering of one function knows about its surroundings.
-pub(crate) struct State<'m> {
-    plan: &'m ModulePlan,
-    own: &'m FunctionPlan,
-    /// Where a result that is too large for registers goes.
-    result_address: Option<Value>,
-    /// The flat address of the arguments after the named ones.
-    variadic_area: Option<Value>,
-    pub whole_wave: WholeWave,
-    pub allocate_piece: AllocatePiece,
-}
-
-/// Takes a piece of code in whole-wave mode from LIR to physical registers.
-pub type AllocatePiece = fn(Function) -> Result<wavelift_mir::phys::Function, wavelift_mir::Error>;
+use crate::lowering::whole_wave::WholeWave;
+use crate::lowering::{AllocatePiece, Lowering, Surroundings};
+use crate::plan::{FunctionPlan, ModulePlan, global_of};
 
 /// Lowers one of the functions of `plan`, which must be the plan of `module`.
 pub fn lower_function(
@@ -50,7 +33,7 @@ pub fn lower_function(
     let results = convention::result_registers(module, &plan.tables, result).map_err(at_function)?;
     let size_hint = module[global].body().map_or(0, ir::Body::inst_count) * 2 + 32;
     let builder = Builder::new(own.context(), results.unwrap_or_default(), size_hint);
-    let state = State {
+    let state = Surroundings {
         plan,
         own,
         result_address: None,

@@ -9,11 +9,11 @@ use wavelift_lir::{Edge, Op, Predicate, Type, Value};
 use wavelift_mir::context::{RETURN_ADDRESS, SlotData, SlotKind};
 use wavelift_mir::{Access, Space};
 
-use super::address::null_pointer;
 use crate::emit::machine;
 use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
 use crate::memory::Place;
+use crate::plan::null_pointer;
 
 /// The alignment of the stack pointer.
 pub(super) const STACK_ALIGN: u32 = 16;

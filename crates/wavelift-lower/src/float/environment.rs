@@ -7,7 +7,6 @@ use wavelift_lir::{Op, Predicate, Type, Value};
 use super::Format;
 use crate::error::{Result, unsupported};
 use crate::int::Int;
-use crate::intrinsic::Intrinsic;
 use crate::lowering::{Lowering, Parts};
 
 /// Some bits of a hardware register.
@@ -103,7 +102,7 @@ impl Lowering<'_> {
         result
     }
 
-    fn assuming_nearest<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn assuming_nearest<T>(&mut self, emit: impl FnOnce(&mut Self) -> T) -> T {
         let varying = self.varying_fields;
         self.varying_fields -= FloatFields::ROUNDING;
         let result = emit(self);
@@ -135,25 +134,6 @@ impl Lowering<'_> {
     pub fn metadata_string(&self, operand: ir::Value) -> Option<&str> {
         let ir::Constant::Metadata(node) = self.module.constants[operand.as_const()?] else { return None };
         self.module.metadata.string(node)
-    }
-
-    /// An intrinsic in a function that depends on the environment. A constrained one is its plain operation in the
-    /// current mode, which its rounding argument only promises.
-    pub fn lower_strict_intrinsic(&mut self, inst: ir::Inst, intrinsic: Intrinsic, args: &[ir::Value]) -> Result {
-        let says = |text| args.iter().any(|&arg| self.metadata_string(arg) == Some(text));
-        let raises_flags = says("fpexcept.strict");
-        let is_constrained = raises_flags || says("fpexcept.maytrap") || says("fpexcept.ignore");
-        if is_constrained && says("round.tonearest") {
-            self.assuming_nearest(|this| this.lower_intrinsic(inst, intrinsic, args))?;
-        } else {
-            self.lower_intrinsic(inst, intrinsic, args)?;
-        }
-        if raises_flags {
-            for part in self.parts(inst.into()) {
-                self.b.emit(Op::Keep, Type::VOID, &[part]);
-            }
-        }
-        Ok(())
     }
 
     pub fn access_environment(&mut self, ty: ir::Type, access: EnvironmentAccess, args: &[ir::Value]) -> Result<Parts> {

@@ -20,47 +20,14 @@ use wavelift_lir::{Flags, Float, ModsId, Op, Predicate, Value};
 pub(crate) use self::environment::EnvironmentAccess;
 use crate::emit::machine;
 use crate::error::Result;
+use crate::format::{Format, RCP, by_format};
 use crate::lowering::{Lowering, Parts};
-
-/// A floating-point type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
-    Half,
-    Single,
-    Double,
-    BFloat,
-}
-
-impl Format {
-    /// The instruction for this format, given those for half, single and double precision.
-    pub fn pick(self, ops: [Isa; 3]) -> Isa {
-        ops[self as usize]
-    }
-
-    pub fn bits(self) -> u32 {
-        [16, 32, 64, 16][self as usize]
-    }
-
-    fn sign(self) -> Float {
-        [Float::F16, Float::F32, Float::F64, Float::F16][self as usize]
-    }
-}
-
-/// The instructions for half, single and double precision.
-macro_rules! by_format {
-    ($half:ident $single:ident $double:ident) => {
-        [wavelift_isa::Op::$half, wavelift_isa::Op::$single, wavelift_isa::Op::$double]
-    };
-}
-
-pub(crate) use by_format;
 
 const ADD: [Isa; 3] = by_format!(V_ADD_F16 V_ADD_F32 V_ADD_F64);
 const MUL: [Isa; 3] = by_format!(V_MUL_F16 V_MUL_F32 V_MUL_F64);
 const FMA: [Isa; 3] = by_format!(V_FMA_F16 V_FMA_F32 V_FMA_F64);
 const TRUNC: [Isa; 3] = by_format!(V_TRUNC_F16 V_TRUNC_F32 V_TRUNC_F64);
 const RINT: [Isa; 3] = by_format!(V_RNDNE_F16 V_RNDNE_F32 V_RNDNE_F64);
-pub(crate) const RCP: [Isa; 3] = by_format!(V_RCP_F16 V_RCP_F32 V_RCP_F64);
 pub(crate) const LDEXP: [Isa; 3] = by_format!(V_LDEXP_F16 V_LDEXP_F32 V_LDEXP_F64);
 pub(crate) const MANTISSA: [Isa; 3] = by_format!(V_FREXP_MANT_F16 V_FREXP_MANT_F32 V_FREXP_MANT_F64);
 pub(crate) const EXPONENT: [Isa; 3] = by_format!(V_FREXP_EXP_I16_F16 V_FREXP_EXP_I32_F32 V_FREXP_EXP_I32_F64);

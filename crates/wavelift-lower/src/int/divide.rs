@@ -9,7 +9,7 @@ use wavelift_target::Features;
 
 use super::{Int, magic};
 use crate::emit::machine;
-use crate::float::{Format, RCP};
+use crate::format::{Format, RCP};
 use crate::lowering::Lowering;
 
 /// The widest dividend for [`Lowering::short_quotient`].

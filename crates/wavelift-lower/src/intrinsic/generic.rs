@@ -5,7 +5,8 @@ use wavelift_isa::Op as Isa;
 use wavelift_lir::{Op, Predicate, Value};
 
 use crate::error::{Result, unsupported};
-use crate::float::{FloatOp, Format, Math};
+use crate::float::{FloatOp, Math};
+use crate::format::Format;
 use crate::int::{Int, Ints};
 use crate::lowering::{Lowering, Parts};
 

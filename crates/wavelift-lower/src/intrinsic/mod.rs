@@ -18,11 +18,11 @@ use self::lanes::CrossLane;
 use self::products::Product;
 use self::special::Special;
 use self::vectors::VectorIntrinsic;
-pub(crate) use self::whole_wave::WholeWave;
 use crate::abi::AbiIntrinsic;
 use crate::error::{Result, unsupported};
 use crate::float::{EnvironmentAccess, FloatOp};
 use crate::lowering::Lowering;
+use crate::lowering::whole_wave::is_marker;
 use crate::memory::{BufferIntrinsic, Transfer};
 
 #[derive(Clone, Copy, Debug)]
@@ -49,11 +49,10 @@ pub(crate) enum Intrinsic {
 
 impl Intrinsic {
     pub fn of(intrinsic: ir::Intrinsic) -> Self {
-        use ir::Intrinsic::{AMDGCN_SET_INACTIVE, AMDGCN_STRICT_WWM, AMDGCN_WWM};
         if intrinsic.is(Properties::HINT) {
             return Self::Hint;
         }
-        if matches!(intrinsic, AMDGCN_STRICT_WWM | AMDGCN_WWM | AMDGCN_SET_INACTIVE) {
+        if is_marker(intrinsic) {
             return Self::WholeWave;
         }
         let base = intrinsic.base();
@@ -61,7 +60,7 @@ impl Intrinsic {
             .or_else(|| AbiIntrinsic::of(intrinsic).map(Self::Abi))
             .or_else(|| BufferIntrinsic::of(intrinsic).map(Self::Buffer))
             .or_else(|| Self::of_float(base))
-            .or_else(|| Self::of_transfer(base))
+            .or_else(|| Transfer::of(base).map(Self::Transfer))
             .or_else(|| Generic::of(base).map(Self::Generic))
             .or_else(|| Product::of(base).map(Self::Product))
             .or_else(|| BitMove::of(base).map(Self::BitMove))
@@ -70,17 +69,6 @@ impl Intrinsic {
             .or_else(|| Special::of(base).map(Self::Special))
             .or_else(|| CrossLane::of(base).map(Self::CrossLane))
             .unwrap_or(Self::Unsupported(intrinsic))
-    }
-
-    fn of_transfer(intrinsic: ir::Intrinsic) -> Option<Self> {
-        use ir::Intrinsic::*;
-        Some(Self::Transfer(match intrinsic {
-            MEMCPY | MEMCPY_INLINE => Transfer::Copy,
-            MEMMOVE => Transfer::Move,
-            MEMSET | MEMSET_INLINE => Transfer::Set,
-            EXPERIMENTAL_MEMSET_PATTERN => Transfer::Repeat,
-            _ => return None,
-        }))
     }
 
     fn of_float(intrinsic: ir::Intrinsic) -> Option<Self> {
@@ -138,6 +126,30 @@ fn reason(intrinsic: ir::Intrinsic) -> &'static str {
 }
 
 impl Lowering<'_> {
+    /// What the intrinsic that a callee names does.
+    pub fn intrinsic_of(&self, callee: ir::Value) -> Option<Intrinsic> {
+        self.module.intrinsic(callee).map(Intrinsic::of)
+    }
+
+    /// An intrinsic in a function that depends on the environment. A constrained one is its plain operation in the
+    /// current mode, which its rounding argument only promises.
+    pub fn lower_strict_intrinsic(&mut self, inst: ir::Inst, intrinsic: Intrinsic, args: &[ir::Value]) -> Result {
+        let says = |text| args.iter().any(|&arg| self.metadata_string(arg) == Some(text));
+        let raises_flags = says("fpexcept.strict");
+        let is_constrained = raises_flags || says("fpexcept.maytrap") || says("fpexcept.ignore");
+        if is_constrained && says("round.tonearest") {
+            self.assuming_nearest(|this| this.lower_intrinsic(inst, intrinsic, args))?;
+        } else {
+            self.lower_intrinsic(inst, intrinsic, args)?;
+        }
+        if raises_flags {
+            for part in self.parts(inst.into()) {
+                self.b.emit(wavelift_lir::Op::Keep, wavelift_lir::Type::VOID, &[part]);
+            }
+        }
+        Ok(())
+    }
+
     pub fn lower_intrinsic(&mut self, inst: ir::Inst, intrinsic: Intrinsic, args: &[ir::Value]) -> Result {
         let ty = self.body[inst].ty;
         let parts = match intrinsic {

@@ -9,7 +9,8 @@ use wavelift_target::Features;
 use super::direct::{Arg, Direct};
 use crate::emit::machine;
 use crate::error::{Result, unsupported};
-use crate::float::{EXPONENT, FloatOp, Format, MANTISSA, Math, RCP, by_format};
+use crate::float::{EXPONENT, FloatOp, MANTISSA, Math};
+use crate::format::{Format, RCP, by_format};
 use crate::int::Int;
 use crate::lowering::{Lowering, Parts};
 

@@ -4,9 +4,9 @@ use wavelift_ir::{self as ir, TypeKind, address_space};
 use wavelift_lir::{Flags, Op, Type, Value};
 use wavelift_mir::context::{SlotData, SlotKind};
 
-use crate::abi::plan::is_static_alloca;
 use crate::error::{Result, unsupported};
 use crate::lowering::{Lowering, Parts};
+use crate::plan::is_static_alloca;
 
 impl Lowering<'_> {
     /// `getelementptr`, whose result has the type `ty`. The first part of any pointer is what an offset is added to.

@@ -6,7 +6,6 @@ mod promote;
 mod transfer;
 
 pub(crate) use buffer::{Buffer, BufferIntrinsic};
-pub(crate) use promote::Variables;
 pub(crate) use transfer::Transfer;
 
 use wavelift_ir::{self as ir, address_space};

@@ -5,39 +5,19 @@
 //! dwords are renamed as the blocks are lowered: a join gets a parameter for each one that differs between its
 //! predecessors, and a loop header for all. That costs the number of dwords for each edge.
 
-use std::ops::Range;
-
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
+use wavelift_ir::Properties;
 use wavelift_ir::{self as ir, Op, Ordering};
-use wavelift_lir::{Block, Edge, Exit, Type, Value};
+use wavelift_lir::{Edge, Exit, Type, Value};
 
 use super::{Place, Transfer};
-use crate::intrinsic::Intrinsic;
-use crate::lowering::{Lowering, Parts};
+use crate::lowering::{Arrivals, Lowering, Parts};
 
 /// The most dwords of an alloca with a varying index, each access to which costs an instruction or two for every one.
 const MAX_INDEXED_DWORDS: u64 = 32;
 /// The most dwords of all promoted allocas, if the register budget allows.
 const MAX_DWORDS: u64 = 128;
-
-/// The promoted allocas of a function.
-#[derive(Default)]
-pub(crate) struct Variables {
-    /// Where in `dwords` each promoted object is.
-    ranges: FxHashMap<u16, Range<usize>>,
-    /// Their contents at the instruction being lowered.
-    dwords: Vec<Value>,
-    arrivals: Vec<Arrivals>,
-}
-
-/// The edges into one block.
-#[derive(Clone, Default)]
-struct Arrivals {
-    is_loop_header: bool,
-    /// A block of its own for each edge so far, the edge that will end it, and the variables' contents.
-    pending: Vec<(Block, Edge, Vec<Value>)>,
-}
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
@@ -99,12 +79,13 @@ impl Lowering<'_> {
                         self.object_of(inst.into()) == object
                     }
                     Op::ICmp { lhs, rhs, .. } => self.object_of(lhs) == self.object_of(rhs),
-                    Op::Call { callee, args, .. } => match self.intrinsic_of(callee) {
-                        Some(Intrinsic::Hint) => true,
-                        Some(Intrinsic::Transfer(Transfer::Repeat)) => false,
-                        Some(Intrinsic::Transfer(_)) => self.is_straight_transfer(&body[args]),
-                        _ => false,
-                    },
+                    Op::Call { callee, args, .. } => {
+                        self.module.intrinsic(callee).is_some_and(|intrinsic| match Transfer::of(intrinsic) {
+                            None => intrinsic.is(Properties::HINT),
+                            Some(Transfer::Repeat) => false,
+                            Some(_) => self.is_straight_transfer(&body[args]),
+                        })
+                    }
                     _ => false,
                 };
             });

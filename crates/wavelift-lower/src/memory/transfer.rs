@@ -24,6 +24,19 @@ pub(crate) enum Transfer {
     Repeat,
 }
 
+impl Transfer {
+    pub fn of(intrinsic: ir::Intrinsic) -> Option<Self> {
+        use ir::Intrinsic::*;
+        Some(match intrinsic {
+            MEMCPY | MEMCPY_INLINE => Self::Copy,
+            MEMMOVE => Self::Move,
+            MEMSET | MEMSET_INLINE => Self::Set,
+            EXPERIMENTAL_MEMSET_PATTERN => Self::Repeat,
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Source {
     Memory(Place),

@@ -12,46 +12,14 @@ use wavelift_ir as ir;
 use wavelift_lir::{Op, Predicate, Type, Value};
 
 use self::lanes::Lanes;
-use self::plan::{Plan, Unit};
 pub(super) use self::unit::{Inactive, Results};
 use super::{CrossLane, Intrinsic};
 use crate::error::{Result, Unsupported, unsupported};
+use crate::lowering::whole_wave::{Plan, Schedule, Unit};
 use crate::lowering::{Lowering, Parts};
 
 /// With the gaps that calls overwrite, so many still end below the last VGPR.
 const MAX_KEPT_DWORDS: usize = 96;
-
-/// What is still to be run in whole-wave mode.
-#[derive(Default)]
-pub(crate) struct WholeWave {
-    /// Absent from a function without these intrinsics.
-    schedule: Option<Box<Schedule>>,
-    /// The builder is that of a unit.
-    pub(super) is_inside: bool,
-}
-
-struct Schedule {
-    plan: Plan,
-    /// The units that follow an instruction, to keep its value.
-    keepers: FxHashMap<ir::Value, Unit>,
-    /// The index of each kept value's first dword.
-    kept: FxHashMap<ir::Value, u16>,
-    kept_dwords: u16,
-}
-
-impl WholeWave {
-    pub fn is_used(&self) -> bool {
-        self.schedule.is_some()
-    }
-
-    fn kept_dwords(&self) -> u16 {
-        self.schedule.as_ref().map_or(0, |schedule| schedule.kept_dwords)
-    }
-
-    fn kept_at(&self, value: ir::Value) -> u16 {
-        self.schedule.as_ref().map_or(0, |schedule| schedule.kept[&value])
-    }
-}
 
 impl Lowering<'_> {
     /// Plans the function's units, if it has any, and keeps what they need of its entry.

@@ -10,30 +10,10 @@ use wavelift_ir as ir;
 
 use super::lanes::{Kind, Lanes};
 use crate::error::{Result, Unsupported};
+use crate::lowering::whole_wave::{Plan, Unit};
 
 /// The most instructions of one unit.
 const MAX_INSTRUCTIONS: usize = 4096;
-
-/// What one unit computes.
-#[derive(Default)]
-pub(super) struct Unit {
-    /// The values that it takes, each with whether its inactive lanes are kept.
-    pub inputs: Vec<(ir::Value, bool)>,
-    /// Its instructions in order, each with the first operand if it is a `set.inactive`.
-    pub insts: Vec<(ir::Inst, Option<ir::Value>)>,
-    /// The values that it gives, each with whether it is the same in all lanes.
-    pub results: Vec<(ir::Value, bool)>,
-}
-
-#[derive(Default)]
-pub(super) struct Plan {
-    /// The instructions that only units compute.
-    pub deferred: FxHashSet<ir::Inst>,
-    /// The unit that stands at each of some of them.
-    pub units: FxHashMap<ir::Inst, Unit>,
-    /// The unit that keeps each value that is needed in other blocks, and whether it stands at the function's entry.
-    pub keepers: Vec<(ir::Value, Unit, bool)>,
-}
 
 struct Planner<'a> {
     lanes: &'a Lanes<'a>,
@@ -43,7 +23,7 @@ struct Planner<'a> {
 
 impl Plan {
     /// `insts` are those that can run, in the order in which they are lowered.
-    pub fn new(lanes: &Lanes, insts: &[ir::Inst]) -> Result<Self, (ir::Inst, Unsupported)> {
+    pub(super) fn new(lanes: &Lanes, insts: &[ir::Inst]) -> Result<Self, (ir::Inst, Unsupported)> {
         let planner = Planner { lanes, positions: insts.iter().map(|&inst| inst.into()).zip(1..).collect() };
         let leaders = planner.leaders(insts);
         let mut results = FxHashMap::<ir::Inst, Vec<ir::Value>>::default();

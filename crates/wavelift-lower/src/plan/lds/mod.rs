@@ -22,7 +22,7 @@ use self::table::{Entry, Table};
 use super::attributes::FunctionAttributes;
 use super::scan::Facts;
 use super::{ModulePlan, VariablePlan, global_of, symbol_of};
-use crate::abi::inputs::Inputs;
+use crate::plan::inputs::Inputs;
 
 /// The name of the table of addresses.
 pub(crate) const LDS_TABLE: &str = "wavelift.lds.addresses";

@@ -7,6 +7,7 @@ mod attributes;
 mod call_graph;
 mod data;
 mod dispatch;
+pub(crate) mod inputs;
 mod kernarg;
 mod lds;
 mod metadata;
@@ -14,21 +15,21 @@ mod scan;
 mod target;
 
 use cranelift_entity::EntityRef;
-use wavelift_ir::{Error, Global, Module};
+use wavelift_ir::{Error, Global, Module, VaryingFloatFields};
 use wavelift_mir::Symbol;
 use wavelift_mir::context::{Budget, Context, FloatMode, Frame, KernelEntry};
 use wavelift_object::KernelDirectives;
 use wavelift_target::{Subtarget, TargetId};
 
 pub(crate) use attributes::absent_inputs;
-pub(crate) use data::{base_and_offset, is_compiler_list, is_replaceable, resolve_callee};
+pub(crate) use data::{base_and_offset, is_compiler_list, is_replaceable, null_pointer, resolve_callee};
 pub(crate) use kernarg::{KernargLayout, hidden_load, is_fat_pointer};
 pub(crate) use lds::{LDS_TABLE, LdsAddress};
 pub(crate) use scan::{is_static_alloca, reachable_blocks};
 
 use self::attributes::FunctionAttributes;
-use super::inputs::{InputRegisters, Inputs};
-use crate::lowering::Tables;
+use self::inputs::{InputRegisters, Inputs};
+use crate::shape::Shapes;
 
 /// The choices that are not part of the module.
 #[derive(Clone, Copy, Debug, Default)]
@@ -86,7 +87,7 @@ impl ModulePlan {
             declarations: Vec::new(),
             printf_formats: metadata::printf_formats(module),
             is_relocatable: options.relocatable,
-            tables: Tables::new(module),
+            tables: Tables { shapes: Shapes::new(&module.types), varying_fields: VaryingFloatFields::of(module) },
             lds: lds::LdsLayout::default(),
             definitions: vec![None; module.globals.len()],
             indirect_inputs: Inputs::empty(),
@@ -301,4 +302,11 @@ pub struct AliasPlan {
     pub target: Symbol,
     /// The distance from it.
     pub offset: i64,
+}
+
+/// What is worked out once for a module and shared by all its functions.
+#[derive(Debug)]
+pub(crate) struct Tables {
+    pub shapes: Shapes,
+    pub varying_fields: VaryingFloatFields,
 }

@@ -10,7 +10,7 @@ use super::attributes::dimensions;
 use super::dispatch::Kernel;
 use super::kernarg::Parameter;
 use super::{KernargLayout, ModulePlan};
-use crate::abi::inputs::Inputs;
+use crate::plan::inputs::Inputs;
 
 /// In `amdgpu-cluster-dims`, the size of clusters whose size is chosen at launch.
 const VARIABLE_CLUSTER: u32 = 1024;

@@ -12,7 +12,7 @@ use wavelift_ir::{
 };
 
 use super::{add_global, function_like, push};
-use crate::abi::plan::base_and_offset;
+use crate::plan::base_and_offset;
 
 const FORMATS: &str = "llvm.printf.fmts";
 const ALLOCATOR: &str = "__printf_alloc";

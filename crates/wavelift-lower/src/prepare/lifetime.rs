@@ -9,7 +9,7 @@ use wavelift_ir::{
 };
 
 use super::{add_global, function_like, push};
-use crate::abi::plan::{Options, base_and_offset};
+use crate::plan::{Options, base_and_offset};
 
 /// The priority of an entry that states none.
 const DEFAULT_PRIORITY: u64 = 65535;

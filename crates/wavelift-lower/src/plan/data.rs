@@ -6,7 +6,6 @@ use wavelift_ir::{
 };
 
 use super::{AliasPlan, DataRelocation, LDS_TABLE, ModulePlan, VariablePlan, symbol_of};
-use crate::abi::address::null_pointer;
 
 /// The most bytes of initial values in a module, leaving out the zeros at the end of each variable.
 const MAX_DATA_BYTES: u64 = 1 << 31;
@@ -336,4 +335,12 @@ pub(super) fn plan_symbols(module: &Module, plan: &mut ModulePlan) -> Result<(),
         }
     }
     Ok(())
+}
+
+/// The bits of the address that points nowhere in `space`. Zero is a valid address in the small spaces.
+pub(crate) fn null_pointer(space: u32) -> u64 {
+    match space {
+        address_space::LOCAL | address_space::PRIVATE | address_space::REGION => u32::MAX.into(),
+        _ => 0,
+    }
 }

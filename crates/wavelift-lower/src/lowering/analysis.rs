@@ -7,10 +7,10 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use wavelift_ir::{self as ir, Attr, CastOp, Constant, Op, ValueKind, address_space};
 
-use crate::abi::plan::is_static_alloca;
+use super::Lowering;
+use super::whole_wave::is_marker;
 use crate::error::{Result, Unsupported};
-use crate::intrinsic::Intrinsic;
-use crate::lowering::Lowering;
+use crate::plan::is_static_alloca;
 use crate::shape::MAX_PARTS;
 
 /// The object of a pointer that may point anywhere.
@@ -131,7 +131,7 @@ impl Lowering<'_> {
                     merges.push(inst);
                     Root::Nothing
                 }
-                Op::Call { callee, .. } if matches!(self.intrinsic_of(callee), Some(Intrinsic::WholeWave)) => {
+                Op::Call { callee, .. } if self.module.intrinsic(callee).is_some_and(is_marker) => {
                     self.analysis.whole_wave_call.get_or_insert(inst);
                     continue;
                 }

@@ -4,7 +4,7 @@
 
 use super::scan::Facts;
 use super::{FunctionPlan, ModulePlan};
-use crate::abi::inputs::Inputs;
+use crate::plan::inputs::Inputs;
 
 /// Gives each function the inputs of all that it may call, and the cause of any dynamic stack among them.
 pub(super) fn propagate(plan: &mut ModulePlan, facts: &mut [Facts]) {

@@ -11,7 +11,7 @@ use wavelift_ir::{
     Module, Op, Ordering, Type, TypeKind, Value, address_space,
 };
 
-use crate::abi::plan::is_replaceable;
+use crate::plan::is_replaceable;
 
 /// The integer that a variable holds for good.
 fn fixed_value(module: &Module, data: &GlobalData) -> Option<Const> {

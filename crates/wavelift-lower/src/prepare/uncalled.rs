@@ -6,7 +6,7 @@
 use cranelift_entity::EntitySet;
 use wavelift_ir::{Body, Const, Constant, Global, GlobalData, GlobalKind, Module, Op, Type};
 
-use crate::abi::plan::reachable_blocks;
+use crate::plan::reachable_blocks;
 
 fn is_local_function(data: &GlobalData) -> bool {
     data.linkage.is_local() && data.function().is_some_and(|function| function.body.is_some() && !function.is_kernel())

@@ -8,7 +8,7 @@ use wavelift_ir::{
 
 use super::data::{is_compiler_list, resolve_callee};
 use super::{DynamicStack, DynamicStackCause, ModulePlan, absent_inputs, global_of};
-use crate::abi::inputs::Inputs;
+use crate::plan::inputs::Inputs;
 
 /// What the plan needs to know about a function besides its [`FunctionPlan`](super::FunctionPlan).
 #[derive(Clone, Debug, Default)]

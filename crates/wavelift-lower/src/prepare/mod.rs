@@ -11,7 +11,7 @@ use wavelift_ir::{
 };
 
 pub use self::printf::bind_opencl_printf;
-use super::plan::{LDS_TABLE, Options};
+use crate::plan::{LDS_TABLE, Options};
 
 /// Adds the kernels that run constructors and destructors, binds OpenCL's `printf`, folds the switches of libraries,
 /// empties the functions that cannot run, and names the table of LDS addresses. Doing it again changes nothing.

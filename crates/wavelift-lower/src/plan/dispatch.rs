@@ -12,7 +12,7 @@ use super::attributes::FunctionAttributes;
 use super::lds::LdsUse;
 use super::scan::Facts;
 use super::{FunctionPlan, KernargLayout, KernelPlan, ModulePlan, Options, PreloadedArgument};
-use crate::abi::inputs::{InputRegisters, Inputs};
+use crate::plan::inputs::{InputRegisters, Inputs};
 
 /// The user and system SGPRs that a processor with the erratum must initialize.
 const MIN_INITIALIZED_SGPRS: u16 = 16;

@@ -1,5 +1,10 @@
 //! The state of one function's lowering, and the map from IR values to their parts.
 
+mod analysis;
+mod surroundings;
+mod variables;
+pub(crate) mod whole_wave;
+
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -8,12 +13,14 @@ use wavelift_isa::Isa;
 use wavelift_lir::{Builder, Type, Value};
 use wavelift_target::Features;
 
-use crate::analysis::Analysis;
-use crate::constant::Descent;
+use self::analysis::Analysis;
+pub use self::surroundings::AllocatePiece;
+pub(crate) use self::surroundings::Surroundings;
+pub(crate) use self::variables::Arrivals;
+use self::variables::Variables;
 use crate::error::{Result, Unsupported, unsupported};
-use crate::intrinsic::Intrinsic;
-use crate::memory::Variables;
-use crate::shape::{MAX_PARTS, Shape, Shapes};
+use crate::plan::Tables;
+use crate::shape::{MAX_PARTS, Shape};
 
 /// The LIR values that hold one IR value, as [`crate::shape`] describes.
 pub(crate) type Parts = SmallVec<[Value; 8]>;
@@ -26,30 +33,10 @@ pub(crate) fn one_part(part: Value) -> Parts {
 
 const MAX_TOTAL_PARTS: usize = 1 << 26;
 
-/// What is worked out once for a module and shared by all its functions.
-#[derive(Debug)]
-pub(crate) struct Tables {
-    pub shapes: Shapes,
-    /// What each global that is an intrinsic does.
-    intrinsics: Vec<Option<Intrinsic>>,
-    varying_fields: ir::VaryingFloatFields,
-}
-
-impl Tables {
-    pub fn new(module: &ir::Module) -> Self {
-        let resolve = |data: &ir::GlobalData| Some(Intrinsic::of(data.function()?.intrinsic?));
-        Self {
-            shapes: Shapes::new(&module.types),
-            intrinsics: module.globals.values().map(resolve).collect(),
-            varying_fields: ir::VaryingFloatFields::of(module),
-        }
-    }
-}
-
 /// A function that is being lowered.
 pub(crate) struct Lowering<'m> {
     pub b: Builder,
-    pub abi: crate::abi::State<'m>,
+    pub abi: Surroundings<'m>,
     pub isa: Isa,
     pub module: &'m ir::Module,
     pub tables: &'m Tables,
@@ -70,6 +57,13 @@ pub(crate) struct Lowering<'m> {
     pool: Vec<Value>,
 }
 
+/// How far into one operand's constant expression lowering is.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Descent {
+    pub depth: u32,
+    pub operations: u32,
+}
+
 #[derive(Clone, Copy, Default)]
 struct Span {
     start: u32,
@@ -83,7 +77,7 @@ impl<'m> Lowering<'m> {
         tables: &'m Tables,
         global: ir::Global,
         mut b: Builder,
-        abi: crate::abi::State<'m>,
+        abi: Surroundings<'m>,
     ) -> Self {
         let function = module[global].function().expect("only functions are lowered");
         let body = function.body.as_ref().expect("only definitions are lowered");
@@ -162,12 +156,6 @@ impl<'m> Lowering<'m> {
     /// a unit of whole-wave mode they have none.
     pub fn definition(&self, value: ir::Value) -> Option<&'m ir::Instruction> {
         value.as_inst().filter(|_| !self.abi.whole_wave.is_used()).map(|inst| &self.body[inst])
-    }
-
-    /// The intrinsic that a callee names.
-    pub fn intrinsic_of(&self, callee: ir::Value) -> Option<Intrinsic> {
-        let ir::Constant::Global(global) = self.module.constants[callee.as_const()?] else { return None };
-        self.tables.intrinsics[global.index()]
     }
 
     /// The value of an operand that the verifier knows to be an integer constant.

@@ -5,7 +5,7 @@ use wavelift_mir::context::{Budget, FloatMode};
 use wavelift_target::Subtarget;
 
 use super::{FunctionPlan, Options};
-use crate::abi::inputs::Inputs;
+use crate::plan::inputs::Inputs;
 
 /// The calling convention fixes s0 to s33 and v0 to v31, and a caller needs a few registers that survive a call.
 const MIN_SGPRS_WITH_CALLS: u32 = 48;

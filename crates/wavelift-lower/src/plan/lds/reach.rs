@@ -4,7 +4,7 @@
 
 use wavelift_graph::Components;
 
-use crate::abi::plan::FunctionPlan;
+use crate::plan::FunctionPlan;
 
 /// The functions that some roots may call, in groups that call each other. Calls through pointers all lead to one extra
 /// node, which calls every function whose address is taken.
