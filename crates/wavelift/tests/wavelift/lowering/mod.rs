@@ -9,6 +9,7 @@ mod floats;
 mod flow;
 mod harness;
 mod hints;
+mod indices;
 mod integers;
 mod intrinsics;
 mod memory;
