@@ -99,9 +99,9 @@ pub fn for_selection(unit: Unit) -> Result<Prepared, Error> {
 }
 
 fn edit<R>(mut prepared: Prepared, pass: impl FnOnce(&mut Editor<'_>, &dead_code::Uses) -> R) -> (Prepared, R) {
-    let mut editor = Editor::new(prepared.function, &prepared.cfg, &mut prepared.uniformity);
+    let mut editor = Editor::new(*prepared.function, &prepared.cfg, &mut prepared.uniformity);
     let result = pass(&mut editor, &prepared.uses);
-    prepared.function = editor.finish();
+    *prepared.function = editor.finish();
     (prepared, result)
 }
 

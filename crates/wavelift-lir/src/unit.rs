@@ -9,13 +9,14 @@ use crate::uniformity::{Level, Uniformity, isolate_loop_results};
 use crate::verify::{self, Fault};
 use crate::{Function, Value};
 
-/// A function and its analyses. One that is missing is made when a pass asks for it.
+/// A function and its analyses. One that is missing is made when a pass asks for it. They are boxed since each
+/// pass takes the unit by value.
 #[derive(Clone)]
 pub struct Unit {
-    function: Function,
+    function: Box<Function>,
     /// If it is normalized.
-    cfg: Option<Cfg>,
-    uniformity: Option<Uniformity>,
+    cfg: Option<Box<Cfg>>,
+    uniformity: Option<Box<Uniformity>>,
     /// As last counted. An old count may cost a fusion, but makes no code wrong.
     uses: Option<Uses>,
 }
@@ -23,11 +24,11 @@ pub struct Unit {
 /// A normalized function with all its analyses.
 pub struct Prepared {
     /// Its code.
-    pub function: Function,
+    pub function: Box<Function>,
     /// Its loops and regions.
-    pub cfg: Cfg,
+    pub cfg: Box<Cfg>,
     /// Which of its values and branches are divergent.
-    pub uniformity: Uniformity,
+    pub uniformity: Box<Uniformity>,
     /// How often each value is used.
     pub uses: Uses,
 }
@@ -45,7 +46,7 @@ pub enum Stage {
 impl Unit {
     /// A function about which nothing is known yet.
     pub fn new(function: Function) -> Self {
-        Self { function, cfg: None, uniformity: None, uses: None }
+        Self { function: Box::new(function), cfg: None, uniformity: None, uses: None }
     }
 
     /// A function that anyone may have written, with the analyses of its stage.
@@ -62,7 +63,7 @@ impl Unit {
             isolate_loop_results(&mut function, cfg, found);
         }
         verify::levels(&function, uniformity.as_ref())?;
-        Ok(Self { function, cfg, uniformity, uses: None })
+        Ok(Self { cfg: cfg.map(Box::new), uniformity: uniformity.map(Box::new), ..Self::new(function) })
     }
 
     /// Checks the function, and that the shape kept with it is its own.
@@ -73,7 +74,7 @@ impl Unit {
         if let (Some(found), Some(kept)) = (verify::structure(&self.function, self.cfg.is_some())?, &self.cfg) {
             verify::same_shape(&found, kept)?;
         }
-        verify::levels(&self.function, self.uniformity.as_ref())
+        verify::levels(&self.function, self.uniformity())
     }
 
     /// Its code.
@@ -83,16 +84,16 @@ impl Unit {
 
     /// Its loops and regions, if it is normalized.
     pub fn cfg(&self) -> Option<&Cfg> {
-        self.cfg.as_ref()
+        self.cfg.as_deref()
     }
 
     /// Its uniformity, if that is known.
     pub fn uniformity(&self) -> Option<&Uniformity> {
-        self.uniformity.as_ref()
+        self.uniformity.as_deref()
     }
 
     pub(crate) fn into_function(self) -> Function {
-        self.function
+        *self.function
     }
 
     /// Runs a pass that needs and keeps a normalized function, and knows nothing of uniformity.
@@ -115,27 +116,27 @@ impl Unit {
         let uniformity = self.uniformity.unwrap_or_else(|| {
             let mut uniformity = Uniformity::of(&function, &cfg);
             isolate_loop_results(&mut function, &cfg, &mut uniformity);
-            uniformity
+            Box::new(uniformity)
         });
         let uses = self.uses.unwrap_or_else(|| remove_dead_code(&mut function, &cfg));
         Ok(Prepared { function, cfg, uniformity, uses })
     }
 
-    fn take_cfg(&mut self) -> Result<Cfg, Error> {
+    fn take_cfg(&mut self) -> Result<Box<Cfg>, Error> {
         if let Some(cfg) = self.cfg.take() {
             return Ok(cfg);
         }
         let cfg = cfg::normalize(&mut self.function);
         let depth = cfg.loops.values().map(|each| each.depth.into()).max().unwrap_or(0);
         check_limit(depth, MAX_NESTING, "loops inside one another")?;
-        Ok(cfg)
+        Ok(Box::new(cfg))
     }
 }
 
 impl Prepared {
     /// What is left after a pass has added blocks.
     pub(crate) fn with_new_blocks(self) -> Unit {
-        Unit { uses: Some(self.uses), ..Unit::new(self.function) }
+        Unit { function: self.function, cfg: None, uniformity: None, uses: Some(self.uses) }
     }
 }
 

@@ -90,13 +90,28 @@ pub struct SwitchError {
     processor: &'static str,
 }
 
+/// For each length, the indices of the flags with so long a name. clang gives a function two dozen names to look up.
+const FLAGS_BY_LENGTH: [u128; 64] = {
+    let (mut sets, mut index) = ([0; 64], 0);
+    while index < Features::FLAGS.len() {
+        sets[Features::FLAGS[index].name().len()] |= 1 << index;
+        index += 1;
+    }
+    sets
+};
+
 impl Features {
     /// The flag that LLVM spells this way.
     pub fn spelled(name: &str) -> Option<Self> {
-        let is_same = |ours: u8, theirs: u8| llvm_spelling(ours) == theirs;
-        let is_named =
-            |flag: &str| flag.len() == name.len() && flag.bytes().zip(name.bytes()).all(|(a, b)| is_same(a, b));
-        Self::FLAGS.iter().find(|flag| is_named(flag.name())).map(|flag| *flag.value())
+        let mut candidates = *FLAGS_BY_LENGTH.get(name.len())?;
+        while candidates != 0 {
+            let flag = &Self::FLAGS[candidates.trailing_zeros() as usize];
+            if flag.name().bytes().map(llvm_spelling).eq(name.bytes()) {
+                return Some(*flag.value());
+            }
+            candidates &= candidates - 1;
+        }
+        None
     }
 
     /// The name of each flag, as LLVM spells it.

@@ -92,14 +92,18 @@ impl ModulePlan {
             definitions: vec![None; module.globals.len()],
             indirect_inputs: Inputs::empty(),
         };
-        let mut attributes = Vec::new();
+        let mut attributes = Vec::<FunctionAttributes>::new();
         for (global, function) in module.functions().filter(|&(global, _)| data::is_emitted(&module[global])) {
             if function.convention == wavelift_ir::CallingConv::Gfx {
                 let message = "the amdgpu_gfx calling convention is for graphics, which is not supported";
                 return Err(Error::at_global(module, global, message));
             }
             let own = FunctionAttributes::of(module, global, function)?;
-            let subtarget = target::subtarget(module, global, stated, &own)?;
+            let subtarget = match attributes.last().zip(plan.functions.last()) {
+                // A module's functions mostly share one long list.
+                Some((before, function)) if before.features == own.features => function.subtarget,
+                _ => target::subtarget(module, global, stated, own.features)?,
+            };
             plan.definitions[global.index()] = Some(plan.functions.len() as u32);
             plan.functions.push(FunctionPlan {
                 symbol: symbol_of(global),

@@ -4,8 +4,6 @@ use wavelift_ir::{Attributes, Error, Global, Module};
 use wavelift_object::CodeObjectVersion;
 use wavelift_target::{Features, Processor, Setting, Subtarget, TargetFeature, TargetId, WaveSize};
 
-use super::attributes::FunctionAttributes;
-
 /// The functions that are not intrinsics, with their attributes.
 fn attributed_functions(module: &Module) -> impl Iterator<Item = (Global, &Attributes)> {
     let functions = module.functions().filter(|(_, function)| function.intrinsic.is_none());
@@ -140,13 +138,8 @@ pub(super) fn resolve_version(
 }
 
 /// The modes of one function: the stated target ID, narrowed by the function's own `target-features`.
-pub(super) fn subtarget(
-    module: &Module,
-    global: Global,
-    mut id: TargetId,
-    attributes: &FunctionAttributes,
-) -> Result<Subtarget, Error> {
-    let (features, processor) = (attributes.features, id.processor);
+pub(super) fn subtarget(module: &Module, global: Global, mut id: TargetId, features: &str) -> Result<Subtarget, Error> {
+    let processor = id.processor;
     for feature in TargetFeature::ALL {
         if id.setting(feature) == Setting::Any {
             *id.setting_mut(feature) = requested(features, feature, processor);

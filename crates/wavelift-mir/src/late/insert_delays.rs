@@ -40,7 +40,7 @@ struct Pipeline {
     issued: [u32; 3],
     /// How many of those are known to have completed.
     completed: [u32; 3],
-    registers: Box<[Written; Reg::COUNT]>,
+    registers: Vec<Written>,
 }
 
 pub(super) fn run(function: &mut Function) {
@@ -48,7 +48,7 @@ pub(super) fn run(function: &mut Function) {
     if !isa.has(Op::S_DELAY_ALU) {
         return;
     }
-    let registers = Box::new([Written::default(); Reg::COUNT]);
+    let registers = vec![Written::default(); Reg::COUNT];
     let mut pipeline = Pipeline { cycle: 0, issued: [0; 3], completed: [0; 3], registers };
     let (mut edits, mut hints) = (Edits::default(), Vec::<(usize, DelayAlu)>::new());
     for block in function.blocks.values_mut() {
