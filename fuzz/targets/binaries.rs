@@ -2,7 +2,6 @@
 
 #![no_main]
 
-use wavelift_runtime::{Argument, Device, Launch};
 use wavelift_inspect::bundle::Builder;
 use wavelift_inspect::describe::{self, Detail, Filter, Summary};
 use wavelift_inspect::{Group, check, fit, scan};
@@ -10,6 +9,7 @@ use wavelift_object::Field;
 use wavelift_object::metadata::{self, KernelKind, ValueKind};
 use wavelift_object::read::{CodeObject, Kernel};
 use wavelift_reader_fuzz::assert_fit_for_a_terminal;
+use wavelift_runtime::{Argument, Device, Launch};
 
 /// A file may rightly ask for much more memory, which only makes the fuzzer slow.
 const MOST_LOADED_BYTES: u64 = 1 << 20;
