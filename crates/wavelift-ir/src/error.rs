@@ -184,6 +184,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-pub(crate) fn without_byte_order_mark(text: &[u8]) -> &[u8] {
+/// Text without the mark that some editors put before UTF-8.
+pub fn without_byte_order_mark(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }

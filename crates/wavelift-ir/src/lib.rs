@@ -35,7 +35,7 @@ pub use align::Align;
 pub use attributes::{Attr, AttrList, AttrListData, AttrSet, AttributeTable, Attributes, MemoryEffects};
 pub use body::Body;
 pub use constants::{Constant, Constants, InlineAsm, Operator};
-pub use error::Error;
+pub use error::{Error, without_byte_order_mark};
 pub use float_mode::{FloatFields, VaryingFloatFields};
 pub use handles::{Block, Const, Global, Inst, List, Md, Value, ValueKind};
 pub use instruction::{

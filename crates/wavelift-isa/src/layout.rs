@@ -227,7 +227,9 @@ pub(crate) mod sdwa {
     pub const NEG: [Field; 2] = [bit(52), bit(60)];
     pub const ABS: [Field; 2] = [bit(53), bit(61)];
     pub const IS_SCALAR: [Field; 2] = [bit(55), bit(63)];
-    /// The selector for a whole register.
+    /// SDWA's selector for the low word. The bytes come before it, and the high word after.
+    pub const WORD_0: u8 = 4;
+    /// SDWA's selector for a whole register.
     pub const DWORD: u8 = 6;
     /// What assembly means when it gives no selectors: whole registers, and `UNUSED_PRESERVE`.
     pub const WHOLE: crate::Control =

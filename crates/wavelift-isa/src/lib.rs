@@ -23,6 +23,7 @@ pub use error::Error;
 pub use info::{Accepts, Class, Format, Immediate, OpInfo, Slot, Traits, Type};
 pub use inst::{Bank, Control, Decoded, Flags, Form, Inst, Modifiers, Operand, Reg};
 pub use isa::Isa;
+pub use layout::sdwa::{DWORD as SDWA_DWORD, WORD_0 as SDWA_WORD_0};
 pub use meaning::{
     Atomic, Comparison, Conversion, Element, MatrixPipeline, MatrixShape, MfmaTiming, Outcomes, Predicate,
 };

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
-use wavelift_ir::{Error, Module};
+use wavelift_ir::{Error, Module, without_byte_order_mark};
 use wavelift_lower::{ModulePlan, Options, global_of, symbol_of};
 
 use crate::cursor::{Position, Result, quoted};
 use crate::header::Header;
-use crate::source::{Source, without_byte_order_mark};
+use crate::source::Source;
 use crate::yaml::{self, Entries, Node, Value};
 use crate::{Document, MachineFunction, function, function_info, header};
 

@@ -1,12 +1,8 @@
 //! The text of a file, and places in it.
 
-use wavelift_ir::Error;
+use wavelift_ir::{Error, without_byte_order_mark};
 
 use crate::cursor::{Fault, Position};
-
-pub(crate) fn without_byte_order_mark(input: &[u8]) -> &[u8] {
-    input.strip_prefix(b"\xef\xbb\xbf").unwrap_or(input)
-}
 
 pub(crate) struct Source<'a> {
     file: &'a str,

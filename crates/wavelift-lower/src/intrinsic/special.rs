@@ -2,7 +2,7 @@
 
 use wavelift_ir as ir;
 
-use wavelift_isa::{Control, Op as Isa, Traits};
+use wavelift_isa::{Control, Op as Isa, SDWA_DWORD, SDWA_WORD_0, Traits};
 use wavelift_lir::{Op, Predicate, Type, Value};
 use wavelift_target::Features;
 
@@ -19,9 +19,6 @@ const SHADER_CYCLES: i32 = 29;
 const SHADER_CYCLES_HIGH: i32 = 30;
 /// The message that returns the constant-rate clock.
 const GET_REAL_TIME: i32 = 131;
-/// Two of the selectors of SDWA. Those of the bytes are their indices.
-const SDWA_WORD_0: u8 = 4;
-const SDWA_DWORD: u8 = 6;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Special {

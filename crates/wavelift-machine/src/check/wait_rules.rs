@@ -3,7 +3,7 @@
 //! Each instruction is one wait state, and `s_nop N` is N + 1.
 
 use wavelift_isa::MatrixPipeline::{Dgemm, Sgemm, Xdl};
-use wavelift_isa::{Class, Control, Format, Op, Operand, Reg, Traits};
+use wavelift_isa::{Class, Control, Format, Op, Operand, Reg, SDWA_DWORD, Traits};
 use wavelift_target::architecture::CheckedWaitStates;
 
 use super::footprint::{Footprint, Mfma, RegSet};
@@ -180,7 +180,7 @@ fn reads_m0_early(b: &Footprint) -> bool {
 /// Whether the result is shifted into place, which the forwarding path does not do.
 fn writes_upper_part(a: &Footprint) -> bool {
     match a.inst.mods.control {
-        Control::Sdwa { dst_sel, .. } => dst_sel != 6 && !a.info.is(Traits::COMPARE),
+        Control::Sdwa { dst_sel, .. } => dst_sel != SDWA_DWORD && !a.info.is(Traits::COMPARE),
         _ => a.info.format == Format::Vop3 && a.inst.mods.op_sel & 8 != 0 || a.info.is(Traits::WRITES_PART),
     }
 }

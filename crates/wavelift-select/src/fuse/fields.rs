@@ -8,16 +8,14 @@
 //!
 //! That costs no further instruction, so it is done even if the field has other users.
 
-use wavelift_isa::{Control, Format, Modifiers, Op as IsaOp, Type as IsaType};
+use wavelift_isa::{Control, Format, Modifiers, Op as IsaOp, SDWA_DWORD, SDWA_WORD_0, Type as IsaType};
 use wavelift_lir::{Op, Type, Value};
 
 use crate::Selector;
 use crate::emit::{Sources, inline};
 
-/// SDWA's selectors. Those of the other bytes and of the other word follow the first.
+/// SDWA's selector for the low byte. Those of the others follow it.
 const BYTE_0: u8 = 0;
-const WORD_0: u8 = 4;
-const DWORD: u8 = 6;
 
 /// A source as SDWA reads it.
 #[derive(Clone, Copy)]
@@ -29,7 +27,7 @@ struct Field {
 
 impl Field {
     fn whole(dword: Value) -> Self {
-        Self { dword, selector: DWORD, extends_sign: false }
+        Self { dword, selector: SDWA_DWORD, extends_sign: false }
     }
 }
 
@@ -49,11 +47,11 @@ impl Selector<'_> {
             }
             *field = self.byte_or_word(operand, slot.ty).unwrap_or(Field::whole(operand));
         }
-        if fields.iter().all(|field| field.selector == DWORD) {
+        if fields.iter().all(|field| field.selector == SDWA_DWORD) {
             return false;
         }
         let (src_sel, sext) = (fields.map(|field| field.selector), fields.map(|field| field.extends_sign));
-        let control = Control::Sdwa { dst_sel: DWORD, dst_unused: 0, src_sel, sext };
+        let control = Control::Sdwa { dst_sel: SDWA_DWORD, dst_unused: 0, src_sel, sext };
         let sources: Sources = fields[..operands.len()].iter().map(|field| self.dword(field.dword, 0)).collect();
         let def = self.def(value);
         self.emit(op, &[def], &sources, Modifiers { control, ..Modifiers::default() });
@@ -88,7 +86,7 @@ impl Selector<'_> {
         // If that is a shift by whole fields, the selector does the shifting too.
         let shifted = self.field(source, width).filter(|&(_, offset)| offset % width == 0);
         let (dword, offset) = shifted.unwrap_or((source, 0));
-        let selector = (offset / width) as u8 + if width == 16 { WORD_0 } else { BYTE_0 };
+        let selector = (offset / width) as u8 + if width == 16 { SDWA_WORD_0 } else { BYTE_0 };
         // A 16-bit source does not see how a word is extended.
         let extends_sign = is_signed && !(slot.is_16_bit() && width == 16);
         // A float source has its sign modifiers in place of the sign extension.

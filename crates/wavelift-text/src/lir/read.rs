@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavelift_ir::{Body, Error, Module};
+use wavelift_ir::{Body, Error, Module, without_byte_order_mark};
 use wavelift_lir::{Transcriber, Unit};
 use wavelift_lower::{FunctionPlan, ModulePlan, Options, global_of, symbol_of};
 use wavelift_mir::Symbol;
@@ -15,7 +15,7 @@ use super::words::{FIRST_WORD, IR_LABEL, Names};
 use crate::cursor::{Cursor, Position, Result, quoted};
 use crate::names::{Scope, symbol_name};
 use crate::registers::Register;
-use crate::source::{Source, without_byte_order_mark};
+use crate::source::Source;
 use crate::{body, header};
 
 /// Whether the first word of `input`, after any comments, is that of LIR.

@@ -1,7 +1,8 @@
 //! Converts between an instruction and the explicit operands of one of LLVM's opcodes.
 
 use wavelift_isa::{
-    Accepts, Bank, Class, Control, Flags, Form, Format, Immediate, Inst, Isa, Operand, Reg, Slot, Traits, Type,
+    Accepts, Bank, Class, Control, Flags, Form, Format, Immediate, Inst, Isa, Operand, Reg, SDWA_DWORD, Slot, Traits,
+    Type,
 };
 use wavelift_target::Features;
 use wavelift_target::architecture::ScalarOffset;
@@ -18,8 +19,6 @@ const OP_SEL_HI: u8 = 8;
 const SEXT: u8 = 16;
 /// The destination's bit in `op_sel`.
 const DST: usize = 3;
-/// SDWA's selector for the whole register.
-const DWORD: u8 = 6;
 
 /// An explicit operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -244,7 +243,7 @@ fn set_control(control: &mut Control, field: Field, number: u16) -> Result<(), &
                 Control::Dpp16 { ctrl: 0, row_mask: 0, bank_mask: 0, bound_ctrl: false, fetch_inactive: false }
             }
             Field::Cbsz => Control::Matrix { cbsz: 0, abid: 0, blgp: 0 },
-            _ => Control::Sdwa { dst_sel: DWORD, dst_unused: 0, src_sel: [DWORD; 2], sext: [false; 2] },
+            _ => Control::Sdwa { dst_sel: SDWA_DWORD, dst_unused: 0, src_sel: [SDWA_DWORD; 2], sext: [false; 2] },
         };
     }
     let byte = u8::try_from(number).map_err(|_| "the number is out of range");

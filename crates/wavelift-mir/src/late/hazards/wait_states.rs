@@ -3,7 +3,7 @@
 
 use std::mem::discriminant;
 
-use wavelift_isa::{Class, Control, Format, Inst, Isa, Op, OpInfo, Operand, Reg, Traits};
+use wavelift_isa::{Class, Control, Format, Inst, Isa, Op, OpInfo, Operand, Reg, SDWA_DWORD, Traits};
 use wavelift_target::architecture::WaitStates;
 
 use super::matrix::Mfma;
@@ -246,7 +246,6 @@ impl<'a> Next<'a> {
     #[inline]
     fn writes_part(&self) -> bool {
         use Op::*;
-        const SDWA_DWORD: u8 = 6;
         let mods = &self.inst.mods;
         match (self.inst.op, mods.control) {
             (_, Control::Sdwa { dst_sel, .. }) => dst_sel != SDWA_DWORD && !self.info.is(Traits::COMPARE),
