@@ -11,6 +11,7 @@ mod intrinsics;
 mod passes;
 mod pipeline;
 
+pub use passes::dead_symbols::remove_dead_symbols;
 pub use pipeline::{optimize, run_passes};
 
 /// The choices that are not part of the module.

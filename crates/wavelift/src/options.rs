@@ -32,6 +32,9 @@ pub struct Options {
     pub code_object_version: Option<CodeObjectVersion>,
     /// Run the middle end after linking: for IR that no optimizer has seen, such as that of `clang -O0` or tinygrad.
     pub optimize: bool,
+    /// The inputs are all of the program's device code. Functions that no kernel or visible variable leads to are dropped,
+    /// and a variable that is used must be defined.
+    pub whole_program: bool,
     /// How many leading kernel arguments arrive in SGPRs even if they are not `inreg`; `u32::MAX` is all that fit.
     /// Processors that cannot preload ignore it.
     pub preload_kernargs: u32,
@@ -61,6 +64,7 @@ impl Default for Options {
             with_assembly: false,
             code_object_version: None,
             optimize: false,
+            whole_program: false,
             preload_kernargs: 0,
             spill_sgprs_to_memory: false,
             threads: NonZeroUsize::MIN,

@@ -1,6 +1,6 @@
 //! Removes the functions and variables that nothing refers to and that no one outside the module can ask for.
 //!
-//! Guarantees that kernels, aliases and whatever `llvm.used` names stay. Cost: linear.
+//! Guarantees that kernels and whatever `llvm.used` names stay. Cost: linear.
 
 use cranelift_entity::EntitySet;
 use wavelift_ir::{Const, Constant, Global, GlobalData, GlobalKind, Linkage, MdKind, Module};
@@ -16,12 +16,13 @@ pub(crate) fn is_discardable(data: &GlobalData) -> bool {
                 || matches!(data.linkage, AvailableExternally | LinkOnce | LinkOnceOdr)
         }
         // The host may look up any variable that has a symbol, or read a section.
-        GlobalKind::Variable(_) => data.linkage.is_local() && data.section.is_none(),
-        GlobalKind::Alias(_) => false,
+        GlobalKind::Variable(_) => data.is_declaration() || (data.linkage.is_local() && data.section.is_none()),
+        GlobalKind::Alias(_) => data.linkage.is_local(),
     }
 }
 
-pub(crate) fn remove_dead_symbols(module: &mut Module) {
+/// Removes the functions and variables that nothing refers to and that no one outside the module can ask for.
+pub fn remove_dead_symbols(module: &mut Module) {
     let mut globals: Vec<Global> = module.symbols.iter().copied().filter(|&it| !is_discardable(&module[it])).collect();
     let mut constants: Vec<Const> = Vec::new();
     let (mut live, mut seen) = (EntitySet::new(), EntitySet::new());

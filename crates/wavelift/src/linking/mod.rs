@@ -1,6 +1,7 @@
 //! Reads the inputs and links them into one module.
 
 mod controls;
+mod whole_program;
 
 use wavelift_ir::{Global, Library, Module, Op, Sharing};
 
@@ -29,6 +30,9 @@ pub(crate) fn read(inputs: &[Input<'_>], options: &Options) -> Result<Module, Er
         module = add_libraries(module, &libraries, options).map_err(in_input)?;
     }
     controls::correct(&mut module, options).map_err(in_input)?;
+    if options.whole_program {
+        whole_program::close(&mut module).map_err(in_input)?;
+    }
     Ok(module)
 }
 

@@ -11,6 +11,8 @@ mod examples;
 mod features;
 #[cfg(target_os = "linux")]
 mod files;
+#[cfg(target_os = "linux")]
+mod hipcc;
 mod library;
 mod linking;
 mod llc;

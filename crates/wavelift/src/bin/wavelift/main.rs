@@ -11,6 +11,8 @@ mod extract;
 mod failure;
 mod files;
 mod heap;
+#[cfg(target_os = "linux")]
+mod hipcc;
 mod inspect;
 mod llc;
 mod run;
@@ -36,6 +38,13 @@ enum Command {
     Compile(compile::Args),
     /// Compile with the flags and defaults of llc
     Llc(llc::Args),
+    /// Build a HIP program with clang, and make its device code
+    #[cfg(target_os = "linux")]
+    Hipcc(hipcc::Args),
+    /// What hipcc has clang call in place of lld
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    HipccLink(hipcc::Args),
     /// Run a kernel on the CPU
     Run(run::Args),
     /// List the targets and kernels in a code object, a bundle or a library
@@ -60,6 +69,10 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse_from(llc::with_double_dashes(std::env::args_os())).command {
         Command::Compile(args) => compile::run(args),
         Command::Llc(args) => llc::run(args),
+        #[cfg(target_os = "linux")]
+        Command::Hipcc(args) => hipcc::run(args),
+        #[cfg(target_os = "linux")]
+        Command::HipccLink(args) => hipcc::link::run(args),
         Command::Run(args) => run::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Check(args) => check::run(args),
