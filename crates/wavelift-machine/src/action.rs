@@ -6,14 +6,14 @@ use crate::trap::{Result, Trap};
 use crate::wave::Wave;
 use crate::workgroup::Workgroup;
 
-pub type Action = Box<dyn Fn(&mut Wave, &mut Workgroup) -> Result>;
+pub type Action = Box<dyn Fn(&mut Wave, &mut Workgroup) -> Result + Send>;
 
-pub fn action(run: impl Fn(&mut Wave, &mut Workgroup) -> Result + 'static) -> Result<Action> {
+pub fn action(run: impl Fn(&mut Wave, &mut Workgroup) -> Result + Send + 'static) -> Result<Action> {
     Ok(Box::new(run))
 }
 
 /// An action that touches only the wave and cannot fault.
-pub fn on_wave(run: impl Fn(&mut Wave) + 'static) -> Result<Action> {
+pub fn on_wave(run: impl Fn(&mut Wave) + Send + 'static) -> Result<Action> {
     action(move |wave, _| {
         run(wave);
         Ok(())

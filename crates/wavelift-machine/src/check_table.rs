@@ -37,6 +37,7 @@ macro_rules! checks {
 // A rule that released compilers or hardware-tested code break is a warning.
 checks! {
     GlobalBounds "global-bounds" Deny "An access outside every buffer, or a store to code, constants or kernel arguments",
+    UseAfterFree "use-after-free" Deny "An access to memory that has been freed",
     LdsBounds "lds-bounds" Deny "An access beyond the workgroup's LDS",
     ScratchBounds "scratch-bounds" Deny "An access beyond the work-item's scratch",
     RegisterBounds "register-bounds" Deny "An SGPR, VGPR or AGPR beyond the descriptor's allocation",

@@ -1,36 +1,49 @@
-//! Runs one workgroup at a time on one thread, giving its waves turns.
+//! Runs workgroups on one thread, giving their waves turns.
 
 use std::io::Write;
 
 use wavelift_isa::{Atomic, Class, Traits};
-use wavelift_target::architecture::{Coherence, cache_bits};
 
 use crate::check::{Effect, Issuer, Monitor, Queue, Races, check_initial_sgprs};
 use crate::check_table::{Check, Level};
-use crate::cycles::Clock;
+use crate::code_cache::CodeCache;
 use crate::fault::{Failure, Warning};
 use crate::findings::Findings;
 use crate::machine::Machine;
 use crate::memory::GlobalMemory;
 use crate::program::Program;
 use crate::report::Reporter;
-use crate::row::Row;
+use crate::resident::{Resident, Slot};
+use crate::stall::{Stall, Watchdog};
 use crate::start::FreshWave;
 use crate::step::{Code, Step};
 use crate::trap::{Result, Trap};
 use crate::wave::{Status, Wave};
-use crate::workgroup::{Barrier, Workgroup};
+use crate::workgroup::Workgroup;
 
 /// A wave that reaches no barrier gives way after this many instructions, in case it is waiting for another.
 const TURN: u64 = 4096;
 
-/// A wave and what is observed of it.
-struct Slot {
-    wave: Wave,
-    monitor: Monitor,
-    clock: Option<Box<Clock>>,
-    /// The last instruction that it executed.
-    last_address: u64,
+/// Why a workgroup has stopped executing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// All its waves have ended.
+    Ended,
+    /// The caller told it to.
+    Abandoned,
+    /// It keeps reading the same memory, probably to wait for a change.
+    Polling,
+    /// It is certain to go round and round until global memory changes.
+    Stuck,
+}
+
+/// What a workgroup did from the time that it was resumed.
+#[derive(Clone, Copy, Debug)]
+pub struct Stint {
+    /// Why it stopped.
+    pub pause: Pause,
+    /// Whether it changed global memory.
+    pub has_changed_memory: bool,
 }
 
 /// Totals over waves.
@@ -44,19 +57,20 @@ pub struct Stats {
     pub cycles: u64,
 }
 
-/// Executes workgroups of a [`Program`], one at a time. Several may share a program and a memory, each on its thread.
+/// Executes workgroups of a [`Program`]. Several may share a program and a memory, each on its thread.
 pub struct Interpreter<'a> {
     program: &'a Program<'a>,
+    memory: &'a GlobalMemory,
     /// Its registers are the program's, or all that can be named if the kernel may go beyond those.
     machine: Machine,
     reporter: Reporter<'a>,
-    code: Code<'a>,
-    group: Workgroup<'a>,
+    code: Code,
+    /// They are lent to the workgroup that is executing.
+    findings: Findings,
     races: Option<Races>,
     trace: Option<&'a mut dyn Write>,
-    slots: Vec<Slot>,
-    /// When the last wave arrived at the even and at the odd barriers, in modelled cycles.
-    arrivals: [u64; 2],
+    /// A workgroup that has ended, whose memory the next one takes.
+    spare: Option<Box<Resident<'a>>>,
     stats: Stats,
     warnings: Vec<Warning>,
 }
@@ -66,7 +80,12 @@ impl<'a> Interpreter<'a> {
     pub const MAX_RACING_WAVES: u64 = 1 << 14;
 
     /// A `trace` gets a line for each instruction.
-    pub fn new(program: &'a Program, memory: &'a GlobalMemory, trace: Option<&'a mut dyn Write>) -> Self {
+    pub fn new(
+        program: &'a Program,
+        memory: &'a GlobalMemory,
+        cache: &CodeCache,
+        trace: Option<&'a mut dyn Write>,
+    ) -> Self {
         let (allocated, subtarget) = (program.machine, program.machine.subtarget);
         let machine = match program.checks.level(Check::RegisterBounds) {
             Level::Deny => allocated,
@@ -74,21 +93,24 @@ impl<'a> Interpreter<'a> {
         };
         Self {
             program,
+            memory,
             machine,
             reporter: Reporter::new(program, machine),
-            code: Code::new(machine, allocated, program.texts.iter().copied()),
-            group: Workgroup { findings: Findings::new(program.checks), ..Workgroup::new(memory) },
+            code: cache.take(program).unwrap_or_else(|| Code::new(machine, allocated)),
+            findings: Findings::new(program.checks),
             races: program.finds_races.then(|| Races::new(!subtarget.tgsplit && !subtarget.is_wgp_mode())),
             trace,
-            slots: Vec::new(),
-            arrivals: [0; 2],
+            spare: None,
             stats: Stats::default(),
             warnings: Vec::new(),
         }
     }
 
-    /// The totals of the workgroups so far.
-    pub fn stats(&self) -> Stats {
+    /// Leaves what it has decoded for later dispatches, and gives the totals of its workgroups.
+    pub fn finish(self, cache: &CodeCache) -> Stats {
+        if !self.code.has_warned {
+            cache.keep(self.program, self.code);
+        }
         self.stats
     }
 
@@ -97,118 +119,144 @@ impl<'a> Interpreter<'a> {
         std::mem::take(&mut self.warnings)
     }
 
-    /// Runs a workgroup of `count` waves, at least one, whose registers `initialize` sets.
+    /// Makes a workgroup of `count` waves, at least one, whose registers `initialize` sets.
+    pub fn start(&mut self, id: [u32; 3], count: usize, initialize: &dyn Fn(&mut FreshWave)) -> Box<Resident<'a>> {
+        let mut resident = self.spare.take().unwrap_or_else(|| Box::new(Resident::new(self.memory)));
+        resident.start(self.program, &self.machine, id, count, initialize);
+        self.races.iter_mut().for_each(|races| races.start_workgroup(count));
+        resident
+    }
+
+    /// Takes back a workgroup that has ended.
+    pub fn retire(&mut self, resident: Box<Resident<'a>>) {
+        self.stats.waves += resident.slots.len() as u64;
+        self.stats.cycles += resident.slots.iter().flat_map(|slot| &slot.clock).map(|clock| clock.now).sum::<u64>();
+        self.spare = Some(resident);
+    }
+
+    /// Executes a workgroup until it ends or waits.
     ///
     /// Between turns, `goes_on` is told the instructions executed so far, and may abandon the workgroup.
-    pub fn run_workgroup(
+    pub fn resume(
         &mut self,
-        id: [u32; 3],
-        count: usize,
-        initialize: &dyn Fn(&mut FreshWave),
+        resident: &mut Resident,
         goes_on: &mut dyn FnMut(u64) -> bool,
-    ) -> std::result::Result<(), Failure> {
-        let mut slots = std::mem::take(&mut self.slots);
-        self.start(id, count, initialize, &mut slots);
-        if let ([0, 0, 0], Some(first)) = (id, slots.first_mut()) {
-            self.group.findings.instruction = first.wave.pc;
-            let outcome = check_initial_sgprs(&self.machine, self.program.initial_sgprs, &mut self.group.findings);
-            self.conclude(first, outcome)?;
+    ) -> std::result::Result<Stint, Failure> {
+        let changes = resident.group.activity.changes;
+        self.reporter.workgroup = resident.id;
+        std::mem::swap(&mut self.findings, &mut resident.group.findings);
+        let pause = self.take_rounds(resident, goes_on);
+        std::mem::swap(&mut self.findings, &mut resident.group.findings);
+        Ok(Stint { pause: pause?, has_changed_memory: resident.group.activity.changes != changes })
+    }
+
+    /// A fault of a workgroup that has not ended, at a wave that holds it up.
+    pub fn blame(&mut self, resident: &Resident, cause: String) -> Failure {
+        let with_status = |wanted: &[Status]| resident.slots.iter().find(|slot| wanted.contains(&slot.wave.status));
+        let slot = with_status(&[Status::Running, Status::Sleeping]).or_else(|| with_status(&[Status::AtBarrier]));
+        let Slot { wave, last_address, .. } = slot.unwrap_or(&resident.slots[0]);
+        self.reporter.workgroup = resident.id;
+        self.reporter.failure(wave, *last_address, Trap::new(cause))
+    }
+
+    fn take_rounds(
+        &mut self,
+        resident: &mut Resident,
+        goes_on: &mut dyn FnMut(u64) -> bool,
+    ) -> std::result::Result<Pause, Failure> {
+        let Resident { id, slots, group } = resident;
+        if (*id, group.executed) == ([0, 0, 0], 0) {
+            group.findings.instruction = slots[0].wave.pc;
+            let outcome = check_initial_sgprs(&self.machine, self.program.initial_sgprs, &mut group.findings);
+            self.conclude(group, &mut slots[0], outcome)?;
         }
-        'rounds: while self.group.barrier.members != 0 {
-            let (executed, members) = (self.group.executed, self.group.barrier.members);
-            for slot in &mut slots[..count] {
+        let mut watchdog = Watchdog::new(group);
+        let cause = loop {
+            let executed = group.executed;
+            for slot in slots.iter_mut() {
                 if !goes_on(self.stats.instructions) {
-                    break 'rounds;
+                    return Ok(Pause::Abandoned);
                 }
-                self.group.findings.instruction = slot.last_address;
-                let outcome = self.take_turn(slot);
-                self.conclude(slot, outcome)?;
+                group.findings.instruction = slot.last_address;
+                let outcome = self.take_turn(group, slot);
+                self.conclude(group, slot, outcome)?;
             }
-            if let Some(stuck) = slots[..count].iter().find(|slot| slot.wave.status == Status::AtBarrier)
-                && self.group.executed == executed
-            {
-                let arrived = self.group.barrier.arrived;
-                let message = format!(
+            let (arrived, members) = (group.barrier.arrived, group.barrier.members);
+            if members == 0 {
+                return Ok(Pause::Ended);
+            }
+            if group.executed == executed {
+                break format!(
                     "a barrier can never complete: {arrived} of {members} waves have signalled it, and all are waiting"
                 );
-                return Err(self.reporter.failure(&stuck.wave, stuck.last_address, Trap::new(message)));
             }
-        }
-        self.stats.waves += count as u64;
-        self.stats.cycles += slots[..count].iter().flat_map(|slot| &slot.clock).map(|clock| clock.now).sum::<u64>();
-        self.slots = slots;
-        Ok(())
+            match watchdog.after_round(group, slots.iter().map(|slot| &slot.wave)) {
+                // The search for races follows one workgroup at a time.
+                Some(Stall::Polling | Stall::Stuck) if self.races.is_some() => {}
+                Some(Stall::Polling) => return Ok(Pause::Polling),
+                Some(Stall::Stuck) => return Ok(Pause::Stuck),
+                Some(Stall::Endless) => {
+                    break format!(
+                        "deadlock: the workgroup repeats itself and reads no global memory, so it would not end at any instruction limit{}",
+                        held_at_barrier(group)
+                    );
+                }
+                None => {}
+            }
+        };
+        Err(self.blame(resident, cause))
     }
 
     /// Puts into words what a wave's turn has found.
-    fn conclude(&mut self, slot: &mut Slot, outcome: Result) -> std::result::Result<(), Failure> {
-        slot.last_address = self.group.findings.instruction;
-        collect_warnings(&self.reporter, &slot.wave, &mut self.group.findings, &mut self.warnings);
+    fn conclude(
+        &mut self,
+        group: &mut Workgroup,
+        slot: &mut Slot,
+        outcome: Result,
+    ) -> std::result::Result<(), Failure> {
+        slot.last_address = group.findings.instruction;
+        collect_warnings(&self.reporter, &slot.wave, &mut group.findings, &mut self.warnings);
         outcome.map_err(|trap| self.reporter.failure(&slot.wave, slot.last_address, trap))
     }
 
-    fn start(&mut self, id: [u32; 3], count: usize, initialize: &dyn Fn(&mut FreshWave), slots: &mut Vec<Slot>) {
-        let program = self.program;
-        for index in slots.len()..count {
-            let wave = Wave::new(index as u32, self.machine.lanes());
-            slots.push(Slot { wave, monitor: Monitor::default(), clock: None, last_address: 0 });
-        }
-        for slot in &mut slots[..count] {
-            initialize(&mut FreshWave::reusing(&mut slot.wave, &self.machine));
-            slot.monitor.reset(&self.machine);
-            slot.clock = program.models_cycles.then(Box::default);
-        }
-        self.group.lds.clear();
-        for block in 0..program.lds_bytes.div_ceil(size_of::<Row>() as u32) {
-            self.group.lds.extend_from_slice(Row::garbage(1 << 20 | block).map(u32::to_le_bytes).as_flattened());
-        }
-        self.group.lds.truncate(program.lds_bytes as usize);
-        (self.group.barrier, self.group.executed) = (Barrier { members: count as u32, ..Barrier::default() }, 0);
-        (self.reporter.workgroup, self.arrivals) = (id, [0; 2]);
-        self.races.iter_mut().for_each(|races| races.start_workgroup(count));
-    }
-
-    fn take_turn(&mut self, slot: &mut Slot) -> Result {
+    fn take_turn(&mut self, group: &mut Workgroup, slot: &mut Slot) -> Result {
         match slot.wave.status {
             Status::Ended => return Ok(()),
-            Status::AtBarrier if !self.group.barrier.lets_through(&slot.wave) => return Ok(()),
+            Status::AtBarrier if !group.barrier.lets_through(&slot.wave) => return Ok(()),
             Status::AtBarrier => {
                 let number = slot.wave.barriers_awaited;
-                slot.clock.iter_mut().for_each(|clock| clock.wait_until(self.arrivals[number as usize % 2]));
+                slot.clock.iter_mut().for_each(|clock| clock.wait_until(group.barrier.arrivals[number as usize % 2]));
                 self.races.iter_mut().for_each(|races| races.pass_barrier(slot.wave.index, number));
             }
             Status::Running | Status::Sleeping => {}
         }
         slot.wave.status = Status::Running;
         let limit = self.program.instruction_limit;
-        if self.group.executed >= limit {
-            self.group.findings.instruction = slot.wave.pc;
-            let waiting = match self.group.barrier.arrived {
-                0 => String::new(),
-                arrived => format!(", while {arrived} of its waves wait for this one at a barrier"),
-            };
+        if group.executed >= limit {
+            group.findings.instruction = slot.wave.pc;
+            let waiting = held_at_barrier(group);
             return Err(Trap::new(format!("the workgroup reached the instruction limit of {limit}{waiting}")));
         }
-        let end = limit.min(self.group.executed + TURN);
+        let end = limit.min(group.executed + TURN);
         if slot.clock.is_some() || self.races.is_some() || self.trace.is_some() {
-            self.execute::<true>(slot, end)
+            self.execute::<true>(group, slot, end)
         } else {
-            self.execute::<false>(slot, end)
+            self.execute::<false>(group, slot, end)
         }
     }
 
     /// Executes instructions until the wave stops or the workgroup has executed `end` of them.
     #[inline(never)]
-    fn execute<const IS_OBSERVED: bool>(&mut self, slot: &mut Slot, end: u64) -> Result {
+    fn execute<const IS_OBSERVED: bool>(&mut self, group: &mut Workgroup, slot: &mut Slot, end: u64) -> Result {
         let (machine, mut previous) = (self.machine, None);
-        self.group.traffic.is_logging = self.races.is_some() || slot.monitor.counters.is_filling_lds();
+        group.traffic.is_logging = self.races.is_some() || slot.monitor.counters.is_filling_lds();
         let goes_on = |wave: &Wave, group: &Workgroup| wave.status == Status::Running && group.executed < end;
-        while goes_on(&slot.wave, &self.group) {
+        while goes_on(&slot.wave, group) {
             let Slot { wave, monitor, .. } = slot;
-            self.group.findings.instruction = wave.pc;
-            let mut id = self.code.fetch(wave, previous, &mut self.group.findings)?;
+            group.findings.instruction = wave.pc;
+            let mut id = self.code.fetch(self.program.code, wave, previous, &mut group.findings)?;
             let (signalled, exec) = (wave.barriers_signalled, wave.exec());
-            let (steps, group) = (&self.code.steps[..], &mut self.group);
+            let steps = &self.code.steps[..];
             let (mut step, mut counted) = (&steps[id as usize], 0);
             // Steps are numbered as they are first reached, so straight code is mostly a run of them.
             let mut following = steps[id as usize + 1..].iter();
@@ -227,7 +275,7 @@ impl<'a> Interpreter<'a> {
                     break;
                 }
                 if step.effect != Effect::None {
-                    account(group, monitor, step, 0)?;
+                    account(group, wave, monitor, step, 0)?;
                     group.traffic.is_logging = monitor.counters.is_filling_lds();
                 }
                 let Some(next) = following.next().filter(|next| next.is_next_for(wave) && goes_on(wave, group)) else {
@@ -238,14 +286,14 @@ impl<'a> Interpreter<'a> {
             self.stats.instructions += counted;
             previous = Some(id);
             if IS_OBSERVED {
-                self.observe(slot, id, signalled, exec)?;
+                self.observe(group, slot, id, signalled, exec)?;
             }
         }
         Ok(())
     }
 
     /// Shows an instruction that has executed to the cycle model, the search for races and the trace.
-    fn observe(&mut self, slot: &mut Slot, id: u32, signalled_before: u64, exec: u64) -> Result {
+    fn observe(&mut self, group: &mut Workgroup, slot: &mut Slot, id: u32, signalled_before: u64, exec: u64) -> Result {
         let Slot { wave, monitor, clock, .. } = slot;
         let step = &self.code.steps[id as usize];
         let (footprint, effect) = (&step.footprint, step.effect);
@@ -258,32 +306,28 @@ impl<'a> Interpreter<'a> {
             if footprint.is_cache_control() {
                 races.invalidate_caches(wave.index);
             }
-            let is_coherent = is_coherent_load(&self.machine, step);
-            let queue = if footprint.info.class == Class::Flat && !self.group.traffic.reached_memory {
-                Queue::Lds
-            } else {
-                queue
-            };
+            let queue =
+                if footprint.info.class == Class::Flat && !group.traffic.reached_memory { Queue::Lds } else { queue };
             let issuer = Issuer {
                 wave: wave.index,
                 instruction: footprint.address,
                 queue,
-                is_coherent,
+                is_coherent: step.is_coherent_load,
                 is_load_to_lds: step.fills_lds,
                 is_compare_and_swap: footprint.inst.op.atomic().is_some_and(Atomic::is_compare_and_swap),
                 counters: &monitor.counters,
             };
-            races.check(&issuer, &self.group.traffic.accesses, &mut self.group.findings)?;
+            races.check(&issuer, &group.traffic.accesses, &mut group.findings)?;
         }
         if let Some(races) = self.races.as_mut().filter(|_| footprint.info.is(Traits::BRANCH)) {
             races.branch(wave.index, &monitor.counters);
         }
-        let resumes_at = account(&mut self.group, monitor, step, done_at)?;
-        self.group.traffic.is_logging = self.races.is_some() || monitor.counters.is_filling_lds();
+        let resumes_at = account(group, wave, monitor, step, done_at)?;
+        group.traffic.is_logging = self.races.is_some() || monitor.counters.is_filling_lds();
         clock.iter_mut().for_each(|clock| clock.wait_until(resumes_at));
         if wave.barriers_signalled != signalled_before || wave.status == Status::Ended {
             let number = signalled_before + 1;
-            let arrival = &mut self.arrivals[number as usize % 2];
+            let arrival = &mut group.barrier.arrivals[number as usize % 2];
             *arrival = clock.as_ref().map_or(0, |clock| clock.now.max(*arrival));
             self.races
                 .iter_mut()
@@ -301,7 +345,7 @@ fn collect_warnings(reporter: &Reporter, wave: &Wave, findings: &mut Findings, w
 }
 
 /// Updates the wave's counters, and returns the modelled cycle at which a wait ends.
-fn account(group: &mut Workgroup, monitor: &mut Monitor, step: &Step, done_at: u64) -> Result<u64> {
+fn account(group: &mut Workgroup, wave: &mut Wave, monitor: &mut Monitor, step: &Step, done_at: u64) -> Result<u64> {
     let (counters, traffic) = (&mut monitor.counters, &mut group.traffic);
     match step.effect {
         Effect::None => {}
@@ -312,17 +356,18 @@ fn account(group: &mut Workgroup, monitor: &mut Monitor, step: &Step, done_at: u
             }
             counters.issue(&step.footprint, effect, traffic, done_at);
             traffic.accesses.clear();
+            if step.may_poll && group.activity.poll() {
+                wave.status = Status::Sleeping;
+            }
         }
     }
     Ok(0)
 }
 
-/// Whether a load has the cache bits of an atomic one: glc, sc0 or sc1, or a scope beyond the compute unit.
-fn is_coherent_load(machine: &Machine, step: &Step) -> bool {
-    let bits = match machine.architecture().caches.coherence {
-        Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } => cache_bits::GLC,
-        Coherence::ScopeBits => cache_bits::SC0 | cache_bits::SC1,
-        Coherence::ScopeField => cache_bits::SCOPE_SYS,
-    };
-    step.footprint.info.is(Traits::LOAD) && step.footprint.inst.mods.cache & bits != 0
+/// The end of a sentence about a wave that does not get on.
+fn held_at_barrier(group: &Workgroup) -> String {
+    match group.barrier.arrived {
+        0 => String::new(),
+        arrived => format!(", while {arrived} of its waves wait for this one at a barrier"),
+    }
 }

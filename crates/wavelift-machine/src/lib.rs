@@ -3,9 +3,9 @@
 //! It knows nothing of code objects, metadata, dispatch packets or queues. A runtime uses it in four steps:
 //!
 //! 1. Put data in a [`GlobalMemory`].
-//! 2. Describe the kernel as a [`Program`]: its code, its registers, and the [`Symbols`] that reports use.
+//! 2. Describe the kernel as a [`Program`]: its registers, and the [`LoadedCode`] that it may jump to.
 //! 3. Make an [`Interpreter`] for each thread.
-//! 4. Hand each its workgroups, and set the first registers of every [`FreshWave`].
+//! 4. Start workgroups on each, setting the first registers of every [`FreshWave`], and resume them until they end.
 //!
 //! Each instruction is decoded once, into a closure over its resolved operands and a footprint for the checks. Memory is
 //! coherent and every access completes at once; the checks report code that depends on either.
@@ -18,14 +18,15 @@
 //! | what can go wrong | `check_table`, `trap`, `findings`, `fault` |
 //! | state | `machine`, `memory`, `wave`, `workspace`, `workgroup`, `program`, `start` |
 //! | semantics | `operand`, `action`, `vector`, `scalar`, `matrix`, `load_store` |
-//! | observers | `check`, `cycles`, `report` |
-//! | execution | `step`, `interpreter` |
+//! | observers | `check`, `cycles`, `report`, `stall` |
+//! | execution | `step`, `code_cache`, `resident`, `interpreter` |
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
 mod action;
 mod check;
 mod check_table;
+mod code_cache;
 mod cycles;
 mod fault;
 mod findings;
@@ -38,9 +39,11 @@ mod memory;
 mod operand;
 mod program;
 mod report;
+mod resident;
 mod row;
 mod scalar;
 mod simd;
+mod stall;
 mod start;
 mod step;
 #[cfg(test)]
@@ -52,11 +55,15 @@ mod workgroup;
 mod workspace;
 
 pub use check_table::{Check, Checks, Level, UnknownCheck};
+pub use code_cache::CodeCache;
 pub use fault::{Failure, Fault, Warning};
 pub use float::Mode;
-pub use interpreter::{Interpreter, Stats};
+pub use interpreter::{Interpreter, Pause, Stats, Stint};
 pub use load_store::scratch_resource;
 pub use machine::Machine;
-pub use memory::{AllocationError, GlobalMemory, PRIVATE_APERTURE, SCRATCH_BASE, SHARED_APERTURE};
-pub use program::{Program, Symbols, Text};
+pub use memory::{
+    GlobalMemory, MAX_REGION_BYTES, MemoryError, PRIVATE_APERTURE, Region, SCRATCH_BASE, SHARED_APERTURE, fixed_address,
+};
+pub use program::{LoadedCode, Program, Text};
+pub use resident::Resident;
 pub use start::FreshWave;

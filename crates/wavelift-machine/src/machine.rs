@@ -12,7 +12,7 @@ pub fn illegal_operand(wanted: &str) -> Trap {
 }
 
 /// The hardware that a kernel runs on, and the registers that its descriptor allocates.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Machine {
     /// The processor, which must be a supported one, and its mode.
     pub subtarget: Subtarget,

@@ -18,8 +18,10 @@ impl Text {
     }
 }
 
-/// Names the addresses of code, for reports and traces.
-pub trait Symbols: Sync {
+/// All the code that a wave may jump to, with the names that reports and traces give its addresses.
+pub trait LoadedCode: Sync {
+    /// The text that holds `address`.
+    fn text_at(&self, address: u64) -> Option<&Text>;
     /// Such as `kernel+0x1c (0x181c)`.
     fn place(&self, address: u64) -> Option<String>;
     /// Such as `softmax.py:12:5`. Only faults and warnings ask, so it may be slow.
@@ -32,10 +34,10 @@ pub struct Program<'a> {
     pub name: &'a str,
     /// The processor, and the registers that each wave is allocated.
     pub machine: Machine,
-    /// All the code that a wave may jump to.
-    pub texts: Vec<&'a Text>,
-    /// The names of places in `texts`.
-    pub symbols: &'a dyn Symbols,
+    /// The address of its first instruction.
+    pub entry: u64,
+    /// Its code, and that of whatever it calls.
+    pub code: &'a dyn LoadedCode,
     /// Each workgroup's bytes of LDS.
     pub lds_bytes: u32,
     /// How many user and system SGPRs a wave is started with.

@@ -28,13 +28,15 @@ impl<'a> Reporter<'a> {
     }
 
     fn place(&self, address: u64) -> String {
-        self.program.symbols.place(address).unwrap_or_else(|| format!("{address:#x}"))
+        self.program.code.place(address).unwrap_or_else(|| format!("{address:#x}"))
     }
 
     /// The place and text of the instruction at `address`.
     fn instruction(&self, address: u64) -> String {
         let (isa, place) = (self.machine.isa(), self.place(address));
-        let Some(code) = self.program.texts.iter().find_map(|text| text.code_at(address)) else { return place };
+        let Some(code) = self.program.code.text_at(address).and_then(|text| text.code_at(address)) else {
+            return place;
+        };
         match (isa.decode(code), code.first_chunk()) {
             (Ok(decoded), _) => format!("{place}: {}", isa.display(&decoded.insts())),
             (Err(_), Some(&word)) => format!("{place}: .long {:#010x}", u32::from_le_bytes(word)),
@@ -59,7 +61,7 @@ impl<'a> Reporter<'a> {
         let mut sources = FxHashMap::default();
         let mut with_source = |address: u64, text: String| match sources
             .entry(address)
-            .or_insert_with(|| self.program.symbols.source_line(address))
+            .or_insert_with(|| self.program.code.source_line(address))
         {
             Some(source) => format!("{source}, {text}"),
             None => text,

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 /// One vector register. A wave of 32 uses the first half.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(align(32))]
 pub struct Row(pub [u32; 64]);
 

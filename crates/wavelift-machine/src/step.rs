@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use wavelift_isa::{Bank, Class, Inst, Op, Operand, Reg, Traits};
+use wavelift_target::architecture::{Coherence, cache_bits};
 
 use crate::action::{Action, nothing};
 use crate::check::{Checked, Effect, Footprint, Roles, check_errata, check_pair, check_sequence};
@@ -11,7 +12,7 @@ use crate::findings::Findings;
 use crate::float::Mode;
 use crate::machine::Machine;
 use crate::operand::is_vector;
-use crate::program::Text;
+use crate::program::LoadedCode;
 use crate::trap::{Result, Trap};
 use crate::wave::Wave;
 use crate::{load_store, matrix, scalar, vector};
@@ -29,6 +30,10 @@ pub struct Step {
     /// The address and number of the step that last followed it, which saves most lookups.
     successor: Option<(u64, u32)>,
     pub fills_lds: bool,
+    /// Whether it is a load with the cache bits of an atomic one: glc, sc0 or sc1, or a scope beyond the compute unit.
+    pub is_coherent_load: bool,
+    /// Whether it is such a load or an atomic, which is how a wave waits for another workgroup.
+    pub may_poll: bool,
     /// Whether it fills LDS, calls or returns. One test in the interpreter's loop serves for all of them.
     pub needs_notice: bool,
     pub effect: Effect,
@@ -48,8 +53,16 @@ impl Step {
             || matches!(inst.op, S_NOP | S_DELAY_ALU | S_CLAUSE | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT)
             || matches!(inst.op, S_WAIT_EXPCNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT | S_WAIT_EVENT);
         let (roles, cost) = (Roles::of(machine, &footprint), Cost::of(machine, &footprint));
+        let coherent_bits = match machine.architecture().caches.coherence {
+            Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } => cache_bits::GLC,
+            Coherence::ScopeBits => cache_bits::SC0 | cache_bits::SC1,
+            Coherence::ScopeField => cache_bits::SCOPE_SYS,
+        };
+        let is_coherent_load = footprint.info.is(Traits::LOAD) && inst.mods.cache & coherent_bits != 0;
         Ok(Self {
             action,
+            is_coherent_load,
+            may_poll: footprint.info.class != Class::Ds && (is_coherent_load || footprint.info.is(Traits::ATOMIC)),
             size,
             is_counted: !is_filler,
             is_relative,
@@ -106,44 +119,54 @@ fn prepare(machine: &Machine, inst: &Inst, partner: Option<&Inst>) -> Result<Act
     }
 }
 
-pub struct Code<'a> {
+pub struct Code {
     machine: Machine,
     /// The same, with no more registers than the descriptor allocates.
     allocated: Machine,
-    /// Each executable segment, and for each of its dwords one more than the number of the step that starts there.
-    segments: Vec<(&'a Text, Vec<u32>)>,
+    /// The number of the step at each address.
+    numbers: FxHashMap<u64, u32>,
+    /// Whether decoding gave a warning, which a later dispatch would miss if it reused the steps.
+    pub has_warned: bool,
     pub steps: Vec<Step>,
     /// The steps that indexed instructions have turned out to be.
     variants: FxHashMap<(u32, Inst), u32>,
 }
 
-impl<'a> Code<'a> {
-    pub fn new(machine: Machine, allocated: Machine, texts: impl Iterator<Item = &'a Text>) -> Self {
-        let segments = texts.map(|text| (text, vec![0; text.bytes.len() / 4])).collect();
-        Self { machine, allocated, segments, steps: Vec::new(), variants: FxHashMap::default() }
+impl Code {
+    pub fn new(machine: Machine, allocated: Machine) -> Self {
+        let (numbers, has_warned, steps, variants) = Default::default();
+        Self { machine, allocated, numbers, has_warned, steps, variants }
     }
 
     /// The number of the step that a wave executes next, after the step `previous`.
     #[inline(always)]
-    pub fn fetch(&mut self, wave: &Wave, previous: Option<u32>, findings: &mut Findings) -> Result<u32> {
+    pub fn fetch(
+        &mut self,
+        loaded: &dyn LoadedCode,
+        wave: &Wave,
+        previous: Option<u32>,
+        findings: &mut Findings,
+    ) -> Result<u32> {
         let id = match previous.and_then(|previous| self.steps[previous as usize].successor) {
             Some((address, id)) if address == wave.pc => id,
-            _ => self.look_up(wave.pc, previous, findings)?,
+            _ => self.look_up(loaded, wave.pc, previous, findings)?,
         };
         if self.steps[id as usize].is_relative || wave.mode.has(Mode::VGPR_INDEXING | Mode::VSKIP) {
-            return self.variant(id, wave, findings);
+            return self.noting_warnings(findings, |code, findings| code.variant(id, wave, findings));
         }
         Ok(id)
     }
 
-    fn look_up(&mut self, address: u64, previous: Option<u32>, findings: &mut Findings) -> Result<u32> {
-        let known = self.segments.iter().find_map(|(text, steps)| {
-            // A misaligned address rotates out of range.
-            steps.get(usize::try_from(address.wrapping_sub(text.address).rotate_right(2)).ok()?)
-        });
-        let id = match known {
-            Some(&number @ 1..) => number - 1,
-            _ => self.decode(address, findings)?,
+    fn look_up(
+        &mut self,
+        loaded: &dyn LoadedCode,
+        address: u64,
+        previous: Option<u32>,
+        findings: &mut Findings,
+    ) -> Result<u32> {
+        let id = match self.numbers.get(&address) {
+            Some(&id) => id,
+            None => self.noting_warnings(findings, |code, findings| code.decode(loaded, address, findings))?,
         };
         if let Some(previous) = previous {
             self.steps[previous as usize].successor = Some((address, id));
@@ -152,10 +175,19 @@ impl<'a> Code<'a> {
     }
 
     #[cold]
-    fn decode(&mut self, address: u64, findings: &mut Findings) -> Result<u32> {
-        let holder =
-            self.segments.iter_mut().find(|(text, steps)| address.wrapping_sub(text.address) / 4 < steps.len() as u64);
-        let Some((text, steps)) = holder.filter(|(text, _)| (address - text.address).is_multiple_of(4)) else {
+    fn noting_warnings(
+        &mut self,
+        findings: &mut Findings,
+        work: impl FnOnce(&mut Self, &mut Findings) -> Result<u32>,
+    ) -> Result<u32> {
+        let before = findings.fresh.len();
+        let outcome = work(self, findings);
+        self.has_warned |= findings.fresh.len() != before;
+        outcome
+    }
+
+    fn decode(&mut self, loaded: &dyn LoadedCode, address: u64, findings: &mut Findings) -> Result<u32> {
+        let Some(text) = loaded.text_at(address).filter(|text| (address - text.address).is_multiple_of(4)) else {
             return Err(Trap::new(format!("the wave jumped to {address:#x}, where there is no instruction")));
         };
         let offset = (address - text.address) as usize;
@@ -176,12 +208,11 @@ impl<'a> Code<'a> {
             &decoded.first,
             decoded.second.as_ref(),
         )?);
-        steps[offset / 4] = self.steps.len() as u32;
+        self.numbers.insert(address, self.steps.len() as u32 - 1);
         Ok(self.steps.len() as u32 - 1)
     }
 
     /// The step that results from applying M0 and the wave's mode to another.
-    #[cold]
     fn variant(&mut self, id: u32, wave: &Wave, findings: &mut Findings) -> Result<u32> {
         let Step { footprint, size, .. } = &self.steps[id as usize];
         let (original, m0) = (footprint.inst, wave.get(Reg::M0));

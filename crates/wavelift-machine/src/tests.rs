@@ -9,7 +9,7 @@ use crate::check_table::{Check, Checks, Level};
 use crate::findings::Findings;
 use crate::machine::Machine;
 use crate::memory::GlobalMemory;
-use crate::program::Text;
+use crate::program::{LoadedCode, Text};
 use crate::row::Row;
 use crate::step::{Code, Step};
 use crate::wave::Wave;
@@ -19,6 +19,20 @@ const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100
 
 fn machine(processor: &str) -> Machine {
     Machine { subtarget: Subtarget::new(processor.parse().unwrap()), sgprs: 106, vgprs: 256, agprs: 256 }
+}
+
+impl LoadedCode for Text {
+    fn text_at(&self, address: u64) -> Option<&Text> {
+        self.code_at(address).map(|_| self)
+    }
+
+    fn place(&self, _: u64) -> Option<String> {
+        None
+    }
+
+    fn source_line(&self, _: u64) -> Option<String> {
+        None
+    }
 }
 
 struct Bench<'a> {
@@ -38,12 +52,12 @@ impl<'a> Bench<'a> {
     /// Why the instruction cannot be executed, or faulted.
     fn execute(&mut self, bytes: &[u8], scalars: impl Fn(usize) -> u32) -> Option<String> {
         let text = Text { address: 0x1000, bytes: bytes.to_vec() };
-        let mut code = Code::new(self.machine, self.machine, [&text].into_iter());
+        let mut code = Code::new(self.machine, self.machine);
         (self.wave.pc, self.wave.scalar) = (text.address, std::array::from_fn(scalars));
         self.group.barrier = Barrier { members: 2, ..Barrier::default() };
         self.wave.barriers_signalled = 0;
         let outcome = code
-            .fetch(&self.wave, None, &mut self.group.findings)
+            .fetch(&text, &self.wave, None, &mut self.group.findings)
             .and_then(|id| (code.steps[id as usize].action)(&mut self.wave, &mut self.group));
         outcome.err().map(|trap| trap.0.message)
     }

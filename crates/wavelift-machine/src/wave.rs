@@ -10,12 +10,13 @@ use crate::row::{Row, lanes_of};
 pub enum Status {
     #[default]
     Running,
-    /// It gave up its turn with `s_sleep`.
+    /// It gave up its turn, with `s_sleep` or by polling memory.
     Sleeping,
     AtBarrier,
     Ended,
 }
 
+#[derive(Clone)]
 pub struct Wave {
     /// Its position in the workgroup.
     pub index: u32,
@@ -51,6 +52,20 @@ impl Wave {
             barriers_signalled: 0,
             barriers_awaited: 0,
         }
+    }
+
+    /// Whether it will do what it did from the state `old`, since which its workgroup has completed `barriers`.
+    pub fn repeats(&self, old: &Self, barriers: u64) -> bool {
+        let is_in_step = || {
+            (self.barriers_signalled, self.barriers_awaited)
+                == (old.barriers_signalled + barriers, old.barriers_awaited + barriers)
+        };
+        (self.pc, self.status, self.mode.0) == (old.pc, old.status, old.mode.0)
+            && (self.status == Status::Ended
+                || is_in_step()
+                    && self.scalar == old.scalar
+                    && self.vector == old.vector
+                    && self.scratch == old.scratch)
     }
 
     #[inline(always)]

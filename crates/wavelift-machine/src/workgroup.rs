@@ -1,16 +1,17 @@
 //! What the waves of a workgroup share.
 
 use crate::findings::Findings;
-use crate::memory::{GlobalMemory, Traffic};
+use crate::memory::{Activity, GlobalMemory, Lookup, Traffic};
 use crate::wave::{Status, Wave};
 use crate::workspace::Workspace;
 
 pub struct Workgroup<'a> {
-    pub memory: &'a GlobalMemory,
+    pub memory: Lookup<'a>,
     pub lds: Vec<u8>,
     pub barrier: Barrier,
     /// The instructions that its waves have executed. It also serves as their clock.
     pub executed: u64,
+    pub activity: Activity,
     pub traffic: Traffic,
     pub findings: Findings,
     pub workspace: Box<Workspace>,
@@ -20,8 +21,14 @@ pub struct Workgroup<'a> {
 
 impl<'a> Workgroup<'a> {
     pub fn new(memory: &'a GlobalMemory) -> Self {
-        let (lds, barrier, executed, traffic, findings, workspace, matrices) = Default::default();
-        Self { memory, lds, barrier, executed, traffic, findings, workspace, matrices }
+        let (lds, barrier, executed, activity, traffic, findings, workspace, matrices) = Default::default();
+        Self { memory: Lookup::new(memory), lds, barrier, executed, activity, traffic, findings, workspace, matrices }
+    }
+
+    /// What the hardware's timers show.
+    pub fn read_clock(&mut self) -> u64 {
+        self.activity.clock_reads += 1;
+        self.executed
     }
 }
 
@@ -32,6 +39,8 @@ pub struct Barrier {
     pub arrived: u32,
     /// How many times all members have arrived.
     pub completions: u64,
+    /// When the last wave arrived at the even and at the odd barriers, in modelled cycles.
+    pub arrivals: [u64; 2],
 }
 
 impl Barrier {

@@ -2,18 +2,19 @@
 
 use std::io::Write;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustc_hash::FxHashSet;
-use wavelift_machine::{Check, Checks, GlobalMemory, Stats, Warning};
+use wavelift_machine::{Check, Checks, CodeCache, GlobalMemory, Region, Stats, Warning};
 use wavelift_object::metadata::KernelKind;
 use wavelift_target::{Setting, TargetFeature, TargetId};
 
 use crate::error::Error;
 use crate::launch::{Buffer, Launch};
-use crate::loader::{self, Module};
+use crate::loader::{self, Kernel, Module, ModuleId, Modules};
 use crate::plan::Plan;
-use crate::{printf, scheduler};
+use crate::printf;
+use crate::scheduler::Dispatch;
+use crate::watch::Watch;
 
 /// An emulated GPU. The default one becomes whatever the code objects that it loads need.
 #[derive(Default)]
@@ -23,7 +24,8 @@ pub struct Device {
     /// That, narrowed to fit the code objects loaded so far.
     target: Option<TargetId>,
     memory: GlobalMemory,
-    modules: Vec<Module>,
+    modules: Modules,
+    decoded: CodeCache,
     dispatches: u64,
     output: Vec<u8>,
     warnings: Vec<Warning>,
@@ -31,8 +33,8 @@ pub struct Device {
     warned: FxHashSet<(Check, u64)>,
     /// The levels for init and fini kernels.
     pub init_checks: Checks,
-    /// Setting this ends the dispatch that is running, or else the next, which clears it.
-    pub interrupt: Arc<AtomicBool>,
+    /// Lets other threads follow and stop its dispatches.
+    pub watch: Arc<Watch>,
 }
 
 /// A generic target stands for the first GPU of its family.
@@ -58,7 +60,7 @@ impl Device {
     }
 
     /// Loads a linked code object, and runs its init kernels.
-    pub fn load(&mut self, code_object: &[u8]) -> Result<(), Error> {
+    pub fn load(&mut self, code_object: &[u8]) -> Result<ModuleId, Error> {
         let object = loader::parse(code_object)?;
         let code = object.target;
         if let Some(device) = self.requested {
@@ -71,36 +73,77 @@ impl Device {
         for feature in TargetFeature::ALL.into_iter().filter(|&feature| code.setting(feature).is_specific()) {
             *target.setting_mut(feature) = code.setting(feature);
         }
-        self.modules.push(Module::load(&object, &self.modules, &mut self.memory)?);
+        let id = self.modules.load(&object, &mut self.memory)?;
         self.target = Some(target);
-        self.run_all(self.modules.len() - 1, KernelKind::Init)
+        self.run_all(id, KernelKind::Init)?;
+        Ok(id)
     }
 
-    /// Runs the fini kernels, as the runtime does before it unloads code objects.
+    /// A code object that is loaded.
+    pub fn module(&self, id: ModuleId) -> Result<&Module, Error> {
+        self.modules.get(id)
+    }
+
+    /// Runs a code object's fini kernels, and removes its code and variables even if one of those faults.
+    pub fn unload(&mut self, id: ModuleId) -> Result<(), Error> {
+        let outcome = self.run_all(id, KernelKind::Fini);
+        self.decoded = CodeCache::default();
+        outcome.and(self.modules.unload(id, &mut self.memory))
+    }
+
+    /// Runs the fini kernels of all code objects, the last loaded first.
     pub fn finish(&mut self) -> Result<(), Error> {
-        (0..self.modules.len()).rev().try_for_each(|module| self.run_all(module, KernelKind::Fini))
+        let ids: Vec<_> = self.modules.in_order().iter().map(|module| module.id).collect();
+        ids.into_iter().rev().try_for_each(|id| self.run_all(id, KernelKind::Fini))
     }
 
-    fn run_all(&mut self, module: usize, kind: KernelKind) -> Result<(), Error> {
-        for kernel in 0..self.modules[module].kernels.len() {
-            let metadata = &self.modules[module].kernels[kernel].metadata;
-            if metadata.kind == Some(kind) {
-                let launch = Launch { checks: self.init_checks.clone(), ..Launch::new(&metadata.name, &[1], &[1]) };
-                self.dispatch(module, kernel, &launch, None)?;
-            }
-        }
-        Ok(())
+    fn run_all(&mut self, id: ModuleId, kind: KernelKind) -> Result<(), Error> {
+        let kernels = self.modules.get(id)?.kernels().iter().filter(|kernel| kernel.metadata.kind == Some(kind));
+        let launch = |kernel: &Kernel| Launch {
+            module: Some(id),
+            checks: self.init_checks.clone(),
+            ..Launch::new(&kernel.metadata.name, &[1], &[1])
+        };
+        let launches: Vec<_> = kernels.map(launch).collect();
+        launches.iter().try_for_each(|launch| self.run(launch, None).map(drop))
     }
 
     /// Makes a buffer of `size` bytes that starts with `contents` and goes on with zeros. Faults call it by `name`.
     pub fn allocate(&mut self, name: &str, contents: &[u8], size: u64) -> Result<Buffer, Error> {
-        let size = size.max(contents.len() as u64);
-        Ok(Buffer { address: self.memory.allocate(name.to_owned(), contents, size, Self::BUFFER_ALIGNMENT)? })
+        let address = self.memory.allocate(name.to_owned(), size.max(contents.len() as u64), Self::BUFFER_ALIGNMENT)?;
+        self.memory.write(address, contents)?;
+        Ok(Buffer { address })
+    }
+
+    /// Makes a buffer whose bytes nothing has written, as `hipMalloc` does.
+    pub fn allocate_unwritten(&mut self, name: &str, size: u64) -> Result<Buffer, Error> {
+        Ok(Buffer { address: self.memory.allocate(name.to_owned(), size, Self::BUFFER_ALIGNMENT)? })
+    }
+
+    /// Lets kernels use the host's memory in place, at the address that it has in the host.
+    pub fn map(&mut self, host_memory: Region) -> Result<Buffer, Error> {
+        let address = host_memory.base();
+        self.memory.map(host_memory)?;
+        Ok(Buffer { address })
+    }
+
+    /// Frees a buffer, or unmaps host memory. A later access to it is a fault that says so.
+    pub fn free(&mut self, buffer: Buffer) -> Result<(), Error> {
+        Ok(self.memory.free(buffer.address)?)
+    }
+
+    /// For reading, writing, copying and filling at any address, and for finding what lies there.
+    pub fn memory(&self) -> &GlobalMemory {
+        &self.memory
     }
 
     /// A buffer's bytes.
     pub fn read(&self, buffer: Buffer) -> Result<Vec<u8>, Error> {
-        self.memory.contents(buffer.address).ok_or_else(|| Error::Memory("the buffer is another device's".to_owned()))
+        let region = self.memory.region_at(buffer.address).filter(|region| region.base() == buffer.address);
+        let region = region.ok_or_else(|| Error::Memory("the buffer is freed, or is another device's".to_owned()))?;
+        let mut bytes = vec![0; region.size() as usize];
+        self.memory.read(buffer.address, &mut bytes)?;
+        Ok(bytes)
     }
 
     /// Takes what kernels have printed with OpenCL's `printf`.
@@ -116,18 +159,9 @@ impl Device {
 
     /// The names of the kernels that a program can launch.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
-        let all = self.modules.iter().flat_map(|module| &module.kernels).map(|kernel| &kernel.metadata);
+        let all = self.modules.in_order().into_iter().flat_map(Module::kernels).map(|kernel| &kernel.metadata);
         all.filter(|metadata| metadata.kind.is_none_or(|kind| kind == KernelKind::Normal))
             .map(|metadata| &*metadata.name)
-    }
-
-    /// Runs a kernel to its end. With a `trace`, one thread runs it and writes a line for each instruction.
-    pub fn run(&mut self, launch: &Launch, trace: Option<&mut dyn Write>) -> Result<Stats, Error> {
-        let found = self.modules.iter().enumerate().rev().find_map(|(index, module)| {
-            Some((index, module.kernels.iter().position(|kernel| kernel.metadata.name == launch.kernel)?))
-        });
-        let (module, kernel) = found.ok_or_else(|| self.no_such_kernel(&launch.kernel))?;
-        self.dispatch(module, kernel, launch, trace)
     }
 
     fn no_such_kernel(&self, name: &str) -> Error {
@@ -143,13 +177,14 @@ impl Device {
         Error::Launch(format!("no kernel is named {name:?}; {known}"))
     }
 
-    fn dispatch(
-        &mut self,
-        module: usize,
-        kernel: usize,
-        launch: &Launch,
-        trace: Option<&mut dyn Write>,
-    ) -> Result<Stats, Error> {
+    /// Runs a kernel to its end. With a `trace`, one thread runs it and writes a line for each instruction.
+    pub fn run(&mut self, launch: &Launch, trace: Option<&mut dyn Write>) -> Result<Stats, Error> {
+        let candidates = match launch.module {
+            Some(id) => vec![self.modules.get(id)?],
+            None => self.modules.in_order(),
+        };
+        let found = candidates.into_iter().rev().find_map(|module| Some((module, module.kernel(&launch.kernel)?)));
+        let (module, kernel) = found.ok_or_else(|| self.no_such_kernel(&launch.kernel))?;
         let mut target = self.target.ok_or_else(|| self.no_such_kernel(&launch.kernel))?;
         // On is the setting that asks more of the code.
         for feature in TargetFeature::ALL {
@@ -157,16 +192,17 @@ impl Device {
                 *target.setting_mut(feature) = Setting::On;
             }
         }
-        let module = &self.modules[module];
-        let mut plan = Plan::new(target, &module.kernels[kernel], launch, self.dispatches)?;
+        let mut plan = Plan::new(target, kernel, launch, self.dispatches)?;
         self.dispatches += 1;
         let mut warnings = Vec::new();
-        let mut outcome = plan
-            .allocate(&mut self.memory)
-            .and_then(|()| scheduler::run(&plan, &self.modules, &self.memory, trace, &self.interrupt, &mut warnings));
+        let mut outcome = plan.allocate(&mut self.memory).and_then(|()| {
+            let (program, memory) = (&plan.program(&self.modules), &self.memory);
+            Dispatch { plan: &plan, program, memory, decoded: &self.decoded, watch: &self.watch }
+                .run(trace, &mut warnings)
+        });
         self.warnings
             .extend(warnings.into_iter().filter(|warning| self.warned.insert((warning.check, warning.address))));
-        if let Some(records) = self.memory.contents(plan.addresses.printf) {
+        if let Ok(records) = self.read(Buffer { address: plan.addresses.printf }) {
             printf::render(&records, &module.printf_formats, &mut self.output);
             if outcome.is_ok() && printf::is_full(&records, &module.printf_formats) {
                 let limit = printf::BUFFER_BYTES;
@@ -176,6 +212,6 @@ impl Device {
             }
         }
         plan.free(&mut self.memory);
-        if self.interrupt.swap(false, Ordering::Relaxed) { Err(Error::Interrupted) } else { outcome }
+        if self.watch.end_dispatch() { Err(Error::Interrupted) } else { outcome }
     }
 }

@@ -1,6 +1,6 @@
 //! Why loading or running fails.
 
-use wavelift_machine::{AllocationError, Failure, Fault};
+use wavelift_machine::{Failure, Fault, MemoryError};
 
 /// Why loading or running failed.
 #[derive(Debug, thiserror::Error)]
@@ -11,7 +11,7 @@ pub enum Error {
     /// The kernel does not exist, or the launch does not suit it.
     #[error("{0}")]
     Launch(String),
-    /// An allocation is too large.
+    /// An allocation is too large, or the host used memory that the device does not have.
     #[error("{0}")]
     Memory(String),
     /// The kernel did something wrong.
@@ -25,8 +25,8 @@ pub enum Error {
     Trace(std::io::Error),
 }
 
-impl From<AllocationError> for Error {
-    fn from(error: AllocationError) -> Self {
+impl From<MemoryError> for Error {
+    fn from(error: MemoryError) -> Self {
         Self::Memory(error.to_string())
     }
 }

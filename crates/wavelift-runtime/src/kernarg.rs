@@ -32,7 +32,7 @@ fn put(slot: &mut [u8], value: u64) {
 }
 
 /// The segment with its explicit arguments, and the bytes of LDS that the kernel and they take.
-pub fn explicit(kernel: &Kernel, arguments: &[Argument]) -> Result<(Vec<u8>, u64), String> {
+pub fn explicit(kernel: &Kernel, launch: &Launch) -> Result<(Vec<u8>, u64), String> {
     let (metadata, size) = (&kernel.metadata, kernel.metadata.kernarg_segment_size);
     if size > MAX_SEGMENT_BYTES {
         return Err(format!("its arguments take {size} bytes, and the limit is {MAX_SEGMENT_BYTES}"));
@@ -43,6 +43,14 @@ pub fn explicit(kernel: &Kernel, arguments: &[Argument]) -> Result<(Vec<u8>, u64
             stray.offset
         ));
     }
+    let mut segment = vec![UNFILLED; size.next_multiple_of(16) as usize];
+    let mut lds = u64::from(kernel.descriptor.get(Field::GroupSegmentFixedSize));
+    if let Some(packed) = &launch.packed_arguments {
+        // The size that callers give often counts padding after the last argument.
+        segment.iter_mut().zip(packed).for_each(|(byte, given)| *byte = *given);
+        return Ok((segment, lds));
+    }
+    let arguments = &launch.arguments;
     if metadata.explicit_args().count() != arguments.len() {
         let expected: Vec<_> = metadata.explicit_args().map(describe).collect();
         return Err(format!(
@@ -52,8 +60,6 @@ pub fn explicit(kernel: &Kernel, arguments: &[Argument]) -> Result<(Vec<u8>, u64
             arguments.len()
         ));
     }
-    let mut segment = vec![UNFILLED; size.next_multiple_of(16) as usize];
-    let mut lds = u64::from(kernel.descriptor.get(Field::GroupSegmentFixedSize));
     for (index, (expected, given)) in metadata.explicit_args().zip(arguments).enumerate() {
         let (slot, kind) = (slot(&mut segment, expected), expected.value_kind);
         let is_local = kind == ValueKind::DynamicSharedPointer;

@@ -1,19 +1,19 @@
 //! What to run.
 
+use std::time::Duration;
+
 use wavelift_machine::Checks;
 
-/// Global memory that [`Device::allocate`](crate::Device::allocate) made.
+use crate::loader::ModuleId;
+
+/// A pointer to global memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Buffer {
-    pub(crate) address: u64,
+    /// Its address on the device.
+    pub address: u64,
 }
 
 impl Buffer {
-    /// Its address on the device.
-    pub fn address(self) -> u64 {
-        self.address
-    }
-
     /// A pointer into it, for a kernel argument.
     #[must_use]
     pub fn at(self, offset: u64) -> Self {
@@ -49,12 +49,16 @@ pub enum Firmware {
 pub struct Launch {
     /// The kernel's name.
     pub kernel: String,
+    /// The code object that has it. By default, the last one loaded that has a kernel of that name.
+    pub module: Option<ModuleId>,
     /// Work-items in each of one to three dimensions.
     pub grid: Vec<u32>,
     /// A workgroup's work-items in each dimension.
     pub workgroup: Vec<u32>,
     /// The explicit arguments.
     pub arguments: Vec<Argument>,
+    /// In place of `arguments`, the first bytes of their segment as the caller has laid them out.
+    pub packed_arguments: Option<Vec<u8>>,
     /// Bytes of LDS beyond the kernel's own and its `__local` arguments'.
     pub dynamic_lds: u32,
     /// The least that each work-item of a kernel with a dynamic stack gets, in bytes.
@@ -65,6 +69,8 @@ pub struct Launch {
     pub instruction_limit: u64,
     /// How many threads run workgroups; 0 for one a core.
     pub threads: usize,
+    /// How long a kernel that can only wait for a change to mapped host memory does so, before that is a deadlock.
+    pub host_patience: Duration,
     /// Which broken rules are faults, and which are warnings.
     pub checks: Checks,
     /// Whether to look for races between waves, on one thread.
@@ -83,14 +89,17 @@ impl Launch {
     pub fn new(kernel: &str, grid: &[u32], workgroup: &[u32]) -> Self {
         Self {
             kernel: kernel.to_owned(),
+            module: None,
             grid: grid.to_vec(),
             workgroup: workgroup.to_vec(),
             arguments: Vec::new(),
+            packed_arguments: None,
             dynamic_lds: 0,
             stack_size: Self::DEFAULT_STACK_SIZE,
             firmware: Firmware::Current,
             instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
             threads: 0,
+            host_patience: Duration::ZERO,
             checks: Checks::default(),
             finds_races: false,
             models_cycles: false,

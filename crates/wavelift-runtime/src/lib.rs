@@ -5,6 +5,7 @@
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
+mod census;
 mod device;
 mod error;
 mod geometry;
@@ -16,8 +17,13 @@ mod plan;
 mod printf;
 mod scheduler;
 mod source_lines;
+mod watch;
 
 pub use device::Device;
 pub use error::Error;
 pub use launch::{Argument, Buffer, Firmware, Launch};
-pub use wavelift_machine::{Check, Checks, Fault, Level, Stats, UnknownCheck, Warning};
+pub use loader::{Kernel, Module, ModuleId, Variable};
+pub use watch::Watch;
+pub use wavelift_machine::{
+    Check, Checks, Fault, GlobalMemory, Level, MAX_REGION_BYTES, MemoryError, Region, Stats, UnknownCheck, Warning,
+};

@@ -1,8 +1,10 @@
 //! Loads a code object as ROCr does: copies its segments, applies its dynamic relocations and finds its kernels.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
-use wavelift_machine::{GlobalMemory, Symbols, Text};
-use wavelift_object::read::{CodeObject, Relocation};
+use wavelift_machine::{GlobalMemory, LoadedCode, Text};
+use wavelift_object::read::{CodeObject, Relocation, Symbol};
 use wavelift_object::{Binding, CodeObjectVersion, KernelDescriptor, RelocationKind, SymbolKind, metadata};
 
 use crate::error::Error;
@@ -12,21 +14,43 @@ const PAGE: u64 = 4096;
 /// The most bytes that a code object's initialized segments may span.
 const MAX_IMAGE_BYTES: u64 = 1 << 30;
 
+/// A kernel that is loaded.
 pub struct Kernel {
+    /// What the hardware is told of it.
     pub descriptor: KernelDescriptor,
-    pub descriptor_address: u64,
-    pub entry: u64,
+    pub(crate) descriptor_address: u64,
+    pub(crate) entry: u64,
+    /// What the runtime is told of it.
     pub metadata: metadata::Kernel,
 }
 
-pub struct Module {
-    pub kernels: Vec<Kernel>,
-    pub texts: Vec<Text>,
-    pub printf_formats: Vec<String>,
+/// Where a symbol of a code object is on the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// Its address.
+    pub address: u64,
+    /// Its bytes.
+    pub size: u64,
+}
+
+/// Names a code object on a device, and no other after that one is unloaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ModuleId {
+    /// How many were loaded before it.
+    number: u64,
     base: u64,
+}
+
+/// A code object that is loaded.
+pub struct Module {
+    pub(crate) id: ModuleId,
+    kernels: Vec<Kernel>,
+    kernels_by_name: FxHashMap<String, usize>,
+    texts: Vec<Text>,
+    pub(crate) printf_formats: Vec<String>,
     /// Addresses and names, in order of address.
     functions: Vec<(u64, String)>,
-    exports: FxHashMap<String, u64>,
+    exports: FxHashMap<String, Variable>,
     source_lines: SourceLines,
 }
 
@@ -50,15 +74,35 @@ pub fn parse(bytes: &[u8]) -> Result<CodeObject<'_>, Error> {
 }
 
 impl Module {
-    /// Undefined symbols are looked up in `loaded`.
-    pub fn load(object: &CodeObject, loaded: &[Module], memory: &mut GlobalMemory) -> Result<Self, Error> {
+    /// Its kernels, init and fini kernels among them.
+    pub fn kernels(&self) -> &[Kernel] {
+        &self.kernels
+    }
+
+    /// The kernel of this name.
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        self.kernels_by_name.get(name).map(|&index| &self.kernels[index])
+    }
+
+    /// The symbol of this name that it defines, unless that is local.
+    pub fn variable(&self, name: &str) -> Option<Variable> {
+        self.exports.get(name).copied()
+    }
+
+    /// Puts `image` in the zeros at the base of `id`. Undefined symbols are looked up in `loaded`.
+    fn place(
+        object: &CodeObject,
+        id: ModuleId,
+        (mut image, size): (Vec<u8>, u64),
+        loaded: &Modules,
+        memory: &mut GlobalMemory,
+    ) -> Result<Self, Error> {
         let unreadable = |error: &dyn ToString| Error::Load(error.to_string());
         let Some(metadata) = object.metadata().map_err(|error| unreadable(&error))? else {
             return refuse("the code object has no metadata note, which the runtime requires");
         };
         metadata.check_loadable().map_err(|error| unreadable(&error))?;
-        let base = memory.next_address(PAGE);
-        let (mut image, size) = copy_segments(object)?;
+        let base = id.base;
         for relocation in object.relocations.iter().filter(|relocation| relocation.section.is_none()) {
             relocate(&mut image, size, base, relocation, loaded)?;
         }
@@ -78,36 +122,77 @@ impl Module {
             let (descriptor_address, entry) = (address_of(kernel.symbol.value), address_of(kernel.entry));
             Some(Kernel { descriptor: kernel.descriptor, descriptor_address, entry, metadata: kernel.metadata? })
         });
+        let kernels: Vec<_> = kernels.collect();
+        let variable = |symbol: &Symbol| Variable { address: address_of(symbol.value), size: symbol.size };
         let module = Self {
-            kernels: kernels.collect(),
+            id,
+            kernels_by_name: kernels.iter().map(|kernel| kernel.metadata.name.to_string()).zip(0..).collect(),
+            kernels,
             texts: texts.collect(),
             printf_formats: metadata.printf.unwrap_or_default(),
-            base,
             functions,
             source_lines: SourceLines::new(object),
-            exports: exports.map(|symbol| (symbol.name.to_string(), address_of(symbol.value))).collect(),
+            exports: exports.map(|symbol| (symbol.name.to_string(), variable(symbol))).collect(),
         };
-        memory.allocate("the code object".to_owned(), &image, size, PAGE)?;
+        memory.write(base, &image)?;
         let writable = object.segments.iter().filter(|segment| segment.is_writable);
         memory.protect(base, writable.map(|segment| segment.address).min().unwrap_or(size));
         Ok(module)
     }
 }
 
-/// The code objects of a device, in the order of loading.
-pub struct Modules<'a>(pub &'a [Module]);
+/// The code objects of a device.
+#[derive(Default)]
+pub struct Modules {
+    by_base: BTreeMap<u64, Module>,
+    ever_loaded: u64,
+}
 
-impl Modules<'_> {
+impl Modules {
+    pub fn load(&mut self, object: &CodeObject, memory: &mut GlobalMemory) -> Result<ModuleId, Error> {
+        let image = copy_segments(object)?;
+        let id =
+            ModuleId { number: self.ever_loaded, base: memory.allocate("the code object".to_owned(), image.1, PAGE)? };
+        let module = Module::place(object, id, image, self, memory).inspect_err(|_| memory.discard(id.base))?;
+        self.by_base.insert(id.base, module);
+        self.ever_loaded += 1;
+        Ok(id)
+    }
+
+    pub fn unload(&mut self, id: ModuleId, memory: &mut GlobalMemory) -> Result<(), Error> {
+        self.get(id)?;
+        self.by_base.remove(&id.base);
+        Ok(memory.free(id.base)?)
+    }
+
+    pub fn get(&self, id: ModuleId) -> Result<&Module, Error> {
+        let found = self.by_base.get(&id.base).filter(|module| module.id == id);
+        found.ok_or_else(|| Error::Launch("the code object is not loaded on this device".to_owned()))
+    }
+
+    /// In the order of loading.
+    pub fn in_order(&self) -> Vec<&Module> {
+        let mut modules: Vec<_> = self.by_base.values().collect();
+        modules.sort_by_key(|module| module.id);
+        modules
+    }
+
     fn holding(&self, address: u64) -> Option<&Module> {
-        self.0.iter().find(|module| module.texts.iter().any(|text| text.code_at(address).is_some()))
+        self.text_at(address)?;
+        Some(self.by_base.range(..=address).next_back()?.1)
     }
 }
 
-impl Symbols for Modules<'_> {
+impl LoadedCode for Modules {
+    fn text_at(&self, address: u64) -> Option<&Text> {
+        let (_, module) = self.by_base.range(..=address).next_back()?;
+        module.texts.iter().find(|text| text.code_at(address).is_some())
+    }
+
     /// The address in parentheses is the one in the file, which a disassembler shows.
     fn place(&self, address: u64) -> Option<String> {
-        let Module { base, functions, .. } = self.holding(address)?;
-        let in_file = address.wrapping_sub(*base);
+        let Module { id, functions, .. } = self.holding(address)?;
+        let in_file = address.wrapping_sub(id.base);
         Some(match functions[..functions.partition_point(|(start, _)| *start <= address)].last() {
             Some((start, name)) => format!("{name}+{:#x} ({in_file:#x})", address - start),
             None => format!("{in_file:#x}"),
@@ -116,7 +201,7 @@ impl Symbols for Modules<'_> {
 
     fn source_line(&self, address: u64) -> Option<String> {
         let module = self.holding(address)?;
-        module.source_lines.find(address.wrapping_sub(module.base))
+        module.source_lines.find(address.wrapping_sub(module.id.base))
     }
 }
 
@@ -143,19 +228,16 @@ fn copy_segments(object: &CodeObject) -> Result<(Vec<u8>, u64), Error> {
     Ok((image, size))
 }
 
-fn relocate(
-    image: &mut Vec<u8>,
-    size: u64,
-    base: u64,
-    relocation: &Relocation,
-    loaded: &[Module],
-) -> Result<(), Error> {
+fn relocate(image: &mut Vec<u8>, size: u64, base: u64, relocation: &Relocation, loaded: &Modules) -> Result<(), Error> {
     let Relocation { offset, kind, addend, .. } = *relocation;
     let symbol = match &relocation.symbol {
         None => 0,
-        Some(symbol) if symbol.is_undefined => match loaded.iter().find_map(|module| module.exports.get(&*symbol.name))
+        Some(symbol) if symbol.is_undefined => match loaded
+            .in_order()
+            .into_iter()
+            .find_map(|module| module.variable(&symbol.name))
         {
-            Some(&address) => address,
+            Some(variable) => variable.address,
             None if symbol.binding == Binding::Weak => 0,
             None => {
                 return refuse(format!("undefined symbol {:?}: no code object that is loaded defines it", symbol.name));

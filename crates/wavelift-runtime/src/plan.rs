@@ -1,6 +1,6 @@
 //! A launch, checked against its kernel and laid out as the runtime would.
 
-use wavelift_machine::{GlobalMemory, Machine, PRIVATE_APERTURE, Program, SHARED_APERTURE};
+use wavelift_machine::{GlobalMemory, Machine, PRIVATE_APERTURE, Program, SHARED_APERTURE, fixed_address};
 use wavelift_object::Field;
 use wavelift_target::{Subtarget, TargetId};
 
@@ -29,7 +29,7 @@ impl<'a> Plan<'a> {
         let refuse = |reason: String| Error::Launch(format!("cannot launch {}: {reason}", kernel.metadata.name));
         let geometry = Geometry::new(kernel, launch).map_err(refuse)?;
         let machine = machine(target, kernel).map_err(refuse)?;
-        let (kernarg, lds_before_dynamic) = kernarg::explicit(kernel, &launch.arguments).map_err(refuse)?;
+        let (kernarg, lds_before_dynamic) = kernarg::explicit(kernel, launch).map_err(refuse)?;
         let (lds_bytes, lds_limit) = (lds_before_dynamic + u64::from(launch.dynamic_lds), target.processor.lds_bytes);
         if lds_bytes > lds_limit.into() {
             return Err(refuse(format!("it needs {lds_bytes} bytes of LDS, and {} has {lds_limit}", target.processor)));
@@ -58,8 +58,16 @@ impl<'a> Plan<'a> {
 
     /// Puts the queue, the printf buffer, the kernel arguments and the dispatch packet in memory.
     pub fn allocate(&mut self, memory: &mut GlobalMemory) -> Result<(), Error> {
-        fn read_only(memory: &mut GlobalMemory, name: &str, bytes: &[u8], alignment: u64) -> Result<u64, Error> {
-            let address = memory.allocate(name.to_owned(), bytes, bytes.len() as u64, alignment)?;
+        fn read_only(
+            memory: &mut GlobalMemory,
+            slot: u64,
+            name: &str,
+            bytes: &[u8],
+            alignment: u64,
+        ) -> Result<u64, Error> {
+            let address = fixed_address(slot, alignment);
+            memory.allocate_at(name.to_owned(), address, bytes.len() as u64)?;
+            memory.write(address, bytes)?;
             memory.protect(address, bytes.len() as u64);
             Ok(address)
         }
@@ -67,21 +75,22 @@ impl<'a> Plan<'a> {
         let mut queue = [0; 256];
         queue[0x40..0x48]
             .copy_from_slice(&(u64::from(PRIVATE_APERTURE) << 32 | u64::from(SHARED_APERTURE)).to_le_bytes());
-        self.addresses.queue = read_only(memory, "the queue", &queue, 256)?;
+        self.addresses.queue = read_only(memory, 0, "the queue", &queue, 256)?;
         if kernarg::wants_printf(self.kernel) {
-            let name = "the printf buffer".to_owned();
-            self.addresses.printf = memory.allocate(name, &printf::header(), printf::BUFFER_BYTES.into(), 256)?;
+            self.addresses.printf = fixed_address(3, 256);
+            memory.allocate_at("the printf buffer".to_owned(), self.addresses.printf, printf::BUFFER_BYTES.into())?;
+            memory.write(self.addresses.printf, &printf::header())?;
         }
         kernarg::fill_hidden(&mut self.kernarg, self.kernel, self.launch, &self.geometry, &self.addresses);
         let alignment = self.kernel.metadata.kernarg_segment_align.clamp(16, 4096).next_power_of_two();
-        self.addresses.kernarg = read_only(memory, "the kernel arguments", &self.kernarg, alignment.into())?;
-        self.addresses.packet = read_only(memory, "the dispatch packet", &self.packet(), 64)?;
+        self.addresses.kernarg = read_only(memory, 1, "the kernel arguments", &self.kernarg, alignment.into())?;
+        self.addresses.packet = read_only(memory, 2, "the dispatch packet", &self.packet(), 64)?;
         Ok(())
     }
 
     pub fn free(&self, memory: &mut GlobalMemory) {
         let Addresses { kernarg, packet, queue, printf } = self.addresses;
-        [kernarg, packet, queue, printf].into_iter().for_each(|address| memory.free(address));
+        [kernarg, packet, queue, printf].into_iter().for_each(|address| memory.discard(address));
     }
 
     /// An `hsa_kernel_dispatch_packet_t`.
@@ -102,8 +111,8 @@ impl<'a> Plan<'a> {
         Program {
             name: &self.kernel.metadata.name,
             machine: self.machine,
-            texts: modules.0.iter().flat_map(|module| &module.texts).collect(),
-            symbols: modules,
+            entry: self.kernel.entry,
+            code: modules,
             lds_bytes: self.lds_bytes,
             initial_sgprs: descriptor.get(Field::UserSgprCount) + system_sgprs,
             checks: &launch.checks,

@@ -3,7 +3,7 @@
 //! Where an access out of bounds is no fault, the lane's load gives zero and its store is dropped.
 
 use crate::check_table::Check;
-use crate::memory::{AccessKind, GlobalMemory, Region, Scratch, Space, Targets};
+use crate::memory::{AccessKind, Lookup, Region, Scratch, Space, Targets};
 use crate::row::Row;
 use crate::trap::{Result, Trap};
 use crate::workgroup::Workgroup;
@@ -16,7 +16,7 @@ fn lds_bytes(lds: &mut [u8], address: u64, bytes: u32) -> Option<&mut [u8]> {
 
 /// The region and offset of a store or an atomic.
 #[inline(always)]
-pub fn writable(memory: &GlobalMemory, address: u64, bytes: u32, kind: AccessKind) -> Option<(&Region, u64)> {
+pub fn writable<'a>(memory: &mut Lookup<'a>, address: u64, bytes: u32, kind: AccessKind) -> Option<(&'a Region, u64)> {
     let found =
         if kind == AccessKind::Atomic { memory.find_covering(address, bytes) } else { memory.find(address, bytes) };
     found.filter(|(region, offset)| *offset >= region.writable_from)
@@ -37,8 +37,8 @@ fn beyond_lds(group: &mut Workgroup, kind: AccessKind, lane: usize, address: u64
 #[cold]
 #[inline(never)]
 pub fn stray(group: &mut Workgroup, access: &str, lane: Option<usize>, address: u64, bytes: u32) -> Result {
-    group.findings.report(Check::GlobalBounds, || {
-        let mut trap = Trap::new(group.memory.describe_stray(access, address, bytes));
+    group.findings.report(group.memory.all.rule_of_stray(address), || {
+        let mut trap = Trap::new(group.memory.all.describe_stray(access, address, bytes.into()));
         trap.0.lane = lane;
         trap
     })
@@ -61,6 +61,9 @@ macro_rules! by_size {
 /// Loads up to 16 bytes a lane into the first of `rows`, zero-extended to whole registers.
 pub fn load(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &mut [Row]) -> Result {
     group.traffic.log(AccessKind::Load, targets, bytes);
+    if let Some((_, address)) = targets.each(Space::Global).next() {
+        group.activity.read(address);
+    }
     by_size!(bytes, load_sized(group, scratch, targets, AccessKind::Load, rows))
 }
 
@@ -76,9 +79,8 @@ fn load_sized<const BYTES: u32>(
     let mut deliver = |lane: usize, value: u128| {
         rows.iter_mut().enumerate().for_each(|(index, row)| row[lane] = (value >> (32 * index)) as u32);
     };
-    let memory = group.memory;
     for (lane, address) in targets.each(Space::Global) {
-        let Some((region, offset)) = memory.find_covering(address, BYTES) else {
+        let Some((region, offset)) = group.memory.find_covering(address, BYTES) else {
             stray(group, purpose.noun(), Some(lane), address, BYTES)?;
             deliver(lane, 0);
             continue;
@@ -106,6 +108,9 @@ pub fn store(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, by
     if group.traffic.is_logging {
         log_stores(group, scratch, targets, bytes, rows);
     }
+    if targets.reaches(Space::Global) {
+        group.activity.change();
+    }
     by_size!(bytes, store_sized(group, scratch, targets, rows))
 }
 
@@ -132,18 +137,11 @@ fn store_sized<const BYTES: u32>(
 ) -> Result {
     let rows = &rows[..BYTES.div_ceil(4) as usize];
     let value = |lane: usize| rows.iter().rfold(0, |value, row| value << 32 | u128::from(row[lane]));
-    let mut lanes = targets.each(Space::Global).peekable();
-    while let Some((lane, address)) = lanes.next() {
-        let Some((region, offset)) = writable(group.memory, address, BYTES, AccessKind::Store) else {
+    for (lane, address) in targets.each(Space::Global) {
+        let Some((region, offset)) = writable(&mut group.memory, address, BYTES, AccessKind::Store) else {
             stray(group, "store", Some(lane), address, BYTES)?;
             continue;
         };
-        // Two dwords that fill a cell make one plain store, which is much cheaper than merging each.
-        let fills_cell = BYTES == 4 && offset.is_multiple_of(8) && offset + 8 <= region.size;
-        if let Some((next, _)) = lanes.next_if(|&(_, next_address)| fills_cell && next_address == address + 4) {
-            region.write(offset, 8, (value(lane) | value(next) << 32) as u64);
-            continue;
-        }
         region.write(offset, BYTES.min(8), value(lane) as u64);
         if BYTES > 8 {
             region.write(offset + 8, BYTES - 8, (value(lane) >> 64) as u64);
@@ -175,16 +173,18 @@ pub fn update(
             Trap::new("an 8-byte atomic went to private memory, where hardware does not perform it").in_lane(lane)
         );
     }
-    let mut found = [0; 64];
+    let (mut found, mut has_changed) = ([0; 64], false);
     for space in [Space::Global, Space::Lds] {
         for (lane, address) in targets.each(space) {
             if !address.is_multiple_of(bytes.into()) {
                 return Err(Trap::new(format!("a {bytes}-byte atomic at {address:#x} is misaligned")).in_lane(lane));
             }
             if space == Space::Global {
-                match writable(group.memory, address, bytes, AccessKind::Atomic) {
+                match writable(&mut group.memory, address, bytes, AccessKind::Atomic) {
                     Some((region, offset)) => {
-                        found[lane] = region.update(offset, bytes, |old| change(space, lane, old))
+                        found[lane] = region.update(offset, bytes, |old| change(space, lane, old));
+                        has_changed =
+                            has_changed || (change(space, lane, found[lane]) ^ found[lane]) << (64 - 8 * bytes) != 0;
                     }
                     None => stray(group, "atomic", Some(lane), address, bytes)?,
                 }
@@ -195,6 +195,11 @@ pub fn update(
                 beyond_lds(group, AccessKind::Atomic, lane, address, bytes)?;
             }
         }
+    }
+    match targets.each(Space::Global).next() {
+        Some(_) if has_changed => group.activity.change(),
+        Some((_, address)) => group.activity.read(address),
+        None => {}
     }
     Ok(found)
 }

@@ -41,6 +41,10 @@ impl Addressing {
         let unit = self.bytes.min(4);
         let address = base.wrapping_add(offset) & !u64::from(unit - 1);
         let bytes = room.min(self.bytes.into()) as u32 & !(unit - 1);
+        match kind {
+            AccessKind::Load => group.activity.read(address),
+            _ => group.activity.change(),
+        }
         if group.traffic.is_logging {
             group.traffic.accesses.push(Access { kind, space: Space::Global, lane: 0, address, bytes });
         }
@@ -53,7 +57,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     if matches!(inst.op, Op::S_MEMTIME | Op::S_MEMREALTIME) {
         let target = ScalarTarget::of(inst.dst[0])?;
         return action(move |wave, group| {
-            target.write(wave, group.executed);
+            target.write(wave, group.read_clock());
             Ok(())
         });
     }
@@ -81,7 +85,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
             let (address, in_range) = addressing.resolve(wave, group, AccessKind::Store);
             for index in 0..in_range as u16 / 4 {
                 let address = address.wrapping_add(4 * u64::from(index));
-                match writable(group.memory, address, 4, AccessKind::Store) {
+                match writable(&mut group.memory, address, 4, AccessKind::Store) {
                     Some((region, offset)) => region.write(offset, 4, wave.get(data.plus(index)).into()),
                     None => stray(group, "store", None, address, 4)?,
                 }
@@ -104,7 +108,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
             let bits = 8 * bytes;
             let [data, extra] = [data, data.plus(bytes as u16 / 4)].map(|reg| wave.pair(reg) & u64::MAX >> (64 - bits));
             let change = |old| function(Operands { old, data, extra, bits, flushes: false });
-            match writable(group.memory, address, bytes, AccessKind::Atomic) {
+            match writable(&mut group.memory, address, bytes, AccessKind::Atomic) {
                 Some((region, offset)) => found = region.update(offset, bytes, change),
                 None => stray(group, "atomic", None, address, bytes)?,
             }
@@ -129,7 +133,7 @@ fn load(inst: &Inst, addressing: Addressing, is_signed: bool) -> Result<Action> 
         for index in 0..if first == Reg::NULL { 0 } else { count } {
             let skip = 4 * u64::from(index);
             let word = match found {
-                Some((region, offset)) if skip < in_range.into() && offset + skip < region.size => {
+                Some((region, offset)) if skip < in_range.into() && offset + skip < region.size() => {
                     region.read(offset + skip, unit) as u32
                 }
                 Some(_) if skip < in_range.into() => PADDING,

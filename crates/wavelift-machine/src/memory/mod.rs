@@ -1,11 +1,18 @@
 //! The address spaces that outlast an instruction: global memory and scratch. LDS is a workgroup's.
 
+mod activity;
 mod global;
+mod lookup;
+mod region;
 mod scratch;
 mod traffic;
 
+pub use activity::Activity;
 pub use global::{
-    AllocationError, GlobalMemory, PRIVATE_APERTURE, Region, SCRATCH_BASE, SHARED_APERTURE, is_scratch_backing,
+    GlobalMemory, MAX_REGION_BYTES, MemoryError, PRIVATE_APERTURE, SCRATCH_BASE, SHARED_APERTURE, fixed_address,
+    is_scratch_backing,
 };
+pub use lookup::Lookup;
+pub use region::Region;
 pub use scratch::Scratch;
 pub use traffic::{Access, AccessKind, Space, Targets, Traffic};

@@ -6,7 +6,7 @@ use crate::row::Row;
 use crate::trap::{Result, Trap};
 
 /// Dwords are interleaved across lanes, as in hardware. Only as much as the wave has reached is kept.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Scratch {
     /// The address at which the wave's part of the queue's scratch memory starts.
     pub base: u64,

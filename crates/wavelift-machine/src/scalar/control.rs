@@ -80,7 +80,7 @@ pub fn prepare(_: &Machine, inst: &Inst) -> Result<Option<Action>> {
             // The other answers, the doorbell and the trap handler's addresses, are all zero here.
             let (target, is_clock) = (ScalarTarget::of(inst.dst[0])?, imm & 0xff == GET_REALTIME);
             action(move |wave, group| {
-                target.write(wave, if is_clock { group.executed } else { 0 });
+                target.write(wave, if is_clock { group.read_clock() } else { 0 });
                 Ok(())
             })
         }
@@ -123,7 +123,7 @@ pub fn prepare(_: &Machine, inst: &Inst) -> Result<Option<Action>> {
     action.map(Some)
 }
 
-fn branch(distance: i64, is_taken: impl Fn(&Wave) -> bool + 'static) -> Result<Action> {
+fn branch(distance: i64, is_taken: impl Fn(&Wave) -> bool + Send + 'static) -> Result<Action> {
     on_wave(move |wave| {
         if is_taken(wave) {
             wave.pc = wave.pc.wrapping_add_signed(distance);
@@ -131,7 +131,7 @@ fn branch(distance: i64, is_taken: impl Fn(&Wave) -> bool + 'static) -> Result<A
     })
 }
 
-fn call(inst: &Inst, callee: impl Fn(&Wave) -> u64 + 'static) -> Result<Action> {
+fn call(inst: &Inst, callee: impl Fn(&Wave) -> u64 + Send + 'static) -> Result<Action> {
     let link = ScalarTarget::of(inst.dst[0])?;
     on_wave(move |wave| {
         let return_address = wave.pc;
@@ -189,7 +189,7 @@ fn stack_entry(wave: &Wave) -> Reg {
 }
 
 /// Follows the path with fewer lanes, and pushes the other.
-fn fork(inst: &Inst, destination: impl Fn(&Wave) -> u64 + 'static) -> Result<Action> {
+fn fork(inst: &Inst, destination: impl Fn(&Wave) -> u64 + Send + 'static) -> Result<Action> {
     let condition = Uniform::of(inst, 0, Type::Bits64)?;
     on_wave(move |wave| {
         let taken = (wave.exec() & condition.read(wave), destination(wave));

@@ -56,7 +56,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
                 let value = match register {
                     HardwareRegister::Mode => wave.mode.0,
                     HardwareRegister::Scalar(reg) => wave.get(reg),
-                    HardwareRegister::Clock(shift) => (group.executed >> shift) as u32,
+                    HardwareRegister::Clock(shift) => (group.read_clock() >> shift) as u32,
                     HardwareRegister::Fixed(value) => value,
                 };
                 target.write(wave, (value >> offset & mask).into());

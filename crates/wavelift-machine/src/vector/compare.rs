@@ -6,7 +6,7 @@ use super::kernel::{Kernel, Quirks, binary};
 use super::value::{Flag, Value};
 use crate::float::{Half, class_of};
 
-fn relation<V: Value, Key: PartialOrd>(outcomes: Outcomes, key: impl Fn(V) -> Key + 'static) -> Kernel {
+fn relation<V: Value, Key: PartialOrd>(outcomes: Outcomes, key: impl Fn(V) -> Key + Send + Sync + 'static) -> Kernel {
     // Taking the complement when unordered operands count leaves three tests, none of which holds for a NaN.
     let is_inverted = outcomes.contains(Outcomes::UNORDERED);
     let [less, equal, greater] =

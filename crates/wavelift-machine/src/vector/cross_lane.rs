@@ -23,7 +23,7 @@ fn gather(
     inst: &Inst,
     data: usize,
     inactive: Inactive,
-    supplier: impl Fn(&Wave, usize) -> usize + 'static,
+    supplier: impl Fn(&Wave, usize) -> usize + Send + 'static,
 ) -> Result<Action> {
     let (source, target) = (machine.row(inst.src[data], 1)?, machine.row(inst.dst[0], 1)?);
     on_wave(move |wave| {

@@ -1,6 +1,6 @@
 //! What a vector ALU operation does to one lane, written as a closure whose types describe its operands.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::plain::{Specializer, specializer};
 use super::value::{Output, Value, is_nan};
@@ -55,7 +55,7 @@ bitflags::bitflags! {
 }
 
 /// Computes every lane, and says whether any result is a NaN.
-type Run = dyn Fn(&Sources, &mut Results, usize, Mode) -> bool;
+type Run = dyn Fn(&Sources, &mut Results, usize, Mode) -> bool + Send;
 
 pub struct Kernel {
     pub sources: [Type; 3],
@@ -88,7 +88,7 @@ fn load<V: Value>([low, high]: [&Row; 2], lane: usize) -> V {
 
 vectorized! {
     fn map_lanes[A: Value, B: Value, C: Value, D: Output](
-        lane_function: Rc<impl Fn(A, B, C, Mode) -> D + 'static>,
+        lane_function: Arc<impl Fn(A, B, C, Mode) -> D + Send + Sync + 'static>,
     ) -> Box<Run> {
         Box::new(move |&[a, b, c], results, lanes, mode| {
             let mut any_nan = 0;
@@ -111,8 +111,10 @@ vectorized! {
 }
 
 /// An operation that depends on the MODE register. Unused sources have the type `()`.
-pub fn modal<A: Value, B: Value, C: Value, D: Output>(function: impl Fn(A, B, C, Mode) -> D + 'static) -> Kernel {
-    let function = Rc::new(function);
+pub fn modal<A: Value, B: Value, C: Value, D: Output>(
+    function: impl Fn(A, B, C, Mode) -> D + Send + Sync + 'static,
+) -> Kernel {
+    let function = Arc::new(function);
     Kernel {
         sources: [A::TYPE, B::TYPE, C::TYPE],
         result: D::Value::TYPE,
@@ -124,21 +126,23 @@ pub fn modal<A: Value, B: Value, C: Value, D: Output>(function: impl Fn(A, B, C,
     }
 }
 
-pub fn unary<A: Value, D: Output>(function: impl Fn(A) -> D + 'static) -> Kernel {
+pub fn unary<A: Value, D: Output>(function: impl Fn(A) -> D + Send + Sync + 'static) -> Kernel {
     modal(
         #[inline(always)]
         move |a, (), (), _| function(a),
     )
 }
 
-pub fn binary<A: Value, B: Value, D: Output>(function: impl Fn(A, B) -> D + 'static) -> Kernel {
+pub fn binary<A: Value, B: Value, D: Output>(function: impl Fn(A, B) -> D + Send + Sync + 'static) -> Kernel {
     modal(
         #[inline(always)]
         move |a, b, (), _| function(a, b),
     )
 }
 
-pub fn ternary<A: Value, B: Value, C: Value, D: Output>(function: impl Fn(A, B, C) -> D + 'static) -> Kernel {
+pub fn ternary<A: Value, B: Value, C: Value, D: Output>(
+    function: impl Fn(A, B, C) -> D + Send + Sync + 'static,
+) -> Kernel {
     modal(
         #[inline(always)]
         move |a, b, c, _| function(a, b, c),

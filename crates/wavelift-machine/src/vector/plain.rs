@@ -1,7 +1,7 @@
 //! The commonest case of a vector ALU instruction, which needs none of the general path: dwords and lane masks without
 //! modifiers, every lane active, and a mode that neither flushes nor rounds unusually.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use wavelift_isa::Reg;
 
@@ -31,17 +31,17 @@ pub struct Plain {
 }
 
 /// Makes an instruction's action, which leaves all but the plain case to its general one.
-pub type Specializer = Box<dyn FnOnce(Plain, Action) -> Action>;
+pub type Specializer = Box<dyn FnOnce(Plain, Action) -> Action + Send>;
 
 /// `None` unless the operation's types can be plain.
 pub fn specializer<A: Value, B: Value, C: Value, D: Output>(
-    lane_function: &Rc<impl Fn(A, B, C, Mode) -> D + 'static>,
+    lane_function: &Arc<impl Fn(A, B, C, Mode) -> D + Send + Sync + 'static>,
 ) -> Option<Specializer> {
     const fn is_plain(ty: Type) -> bool {
         matches!(ty, Type::Unused | Type::Bits32 | Type::F32 | Type::Mask)
     }
     if const { is_plain(A::TYPE) && is_plain(B::TYPE) && is_plain(C::TYPE) && is_plain(D::Value::TYPE) } {
-        let lane_function = Rc::clone(lane_function);
+        let lane_function = Arc::clone(lane_function);
         Some(Box::new(move |plain, general| specialized(lane_function, plain, general)))
     } else {
         None
@@ -102,7 +102,7 @@ impl Plain {
 
 vectorized! {
     fn specialized[A: Value, B: Value, C: Value, D: Output](
-        lane_function: Rc<impl Fn(A, B, C, Mode) -> D + 'static>,
+        lane_function: Arc<impl Fn(A, B, C, Mode) -> D + Send + Sync + 'static>,
         plain: Plain,
         general: Action,
     ) -> Action {

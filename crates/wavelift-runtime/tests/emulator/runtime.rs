@@ -11,7 +11,7 @@ fn device(target: &str) -> Device {
 fn refusal(device: &mut Device, target: &str) -> Option<String> {
     match device.load(&Kernel::new(target, "").code_object()) {
         Err(Error::Load(message)) => Some(message),
-        other => other.map(|()| None).unwrap(),
+        other => other.map(|_| None).unwrap(),
     }
 }
 
@@ -144,7 +144,7 @@ fn a_damaged_code_object_is_an_error_or_runs() {
         (0..4).for_each(|_| bytes[rng.usize(..original.len())] = rng.u8(..));
         let mut device = Device::default();
         launch.arguments = vec![Argument::Buffer(device.allocate("the buffer", &[], 128).unwrap())];
-        refused += usize::from(device.load(&bytes).and_then(|()| device.run(&launch, None)).is_err());
+        refused += usize::from(device.load(&bytes).and_then(|_| device.run(&launch, None)).is_err());
     }
     assert!((100..900).contains(&refused), "{refused}");
 }

@@ -12,7 +12,7 @@ pub fn load(device: &mut Device, file: &[u8]) -> Result<(), Error> {
     for group in wavelift_inspect::scan(file).map_err(|error| refused(&error))? {
         let group = group.map_err(|error| refused(&error))?;
         if group.index.is_none() {
-            return device.load(file);
+            return device.load(file).map(drop);
         }
         match pick(&group, device.target()) {
             Ok(index) => {

@@ -20,7 +20,6 @@ use std::fmt;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use wavelift_runtime as runtime;
 pub use wavelift_runtime::{Check, Checks, Level, UnknownCheck};
@@ -33,7 +32,7 @@ pub struct Device(runtime::Device);
 
 /// Stops a [`Device`]'s kernel from another thread.
 #[derive(Clone, Debug)]
-pub struct Interrupter(Arc<AtomicBool>);
+pub struct Interrupter(Arc<runtime::Watch>);
 
 /// Global memory on a [`Device`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -131,7 +130,7 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// If it is larger than 16 GiB or than the host allows, or the device has about 2000 buffers already.
+    /// If it is larger than 16 GiB or than the host allows.
     pub fn allocate(&mut self, name: &str, contents: &[u8], size: u64) -> Result<Buffer, Error> {
         self.0.allocate(name, contents, size).map(Buffer).map_err(Error)
     }
@@ -186,7 +185,7 @@ impl Device {
 
     /// A handle that stops this device's kernels.
     pub fn interrupter(&self) -> Interrupter {
-        Interrupter(Arc::clone(&self.0.interrupt))
+        Interrupter(Arc::clone(&self.0.watch))
     }
 
     /// Sets the levels for init and fini kernels, which [`Self::load`] and [`Self::finish`] run without a [`Launch`].
@@ -222,14 +221,14 @@ impl Device {
 impl Interrupter {
     /// Makes the kernel that is running, or else the next, end soon with an error. Its buffers keep what it has written.
     pub fn interrupt(&self) {
-        self.0.store(true, Ordering::Relaxed);
+        self.0.interrupt();
     }
 }
 
 impl Buffer {
     /// Its address on the device, for a pointer inside a struct or another buffer.
     pub fn address(self) -> u64 {
-        self.0.address()
+        self.0.address
     }
 }
 

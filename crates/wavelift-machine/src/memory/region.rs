@@ -1,0 +1,166 @@
+//! One allocation: bytes that the emulator owns, or the host's own bytes in place.
+//!
+//! All `unsafe` code of the machine is here. Kernels on several threads, and the host, share these bytes as compute
+//! units do, so every access of a kernel is an atomic one through a raw pointer, and no reference to them is ever made.
+
+#![expect(unsafe_code, reason = "memory is shared with other threads and with the host")]
+
+use std::alloc::{self, Layout};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+/// The widest atomic access. A region's address and its bytes' place in the host agree modulo this.
+const ALIGNMENT: usize = 8;
+
+/// A range of the device's address space that holds memory.
+pub struct Region {
+    /// What reports call it.
+    pub name: String,
+    /// Stores before this offset fault.
+    pub writable_from: u64,
+    base: u64,
+    size: u64,
+    /// `size`, and the rest of the last aligned dword.
+    reach: u64,
+    start: NonNull<u8>,
+    /// How it was allocated, unless it is the host's.
+    owned: Option<Layout>,
+}
+
+// SAFETY: the bytes belong to no thread, and are reached only as the module's comment says.
+unsafe impl Send for Region {}
+// SAFETY: as above.
+unsafe impl Sync for Region {}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        if let Some(layout) = self.owned {
+            // SAFETY: `zeroed` allocated it with this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), layout) }
+        }
+    }
+}
+
+impl Region {
+    /// Zeros at a `base` that is a multiple of 8, if the host has the memory. Pages that nothing touches cost nothing.
+    pub(super) fn zeroed(name: String, base: u64, size: u64) -> Option<Self> {
+        assert!(base.is_multiple_of(ALIGNMENT as u64));
+        let reach = size.checked_next_multiple_of(4)?;
+        let layout = Layout::from_size_align(usize::try_from(reach).ok()?.max(1), ALIGNMENT).ok()?;
+        // SAFETY: the layout's size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
+        Some(Self { name, writable_from: 0, base, size, reach, start, owned: Some(layout) })
+    }
+
+    /// The host's bytes, at the address that they have in the host.
+    ///
+    /// # Safety
+    ///
+    /// While the region exists, the bytes must be readable, and writable too if `is_writable`. No Rust reference to
+    /// them may be in use while a kernel or a copy could write them.
+    pub unsafe fn of_host(name: String, start: NonNull<u8>, size: usize, is_writable: bool) -> Self {
+        let (base, size) = (start.addr().get() as u64, size as u64);
+        // An aligned dword lies in one page, so the whole of the last one is as accessible as its first byte.
+        let reach = (base + size).next_multiple_of(4) - base;
+        let writable_from = if is_writable { 0 } else { u64::MAX };
+        Self { name, writable_from, base, size, reach, start, owned: None }
+    }
+
+    /// The address of its first byte.
+    #[inline(always)]
+    pub fn base(&self) -> u64 {
+        self.base
+    }
+
+    /// How many bytes it has.
+    #[inline(always)]
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// Whether the bytes are the host's own.
+    pub fn is_host_memory(&self) -> bool {
+        self.owned.is_none()
+    }
+
+    #[inline(always)]
+    fn place(&self, offset: u64, bytes: u64) -> *mut u8 {
+        assert!(bytes <= self.reach && offset <= self.reach - bytes);
+        self.start.as_ptr().wrapping_add(offset as usize)
+    }
+
+    /// Reads one to eight bytes. If they are aligned, that is atomic.
+    #[inline(always)]
+    pub fn read(&self, offset: u64, bytes: u32) -> u64 {
+        let place = self.place(offset, bytes.into());
+        // SAFETY: `place` has checked the bounds, and each arm the alignment.
+        unsafe {
+            let dword = |skip| u64::from(u32::from_le(AtomicU32::from_ptr(place.add(skip).cast()).load(Acquire)));
+            match (bytes, place.addr() % bytes as usize) {
+                (8, 0) => u64::from_le(AtomicU64::from_ptr(place.cast()).load(Acquire)),
+                (8, 4) => dword(0) | dword(4) << 32,
+                (4, 0) => dword(0),
+                (2, 0) => u16::from_le(AtomicU16::from_ptr(place.cast()).load(Acquire)).into(),
+                _ => (0..bytes as usize)
+                    .rfold(0, |value, at| value << 8 | u64::from(AtomicU8::from_ptr(place.add(at)).load(Acquire))),
+            }
+        }
+    }
+
+    /// Writes one to eight bytes. If they are aligned, that is atomic.
+    #[inline(always)]
+    pub fn write(&self, offset: u64, bytes: u32, value: u64) {
+        assert!(offset >= self.writable_from);
+        let place = self.place(offset, bytes.into());
+        // SAFETY: as in `read`, and the bytes are writable.
+        unsafe {
+            let dword = |skip: usize| {
+                AtomicU32::from_ptr(place.add(skip).cast()).store(((value >> (8 * skip)) as u32).to_le(), Release);
+            };
+            match (bytes, place.addr() % bytes as usize) {
+                (8, 0) => AtomicU64::from_ptr(place.cast()).store(value.to_le(), Release),
+                (8, 4) => [0, 4].into_iter().for_each(dword),
+                (4, 0) => dword(0),
+                (2, 0) => AtomicU16::from_ptr(place.cast()).store((value as u16).to_le(), Release),
+                _ => (0..bytes as usize)
+                    .for_each(|at| AtomicU8::from_ptr(place.add(at)).store((value >> (8 * at)) as u8, Release)),
+            }
+        }
+    }
+
+    /// Atomically changes four or eight aligned bytes, and returns what they were.
+    #[inline(always)]
+    pub fn update(&self, offset: u64, bytes: u32, change: impl Fn(u64) -> u64) -> u64 {
+        let place = self.place(offset, bytes.into());
+        assert!(offset >= self.writable_from && matches!(bytes, 4 | 8) && place.addr().is_multiple_of(bytes as usize));
+        // SAFETY: the bytes are in bounds, aligned and writable.
+        unsafe {
+            if bytes == 8 {
+                let change = |old| change(u64::from_le(old)).to_le();
+                u64::from_le(AtomicU64::from_ptr(place.cast()).update(SeqCst, SeqCst, change))
+            } else {
+                let change = |old| (change(u32::from_le(old).into()) as u32).to_le();
+                u32::from_le(AtomicU32::from_ptr(place.cast()).update(SeqCst, SeqCst, change)).into()
+            }
+        }
+    }
+
+    /// For the host, which does not copy bytes that a kernel is writing.
+    pub(super) fn copy_out(&self, offset: u64, target: &mut [u8]) {
+        // SAFETY: both ranges are in bounds. They may overlap.
+        unsafe { ptr::copy(self.place(offset, target.len() as u64), target.as_mut_ptr(), target.len()) }
+    }
+
+    pub(super) fn copy_in(&self, offset: u64, source: &[u8]) {
+        assert!(offset >= self.writable_from);
+        // SAFETY: both ranges are in bounds, and the target is writable. They may overlap.
+        unsafe { ptr::copy(source.as_ptr(), self.place(offset, source.len() as u64), source.len()) }
+    }
+
+    pub(super) fn copy_from(&self, offset: u64, source: &Region, source_offset: u64, bytes: u64) {
+        assert!(offset >= self.writable_from);
+        // SAFETY: as in `copy_in`.
+        unsafe { ptr::copy(source.place(source_offset, bytes), self.place(offset, bytes), bytes as usize) }
+    }
+}
