@@ -21,6 +21,13 @@
 //! With `default-features = false` only the compiler is built. `emulator` and `inspect` each add the module of that
 //! name. `cli`, which is on by default, turns both on and builds the `wavelift` command.
 
+// The command uses the library by its public names, as any other program does.
+#[cfg(feature = "cli")]
+extern crate self as wavelift;
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod command;
 #[cfg(feature = "emulator")]
 pub mod emulator;
 mod error;

@@ -11,9 +11,9 @@ use wavelift_inspect::{Escaped, Group, SCHEMA_VERSION};
 use wavelift_object::CodeObjectVersion;
 use wavelift_target::TargetId;
 
-use crate::binaries::{self, Found, Source};
-use crate::failure::{self, Failure, Result};
-use crate::files;
+use crate::command::binaries::{self, Found, Source};
+use crate::command::failure::{self, Failure, Result};
+use crate::command::files;
 
 /// Past this many findings of one rule the rest are only counted. JSON has them all.
 const SHOWN_FOR_EACH_RULE: u64 = 20;

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 
 use super::arguments::Arguments;
 use super::words;
-use crate::failure::{Failure, Result};
-use crate::files;
+use crate::command::failure::{Failure, Result};
+use crate::command::files;
 
 /// The variable that names the clang to use.
 const CHOICE: &str = "WAVELIFT_CLANG";

@@ -2,8 +2,8 @@
 
 use wavelift_target::{Processor, Setting, TargetFeature};
 
-use crate::failure::Result;
-use crate::files;
+use crate::command::failure::Result;
+use crate::command::files;
 
 #[derive(clap::Args)]
 pub struct Args {}

@@ -8,7 +8,7 @@ use wavelift::emulator::Argument;
 
 use super::array::Shape;
 use super::number::NumberType;
-use crate::files;
+use crate::command::files;
 
 #[derive(Clone, Debug)]
 pub enum Spec {

@@ -1,4 +1,6 @@
 //! The `wavelift` command. Each subcommand is a module with an `Args` and a `run`.
+//!
+//! It is in the library so that the Python package can run it too, and is no part of the public interface.
 
 mod asm;
 mod binaries;
@@ -18,7 +20,7 @@ mod llc;
 mod run;
 mod targets;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -65,12 +67,16 @@ enum Command {
     Completions(completions::Args),
 }
 
-fn main() -> ExitCode {
-    let outcome = match Cli::parse_from(llc::with_double_dashes(std::env::args_os())).command {
+/// Runs the command and gives its exit status. It acts as the whole process, and may end it.
+///
+/// `own_command` is the words that start the command again, if the running program alone does not.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub fn main(arguments: Vec<OsString>, own_command: Option<Vec<OsString>>) -> u8 {
+    let outcome = match Cli::parse_from(llc::with_double_dashes(arguments)).command {
         Command::Compile(args) => compile::run(args),
         Command::Llc(args) => llc::run(args),
         #[cfg(target_os = "linux")]
-        Command::Hipcc(args) => hipcc::run(args),
+        Command::Hipcc(args) => hipcc::run(args, own_command),
         #[cfg(target_os = "linux")]
         Command::HipccLink(args) => hipcc::link::run(args),
         Command::Run(args) => run::run(args),
@@ -83,5 +89,5 @@ fn main() -> ExitCode {
         Command::Targets(args) => targets::run(args),
         Command::Completions(args) => completions::run(args, Cli::command()),
     };
-    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    outcome.map_or_else(failure::Failure::report, |()| 0)
 }

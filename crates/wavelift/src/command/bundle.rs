@@ -6,9 +6,9 @@ use wavelift_inspect::bundle::{Builder, Compression};
 use wavelift_inspect::fit;
 use wavelift_target::TargetId;
 
-use crate::binaries::{self, Found};
-use crate::failure::{Failure, Result};
-use crate::files;
+use crate::command::binaries::{self, Found};
+use crate::command::failure::{Failure, Result};
+use crate::command::files;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use wavelift_object::read::CodeObject;
 use wavelift_target::{TargetId, WaveSize};
 
-use crate::binaries::{self, Found};
-use crate::failure::{self, Failure, Result};
-use crate::files;
+use crate::command::binaries::{self, Found};
+use crate::command::failure::{self, Failure, Result};
+use crate::command::files;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, value_name = "ID")]
     target: Option<TargetId>,
     /// The number of lanes for code that belongs to no kernel [default: the first kernel's, else the processor's]
-    #[arg(long, value_name = "32|64", value_parser = crate::asm::wave_size)]
+    #[arg(long, value_name = "32|64", value_parser = crate::command::asm::wave_size)]
     wavefront_size: Option<WaveSize>,
     /// Read bare machine code, and print one instruction a line
     #[arg(long, requires = "target")]

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::process::ExitCode;
 
 /// What a subcommand returns.
 pub type Result<T = ()> = std::result::Result<T, Failure>;
@@ -32,15 +31,15 @@ impl Failure {
     }
 
     /// Prints the message and gives the exit status.
-    pub fn report(self) -> ExitCode {
+    pub fn report(self) -> u8 {
         let (message, status) = match self {
             Self::Input(message) => (message, 1),
             Self::Usage(message) => (message, 2),
-            Self::Reported => return ExitCode::FAILURE,
-            Self::ClosedPipe => return ExitCode::SUCCESS,
+            Self::Reported => return 1,
+            Self::ClosedPipe => return 0,
         };
         print_message("error", &message);
-        ExitCode::from(status)
+        status
     }
 }
 

@@ -19,8 +19,8 @@ use wavelift_inspect::ScanError;
 use self::argument::Spec;
 use self::buffers::Buffers;
 use self::levels::Levels;
-use crate::failure::{self, Failure, Result};
-use crate::files;
+use crate::command::failure::{self, Failure, Result};
+use crate::command::files;
 
 const ARGUMENT_HELP: &str = "\
 Each ARG is one explicit kernel argument:
@@ -156,8 +156,7 @@ fn code_object(path: &Path, target: Option<Target>) -> Result<Vec<u8>> {
     if bytes.starts_with(b"\x7fELF") || !matches!(wavelift_inspect::scan(&bytes), Err(ScanError::Unrecognized(_))) {
         return Ok(bytes);
     }
-    let mut options = Options::default();
-    options.target = target;
+    let options = Options { target, ..Options::default() };
     Ok(wavelift::compile(&[Input::new(&files::input_name(path), &bytes)], &options)?.bytes)
 }
 

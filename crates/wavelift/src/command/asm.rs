@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use wavelift_target::{TargetId, WaveSize};
 
-use crate::failure::{Failure, Result};
-use crate::files;
+use crate::command::failure::{Failure, Result};
+use crate::command::files;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,8 +6,8 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Failure, Result};
-use crate::files;
+use crate::command::failure::{Failure, Result};
+use crate::command::files;
 
 /// Takes the words of one line from the start of `text`. A line break that is quoted belongs to its word.
 pub fn take_line(text: &mut &[u8]) -> Vec<OsString> {

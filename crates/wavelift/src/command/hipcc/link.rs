@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use wavelift::{Format, Input, Options};
 
 use super::{Args, words};
-use crate::failure::{Failure, Result};
-use crate::{compile, files};
+use crate::command::failure::{Failure, Result};
+use crate::command::{compile, files};
 
 pub struct Call {
     inputs: Vec<PathBuf>,
@@ -78,7 +78,7 @@ pub fn run(args: Args) -> Result {
     if let Some((name, _)) = modules.iter().find(|(_, contents)| contents.starts_with(b"\x7fELF")) {
         return Err(Failure::input(format!("{name} is machine code, and wavelift links device code only as bitcode")));
     }
-    crate::heap::prepare_for(modules.iter().map(|(_, contents)| contents.len()).sum());
+    crate::command::heap::prepare_for(modules.iter().map(|(_, contents)| contents.len()).sum());
     let mut inputs = Vec::from_iter(modules.iter().map(|(name, contents)| Input::new(name, contents)));
     inputs.extend(inputs.is_empty().then(|| Input::new("the empty program", "")));
 

@@ -9,7 +9,7 @@ use std::path::Path;
 
 pub use self::place::Place;
 use self::staged::Staged;
-use crate::failure::{Failure, Result};
+use crate::command::failure::{Failure, Result};
 
 /// Whether `path` is `-`.
 pub fn is_standard_stream(path: &Path) -> bool {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use wavelift_target::Processor;
 
 use super::{link, words};
-use crate::failure::{Failure, Result};
+use crate::command::failure::{Failure, Result};
 
 pub struct Plan(Vec<Job>);
 

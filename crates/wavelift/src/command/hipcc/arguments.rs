@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::words;
-use crate::failure::{Failure, Result};
+use crate::command::failure::{Failure, Result};
 
 /// The processor of a call that names none. clang's own is gfx906.
 const DEFAULT_PROCESSOR: &str = "gfx942";

@@ -2,7 +2,7 @@
 
 use wavelift::emulator::{Check, Checks, Level};
 
-use crate::failure::{Failure, Result};
+use crate::command::failure::{Failure, Result};
 
 #[derive(clap::Args)]
 pub struct Levels {

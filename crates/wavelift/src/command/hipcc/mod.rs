@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use self::arguments::Arguments;
 use self::clang::Clang;
 use self::plan::Plan;
-use crate::failure::{Failure, Result};
+use crate::command::failure::{Failure, Result};
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -29,11 +29,11 @@ pub struct Args {
     arguments: Vec<OsString>,
 }
 
-pub fn run(args: Args) -> Result {
+pub fn run(args: Args, own_command: Option<Vec<OsString>>) -> Result {
     let mut arguments = Arguments::new(args.arguments)?;
     let folder = tempfile::Builder::new().prefix("wavelift-").tempdir();
     let folder = folder.map_err(|error| Failure::input(format!("cannot make a temporary folder: {error}")))?;
-    let stand_in = write_stand_in(folder.path())?;
+    let stand_in = write_stand_in(folder.path(), own_command)?;
     let clang = Clang::find(folder.path())?;
 
     // The new driver links through a tool of its own, which would call LLVM's linker. `--hip-link` also keeps
@@ -61,13 +61,11 @@ pub fn run(args: Args) -> Result {
 /// HIP's headers need the first of these up to version 6, and clang defines them only up to 21.
 const WAVE_SIZE_MACROS: [&str; 2] = ["__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__"];
 
-/// The words that start this command again.
-fn own_command() -> Result<Vec<OsString>> {
-    Ok(vec![std::env::current_exe()?.into()])
-}
-
-fn write_stand_in(folder: &Path) -> Result<PathBuf> {
-    let own = own_command()?;
+fn write_stand_in(folder: &Path, own_command: Option<Vec<OsString>>) -> Result<PathBuf> {
+    let own = match own_command {
+        Some(words) => words,
+        None => vec![std::env::current_exe()?.into()],
+    };
     let own = shlex::bytes::try_join(own.iter().map(|word| word.as_bytes()))?;
     let script = [b"#!/bin/sh\nexec ", &own[..], b" hipcc-link \"$@\"\n"].concat();
     let path = folder.join("lld");

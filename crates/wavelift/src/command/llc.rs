@@ -7,8 +7,8 @@ use clap::ArgAction;
 use clap::builder::BoolishValueParser;
 use wavelift::{CodeObjectVersion, Format, Input, Options, Pass, Target};
 
-use crate::failure::{self, Failure, Result};
-use crate::{compile, files};
+use crate::command::failure::{self, Failure, Result};
+use crate::command::{compile, files};
 
 /// LLVM's names for the passes that do the job of one of ours.
 const LLVM_PASSES: [(&str, &str); 12] = [
@@ -99,8 +99,7 @@ enum FileType {
 }
 
 /// The whole command line as clap reads it: after `llc`, a long flag that has one dash gets two.
-pub fn with_double_dashes(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let mut arguments: Vec<_> = arguments.collect();
+pub fn with_double_dashes(mut arguments: Vec<OsString>) -> Vec<OsString> {
     if arguments.get(1).is_none_or(|subcommand| subcommand != "llc") {
         return arguments;
     }
@@ -137,14 +136,13 @@ pub fn run(args: Args) -> Result {
         files::check_paths(&[&args.input], &[&destination])?;
     }
     let (name, contents) = (files::input_name(&args.input), files::read(&args.input)?);
-    crate::heap::prepare_for(contents.len());
+    crate::command::heap::prepare_for(contents.len());
     let output = compile::compile(&[Input::new(&name, &contents)], &options)?;
     if args.filetype == FileType::Null { Ok(()) } else { files::write(&destination, &output.bytes) }
 }
 
 fn options(args: &Args) -> Result<Options> {
-    let mut options = Options::default();
-    options.target = args.mcpu;
+    let mut options = Options { target: args.mcpu, ..Options::default() };
     let mut features = Vec::new();
     for feature in args.mattr.iter().filter(|feature| !feature.is_empty()) {
         // LLVM takes a feature without a sign as turned on.

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use wavelift_inspect::{Group, ScanError};
 use wavelift_object::read::ReadError;
 
-use crate::failure::{Failure, Result};
-use crate::files;
+use crate::command::failure::{Failure, Result};
+use crate::command::files;
 
 /// Smaller files are done too soon for progress to be worth showing.
 const PROGRESS_FROM_BYTES: usize = 64 << 20;

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use wavelift::{CodeObjectVersion, ErrorKind, Format, Input, Options, Pass, Target};
 
-use crate::failure::{Failure, Result};
-use crate::files::{self, Place};
+use crate::command::failure::{Failure, Result};
+use crate::command::files::{self, Place};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -130,7 +130,7 @@ pub fn run(args: Args) -> Result {
     check_descriptors_differ(&outputs)?;
     let contents =
         paths.iter().map(|path| Ok((files::input_name(path), files::read(path)?))).collect::<Result<Vec<_>>>()?;
-    crate::heap::prepare_for(contents[..args.inputs.len()].iter().map(|(_, bytes)| bytes.len()).sum());
+    crate::command::heap::prepare_for(contents[..args.inputs.len()].iter().map(|(_, bytes)| bytes.len()).sum());
     let inputs: Vec<_> = contents
         .iter()
         .enumerate()

@@ -9,9 +9,9 @@ use wavelift_inspect::{SCHEMA_VERSION, fit};
 use wavelift_object::read::ReadError;
 use wavelift_target::TargetId;
 
-use crate::binaries::{self, Found, Source};
-use crate::failure::{self, Failure, Result};
-use crate::files;
+use crate::command::binaries::{self, Found, Source};
+use crate::command::failure::{self, Failure, Result};
+use crate::command::files;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,8 +7,8 @@ use wavelift::emulator::{Argument, Buffer, Device};
 use super::archive;
 use super::argument::{Source, Spec};
 use super::array::{self, Shape};
-use crate::failure::{Failure, Result};
-use crate::files;
+use crate::command::failure::{Failure, Result};
+use crate::command::files;
 
 /// The files that the arguments name, and the buffers that go back to them.
 #[derive(Default)]

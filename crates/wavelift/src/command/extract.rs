@@ -7,9 +7,9 @@ use wavelift_inspect::{Entry, Escaped, Group, fit};
 use wavelift_object::read::ReadError;
 use wavelift_target::TargetId;
 
-use crate::binaries::{self, Found};
-use crate::failure::{self, Failure, Result};
-use crate::files;
+use crate::command::binaries::{self, Found};
+use crate::command::failure::{self, Failure, Result};
+use crate::command::files;
 
 #[derive(clap::Args)]
 pub struct Args {
