@@ -5,6 +5,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Serialize, Serializer};
+
 /// What happens when a kernel breaks a rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -17,8 +19,19 @@ pub enum Level {
     Deny,
 }
 
+/// Whose mistake it usually is when a rule is broken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Concern {
+    /// That of the program's source.
+    Program,
+    /// That of the compiler, or of whoever wrote the assembly.
+    Compiler,
+}
+
 macro_rules! checks {
-    ($($check:ident $name:literal $level:ident $description:literal,)*) => {
+    ($($check:ident $name:literal $level:ident $concern:ident $description:literal,)*) => {
         /// A rule that the emulator holds kernels to. `Display` and `FromStr` use its [name](Self::name).
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -29,49 +42,50 @@ macro_rules! checks {
         impl Check {
             /// Every check.
             pub const ALL: &[Self] = &[$(Self::$check),*];
-            const ROWS: &[(&str, Level, &str)] = &[$(($name, Level::$level, $description)),*];
+            const ROWS: &[(&str, Level, Concern, &str)] =
+                &[$(($name, Level::$level, Concern::$concern, $description)),*];
         }
     };
 }
 
 // A rule that released compilers or hardware-tested code break is a warning.
 checks! {
-    GlobalBounds "global-bounds" Deny "An access outside every buffer, or a store to code, constants or kernel arguments",
-    UseAfterFree "use-after-free" Deny "An access to memory that has been freed",
-    LdsBounds "lds-bounds" Deny "An access beyond the workgroup's LDS",
-    ScratchBounds "scratch-bounds" Deny "An access beyond the work-item's scratch",
-    RegisterBounds "register-bounds" Deny "An SGPR, VGPR or AGPR beyond the descriptor's allocation",
-    Operands "operands" Deny "Operands that encode but that hardware does not take, such as a misaligned tuple",
-    UnpaddedSgprs "unpadded-sgprs" Warn "Fewer than 16 user and system SGPRs, on a processor that needs them in wave32",
-    MadOverlap "mad-overlap" Deny "On gfx11, a 64-bit multiply-add whose result overlaps a factor",
-    ShiftAmount "shift-amount" Deny "On gfx90a, a 64-bit shift whose amount is in the last allocated VGPR",
-    VopdParity "vopd-parity" Warn "On gfx11, a dual pair that reads two even or two odd VGPRs through one port",
-    VopdOverwrite "vopd-overwrite" Warn "On gfx12, a dual pair whose X half overwrites a source of its Y half",
-    PackedOpSel "packed-op-sel" Warn "On gfx950, packed f32 arithmetic with an `op_sel` that LLVM 24 refuses",
-    TrapFallsThrough "trap-falls-through" Warn "On gfx11.0, a trap that the wave can run on from",
-    ModeAfterAtomic "mode-after-atomic" Deny "On gfx10, `s_denorm_mode` too soon after a floating-point atomic",
-    ReleaseWithoutNop "release-without-nop" Warn "A message that frees the VGPRs, with no `s_nop` before it",
-    SystemStore "system-store" Warn "On gfx12, a store at system scope while other memory instructions are pending",
-    PendingLoad "pending-load" Deny "A register or LDS that is used before a wait proves its load complete",
-    D16Halves "d16-halves" Warn "Half of a VGPR that is used while a load to its other half is pending",
-    WaitStates "wait-states" Deny "On CDNA, too few instructions between two that hardware does not interlock",
-    MixedAccumulator "mixed-accumulator" Warn "Too few between an MFMA and a different one that adds to its result",
-    StoreWithSgprOffset "store-with-sgpr-offset" Warn "None between a wide buffer store with an SGPR offset and a write of its data",
-    DocumentedWaitStates "documented-wait-states" Warn "Fewer than AMD documents, where LLVM inserts fewer",
-    TranscendentalUse "transcendental-use" Deny "On gfx11, a transcendental result that is used too soon",
-    PartialForwarding "partial-forwarding" Deny "On gfx11 in wave64, sources written on either side of a change of EXEC",
-    PermlaneAfterCmpx "permlane-after-cmpx" Deny "On RDNA, `v_permlane` directly after `v_cmpx`",
-    DependentWmma "dependent-wmma" Deny "A WMMA that multiplies the result of the one just before it",
-    StaleSgpr "stale-sgpr" Deny "On gfx11 and gfx12, a read of an SGPR that was rewritten after the VALU read it",
-    StaleSgprInSalu "stale-sgpr-in-salu" Warn "On gfx12, such a read by the SALU",
-    StaleSgprPair "stale-sgpr-pair" Warn "On gfx12, such a read where the VALU had read only the other SGPR of the pair",
-    StaleSgprAfterFlat "stale-sgpr-after-flat" Warn "Such a read after a global, flat or scratch instruction",
-    HazardAcrossCall "hazard-across-call" Warn "A hazard between a function and its caller, or on the return address",
-    XnackClause "xnack-clause" Deny "With xnack on, a run of memory instructions that overwrites one of its own inputs",
-    LongXnackClause "long-xnack-clause" Warn "The same, between instructions more than five places apart",
-    Race "race" Deny "Accesses of two waves to the same byte, one of them a store, that nothing orders",
-    LoopBarrierRace "loop-barrier-race" Warn "A race with an LDS store that was pending at a barrier that heads a loop",
-    ScalarLoadRace "scalar-load-race" Warn "A store that could overtake a scalar load of the same byte",
+    GlobalBounds "global-bounds" Deny Program "An access outside every buffer, or a store to code, constants or kernel arguments",
+    UseAfterFree "use-after-free" Deny Program "An access to memory that has been freed",
+    LdsBounds "lds-bounds" Deny Program "An access beyond the workgroup's LDS",
+    ScratchBounds "scratch-bounds" Deny Program "An access beyond the work-item's scratch",
+    RegisterBounds "register-bounds" Deny Compiler "An SGPR, VGPR or AGPR beyond the descriptor's allocation",
+    Operands "operands" Deny Compiler "Operands that encode but that hardware does not take, such as a misaligned tuple",
+    UnpaddedSgprs "unpadded-sgprs" Warn Compiler "Fewer than 16 user and system SGPRs, on a processor that needs them in wave32",
+    MadOverlap "mad-overlap" Deny Compiler "On gfx11, a 64-bit multiply-add whose result overlaps a factor",
+    ShiftAmount "shift-amount" Deny Compiler "On gfx90a, a 64-bit shift whose amount is in the last allocated VGPR",
+    VopdParity "vopd-parity" Warn Compiler "On gfx11, a dual pair that reads two even or two odd VGPRs through one port",
+    VopdOverwrite "vopd-overwrite" Warn Compiler "On gfx12, a dual pair whose X half overwrites a source of its Y half",
+    PackedOpSel "packed-op-sel" Warn Compiler "On gfx950, packed f32 arithmetic with an `op_sel` that LLVM 24 refuses",
+    TrapFallsThrough "trap-falls-through" Warn Compiler "On gfx11.0, a trap that the wave can run on from",
+    ModeAfterAtomic "mode-after-atomic" Deny Compiler "On gfx10, `s_denorm_mode` too soon after a floating-point atomic",
+    ReleaseWithoutNop "release-without-nop" Warn Compiler "A message that frees the VGPRs, with no `s_nop` before it",
+    SystemStore "system-store" Warn Compiler "On gfx12, a store at system scope while other memory instructions are pending",
+    PendingLoad "pending-load" Deny Compiler "A register or LDS that is used before a wait proves its load complete",
+    D16Halves "d16-halves" Warn Compiler "Half of a VGPR that is used while a load to its other half is pending",
+    WaitStates "wait-states" Deny Compiler "On CDNA, too few instructions between two that hardware does not interlock",
+    MixedAccumulator "mixed-accumulator" Warn Compiler "Too few between an MFMA and a different one that adds to its result",
+    StoreWithSgprOffset "store-with-sgpr-offset" Warn Compiler "None between a wide buffer store with an SGPR offset and a write of its data",
+    DocumentedWaitStates "documented-wait-states" Warn Compiler "Fewer than AMD documents, where LLVM inserts fewer",
+    TranscendentalUse "transcendental-use" Deny Compiler "On gfx11, a transcendental result that is used too soon",
+    PartialForwarding "partial-forwarding" Deny Compiler "On gfx11 in wave64, sources written on either side of a change of EXEC",
+    PermlaneAfterCmpx "permlane-after-cmpx" Deny Compiler "On RDNA, `v_permlane` directly after `v_cmpx`",
+    DependentWmma "dependent-wmma" Deny Compiler "A WMMA that multiplies the result of the one just before it",
+    StaleSgpr "stale-sgpr" Deny Compiler "On gfx11 and gfx12, a read of an SGPR that was rewritten after the VALU read it",
+    StaleSgprInSalu "stale-sgpr-in-salu" Warn Compiler "On gfx12, such a read by the SALU",
+    StaleSgprPair "stale-sgpr-pair" Warn Compiler "On gfx12, such a read where the VALU had read only the other SGPR of the pair",
+    StaleSgprAfterFlat "stale-sgpr-after-flat" Warn Compiler "Such a read after a global, flat or scratch instruction",
+    HazardAcrossCall "hazard-across-call" Warn Compiler "A hazard between a function and its caller, or on the return address",
+    XnackClause "xnack-clause" Deny Compiler "With xnack on, a run of memory instructions that overwrites one of its own inputs",
+    LongXnackClause "long-xnack-clause" Warn Compiler "The same, between instructions more than five places apart",
+    Race "race" Deny Program "Accesses of two waves to the same byte, one of them a store, that nothing orders",
+    LoopBarrierRace "loop-barrier-race" Warn Compiler "A race with an LDS store that was pending at a barrier that heads a loop",
+    ScalarLoadRace "scalar-load-race" Warn Compiler "A store that could overtake a scalar load of the same byte",
 }
 
 impl Check {
@@ -85,15 +99,26 @@ impl Check {
         Self::ROWS[self as usize].1
     }
 
+    /// Whose mistake it finds.
+    pub fn concern(self) -> Concern {
+        Self::ROWS[self as usize].2
+    }
+
     /// What it reports, in one line.
     pub fn description(self) -> &'static str {
-        Self::ROWS[self as usize].2
+        Self::ROWS[self as usize].3
     }
 }
 
 impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
+    }
+}
+
+impl Serialize for Check {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
     }
 }
 

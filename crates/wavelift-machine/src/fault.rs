@@ -1,8 +1,11 @@
-//! What a kernel did wrong, in words.
+//! What a kernel did wrong, as data and in words.
 
 use std::fmt;
 
+use serde::Serialize;
+
 use crate::check_table::Check;
+use crate::place::{Allocation, Call, Place};
 
 /// Why a workgroup stopped before its end.
 #[derive(Debug)]
@@ -24,42 +27,46 @@ pub struct Warning {
     pub details: Fault,
 }
 
-/// What a kernel did wrong, and where.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a kernel did wrong, and where. The names of the fields are the keys of the JSON.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Fault {
     /// What went wrong.
     pub cause: String,
     /// The rule that it broke, unless no kernel could go on from this.
     pub check: Option<Check>,
-    /// The kernel's name.
+    /// The kernel's name, demangled.
     pub kernel: String,
+    /// Its name in the code object.
+    pub symbol: String,
     /// The workgroup's ID.
     pub workgroup: [u32; 3],
     /// The wave's position in the workgroup.
     pub wave: u32,
     /// The lane, unless the fault is the whole wave's.
     pub lane: Option<usize>,
-    /// The instruction, with its place.
-    pub instruction: String,
+    /// The instruction.
+    pub place: Place,
     /// The earlier instruction that it conflicts with.
-    pub conflict: Option<String>,
-    /// The places of the calls that led there, the latest first, each with how often it repeats.
-    pub calls: Vec<(String, usize)>,
+    pub conflict: Option<Place>,
+    /// The calls that led there, the latest first.
+    pub calls: Vec<Call>,
+    /// The memory that it concerns.
+    pub allocation: Option<Allocation>,
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN_CALLS: usize = 16;
-        let Self { cause, kernel, workgroup: [x, y, z], wave, instruction, .. } = self;
+        let Self { cause, kernel, workgroup: [x, y, z], wave, place, .. } = self;
         write!(f, "kernel {kernel}, workgroup ({x}, {y}, {z}), wave {wave}")?;
         self.lane.map_or(Ok(()), |lane| write!(f, ", lane {lane}"))?;
         write!(f, ": {cause}")?;
         self.check.map_or(Ok(()), |check| write!(f, " [{check}]"))?;
-        write!(f, "\n  at {instruction}")?;
+        write!(f, "\n  at {place}")?;
         self.conflict.iter().try_for_each(|conflict| write!(f, "\n  after {conflict}"))?;
         // The kernel's own call is always shown.
         let omitted = SHOWN_CALLS..self.calls.len().saturating_sub(1);
-        for (index, (place, count)) in self.calls.iter().enumerate() {
+        for (index, Call { place, count }) in self.calls.iter().enumerate() {
             match (omitted.contains(&index), count) {
                 (true, _) if index == omitted.start => write!(f, "\n  ... {} more", omitted.len())?,
                 (true, _) => {}

@@ -15,7 +15,7 @@
 //! | layer | modules |
 //! | --- | --- |
 //! | values | `float`, `row`, `simd` |
-//! | what can go wrong | `check_table`, `trap`, `findings`, `fault` |
+//! | what can go wrong | `check_table`, `place`, `trap`, `findings`, `fault` |
 //! | state | `machine`, `memory`, `wave`, `workspace`, `workgroup`, `program`, `start` |
 //! | semantics | `operand`, `action`, `vector`, `scalar`, `matrix`, `load_store` |
 //! | observers | `check`, `cycles`, `report`, `stall` |
@@ -37,6 +37,7 @@ mod machine;
 mod matrix;
 mod memory;
 mod operand;
+mod place;
 mod program;
 mod report;
 mod resident;
@@ -54,7 +55,7 @@ mod wave;
 mod workgroup;
 mod workspace;
 
-pub use check_table::{Check, Checks, Level, UnknownCheck};
+pub use check_table::{Check, Checks, Concern, Level, UnknownCheck};
 pub use code_cache::CodeCache;
 pub use fault::{Failure, Fault, Warning};
 pub use float::Mode;
@@ -64,6 +65,7 @@ pub use machine::Machine;
 pub use memory::{
     GlobalMemory, MAX_REGION_BYTES, MemoryError, PRIVATE_APERTURE, Region, SCRATCH_BASE, SHARED_APERTURE, fixed_address,
 };
+pub use place::{Allocation, Call, Place, Source};
 pub use program::{LoadedCode, Program, Text};
 pub use resident::Resident;
 pub use start::FreshWave;

@@ -2,6 +2,7 @@
 
 use crate::check_table::Checks;
 use crate::machine::Machine;
+use crate::place::{Place, Source};
 
 /// Executable bytes, and their place in the address space.
 pub struct Text {
@@ -22,10 +23,12 @@ impl Text {
 pub trait LoadedCode: Sync {
     /// The text that holds `address`.
     fn text_at(&self, address: u64) -> Option<&Text>;
-    /// Such as `kernel+0x1c (0x181c)`.
-    fn place(&self, address: u64) -> Option<String>;
-    /// Such as `softmax.py:12:5`. Only faults and warnings ask, so it may be slow.
-    fn source_line(&self, address: u64) -> Option<String>;
+    /// The address in the code object, the function's symbol and the offset. A trace asks for each instruction.
+    fn place(&self, address: u64) -> Option<Place>;
+    /// The line of an instruction, then those of the calls that were inlined. Only reports ask, so it may be slow.
+    fn sources(&self, address: u64) -> Vec<Source>;
+    /// The name that the source gave a symbol.
+    fn demangle(&self, symbol: &str) -> String;
 }
 
 /// What all workgroups of a kernel have in common, and what to observe of them.

@@ -9,6 +9,7 @@ use wavelift_isa::{Bank, Reg};
 use crate::check::{Footprint, register_name};
 use crate::fault::{Failure, Fault, Warning};
 use crate::machine::Machine;
+use crate::place::{Call, Place};
 use crate::program::Program;
 use crate::row::lanes_of;
 use crate::trap::{Cause, Result, Trap};
@@ -27,21 +28,25 @@ impl<'a> Reporter<'a> {
         Self { program, machine, workgroup: [0; 3], trace_error: None }
     }
 
-    fn place(&self, address: u64) -> String {
-        self.program.code.place(address).unwrap_or_else(|| format!("{address:#x}"))
+    fn place(&self, address: u64) -> Place {
+        self.program.code.place(address).unwrap_or(Place { address, ..Place::default() })
     }
 
     /// The place and text of the instruction at `address`.
-    fn instruction(&self, address: u64) -> String {
-        let (isa, place) = (self.machine.isa(), self.place(address));
-        let Some(code) = self.program.code.text_at(address).and_then(|text| text.code_at(address)) else {
-            return place;
-        };
-        match (isa.decode(code), code.first_chunk()) {
-            (Ok(decoded), _) => format!("{place}: {}", isa.display(&decoded.insts())),
-            (Err(_), Some(&word)) => format!("{place}: .long {:#010x}", u32::from_le_bytes(word)),
-            (Err(_), None) => place,
-        }
+    fn instruction(&self, address: u64) -> Place {
+        let (isa, code) = (self.machine.isa(), self.program.code.text_at(address));
+        let instruction = code.and_then(|text| text.code_at(address)).and_then(|code| match isa.decode(code) {
+            Ok(decoded) => Some(isa.display(&decoded.insts()).to_string()),
+            Err(_) => Some(format!(".long {:#010x}", u32::from_le_bytes(*code.first_chunk()?))),
+        });
+        Place { instruction, ..self.place(address) }
+    }
+
+    /// Adds what only the source knows to the place of `address`.
+    fn in_source(&self, address: u64, place: Place) -> Place {
+        let mut sources = self.program.code.sources(address).into_iter();
+        let function = place.function.as_deref().map(|symbol| self.program.code.demangle(symbol));
+        Place { function, source: sources.next(), inlined_at: sources.collect(), ..place }
     }
 
     pub fn failure(&mut self, wave: &Wave, address: u64, trap: Trap) -> Failure {
@@ -56,29 +61,27 @@ impl<'a> Reporter<'a> {
     }
 
     fn fault(&self, wave: &Wave, address: u64, trap: Trap) -> Fault {
-        let Cause { message, check, lane, conflict } = *trap.0;
+        let Cause { message, check, lane, conflict, allocation } = *trap.0;
         // A recursion passes the same few places many times.
-        let mut sources = FxHashMap::default();
-        let mut with_source = |address: u64, text: String| match sources
-            .entry(address)
-            .or_insert_with(|| self.program.code.source_line(address))
-        {
-            Some(source) => format!("{source}, {text}"),
-            None => text,
-        };
-        // Calls are four bytes long.
-        let calls = wave.calls.chunk_by(|a, b| a == b).rev().map(|run| (run[0] - 4, run.len()));
-        let calls = calls.map(|(call, count)| (with_source(call, self.place(call)), count)).collect();
+        let mut places = FxHashMap::default();
+        let calls = wave.calls.chunk_by(|a, b| a == b).rev().map(|run| {
+            // Calls are four bytes long.
+            let call = run[0] - 4;
+            let place = places.entry(call).or_insert_with(|| self.in_source(call, self.place(call)));
+            Call { place: place.clone(), count: run.len() }
+        });
         Fault {
             cause: message,
             check,
-            kernel: self.program.name.to_owned(),
+            kernel: self.program.code.demangle(self.program.name),
+            symbol: self.program.name.to_owned(),
             workgroup: self.workgroup,
             wave: wave.index,
             lane,
-            instruction: with_source(address, self.instruction(address)),
-            conflict: conflict.map(|address| with_source(address, self.instruction(address))),
-            calls,
+            place: self.in_source(address, self.instruction(address)),
+            conflict: conflict.map(|address| self.in_source(address, self.instruction(address))),
+            calls: calls.collect(),
+            allocation,
         }
     }
 

@@ -26,12 +26,16 @@ impl LoadedCode for Text {
         self.code_at(address).map(|_| self)
     }
 
-    fn place(&self, _: u64) -> Option<String> {
+    fn place(&self, _: u64) -> Option<crate::Place> {
         None
     }
 
-    fn source_line(&self, _: u64) -> Option<String> {
-        None
+    fn sources(&self, _: u64) -> Vec<crate::Source> {
+        Vec::new()
+    }
+
+    fn demangle(&self, symbol: &str) -> String {
+        symbol.to_owned()
     }
 }
 

@@ -1,6 +1,7 @@
 //! How an instruction says that it cannot go on.
 
 use crate::check_table::Check;
+use crate::place::Allocation;
 
 /// The cause of a fault or a warning, before the kernel, workgroup and instruction are added.
 /// Boxed to keep results small.
@@ -14,6 +15,7 @@ pub struct Cause {
     pub lane: Option<usize>,
     /// The address of the earlier instruction that this one conflicts with.
     pub conflict: Option<u64>,
+    pub allocation: Option<Allocation>,
 }
 
 pub type Result<T = ()> = std::result::Result<T, Trap>;
@@ -21,7 +23,7 @@ pub type Result<T = ()> = std::result::Result<T, Trap>;
 impl Trap {
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Cause { message: message.into(), check: None, lane: None, conflict: None }))
+        Self(Box::new(Cause { message: message.into(), check: None, lane: None, conflict: None, allocation: None }))
     }
 
     pub fn under(mut self, check: Check) -> Self {
@@ -31,6 +33,11 @@ impl Trap {
 
     pub fn in_lane(mut self, lane: usize) -> Self {
         self.0.lane = Some(lane);
+        self
+    }
+
+    pub fn within(mut self, allocation: Option<Allocation>) -> Self {
+        self.0.allocation = allocation;
         self
     }
 

@@ -8,6 +8,7 @@
 mod census;
 mod device;
 mod error;
+mod finding;
 mod geometry;
 mod initial_state;
 mod kernarg;
@@ -21,9 +22,11 @@ mod watch;
 
 pub use device::Device;
 pub use error::Error;
+pub use finding::{Finding, Leak};
 pub use launch::{Argument, Buffer, Firmware, Launch};
 pub use loader::{Kernel, Module, ModuleId, Variable};
 pub use watch::Watch;
 pub use wavelift_machine::{
-    Check, Checks, Fault, GlobalMemory, Level, MAX_REGION_BYTES, MemoryError, Region, Stats, UnknownCheck, Warning,
+    Allocation, Call, Check, Checks, Concern, Fault, GlobalMemory, Level, MAX_REGION_BYTES, MemoryError, Place, Region,
+    Source, Stats, UnknownCheck, Warning,
 };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use wavelift_machine::{GlobalMemory, LoadedCode, Text};
+use wavelift_machine::{GlobalMemory, LoadedCode, Place, Source, Text};
 use wavelift_object::read::{CodeObject, Relocation, Symbol};
 use wavelift_object::{Binding, CodeObjectVersion, KernelDescriptor, RelocationKind, SymbolKind, metadata};
 
@@ -189,19 +189,20 @@ impl LoadedCode for Modules {
         module.texts.iter().find(|text| text.code_at(address).is_some())
     }
 
-    /// The address in parentheses is the one in the file, which a disassembler shows.
-    fn place(&self, address: u64) -> Option<String> {
+    fn place(&self, address: u64) -> Option<Place> {
         let Module { id, functions, .. } = self.holding(address)?;
-        let in_file = address.wrapping_sub(id.base);
-        Some(match functions[..functions.partition_point(|(start, _)| *start <= address)].last() {
-            Some((start, name)) => format!("{name}+{:#x} ({in_file:#x})", address - start),
-            None => format!("{in_file:#x}"),
-        })
+        let found = functions[..functions.partition_point(|(start, _)| *start <= address)].last();
+        let (offset, function) = found.map(|(start, name)| (address - start, name.clone())).unzip();
+        Some(Place { address: address.wrapping_sub(id.base), function, offset, ..Place::default() })
     }
 
-    fn source_line(&self, address: u64) -> Option<String> {
-        let module = self.holding(address)?;
-        module.source_lines.find(address.wrapping_sub(module.id.base))
+    fn sources(&self, address: u64) -> Vec<Source> {
+        self.holding(address)
+            .map_or_else(Vec::new, |module| module.source_lines.find(address.wrapping_sub(module.id.base)))
+    }
+
+    fn demangle(&self, symbol: &str) -> String {
+        wavelift_inspect::demangle(symbol).unwrap_or_else(|| symbol.to_owned())
     }
 }
 

@@ -1,29 +1,62 @@
-//! Finds the source line of an address in a code object's DWARF line tables, whoever wrote them.
+//! Finds the source lines of an address in a code object's DWARF, whoever wrote it.
 
-use gimli::{AttributeValue, ColumnType, DebugLineOffset, EndianSlice, LineProgramHeader, LineRow, LittleEndian};
+use gimli::{
+    AttributeValue, ColumnType, DebugLineOffset, EndianSlice, LineProgramHeader, LineRow, LittleEndian, SectionId,
+};
+use wavelift_machine::Source;
 use wavelift_object::read::CodeObject;
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
-/// The sections that line tables need. They are read only once there is a fault to report.
-pub struct SourceLines {
-    tables: Vec<u8>,
-    /// From DWARF 5 on, the names of files are here.
-    names: Vec<u8>,
-}
+/// The sections that tell lines and inlined calls. They are read only once there is a fault to report.
+pub struct SourceLines(Vec<(SectionId, Vec<u8>)>);
 
 impl SourceLines {
     pub fn new(object: &CodeObject<'_>) -> Self {
-        let contents = |name: &str| {
-            object.sections.iter().find(|section| section.name == name).map_or(Vec::new(), |found| found.data.to_vec())
-        };
-        Self { tables: contents(".debug_line"), names: contents(".debug_line_str") }
+        use SectionId::*;
+        let wanted = [
+            DebugLine,
+            DebugLineStr,
+            DebugInfo,
+            DebugAbbrev,
+            DebugAddr,
+            DebugRanges,
+            DebugRngLists,
+            DebugStr,
+            DebugStrOffsets,
+        ];
+        let contents =
+            |id: SectionId| Some((id, object.sections.iter().find(|section| section.name == id.name())?.data.to_vec()));
+        Self(wanted.into_iter().filter_map(contents).collect())
     }
 
-    /// Such as `softmax.py:12:5`, for an address in the file. Tables that are damaged say nothing.
-    pub fn find(&self, address: u64) -> Option<String> {
-        let (tables, mut offset) = (gimli::DebugLine::new(&self.tables, LittleEndian), 0);
-        while offset < self.tables.len() {
+    fn section(&self, wanted: SectionId) -> Bytes<'_> {
+        Bytes::new(self.0.iter().find(|(id, _)| *id == wanted).map_or(&[], |(_, bytes)| bytes), LittleEndian)
+    }
+
+    /// The line of an address in the file, then those of the calls that were inlined. What is damaged says nothing.
+    pub fn find(&self, address: u64) -> Vec<Source> {
+        self.line(address).into_iter().chain(self.inlined_calls(address).into_iter().flatten()).collect()
+    }
+
+    fn inlined_calls(&self, address: u64) -> Option<Vec<Source>> {
+        let dwarf = gimli::Dwarf::load(|id| Ok::<_, ()>(self.section(id))).ok()?;
+        let context = addr2line::Context::from_dwarf(dwarf).ok()?;
+        let (mut frames, mut calls) = (context.find_frames(address).skip_all_loads().ok()?, Vec::new());
+        frames.next().ok()?;
+        while let Some(frame) = frames.next().ok()? {
+            if let Some(addr2line::Location { file: Some(file), line: Some(line), column }) = frame.location {
+                calls.push(Source { file: printable(file), line: line.into(), column: column.map(u64::from) });
+            }
+        }
+        Some(calls)
+    }
+
+    /// From the line tables alone, since assembly with `.loc` has nothing else.
+    fn line(&self, address: u64) -> Option<Source> {
+        let bytes = self.section(SectionId::DebugLine);
+        let (tables, mut offset) = (gimli::DebugLine::from(bytes), 0);
+        while offset < bytes.len() {
             let program = tables.program(DebugLineOffset(offset), 8, None, None).ok()?;
             offset += usize::from(program.header().format().initial_length_size()) + program.header().unit_length();
             let (mut rows, mut last) = (program.rows(), None::<LineRow>);
@@ -37,24 +70,29 @@ impl SourceLines {
         None
     }
 
-    fn describe(&self, header: &LineProgramHeader<Bytes<'_>>, row: &LineRow) -> Option<String> {
+    fn describe(&self, header: &LineProgramHeader<Bytes<'_>>, row: &LineRow) -> Option<Source> {
         let (line, file) = (row.line()?, row.file(header)?);
         let directory = file.directory(header).and_then(|directory| self.text(directory)).unwrap_or_default();
         let path = std::path::Path::new(&directory).join(self.text(file.path_name())?);
-        Some(match row.column() {
-            ColumnType::LeftEdge => format!("{}:{line}", path.display()),
-            ColumnType::Column(column) => format!("{}:{line}:{column}", path.display()),
-        })
+        let column = match row.column() {
+            ColumnType::LeftEdge => None,
+            ColumnType::Column(column) => Some(column.get()),
+        };
+        Some(Source { file: printable(&path.to_string_lossy()), line: line.get(), column })
     }
 
-    /// A name comes from the file, and must not drive the terminal.
     fn text(&self, value: AttributeValue<Bytes<'_>>) -> Option<String> {
-        let names = gimli::DebugLineStr::new(&self.names, LittleEndian);
+        let names = gimli::DebugLineStr::from(self.section(SectionId::DebugLineStr));
         let bytes = match value {
             AttributeValue::String(bytes) => bytes.slice(),
             AttributeValue::DebugLineStrRef(offset) => names.get_str(offset).ok()?.slice(),
             _ => return None,
         };
-        Some(String::from_utf8_lossy(bytes).replace(char::is_control, "?"))
+        Some(String::from_utf8_lossy(bytes).into_owned())
     }
+}
+
+/// A name comes from the file, and must not drive the terminal.
+fn printable(name: &str) -> String {
+    name.replace(char::is_control, "?")
 }

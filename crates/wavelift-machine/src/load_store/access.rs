@@ -4,6 +4,7 @@
 
 use crate::check_table::Check;
 use crate::memory::{AccessKind, Lookup, Region, Scratch, Space, Targets};
+use crate::place::Allocation;
 use crate::row::Row;
 use crate::trap::{Result, Trap};
 use crate::workgroup::Workgroup;
@@ -29,7 +30,7 @@ fn beyond_lds(group: &mut Workgroup, kind: AccessKind, lane: usize, address: u64
     group.findings.report(Check::LdsBounds, || {
         let message =
             format!("a {bytes}-byte LDS {access} at {address:#x} is beyond the workgroup's {size} bytes of LDS");
-        Trap::new(message).in_lane(lane)
+        Trap::new(message).in_lane(lane).within(Some(Allocation::lds(address, size)))
     })
 }
 
@@ -40,7 +41,7 @@ pub fn stray(group: &mut Workgroup, access: &str, lane: Option<usize>, address: 
     group.findings.report(group.memory.all.rule_of_stray(address), || {
         let mut trap = Trap::new(group.memory.all.describe_stray(access, address, bytes.into()));
         trap.0.lane = lane;
-        trap
+        trap.within(group.memory.all.allocation_near(address))
     })
 }
 

@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use super::region::Region;
 use crate::check_table::Check;
+use crate::place::Allocation;
 
 /// On Linux, executables and heaps lie below this or from 0x5500_0000_0000 on, and so do the sanitizers' shadows.
 const DEVICE_RANGE: Range<u64> = 0x2000_0000_0000..0x5000_0000_0000;
@@ -220,6 +221,16 @@ impl GlobalMemory {
             None if self.freed_at(address).is_some() => Check::UseAfterFree,
             _ => Check::GlobalBounds,
         }
+    }
+
+    /// The allocation that `address` is in, was in before that was freed, or strayed from.
+    #[cold]
+    pub(crate) fn allocation_near(&self, address: u64) -> Option<Allocation> {
+        let (name, base, size) = match self.freed_at(address).filter(|_| self.region_at(address).is_none()) {
+            Some(Freed { name, range }) => (name, range.start, range.end - range.start),
+            None => self.nearest(address).map(|region| (&region.name, region.base(), region.size()))?,
+        };
+        Some(Allocation { name: name.clone(), offset: address.wrapping_sub(base) as i64, size })
     }
 
     /// Says where an access that is not allowed went.

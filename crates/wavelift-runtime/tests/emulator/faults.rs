@@ -44,7 +44,8 @@ fn instructions_that_cannot_execute() {
     assert!(
         Kernel::new("gfx942", ".long 0xffffffff")
             .fault("illegal instruction")
-            .instruction
+            .place
+            .to_string()
             .ends_with(".long 0xffffffff")
     );
     // v_lshlrev_b64 v[1:2], 0, v[2:3], whose result is not aligned.
@@ -66,7 +67,7 @@ fn registers_beyond_the_allocation() {
 #[test]
 fn a_barrier_that_can_never_complete() {
     let fault = Kernel::new("gfx1201", "s_barrier_wait -1").grid(64, 64).fault("a barrier can never complete");
-    assert!(fault.instruction.contains("s_barrier_wait"));
+    assert!(fault.place.to_string().contains("s_barrier_wait"));
 }
 
 #[test]
@@ -80,7 +81,7 @@ fn a_wave_that_has_ended_does_not_hold_up_a_barrier() {
 fn a_runaway_kernel_stops_at_the_limit() {
     let mut kernel = Kernel::new("gfx942", "again:|s_branch again");
     kernel.launch.instruction_limit = 10_000;
-    assert!(kernel.fault("instruction limit of 10000").instruction.contains("s_branch"));
+    assert!(kernel.fault("instruction limit of 10000").place.to_string().contains("s_branch"));
 }
 
 #[test]
@@ -95,7 +96,7 @@ fn a_dynamic_stack_gets_the_larger_size_and_overflows_with_its_call_chain() {
         let fault = recursion(fixed, limit)
             .fault("stack overflow: a 4-byte access at private address 0xa0 is beyond the 160 bytes");
         let chain: Vec<_> =
-            fault.calls.iter().map(|(place, count)| (place.split('+').next().unwrap(), *count)).collect();
+            fault.calls.iter().map(|call| (call.place.function.as_deref().unwrap(), call.count)).collect();
         assert_eq!(chain, [("deeper", 10), ("k", 1)]);
     }
 }

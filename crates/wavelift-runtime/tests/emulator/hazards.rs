@@ -14,8 +14,8 @@ fn check(kernel: Kernel, [first, too_little, enough, second]: [&str; 4], cause: 
     let fault = with(too_little).fault(cause);
     // Later generations spell the size differently.
     let mnemonic = |line: &str| line.split(' ').next().unwrap().split("dword").next().unwrap().to_owned();
-    assert!(fault.conflict.as_ref().unwrap().contains(&mnemonic(first)), "{fault}");
-    assert!(fault.instruction.contains(&mnemonic(second.rsplit('|').next().unwrap())), "{fault}");
+    assert!(fault.conflict.as_ref().unwrap().to_string().contains(&mnemonic(first)), "{fault}");
+    assert!(fault.place.to_string().contains(&mnemonic(second.rsplit('|').next().unwrap())), "{fault}");
     with(enough).run();
 }
 

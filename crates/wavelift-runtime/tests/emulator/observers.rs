@@ -19,7 +19,14 @@ fn lds_needs_a_wait_and_a_barrier() {
         racing("gfx942", &format!("ds_write_b32 v31, v0|{between}|v_xor_b32 v2, 256, v31|ds_read_b32 v1, v2"))
     };
     assert!(exchange("s_waitcnt 0").fault("is not ordered with it").conflict.is_some());
-    assert!(exchange("s_barrier").fault("was still pending at the barrier").conflict.unwrap().contains("ds_write_b32"));
+    assert!(
+        exchange("s_barrier")
+            .fault("was still pending at the barrier")
+            .conflict
+            .unwrap()
+            .to_string()
+            .contains("ds_write_b32")
+    );
     assert_eq!(exchange("s_waitcnt 0|s_barrier").run()[0], 64);
 }
 

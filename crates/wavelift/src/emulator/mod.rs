@@ -22,7 +22,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use wavelift_runtime as runtime;
-pub use wavelift_runtime::{Check, Checks, Level, UnknownCheck};
+pub use wavelift_runtime::{Check, Checks, Concern, Level, UnknownCheck};
 
 use crate::Target;
 
@@ -262,12 +262,22 @@ impl Error {
     pub fn check(&self) -> Option<Check> {
         if let runtime::Error::Fault(fault) = &self.0 { fault.check } else { None }
     }
+
+    /// A kernel's fault as a line of JSON, in the form that `wavelift run --json` writes.
+    pub fn to_json_line(&self) -> Option<String> {
+        if let runtime::Error::Fault(fault) = &self.0 { Some(runtime::Finding::Fault(fault).json_line()) } else { None }
+    }
 }
 
 impl Warning {
     /// The rule.
     pub fn check(&self) -> Check {
         self.0.check
+    }
+
+    /// A line of JSON, in the form that `wavelift run --json` writes.
+    pub fn to_json_line(&self) -> String {
+        runtime::Finding::Warning(&self.0).json_line()
     }
 }
 
