@@ -2,6 +2,7 @@
 
 use crate::check_table::Check;
 use crate::findings::Findings;
+use crate::place::Allocation;
 use crate::row::Row;
 use crate::trap::{Result, Trap};
 
@@ -40,16 +41,18 @@ impl Scratch {
             return Ok(true);
         }
         let access = || format!("a {bytes}-byte access at private address {:#x}", offset as u32);
+        let allocation = || Some(Allocation { name: "scratch".to_owned(), offset: offset as i64, size: size.into() });
         // A call that has lost its frame cannot return, so this has no level.
         if self.is_dynamic_stack && end <= i32::MAX as u64 {
             let message = format!(
                 "stack overflow: {} is beyond the {size} bytes of stack; a larger stack size gives more",
                 access()
             );
-            return Err(Trap::new(message).in_lane(lane));
+            return Err(Trap::new(message).in_lane(lane).within(allocation()));
         }
         findings.report(Check::ScratchBounds, || {
-            Trap::new(format!("{} is beyond the kernel's {size} bytes of scratch", access())).in_lane(lane)
+            let message = format!("{} is beyond the kernel's {size} bytes of scratch", access());
+            Trap::new(message).in_lane(lane).within(allocation())
         })?;
         Ok(false)
     }

@@ -1,5 +1,6 @@
 //! Line tables, in every form of output and in the emulator's faults.
 
+use serde_json::json;
 use wavelift::emulator::{Argument, Device};
 use wavelift::{Format, Pass};
 use wavelift_object::read::CodeObject;
@@ -67,6 +68,49 @@ fn assert_faults_at_its_lines(code_object: &[u8]) {
 #[test]
 fn a_fault_shows_its_source_line() {
     assert_faults_at_its_lines(&output(PROGRAM, Format::CodeObject));
+}
+
+#[test]
+fn findings_are_written_as_json() {
+    let folder = Folder::new();
+    folder.write("k.hsaco", output(&PROGRAM.replace("@k", "@_Z4fillPci"), Format::CodeObject));
+    let findings = |rest: &str| {
+        folder.run(&format!("wavelift run k.hsaco --kernel _Z4fillPci --grid 1 --workgroup 1 --json f {rest} i32:8"));
+        let text = String::from_utf8(folder.read("f")).unwrap();
+        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<serde_json::Value>>()
+    };
+    let [fault] = &findings("out:o:8")[..] else { panic!() };
+    for (pointer, value) in [
+        ("/schema_version", json!(1)),
+        ("/kind", json!("fault")),
+        ("/check", json!("global-bounds")),
+        ("/concerns", json!("program")),
+        ("/kernel", json!("fill(char*, int)")),
+        ("/symbol", json!("_Z4fillPci")),
+        ("/place/source", json!({"file": HEADER, "line": 70001, "column": 300})),
+        ("/place/function", json!("put")),
+        ("/calls/0/source/line", json!(14)),
+        ("/calls/0/function", json!("fill(char*, int)")),
+        ("/allocation/offset", json!(8)),
+        ("/allocation/size", json!(8)),
+    ] {
+        assert_eq!(fault.pointer(pointer), Some(&value), "{pointer} of {fault}");
+    }
+    assert!(fault["message"].as_str().unwrap().starts_with("kernel fill(char*, int), workgroup"));
+    assert_eq!(findings("--warn global-bounds out:o:8")[0]["kind"], "warning");
+    assert!(findings("out:o:16").is_empty());
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_fault_in_inlined_code_shows_the_line_of_the_call() {
+    let folder = Folder::new();
+    folder.write("k.ll", PROGRAM.replace("noinline !dbg !11", "alwaysinline !dbg !11"));
+    folder.run("opt-22 -mtriple=amdgcn-amd-amdhsa -passes=always-inline k.ll -o k.bc").bytes();
+    folder.run("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj k.bc -o k.o").bytes();
+    folder.run("ld.lld-22 -shared k.o -o k.hsaco").bytes();
+    let report = fault(&folder.read("k.hsaco"), 8);
+    assert!(report.contains(":70001:300, k+") && report.ends_with("\n    inlined at /src/main.c:14:7"), "{report}");
 }
 
 #[test]

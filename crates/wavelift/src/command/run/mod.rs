@@ -12,7 +12,7 @@ use std::io;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
-use wavelift::emulator::{Device, Launch, Stats};
+use wavelift::emulator::{Device, Launch, Stats, Warning};
 use wavelift::{Input, Options, Target};
 use wavelift_inspect::ScanError;
 
@@ -83,6 +83,9 @@ pub struct Args {
     /// Write the counts of instructions and modelled cycles to FILE as JSON, or `-`
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    /// Write the warnings and the fault to FILE, or `-`, as one JSON object a line
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -110,21 +113,27 @@ pub fn run(args: Args) -> Result {
     let launch = launch(&args)?;
     let mut device = args.device.map_or_else(|| Ok(Device::default()), Device::new)?;
     device.set_init_checks(launch.checks.clone());
-    let outcome = run_on(&mut device, &args, launch);
-    device.take_warnings().iter().for_each(failure::warn);
-    outcome
+    let mut fault = None;
+    let outcome = run_on(&mut device, &args, launch, &mut fault);
+    let warnings = device.take_warnings();
+    warnings.iter().for_each(failure::warn);
+    // After any other error, an empty file would pass for a clean run.
+    let Some(path) = args.json.filter(|_| outcome.is_ok() || fault.is_some()) else { return outcome };
+    let lines: String = warnings.iter().map(Warning::to_json_line).chain(fault).collect();
+    outcome.and(files::write(&path, lines.as_bytes()))
 }
 
-fn run_on(device: &mut Device, args: &Args, mut launch: Launch) -> Result {
+/// If a kernel faults, `fault` gets that as JSON.
+fn run_on(device: &mut Device, args: &Args, mut launch: Launch, fault: &mut Option<String>) -> Result {
     for path in args.load.iter().chain([&args.file]) {
-        let loaded = device.load(&code_object(path, args.device)?);
+        let loaded = device.load(&code_object(path, args.device)?).inspect_err(|error| *fault = error.to_json_line());
         loaded.map_err(|error| Failure::input(format!("{}: {error}", files::input_name(path))))?;
     }
     let mut buffers = Buffers::default();
     for (index, spec) in args.arguments.iter().enumerate() {
         launch.arguments.push(buffers.bind(index, spec, device)?);
     }
-    let outcome = execute(device, &launch, args.trace);
+    let outcome = execute(device, &launch, args.trace, fault);
     // What a kernel printed before a fault may explain the fault.
     let printed = device.take_printed();
     let printing = files::print(|out| out.write_all(&printed));
@@ -140,7 +149,7 @@ fn check_call(args: &Args) -> Result {
     }
     let (mut read, mut written) = buffers::files_of(&args.arguments);
     read.extend(args.load.iter().chain([&args.file]).map(PathBuf::as_path));
-    written.extend(args.stats.as_deref());
+    written.extend(args.stats.as_deref().into_iter().chain(args.json.as_deref()));
     files::check_paths(&read, &written)?;
     // An inout file is its own output, and no other's.
     read.extend(
@@ -173,16 +182,16 @@ fn launch(args: &Args) -> Result<Launch> {
     Ok(launch)
 }
 
-fn execute(device: &mut Device, launch: &Launch, traces: bool) -> Result<Stats> {
+fn execute(device: &mut Device, launch: &Launch, traces: bool, fault: &mut Option<String>) -> Result<Stats> {
     let outcome =
         if traces { device.trace(launch, &mut io::BufWriter::new(io::stdout().lock())) } else { device.run(launch) };
-    let stats =
-        outcome.map_err(|error| match error.source().and_then(|source| source.downcast_ref::<io::Error>()) {
+    let outcome = outcome.and_then(|stats| device.finish().map(|()| stats));
+    outcome.inspect_err(|error| *fault = error.to_json_line()).map_err(|error| {
+        match error.source().and_then(|source| source.downcast_ref::<io::Error>()) {
             Some(source) if source.kind() == io::ErrorKind::BrokenPipe => Failure::ClosedPipe,
             _ => Failure::input(error),
-        })?;
-    device.finish()?;
-    Ok(stats)
+        }
+    })
 }
 
 fn stats_json(Stats { waves, instructions, cycles, .. }: Stats) -> String {
