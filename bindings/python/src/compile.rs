@@ -77,3 +77,8 @@ pub(crate) fn compile(
 pub(crate) fn targets() -> Vec<String> {
     Target::all().map(|target| target.to_string()).collect()
 }
+
+#[pyfunction]
+pub(crate) fn lds_bytes(py: Python<'_>, target: &str) -> PyResult<u32> {
+    target.parse().map(Target::lds_bytes).map_err(|error| crate::error(py, "OptionsError", (error.to_string(),)))
+}

@@ -2,6 +2,7 @@
 //! the classes that are built here by name. Each function releases the GIL while it works.
 
 mod compile;
+mod device;
 mod inspect;
 mod launch;
 mod signals;
@@ -13,7 +14,8 @@ use pyo3::{PyErr, Python, pymodule};
 mod _native {
     #[pymodule_export]
     use crate::{
-        compile::{compile, targets},
+        compile::{compile, lds_bytes, targets},
+        device::{Device, Module},
         inspect::{check, describe, disassemble},
         launch::launch,
     };

@@ -67,6 +67,20 @@ def test_one_compile_gives_what_separate_ones_do(ir):
         wavelift.compile_all(ir, "gfx942", emit="asm")
 
 
+def test_lir_is_text_that_compiles_to_the_same_code():
+    lir = wavelift.compile(FILL, "gfx942", emit="lir")
+    assert lir.startswith("wavelift-lir ") and "kernel @fill" in lir
+    assert wavelift.compile(lir) == wavelift.compile(FILL, "gfx942")
+    with pytest.raises(wavelift.InputError):
+        wavelift.compile(lir.replace("store", "stow"))
+
+
+def test_an_unknown_option_is_refused():
+    for function in [wavelift.compile, wavelift.compile_all]:
+        with pytest.raises(TypeError, match="optimise"):
+            function(FILL, "gfx942", optimise=True)
+
+
 def test_every_target_compiles_from_many_threads_at_once():
     targets = wavelift.targets()
     with ThreadPoolExecutor(4) as pool:

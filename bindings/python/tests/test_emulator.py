@@ -1,3 +1,5 @@
+import ctypes
+import mmap
 import signal
 import struct
 import sys
@@ -168,7 +170,6 @@ def test_races_are_found_on_request():
         (2, np.zeros(200, np.float32)[::2], "contiguous"),
         (2, np.zeros(100, ">f4"), "little-endian"),
         (2, np.zeros(100, object), "little-endian"),
-        (4, np.frombuffer(bytes(400), np.float32), "read-only"),
     ],
 )
 def test_an_unsuitable_argument_is_named(saxpy, index, argument, message):
@@ -224,3 +225,62 @@ def test_the_gil_is_released(function, saxpy, examples, monkeypatch):
         watcher.join()
         sys.setswitchinterval(interval)
     assert seen.is_set()
+
+
+SPAN_THEN_FAULT = """define amdgpu_kernel void @k(ptr addrspace(1) %x, i64 %offset, ptr addrspace(1) %null) {
+  %at = getelementptr i8, ptr addrspace(1) %x, i64 %offset
+  store volatile <4 x i32> splat (i32 -1), ptr addrspace(1) %at, align 1
+  %old = atomicrmw volatile add ptr addrspace(1) %x, i32 1 monotonic
+  store volatile i32 0, ptr addrspace(1) %null
+  ret void
+}"""
+
+
+@pytest.mark.parametrize("start", [0, 3])
+@pytest.mark.parametrize("offset", [4, 61, (16 << 10) - 5, 40_001 - 16])
+def test_a_fault_puts_back_stores_and_atomics_wherever_they_were(start, offset):
+    code = wavelift.compile(SPAN_THEN_FAULT, "gfx942")
+    before = np.random.default_rng(0).integers(0, 200, 40_001, np.uint8)
+    x = np.empty(start + before.size, np.uint8)[start:]
+    x[:] = before
+    with pytest.raises(wavelift.KernelFault, match="null pointer"):
+        emulator.launch(code, "k", x, np.int64(offset), None, **ONE)
+    np.testing.assert_array_equal(x, before)
+    emulator.launch(code, "k", x, np.int64(offset), np.zeros(1, np.int32), **ONE)
+    assert np.flatnonzero(x != before).tolist() == [0, *range(offset, offset + 16)]
+
+
+def test_undoing_keeps_what_the_host_wrote_beside_the_kernel(monkeypatch):
+    x, native = np.zeros(8, np.int32), wavelift._native.launch
+
+    def launch_and_write(*arguments):
+        try:
+            return native(*arguments)
+        finally:
+            x[1] = 9
+
+    monkeypatch.setattr(wavelift._native, "launch", launch_and_write)
+    with pytest.raises(wavelift.KernelFault):
+        emulator.launch(wavelift.compile(SPAN_THEN_FAULT, "gfx942"), "k", x, np.int64(8), None, **ONE)
+    assert x.tolist() == [0, 9, 0, 0, 0, 0, 0, 0]
+
+
+def test_a_launch_touches_only_the_pages_that_its_kernel_does():
+    """Any copy of the array would read pages that cannot be read."""
+    memory = mmap.mmap(-1, 256 << 20)
+    x = np.frombuffer(memory, np.int32)
+    assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(x.ctypes.data + (1 << 20)), ctypes.c_size_t(255 << 20), 0) == 0
+    emulator.launch(wavelift.compile(COUNT, "gfx942"), "k", x, np.int32(3), **ONE)
+    assert x[0] == 3
+
+
+def test_a_read_only_array_is_never_changed(saxpy):
+    n, a, x, y, _ = operands()
+    with pytest.raises(wavelift.KernelFault, match="read-only part of argument 4"):
+        saxpy(n, a, x, y, np.frombuffer(bytes(400), np.float32))
+    memory = np.zeros(150, np.float32)
+    read_only = memory[:100]
+    read_only.flags.writeable = False
+    with pytest.raises(wavelift.LaunchError, match="argument 4.*read-only"):
+        saxpy(n, a, x, memory[50:], read_only)
+    assert not memory.any()

@@ -46,13 +46,7 @@ def compile(
     target: str | None = None,
     *,
     emit: str = "hsaco",
-    libraries: Sequence[Source] = (),
-    optimize: bool = False,
-    features: str = "",
-    contract: bool = False,
-    code_object_version: int | None = None,
-    preload_kernargs: int | Literal["all"] = 0,
-    threads: int = 1,
+    **options: Unpack[_Options],
 ) -> CodeObject | str:
     """Links modules of LLVM IR and compiles them, with the GIL released.
 
@@ -65,8 +59,8 @@ def compile(
         features: Modes for every function, such as `+cumode,+wavefrontsize64`.
         contract: Fuse multiplications with additions that lack the `contract` flag.
         code_object_version: 4, 5 or 6. By default it comes from the IR, and else it is 6.
-        preload_kernargs: How many leading kernel arguments arrive in SGPRs.
-        threads: How many functions are compiled at once.
+        preload_kernargs: How many leading kernel arguments arrive in SGPRs, or `"all"`. By default none do.
+        threads: How many functions are compiled at once. The default is one.
 
     Raises:
         OptionsError: An option is wrong.
@@ -74,19 +68,7 @@ def compile(
         CompileError: The IR uses what wavelift does not support, or does not fit the target.
         OSError: A file cannot be read.
     """
-    output, _ = _run(
-        ir,
-        target,
-        emit,
-        False,
-        libraries=libraries,
-        optimize=optimize,
-        features=features,
-        contract=contract,
-        code_object_version=code_object_version,
-        preload_kernargs=preload_kernargs,
-        threads=threads,
-    )
+    output, _ = _run(ir, target, emit, False, **options)
     return CodeObject(output) if emit.strip() in ("hsaco", "obj") else output.decode()
 
 
@@ -155,7 +137,7 @@ def targets() -> list[str]:
 def cache_key() -> str:
     """Names this build for other programs' caches. The version is not enough, since builds from git share one."""
     digest = hashlib.sha256()
-    for path in [Path(_native.__file__), *sorted(Path(__file__).parent.glob("*.py"))]:
+    for path in [Path(_native.__file__), *sorted(Path(__file__).parent.rglob("*.py"))]:
         digest.update(path.read_bytes())
     return f"wavelift_{digest.hexdigest()[:16]}"
 

@@ -42,7 +42,7 @@ class KernelFault(Error):
     def __init__(self, message: str, printed: str = "", check: str | None = None) -> None:
         super().__init__(message)
         self.printed = printed
-        """What it had printed with OpenCL's `printf`."""
+        """What it had printed."""
         self.check = check
         """The name of the check that it failed, if a lower level for one would have let it go on."""
 

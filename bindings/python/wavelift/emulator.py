@@ -1,41 +1,17 @@
 """Runs kernels on the CPU, on NumPy arrays, and reports what would go wrong on a GPU."""
 
-import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+import dataclasses
+from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
-import numpy.typing as npt
 
-from . import _host_memory, _native
-from ._errors import KernelWarning, LaunchError, in_range
+from . import _host_memory, _launch
+from ._device import Device, Module
+from ._errors import KernelFault
+from ._launch import Buffer, KernelArgument, Local, RunOptions, Stats
 
-__all__ = ["KernelArgument", "Local", "Stats", "launch"]
-
-
-@dataclass(frozen=True)
-class Local:
-    """An OpenCL `__local` pointer to this many bytes."""
-
-    size: int
-
-
-@dataclass(frozen=True, kw_only=True)
-class Stats:
-    """Totals over the waves of a launch."""
-
-    waves: int
-    instructions: int
-    """Without `s_nop`, waits, `s_delay_alu` and `s_clause`."""
-    cycles: int | None
-    """With `model_cycles`, those that each wave would take alone, by a model and not by measurement."""
-    printed: str
-    """What the kernel printed with OpenCL's `printf`."""
-
-
-KernelArgument: TypeAlias = npt.NDArray[Any] | np.generic | bytes | Local | None
-"""An array is a pointer, a NumPy scalar or `bytes` is a value, and `None` is a null pointer."""
+__all__ = ["Buffer", "Device", "KernelArgument", "Local", "Module", "RunOptions", "Stats", "launch"]
 
 
 def launch(
@@ -46,13 +22,7 @@ def launch(
     workgroup: int | Sequence[int],
     dynamic_lds: int = 0,
     device: str | None = None,
-    stack_size: int | None = None,
-    instruction_limit: int | None = None,
-    threads: int | None = None,
-    checks: Mapping[str, Literal["allow", "warn", "deny"]] | None = None,
-    strict: bool = False,
-    find_races: bool = False,
-    model_cycles: bool = False,
+    **options: Unpack[RunOptions],
 ) -> Stats:
     """Runs a kernel on a fresh device, with the GIL released. Arrays change in place, and only if it succeeds.
 
@@ -83,61 +53,36 @@ def launch(
         KernelWarning: Once for each instruction that breaks a rule whose level is "warn".
     """
     arrays = {index: array for index, array in enumerate(arguments) if isinstance(array, np.ndarray)}
-    buffers = _host_memory.share({index: _host_memory.bytes_of(index, array) for index, array in arrays.items()})
-    pointers = {
-        index: (number, place.start)
-        for number, buffer in enumerate(buffers)
-        for index, (place, _) in buffer.views.items()
-    }
-    request = {
-        "kernel": kernel,
-        "arguments": [pointers.get(index) or _value(index, argument) for index, argument in enumerate(arguments)],
-        "grid": _sizes("grid", grid),
-        "workgroup": _sizes("workgroup", workgroup),
-        "dynamic_lds": in_range("dynamic_lds", dynamic_lds, 0),
-        "device": device,
-        "stack_size": None if stack_size is None else in_range("stack_size", stack_size, 0),
-        "instruction_limit": (
-            None if instruction_limit is None else in_range("instruction_limit", instruction_limit, 1, bits=64)
-        ),
-        "threads": None if threads is None else in_range("threads", threads, 1),
-        "checks": [(str(name), str(level)) for name, level in (checks or {}).items()],
-        "strict": bool(strict),
-        "find_races": bool(find_races),
-        "model_cycles": bool(model_cycles),
-    }
-    found: list[tuple[str, str]] = []
-    with _host_memory.claim(buffers):
-        before = [buffer.read() for buffer in buffers]
-        named = [(buffer.name, contents) for buffer, contents in zip(buffers, before, strict=True)]
+    groups = _host_memory.share({i: _host_memory.bytes_of(f"argument {i}", array) for i, array in arrays.items()})
+    values = [None if i in arrays else _launch.value(i, argument) for i, argument in enumerate(arguments)]
+    request = _launch.geometry(grid, workgroup, dynamic_lds) | _launch.settings(**options)
+    fresh = Device(device, checks=options.get("checks"), strict=options.get("strict", False))
+    module, copies = fresh.load(code), []
+    with _host_memory.claim(groups):
+        for group in groups:
+            if not (span := group.in_place()):
+                copies.append(_host_memory.Copy(group))
+                span = copies[-1].span
+            address = fresh._native.borrow(span)
+            for index, (place, _) in group.views.items():
+                values[index] = address + place.start
         try:
-            stats, after = _native.launch(code, {**request, "buffers": named}, found)
-        finally:
-            for message, check in found:
-                warnings.warn(KernelWarning(message, check), stacklevel=2)
-        versions = zip(buffers, before, after, strict=True)
-        changes = [_host_memory.Change(buffer, old, new) for buffer, old, new in versions if old != new]
-        for change in changes:
-            change.check_writable()
-        for change in changes:
-            change.write()
-    return Stats(**stats)
+            stats = _unload_after(module, module._launch(kernel, values, (), request))
+            for copy in copies:
+                copy.check_writable()
+        except BaseException:
+            fresh._native.undo()
+            raise
+        for copy in copies:
+            copy.write_back()
+    return stats
 
 
-def _value(index: int, argument: object) -> bytes | int | None:
-    """Gives an argument that is no array in the extension module's terms."""
-    if argument is None:
-        return None
-    if isinstance(argument, Local):
-        return in_range(f"the size of argument {index}", argument.size, 0)
-    if isinstance(argument, np.generic | bytes | bytearray):
-        return argument.tobytes() if isinstance(argument, np.generic) else bytes(argument)
-    # The metadata gives a value's size and not its type, so 2 could be meant as an integer or as a float.
-    raise LaunchError(
-        f"argument {index} is of the type {type(argument).__name__}; give an array for a pointer, "
-        "and a NumPy scalar such as numpy.int32(5) or numpy.float32(0.5) for a value"
-    )
-
-
-def _sizes(name: str, sizes: int | Sequence[int]) -> list[int]:
-    return [in_range(f"a size of the {name}", size, 1) for size in np.atleast_1d(sizes).tolist()]
+def _unload_after(module: Module, stats: Stats) -> Stats:
+    """What fini kernels print counts as the launch's."""
+    try:
+        module.unload()
+    except KernelFault as fault:
+        fault.printed = stats.printed + fault.printed
+        raise
+    return dataclasses.replace(stats, printed=stats.printed + module.device._take_printed())

@@ -127,6 +127,21 @@ impl Device {
         Ok(Buffer { address })
     }
 
+    /// Lets kernels use the host's memory in place at an address of the device's, and keeps what they overwrite.
+    pub fn borrow(&mut self, host_memory: Region) -> Result<Buffer, Error> {
+        Ok(Buffer { address: self.memory.borrow(host_memory, Self::BUFFER_ALIGNMENT)? })
+    }
+
+    /// Puts back what kernels have overwritten in borrowed memory.
+    pub fn undo(&mut self) {
+        self.memory.undo();
+    }
+
+    /// Removes a buffer as if it had never been, for host memory that lives on.
+    pub fn forget(&mut self, buffer: Buffer) {
+        self.memory.discard(buffer.address);
+    }
+
     /// Frees a buffer, or unmaps host memory. A later access to it is a fault that says so.
     pub fn free(&mut self, buffer: Buffer) -> Result<(), Error> {
         Ok(self.memory.free(buffer.address)?)

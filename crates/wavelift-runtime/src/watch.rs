@@ -18,6 +18,11 @@ impl Watch {
         self.is_interrupted.store(true, Relaxed);
     }
 
+    /// Takes back an interruption that no dispatch has seen.
+    pub fn withdraw(&self) {
+        self.is_interrupted.store(false, Relaxed);
+    }
+
     /// How many workgroups of the running dispatch have ended, and how many it has. Between dispatches, both are 0.
     pub fn workgroups(&self) -> (u64, u64) {
         (self.ended.load(Relaxed), self.workgroups.load(Relaxed))

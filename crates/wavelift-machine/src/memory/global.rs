@@ -129,6 +129,21 @@ impl GlobalMemory {
         Ok(())
     }
 
+    /// Adds a [region of the host's](Region::of_host) where an allocation would go, and returns that address.
+    pub fn borrow(&mut self, region: Region, alignment: u64) -> Result<u64> {
+        let (size, refusal) = (region.size(), format!("cannot borrow {}", region.name));
+        let refuse = |why: &str| MemoryError(format!("{refusal}: {why}"));
+        let base = self.find_room(size, alignment).ok_or_else(|| refuse("the device's address space is full"))?;
+        self.regions.insert(base, region.borrowed_at(base).ok_or_else(|| refuse("it is not aligned to 8 bytes"))?);
+        self.cursor = base + size;
+        Ok(base)
+    }
+
+    /// Puts back what kernels have overwritten in [borrowed](Self::borrow) regions.
+    pub fn undo(&mut self) {
+        self.regions.values_mut().for_each(Region::undo);
+    }
+
     /// Makes the first `bytes` of the region that starts at `base` read-only.
     pub fn protect(&mut self, base: u64, bytes: u64) {
         if let Some(region) = self.regions.get_mut(&base) {
@@ -264,7 +279,7 @@ impl GlobalMemory {
         let neighbours = [self.regions.range(..=address).next_back(), self.regions.range(address..).next()];
         let nearest =
             neighbours.into_iter().flatten().map(|(_, region)| region).min_by_key(|region| distance(region))?;
-        let limit = if nearest.is_host_memory() { nearest.size().max(LEAST_GAP) } else { SLOT };
+        let limit = if DEVICE_RANGE.contains(&nearest.base()) { SLOT } else { nearest.size().max(LEAST_GAP) };
         (distance(nearest) <= limit).then_some(nearest)
     }
 }

@@ -2,6 +2,7 @@
 
 mod activity;
 mod global;
+mod journal;
 mod lookup;
 mod region;
 mod scratch;

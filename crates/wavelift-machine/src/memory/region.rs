@@ -10,6 +10,8 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+use super::journal::Journal;
+
 /// The widest atomic access. A region's address and its bytes' place in the host agree modulo this.
 const ALIGNMENT: usize = 8;
 
@@ -26,6 +28,8 @@ pub struct Region {
     start: NonNull<u8>,
     /// How it was allocated, unless it is the host's.
     owned: Option<Layout>,
+    /// Only if it is [borrowed](Self::borrowed_at).
+    journal: Option<Journal>,
 }
 
 // SAFETY: the bytes belong to no thread, and are reached only as the module's comment says.
@@ -50,7 +54,7 @@ impl Region {
         let layout = Layout::from_size_align(usize::try_from(reach).ok()?.max(1), ALIGNMENT).ok()?;
         // SAFETY: the layout's size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-        Some(Self { name, writable_from: 0, base, size, reach, start, owned: Some(layout) })
+        Some(Self { name, writable_from: 0, base, size, reach, start, owned: Some(layout), journal: None })
     }
 
     /// The host's bytes, at the address that they have in the host.
@@ -64,7 +68,29 @@ impl Region {
         // An aligned dword lies in one page, so the whole of the last one is as accessible as its first byte.
         let reach = (base + size).next_multiple_of(4) - base;
         let writable_from = if is_writable { 0 } else { u64::MAX };
-        Self { name, writable_from, base, size, reach, start, owned: None }
+        Self { name, writable_from, base, size, reach, start, owned: None, journal: None }
+    }
+
+    /// The host's bytes at another address, with a record of what kernels overwrite. Both addresses must be aligned.
+    pub(super) fn borrowed_at(mut self, base: u64) -> Option<Self> {
+        let is_aligned = (self.base | base).is_multiple_of(ALIGNMENT as u64);
+        (self.base, self.journal) = (base, Some(Journal::new(self.size as usize)));
+        is_aligned.then_some(self)
+    }
+
+    /// Puts back what kernels have overwritten since it was borrowed, or since the last call.
+    pub(super) fn undo(&mut self) {
+        if let Some(journal) = self.journal.take() {
+            journal.undo(|offset, bytes| self.copy_in(offset as u64, bytes));
+            self.journal = Some(Journal::new(self.size as usize));
+        }
+    }
+
+    #[inline(always)]
+    fn note_write(&self, offset: u64, bytes: u32) {
+        if let Some(journal) = &self.journal {
+            journal.note(offset as usize, bytes as usize, |offset, target| self.copy_out(offset as u64, target));
+        }
     }
 
     /// The address of its first byte.
@@ -113,6 +139,7 @@ impl Region {
     pub fn write(&self, offset: u64, bytes: u32, value: u64) {
         assert!(offset >= self.writable_from);
         let place = self.place(offset, bytes.into());
+        self.note_write(offset, bytes);
         // SAFETY: as in `read`, and the bytes are writable.
         unsafe {
             let dword = |skip: usize| {
@@ -134,6 +161,7 @@ impl Region {
     pub fn update(&self, offset: u64, bytes: u32, change: impl Fn(u64) -> u64) -> u64 {
         let place = self.place(offset, bytes.into());
         assert!(offset >= self.writable_from && matches!(bytes, 4 | 8) && place.addr().is_multiple_of(bytes as usize));
+        self.note_write(offset, bytes);
         // SAFETY: the bytes are in bounds, aligned and writable.
         unsafe {
             if bytes == 8 {

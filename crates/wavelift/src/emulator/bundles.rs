@@ -2,27 +2,29 @@
 
 use wavelift_inspect::{Escaped, Group, fit};
 use wavelift_object::CodeObjectVersion;
-use wavelift_runtime::{Device, Error};
+use wavelift_runtime::{Device, Error, ModuleId};
 use wavelift_target::TargetId;
 
 /// Loads a code object, or from each bundle in a file the entry that fits, if it has one.
-pub fn load(device: &mut Device, file: &[u8]) -> Result<(), Error> {
+pub fn load(device: &mut Device, file: &[u8]) -> Result<Vec<ModuleId>, Error> {
     let refused = |why: &dyn ToString| Error::Load(why.to_string());
-    let (mut has_loaded, mut refusal) = (false, None);
+    let (mut loaded, mut refusal) = (Vec::new(), None);
     for group in wavelift_inspect::scan(file).map_err(|error| refused(&error))? {
         let group = group.map_err(|error| refused(&error))?;
         if group.index.is_none() {
-            return device.load(file).map(drop);
+            return device.load(file).map(|id| vec![id]);
         }
         match pick(&group, device.target()) {
             Ok(index) => {
-                device.load(group.bytes(&group.entries[index]).map_err(|error| refused(&error))?)?;
-                has_loaded = true;
+                loaded.push(device.load(group.bytes(&group.entries[index]).map_err(|error| refused(&error))?)?)
             }
             Err(why) => _ = refusal.get_or_insert(why),
         }
     }
-    if has_loaded { Ok(()) } else { Err(Error::Load(refusal.unwrap_or_else(|| "it holds no bundle".to_owned()))) }
+    if loaded.is_empty() {
+        return Err(Error::Load(refusal.unwrap_or_else(|| "it holds no bundle".to_owned())));
+    }
+    Ok(loaded)
 }
 
 /// A device that has no target yet takes that of the first entry that can be emulated.

@@ -15,6 +15,8 @@
 //! ```
 
 mod bundles;
+mod memory;
+mod modules;
 
 use std::fmt;
 use std::io::Write;
@@ -24,6 +26,8 @@ use std::sync::Arc;
 use wavelift_runtime as runtime;
 pub use wavelift_runtime::{Check, Checks, Concern, Level, UnknownCheck};
 
+pub use self::memory::{Buffer, HostMemory};
+pub use self::modules::{Module, Variable};
 use crate::Target;
 
 /// An emulated GPU with its memory. The default one becomes whatever the code objects that it loads need.
@@ -33,10 +37,6 @@ pub struct Device(runtime::Device);
 /// Stops a [`Device`]'s kernel from another thread.
 #[derive(Clone, Debug)]
 pub struct Interrupter(Arc<runtime::Watch>);
-
-/// Global memory on a [`Device`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Buffer(runtime::Buffer);
 
 /// An explicit kernel argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,6 +60,8 @@ pub enum Argument {
 pub struct Launch {
     /// The kernel's name.
     pub kernel: String,
+    /// What has the kernel. By default, the last code object loaded that has one of that name.
+    pub module: Option<Module>,
     /// The work-items, not workgroups, in each of one to three dimensions.
     pub grid: Vec<u32>,
     /// A workgroup's work-items in each dimension.
@@ -114,36 +116,6 @@ impl Device {
         runtime::Device::new(target.0).map(Self).map_err(Error)
     }
 
-    /// Loads a linked code object and runs its init kernels. It may use the symbols of those loaded before it.
-    ///
-    /// From an offload bundle, or from each in a host's library, it loads the entry that a runtime picks for the device.
-    /// A default device that has loaded nothing becomes the processor of the first entry that can be emulated.
-    ///
-    /// # Errors
-    ///
-    /// If AMD's runtime would refuse it, as when it does not fit the device or conflicts with one already loaded.
-    pub fn load(&mut self, code_object: &[u8]) -> Result<(), Error> {
-        bundles::load(&mut self.0, code_object).map_err(Error)
-    }
-
-    /// Makes a buffer that starts with `contents`, and has zeros after them up to `size` bytes. Faults call it `name`.
-    ///
-    /// # Errors
-    ///
-    /// If it is larger than 16 GiB or than the host allows.
-    pub fn allocate(&mut self, name: &str, contents: &[u8], size: u64) -> Result<Buffer, Error> {
-        self.0.allocate(name, contents, size).map(Buffer).map_err(Error)
-    }
-
-    /// The bytes in a buffer.
-    ///
-    /// # Errors
-    ///
-    /// If this device has no such buffer.
-    pub fn read(&self, buffer: Buffer) -> Result<Vec<u8>, Error> {
-        self.0.read(buffer.0).map_err(Error)
-    }
-
     /// Runs a kernel to its end.
     ///
     /// # Errors
@@ -160,15 +132,6 @@ impl Device {
     /// As [`Self::run`], or if writing fails.
     pub fn trace(&mut self, launch: &Launch, trace: &mut dyn Write) -> Result<Stats, Error> {
         self.dispatch(launch, Some(trace))
-    }
-
-    /// Runs the fini kernels of the code objects, as a runtime does before it unloads them.
-    ///
-    /// # Errors
-    ///
-    /// If one of them faults.
-    pub fn finish(&mut self) -> Result<(), Error> {
-        self.0.finish().map_err(Error)
     }
 
     /// Takes what kernels have printed with OpenCL's `printf`.
@@ -202,6 +165,7 @@ impl Device {
             Argument::Null => runtime::Argument::Null,
         });
         let inner = runtime::Launch {
+            module: launch.module.as_ref().map(|module| module.part_with(&launch.kernel, &self.0)),
             arguments: arguments.collect(),
             dynamic_lds: launch.dynamic_lds,
             stack_size: launch.stack_size,
@@ -218,17 +182,22 @@ impl Device {
     }
 }
 
+impl Target {
+    /// The most bytes of LDS that a workgroup can have, for a runtime to report.
+    pub fn lds_bytes(self) -> u32 {
+        self.0.processor.lds_bytes
+    }
+}
+
 impl Interrupter {
     /// Makes the kernel that is running, or else the next, end soon with an error. Its buffers keep what it has written.
     pub fn interrupt(&self) {
         self.0.interrupt();
     }
-}
 
-impl Buffer {
-    /// Its address on the device, for a pointer inside a struct or another buffer.
-    pub fn address(self) -> u64 {
-        self.0.address
+    /// Takes back an interruption that came after its kernel had ended, so that the next one runs.
+    pub fn withdraw(&self) {
+        self.0.withdraw();
     }
 }
 
@@ -237,6 +206,7 @@ impl Launch {
     pub fn new(kernel: &str, grid: &[u32], workgroup: &[u32]) -> Self {
         Self {
             kernel: kernel.to_owned(),
+            module: None,
             grid: grid.to_vec(),
             workgroup: workgroup.to_vec(),
             arguments: Vec::new(),
