@@ -12,7 +12,7 @@ mod passes;
 mod pipeline;
 
 pub use passes::dead_symbols::remove_dead_symbols;
-pub use pipeline::{optimize, run_passes};
+pub use pipeline::{infer_attributes, optimize, run_passes};
 
 /// The choices that are not part of the module.
 #[derive(Clone, Copy, Debug, Default)]

@@ -147,6 +147,22 @@ impl Driver<'_> {
     }
 }
 
+/// Runs just the pass `attributes`, which changes no code. `code_object_version` is as in [`Options`].
+pub fn infer_attributes(module: &mut Module, code_object_version: Option<u8>) {
+    let (mut ignore, mut intrinsics) = (|_| {}, Intrinsics::new(module));
+    let mut driver = Driver::new(module, &Options { code_object_version, ..Options::default() }, &mut ignore);
+    for global in std::mem::take(&mut driver.order) {
+        // Opening a function takes its body and strips some metadata, so it gets the original back.
+        let body = module[global].body().cloned();
+        if let Some(mut f) = Function::open(module, &mut intrinsics, global, driver.varying_fields[global]) {
+            driver.inference.infer(&mut f);
+        }
+        if let Some(function) = module[global].function_mut() {
+            function.body = body;
+        }
+    }
+}
+
 /// Runs just the passes with these names on each function, callees first, and verifies after each.
 ///
 /// # Errors

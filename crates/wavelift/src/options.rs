@@ -33,7 +33,7 @@ pub struct Options {
     /// Run the middle end after linking: for IR that no optimizer has seen, such as that of `clang -O0` or tinygrad.
     pub optimize: bool,
     /// The inputs are all of the program's device code. Functions that no kernel or visible variable leads to are dropped,
-    /// and a variable that is used must be defined.
+    /// a variable that is used must be defined, and the optimizer's `attributes` pass finds what each kernel needs.
     pub whole_program: bool,
     /// How many leading kernel arguments arrive in SGPRs even if they are not `inreg`; `u32::MAX` is all that fit.
     /// Processors that cannot preload ignore it.

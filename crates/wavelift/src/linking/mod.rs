@@ -31,7 +31,7 @@ pub(crate) fn read(inputs: &[Input<'_>], options: &Options) -> Result<Module, Er
     }
     controls::correct(&mut module, options).map_err(in_input)?;
     if options.whole_program {
-        whole_program::close(&mut module).map_err(in_input)?;
+        whole_program::close(&mut module, options).map_err(in_input)?;
     }
     Ok(module)
 }

@@ -2,8 +2,10 @@
 
 use wavelift_ir::{Error, GlobalKind, Linkage, Module, Visibility, address_space};
 
+use crate::Options;
+
 /// Drops what the host cannot reach, and refuses a variable that is still used and has no definition.
-pub(super) fn close(module: &mut Module) -> Result<(), Error> {
+pub(super) fn close(module: &mut Module, options: &Options) -> Result<(), Error> {
     for &global in &module.symbols {
         let data = &mut module.globals[global];
         // The runtime looks up only kernels and variables, and does not see hidden symbols.
@@ -17,6 +19,10 @@ pub(super) fn close(module: &mut Module) -> Result<(), Error> {
         }
     }
     wavelift_opt::remove_dead_symbols(module);
+    // clang leaves this to the link. Without it, every kernel asks for host calls and a heap, and each call for a stack.
+    if !options.optimize {
+        wavelift_opt::infer_attributes(module, options.code_object_version.map(|version| version as u8));
+    }
     // A declaration in LDS is `extern __shared__`, which the launch gives a size.
     let undefined = module.variables().map(|(global, _)| global).find(|&global| {
         let data = &module[global];

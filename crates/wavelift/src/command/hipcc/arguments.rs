@@ -133,7 +133,8 @@ impl Arguments {
 
     /// Whether device code is to stay IR, which clang then writes itself.
     pub fn asks_for_ir(&self) -> bool {
-        self.has_flag("-emit-llvm") || self.has_flag("-fgpu-rdc")
+        let relocatable = self.flags.iter().rfind(|&flag| flag == "-fgpu-rdc" || flag == "-fno-gpu-rdc");
+        self.has_flag("-emit-llvm") || relocatable.is_some_and(|flag| flag == "-fgpu-rdc")
     }
 
     /// Whether clang is told where to look for its programs first.

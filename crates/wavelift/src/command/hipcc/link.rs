@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use wavelift::{Format, Input, Options};
 
 use super::{Args, words};
-use crate::command::failure::{Failure, Result};
+use crate::command::failure::{self, Failure, Result};
 use crate::command::{compile, files};
 
 pub struct Call {
@@ -80,7 +80,12 @@ pub fn run(args: Args) -> Result {
     }
     crate::command::heap::prepare_for(modules.iter().map(|(_, contents)| contents.len()).sum());
     let mut inputs = Vec::from_iter(modules.iter().map(|(name, contents)| Input::new(name, contents)));
-    inputs.extend(inputs.is_empty().then(|| Input::new("the empty program", "")));
+    if let Some(target) = options.target.filter(|_| inputs.is_empty()) {
+        failure::warn(format_args!(
+            "no input has relocatable code for {target}; link with the --offload-arch that compiled them"
+        ));
+        inputs.push(Input::new("the empty program", ""));
+    }
 
     // clang has optimized each unit, unless it saves its temporary files. What is left is to inline across units.
     options.optimize &= inputs.len() > 1 || options.with_assembly;

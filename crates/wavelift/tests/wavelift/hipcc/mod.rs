@@ -44,7 +44,7 @@ fn the_code_object_is_what_compile_makes_of_clangs_ir() {
     let folder = project(&[("k.hip", ANSWER)]);
     let device = "k.hip -O2 -fuse-cuid=none --offload-arch=gfx1100 --offload-device-only";
     hipcc(&folder, &format!("{device} -emit-llvm -c -o k.bc")).bytes();
-    let expected = folder.run("wavelift compile k.bc -o -").bytes();
+    let expected = folder.run("wavelift compile --optimize k.bc -o -").bytes();
     // Each of these would have LLVM make the code, or another `lld` link it.
     write_script(&folder, "lld", "exit 1");
     for flags in ["-c", "--offload-new-driver", "-fno-offload-lto", "-foffload-lto=thin", "-B ."] {
@@ -155,7 +155,7 @@ fn device_assembly_and_relocatables_are_our_own() {
     let folder = project(&[("k.hip", ANSWER)]);
     let device = "k.hip -O2 -fuse-cuid=none --offload-device-only";
     hipcc(&folder, &format!("{device} -emit-llvm -S -o k.ll")).bytes();
-    let assembly = folder.run("wavelift compile k.ll --emit asm").text();
+    let assembly = folder.run("wavelift compile --optimize k.ll --emit asm").text();
     assert_eq!(hipcc(&folder, &format!("{device} -S -o -")).text(), assembly);
     hipcc(&folder, &format!("{device} -S")).bytes();
     assert_eq!(folder.read("k-hip-amdgcn-amd-amdhsa-gfx942.s"), assembly.as_bytes());
@@ -163,7 +163,7 @@ fn device_assembly_and_relocatables_are_our_own() {
     let saved = folder.read("k-hip-amdgcn-amd-amdhsa-gfx942.out.s");
     assert!(contains(&saved, "global_store_dword") && contains(&saved, ".private_segment_fixed_size: 0"));
     hipcc(&folder, &format!("{device} -c -fhip-emit-relocatable -o k.o")).bytes();
-    assert!(folder.read("k.o") == folder.run("wavelift compile k.ll --emit obj -o -").bytes());
+    assert!(folder.read("k.o") == folder.run("wavelift compile --optimize k.ll --emit obj -o -").bytes());
 }
 
 #[test]
@@ -252,5 +252,27 @@ fn relocatable_device_code_is_linked_from_sources_objects_and_archives() {
         assert_eq!([answer(&folder, "libk.so", "gfx942"), answer(&folder, "libk.so", "gfx1100")], [42, 42]);
         let calls = folder.run("wavelift disasm libk.so --target gfx942").text().contains("s_swappc");
         assert_eq!(calls, level == "-O0");
+    }
+    let for_another = hipcc(&folder, "-fgpu-rdc -shared --offload-arch=gfx1201 twice.o -o libk.so");
+    assert!(
+        for_another.stderr.starts_with("warning: no input has relocatable code for gfx1201"),
+        "{}",
+        for_another.stderr
+    );
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
+fn a_kernel_asks_the_runtime_only_for_what_it_uses() {
+    let source = "__device__ __attribute__((noinline)) void *hidden() {
+            return ((void **)__builtin_amdgcn_implicitarg_ptr())[INDEX];
+        }
+        __device__ __attribute__((noinline)) void *fence() { __builtin_amdgcn_s_barrier(); return hidden(); }
+        __global__ void k(void **out) { *out = fence(); }";
+    let folder = project(&[("k.hip", source)]);
+    for (index, used, unused) in [(10, "hostcall_buffer", "heap_v1"), (12, "heap_v1", "hostcall_buffer")] {
+        let assembly = hipcc(&folder, &format!("-O2 -DINDEX={index} --genco -S k.hip -o -")).text();
+        assert!(assembly.contains(used) && !assembly.contains(unused), "{assembly}");
+        assert!(assembly.contains(".uses_dynamic_stack: false"));
     }
 }
