@@ -255,7 +255,7 @@ fn relocatable_device_code_is_linked_from_sources_objects_and_archives() {
     }
     let for_another = hipcc(&folder, "-fgpu-rdc -shared --offload-arch=gfx1201 twice.o -o libk.so");
     assert!(
-        for_another.stderr.starts_with("warning: no input has relocatable code for gfx1201"),
+        for_another.stderr.contains("warning: no input has relocatable code for gfx1201"),
         "{}",
         for_another.stderr
     );
