@@ -1,6 +1,7 @@
 //! `wavelift._native`, the internal half of the Python package. The modules in `wavelift/` are its interface, and own
 //! the classes that are built here by name. Each function releases the GIL while it works.
 
+mod command;
 mod compile;
 mod device;
 mod inspect;
@@ -14,6 +15,7 @@ use pyo3::{PyErr, Python, pymodule};
 mod _native {
     #[pymodule_export]
     use crate::{
+        command::run_command,
         compile::{compile, lds_bytes, targets},
         device::{Device, Module},
         inspect::{check, describe, disassemble},
