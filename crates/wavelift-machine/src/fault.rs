@@ -7,6 +7,9 @@ use serde::Serialize;
 use crate::check_table::Check;
 use crate::place::{Allocation, Call, Place};
 
+/// How the cause starts if the instruction is `s_trap`.
+pub(crate) const TRAPPED: &str = "the kernel trapped";
+
 /// Why a workgroup stopped before its end.
 #[derive(Debug)]
 pub enum Failure {
@@ -52,6 +55,13 @@ pub struct Fault {
     pub calls: Vec<Call>,
     /// The memory that it concerns.
     pub allocation: Option<Allocation>,
+}
+
+impl Fault {
+    /// Whether the kernel stopped itself, as `abort` and `assert` do.
+    pub fn is_trap(&self) -> bool {
+        self.cause.starts_with(TRAPPED)
+    }
 }
 
 impl fmt::Display for Fault {

@@ -356,8 +356,8 @@ fn account(group: &mut Workgroup, wave: &mut Wave, monitor: &mut Monitor, step: 
             }
             counters.issue(&step.footprint, effect, traffic, done_at);
             traffic.accesses.clear();
-            if step.may_poll && group.activity.poll() {
-                wave.status = Status::Sleeping;
+            if step.may_poll {
+                group.poll(wave)?;
             }
         }
     }

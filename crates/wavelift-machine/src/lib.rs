@@ -16,7 +16,7 @@
 //! | --- | --- |
 //! | values | `float`, `row`, `simd` |
 //! | what can go wrong | `check_table`, `place`, `trap`, `findings`, `fault` |
-//! | state | `machine`, `memory`, `wave`, `workspace`, `workgroup`, `program`, `start` |
+//! | state | `machine`, `memory`, `host`, `wave`, `workspace`, `workgroup`, `program`, `start` |
 //! | semantics | `operand`, `action`, `vector`, `scalar`, `matrix`, `load_store` |
 //! | observers | `check`, `cycles`, `report`, `stall` |
 //! | execution | `step`, `code_cache`, `resident`, `interpreter` |
@@ -31,6 +31,7 @@ mod cycles;
 mod fault;
 mod findings;
 mod float;
+mod host;
 mod interpreter;
 mod load_store;
 mod machine;
@@ -59,6 +60,7 @@ pub use check_table::{Check, Checks, Concern, Level, UnknownCheck};
 pub use code_cache::CodeCache;
 pub use fault::{Failure, Fault, Warning};
 pub use float::Mode;
+pub use host::{Caller, Host, MAILBOX, WAVE_SYNC, WAVE_SYNC_BYTES};
 pub use interpreter::{Interpreter, Pause, Stats, Stint};
 pub use load_store::scratch_resource;
 pub use machine::Machine;

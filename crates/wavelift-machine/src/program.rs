@@ -1,6 +1,7 @@
 //! What a runtime gives the machine to execute.
 
 use crate::check_table::Checks;
+use crate::host::Host;
 use crate::machine::Machine;
 use crate::place::{Place, Source};
 
@@ -41,6 +42,8 @@ pub struct Program<'a> {
     pub entry: u64,
     /// Its code, and that of whatever it calls.
     pub code: &'a dyn LoadedCode,
+    /// What answers its waves' calls, if they may make any.
+    pub host: Option<&'a dyn Host>,
     /// Each workgroup's bytes of LDS.
     pub lds_bytes: u32,
     /// How many user and system SGPRs a wave is started with.

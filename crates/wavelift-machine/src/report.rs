@@ -100,7 +100,8 @@ impl<'a> Reporter<'a> {
         }
         // Symbol names come from the file, and must not drive the terminal.
         let line: String = line.chars().map(|letter| if letter.is_control() { '?' } else { letter }).collect();
-        writeln!(out, "{line}").map_err(|error| {
+        // One write keeps the line whole among what the kernel prints.
+        out.write_all((line + "\n").as_bytes()).map_err(|error| {
             self.trace_error = Some(error);
             Trap::new("the trace failed")
         })

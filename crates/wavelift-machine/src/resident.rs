@@ -45,7 +45,7 @@ impl<'a> Resident<'a> {
     /// Becomes a new workgroup, in the memory of the one that it was.
     pub(crate) fn start(
         &mut self,
-        program: &Program,
+        program: &Program<'a>,
         machine: &Machine,
         id: [u32; 3],
         count: usize,
@@ -69,6 +69,7 @@ impl<'a> Resident<'a> {
         group.lds.truncate(program.lds_bytes as usize);
         group.barrier = Barrier { members: count as u32, ..Barrier::default() };
         (group.executed, group.activity) = Default::default();
+        group.host = program.host.map(|host| (host, id));
         self.id = id;
     }
 }

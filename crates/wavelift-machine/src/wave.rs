@@ -35,6 +35,8 @@ pub struct Wave {
     /// How many barriers it has signalled, and how many it has waited for.
     pub barriers_signalled: u64,
     pub barriers_awaited: u64,
+    /// While it waits at a barrier of global wave sync, how many of those had completed when it arrived.
+    pub grid_barrier: Option<u32>,
 }
 
 impl Wave {
@@ -51,6 +53,7 @@ impl Wave {
             calls: Vec::new(),
             barriers_signalled: 0,
             barriers_awaited: 0,
+            grid_barrier: None,
         }
     }
 
@@ -60,7 +63,7 @@ impl Wave {
             (self.barriers_signalled, self.barriers_awaited)
                 == (old.barriers_signalled + barriers, old.barriers_awaited + barriers)
         };
-        (self.pc, self.status, self.mode.0) == (old.pc, old.status, old.mode.0)
+        (self.pc, self.status, self.mode.0, self.grid_barrier) == (old.pc, old.status, old.mode.0, old.grid_barrier)
             && (self.status == Status::Ended
                 || is_in_step()
                     && self.scalar == old.scalar

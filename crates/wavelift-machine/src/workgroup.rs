@@ -1,12 +1,16 @@
 //! What the waves of a workgroup share.
 
 use crate::findings::Findings;
-use crate::memory::{Activity, GlobalMemory, Lookup, Traffic};
+use crate::host::{Caller, Host, MAILBOX};
+use crate::memory::{Activity, GlobalMemory, Lookup, MAX_REGION_BYTES, Traffic};
+use crate::trap::{Result, Trap};
 use crate::wave::{Status, Wave};
 use crate::workspace::Workspace;
 
 pub struct Workgroup<'a> {
     pub memory: Lookup<'a>,
+    /// The host, and the ID that it knows the workgroup by.
+    pub host: Option<(&'a dyn Host, [u32; 3])>,
     pub lds: Vec<u8>,
     pub barrier: Barrier,
     /// The instructions that its waves have executed. It also serves as their clock.
@@ -22,7 +26,33 @@ pub struct Workgroup<'a> {
 impl<'a> Workgroup<'a> {
     pub fn new(memory: &'a GlobalMemory) -> Self {
         let (lds, barrier, executed, activity, traffic, findings, workspace, matrices) = Default::default();
-        Self { memory: Lookup::new(memory), lds, barrier, executed, activity, traffic, findings, workspace, matrices }
+        Self {
+            memory: Lookup::new(memory),
+            host: None,
+            lds,
+            barrier,
+            executed,
+            activity,
+            traffic,
+            findings,
+            workspace,
+            matrices,
+        }
+    }
+
+    /// A wave has executed a coherent load or an atomic. If it seems to be waiting, it gives up its turn.
+    pub fn poll(&mut self, wave: &mut Wave) -> Result {
+        if let Some((host, workgroup)) = self.host
+            && let Some(address) = self.activity.take_read_within(MAILBOX..MAILBOX + MAX_REGION_BYTES)
+        {
+            let caller = Caller { workgroup, wave: wave.index, barriers: wave.barriers_awaited };
+            if host.notice_poll(address, caller).map_err(Trap::new)? {
+                self.activity.change();
+            }
+        } else if self.activity.poll() {
+            wave.status = Status::Sleeping;
+        }
+        Ok(())
     }
 
     /// What the hardware's timers show.

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use wavelift_machine::{Check, Checks, CodeCache, GlobalMemory, Region, Stats, Warning};
+use wavelift_machine::{Check, Checks, CodeCache, GlobalMemory, Host, Program, Region, Stats, Warning};
 use wavelift_object::metadata::KernelKind;
 use wavelift_target::{Setting, TargetFeature, TargetId};
 
@@ -12,8 +12,8 @@ use crate::error::Error;
 use crate::launch::{Buffer, Launch};
 use crate::loader::{self, Kernel, Module, ModuleId, Modules};
 use crate::plan::Plan;
-use crate::printf;
-use crate::scheduler::Dispatch;
+use crate::scheduler::{self, Dispatch};
+use crate::services::{Heap, Services, Stream, grid_sync};
 use crate::watch::Watch;
 
 /// An emulated GPU. The default one becomes whatever the code objects that it loads need.
@@ -27,7 +27,7 @@ pub struct Device {
     modules: Modules,
     decoded: CodeCache,
     dispatches: u64,
-    output: Vec<u8>,
+    services: Services,
     warnings: Vec<Warning>,
     /// The check and instruction of each of `warnings`.
     warned: FxHashSet<(Check, u64)>,
@@ -44,9 +44,24 @@ fn concrete(mut target: TargetId) -> Result<TargetId, Error> {
     Ok(target)
 }
 
+/// The most waves of a dispatch that will be resident at once. In a cooperative one that must be all.
+fn resident_waves(plan: &Plan, modules: &Modules) -> Result<u64, Error> {
+    let (workgroups, capacity) = (plan.geometry.workgroup_count(), scheduler::capacity(plan, &plan.program(modules)));
+    let limit = capacity.min(grid_sync::MAX_WORKGROUPS);
+    if plan.launch.cooperative && workgroups > limit {
+        let name = &plan.kernel.metadata.name;
+        return Err(Error::Launch(format!(
+            "cannot launch {name} cooperatively: at most {limit} of its {workgroups} workgroups can be resident at once"
+        )));
+    }
+    Ok(workgroups.min(capacity) * u64::from(plan.waves_in(plan.geometry.workgroup)))
+}
+
 impl Device {
     /// What `hipMalloc` guarantees.
     const BUFFER_ALIGNMENT: u64 = 256;
+    /// The host commits only what kernels touch of it.
+    pub const DEFAULT_HEAP_SIZE: u64 = Heap::DEFAULT_SIZE;
 
     /// A given GPU. A feature that `target` leaves at Any follows the code that is loaded, and is otherwise on.
     pub fn new(target: TargetId) -> Result<Self, Error> {
@@ -161,9 +176,29 @@ impl Device {
         Ok(bytes)
     }
 
-    /// Takes what kernels have printed with OpenCL's `printf`.
+    /// Sends what kernels print to `sink`, from any thread and while they run, instead of collecting it.
+    pub fn print_to(&mut self, sink: impl FnMut(Stream, &[u8]) + Send + 'static) {
+        self.services.printer().sink = Some(Box::new(sink));
+    }
+
+    /// Takes what kernels have printed to standard output.
     pub fn take_output(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.output)
+        self.services.printer().take(Stream::Output)
+    }
+
+    /// Takes what kernels have printed to standard error.
+    pub fn take_error_output(&mut self) -> Vec<u8> {
+        self.services.printer().take(Stream::Error)
+    }
+
+    /// The bytes that `malloc` and `new` in kernels have to give out.
+    pub fn heap_size(&self) -> u64 {
+        self.services.heap().size()
+    }
+
+    /// Changes that, if no kernel has used the heap yet.
+    pub fn set_heap_size(&mut self, bytes: u64) -> Result<(), Error> {
+        self.services.heap().set_size(bytes)
     }
 
     /// Takes the warnings since the last call, one for each check and instruction.
@@ -208,24 +243,29 @@ impl Device {
             }
         }
         let mut plan = Plan::new(target, kernel, launch, self.dispatches)?;
+        let waves = resident_waves(&plan, &self.modules)?;
         self.dispatches += 1;
         let mut warnings = Vec::new();
-        let mut outcome = plan.allocate(&mut self.memory).and_then(|()| {
-            let (program, memory) = (&plan.program(&self.modules), &self.memory);
-            Dispatch { plan: &plan, program, memory, decoded: &self.decoded, watch: &self.watch }
-                .run(trace, &mut warnings)
+        let prepared = self.services.prepare(&mut plan, waves, &mut self.memory);
+        let outcome = prepared.and_then(|()| plan.allocate(&mut self.memory)).and_then(|()| {
+            let (memory, decoded, watch) = (&self.memory, &self.decoded, &*self.watch);
+            let calls = self.services.host_calls(&plan, memory);
+            let host = calls.as_ref().map(|calls| calls as &dyn Host);
+            let (program, console) =
+                (&Program { host, ..plan.program(&self.modules) }, calls.as_ref().map(|calls| &calls.console));
+            let mut outcome =
+                Dispatch { plan: &plan, program, memory, decoded, watch, console }.run(trace, &mut warnings);
+            let mut fault = if let Err(Error::Fault(fault)) = &mut outcome { Some(&mut **fault) } else { None };
+            fault.iter_mut().for_each(|fault| grid_sync::explain(&plan, fault));
+            if let Some(calls) = calls {
+                calls.finish(fault);
+            }
+            let has_ended = outcome.is_ok() && !watch.is_interrupted();
+            let printed = self.services.finish(&plan, module, has_ended, memory);
+            outcome.and_then(|stats| printed.map(|()| stats))
         });
         self.warnings
             .extend(warnings.into_iter().filter(|warning| self.warned.insert((warning.check, warning.address))));
-        if let Ok(records) = self.read(Buffer { address: plan.addresses.printf }) {
-            printf::render(&records, &module.printf_formats, &mut self.output);
-            if outcome.is_ok() && printf::is_full(&records, &module.printf_formats) {
-                let limit = printf::BUFFER_BYTES;
-                outcome = Err(Error::Memory(format!(
-                    "the printf buffer's {limit} bytes are full, so what was printed is incomplete"
-                )));
-            }
-        }
         plan.free(&mut self.memory);
         if self.watch.end_dispatch() { Err(Error::Interrupted) } else { outcome }
     }

@@ -63,6 +63,11 @@ impl Geometry {
         [index % x, index / x % y, index / x / y].map(|id| id as u32)
     }
 
+    /// The inverse of [`Self::workgroup_id`].
+    pub fn workgroup_index(&self, id: [u32; 3]) -> u64 {
+        (0..3).rfold(0, |index, axis| index * u64::from(self.workgroups[axis]) + u64::from(id[axis]))
+    }
+
     /// The size of a workgroup, which is less at the far edges of the grid.
     pub fn workgroup_size(&self, id: [u32; 3]) -> [u32; 3] {
         std::array::from_fn(|axis| self.workgroup[axis].min(self.grid[axis] - id[axis] * self.workgroup[axis]))

@@ -12,13 +12,17 @@ const MAX_SEGMENT_BYTES: u32 = 1 << 24;
 /// What padding holds, and any hidden argument that the metadata does not list.
 const UNFILLED: u8 = 0xa5;
 
-/// What the runtime allocates for one dispatch; 0 until it has.
+/// What the runtime has allocated for a dispatch; 0 for what it has not.
 #[derive(Default)]
 pub struct Addresses {
     pub kernarg: u64,
     pub packet: u64,
     pub queue: u64,
     pub printf: u64,
+    pub hostcall: u64,
+    pub heap: u64,
+    pub grid_sync: u64,
+    pub wave_sync: u64,
 }
 
 fn slot<'a>(segment: &'a mut [u8], argument: &metadata::Argument) -> &'a mut [u8] {
@@ -104,10 +108,6 @@ fn describe(argument: &metadata::Argument) -> String {
     argument.name.as_ref().map_or(kind.clone(), |name| format!("{name}, {kind}"))
 }
 
-pub fn wants_printf(kernel: &Kernel) -> bool {
-    kernel.metadata.args.iter().any(|argument| argument.value_kind == ValueKind::HiddenPrintfBuffer)
-}
-
 pub fn fill_hidden(segment: &mut [u8], kernel: &Kernel, launch: &Launch, geometry: &Geometry, addresses: &Addresses) {
     use ValueKind::*;
     let Geometry { grid, workgroup, .. } = geometry;
@@ -128,8 +128,11 @@ pub fn fill_hidden(segment: &mut [u8], kernel: &Kernel, launch: &Launch, geometr
             HiddenSharedBase => SHARED_APERTURE.into(),
             HiddenQueuePtr => addresses.queue,
             HiddenPrintfBuffer => addresses.printf,
+            HiddenHostcallBuffer => addresses.hostcall,
+            HiddenHeapV1 => addresses.heap,
+            HiddenMultigridSyncArg => addresses.grid_sync,
             HiddenNone => continue,
-            // There is no global offset, and no hostcall buffer, heap, device queue or multi-grid state.
+            // There is no global offset, and no device queue.
             _ => 0,
         };
         put(slot(segment, argument), value);

@@ -63,6 +63,10 @@ pub struct Launch {
     pub dynamic_lds: u32,
     /// The least that each work-item of a kernel with a dynamic stack gets, in bytes.
     pub stack_size: u32,
+    /// Whether all workgroups must be resident at once, and may use `grid.sync()`.
+    pub cooperative: bool,
+    /// Whether a cooperative launch is one over several devices, of which this is the only one.
+    pub multi_device: bool,
     /// The firmware.
     pub firmware: Firmware,
     /// A workgroup that executes more instructions than this faults.
@@ -96,6 +100,8 @@ impl Launch {
             packed_arguments: None,
             dynamic_lds: 0,
             stack_size: Self::DEFAULT_STACK_SIZE,
+            cooperative: false,
+            multi_device: false,
             firmware: Firmware::Current,
             instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
             threads: 0,

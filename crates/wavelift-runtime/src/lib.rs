@@ -15,8 +15,8 @@ mod kernarg;
 mod launch;
 mod loader;
 mod plan;
-mod printf;
 mod scheduler;
+mod services;
 mod source_lines;
 mod watch;
 
@@ -25,6 +25,7 @@ pub use error::Error;
 pub use finding::{Finding, Leak};
 pub use launch::{Argument, Buffer, Firmware, Launch};
 pub use loader::{Kernel, Module, ModuleId, Variable};
+pub use services::Stream;
 pub use watch::Watch;
 pub use wavelift_machine::{
     Allocation, Call, Check, Checks, Concern, Fault, GlobalMemory, Level, MAX_REGION_BYTES, MemoryError, Place, Region,

@@ -24,6 +24,13 @@ pub struct Kernel {
     pub metadata: metadata::Kernel,
 }
 
+impl Kernel {
+    /// Whether its metadata has an argument of this kind.
+    pub(crate) fn lists(&self, kind: metadata::ValueKind) -> bool {
+        self.metadata.args.iter().any(|argument| argument.value_kind == kind)
+    }
+}
+
 /// Where a symbol of a code object is on the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Variable {

@@ -9,7 +9,6 @@ use crate::geometry::Geometry;
 use crate::kernarg::{self, Addresses};
 use crate::launch::Launch;
 use crate::loader::{Kernel, Modules};
-use crate::printf;
 
 pub struct Plan<'a> {
     pub launch: &'a Launch,
@@ -56,7 +55,7 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// Puts the queue, the printf buffer, the kernel arguments and the dispatch packet in memory.
+    /// Puts the queue, the kernel arguments and the dispatch packet in memory.
     pub fn allocate(&mut self, memory: &mut GlobalMemory) -> Result<(), Error> {
         fn read_only(
             memory: &mut GlobalMemory,
@@ -76,11 +75,6 @@ impl<'a> Plan<'a> {
         queue[0x40..0x48]
             .copy_from_slice(&(u64::from(PRIVATE_APERTURE) << 32 | u64::from(SHARED_APERTURE)).to_le_bytes());
         self.addresses.queue = read_only(memory, 0, "the queue", &queue, 256)?;
-        if kernarg::wants_printf(self.kernel) {
-            self.addresses.printf = fixed_address(3, 256);
-            memory.allocate_at("the printf buffer".to_owned(), self.addresses.printf, printf::BUFFER_BYTES.into())?;
-            memory.write(self.addresses.printf, &printf::header())?;
-        }
         kernarg::fill_hidden(&mut self.kernarg, self.kernel, self.launch, &self.geometry, &self.addresses);
         let alignment = self.kernel.metadata.kernarg_segment_align.clamp(16, 4096).next_power_of_two();
         self.addresses.kernarg = read_only(memory, 1, "the kernel arguments", &self.kernarg, alignment.into())?;
@@ -89,8 +83,8 @@ impl<'a> Plan<'a> {
     }
 
     pub fn free(&self, memory: &mut GlobalMemory) {
-        let Addresses { kernarg, packet, queue, printf } = self.addresses;
-        [kernarg, packet, queue, printf].into_iter().for_each(|address| memory.discard(address));
+        let Addresses { kernarg, packet, queue, grid_sync, wave_sync, .. } = self.addresses;
+        [kernarg, packet, queue, grid_sync, wave_sync].into_iter().for_each(|address| memory.discard(address));
     }
 
     /// An `hsa_kernel_dispatch_packet_t`.
@@ -113,6 +107,7 @@ impl<'a> Plan<'a> {
             machine: self.machine,
             entry: self.kernel.entry,
             code: modules,
+            host: None,
             lds_bytes: self.lds_bytes,
             initial_sgprs: descriptor.get(Field::UserSgprCount) + system_sgprs,
             checks: &launch.checks,

@@ -17,6 +17,7 @@ use wavelift_machine::{
 use crate::census::Census;
 use crate::error::Error;
 use crate::plan::Plan;
+use crate::services::Console;
 use crate::watch::Watch;
 
 /// The first thread does this many instructions alone, so that a small dispatch does not pay for starting others.
@@ -32,6 +33,13 @@ pub struct Dispatch<'a> {
     pub memory: &'a GlobalMemory,
     pub decoded: &'a CodeCache,
     pub watch: &'a Watch,
+    /// It is there if the kernel may print through host calls.
+    pub console: Option<&'a Console<'a>>,
+}
+
+/// How many workgroups may be resident at once.
+pub fn capacity(plan: &Plan, program: &Program) -> u64 {
+    (RESIDENT_BYTES / Resident::bytes(program, plan.waves_in(plan.geometry.workgroup) as usize)) as u64
 }
 
 struct Shared {
@@ -99,7 +107,7 @@ impl<'a> Worker<'a, '_> {
 
     /// Gives a workgroup a stint, if that could get it anywhere, and keeps it if it still waits.
     fn resume(&mut self, mut workgroup: Waiting<'a>) {
-        let (Dispatch { watch, memory, .. }, index) = (self.dispatch, workgroup.index);
+        let (Dispatch { watch, memory, console, .. }, index) = (self.dispatch, workgroup.index);
         let epoch = self.census().epoch;
         if workgroup.stuck_in == Some(epoch) {
             return self.waiting.push(workgroup);
@@ -109,6 +117,11 @@ impl<'a> Worker<'a, '_> {
             index < self.shared.first_fault.load(Ordering::Relaxed) && !watch.is_interrupted()
         });
         self.share.warnings.extend(self.interpreter.take_warnings().into_iter().map(|warning| (index, warning)));
+        match (console, &outcome) {
+            (Some(console), Ok(Stint { pause: Pause::Ended, .. })) => console.end_workgroup(index),
+            (Some(console), Ok(Stint { pause: Pause::Polling | Pause::Stuck, .. })) => console.stop_ordering(),
+            _ => {}
+        }
         let mut census = self.census();
         match outcome {
             Err(failure) => {
@@ -180,7 +193,7 @@ impl Dispatch<'_> {
             )));
         }
         self.watch.start_dispatch(workgroups);
-        let capacity = (RESIDENT_BYTES / Resident::bytes(program, waves_each as usize)) as u64;
+        let capacity = capacity(plan, program);
         let shared =
             Shared { census: Mutex::new(Census::new(workgroups, capacity)), first_fault: AtomicU64::new(u64::MAX) };
         let mut all = Share::default();
@@ -223,6 +236,14 @@ impl Dispatch<'_> {
     }
 
     fn work(&self, shared: &Shared, trace: Option<&mut dyn Write>, on_progress: &mut dyn FnMut(u64)) -> Share {
+        let (mut looked_at, mut first_held) = (0, None);
+        let on_progress = &mut |instructions| {
+            on_progress(instructions);
+            if let Some(console) = self.console.filter(|_| instructions >= looked_at + Console::PATIENCE_INSTRUCTIONS) {
+                looked_at = instructions;
+                console.release_stale(&mut first_held);
+            }
+        };
         let interpreter = Interpreter::new(self.program, self.memory, self.decoded, trace.map(|trace| trace as _));
         Worker { dispatch: self, shared, interpreter, waiting: Vec::new(), share: Share::default(), on_progress }
             .drain()

@@ -4,11 +4,11 @@
 
 use wavelift_ir as ir;
 use wavelift_isa::Op::{
-    BUFFER_WBINVL1, BUFFER_WBINVL1_VOL, DS_APPEND, DS_CONSUME, S_BARRIER, S_BARRIER_SIGNAL, S_BARRIER_WAIT,
-    S_DCACHE_INV, S_DCACHE_INV_VOL, S_DCACHE_WB, S_DCACHE_WB_VOL,
+    BUFFER_WBINVL1, BUFFER_WBINVL1_VOL, DS_APPEND, DS_CONSUME, DS_GWS_BARRIER, DS_GWS_INIT, S_BARRIER,
+    S_BARRIER_SIGNAL, S_BARRIER_WAIT, S_DCACHE_INV, S_DCACHE_INV_VOL, S_DCACHE_WB, S_DCACHE_WB_VOL,
 };
-use wavelift_isa::{self as isa, Bank};
-use wavelift_lir::{Op, Predicate, Type, Value};
+use wavelift_isa::{self as isa, Bank, Reg};
+use wavelift_lir::{Flags, Op, Predicate, Type, Value};
 use wavelift_mir::WaitFor;
 use wavelift_mir::context::{Constraint, Constraints};
 
@@ -32,6 +32,8 @@ pub(crate) enum SyncIntrinsic {
     AsyncWait,
     /// An instruction on the LDS counter that M0 points to.
     Counter(isa::Op),
+    /// An instruction of global wave sync, which takes a number of waves and a resource.
+    WaveSync(isa::Op),
     /// An instruction without operands.
     CacheControl(isa::Op),
 }
@@ -49,6 +51,8 @@ impl SyncIntrinsic {
             AMDGCN_WAIT_ASYNCMARK => Self::AsyncWait,
             AMDGCN_DS_APPEND => Self::Counter(DS_APPEND),
             AMDGCN_DS_CONSUME => Self::Counter(DS_CONSUME),
+            AMDGCN_DS_GWS_INIT => Self::WaveSync(DS_GWS_INIT),
+            AMDGCN_DS_GWS_BARRIER => Self::WaveSync(DS_GWS_BARRIER),
             AMDGCN_S_DCACHE_INV => Self::CacheControl(S_DCACHE_INV),
             AMDGCN_S_DCACHE_INV_VOL => Self::CacheControl(S_DCACHE_INV_VOL),
             AMDGCN_S_DCACHE_WB => Self::CacheControl(S_DCACHE_WB),
@@ -89,6 +93,7 @@ impl Lowering<'_> {
                 let old = self.machine(op, &[address]);
                 self.define(inst, &[old]);
             }
+            SyncIntrinsic::WaveSync(op) => self.wave_sync(op, args)?,
             SyncIntrinsic::CacheControl(op) => {
                 self.require(op)?;
                 self.machine(op, &[]);
@@ -112,6 +117,21 @@ impl Lowering<'_> {
     fn wait_at(&mut self, barrier: i16) -> Result {
         self.require(S_BARRIER_WAIT)?;
         self.control(S_BARRIER_WAIT, (barrier as u16).into(), &[]);
+        Ok(())
+    }
+
+    /// The resource is the high half of M0, which GFX9 reads a cycle early. As in LLVM, a full wait comes straight after
+    /// the instruction, and its operand is in an even register, which CDNA 2 requires.
+    fn wave_sync(&mut self, op: isa::Op, args: &[ir::Value]) -> Result {
+        self.require(op)?;
+        let text = format!("s_lshl_b32 m0, $1, 16\ns_nop 0\n{} $0 gds\ns_waitcnt 0", op.name());
+        let uses = vec![Constraint::Fixed(Reg::vgpr(0)), Constraint::Bank(Bank::Scalar)];
+        let operands = [self.scalar(args[0]), self.scalar(args[1])];
+        self.emit_assembly(
+            Constraints { uses, assembly: Some(text), ..Constraints::default() },
+            &operands,
+            Flags::empty(),
+        );
         Ok(())
     }
 

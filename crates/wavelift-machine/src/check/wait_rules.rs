@@ -173,6 +173,7 @@ fn sets_register(a: &Footprint) -> bool {
 fn reads_m0_early(b: &Footprint) -> bool {
     use Op::*;
     b.is_load_to_lds()
+        || b.info.is(Traits::GDS)
         || matches!(b.inst.op, S_MOVRELS_B32 | S_MOVRELS_B64 | S_MOVRELD_B32 | S_MOVRELD_B64)
         || matches!(b.inst.op, DS_READ_ADDTID_B32 | DS_WRITE_ADDTID_B32 | S_SENDMSG | S_SENDMSGHALT | S_TTRACEDATA)
 }

@@ -2,8 +2,8 @@
 
 use wavelift_isa::{Flags, Inst, Op, Reg, Traits};
 
-use super::access;
 use super::transfer::Transfer;
+use super::{access, wave_sync};
 use crate::action::{Action, action, nothing, unsupported};
 use crate::machine::Machine;
 use crate::memory::{Space, Targets};
@@ -28,6 +28,9 @@ fn targets(wave: &Wave, address: Option<usize>, offset: u32) -> Targets {
 
 pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let (info, offset) = (machine.info(inst), inst.mods.imm as u32);
+    if matches!(inst.op, Op::DS_GWS_INIT | Op::DS_GWS_BARRIER) {
+        return wave_sync::prepare(machine, inst);
+    }
     if info.is(Traits::GDS) || inst.mods.flags.contains(Flags::GDS) {
         return unsupported("global data share, which HSA queues do not allocate");
     }

@@ -8,6 +8,7 @@ mod lds;
 mod scalar;
 mod transfer;
 mod transpose;
+mod wave_sync;
 
 use std::sync::atomic::{Ordering, fence};
 

@@ -1,5 +1,7 @@
 //! What a workgroup has had to do with the world outside it, which tells work from waiting.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
 /// A kernel that streams through memory with coherent loads must not fill the host's memory with their addresses.
@@ -32,6 +34,11 @@ impl Activity {
     pub fn change(&mut self) {
         self.changes += 1;
         self.just_read = None;
+    }
+
+    /// The address that the current instruction has read, if it is in `range`. It then does not count as a poll.
+    pub fn take_read_within(&mut self, range: Range<u64>) -> Option<u64> {
+        self.just_read.take_if(|address| range.contains(address))
     }
 
     /// The instruction that has just executed sees other workgroups' stores. Says whether it has looked there before.

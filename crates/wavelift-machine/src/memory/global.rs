@@ -9,6 +9,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::region::Region;
 use crate::check_table::Check;
@@ -39,8 +40,8 @@ pub fn is_scratch_backing(address: u64) -> bool {
     address.wrapping_sub(DEVICE_RANGE.start) < SCRATCH_SLOTS * SLOT
 }
 
-/// One of twelve places for what a runtime makes anew for each dispatch, with [`GlobalMemory::allocate_at`].
-pub fn fixed_address(index: u64, alignment: u64) -> u64 {
+/// One of twelve places for what a runtime makes with [`GlobalMemory::allocate_at`]. The machine names the last two.
+pub const fn fixed_address(index: u64, alignment: u64) -> u64 {
     DEVICE_RANGE.start + (SCRATCH_SLOTS + index) * SLOT + (1 << 32) - alignment
 }
 
@@ -60,6 +61,8 @@ struct Freed {
 pub struct GlobalMemory {
     /// By base.
     regions: BTreeMap<u64, Region>,
+    /// The one region that may come into being while kernels run. It is never freed.
+    late: OnceLock<Region>,
     /// The oldest first.
     freed: VecDeque<Freed>,
     /// Where the last allocation ends.
@@ -68,7 +71,7 @@ pub struct GlobalMemory {
 
 impl Default for GlobalMemory {
     fn default() -> Self {
-        Self { regions: BTreeMap::new(), freed: VecDeque::new(), cursor: FIRST_ALLOCATED }
+        Self { regions: BTreeMap::new(), late: OnceLock::new(), freed: VecDeque::new(), cursor: FIRST_ALLOCATED }
     }
 }
 
@@ -113,6 +116,12 @@ impl GlobalMemory {
         let failure = MemoryError(format!("no memory for the {size} bytes of {name}"));
         self.regions.insert(base, Region::zeroed(name, base, size).ok_or(failure)?);
         Ok(())
+    }
+
+    /// As [`Self::allocate_at`], but while kernels may be running, and only once.
+    pub fn allocate_shared(&self, name: String, base: u64, size: u64) -> Result {
+        let failure = MemoryError(format!("no memory for the {size} bytes of {name}"));
+        Region::zeroed(name, base, size).and_then(|region| self.late.set(region).ok()).ok_or(failure)
     }
 
     /// Adds a [region of the host's](Region::of_host), which must not overlap another.
@@ -184,7 +193,8 @@ impl GlobalMemory {
 
     /// The region that holds `address`, or the empty one that starts there.
     pub fn region_at(&self, address: u64) -> Option<&Region> {
-        self.overlapping(address..address.checked_add(1)?)
+        let late = || self.late.get().filter(|late| address.wrapping_sub(late.base()) < late.size());
+        self.overlapping(address..address.checked_add(1)?).or_else(late)
     }
 
     /// The region that holds all of the bytes, and their offset in it.
@@ -277,8 +287,12 @@ impl GlobalMemory {
             None => region.base() - address,
         };
         let neighbours = [self.regions.range(..=address).next_back(), self.regions.range(address..).next()];
-        let nearest =
-            neighbours.into_iter().flatten().map(|(_, region)| region).min_by_key(|region| distance(region))?;
+        let nearest = neighbours
+            .into_iter()
+            .flatten()
+            .map(|(_, region)| region)
+            .chain(self.late.get())
+            .min_by_key(|region| distance(region))?;
         let limit = if DEVICE_RANGE.contains(&nearest.base()) { SLOT } else { nearest.size().max(LEAST_GAP) };
         (distance(nearest) <= limit).then_some(nearest)
     }

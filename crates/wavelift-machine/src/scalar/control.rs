@@ -3,6 +3,7 @@
 use wavelift_isa::{Inst, Op, Operand, Reg};
 
 use crate::action::{Action, action, nothing, on_wave, unsupported};
+use crate::fault::TRAPPED;
 use crate::machine::Machine;
 use crate::operand::{ScalarTarget, Type, Uniform, scalar_registers};
 use crate::trap::{Result, Trap};
@@ -68,7 +69,7 @@ pub fn prepare(_: &Machine, inst: &Inst) -> Result<Option<Action>> {
 
         // Trap 3 is a breakpoint, which ROCr's handler passes over when no debugger is attached.
         S_TRAP if imm & 0xff == 3 => nothing(),
-        S_TRAP => Err(Trap::new(format!("the kernel trapped (trap {})", imm & 0xff))),
+        S_TRAP => Err(Trap::new(format!("{TRAPPED} (trap {})", imm & 0xff))),
         S_SETHALT | S_SETKILL if imm & 1 == 0 => nothing(),
         S_SETHALT | S_SENDMSGHALT => Err(Trap::new("the wave halted, and nothing can resume it")),
         S_SETKILL => Err(Trap::new("the wave killed itself")),

@@ -74,7 +74,7 @@ fn arguments(version: u8, listed: &[(u32, u32, &'static str)], given: Vec<Argume
 #[test]
 fn hidden_arguments_are_filled_only_if_they_are_listed() {
     const UNFILLED: u32 = 0xa5a5_a5a5;
-    let before_v5 = [(8, 8, "hidden_global_offset_x"), (16, 8, "hidden_none"), (24, 8, "hidden_hostcall_buffer")];
+    let before_v5 = [(8, 8, "hidden_global_offset_x"), (16, 8, "hidden_none"), (24, 8, "hidden_default_queue")];
     assert_eq!(arguments(4, &before_v5, Vec::new()), [0, 0, UNFILLED, UNFILLED, 0, 0, UNFILLED, UNFILLED]);
     let from_v5 = [
         (8, 4, "hidden_block_count_x"),

@@ -24,7 +24,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use wavelift_runtime as runtime;
-pub use wavelift_runtime::{Check, Checks, Concern, Level, UnknownCheck};
+pub use wavelift_runtime::{Check, Checks, Concern, Level, Stream, UnknownCheck};
 
 pub use self::memory::{Buffer, HostMemory};
 pub use self::modules::{Module, Variable};
@@ -72,6 +72,8 @@ pub struct Launch {
     pub dynamic_lds: u32,
     /// The runtime's stack limit in bytes, for kernels with a dynamic stack. The default is 16384.
     pub stack_size: u32,
+    /// Keep all workgroups resident at once, so that they may use `grid.sync()`.
+    pub cooperative: bool,
     /// Start waves as firmware that does not preload kernel arguments does.
     pub legacy_firmware: bool,
     /// A workgroup that executes more instructions than this faults. The default is 500 million.
@@ -134,9 +136,28 @@ impl Device {
         self.dispatch(launch, Some(trace))
     }
 
-    /// Takes what kernels have printed with OpenCL's `printf`.
+    /// Takes what kernels have printed to standard output, as with `printf`.
     pub fn take_printed(&mut self) -> Vec<u8> {
         self.0.take_output()
+    }
+
+    /// Takes what kernels have printed to standard error, as a failed `assert` does.
+    pub fn take_printed_errors(&mut self) -> Vec<u8> {
+        self.0.take_error_output()
+    }
+
+    /// Sends what kernels print to `sink`, from any thread and while they run. It is then no longer collected.
+    pub fn print_to(&mut self, sink: impl FnMut(Stream, &[u8]) + Send + 'static) {
+        self.0.print_to(sink);
+    }
+
+    /// Sets the bytes that `malloc` and `new` in kernels have to give out. The default is 1 GiB.
+    ///
+    /// # Errors
+    ///
+    /// If that is more than 16 GiB, or a kernel has already used the heap.
+    pub fn set_heap_size(&mut self, bytes: u64) -> Result<(), Error> {
+        self.0.set_heap_size(bytes).map_err(Error)
     }
 
     /// Takes the warnings since the last call, also those that came before a fault.
@@ -169,6 +190,7 @@ impl Device {
             arguments: arguments.collect(),
             dynamic_lds: launch.dynamic_lds,
             stack_size: launch.stack_size,
+            cooperative: launch.cooperative,
             firmware: if launch.legacy_firmware { runtime::Firmware::Legacy } else { runtime::Firmware::Current },
             instruction_limit: launch.instruction_limit,
             threads: launch.threads.map_or(0, usize::from),
@@ -212,6 +234,7 @@ impl Launch {
             arguments: Vec::new(),
             dynamic_lds: 0,
             stack_size: runtime::Launch::DEFAULT_STACK_SIZE,
+            cooperative: false,
             legacy_firmware: false,
             instruction_limit: runtime::Launch::DEFAULT_INSTRUCTION_LIMIT,
             threads: None,

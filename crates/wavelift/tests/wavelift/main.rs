@@ -24,6 +24,7 @@ mod output;
 mod quality;
 mod reduced;
 mod run;
+mod services;
 mod settings;
 mod source_lines;
 mod stored_reports;

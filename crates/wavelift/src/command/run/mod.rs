@@ -6,6 +6,7 @@ mod array;
 mod buffers;
 mod levels;
 mod number;
+mod printing;
 
 use std::error::Error as _;
 use std::io;
@@ -19,6 +20,7 @@ use wavelift_inspect::ScanError;
 use self::argument::Spec;
 use self::buffers::Buffers;
 use self::levels::Levels;
+use self::printing::Printing;
 use crate::command::failure::{self, Failure, Result};
 use crate::command::files;
 
@@ -63,6 +65,12 @@ pub struct Args {
     /// The runtime's stack limit [default: 16384]
     #[arg(long, value_name = "BYTES")]
     stack_size: Option<u32>,
+    /// The bytes that `malloc` and `new` in the kernel have to give out [default: 1073741824]
+    #[arg(long, value_name = "BYTES")]
+    heap_size: Option<u64>,
+    /// Launch cooperatively, so that the kernel may use `grid.sync()`
+    #[arg(long)]
+    cooperative: bool,
     /// Stop when a workgroup has executed this many instructions [default: 500000000]
     #[arg(long, value_name = "N")]
     instruction_limit: Option<NonZeroU64>,
@@ -113,8 +121,10 @@ pub fn run(args: Args) -> Result {
     let launch = launch(&args)?;
     let mut device = args.device.map_or_else(|| Ok(Device::default()), Device::new)?;
     device.set_init_checks(launch.checks.clone());
+    args.heap_size.map_or(Ok(()), |bytes| device.set_heap_size(bytes)).map_err(Failure::usage)?;
+    let printing = Printing::attach(&mut device);
     let mut fault = None;
-    let outcome = run_on(&mut device, &args, launch, &mut fault);
+    let outcome = run_on(&mut device, &args, launch, &mut fault).and_then(|()| printing.outcome());
     let warnings = device.take_warnings();
     warnings.iter().for_each(failure::warn);
     // After any other error, an empty file would pass for a clean run.
@@ -133,14 +143,10 @@ fn run_on(device: &mut Device, args: &Args, mut launch: Launch, fault: &mut Opti
     for (index, spec) in args.arguments.iter().enumerate() {
         launch.arguments.push(buffers.bind(index, spec, device)?);
     }
-    let outcome = execute(device, &launch, args.trace, fault);
-    // What a kernel printed before a fault may explain the fault.
-    let printed = device.take_printed();
-    let printing = files::print(|out| out.write_all(&printed));
-    let stats = outcome?;
+    let stats = execute(device, &launch, args.trace, fault)?;
     let mut results = buffers.results(device)?;
     results.extend(args.stats.clone().map(|path| (path, stats_json(stats).into_bytes())));
-    files::write_all(&results).and(printing)
+    files::write_all(&results)
 }
 
 fn check_call(args: &Args) -> Result {
@@ -173,6 +179,7 @@ fn launch(args: &Args) -> Result<Launch> {
     let mut launch = Launch::new(&args.kernel, &args.grid.0, &args.workgroup.0);
     launch.dynamic_lds = args.dynamic_lds;
     launch.stack_size = args.stack_size.unwrap_or(launch.stack_size);
+    launch.cooperative = args.cooperative;
     launch.legacy_firmware = args.firmware == Firmware::Legacy;
     launch.instruction_limit = args.instruction_limit.map_or(launch.instruction_limit, u64::from);
     launch.threads = args.jobs;

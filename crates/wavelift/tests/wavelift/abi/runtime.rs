@@ -95,8 +95,8 @@ fn check_lifetime(compile: impl Fn(&str, &str) -> Vec<u8>) {
 
 #[test]
 fn a_full_printf_buffer_is_an_error() {
-    // This allocator takes a quarter of the buffer, less its header, for each record.
-    let allocator = ALLOCATOR.replace("i32 %size syncscope", "i32 262140 syncscope");
+    // This allocator takes a little more than a quarter of the buffer for each record.
+    let allocator = ALLOCATOR.replace("i32 %size syncscope", "i32 17000000 syncscope");
     let mut device = Device::default();
     device.load(&compile(&format!("{allocator}{PRINTING}"), "gfx942").bytes).unwrap();
     device.run(&strict_launch("main", &[6], &[6])).unwrap();
