@@ -38,6 +38,10 @@ pub struct Device(runtime::Device);
 #[derive(Clone, Debug)]
 pub struct Interrupter(Arc<runtime::Watch>);
 
+/// Follows a [`Device`]'s kernel from another thread.
+#[derive(Clone, Debug)]
+pub struct Progress(Arc<runtime::Watch>);
+
 /// An explicit kernel argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -172,6 +176,11 @@ impl Device {
         Interrupter(Arc::clone(&self.0.watch))
     }
 
+    /// A handle that says how far this device's kernel has got.
+    pub fn progress(&self) -> Progress {
+        Progress(Arc::clone(&self.0.watch))
+    }
+
     /// Sets the levels for init and fini kernels, which [`Self::load`] and [`Self::finish`] run without a [`Launch`].
     pub fn set_init_checks(&mut self, checks: Checks) {
         self.0.init_checks = checks;
@@ -208,6 +217,13 @@ impl Target {
     /// The most bytes of LDS that a workgroup can have, for a runtime to report.
     pub fn lds_bytes(self) -> u32 {
         self.0.processor.lds_bytes
+    }
+}
+
+impl Progress {
+    /// How many workgroups of the running kernel have ended, and how many it has. While none runs, both are 0.
+    pub fn workgroups(&self) -> (u64, u64) {
+        self.0.workgroups()
     }
 }
 

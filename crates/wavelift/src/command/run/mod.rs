@@ -7,12 +7,14 @@ mod buffers;
 mod levels;
 mod number;
 mod printing;
+mod progress;
 
 use std::error::Error as _;
 use std::io;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
+use indicatif::ProgressBar;
 use wavelift::emulator::{Device, Launch, Stats, Warning};
 use wavelift::{Input, Options, Target};
 use wavelift_inspect::ScanError;
@@ -122,9 +124,10 @@ pub fn run(args: Args) -> Result {
     let mut device = args.device.map_or_else(|| Ok(Device::default()), Device::new)?;
     device.set_init_checks(launch.checks.clone());
     args.heap_size.map_or(Ok(()), |bytes| device.set_heap_size(bytes)).map_err(Failure::usage)?;
-    let printing = Printing::attach(&mut device);
+    let bar = ProgressBar::no_length();
+    let printing = Printing::attach(&mut device, bar.clone());
     let mut fault = None;
-    let outcome = run_on(&mut device, &args, launch, &mut fault).and_then(|()| printing.outcome());
+    let outcome = run_on(&mut device, &args, launch, &bar, &mut fault).and_then(|()| printing.outcome());
     let warnings = device.take_warnings();
     warnings.iter().for_each(failure::warn);
     // After any other error, an empty file would pass for a clean run.
@@ -134,7 +137,13 @@ pub fn run(args: Args) -> Result {
 }
 
 /// If a kernel faults, `fault` gets that as JSON.
-fn run_on(device: &mut Device, args: &Args, mut launch: Launch, fault: &mut Option<String>) -> Result {
+fn run_on(
+    device: &mut Device,
+    args: &Args,
+    mut launch: Launch,
+    bar: &ProgressBar,
+    fault: &mut Option<String>,
+) -> Result {
     for path in args.load.iter().chain([&args.file]) {
         let loaded = device.load(&code_object(path, args.device)?).inspect_err(|error| *fault = error.to_json_line());
         loaded.map_err(|error| Failure::input(format!("{}: {error}", files::input_name(path))))?;
@@ -143,7 +152,7 @@ fn run_on(device: &mut Device, args: &Args, mut launch: Launch, fault: &mut Opti
     for (index, spec) in args.arguments.iter().enumerate() {
         launch.arguments.push(buffers.bind(index, spec, device)?);
     }
-    let stats = execute(device, &launch, args.trace, fault)?;
+    let stats = execute(device, &launch, args.trace, bar, fault)?;
     let mut results = buffers.results(device)?;
     results.extend(args.stats.clone().map(|path| (path, stats_json(stats).into_bytes())));
     files::write_all(&results)
@@ -189,9 +198,18 @@ fn launch(args: &Args) -> Result<Launch> {
     Ok(launch)
 }
 
-fn execute(device: &mut Device, launch: &Launch, traces: bool, fault: &mut Option<String>) -> Result<Stats> {
-    let outcome =
-        if traces { device.trace(launch, &mut io::BufWriter::new(io::stdout().lock())) } else { device.run(launch) };
+fn execute(
+    device: &mut Device,
+    launch: &Launch,
+    traces: bool,
+    bar: &ProgressBar,
+    fault: &mut Option<String>,
+) -> Result<Stats> {
+    let outcome = if traces {
+        device.trace(launch, &mut io::BufWriter::new(io::stdout().lock()))
+    } else {
+        progress::showing(bar, device.progress(), || device.run(launch))
+    };
     let outcome = outcome.and_then(|stats| device.finish().map(|()| stats));
     outcome.inspect_err(|error| *fault = error.to_json_line()).map_err(|error| {
         match error.source().and_then(|source| source.downcast_ref::<io::Error>()) {
