@@ -16,3 +16,11 @@ def pytest_configure(config):
 @pytest.fixture
 def examples(pytestconfig):
     return pytestconfig.rootpath / "examples"
+
+
+@pytest.fixture
+def torch():
+    """Only tests that are marked `torch` ask for this, so the others can be collected without it."""
+    import torch
+
+    return torch

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from triton.compiler import ASTSource
 
-from ._errors import LaunchError
+from .._errors import LaunchError
 
 _DTYPES: dict[str, str] = {
     **dict.fromkeys(["i1", "u1"], "bool"),

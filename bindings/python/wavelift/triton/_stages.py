@@ -1,17 +1,12 @@
-"""Makes Triton use wavelift for AMD GPUs, and runs the kernels that it compiles on the CPU."""
+"""Puts wavelift in place of LLVM's code generator among Triton's stages."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
-import numpy as np
 from triton import knobs
 
-from . import _triton_arguments, emulator
-from ._compile import cache_key, compile_all
-from ._errors import CompileError, LaunchError, OptionsError
-
-__all__ = ["disable", "enable", "launch"]
+from .._compile import cache_key, compile_all
+from .._errors import CompileError, OptionsError
 
 _Metadata: TypeAlias = dict[str, Any]
 _Stages: TypeAlias = dict[str, Callable[[Any, _Metadata], Any]]
@@ -28,6 +23,10 @@ def enable() -> None:
 def disable() -> None:
     """Goes back to Triton's own code generator."""
     setattr(type(knobs.runtime), _KNOB, None)
+
+
+def is_enabled() -> bool:
+    return isinstance(getattr(type(knobs.runtime), _KNOB), property)
 
 
 # Triton has one knob for one hook. As a property it keeps the user's hook where it always does, and hands out ours.
@@ -51,8 +50,7 @@ class _Hook:
 
     def __call__(self, *arguments: Any) -> tuple[str, str] | None:
         # A user's hook may call what the knob held before it. That must not undo its work, nor outlast `disable`.
-        is_enabled = isinstance(getattr(type(knobs.runtime), _KNOB), property)
-        is_current = is_enabled and vars(knobs.runtime).get(_KNOB) is self.users
+        is_current = is_enabled() and vars(knobs.runtime).get(_KNOB) is self.users
         if not arguments:
             disk_key, launch_key = self.users() if self.users else ("", "")
             ours = cache_key() if is_current else ""
@@ -86,39 +84,3 @@ def _replace_stages(stages: _Stages, options: Any) -> None:
         return code_by_assembly.get(assembly) or assemble_with_llvm(assembly, metadata)
 
     stages.update(amdgcn=make_amdgcn, hsaco=make_hsaco)
-
-
-def launch(
-    kernel: Any, grid: Sequence[int], *arguments: emulator.KernelArgument | float, **options: Any
-) -> emulator.Stats:
-    """Runs a kernel in the emulator, as `kernel[grid](*arguments)` would on a GPU.
-
-    Args:
-        kernel: What `triton.compile` returned for an AMD target, with wavelift or without.
-        grid: The programs in each of one to three dimensions.
-        arguments: One for each that is not a `constexpr`, with tuples flattened. A number takes its type from the
-            kernel's signature, and an array must have the type that is there.
-        options: Those of `wavelift.emulator.launch`, such as `find_races`.
-    """
-    metadata = kernel.metadata
-    parameters = _triton_arguments.parameters(kernel.src)
-    if len(arguments) != len(parameters):
-        types = ", ".join(parameter.type for parameter in parameters)
-        raise LaunchError(f"{kernel.name} takes the arguments ({types}), but was given {len(arguments)}")
-    if not 1 <= len(grid) <= 3:
-        raise OptionsError(f"a grid has one to three dimensions, not {len(grid)}")
-    # Triton appends two pointers to every kernel, for global scratch and the profiler's. 3.7 has no size for the first.
-    scratch_sizes = getattr(metadata, "global_scratch_size", 0), metadata.profile_scratch_size
-    scratch = [np.zeros(size * math.prod(grid), np.uint8) if size else None for size in scratch_sizes]
-    workgroup = metadata.num_warps * metadata.warp_size
-    x, y, z = *grid, *[1] * (3 - len(grid))
-    return emulator.launch(
-        kernel.asm["hsaco"],
-        kernel.name,
-        *(parameter.take(index, arguments[index]) for index, parameter in enumerate(parameters)),
-        *scratch,
-        grid=(x * workgroup, y, z),
-        workgroup=(workgroup, 1, 1),
-        dynamic_lds=metadata.shared,
-        **options,
-    )
