@@ -54,6 +54,13 @@ checks! {
     UseAfterFree "use-after-free" Deny Program "An access to memory that has been freed",
     LdsBounds "lds-bounds" Deny Program "An access beyond the workgroup's LDS",
     ScratchBounds "scratch-bounds" Deny Program "An access beyond the work-item's scratch",
+    PastEnd "past-end" Deny Program "The use of a value that a widened load found past the end of its buffer",
+    PossiblePastEnd "possible-past-end" Warn Program "The same, where the value may be padding or may make no difference",
+    UnwrittenAddress "unwritten-address" Deny Program "An address that depends on a value that nothing wrote",
+    UnwrittenIndex "unwritten-index" Warn Program "The same, where the access may be harmless, as a look-up in a table is",
+    UnwrittenBranch "unwritten-branch" Warn Program "A branch that depends on a value that nothing wrote",
+    UnwrittenResult "unwritten-result" Warn Program "A store to global memory of a result computed from such a value",
+    UnwrittenCopy "unwritten-copy" Allow Program "A store to global memory that only copies such values, as it may with padding",
     RegisterBounds "register-bounds" Deny Compiler "An SGPR, VGPR or AGPR beyond the descriptor's allocation",
     Operands "operands" Deny Compiler "Operands that encode but that hardware does not take, such as a misaligned tuple",
     UnpaddedSgprs "unpadded-sgprs" Warn Compiler "Fewer than 16 user and system SGPRs, on a processor that needs them in wave32",
@@ -172,6 +179,14 @@ impl Checks {
             Level::Warn if self.strict => Level::Deny,
             level => level,
         }
+    }
+
+    /// Whether any check needs to know which values are unwritten or from past the end of a buffer.
+    pub(crate) fn follow_values(&self) -> bool {
+        use Check::*;
+        [PastEnd, PossiblePastEnd, UnwrittenAddress, UnwrittenIndex, UnwrittenBranch, UnwrittenResult, UnwrittenCopy]
+            .into_iter()
+            .any(|check| self.level(check) != Level::Allow)
     }
 
     /// Whether a check of races has been set to warn or deny.

@@ -18,6 +18,7 @@ use crate::stall::{Stall, Watchdog};
 use crate::start::FreshWave;
 use crate::step::{Code, Step};
 use crate::trap::{Result, Trap};
+use crate::unwritten::{self, Trials};
 use crate::wave::{Status, Wave};
 use crate::workgroup::Workgroup;
 
@@ -68,6 +69,7 @@ pub struct Interpreter<'a> {
     /// They are lent to the workgroup that is executing.
     findings: Findings,
     races: Option<Races>,
+    trials: Trials,
     trace: Option<&'a mut dyn Write>,
     /// A workgroup that has ended, whose memory the next one takes.
     spare: Option<Box<Resident<'a>>>,
@@ -99,6 +101,7 @@ impl<'a> Interpreter<'a> {
             code: cache.take(program).unwrap_or_else(|| Code::new(machine, allocated)),
             findings: Findings::new(program.checks),
             races: program.finds_races.then(|| Races::new(!subtarget.tgsplit && !subtarget.is_wgp_mode())),
+            trials: Trials::default(),
             trace,
             spare: None,
             stats: Stats::default(),
@@ -268,7 +271,12 @@ impl<'a> Interpreter<'a> {
                     // A warning shows the calls that led to it, and those may be about to change.
                     collect_warnings(&self.reporter, wave, &mut group.findings, &mut self.warnings);
                 }
-                (step.action)(wave, group)?;
+                if step.flow.passes_clean(wave) {
+                    (step.action)(wave, group)?;
+                } else {
+                    let Step { footprint, flow, action, .. } = step;
+                    unwritten::execute(&machine, footprint, flow, action, wave, group, &mut self.trials)?;
+                }
                 group.executed += 1;
                 counted += u64::from(step.is_counted);
                 if IS_OBSERVED {

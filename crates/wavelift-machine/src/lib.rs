@@ -16,9 +16,9 @@
 //! | --- | --- |
 //! | values | `float`, `row`, `simd` |
 //! | what can go wrong | `check_table`, `place`, `trap`, `findings`, `fault` |
-//! | state | `machine`, `memory`, `host`, `wave`, `workspace`, `workgroup`, `program`, `start` |
+//! | state | `machine`, `memory`, `marks`, `host`, `wave`, `workspace`, `workgroup`, `program`, `start` |
 //! | semantics | `operand`, `action`, `vector`, `scalar`, `matrix`, `load_store` |
-//! | observers | `check`, `cycles`, `report`, `stall` |
+//! | observers | `check`, `unwritten`, `cycles`, `report`, `stall` |
 //! | execution | `step`, `code_cache`, `resident`, `interpreter` |
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
@@ -35,6 +35,7 @@ mod host;
 mod interpreter;
 mod load_store;
 mod machine;
+mod marks;
 mod matrix;
 mod memory;
 mod operand;
@@ -51,6 +52,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod trap;
+mod unwritten;
 mod vector;
 mod wave;
 mod workgroup;

@@ -34,7 +34,7 @@ impl<'a> Resident<'a> {
     /// About how much of the host's memory a workgroup of this many waves takes, without its scratch.
     pub fn bytes(program: &Program, waves: usize) -> usize {
         let rows = usize::from(program.machine.vgprs + program.machine.agprs);
-        size_of::<Self>() + program.lds_bytes as usize + waves * (size_of::<Slot>() + rows * size_of::<Row>())
+        size_of::<Self>() + 2 * program.lds_bytes as usize + waves * (size_of::<Slot>() + rows * size_of::<Row>())
     }
 
     /// The address in global memory that it last polled.
@@ -57,8 +57,9 @@ impl<'a> Resident<'a> {
             let wave = Wave::new(index as u32, machine.lanes());
             slots.push(Slot { wave, monitor: Monitor::default(), clock: None, last_address: 0 });
         }
+        let follows_values = program.checks.follow_values();
         for slot in slots {
-            initialize(&mut FreshWave::reusing(&mut slot.wave, machine));
+            initialize(&mut FreshWave::reusing(&mut slot.wave, machine, follows_values));
             slot.monitor.reset(machine);
             slot.clock = program.models_cycles.then(Box::default);
         }
@@ -67,6 +68,8 @@ impl<'a> Resident<'a> {
             group.lds.extend_from_slice(Row::garbage(1 << 20 | block).map(u32::to_le_bytes).as_flattened());
         }
         group.lds.truncate(program.lds_bytes as usize);
+        group.lds_marks.reset(group.lds.len());
+        group.sites.clear();
         group.barrier = Barrier { members: count as u32, ..Barrier::default() };
         (group.executed, group.activity) = Default::default();
         group.host = program.host.map(|host| (host, id));

@@ -11,7 +11,8 @@ use crate::wave::{Status, Wave};
 pub struct FreshWave<'a>(&'a mut Wave);
 
 impl<'a> FreshWave<'a> {
-    pub(crate) fn reusing(wave: &'a mut Wave, machine: &Machine) -> Self {
+    pub(crate) fn reusing(wave: &'a mut Wave, machine: &Machine, follows_values: bool) -> Self {
+        wave.marks.reset(machine, follows_values);
         let seed = wave.index << 10;
         for (index, chunk) in (0..).zip(wave.scalar.chunks_exact_mut(64)) {
             chunk.copy_from_slice(&*Row::garbage(seed + 1000 + index));
@@ -42,16 +43,19 @@ impl<'a> FreshWave<'a> {
     /// Sets a scalar register.
     pub fn set(&mut self, reg: Reg, value: u32) {
         self.0.set(reg, value);
+        self.0.marks.clear_scalar(reg);
     }
 
     /// Sets two scalar registers.
     pub fn set_pair(&mut self, first: Reg, value: u64) {
-        self.0.set_pair(first, value);
+        self.set(first, value as u32);
+        self.set(first.plus(1), (value >> 32) as u32);
     }
 
     /// Sets one lane of a VGPR that is allocated.
     #[inline]
     pub fn set_lane(&mut self, vgpr: usize, lane: usize, value: u32) {
         self.0.vector[vgpr][lane] = value;
+        self.0.marks.clear_lanes(vgpr, 1 << lane);
     }
 }

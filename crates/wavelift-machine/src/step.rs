@@ -14,6 +14,7 @@ use crate::machine::Machine;
 use crate::operand::is_vector;
 use crate::program::LoadedCode;
 use crate::trap::{Result, Trap};
+use crate::unwritten::Flow;
 use crate::wave::Wave;
 use crate::{load_store, matrix, scalar, vector};
 
@@ -39,6 +40,7 @@ pub struct Step {
     pub effect: Effect,
     pub roles: Roles,
     pub cost: Cost,
+    pub flow: Flow,
     pub footprint: Footprint,
 }
 
@@ -73,6 +75,7 @@ impl Step {
             effect,
             roles,
             cost,
+            flow: Flow::new(machine, &footprint, partner),
             footprint,
         })
     }

@@ -12,6 +12,7 @@ use crate::memory::GlobalMemory;
 use crate::program::{LoadedCode, Text};
 use crate::row::Row;
 use crate::step::{Code, Step};
+use crate::unwritten::{self, Trials};
 use crate::wave::Wave;
 use crate::workgroup::{Barrier, Workgroup};
 
@@ -49,7 +50,9 @@ impl<'a> Bench<'a> {
     fn new(machine: Machine, memory: &'a GlobalMemory) -> Self {
         let (mut wave, mut group) = (Wave::new(0, machine.lanes()), Workgroup::new(memory));
         wave.vector = (0..u32::from(machine.vgprs + machine.agprs)).map(Row::garbage).collect();
+        wave.marks.reset(&machine, true);
         group.lds = vec![0; 1 << 16];
+        group.lds_marks.reset(group.lds.len());
         Self { machine, wave, group }
     }
 
@@ -60,9 +63,13 @@ impl<'a> Bench<'a> {
         (self.wave.pc, self.wave.scalar) = (text.address, std::array::from_fn(scalars));
         self.group.barrier = Barrier { members: 2, ..Barrier::default() };
         self.wave.barriers_signalled = 0;
-        let outcome = code
-            .fetch(&text, &self.wave, None, &mut self.group.findings)
-            .and_then(|id| (code.steps[id as usize].action)(&mut self.wave, &mut self.group));
+        self.wave.marks.reset(&self.machine, true);
+        self.wave.marks.scalars &= !(3 << Reg::EXEC_LO.0);
+        let Self { machine, wave, group } = self;
+        let outcome = code.fetch(&text, wave, None, &mut group.findings).and_then(|id| {
+            let Step { footprint, flow, action, .. } = &code.steps[id as usize];
+            unwritten::execute(machine, footprint, flow, action, wave, group, &mut Trials::default())
+        });
         outcome.err().map(|trap| trap.0.message)
     }
 }

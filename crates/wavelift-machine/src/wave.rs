@@ -3,6 +3,7 @@
 use wavelift_isa::Reg;
 
 use crate::float::Mode;
+use crate::marks::RegisterMarks;
 use crate::memory::Scratch;
 use crate::row::{Row, lanes_of};
 
@@ -28,6 +29,7 @@ pub struct Wave {
     pub scalar: [u32; 256],
     /// VGPRs, then AGPRs.
     pub vector: Vec<Row>,
+    pub marks: RegisterMarks,
     pub mode: Mode,
     pub scratch: Scratch,
     /// The return addresses of the calls that have not returned.
@@ -48,6 +50,7 @@ impl Wave {
             pc: 0,
             scalar: [0; 256],
             vector: Vec::new(),
+            marks: RegisterMarks::default(),
             mode: Mode::default(),
             scratch: Scratch::default(),
             calls: Vec::new(),

@@ -2,6 +2,7 @@
 
 use crate::findings::Findings;
 use crate::host::{Caller, Host, MAILBOX};
+use crate::marks::{LdsMarks, Origin, Sites, Use};
 use crate::memory::{Activity, GlobalMemory, Lookup, MAX_REGION_BYTES, Traffic};
 use crate::trap::{Result, Trap};
 use crate::wave::{Status, Wave};
@@ -12,6 +13,8 @@ pub struct Workgroup<'a> {
     /// The host, and the ID that it knows the workgroup by.
     pub host: Option<(&'a dyn Host, [u32; 3])>,
     pub lds: Vec<u8>,
+    pub lds_marks: LdsMarks,
+    pub sites: Sites,
     pub barrier: Barrier,
     /// The instructions that its waves have executed. It also serves as their clock.
     pub executed: u64,
@@ -26,10 +29,13 @@ pub struct Workgroup<'a> {
 impl<'a> Workgroup<'a> {
     pub fn new(memory: &'a GlobalMemory) -> Self {
         let (lds, barrier, executed, activity, traffic, findings, workspace, matrices) = Default::default();
+        let (lds_marks, sites) = Default::default();
         Self {
             memory: Lookup::new(memory),
             host: None,
             lds,
+            lds_marks,
+            sites,
             barrier,
             executed,
             activity,
@@ -53,6 +59,10 @@ impl<'a> Workgroup<'a> {
             wave.status = Status::Sleeping;
         }
         Ok(())
+    }
+
+    pub fn report_use(&mut self, how: Use, origin: Origin, lane: Option<usize>) -> Result {
+        how.report(origin, lane, &self.sites, self.memory.all, &mut self.findings)
     }
 
     /// What the hardware's timers show.

@@ -132,7 +132,7 @@ impl Device {
 
     /// Makes a buffer whose bytes nothing has written, as `hipMalloc` does.
     pub fn allocate_unwritten(&mut self, name: &str, size: u64) -> Result<Buffer, Error> {
-        Ok(Buffer { address: self.memory.allocate(name.to_owned(), size, Self::BUFFER_ALIGNMENT)? })
+        Ok(Buffer { address: self.memory.allocate_unwritten(name.to_owned(), size, Self::BUFFER_ALIGNMENT)? })
     }
 
     /// Lets kernels use the host's memory in place, at the address that it has in the host.

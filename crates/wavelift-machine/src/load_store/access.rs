@@ -60,7 +60,15 @@ macro_rules! by_size {
 }
 
 /// Loads up to 16 bytes a lane into the first of `rows`, zero-extended to whole registers.
-pub fn load(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &mut [Row]) -> Result {
+///
+/// Returns the lanes that found marked bytes.
+pub fn load(
+    group: &mut Workgroup,
+    scratch: &mut Scratch,
+    targets: &Targets,
+    bytes: u32,
+    rows: &mut [Row],
+) -> Result<u64> {
     group.traffic.log(AccessKind::Load, targets, bytes);
     if let Some((_, address)) = targets.each(Space::Global).next() {
         group.activity.read(address);
@@ -75,7 +83,8 @@ fn load_sized<const BYTES: u32>(
     targets: &Targets,
     purpose: AccessKind,
     rows: &mut [Row],
-) -> Result {
+) -> Result<u64> {
+    let mut marked = 0;
     let rows = &mut rows[..BYTES.div_ceil(4) as usize];
     let mut deliver = |lane: usize, value: u128| {
         rows.iter_mut().enumerate().for_each(|(index, row)| row[lane] = (value >> (32 * index)) as u32);
@@ -88,6 +97,9 @@ fn load_sized<const BYTES: u32>(
         };
         let high = if BYTES > 8 { region.read(offset + 8, BYTES - 8) } else { 0 };
         deliver(lane, u128::from(region.read(offset, BYTES.min(8))) | u128::from(high) << 64);
+        if (BYTES == 4 && offset + 4 > region.size()) || region.marks(offset, BYTES) != 0 {
+            marked |= 1 << lane;
+        }
     }
     for (lane, address) in targets.each(Space::Lds) {
         let mut value = [0; 16];
@@ -96,12 +108,18 @@ fn load_sized<const BYTES: u32>(
             None => beyond_lds(group, purpose, lane, address, BYTES)?,
         }
         deliver(lane, u128::from_le_bytes(value));
+        if lds_bytes(&mut group.lds_marks.bits, address, BYTES).is_some_and(|marks| *marks != [0; 16][..BYTES as usize])
+        {
+            marked |= 1 << lane;
+        }
     }
     for (lane, address) in targets.each(Space::Private) {
-        deliver(lane, scratch.read(lane, address, BYTES, &mut group.findings)?);
+        let (value, is_marked) = scratch.read(lane, address, BYTES, &mut group.findings)?;
+        deliver(lane, value);
+        marked |= u64::from(is_marked) << lane;
     }
     targets.each(Space::Nowhere).for_each(|(lane, _)| deliver(lane, 0));
-    Ok(())
+    Ok(marked)
 }
 
 /// Stores up to 16 bytes a lane from the first of `rows`. Where lanes collide, the highest wins.
@@ -153,6 +171,7 @@ fn store_sized<const BYTES: u32>(
             Some(bytes) => bytes.copy_from_slice(&value(lane).to_le_bytes()[..BYTES as usize]),
             None => beyond_lds(group, AccessKind::Store, lane, address, BYTES)?,
         }
+        lds_bytes(&mut group.lds_marks.bits, address, BYTES).into_iter().for_each(|marks| marks.fill(0));
     }
     targets
         .each(Space::Private)

@@ -5,6 +5,7 @@ mod atomic;
 mod buffer;
 mod flat;
 mod lds;
+mod marks;
 mod scalar;
 mod transfer;
 mod transpose;

@@ -6,6 +6,7 @@ use wavelift_target::architecture::BufferResource;
 use super::access::{stray, writable};
 use super::atomic::{self, Operands};
 use super::buffer::Resource;
+use super::marks;
 use crate::action::{Action, action, nothing, unsupported};
 use crate::machine::Machine;
 use crate::memory::{Access, AccessKind, Space};
@@ -89,6 +90,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
                     Some((region, offset)) => region.write(offset, 4, wave.get(data.plus(index)).into()),
                     None => stray(group, "store", None, address, 4)?,
                 }
+                marks::after_scalar_store(wave, group, data.plus(index), address)?;
             }
             Ok(())
         });
@@ -109,7 +111,10 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
             let [data, extra] = [data, data.plus(bytes as u16 / 4)].map(|reg| wave.pair(reg) & u64::MAX >> (64 - bits));
             let change = |old| function(Operands { old, data, extra, bits, flushes: false });
             match writable(&mut group.memory, address, bytes, AccessKind::Atomic) {
-                Some((region, offset)) => found = region.update(offset, bytes, change),
+                Some((region, offset)) => {
+                    region.set_marks(offset, bytes, 0);
+                    found = region.update(offset, bytes, change);
+                }
                 None => stray(group, "atomic", None, address, bytes)?,
             }
         }
@@ -140,6 +145,13 @@ fn load(inst: &Inst, addressing: Addressing, is_signed: bool) -> Result<Action> 
                 _ => 0,
             };
             wave.set(first.plus(index), ((word << unused) as i32 >> unused) as u32);
+        }
+        if let Some((region, offset)) = found
+            && (offset + u64::from(in_range) > region.size() || region.may_have_marks())
+            && wave.marks.is_on
+        {
+            let extend = |bits: u32| ((bits << unused) as i32 >> unused) as u32;
+            marks::after_scalar_load(wave, group, (region, offset), in_range, first, extend);
         }
         Ok(())
     })

@@ -1,10 +1,11 @@
 //! The data side of a vector memory instruction: what moves between registers and the addresses it computed.
 
-use wavelift_isa::{Class, Flags, Inst, Operand, Reg, Traits};
+use wavelift_isa::{Atomic, Class, Flags, Inst, Operand, Reg, Traits};
 use wavelift_target::{Features, Setting};
 
 use super::access;
 use super::atomic::{self, Operands, Update};
+use super::marks::{self, Datum};
 use super::transpose::Transposition;
 use crate::float::{Format, Mode};
 use crate::machine::Machine;
@@ -41,6 +42,7 @@ enum Kind {
         offset: u32,
     },
     Atomic {
+        atomic: Option<Atomic>,
         function: Update,
         data: LaneOperand,
         extra: Option<LaneOperand>,
@@ -72,6 +74,7 @@ impl Transfer {
         let kind = if info.is(Traits::ATOMIC) {
             let operand = |index| LaneOperand::of(machine, inst, index, Type::Bits64);
             Kind::Atomic {
+                atomic: inst.op.atomic(),
                 function: atomic::function(inst)?,
                 data: operand(1)?,
                 extra: if info.class == Class::Ds {
@@ -137,9 +140,20 @@ impl Transfer {
 
     #[inline]
     pub fn perform(&self, wave: &mut Wave, group: &mut Workgroup, targets: &Targets) -> Result {
-        match self.kind {
-            Kind::Load => access::load(group, &mut wave.scratch, targets, self.bytes, &mut wave.vector[self.row..]),
-            Kind::Store => access::store(group, &mut wave.scratch, targets, self.bytes, &wave.vector[self.row..]),
+        let Self { kind, bytes, row } = *self;
+        match kind {
+            Kind::Load => {
+                let marked = access::load(group, &mut wave.scratch, targets, bytes, &mut wave.vector[row..])?;
+                marks::after_load(wave, group, targets, marked, row, bytes);
+                Ok(())
+            }
+            Kind::Store => {
+                access::store(group, &mut wave.scratch, targets, bytes, &wave.vector[row..])?;
+                if marks::lanes_marked(wave, row, bytes) == 0 {
+                    return Ok(());
+                }
+                marks::after_store(wave, group, targets, bytes, |wave, lane| Datum::of_rows(wave, row, lane, bytes))
+            }
             _ => self.perform_indirectly(wave, group, targets),
         }
     }
@@ -149,6 +163,7 @@ impl Transfer {
         let Self { kind, bytes, row } = *self;
         let mut data = [Row::default(); 4];
         let (exec, m0) = (wave.exec(), wave.get(Reg::M0));
+        let followed = u64::from(wave.marks.is_on).wrapping_neg();
         let in_lds = |offset: u32| {
             let stride = if bytes > 4 { 16 } else { 4 };
             Targets::within(Space::Lds, exec, |lane| offset.wrapping_add((m0 & 0x3_ffff) + stride * lane as u32).into())
@@ -156,18 +171,23 @@ impl Transfer {
         match kind {
             Kind::Load | Kind::Store => self.perform(wave, group, targets)?,
             Kind::NarrowLoad { is_signed, width_mask, shift, keep } => {
-                access::load(group, &mut wave.scratch, targets, bytes, &mut data)?;
-                let old = wave.vector[row];
-                wave.write_active(row, |lane| {
-                    old[lane] & keep | (extend(data[0][lane], bytes, is_signed) & width_mask) << shift
-                });
+                let marked = access::load(group, &mut wave.scratch, targets, bytes, &mut data)? & followed;
+                let (old, arrange) = (wave.vector[row], |word| (extend(word, bytes, is_signed) & width_mask) << shift);
+                wave.write_active(row, |lane| old[lane] & keep | arrange(data[0][lane]));
+                marks::after_narrow_load(wave, group, marks::places(targets, marked, bytes), row, keep, arrange);
             }
             Kind::TransposingLoad(transposition) => {
                 if exec != wave.all_lanes() && exec != 0 {
                     return Err(Trap::new("a transposing load needs every lane to be active"));
                 }
-                access::load(group, &mut wave.scratch, &targets.first(transposition.loading_lanes), bytes, &mut data)?;
-                lanes_of(exec).for_each(|lane| transposition.deliver(&data, wave, row, lane));
+                let targets = &targets.first(transposition.loading_lanes);
+                let marked = access::load(group, &mut wave.scratch, targets, bytes, &mut data)? & followed;
+                let deliver = |wave: &mut Wave, data: &[Row; 4]| {
+                    lanes_of(exec).for_each(|lane| transposition.deliver(data, wave, row, lane));
+                };
+                let rows = row..row + bytes as usize / 4 / wave.lanes.div_ceil(transposition.loading_lanes);
+                marks::before_regrouping(wave, group, marks::places(targets, marked, bytes), rows, deliver);
+                deliver(wave, &data);
             }
             Kind::Block { is_load } => {
                 for index in lanes_of(m0.into()) {
@@ -182,30 +202,47 @@ impl Transfer {
             Kind::StoreHighHalf => {
                 let halves = Row(wave.vector[row].map(|word| word >> 16));
                 access::store(group, &mut wave.scratch, targets, bytes, &[halves])?;
+                if wave.marks.lanes[row][1] & exec != 0 {
+                    marks::after_store(wave, group, targets, bytes, |wave, lane| {
+                        Datum::of_words([wave.marks.lane(row, lane).high_half()].into_iter(), bytes)
+                    })?;
+                }
             }
             Kind::LoadToLds { is_signed, offset } => {
-                access::load(group, &mut wave.scratch, targets, bytes, &mut data)?;
-                data[0] = Row(data[0].map(|word| extend(word, bytes, is_signed)));
-                access::store(group, &mut wave.scratch, &in_lds(offset), bytes.max(4), &data)?;
+                let marked = access::load(group, &mut wave.scratch, targets, bytes, &mut data)? & followed;
+                let (to, extend) = (&in_lds(offset), |word| extend(word, bytes, is_signed));
+                data[0] = Row(data[0].map(extend));
+                access::store(group, &mut wave.scratch, to, bytes.max(4), &data)?;
+                marks::after_copy(wave, group, marks::places(targets, marked, bytes), (to, bytes.max(4)), extend)?;
             }
             Kind::StoreFromLds { offset } => {
-                access::load(group, &mut wave.scratch, &in_lds(offset), bytes, &mut data)?;
+                let from = &in_lds(offset);
+                let marked = access::load(group, &mut wave.scratch, from, bytes, &mut data)? & followed;
                 access::store(group, &mut wave.scratch, targets, bytes, &data)?;
+                marks::after_copy(wave, group, marks::places(from, marked, bytes), (targets, bytes), |word| word)?;
             }
-            Kind::Atomic { function, data, extra, returns, memory_flushes } => {
+            Kind::Atomic { atomic, function, data, extra, returns, memory_flushes } => {
                 let (bits, lds_flushes) = (8 * bytes, !wave.mode.has(Mode::denormal_output_bit(Format::F32)));
-                let change = |wave: &Wave, space, lane, old| {
-                    let (data, extra) =
-                        (data.bits(wave, lane, 0, bits), extra.map_or(0, |extra| extra.bits(wave, lane, 0, bits)));
+                let update = |space, [old, data, extra]: [u64; 3]| {
                     let flushes = if space == Space::Lds { lds_flushes } else { memory_flushes };
                     function(Operands { old, data, extra, bits, flushes })
                 };
+                let marking =
+                    marks::Update { atomic, operands: [Some(data), extra], bytes, target: returns.then_some(row) };
+                let change = |wave: &Wave, space, lane, old| update(space, marking.values(wave, lane, old));
+                // An exchange may publish a value, so its marks go first. They do not depend on what it finds.
+                if atomic == Some(Atomic::Swap) {
+                    marking.follow(wave, group, targets, &[0; 64], &update)?;
+                }
                 let mut found =
                     access::update(group, targets, bytes, &|space, lane, old| change(wave, space, lane, old))?;
                 for (lane, address) in targets.each(Space::Private) {
-                    found[lane] = wave.scratch.read(lane, address, bytes, &mut group.findings)? as u64;
+                    found[lane] = wave.scratch.read(lane, address, bytes, &mut group.findings)?.0 as u64;
                     let new = change(wave, Space::Private, lane, found[lane]);
                     wave.scratch.write(lane, address, bytes, new.into(), &mut group.findings)?;
+                }
+                if atomic != Some(Atomic::Swap) {
+                    marking.follow(wave, group, targets, &found, &update)?;
                 }
                 if returns {
                     lanes_of(exec).for_each(|lane| wave.set_bits(row, lane, 0, bits, found[lane]));

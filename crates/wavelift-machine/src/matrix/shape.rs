@@ -91,6 +91,14 @@ impl Shape {
         if let (true, Element::Float(format)) = (self.flushes, element) { format.flush(raw) } else { raw }
     }
 
+    /// The bits of each register that hold the addend and the result. RDNA 3 gives each 16-bit one a register.
+    pub fn result_bits_used(&self, inst: &Inst) -> u32 {
+        match self.layout == MatrixLayout::Replicated && self.result.bits() == 16 {
+            true => 0xffff << if inst.mods.op_sel & 4 != 0 { 16 } else { 0 },
+            false => u32::MAX,
+        }
+    }
+
     /// The block and row of a lane's `index`th result, for the lanes of one of `groups` groups of `size`.
     #[inline(always)]
     pub fn result_place(&self, index: usize, group: usize, groups: usize) -> (usize, usize) {

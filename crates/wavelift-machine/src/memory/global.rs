@@ -89,6 +89,13 @@ impl GlobalMemory {
         Ok(base)
     }
 
+    /// The same, but the bytes count as unwritten until something writes them.
+    pub fn allocate_unwritten(&mut self, name: String, size: u64, alignment: u64) -> Result<u64> {
+        let base = self.allocate(name, size, alignment)?;
+        self.regions[&base].start_unwritten();
+        Ok(base)
+    }
+
     fn find_room(&self, size: u64, alignment: u64) -> Option<u64> {
         if self.cursor < END_OF_SLOTS {
             return Some(self.cursor.next_multiple_of(SLOT) + (1 << 32) - alignment);

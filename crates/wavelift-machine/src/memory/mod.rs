@@ -6,6 +6,7 @@ mod journal;
 mod lookup;
 mod region;
 mod scratch;
+mod shadow;
 mod traffic;
 
 pub use activity::Activity;

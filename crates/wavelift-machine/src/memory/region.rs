@@ -7,10 +7,12 @@
 
 use std::alloc::{self, Layout};
 use std::ptr::{self, NonNull};
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use super::journal::Journal;
+use super::shadow::Shadow;
 
 /// The widest atomic access. A region's address and its bytes' place in the host agree modulo this.
 const ALIGNMENT: usize = 8;
@@ -30,6 +32,8 @@ pub struct Region {
     owned: Option<Layout>,
     /// Only if it is [borrowed](Self::borrowed_at).
     journal: Option<Journal>,
+    /// There is none until a byte is unwritten. The host writes its own memory unseen, so that never has one.
+    shadow: OnceLock<Shadow>,
 }
 
 // SAFETY: the bytes belong to no thread, and are reached only as the module's comment says.
@@ -54,7 +58,17 @@ impl Region {
         let layout = Layout::from_size_align(usize::try_from(reach).ok()?.max(1), ALIGNMENT).ok()?;
         // SAFETY: the layout's size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-        Some(Self { name, writable_from: 0, base, size, reach, start, owned: Some(layout), journal: None })
+        Some(Self {
+            name,
+            writable_from: 0,
+            base,
+            size,
+            reach,
+            start,
+            owned: Some(layout),
+            journal: None,
+            shadow: OnceLock::new(),
+        })
     }
 
     /// The host's bytes, at the address that they have in the host.
@@ -68,7 +82,7 @@ impl Region {
         // An aligned dword lies in one page, so the whole of the last one is as accessible as its first byte.
         let reach = (base + size).next_multiple_of(4) - base;
         let writable_from = if is_writable { 0 } else { u64::MAX };
-        Self { name, writable_from, base, size, reach, start, owned: None, journal: None }
+        Self { name, writable_from, base, size, reach, start, owned: None, journal: None, shadow: OnceLock::new() }
     }
 
     /// The host's bytes at another address, with a record of what kernels overwrite. Both addresses must be aligned.
@@ -110,6 +124,32 @@ impl Region {
         self.owned.is_none()
     }
 
+    fn new_shadow(&self, is_marked: bool) -> Shadow {
+        // SAFETY: zero is a value of `AtomicU8`.
+        Shadow::new(unsafe { Box::new_zeroed_slice(self.reach as usize / 4).assume_init() }, is_marked)
+    }
+
+    pub(super) fn start_unwritten(&self) {
+        self.shadow.get_or_init(|| self.new_shadow(true));
+    }
+
+    #[inline(always)]
+    pub(crate) fn may_have_marks(&self) -> bool {
+        self.shadow.get().is_some()
+    }
+
+    /// A bit for each of up to 16 bytes that is unwritten.
+    #[inline(always)]
+    pub(crate) fn marks(&self, offset: u64, bytes: u32) -> u32 {
+        self.shadow.get().map_or(0, |shadow| shadow.get(offset, bytes))
+    }
+
+    pub(crate) fn set_marks(&self, offset: u64, bytes: u32, marks: u32) {
+        if !self.is_host_memory() && (marks != 0 || self.may_have_marks()) {
+            self.shadow.get_or_init(|| self.new_shadow(false)).set(offset, bytes, marks);
+        }
+    }
+
     #[inline(always)]
     fn place(&self, offset: u64, bytes: u64) -> *mut u8 {
         assert!(bytes <= self.reach && offset <= self.reach - bytes);
@@ -140,6 +180,9 @@ impl Region {
         assert!(offset >= self.writable_from);
         let place = self.place(offset, bytes.into());
         self.note_write(offset, bytes);
+        if let Some(shadow) = self.shadow.get() {
+            shadow.set(offset, bytes, 0);
+        }
         // SAFETY: as in `read`, and the bytes are writable.
         unsafe {
             let dword = |skip: usize| {
@@ -182,12 +225,28 @@ impl Region {
 
     pub(super) fn copy_in(&self, offset: u64, source: &[u8]) {
         assert!(offset >= self.writable_from);
+        self.shadow.get().inspect(|shadow| shadow.clear(offset, source.len() as u64));
         // SAFETY: both ranges are in bounds, and the target is writable. They may overlap.
         unsafe { ptr::copy(source.as_ptr(), self.place(offset, source.len() as u64), source.len()) }
     }
 
+    fn copy_marks(&self, offset: u64, source: &Region, source_offset: u64, bytes: u64) {
+        if self.is_host_memory() || !source.may_have_marks() {
+            return self.shadow.get().into_iter().for_each(|shadow| shadow.clear(offset, bytes));
+        }
+        let span = u64::from(Shadow::SPAN);
+        let copy = |index: u64| {
+            let (skip, count) = (index * span, span.min(bytes - index * span) as u32);
+            self.set_marks(offset + skip, count, source.marks(source_offset + skip, count));
+        };
+        // The ranges may overlap.
+        let spans = 0..bytes.div_ceil(span);
+        if offset > source_offset { spans.rev().for_each(copy) } else { spans.for_each(copy) }
+    }
+
     pub(super) fn copy_from(&self, offset: u64, source: &Region, source_offset: u64, bytes: u64) {
         assert!(offset >= self.writable_from);
+        self.copy_marks(offset, source, source_offset, bytes);
         // SAFETY: as in `copy_in`.
         unsafe { ptr::copy(source.place(source_offset, bytes), self.place(offset, bytes), bytes as usize) }
     }

@@ -2,6 +2,7 @@
 
 use crate::check_table::Check;
 use crate::findings::Findings;
+use crate::marks::Origin;
 use crate::place::Allocation;
 use crate::row::Row;
 use crate::trap::{Result, Trap};
@@ -12,25 +13,32 @@ pub struct Scratch {
     /// The address at which the wave's part of the queue's scratch memory starts.
     pub base: u64,
     /// The bytes that each lane has.
-    size: u32,
+    pub size: u32,
     is_dynamic_stack: bool,
     dwords: Vec<Row>,
+    /// The marked bits of each dword.
+    marks: Vec<Row>,
+    /// For every two bytes, as far as marked values have been stored.
+    origins: Vec<[Origin; 64]>,
 }
 
 impl Scratch {
     pub fn reset(&mut self, base: u64, size: u32, is_dynamic_stack: bool) {
         (self.base, self.size, self.is_dynamic_stack) = (base, size, is_dynamic_stack);
         self.dwords.clear();
+        self.marks.clear();
+        self.origins.clear();
+    }
+
+    #[inline(always)]
+    fn holds(&self, offset: u64, bytes: u32) -> bool {
+        offset.saturating_add(bytes.into()) <= 4 * self.dwords.len() as u64
     }
 
     /// Makes room for an access, and says whether it is in bounds.
     #[inline(always)]
     fn reach(&mut self, lane: usize, offset: u64, bytes: u32, findings: &mut Findings) -> Result<bool> {
-        if offset.saturating_add(bytes.into()) <= 4 * self.dwords.len() as u64 {
-            Ok(true)
-        } else {
-            self.grow(lane, offset, bytes, findings)
-        }
+        if self.holds(offset, bytes) { Ok(true) } else { self.grow(lane, offset, bytes, findings) }
     }
 
     #[cold]
@@ -38,6 +46,7 @@ impl Scratch {
         let (end, size) = (offset.saturating_add(bytes.into()), self.size);
         if end <= size.into() {
             self.dwords.extend((self.dwords.len() as u32..end.div_ceil(4) as u32).map(|dword| Row::garbage(!dword)));
+            self.marks.resize(self.dwords.len(), Row([u32::MAX; 64]));
             return Ok(true);
         }
         let access = || format!("a {bytes}-byte access at private address {:#x}", offset as u32);
@@ -57,34 +66,69 @@ impl Scratch {
         Ok(false)
     }
 
+    /// The value, and whether it has marks.
     #[inline(always)]
-    pub fn read(&mut self, lane: usize, offset: u64, bytes: u32, findings: &mut Findings) -> Result<u128> {
+    pub fn read(&mut self, lane: usize, offset: u64, bytes: u32, findings: &mut Findings) -> Result<(u128, bool)> {
         if !self.reach(lane, offset, bytes, findings)? {
-            return Ok(0);
+            return Ok((0, false));
         }
-        let offset = offset as usize;
-        Ok(if (offset | bytes as usize).is_multiple_of(4) {
-            (0..bytes as usize / 4).rfold(0, |value, at| value << 32 | u128::from(self.dwords[offset / 4 + at][lane]))
-        } else {
-            let byte = |at: usize| self.dwords[at / 4][lane].to_le_bytes()[at % 4];
-            (offset..offset + bytes as usize).rfold(0, |value, at| value << 8 | u128::from(byte(at)))
-        })
+        Ok((read(&self.dwords, lane, offset, bytes), read(&self.marks, lane, offset, bytes) != 0))
     }
 
     #[inline(always)]
     pub fn write(&mut self, lane: usize, offset: u64, bytes: u32, value: u128, findings: &mut Findings) -> Result {
-        if !self.reach(lane, offset, bytes, findings)? {
-            return Ok(());
-        }
-        let offset = offset as usize;
-        if (offset | bytes as usize).is_multiple_of(4) {
-            (0..bytes as usize / 4).for_each(|at| self.dwords[offset / 4 + at][lane] = (value >> (32 * at)) as u32);
-        } else {
-            for (at, byte) in (offset..offset + bytes as usize).zip(value.to_le_bytes()) {
-                let (dword, shift) = (&mut self.dwords[at / 4][lane], at % 4 * 8);
-                *dword = *dword & !(255 << shift) | u32::from(byte) << shift;
-            }
+        if self.reach(lane, offset, bytes, findings)? {
+            write(&mut self.dwords, lane, offset, bytes, value);
+            write(&mut self.marks, lane, offset, bytes, 0);
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    pub fn marks(&self, lane: usize, offset: u64, bytes: u32) -> u128 {
+        if self.holds(offset, bytes) { read(&self.marks, lane, offset, bytes) } else { 0 }
+    }
+
+    /// Says whether the bytes exist.
+    #[inline(always)]
+    pub fn set_marks(&mut self, lane: usize, offset: u64, bytes: u32, marks: u128) -> bool {
+        self.holds(offset, bytes).then(|| write(&mut self.marks, lane, offset, bytes, marks)).is_some()
+    }
+
+    #[inline(always)]
+    pub fn origin(&self, lane: usize, offset: usize) -> Origin {
+        self.origins.get(offset / 2).map_or_else(Origin::default, |origins| origins[lane])
+    }
+
+    #[inline(always)]
+    pub fn set_origin(&mut self, lane: usize, offset: usize, origin: Origin) {
+        if self.origins.len() <= offset / 2 {
+            self.origins.resize(offset / 2 + 1, [Origin::default(); 64]);
+        }
+        self.origins[offset / 2][lane] = origin;
+    }
+}
+
+#[inline(always)]
+fn read(dwords: &[Row], lane: usize, offset: u64, bytes: u32) -> u128 {
+    let offset = offset as usize;
+    if (offset | bytes as usize).is_multiple_of(4) {
+        (0..bytes as usize / 4).rfold(0, |value, at| value << 32 | u128::from(dwords[offset / 4 + at][lane]))
+    } else {
+        let byte = |at: usize| dwords[at / 4][lane].to_le_bytes()[at % 4];
+        (offset..offset + bytes as usize).rfold(0, |value, at| value << 8 | u128::from(byte(at)))
+    }
+}
+
+#[inline(always)]
+fn write(dwords: &mut [Row], lane: usize, offset: u64, bytes: u32, value: u128) {
+    let offset = offset as usize;
+    if (offset | bytes as usize).is_multiple_of(4) {
+        (0..bytes as usize / 4).for_each(|at| dwords[offset / 4 + at][lane] = (value >> (32 * at)) as u32);
+    } else {
+        for (at, byte) in (offset..offset + bytes as usize).zip(value.to_le_bytes()) {
+            let (dword, shift) = (&mut dwords[at / 4][lane], at % 4 * 8);
+            *dword = *dword & !(255 << shift) | u32::from(byte) << shift;
+        }
     }
 }

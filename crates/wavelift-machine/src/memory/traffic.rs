@@ -45,6 +45,11 @@ impl Targets {
         lanes_of(self.lanes[space as usize]).map(|lane| (lane, self.addresses[lane]))
     }
 
+    #[inline(always)]
+    pub fn lanes_to(&self, space: Space) -> u64 {
+        self.lanes[space as usize]
+    }
+
     pub fn reaches(&self, space: Space) -> bool {
         self.lanes[space as usize] != 0
     }

@@ -2,6 +2,7 @@
 
 use wavelift_isa::{Control, Inst, Operand, Reg};
 
+use super::BitsUsed;
 use super::dpp::Dpp;
 use super::finish::Finish;
 use super::kernel::{Kernel, Quirks};
@@ -76,6 +77,12 @@ impl Alu {
         let mode = sources.iter().fold(set, |mode, (_, keeps_denormals)| mode | keeps_denormals);
         let sources = sources.map(|(source, _)| source);
         Some(Plain { mode_bits: clear | mode, mode, sources, target, masks: self.masks })
+    }
+
+    pub fn bits_used(&self) -> BitsUsed {
+        let read = [0, 1, 2].map(|index| self.sources[index].bits_read(self.kernel.sources[index]));
+        let written = if let Destination::Vector { keep, .. } = self.destination { !keep } else { u32::MAX };
+        BitsUsed { read, written }
     }
 
     /// Makes the flags the new EXEC as well.

@@ -17,7 +17,7 @@ mod source;
 mod value;
 
 pub use cross_lane::prepare as prepare_cross_lane;
-use wavelift_isa::{Inst, Op, Operand, Reg, Traits};
+use wavelift_isa::{Class, Inst, Op, Operand, Reg, Traits};
 
 use self::alu::Alu;
 use self::kernel::{Kernel, Quirks};
@@ -39,6 +39,28 @@ fn kernel_of(machine: &Machine, inst: &Inst) -> Result<Kernel> {
             .or_else(|| narrow_float::kernel(machine, inst))
     };
     kernel.map_or_else(|| unknown(inst), Ok)
+}
+
+/// The bits that an instruction reads of each register of its first three sources, and writes of its result's.
+pub struct BitsUsed {
+    pub read: [u32; 3],
+    pub written: u32,
+}
+
+/// All bits, unless it is a lane-wise instruction that selects some.
+pub fn bits_used(machine: &Machine, inst: &Inst) -> BitsUsed {
+    let of_part = |part| Some(Alu::new(machine, inst, kernel_of(machine, inst).ok()?, part).ok()?.bits_used());
+    let used = match kernel_of(machine, inst) {
+        _ if machine.info(inst).class != Class::Valu || inst.op == Op::V_PK_FMAC_F16 => None,
+        Ok(kernel) if kernel.quirks.contains(Quirks::PACKED) => {
+            of_part(Part::Low).zip(of_part(Part::High)).map(|(low, high)| BitsUsed {
+                read: [0, 1, 2].map(|index| low.read[index] | high.read[index]),
+                written: u32::MAX,
+            })
+        }
+        _ => of_part(Part::Whole),
+    };
+    used.unwrap_or(BitsUsed { read: [u32::MAX; 3], written: u32::MAX })
 }
 
 /// Also prepares scalar floating point, which is the same arithmetic in one lane.

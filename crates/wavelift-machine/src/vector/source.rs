@@ -179,6 +179,12 @@ impl Source {
         Some((operand, self.flush.off_with()?))
     }
 
+    /// The bits of a register that count, if the kernel takes the source as `ty`.
+    pub fn bits_read(&self, ty: Type) -> u32 {
+        let width = if ty.is_16_bit() || self.widens { self.field.width.min(16) } else { self.field.width };
+        u32::MAX >> (32 - width) << self.field.offset
+    }
+
     /// The registers that hold the value, if it is in vector registers.
     #[inline(always)]
     pub fn rows<'a>(&self, wave: &'a Wave) -> Option<[&'a Row; 2]> {

@@ -1,6 +1,6 @@
 //! Each check fires without the wait that hardware needs, names the other instruction, and passes with the wait.
 
-use wavelift_runtime::{Check, Checks, Device};
+use wavelift_runtime::{Check, Checks, Device, Level};
 
 use crate::kernel::Kernel;
 
@@ -16,7 +16,10 @@ fn check(kernel: Kernel, [first, too_little, enough, second]: [&str; 4], cause: 
     let mnemonic = |line: &str| line.split(' ').next().unwrap().split("dword").next().unwrap().to_owned();
     assert!(fault.conflict.as_ref().unwrap().to_string().contains(&mnemonic(first)), "{fault}");
     assert!(fault.place.to_string().contains(&mnemonic(second.rsplit('|').next().unwrap())), "{fault}");
-    with(enough).run();
+    // The cases compute on whatever their registers hold.
+    let mut correct = with(enough);
+    correct.launch.checks.set(Check::UnwrittenResult, Level::Allow);
+    correct.run();
 }
 
 fn on(target: &str) -> Kernel {

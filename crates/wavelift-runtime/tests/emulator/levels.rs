@@ -96,7 +96,7 @@ fn halves_of_a_register() {
     }
     assert_eq!(then("gfx1201", high).holding([5]).under(&Checks::default()).0.unwrap()[0], 0x5_0005);
     assert_eq!(denied(&then("gfx1201", low)), Check::PendingLoad);
-    let add = "v_add_f16 v1.h, v1.h, v2.l";
+    let add = "v_add_f16 v1.h, v0.h, v0.l";
     assert_eq!(warned(&then("gfx1201", add)), [Check::D16Halves]);
     assert_eq!(denied(&then("gfx1100", add)), Check::PendingLoad);
 }

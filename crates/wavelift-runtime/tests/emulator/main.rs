@@ -12,4 +12,5 @@ mod memory;
 mod observers;
 mod runtime;
 mod silicon;
+mod values;
 mod waiting;

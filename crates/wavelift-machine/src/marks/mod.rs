@@ -1,0 +1,13 @@
+//! Marks on the bits that nothing wrote or that came from past a buffer's end, and the reports of their use.
+//!
+//! This is the state. `load_store` moves marks through memory, and `unwritten` through the ALUs.
+
+mod lds;
+mod origin;
+mod registers;
+mod uses;
+
+pub use lds::LdsMarks;
+pub use origin::{HALVES, Memory, Origin, Sites, Word};
+pub use registers::{Cell, RegisterMarks, SCC_SLOT, lanes_with};
+pub use uses::Use;

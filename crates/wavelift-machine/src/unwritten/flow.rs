@@ -1,0 +1,105 @@
+//! The quick test that an instruction's sources are clean, which makes its results clean.
+
+use std::cell::OnceCell;
+
+use wavelift_isa::{Inst, Traits};
+
+use super::rule::{self, Rule};
+use crate::check::Footprint;
+use crate::machine::Machine;
+use crate::marks::Cell;
+use crate::wave::Wave;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    /// It uses no vector register, or leaves them to `load_store`.
+    Scalar,
+    Narrow,
+    /// It has too many vector registers for this test, or uses their inactive lanes.
+    Wide,
+}
+
+/// The registers whose marks an instruction reads and replaces.
+pub struct Flow {
+    shape: Shape,
+    scalars_read: u128,
+    scalars_kept: u128,
+    /// Both are filled up with the row that is always clean.
+    rows_read: [u16; 6],
+    rows_written: [u16; 2],
+    partner: Option<Box<Inst>>,
+    /// Most instructions never meet a mark, and never need it.
+    rule: OnceCell<Box<Rule>>,
+}
+
+impl Flow {
+    pub fn new(machine: &Machine, footprint: &Footprint, partner: Option<&Inst>) -> Self {
+        let clean = machine.vgprs + machine.agprs;
+        let (mut scalars, mut counts) = ([0; 2], [0; 2]);
+        let mut rows = [[clean; 6]; 2];
+        let mut add = |side: usize, cell| match cell {
+            Cell::Scalar(slot) => scalars[side] |= 1u128 << slot,
+            Cell::Row(row) => {
+                rows[side][counts[side].min(5)] = row;
+                counts[side] += 1;
+            }
+        };
+        for inst in std::iter::once(&footprint.inst).chain(partner) {
+            rule::each_source(machine, inst, |_, _, cell| add(0, cell));
+            rule::each_result(machine, inst, |_, _, cell| add(1, cell));
+        }
+        let reaches_inactive =
+            footprint.info.is(Traits::CROSSES_LANES) && rule::reaches_inactive_lanes(machine, &footprint.inst);
+        let shape = match counts {
+            [0, 0] => Shape::Scalar,
+            [0..=6, 0..=2] if !reaches_inactive => Shape::Narrow,
+            _ => Shape::Wide,
+        };
+        Self {
+            shape,
+            scalars_read: scalars[0],
+            scalars_kept: !scalars[1],
+            rows_read: rows[0],
+            rows_written: [rows[1][0], rows[1][1]],
+            partner: partner.copied().map(Box::new),
+            rule: OnceCell::new(),
+        }
+    }
+
+    /// If no source has a mark, this clears those of the results, and the instruction can simply be executed.
+    #[inline(always)]
+    pub fn passes_clean(&self, wave: &mut Wave) -> bool {
+        if wave.marks.scalars & self.scalars_read != 0 {
+            return false;
+        }
+        if self.shape != Shape::Scalar {
+            let lanes = &wave.marks.lanes[..];
+            let [low, high] = self.rows_read.iter().fold([0; 2], |[low, high], &row| {
+                let marked = lanes[usize::from(row)];
+                [low | marked[0], high | marked[1]]
+            });
+            if (low | high) & wave.pair(wavelift_isa::Reg::EXEC_LO) != 0 || self.shape == Shape::Wide {
+                return false;
+            }
+            self.clear_rows(wave);
+        }
+        wave.marks.scalars &= self.scalars_kept;
+        true
+    }
+
+    #[inline(always)]
+    fn clear_rows(&self, wave: &mut Wave) {
+        let exec = wave.pair(wavelift_isa::Reg::EXEC_LO);
+        self.rows_written.iter().for_each(|&row| wave.marks.clear_lanes(row.into(), exec));
+    }
+
+    pub(super) fn clear_results(&self, wave: &mut Wave) {
+        self.clear_rows(wave);
+        wave.marks.scalars &= self.scalars_kept;
+    }
+
+    #[inline]
+    pub(super) fn rule(&self, machine: &Machine, footprint: &Footprint) -> &Rule {
+        self.rule.get_or_init(|| Box::new(Rule::of(machine, footprint, self.partner.as_deref())))
+    }
+}
