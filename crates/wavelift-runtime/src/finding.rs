@@ -26,6 +26,10 @@ pub enum Finding<'a> {
     Warning(&'a Warning),
     /// Memory was not freed.
     Leak(&'a Leak),
+    /// The device stopped, and no instruction is to blame. In JSON it is a fault with only a message.
+    Failure(&'a str),
+    /// A call of the program's failed, which it can go on from.
+    Refusal(&'a str),
 }
 
 #[derive(Serialize)]
@@ -43,6 +47,7 @@ struct Line<'a> {
 enum Details<'a> {
     Kernel(&'a Fault),
     Leak { allocation: &'a Leak },
+    None {},
 }
 
 impl Finding<'_> {
@@ -52,6 +57,8 @@ impl Finding<'_> {
             Self::Fault(fault) => ("fault", fault.check, Details::Kernel(fault)),
             Self::Warning(warning) => ("warning", Some(warning.check), Details::Kernel(&warning.details)),
             Self::Leak(allocation) => ("leak", None, Details::Leak { allocation }),
+            Self::Failure(_) => ("fault", None, Details::None {}),
+            Self::Refusal(_) => ("refusal", None, Details::None {}),
         };
         let concerns = check.map_or(Concern::Program, Check::concern);
         let line = Line { schema_version: SCHEMA_VERSION, kind, concerns, message: self.to_string(), details };
@@ -65,6 +72,7 @@ impl fmt::Display for Finding<'_> {
             Self::Fault(fault) => fault.fmt(f),
             Self::Warning(warning) => warning.details.fmt(f),
             Self::Leak(Leak { name, size }) => write!(f, "leak: {name}, which has {size} bytes, was never freed"),
+            Self::Failure(message) | Self::Refusal(message) => f.write_str(message),
         }
     }
 }

@@ -96,6 +96,11 @@ impl Module {
         self.exports.get(name).copied()
     }
 
+    /// All such symbols, in no order.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, Variable)> {
+        self.exports.iter().map(|(name, &variable)| (&**name, variable))
+    }
+
     /// Puts `image` in the zeros at the base of `id`. Undefined symbols are looked up in `loaded`.
     fn place(
         object: &CodeObject,

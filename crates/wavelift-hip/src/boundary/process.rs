@@ -1,0 +1,52 @@
+//! What the library needs of the C library and the kernel.
+
+use std::ffi::{c_int, c_void};
+use std::panic::catch_unwind;
+use std::{fs, ptr};
+
+use wavelift_runtime::Stream;
+
+/// The name of the library's own threads. Those that they start inherit it.
+pub const THREAD_NAME: &str = "wavelift";
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+    static stderr: *mut libc::FILE;
+    fn fesetenv(environment: *const c_void) -> c_int;
+}
+
+/// The loader calls this after the destructors of the program, and of every library that uses this one.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = {
+    extern "C" fn at_exit() {
+        let _ = catch_unwind(crate::state::at_exit);
+    }
+    at_exit
+};
+
+/// Writes through the program's own buffer, so that the text keeps its place among what the host prints.
+pub fn print(stream: Stream, text: &[u8]) {
+    // SAFETY: both are streams, and C's functions lock them.
+    unsafe {
+        let file = if matches!(stream, Stream::Error) { stderr } else { stdout };
+        libc::fwrite(text.as_ptr().cast(), 1, text.len(), file);
+        libc::fflush(file);
+    }
+}
+
+/// A thread inherits its rounding, and with `-ffast-math` the flushing of denormals. The emulator relies on IEEE's.
+pub fn use_default_floating_point() {
+    // SAFETY: -1 is `FE_DFL_ENV` in glibc and musl, and it is the environment that Rust assumes.
+    unsafe { fesetenv(ptr::without_provenance(usize::MAX)) };
+}
+
+/// How many threads the process has besides the library's own.
+pub fn program_threads() -> Option<usize> {
+    let names = fs::read_dir("/proc/self/task").ok()?.flatten().filter_map(|task| {
+        // The first thread has the program's name, which may be any.
+        let is_first = task.file_name().to_str() == Some(&std::process::id().to_string());
+        if is_first { Some(String::new()) } else { fs::read_to_string(task.path().join("comm")).ok() }
+    });
+    Some(names.filter(|name| name.trim_end() != THREAD_NAME).count())
+}

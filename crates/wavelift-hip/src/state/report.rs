@@ -1,0 +1,61 @@
+//! Tells the user, on standard error, and `wavelift exec`, in the report file.
+
+use std::fmt::Display;
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::PathBuf;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use wavelift_inspect::Escaped;
+use wavelift_runtime::{Check, Finding, Warning};
+
+use crate::abi::Error;
+
+/// A program that ignores an error often repeats it in a loop, each time with another address.
+const REFUSALS_FOR_EACH_FUNCTION: usize = 8;
+
+#[derive(Default)]
+pub struct Report {
+    pub path: Option<PathBuf>,
+    warned: FxHashSet<(Check, u64)>,
+    refusals: FxHashMap<&'static str, Vec<String>>,
+}
+
+fn print(severity: &str, message: &dyn Display) {
+    let lines: Vec<_> = message.to_string().lines().map(|line| Escaped(line).to_string()).collect();
+    let _ = std::io::stderr().write_all(format!("{severity}: {}\n", lines.join("\n")).as_bytes());
+}
+
+impl Report {
+    pub fn finding(&mut self, finding: Finding) {
+        print(if matches!(finding, Finding::Fault(_) | Finding::Failure(_)) { "error" } else { "warning" }, &finding);
+        // One write of a whole line keeps those of several processes apart.
+        let append =
+            |path| OpenOptions::new().create(true).append(true).open(path)?.write_all(finding.json_line().as_bytes());
+        if let Some(path) = &self.path
+            && let Err(error) = append(path)
+        {
+            print("error", &format_args!("cannot write to {}: {error}", path.display()));
+        }
+    }
+
+    pub fn failure(&mut self, message: &str) {
+        self.finding(Finding::Failure(message));
+    }
+
+    /// Each place in a kernel is reported once, however often it is launched.
+    pub fn warning(&mut self, warning: &Warning) {
+        if self.warned.insert((warning.check, warning.address)) {
+            self.finding(Finding::Warning(warning));
+        }
+    }
+
+    pub fn refusal(&mut self, function: &'static str, error: Error, reason: &str) {
+        let message = format!("{function} fails with {}: {reason}", error.name().to_string_lossy());
+        let earlier = self.refusals.entry(function).or_default();
+        if earlier.len() < REFUSALS_FOR_EACH_FUNCTION && !earlier.contains(&message) {
+            earlier.push(message.clone());
+            self.finding(Finding::Refusal(&message));
+        }
+    }
+}
