@@ -90,7 +90,9 @@ checks! {
     HazardAcrossCall "hazard-across-call" Warn Compiler "A hazard between a function and its caller, or on the return address",
     XnackClause "xnack-clause" Deny Compiler "With xnack on, a run of memory instructions that overwrites one of its own inputs",
     LongXnackClause "long-xnack-clause" Warn Compiler "The same, between instructions more than five places apart",
-    Race "race" Deny Program "Accesses of two waves to the same byte, one of them a store, that nothing orders",
+    LdsRace "lds-race" Warn Program "Accesses of two waves to the same byte of LDS, one of them a store, that nothing orders",
+    DivergentBarrier "divergent-barrier" Warn Program "A barrier that some waves go round",
+    Race "race" Deny Program "With `--races`, a race between waves in LDS or in global memory",
     LoopBarrierRace "loop-barrier-race" Warn Compiler "A race with an LDS store that was pending at a barrier that heads a loop",
     ScalarLoadRace "scalar-load-race" Warn Compiler "A store that could overtake a scalar load of the same byte",
 }

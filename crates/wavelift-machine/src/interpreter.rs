@@ -2,9 +2,7 @@
 
 use std::io::Write;
 
-use wavelift_isa::{Atomic, Class, Traits};
-
-use crate::check::{Effect, Issuer, Monitor, Queue, Races, check_initial_sgprs};
+use crate::check::{Effect, GlobalRaces, Monitor, check_initial_sgprs};
 use crate::check_table::{Check, Level};
 use crate::code_cache::CodeCache;
 use crate::fault::{Failure, Warning};
@@ -68,7 +66,7 @@ pub struct Interpreter<'a> {
     code: Code,
     /// They are lent to the workgroup that is executing.
     findings: Findings,
-    races: Option<Races>,
+    races: Option<Box<GlobalRaces>>,
     trials: Trials,
     trace: Option<&'a mut dyn Write>,
     /// A workgroup that has ended, whose memory the next one takes.
@@ -78,9 +76,6 @@ pub struct Interpreter<'a> {
 }
 
 impl<'a> Interpreter<'a> {
-    /// The most waves that one search for races takes: a vector clock has an entry for each.
-    pub const MAX_RACING_WAVES: u64 = 1 << 14;
-
     /// A `trace` gets a line for each instruction.
     pub fn new(
         program: &'a Program,
@@ -88,7 +83,7 @@ impl<'a> Interpreter<'a> {
         cache: &CodeCache,
         trace: Option<&'a mut dyn Write>,
     ) -> Self {
-        let (allocated, subtarget) = (program.machine, program.machine.subtarget);
+        let allocated = program.machine;
         let machine = match program.checks.level(Check::RegisterBounds) {
             Level::Deny => allocated,
             Level::Warn | Level::Allow => allocated.with_all_registers(),
@@ -100,7 +95,7 @@ impl<'a> Interpreter<'a> {
             reporter: Reporter::new(program, machine),
             code: cache.take(program).unwrap_or_else(|| Code::new(machine, allocated)),
             findings: Findings::new(program.checks),
-            races: program.finds_races.then(|| Races::new(!subtarget.tgsplit && !subtarget.is_wgp_mode())),
+            races: program.finds_races.then(GlobalRaces::new),
             trials: Trials::default(),
             trace,
             spare: None,
@@ -126,7 +121,8 @@ impl<'a> Interpreter<'a> {
     pub fn start(&mut self, id: [u32; 3], count: usize, initialize: &dyn Fn(&mut FreshWave)) -> Box<Resident<'a>> {
         let mut resident = self.spare.take().unwrap_or_else(|| Box::new(Resident::new(self.memory)));
         resident.start(self.program, &self.machine, id, count, initialize);
-        self.races.iter_mut().for_each(|races| races.start_workgroup(count));
+        let number = self.races.as_mut().map(|races| races.admit(id));
+        resident.group.races.reset(self.program, &self.machine, number, count);
         resident
     }
 
@@ -148,7 +144,9 @@ impl<'a> Interpreter<'a> {
         let changes = resident.group.activity.changes;
         self.reporter.workgroup = resident.id;
         std::mem::swap(&mut self.findings, &mut resident.group.findings);
+        resident.group.races.global = self.races.take();
         let pause = self.take_rounds(resident, goes_on);
+        self.races = resident.group.races.global.take();
         std::mem::swap(&mut self.findings, &mut resident.group.findings);
         Ok(Stint { pause: pause?, has_changed_memory: resident.group.activity.changes != changes })
     }
@@ -176,13 +174,18 @@ impl<'a> Interpreter<'a> {
         let mut watchdog = Watchdog::new(group);
         let cause = loop {
             let executed = group.executed;
-            for slot in slots.iter_mut() {
+            for index in 0..slots.len() {
                 if !goes_on(self.stats.instructions) {
                     return Ok(Pause::Abandoned);
                 }
+                let slot = &mut slots[index];
                 group.findings.instruction = slot.last_address;
                 let outcome = self.take_turn(group, slot);
                 self.conclude(group, slot, outcome)?;
+                if group.races.is_on && group.races.completions != group.barrier.completions {
+                    let waits = |slot: &Slot| matches!(slot.wave.status, Status::AtBarrier | Status::Ended);
+                    group.races.complete_barrier(group.barrier.completions, slots.iter().all(waits));
+                }
             }
             let (arrived, members) = (group.barrier.arrived, group.barrier.members);
             if members == 0 {
@@ -194,8 +197,6 @@ impl<'a> Interpreter<'a> {
                 );
             }
             match watchdog.after_round(group, slots.iter().map(|slot| &slot.wave)) {
-                // The search for races follows one workgroup at a time.
-                Some(Stall::Polling | Stall::Stuck) if self.races.is_some() => {}
                 Some(Stall::Polling) => return Ok(Pause::Polling),
                 Some(Stall::Stuck) => return Ok(Pause::Stuck),
                 Some(Stall::Endless) => {
@@ -229,7 +230,9 @@ impl<'a> Interpreter<'a> {
             Status::AtBarrier => {
                 let number = slot.wave.barriers_awaited;
                 slot.clock.iter_mut().for_each(|clock| clock.wait_until(group.barrier.arrivals[number as usize % 2]));
-                self.races.iter_mut().for_each(|races| races.pass_barrier(slot.wave.index, number));
+                if group.races.is_on {
+                    group.races.pass_barrier(&slot.wave, &mut group.findings)?;
+                }
             }
             Status::Running | Status::Sleeping => {}
         }
@@ -241,7 +244,7 @@ impl<'a> Interpreter<'a> {
             return Err(Trap::new(format!("the workgroup reached the instruction limit of {limit}{waiting}")));
         }
         let end = limit.min(group.executed + TURN);
-        if slot.clock.is_some() || self.races.is_some() || self.trace.is_some() {
+        if slot.clock.is_some() || self.trace.is_some() {
             self.execute::<true>(group, slot, end)
         } else {
             self.execute::<false>(group, slot, end)
@@ -252,7 +255,7 @@ impl<'a> Interpreter<'a> {
     #[inline(never)]
     fn execute<const IS_OBSERVED: bool>(&mut self, group: &mut Workgroup, slot: &mut Slot, end: u64) -> Result {
         let (machine, mut previous) = (self.machine, None);
-        group.traffic.is_logging = self.races.is_some() || slot.monitor.counters.is_filling_lds();
+        group.traffic.is_logging = slot.monitor.counters.is_filling_lds();
         let goes_on = |wave: &Wave, group: &Workgroup| wave.status == Status::Running && group.executed < end;
         while goes_on(&slot.wave, group) {
             let Slot { wave, monitor, .. } = slot;
@@ -268,8 +271,13 @@ impl<'a> Interpreter<'a> {
                 wave.pc += u64::from(step.size);
                 if step.needs_notice {
                     group.traffic.is_logging |= step.fills_lds;
+                    if group.races.is_on {
+                        group.races.notice(step.part, wave, &monitor.counters, &mut group.findings)?;
+                    }
                     // A warning shows the calls that led to it, and those may be about to change.
-                    collect_warnings(&self.reporter, wave, &mut group.findings, &mut self.warnings);
+                    if !group.findings.fresh.is_empty() {
+                        collect_warnings(&self.reporter, wave, &mut group.findings, &mut self.warnings);
+                    }
                 }
                 if step.flow.passes_clean(wave) {
                     (step.action)(wave, group)?;
@@ -300,7 +308,7 @@ impl<'a> Interpreter<'a> {
         Ok(())
     }
 
-    /// Shows an instruction that has executed to the cycle model, the search for races and the trace.
+    /// Shows an instruction that has executed to the cycle model and the trace.
     fn observe(&mut self, group: &mut Workgroup, slot: &mut Slot, id: u32, signalled_before: u64, exec: u64) -> Result {
         let Slot { wave, monitor, clock, .. } = slot;
         let step = &self.code.steps[id as usize];
@@ -310,36 +318,13 @@ impl<'a> Interpreter<'a> {
         if let Some(trace) = &mut self.trace {
             self.reporter.trace(trace, wave, footprint, exec)?;
         }
-        if let (Some(races), Effect::Issue(queue) | Effect::IssueFlat(queue)) = (&mut self.races, effect) {
-            if footprint.is_cache_control() {
-                races.invalidate_caches(wave.index);
-            }
-            let queue =
-                if footprint.info.class == Class::Flat && !group.traffic.reached_memory { Queue::Lds } else { queue };
-            let issuer = Issuer {
-                wave: wave.index,
-                instruction: footprint.address,
-                queue,
-                is_coherent: step.is_coherent_load,
-                is_load_to_lds: step.fills_lds,
-                is_compare_and_swap: footprint.inst.op.atomic().is_some_and(Atomic::is_compare_and_swap),
-                counters: &monitor.counters,
-            };
-            races.check(&issuer, &group.traffic.accesses, &mut group.findings)?;
-        }
-        if let Some(races) = self.races.as_mut().filter(|_| footprint.info.is(Traits::BRANCH)) {
-            races.branch(wave.index, &monitor.counters);
-        }
         let resumes_at = account(group, wave, monitor, step, done_at)?;
-        group.traffic.is_logging = self.races.is_some() || monitor.counters.is_filling_lds();
+        group.traffic.is_logging = monitor.counters.is_filling_lds();
         clock.iter_mut().for_each(|clock| clock.wait_until(resumes_at));
         if wave.barriers_signalled != signalled_before || wave.status == Status::Ended {
             let number = signalled_before + 1;
             let arrival = &mut group.barrier.arrivals[number as usize % 2];
             *arrival = clock.as_ref().map_or(0, |clock| clock.now.max(*arrival));
-            self.races
-                .iter_mut()
-                .for_each(|races| races.arrive(wave.index, number, footprint.address, &monitor.counters));
         }
         Ok(())
     }

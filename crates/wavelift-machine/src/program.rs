@@ -52,7 +52,7 @@ pub struct Program<'a> {
     pub checks: &'a Checks,
     /// A workgroup that executes more instructions than this faults.
     pub instruction_limit: u64,
-    /// Whether to look for races. Only those among the waves of one interpreter are found.
+    /// Whether to look for races in global memory too. Only those among the waves of one interpreter are found.
     pub finds_races: bool,
     /// Whether to run the cycle model.
     pub models_cycles: bool,

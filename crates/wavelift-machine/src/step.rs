@@ -5,7 +5,7 @@ use wavelift_isa::{Bank, Class, Inst, Op, Operand, Reg, Traits};
 use wavelift_target::architecture::{Coherence, cache_bits};
 
 use crate::action::{Action, nothing};
-use crate::check::{Checked, Effect, Footprint, Roles, check_errata, check_pair, check_sequence};
+use crate::check::{Checked, Effect, Footprint, Part, Roles, check_errata, check_pair, check_sequence};
 use crate::check_table::Check;
 use crate::cycles::Cost;
 use crate::findings::Findings;
@@ -31,11 +31,10 @@ pub struct Step {
     /// The address and number of the step that last followed it, which saves most lookups.
     successor: Option<(u64, u32)>,
     pub fills_lds: bool,
-    /// Whether it is a load with the cache bits of an atomic one: glc, sc0 or sc1, or a scope beyond the compute unit.
-    pub is_coherent_load: bool,
-    /// Whether it is such a load or an atomic, which is how a wave waits for another workgroup.
+    pub part: Part,
+    /// Whether it is a coherent load or an atomic, which is how a wave waits for another workgroup.
     pub may_poll: bool,
-    /// Whether it fills LDS, calls or returns. One test in the interpreter's loop serves for all of them.
+    /// Whether it has a `part`, calls or returns. One test in the interpreter's loop serves for all of them.
     pub needs_notice: bool,
     pub effect: Effect,
     pub roles: Roles,
@@ -60,10 +59,13 @@ impl Step {
             Coherence::ScopeBits => cache_bits::SC0 | cache_bits::SC1,
             Coherence::ScopeField => cache_bits::SCOPE_SYS,
         };
-        let is_coherent_load = footprint.info.is(Traits::LOAD) && inst.mods.cache & coherent_bits != 0;
+        // Those of an atomic load or store: glc, sc0 or sc1, or a scope beyond the compute unit.
+        let is_coherent = inst.mods.cache & coherent_bits != 0;
+        let is_coherent_load = is_coherent && footprint.info.is(Traits::LOAD);
+        let part = Part::of(&footprint, effect, is_coherent);
         Ok(Self {
             action,
-            is_coherent_load,
+            part,
             may_poll: footprint.info.class != Class::Ds && (is_coherent_load || footprint.info.is(Traits::ATOMIC)),
             size,
             is_counted: !is_filler,
@@ -71,7 +73,7 @@ impl Step {
             is_as_written: !is_relative,
             successor: None,
             fills_lds: footprint.is_load_to_lds(),
-            needs_notice: footprint.is_load_to_lds() || footprint.leaves_function(),
+            needs_notice: part != Part::None || footprint.is_load_to_lds() || footprint.leaves_function(),
             effect,
             roles,
             cost,

@@ -1,5 +1,6 @@
 //! What the waves of a workgroup share.
 
+use crate::check::Races;
 use crate::findings::Findings;
 use crate::host::{Caller, Host, MAILBOX};
 use crate::marks::{LdsMarks, Origin, Sites, Use};
@@ -21,6 +22,7 @@ pub struct Workgroup<'a> {
     pub activity: Activity,
     pub traffic: Traffic,
     pub findings: Findings,
+    pub races: Races<'a>,
     pub workspace: Box<Workspace>,
     /// Room for unpacked matrices.
     pub matrices: Vec<f64>,
@@ -33,6 +35,7 @@ impl<'a> Workgroup<'a> {
         Self {
             memory: Lookup::new(memory),
             host: None,
+            races: Races::default(),
             lds,
             lds_marks,
             sites,

@@ -184,14 +184,7 @@ impl Dispatch<'_> {
     /// `warnings` gets those of the workgroups up to the first that faults, in order. Threads may repeat each other's.
     pub fn run(&self, trace: Option<&mut dyn Write>, warnings: &mut Vec<Warning>) -> Result<Stats, Error> {
         let Self { plan, program, .. } = self;
-        let (workgroups, waves_each) = (plan.geometry.workgroup_count(), plan.waves_in(plan.geometry.workgroup));
-        let waves = workgroups * u64::from(waves_each);
-        if program.finds_races && waves > Interpreter::MAX_RACING_WAVES {
-            return Err(Error::Launch(format!(
-                "the search for races takes at most {} waves, not {waves}",
-                Interpreter::MAX_RACING_WAVES
-            )));
-        }
+        let workgroups = plan.geometry.workgroup_count();
         self.watch.start_dispatch(workgroups);
         let capacity = capacity(plan, program);
         let shared =

@@ -3,6 +3,7 @@
 mod clause;
 mod counters;
 mod dependencies;
+mod divergence;
 mod errata;
 mod footprint;
 mod monitor;
@@ -12,10 +13,10 @@ mod stale_sgprs;
 mod wait_rules;
 mod wait_states;
 
-pub use counters::{Effect, Queue};
+pub use counters::Effect;
 pub use errata::{check_errata, check_initial_sgprs, check_pair};
 pub use footprint::{Footprint, register_name};
 pub use monitor::{Checked, Monitor};
-pub use races::{Issuer, Races};
+pub use races::{GlobalRaces, Part, Races};
 pub use sequences::check_sequence;
 pub use wait_states::Roles;

@@ -45,6 +45,15 @@ pub fn stray(group: &mut Workgroup, access: &str, lane: Option<usize>, address: 
     })
 }
 
+/// Shows the search for races what some `lanes` of an instruction did.
+#[inline(always)]
+pub fn look_for_races(group: &mut Workgroup, kind: AccessKind, targets: &Targets, lanes: u64, bytes: u32) -> Result {
+    match lanes & group.races.watched(targets) {
+        0 => Ok(()),
+        lanes => group.races.access(kind, (targets, lanes, bytes), group.memory.all, &mut group.findings),
+    }
+}
+
 /// Calls the version of a function that is specialized for an access size.
 macro_rules! by_size {
     ($bytes:expr, $function:ident $arguments:tt) => {
@@ -73,15 +82,15 @@ pub fn load(
     if let Some((_, address)) = targets.each(Space::Global).next() {
         group.activity.read(address);
     }
-    by_size!(bytes, load_sized(group, scratch, targets, AccessKind::Load, rows))
+    let marked = by_size!(bytes, load_sized(group, scratch, targets, rows))?;
+    look_for_races(group, AccessKind::Load, targets, u64::MAX, bytes)?;
+    Ok(marked)
 }
 
-/// `purpose` is what a report calls the access.
 fn load_sized<const BYTES: u32>(
     group: &mut Workgroup,
     scratch: &mut Scratch,
     targets: &Targets,
-    purpose: AccessKind,
     rows: &mut [Row],
 ) -> Result<u64> {
     let mut marked = 0;
@@ -91,7 +100,7 @@ fn load_sized<const BYTES: u32>(
     };
     for (lane, address) in targets.each(Space::Global) {
         let Some((region, offset)) = group.memory.find_covering(address, BYTES) else {
-            stray(group, purpose.noun(), Some(lane), address, BYTES)?;
+            stray(group, "load", Some(lane), address, BYTES)?;
             deliver(lane, 0);
             continue;
         };
@@ -105,7 +114,7 @@ fn load_sized<const BYTES: u32>(
         let mut value = [0; 16];
         match lds_bytes(&mut group.lds, address, BYTES) {
             Some(bytes) => value[..BYTES as usize].copy_from_slice(bytes),
-            None => beyond_lds(group, purpose, lane, address, BYTES)?,
+            None => beyond_lds(group, AccessKind::Load, lane, address, BYTES)?,
         }
         deliver(lane, u128::from_le_bytes(value));
         if lds_bytes(&mut group.lds_marks.bits, address, BYTES).is_some_and(|marks| *marks != [0; 16][..BYTES as usize])
@@ -124,36 +133,41 @@ fn load_sized<const BYTES: u32>(
 
 /// Stores up to 16 bytes a lane from the first of `rows`. Where lanes collide, the highest wins.
 pub fn store(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &[Row]) -> Result {
-    if group.traffic.is_logging {
-        log_stores(group, scratch, targets, bytes, rows);
+    group.traffic.log(AccessKind::Store, targets, bytes);
+    let mut silent = 0;
+    if group.races.global.is_some() {
+        silent = silent_in_global_memory(&mut group.memory, targets, bytes, rows);
     }
     if targets.reaches(Space::Global) {
         group.activity.change();
     }
-    by_size!(bytes, store_sized(group, scratch, targets, rows))
+    silent |= by_size!(bytes, store_sized(group, scratch, targets, rows))?;
+    look_for_races(group, AccessKind::Store, targets, !silent, bytes)?;
+    look_for_races(group, AccessKind::SilentStore, targets, silent, bytes)
 }
 
-#[cold]
-fn log_stores(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, bytes: u32, rows: &[Row]) {
-    let (first, mut old) = (group.traffic.accesses.len(), [Row::default(); 4]);
-    group.traffic.log(AccessKind::Store, targets, bytes);
-    // If this faults, so will the store.
-    if by_size!(bytes, load_sized(group, scratch, targets, AccessKind::Store, &mut old)).is_ok() {
-        let mask = u32::MAX >> (32 - 8 * bytes.min(4));
-        for access in &mut group.traffic.accesses[first..] {
-            if (0..bytes.div_ceil(4) as usize).all(|row| old[row][access.lane] == rows[row][access.lane] & mask) {
-                access.kind = AccessKind::SilentStore;
-            }
-        }
+/// The lanes whose store would leave global memory as it is.
+#[inline(never)]
+fn silent_in_global_memory(memory: &mut Lookup, targets: &Targets, bytes: u32, rows: &[Row]) -> u64 {
+    let mut silent = 0;
+    for (lane, address) in targets.each(Space::Global) {
+        let Some((region, offset)) = memory.find(address, bytes) else { continue };
+        let (unit, mut dwords) = (bytes.min(4), (0..bytes.into()).step_by(4).zip(rows));
+        let is_there =
+            |(skip, row): (u64, &Row)| (region.read(offset + skip, unit) as u32 ^ row[lane]) << (32 - 8 * unit) == 0;
+        silent |= u64::from(dwords.all(is_there)) << lane;
     }
+    silent
 }
 
+/// Returns the lanes that left LDS as it was.
 fn store_sized<const BYTES: u32>(
     group: &mut Workgroup,
     scratch: &mut Scratch,
     targets: &Targets,
     rows: &[Row],
-) -> Result {
+) -> Result<u64> {
+    let mut silent = 0;
     let rows = &rows[..BYTES.div_ceil(4) as usize];
     let value = |lane: usize| rows.iter().rfold(0, |value, row| value << 32 | u128::from(row[lane]));
     for (lane, address) in targets.each(Space::Global) {
@@ -168,14 +182,19 @@ fn store_sized<const BYTES: u32>(
     }
     for (lane, address) in targets.each(Space::Lds) {
         match lds_bytes(&mut group.lds, address, BYTES) {
-            Some(bytes) => bytes.copy_from_slice(&value(lane).to_le_bytes()[..BYTES as usize]),
+            Some(bytes) => {
+                let new = &value(lane).to_le_bytes()[..BYTES as usize];
+                silent |= u64::from(bytes == new) << lane;
+                bytes.copy_from_slice(new);
+            }
             None => beyond_lds(group, AccessKind::Store, lane, address, BYTES)?,
         }
         lds_bytes(&mut group.lds_marks.bits, address, BYTES).into_iter().for_each(|marks| marks.fill(0));
     }
     targets
         .each(Space::Private)
-        .try_for_each(|(lane, address)| scratch.write(lane, address, BYTES, value(lane), &mut group.findings))
+        .try_for_each(|(lane, address)| scratch.write(lane, address, BYTES, value(lane), &mut group.findings))?;
+    Ok(silent)
 }
 
 /// Applies `change` to 4 or 8 bytes for each lane in turn, and returns the values that the lanes found. Scratch is
@@ -221,5 +240,6 @@ pub fn update(
         Some((_, address)) => group.activity.read(address),
         None => {}
     }
+    look_for_races(group, AccessKind::Atomic, targets, u64::MAX, bytes)?;
     Ok(found)
 }

@@ -3,13 +3,13 @@
 use wavelift_isa::{Inst, Op, Operand, Reg, Traits};
 use wavelift_target::architecture::BufferResource;
 
-use super::access::{stray, writable};
+use super::access::{look_for_races, stray, writable};
 use super::atomic::{self, Operands};
 use super::buffer::Resource;
 use super::marks;
 use crate::action::{Action, action, nothing, unsupported};
 use crate::machine::Machine;
-use crate::memory::{Access, AccessKind, Space};
+use crate::memory::{AccessKind, Space, Targets};
 use crate::operand::{ScalarTarget, Type, Uniform, register_count, scalar_registers};
 use crate::trap::{Result, Trap};
 use crate::wave::Wave;
@@ -31,7 +31,7 @@ struct Addressing {
 impl Addressing {
     /// The address, without the low bits that hardware ignores, and how many bytes from there are within range.
     #[inline(always)]
-    fn resolve(&self, wave: &Wave, group: &mut Workgroup, kind: AccessKind) -> (u64, u32) {
+    fn resolve(&self, wave: &Wave, group: &mut Workgroup, kind: AccessKind) -> Result<(u64, u32)> {
         let offset = u64::from(self.offset.read(wave) as u32).wrapping_add_signed(self.immediate);
         let (base, room) = if self.is_buffer {
             let Resource { base, stride, records, .. } = Resource::read(wave, self.base, self.layout, false);
@@ -46,10 +46,10 @@ impl Addressing {
             AccessKind::Load => group.activity.read(address),
             _ => group.activity.change(),
         }
-        if group.traffic.is_logging {
-            group.traffic.accesses.push(Access { kind, space: Space::Global, lane: 0, address, bytes });
+        if group.races.global.is_some() && bytes != 0 {
+            look_for_races(group, kind, &Targets::within(Space::Global, 1, |_| address), 1, bytes)?;
         }
-        (address, bytes)
+        Ok((address, bytes))
     }
 }
 
@@ -83,7 +83,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let (data, bytes) = (scalar_registers(inst.src[2])?.0, addressing.bytes);
     if info.is(Traits::STORE) {
         return action(move |wave, group| {
-            let (address, in_range) = addressing.resolve(wave, group, AccessKind::Store);
+            let (address, in_range) = addressing.resolve(wave, group, AccessKind::Store)?;
             for index in 0..in_range as u16 / 4 {
                 let address = address.wrapping_add(4 * u64::from(index));
                 match writable(&mut group.memory, address, 4, AccessKind::Store) {
@@ -101,7 +101,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         _ => ScalarTarget::Discard,
     };
     action(move |wave, group| {
-        let (address, in_range) = addressing.resolve(wave, group, AccessKind::Atomic);
+        let (address, in_range) = addressing.resolve(wave, group, AccessKind::Atomic)?;
         if !address.is_multiple_of(bytes.into()) {
             return Err(Trap::new(format!("a {bytes}-byte atomic at {address:#x} is misaligned")));
         }
@@ -128,7 +128,7 @@ fn load(inst: &Inst, addressing: Addressing, is_signed: bool) -> Result<Action> 
     let unit = addressing.bytes.min(4);
     let unused = if is_signed { 32 - 8 * unit } else { 0 };
     action(move |wave, group| {
-        let (address, in_range) = addressing.resolve(wave, group, AccessKind::Load);
+        let (address, in_range) = addressing.resolve(wave, group, AccessKind::Load)?;
         // Compilers widen a load whose alignment keeps it on the page, so an aligned one need only start in bounds.
         let is_aligned = address.is_multiple_of(in_range.next_power_of_two().into());
         let found = group.memory.find(address, if is_aligned { 1 } else { in_range });

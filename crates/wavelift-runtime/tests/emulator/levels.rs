@@ -166,7 +166,7 @@ fn races_have_levels() {
         Kernel::new("gfx942", &body).grid(128, 128).with("group_segment_fixed_size", 512)
     };
     let racing = in_loop("");
-    assert_eq!(warned(&racing), []);
+    assert_eq!(warned(&racing), [Check::LdsRace]);
     let (outcome, warnings) = racing.under(&with_level(Check::Race, Level::Warn));
     assert_eq!((outcome.unwrap()[0], warnings.len(), warnings[0].check), (64, 1, Check::Race));
     assert_eq!(in_loop("s_waitcnt 0").under(&with_level(Check::Race, Level::Warn)).1, []);

@@ -10,6 +10,7 @@ mod lifetimes;
 mod matrix;
 mod memory;
 mod observers;
+mod races;
 mod runtime;
 mod silicon;
 mod values;
