@@ -67,7 +67,8 @@ pub use interpreter::{Interpreter, Pause, Stats, Stint};
 pub use load_store::scratch_resource;
 pub use machine::Machine;
 pub use memory::{
-    GlobalMemory, MAX_REGION_BYTES, MemoryError, PRIVATE_APERTURE, Region, SCRATCH_BASE, SHARED_APERTURE, fixed_address,
+    DEVICE_RANGE, GlobalMemory, MAX_REGION_BYTES, MemoryError, PRIVATE_APERTURE, RESERVED_RANGE, Region, SCRATCH_BASE,
+    SHARED_APERTURE, fixed_address,
 };
 pub use place::{Allocation, Call, Place, Source};
 pub use program::{LoadedCode, Program, Text};

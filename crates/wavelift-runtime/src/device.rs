@@ -135,6 +135,12 @@ impl Device {
         Ok(Buffer { address: self.memory.allocate_unwritten(name.to_owned(), size, Self::BUFFER_ALIGNMENT)? })
     }
 
+    /// The same at an address that the caller has chosen from the [`RESERVED_RANGE`](crate::RESERVED_RANGE).
+    pub fn allocate_unwritten_at(&mut self, name: &str, address: u64, size: u64) -> Result<Buffer, Error> {
+        self.memory.allocate_unwritten_at(name.to_owned(), address, size)?;
+        Ok(Buffer { address })
+    }
+
     /// Lets kernels use the host's memory in place, at the address that it has in the host.
     pub fn map(&mut self, host_memory: Region) -> Result<Buffer, Error> {
         let address = host_memory.base();

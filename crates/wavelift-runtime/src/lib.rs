@@ -28,6 +28,6 @@ pub use loader::{Kernel, Module, ModuleId, Variable};
 pub use services::Stream;
 pub use watch::Watch;
 pub use wavelift_machine::{
-    Allocation, Call, Check, Checks, Concern, Fault, GlobalMemory, Level, MAX_REGION_BYTES, MemoryError, Place, Region,
-    Source, Stats, UnknownCheck, Warning,
+    Allocation, Call, Check, Checks, Concern, DEVICE_RANGE, Fault, GlobalMemory, Level, MAX_REGION_BYTES, MemoryError,
+    Place, RESERVED_RANGE, Region, Source, Stats, UnknownCheck, Warning,
 };

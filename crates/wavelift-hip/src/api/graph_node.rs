@@ -4,7 +4,7 @@
 
 use std::mem::offset_of;
 
-use crate::state::RESERVED_RANGE;
+use wavelift_runtime::RESERVED_RANGE;
 
 use super::graph_exec::set_step;
 use super::launch::{Arguments, Request};

@@ -75,7 +75,7 @@ api!(
             return hip.check_health();
         }
         // A graph's allocation need not exist until the command runs.
-        if !crate::state::RESERVED_RANGE.contains(&address) {
+        if !wavelift_runtime::RESERVED_RANGE.contains(&address) {
             valid(!is_captured)?;
             hip.check_freeable(address)?;
         }

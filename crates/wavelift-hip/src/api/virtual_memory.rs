@@ -151,7 +151,7 @@ api!(
         valid(size != 0 && size.is_multiple_of(GRANULARITY) && alignment.count_ones() <= 1 && flags == 0)?;
         let alignment = alignment.max(GRANULARITY);
         let reserve = |hint, size| Reservation::new(hint, size).map_err(|_| Error::OutOfMemory);
-        let is_usable = hint != 0 && hint.is_multiple_of(alignment) && !crate::state::DEVICE_RANGE.contains(&hint);
+        let is_usable = hint != 0 && hint.is_multiple_of(alignment) && !wavelift_runtime::DEVICE_RANGE.contains(&hint);
         let reservation = match is_usable.then(|| reserve(hint, size)) {
             Some(Ok(reservation)) if reservation.start() == hint => reservation,
             _ => reserve(0, size.saturating_add(alignment))?,

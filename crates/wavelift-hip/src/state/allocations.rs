@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{DEVICE_RANGE, RESERVED_RANGE};
+use wavelift_runtime::{DEVICE_RANGE, RESERVED_RANGE};
 
 use super::gpu::{Change, MEMORY_BYTES};
 use super::{Hip, State, Table};

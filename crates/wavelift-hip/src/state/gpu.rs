@@ -104,7 +104,7 @@ impl State {
             let Some(device) = self.idle_device() else { return };
             let outcome = match change {
                 Change::Map(region) => device.map(region).map(drop),
-                Change::Place { name, .. } => Err(wavelift_runtime::Error::Memory(format!("cannot place {name}"))),
+                Change::Place { name, address, size } => device.allocate_unwritten_at(&name, address, size).map(drop),
                 Change::Free(address, _pages) => device.free(Buffer { address }),
             };
             if let Err(error) = outcome {

@@ -38,9 +38,6 @@ use crate::Settings;
 use crate::abi::{Error, Handle, Status};
 use crate::boundary::loaded;
 
-pub const DEVICE_RANGE: std::ops::Range<u64> = 0x2000_0000_0000..0x5000_0000_0000;
-pub const RESERVED_RANGE: std::ops::Range<u64> = 0x4800_0000_0000..DEVICE_RANGE.end;
-
 static STATE: OnceLock<Mutex<State>> = OnceLock::new();
 /// Is notified whenever a command ends or a kernel starts to wait.
 static PROGRESS: Condvar = Condvar::new();

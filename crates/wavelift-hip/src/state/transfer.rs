@@ -1,8 +1,6 @@
 //! Checks and does copies and fills. Every copy is one in three dimensions.
 
-use wavelift_runtime::{GlobalMemory, MemoryError};
-
-use super::{DEVICE_RANGE, RESERVED_RANGE};
+use wavelift_runtime::{DEVICE_RANGE, GlobalMemory, MemoryError, RESERVED_RANGE};
 
 use super::{Command, Hip, Kind};
 use crate::abi::*;

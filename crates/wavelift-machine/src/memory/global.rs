@@ -16,7 +16,9 @@ use crate::check_table::Check;
 use crate::place::Allocation;
 
 /// On Linux, executables and heaps lie below this or from 0x5500_0000_0000 on, and so do the sanitizers' shadows.
-const DEVICE_RANGE: Range<u64> = 0x2000_0000_0000..0x5000_0000_0000;
+pub const DEVICE_RANGE: Range<u64> = 0x2000_0000_0000..0x5000_0000_0000;
+/// Addresses that a runtime gives out itself, for memory whose address it needs before the memory exists.
+pub const RESERVED_RANGE: Range<u64> = 0x4800_0000_0000..DEVICE_RANGE.end;
 const SLOT: u64 = 1 << 34;
 /// Slots that allocations never get: 0 to 3 stand for the memory behind scratch, and the rest are [`fixed_address`]'s.
 const SCRATCH_SLOTS: u64 = 4;
@@ -96,6 +98,17 @@ impl GlobalMemory {
         Ok(base)
     }
 
+    /// The same at a free place in the [`RESERVED_RANGE`] that is a multiple of 8.
+    pub fn allocate_unwritten_at(&mut self, name: String, base: u64, size: u64) -> Result {
+        let is_reserved = RESERVED_RANGE.contains(&base) && size <= MAX_REGION_BYTES.min(RESERVED_RANGE.end - base);
+        if !is_reserved || !base.is_multiple_of(8) || self.overlapping(base..base + size.max(1)).is_some() {
+            return Err(MemoryError(format!("there is no room for {name} at {base:#x}")));
+        }
+        self.allocate_at(name, base, size)?;
+        self.regions[&base].start_unwritten();
+        Ok(())
+    }
+
     fn find_room(&self, size: u64, alignment: u64) -> Option<u64> {
         if self.cursor < END_OF_SLOTS {
             return Some(self.cursor.next_multiple_of(SLOT) + (1 << 32) - alignment);
@@ -104,7 +117,7 @@ impl GlobalMemory {
         let search = |mut from: u64| loop {
             let base = (from + gap).next_multiple_of(alignment);
             match self.overlapping(from..base + size + gap) {
-                _ if base + size + gap > DEVICE_RANGE.end => return None,
+                _ if base + size + gap > RESERVED_RANGE.start => return None,
                 Some(taken) => from = taken.base() + taken.size().max(1),
                 None => return Some(base),
             }
@@ -322,5 +335,6 @@ mod tests {
         live.sort_unstable();
         assert!(live.array_windows().all(|[low, high]| high - low >= LEAST_GAP));
         assert!(live.iter().all(|base| DEVICE_RANGE.contains(base) && base.is_multiple_of(256)));
+        assert!(!live.iter().any(|base| RESERVED_RANGE.contains(base)));
     }
 }
