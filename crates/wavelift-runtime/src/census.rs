@@ -3,7 +3,9 @@
 //! An *epoch* ends whenever a workgroup has changed global memory or ended. One that goes round a whole loop within an
 //! epoch is stuck for that epoch. When all are, and no more can start, the epoch would never end: that is a deadlock.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
+
+use crate::launch::Standstill;
 
 pub struct Census {
     workgroups: u64,
@@ -17,13 +19,26 @@ pub struct Census {
     waits_for_host: bool,
     /// When all were first found stuck, if they have done nothing since.
     stuck_since: Option<Instant>,
+    is_deadlock: bool,
     pub has_faulted: bool,
 }
 
 impl Census {
     pub fn new(workgroups: u64, capacity: u64) -> Self {
         let (started, resident, epoch, stuck, waits_for_host, stuck_since, has_faulted) = Default::default();
-        Self { workgroups, capacity, started, resident, epoch, stuck, waits_for_host, stuck_since, has_faulted }
+        let is_deadlock = false;
+        Self {
+            workgroups,
+            capacity,
+            started,
+            resident,
+            epoch,
+            stuck,
+            waits_for_host,
+            stuck_since,
+            is_deadlock,
+            has_faulted,
+        }
     }
 
     pub fn all_have_started(&self) -> bool {
@@ -66,14 +81,16 @@ impl Census {
     }
 
     /// Describes the deadlock, if there is one. While the host may yet end it, all workgroups are to look again.
-    pub fn deadlock(&mut self, host_patience: Duration) -> Option<String> {
+    pub fn deadlock(&mut self, host_may_end: impl FnOnce(Standstill) -> bool) -> Option<String> {
         if self.stuck < self.resident || self.resident == 0 || self.has_room() {
             return None;
         }
-        if self.waits_for_host && self.stuck_since.get_or_insert_with(Instant::now).elapsed() < host_patience {
+        let stuck_for = Some(self.stuck_since.get_or_insert_with(Instant::now).elapsed());
+        if !self.is_deadlock && host_may_end(Standstill { polls_host: self.waits_for_host, stuck_for }) {
             self.next_epoch();
             return None;
         }
+        self.is_deadlock = true;
         let ended = self.started - self.resident;
         let others = match (self.resident - 1, self.workgroups - self.started) {
             (0, 0) if ended == 0 => "there is no other workgroup".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use wavelift_machine::Checks;
+use wavelift_machine::{Checks, GlobalMemory};
 
 use crate::loader::ModuleId;
 
@@ -44,6 +44,15 @@ pub enum Firmware {
     Legacy,
 }
 
+/// How a kernel waits for a change to memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Standstill {
+    /// Whether it reads mapped host memory, which can change without a call of the runtime.
+    pub polls_host: bool,
+    /// How long it has been certain that the kernel cannot go on by itself. A wait that counts its tries never is.
+    pub stuck_for: Option<Duration>,
+}
+
 /// A kernel dispatch.
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -73,8 +82,9 @@ pub struct Launch {
     pub instruction_limit: u64,
     /// How many threads run workgroups; 0 for one a core.
     pub threads: usize,
-    /// How long a kernel that can only wait for a change to mapped host memory does so, before that is a deadlock.
-    pub host_patience: Duration,
+    /// Is called again and again while the kernel waits, with the memory for the host to use meanwhile. It says whether
+    /// the host may yet end the wait. Without it, a kernel that is stuck is in a deadlock.
+    pub ask_host: Option<fn(&GlobalMemory, Standstill) -> bool>,
     /// Which broken rules are faults, and which are warnings.
     pub checks: Checks,
     /// Whether to look for races between waves, on one thread.
@@ -105,7 +115,7 @@ impl Launch {
             firmware: Firmware::Current,
             instruction_limit: Self::DEFAULT_INSTRUCTION_LIMIT,
             threads: 0,
-            host_patience: Duration::ZERO,
+            ask_host: None,
             checks: Checks::default(),
             finds_races: false,
             models_cycles: false,

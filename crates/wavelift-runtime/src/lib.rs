@@ -23,7 +23,7 @@ mod watch;
 pub use device::Device;
 pub use error::Error;
 pub use finding::{Finding, Leak};
-pub use launch::{Argument, Buffer, Firmware, Launch};
+pub use launch::{Argument, Buffer, Firmware, Launch, Standstill};
 pub use loader::{Kernel, Module, ModuleId, Variable};
 pub use services::Stream;
 pub use watch::Watch;

@@ -16,6 +16,7 @@ use wavelift_machine::{
 
 use crate::census::Census;
 use crate::error::Error;
+use crate::launch::Standstill;
 use crate::plan::Plan;
 use crate::services::Console;
 use crate::watch::Watch;
@@ -163,7 +164,13 @@ impl<'a> Worker<'a, '_> {
             thread::sleep(if is_done { Duration::ZERO } else { NAP });
             return !is_done;
         };
-        let deadlock = census.deadlock(self.dispatch.plan.launch.host_patience);
+        let Dispatch { plan, memory, watch, .. } = self.dispatch;
+        let ask_host = |standstill| plan.launch.ask_host.is_some_and(|ask| ask(memory, standstill));
+        let mut has_asked = false;
+        let deadlock = census.deadlock(|standstill| {
+            has_asked = true;
+            ask_host(standstill)
+        });
         let can_get_on =
             self.waiting.iter().any(|workgroup| workgroup.stuck_in.is_some_and(|epoch| epoch != census.epoch));
         drop(census);
@@ -173,7 +180,10 @@ impl<'a> Worker<'a, '_> {
             self.shared.first_fault.fetch_min(first.index, Ordering::Relaxed);
             return false;
         }
-        if !can_get_on || self.dispatch.watch.is_waiting_for_host() {
+        if !has_asked && watch.is_waiting_for_host() {
+            ask_host(Standstill { polls_host: true, stuck_for: None });
+        }
+        if !can_get_on || has_asked || watch.is_waiting_for_host() {
             thread::sleep(NAP);
         }
         true

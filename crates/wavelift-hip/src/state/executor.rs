@@ -7,11 +7,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::Builder;
 use std::time::{Duration, Instant};
 
-use wavelift_runtime::{Check, Device, Finding, GlobalMemory, Launch, MemoryError};
+use wavelift_runtime::{Check, Device, Finding, GlobalMemory, Launch, MemoryError, Standstill};
 
 use super::queue::Mark;
 use super::transfer::{self, is_on_device};
-use super::{Command, Hip, KernelCall, Kind, State, ValueOperation, thread};
+use super::{Command, Hip, KernelCall, Kind, PROGRESS, State, ValueOperation, thread};
 use crate::Settings;
 use crate::abi::{Address, Error, Status};
 use crate::boundary::process;
@@ -30,6 +30,18 @@ enum Outcome {
 pub(super) fn connect(device: &mut Device, settings: &Settings) {
     device.init_checks = settings.checks();
     device.print_to(process::print);
+}
+
+/// The emulator calls this again and again while a kernel waits. Says whether the wait may yet end.
+fn attend(memory: &GlobalMemory, standstill: Standstill) -> bool {
+    let mut hip = Hip::lock("a kernel");
+    hip.advance(Some(memory));
+    if !std::mem::replace(&mut hip.queue.is_kernel_waiting, true) {
+        PROGRESS.notify_all();
+    }
+    let can_tell = hip.queue.host_functions.is_empty();
+    let stuck_for = standstill.stuck_for.filter(|_| can_tell);
+    hip.fault.is_none() && !stuck_for.is_some_and(|time| hip.watchdog.has_given_up(standstill.polls_host, time))
 }
 
 fn run_kernel(mark: Mark, launch: &Launch) {
@@ -197,7 +209,7 @@ impl State {
             threads: self.settings.threads,
             checks: self.settings.checks(),
             finds_races: self.settings.races,
-            host_patience: Duration::from_secs(10),
+            ask_host: Some(attend),
             ..Launch::new(&call.kernel.metadata.name, &call.grid, &call.workgroup)
         }
     }

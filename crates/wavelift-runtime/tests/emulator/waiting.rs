@@ -3,7 +3,6 @@
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
 
 use wavelift_runtime::{Argument, Device, Error, Region, Watch};
 
@@ -81,18 +80,19 @@ fn a_fault_is_reported_and_not_the_wait_that_it_leaves() {
 
 /// Runs a kernel that waits for a flag in the host's memory, and calls `respond` once it does.
 #[expect(unsafe_code)]
-fn wait_for_host(patience: Duration, respond: impl FnOnce(&AtomicU32, &Watch) + Send) -> Result<u32, Error> {
+fn wait_for_host(is_patient: bool, respond: impl FnOnce(&AtomicU32, &Watch) + Send) -> Result<u32, Error> {
     let (mut kernel, mut device) = (Kernel::new("gfx942", &spin("5", "")), Device::default());
     let words = [const { AtomicU32::new(0) }; 257];
     device.load(&kernel.code_object())?;
     // SAFETY: `words` outlives the device's use of it, and is atomic.
     let region =
         unsafe { Region::of_host("words".to_owned(), NonNull::from(&words).cast(), size_of_val(&words), true) };
-    (kernel.launch.arguments, kernel.launch.host_patience) = (vec![Argument::Buffer(device.map(region)?)], patience);
+    kernel.launch.arguments = vec![Argument::Buffer(device.map(region)?)];
+    kernel.launch.ask_host = if is_patient { Some(|_, standstill| standstill.polls_host) } else { None };
     let watch = Arc::clone(&device.watch);
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            while !patience.is_zero() && !watch.is_waiting_for_host() {
+            while is_patient && !watch.is_waiting_for_host() {
                 std::thread::yield_now();
             }
             respond(&words[256], &watch);
@@ -104,7 +104,7 @@ fn wait_for_host(patience: Duration, respond: impl FnOnce(&AtomicU32, &Watch) + 
 
 #[test]
 fn the_host_may_end_a_wait_or_interrupt_it() {
-    assert_eq!(wait_for_host(Duration::MAX, |flag, _| flag.store(7, Ordering::Release)).unwrap(), 7);
-    assert!(matches!(wait_for_host(Duration::MAX, |_, watch| watch.interrupt()), Err(Error::Interrupted)));
-    assert!(wait_for_host(Duration::ZERO, |_, _| {}).unwrap_err().to_string().contains("deadlock"));
+    assert_eq!(wait_for_host(true, |flag, _| flag.store(7, Ordering::Release)).unwrap(), 7);
+    assert!(matches!(wait_for_host(true, |_, watch| watch.interrupt()), Err(Error::Interrupted)));
+    assert!(wait_for_host(false, |_, _| {}).unwrap_err().to_string().contains("deadlock"));
 }
