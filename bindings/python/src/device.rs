@@ -37,9 +37,9 @@ impl Span {
 }
 
 pub(crate) fn exception(py: Python<'_>, error: &emulator::Error) -> PyErr {
-    match error.is_fault() {
-        true => crate::error(py, "KernelFault", (error.to_string(), "", error.check().map(Check::name))),
-        false => crate::error(py, "LaunchError", (error.to_string(),)),
+    match error.to_json_line() {
+        Some(json) => crate::error(py, "KernelFault", (error.to_string(), "", error.check().map(Check::name), json)),
+        None => crate::error(py, "LaunchError", (error.to_string(),)),
     }
 }
 
@@ -112,9 +112,14 @@ impl Device {
         py.detach(|| self.0.write(Buffer::at_address(address), &bytes)).map_err(|error| exception(py, &error))
     }
 
-    /// What kernels have printed since the last call, and the message and check of each warning.
-    fn take_reports(&mut self) -> (String, Vec<(String, &'static str)>) {
-        let warnings = self.0.take_warnings().into_iter().map(|warning| (warning.to_string(), warning.check().name()));
-        (String::from_utf8_lossy(&self.0.take_printed()).into_owned(), warnings.collect())
+    /// What kernels have printed since the last call, to standard output and to standard error.
+    fn take_printed(&mut self) -> (String, String) {
+        [self.0.take_printed(), self.0.take_printed_errors()].map(|text| String::from_utf8_lossy(&text).into()).into()
+    }
+
+    /// The arguments of a `KernelWarning` for each.
+    fn take_warnings(&mut self) -> Vec<(String, &'static str, String)> {
+        let warnings = self.0.take_warnings().into_iter();
+        warnings.map(|warning| (warning.to_string(), warning.check().name(), warning.to_json_line())).collect()
     }
 }

@@ -53,6 +53,7 @@ pub(crate) struct Request {
     grid: Vec<u32>,
     workgroup: Vec<u32>,
     dynamic_lds: u32,
+    cooperative: bool,
     stack_size: Option<u32>,
     instruction_limit: Option<u64>,
     threads: Option<NonZeroUsize>,
@@ -81,6 +82,7 @@ pub(crate) fn launch(py: Python<'_>, device: &mut Device, request: Request) -> P
     launch.module = Some(request.module.get().0.clone());
     launch.arguments = arguments.collect();
     launch.dynamic_lds = request.dynamic_lds;
+    launch.cooperative = request.cooperative;
     launch.stack_size = request.stack_size.unwrap_or(launch.stack_size);
     launch.instruction_limit = request.instruction_limit.unwrap_or(launch.instruction_limit);
     launch.threads = request.threads;

@@ -105,6 +105,13 @@ def test_autocast_is_the_devices_own(torch):
         assert [(x @ x).dtype, (host @ host).dtype] == [torch.float32, torch.bfloat16]
 
 
+def test_a_product_can_be_wider_than_its_factors(torch):
+    x, total = torch.full((1, 1), 257.0, dtype=torch.half, device="cuda"), torch.ones(1, 1, device="cuda")
+    assert torch.mm(x, x, out_dtype=torch.float32).item() == 257**2
+    torch.addmm(total, x, x, out_dtype=torch.float32, alpha=2, out=total)
+    assert total.item() == 1 + 2 * 257**2
+
+
 def test_the_device_describes_itself_and_is_alone(torch):
     properties = torch.cuda.get_device_properties(torch.cuda.current_device())
     assert (properties.gcnArchName, properties.warp_size, torch.cuda.get_device_capability()) == ("gfx90a", 64, (9, 0))

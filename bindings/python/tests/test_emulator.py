@@ -1,4 +1,5 @@
 import ctypes
+import json
 import mmap
 import signal
 import struct
@@ -84,6 +85,20 @@ def test_a_check_is_allowed_warned_of_or_denied(saxpy):
     for checks in [{"global-bound": "warn"}, {"global-bounds": "off"}]:
         with pytest.raises(wavelift.OptionsError, match="global-bounds"):
             saxpy(n, a, x, y, out, checks=checks)
+
+
+def test_findings_are_appended_as_json(saxpy, tmp_path):
+    (n, a, x, y, out), path = operands(), tmp_path / "findings"
+    with pytest.warns(wavelift.KernelWarning) as caught:
+        saxpy(n, a, x[:99], y, out, checks={"global-bounds": "warn"}, json=path)
+    with pytest.raises(wavelift.KernelFault) as fault:
+        saxpy(n, a, x, y[:99], out, json=path)
+    assert path.read_text() == caught[0].message.json + fault.value.json
+    findings = [json.loads(line) for line in path.read_text().splitlines()]
+    assert [(each["kind"], each["allocation"]["name"]) for each in findings] == [
+        ("warning", "argument 2"),
+        ("fault", "argument 3"),
+    ]
 
 
 def test_a_fault_names_the_argument_and_changes_nothing(saxpy):

@@ -1,5 +1,6 @@
 """`kernel[grid](...)` on tensors. Needs Triton and PyTorch."""
 
+import contextvars
 import inspect
 import os
 import signal
@@ -129,6 +130,51 @@ def test_the_programs_of_a_cooperative_grid_meet(torch, gpu):
     arrived, out = torch.zeros(1, dtype=torch.int32), torch.zeros(8, dtype=torch.int32)
     meet[(8,)](arrived, out, launch_cooperative_grid=True)
     assert out.tolist() == [8] * 8
+    with pytest.raises(wavelift.LaunchError, match="cooperative"):
+        meet[(1 << 20,)](arrived, out, launch_cooperative_grid=True)
+
+
+@triton.jit
+def chatty(x):
+    value = tl.load(x + tl.program_id(0))
+    tl.device_print("value", value)
+    tl.device_assert(value < 9, "value is too large")
+
+
+def test_printing_comes_before_a_failed_assertion(torch, gpu, capsys):
+    chatty[(2,)](torch.tensor([7, 8], dtype=torch.int32), debug=True, num_warps=1)
+    assert set(capsys.readouterr().out.splitlines()) == {f"pid ({i}, 0, 0) idx () value: {7 + i}" for i in range(2)}
+    with pytest.raises(wavelift.KernelFault, match="value is too large") as fault:
+        chatty[(1,)](torch.tensor([9], dtype=torch.int32), debug=True, num_warps=1)
+    assert f"{__file__}:{line_of(chatty, 'device_assert')}" in str(fault.value)
+    assert "value: 9" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(triton.__version__ < "3.8", reason="Triton 3.7 has no global scratch on AMD's GPUs")
+def test_scratch_comes_from_the_programs_allocator(torch, gpu, tmp_path):
+    (path := tmp_path / "k.ttgir").write_text(WITH_SCRATCH)
+    kernel, made = triton.compile(str(path)), []
+
+    def allocate(size, alignment, stream):
+        made.append(torch.zeros(size // 4, dtype=torch.int32))
+        return made[-1]
+
+    def run():
+        triton.set_allocator(allocate)
+        kernel[(3, 1, 1)](5)
+
+    contextvars.copy_context().run(run)
+    assert made[0].view(3, -1)[:, 0].tolist() == [5] * 3
+
+
+WITH_SCRATCH = """
+module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 1 : i32, ttg.target = "hip:gfx942", "ttg.threads-per-warp" = 64 : i32} {
+  tt.func public @k(%value: i32) {
+    %scratch = ttg.global_scratch_alloc {alignment = 16 : i32, nbytes = 16 : i32} : !tt.ptr<i32>
+    tt.store %scratch, %value : !tt.ptr<i32>
+    tt.return
+  }
+}"""
 
 
 @triton.jit

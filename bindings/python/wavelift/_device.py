@@ -32,7 +32,6 @@ class Device:
         self._native = _native.Device(target, _launch.levels(checks, strict))
         self._lock = threading.RLock()
         self._mapped: dict[int, object] = {}
-        self._printed = ""
 
     def load(self, code: bytes) -> "Module":
         """Loads a code object or an offload bundle, and runs its init kernels. It may use earlier modules' symbols."""
@@ -68,27 +67,27 @@ class Device:
         with self._lock:
             self._native.write(buffer.part(0, len(data)).address, data)
 
-    def _running(self, work: Callable[..., _Result], *arguments: object) -> _Result:
+    def _running(self, work: Callable[..., _Result], *arguments: object, json: str | None = None) -> _Result:
         """Does what runs kernels, and passes on their warnings. What they print waits for a launch's end or a fault."""
-        found: list[tuple[str, str]] = []
+        found: list[KernelWarning] = []
+        fault_line = ""
         try:
             with self._lock:
                 try:
-                    try:
-                        return work(*arguments)
-                    finally:
-                        printed, found = self._native.take_reports()
-                        self._printed += printed
+                    return work(*arguments)
                 except KernelFault as fault:
-                    fault.printed = self._take_printed()
+                    fault.printed, fault.printed_errors = self._native.take_printed()
+                    fault_line = fault.json
                     raise
+                finally:
+                    found = [KernelWarning(*fields) for fields in self._native.take_warnings()]
         finally:
-            for message, check in found:
-                warnings.warn(KernelWarning(message, check), stacklevel=_level_of_caller())
-
-    def _take_printed(self) -> str:
-        printed, self._printed = self._printed, ""
-        return printed
+            if json and (found or fault_line):
+                # One write, so that the lines of several processes do not mix.
+                with open(json, "ab", buffering=0) as file:
+                    file.write("".join([*(warning.json for warning in found), fault_line]).encode())
+            for warning in found:
+                warnings.warn(warning, stacklevel=_level_of_caller())
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +104,7 @@ class Module:
         grid: int | Sequence[int],
         workgroup: int | Sequence[int],
         dynamic_lds: int = 0,
+        cooperative: bool = False,
         **options: Unpack[RunOptions],
     ) -> Stats:
         """Runs a kernel to its end. Options, errors and warnings are those of `wavelift.emulator.launch`.
@@ -119,15 +119,16 @@ class Module:
                 spans.append(_host_memory.span_of(name, _host_memory.bytes_of(name, argument)))
                 argument = Buffer(spans[-1].address, spans[-1].size)
             values.append(_launch.value(index, argument))
-        request = _launch.geometry(grid, workgroup, dynamic_lds) | _launch.settings(**options)
+        request = _launch.geometry(grid, workgroup, dynamic_lds, cooperative) | _launch.settings(**options)
         return self._launch(kernel, values, spans, request)
 
     def _launch(self, kernel: str, values: Sequence[object], spans: Iterable[Span], request: dict[str, Any]) -> Stats:
         """The caller keeps the memory of `spans` alive."""
         given = {"module": self._native, "kernel": kernel, "arguments": values, "spans": _host_memory.merge(spans)}
         with self.device._lock:
-            totals = self.device._running(_native.launch, self.device._native, request | given)
-            return Stats(**totals, printed=self.device._take_printed())
+            totals = self.device._running(_native.launch, self.device._native, request | given, json=request["json"])
+            printed, errors = self.device._native.take_printed()
+        return Stats(**totals, printed=printed, printed_errors=errors)
 
     def variable(self, name: str) -> Buffer:
         """Finds a symbol that the module defines and does not keep local, such as a `__device__` variable."""

@@ -39,10 +39,14 @@ class LaunchError(Error):
 class KernelFault(Error):
     """A kernel ran and did something wrong."""
 
-    def __init__(self, message: str, printed: str = "", check: str | None = None) -> None:
+    def __init__(self, message: str, printed: str = "", check: str | None = None, json: str = "") -> None:
         super().__init__(message)
         self.printed = printed
-        """What it had printed."""
+        """What it had printed to standard output."""
+        self.printed_errors = ""
+        """And to standard error, as a failed assertion does."""
+        self.json = json
+        """The fault as a line of `wavelift run --json`."""
         self.check = check
         """The name of the check that it failed, if a lower level for one would have let it go on."""
 
@@ -50,10 +54,12 @@ class KernelFault(Error):
 class KernelWarning(UserWarning):
     """A kernel broke a rule of the hardware, and the emulator went on."""
 
-    def __init__(self, message: str, check: str = "") -> None:
+    def __init__(self, message: str, check: str = "", json: str = "") -> None:
         super().__init__(message)
         self.check = check
         """The name of the check."""
+        self.json = json
+        """The warning as a line of `wavelift run --json`."""
 
 
 def in_range(name: str, value: int, least: int, bits: int = 32) -> int:

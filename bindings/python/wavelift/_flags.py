@@ -30,6 +30,7 @@ def declare(add: Callable[..., object], prefix: str) -> None:
     flag("races", "also look for races in global memory", action="store_true")
     for level, meaning in _LEVELS.items():
         flag(level, f"{meaning} what this check finds", metavar="CHECK", action="append", default=[])
+    flag("json", "append a line of JSON to this file for each warning and fault", metavar="FILE")
     flag("threads", "how many threads run a kernel (default: one for each core)", metavar="N", type=int)
     flag("instruction-limit", "the most that a workgroup may execute (default: 500 million)", metavar="N", type=int)
 
@@ -43,6 +44,7 @@ def options(flags: argparse.Namespace) -> dict[str, Any]:
         "strict": flags.wavelift_strict,
         "find_races": flags.wavelift_races,
         "checks": {check: level for level in _LEVELS for check in getattr(flags, f"wavelift_{level}")},
+        "json": flags.wavelift_json,
         "threads": flags.wavelift_threads,
         "instruction_limit": flags.wavelift_instruction_limit,
     }

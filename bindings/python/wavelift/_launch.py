@@ -1,5 +1,6 @@
 """The arguments, options and results of a launch, and their form for the extension module."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypedDict
@@ -44,7 +45,9 @@ class Stats:
     cycles: int | None
     """With `model_cycles`, those that each wave would take alone, by a model and not by measurement."""
     printed: str
-    """What the kernel printed."""
+    """What the kernel printed to standard output."""
+    printed_errors: str = ""
+    """And to standard error."""
 
 
 KernelArgument: TypeAlias = npt.NDArray[Any] | np.generic | bytes | Local | None
@@ -61,6 +64,7 @@ class RunOptions(TypedDict, total=False):
     strict: bool
     find_races: bool
     model_cycles: bool
+    json: str | os.PathLike[str] | None
 
 
 def levels(checks: Levels | None, strict: bool) -> tuple[bool, list[tuple[str, str]]]:
@@ -76,6 +80,7 @@ def settings(
     strict: bool = False,
     find_races: bool = False,
     model_cycles: bool = False,
+    json: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     return {
         "stack_size": None if stack_size is None else in_range("stack_size", stack_size, 0),
@@ -86,10 +91,13 @@ def settings(
         "levels": levels(checks, strict),
         "find_races": bool(find_races),
         "model_cycles": bool(model_cycles),
+        "json": None if json is None else os.path.abspath(json),
     }
 
 
-def geometry(grid: int | Sequence[int], workgroup: int | Sequence[int], dynamic_lds: int) -> dict[str, Any]:
+def geometry(
+    grid: int | Sequence[int], workgroup: int | Sequence[int], dynamic_lds: int, cooperative: bool
+) -> dict[str, Any]:
     def sizes(name: str, given: int | Sequence[int]) -> list[int]:
         return [in_range(f"a size of the {name}", size, 1) for size in np.atleast_1d(given).tolist()]
 
@@ -97,6 +105,7 @@ def geometry(grid: int | Sequence[int], workgroup: int | Sequence[int], dynamic_
         "grid": sizes("grid", grid),
         "workgroup": sizes("workgroup", workgroup),
         "dynamic_lds": in_range("dynamic_lds", dynamic_lds, 0),
+        "cooperative": bool(cooperative),
     }
 
 

@@ -21,6 +21,7 @@ def launch(
     grid: int | Sequence[int],
     workgroup: int | Sequence[int],
     dynamic_lds: int = 0,
+    cooperative: bool = False,
     device: str | None = None,
     **options: Unpack[RunOptions],
 ) -> Stats:
@@ -35,6 +36,7 @@ def launch(
         grid: The work-items, not workgroups, in each of one to three dimensions.
         workgroup: A workgroup's work-items in each dimension.
         dynamic_lds: Bytes of `extern __shared__` memory.
+        cooperative: Keep all workgroups resident at once, so that they may use `grid.sync()`.
         device: The device's target ID. By default it fits the code.
         stack_size: The limit in bytes for a dynamic stack, 16384 by default.
         instruction_limit: A workgroup that executes more is a fault. The default is 500 million.
@@ -43,6 +45,7 @@ def launch(
         strict: Make every warning a fault.
         find_races: Look for races between waves, on one thread.
         model_cycles: Fill `Stats.cycles`.
+        json: A file to which the launch appends a line of JSON for each warning or fault.
 
     Raises:
         OptionsError: An option is wrong.
@@ -55,7 +58,7 @@ def launch(
     arrays = {index: array for index, array in enumerate(arguments) if isinstance(array, np.ndarray)}
     groups = _host_memory.share({i: _host_memory.bytes_of(f"argument {i}", array) for i, array in arrays.items()})
     values = [None if i in arrays else _launch.value(i, argument) for i, argument in enumerate(arguments)]
-    request = _launch.geometry(grid, workgroup, dynamic_lds) | _launch.settings(**options)
+    request = _launch.geometry(grid, workgroup, dynamic_lds, cooperative) | _launch.settings(**options)
     fresh = Device(device, checks=options.get("checks"), strict=options.get("strict", False))
     module, copies = fresh.load(code), []
     with _host_memory.claim(groups):
@@ -84,5 +87,7 @@ def _unload_after(module: Module, stats: Stats) -> Stats:
         module.unload()
     except KernelFault as fault:
         fault.printed = stats.printed + fault.printed
+        fault.printed_errors = stats.printed_errors + fault.printed_errors
         raise
-    return dataclasses.replace(stats, printed=stats.printed + module.device._take_printed())
+    printed, errors = module.device._native.take_printed()
+    return dataclasses.replace(stats, printed=stats.printed + printed, printed_errors=stats.printed_errors + errors)

@@ -43,5 +43,6 @@ def launch(
         grid=(x * workgroup, y, z),
         workgroup=(workgroup, 1, 1),
         dynamic_lds=metadata.shared,
+        cooperative=metadata.launch_cooperative_grid,
         **options,
     )

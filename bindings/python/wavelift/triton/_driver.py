@@ -126,7 +126,8 @@ class Driver(DriverBase):  # type: ignore[misc]
             enter_hook(launch_metadata)
         if all(grid):
             workgroup, reach = metadata.num_warps * metadata.warp_size, Reach()
-            request = _launch.geometry([grid[0] * workgroup, *grid[1:]], [workgroup, 1, 1], metadata.shared)
+            sizes = [grid[0] * workgroup, *grid[1:]], [workgroup, 1, 1]
+            request = _launch.geometry(*sizes, metadata.shared, metadata.launch_cooperative_grid)
             with torch._C.DisableTorchFunction():
                 values = marshal(source, arguments, reach) + [reach.address_of(*each) for each in scratch.items()]
                 self._run(function, values, reach, request | self._settings)
@@ -139,6 +140,7 @@ class Driver(DriverBase):  # type: ignore[misc]
             try:
                 stats = function.module._launch(function.name, values, reach.spans(), request)
             except KernelFault as fault:
+                # On standard error there is only a failed assertion, once a lane, and the fault repeats it.
                 sys.stdout.write(fault.printed)
                 raise
         sys.stdout.write(stats.printed)
