@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from tinygrad import Context, Tensor, dtypes
+from tinygrad import Context, Device, Tensor, dtypes
 from tinygrad.device import CompileError
 from tinygrad.runtime.autogen import amdgpu_kd, hsa
 from tinygrad.runtime.support.elf import elf_loader
@@ -92,6 +92,12 @@ def test_the_loader_takes_a_relocatable_too(examples):
     rel64, entry_field = 5, amdgpu_kd.llvm_amdhsa_kernel_descriptor_t.kernel_code_entry_byte_offset.offset
     assert (kind, place) == (rel64, start[".rodata"] + entry_field)
     assert start[".rodata"] + symbol - place + addend == start[".text"]
+
+
+def test_the_null_device_compiles_with_wavelift():
+    with Context(DEV="NULL:AMDLLVM:gfx1100"):
+        (Tensor.empty(64, 64) @ Tensor.empty(64, 64)).relu().realize()
+        assert isinstance(Device.default.compiler, wavelift.tinygrad.WaveliftCompiler)
 
 
 def test_a_worker_process_uses_wavelift_too():

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any, TypeAlias, TypeVar, Unpack
 
 import numpy as np
@@ -148,9 +149,16 @@ def _as_array(name: str, memory: _Bytes) -> _host_memory.Bytes:
     return _host_memory.bytes_of(name, memory if isinstance(memory, np.ndarray) else np.asarray(memoryview(memory)))
 
 
+def is_in(frame: FrameType, *libraries: str) -> bool:
+    """Whether a frame runs code of wavelift, Triton, tinygrad or one of `libraries`."""
+    name = frame.f_globals.get("__package__") or frame.f_globals.get("__name__")
+    # tinygrad runs its rewrite rules with globals that name no module.
+    return not name or str(name).partition(".")[0] in ("contextlib", "tinygrad", "triton", "wavelift", *libraries)
+
+
 def _level_of_caller() -> int:
-    """The `stacklevel` of the nearest frame outside wavelift and Triton."""
+    """The `stacklevel` of the nearest frame outside wavelift and the libraries that launch through it."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and str(frame.f_globals.get("__package__")).partition(".")[0] in ("wavelift", "triton"):
+    while frame.f_back and is_in(frame):
         frame, level = frame.f_back, level + 1
     return level

@@ -1,8 +1,10 @@
-"""The options that `python -m wavelift.triton` and the pytest plugin share."""
+"""The options that `python -m wavelift.triton`, `python -m wavelift.tinygrad` and the pytest plugin share."""
 
 import argparse
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal, TypeAlias
+
+Library: TypeAlias = Literal["triton", "tinygrad"]
 
 _LEVELS = {"allow": "ignore", "warn": "warn of", "deny": "stop at"}
 
@@ -11,21 +13,22 @@ def autotune(text: str) -> str | int:
     return text if text in ("first", "all") else int(text)
 
 
-def declare(add: Callable[..., object], prefix: str) -> None:
+def declare(add: Callable[..., object], prefix: str, library: Library) -> None:
     """`add` is argparse's `add_argument`, or pytest's `addoption`."""
 
     def flag(name: str, help: str, **details: object) -> None:
         add(f"--{prefix}{name}", dest=f"wavelift_{name.replace('-', '_')}", help=help, **details)
 
-    flag("device", "run Triton's kernels on this emulated GPU, such as gfx942", metavar="ID")
-    flag("no-cuda", 'leave PyTorch without a "cuda" device', action="store_true")
-    flag(
-        "autotune",
-        "take the first config that fits (the default), the first from index N on, or the best of all",
-        metavar="first|N|all",
-        type=autotune,
-        default="first",
-    )
+    flag("device", "run kernels on this emulated GPU, such as gfx942", metavar="ID")
+    if library == "triton":
+        flag("no-cuda", 'leave PyTorch without a "cuda" device', action="store_true")
+        flag(
+            "autotune",
+            "take the first config that fits (the default), the first from index N on, or the best of all",
+            metavar="first|N|all",
+            type=autotune,
+            default="first",
+        )
     flag("strict", "make every warning of the emulator a fault", action="store_true")
     flag("races", "also look for races in global memory", action="store_true")
     for level, meaning in _LEVELS.items():
@@ -35,12 +38,11 @@ def declare(add: Callable[..., object], prefix: str) -> None:
     flag("instruction-limit", "the most that a workgroup may execute (default: 500 million)", metavar="N", type=int)
 
 
-def options(flags: argparse.Namespace) -> dict[str, Any]:
-    """The arguments of `wavelift.triton.emulate`."""
-    return {
+def options(flags: argparse.Namespace, library: Library) -> dict[str, Any]:
+    """The arguments of the library's `emulate`."""
+    own = {"cuda": not flags.wavelift_no_cuda, "autotune": flags.wavelift_autotune} if library == "triton" else {}
+    return own | {
         "device": flags.wavelift_device,
-        "cuda": not flags.wavelift_no_cuda,
-        "autotune": flags.wavelift_autotune,
         "strict": flags.wavelift_strict,
         "find_races": flags.wavelift_races,
         "checks": {check: level for level in _LEVELS for check in getattr(flags, f"wavelift_{level}")},

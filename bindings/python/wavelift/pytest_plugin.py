@@ -1,5 +1,6 @@
-"""With `--wavelift-device ID`, pytest runs a suite's Triton kernels in the emulator. Without it, nothing changes."""
+"""With `--wavelift-device ID`, pytest runs a suite's kernels in the emulator. Without it, nothing changes."""
 
+import argparse
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -8,36 +9,43 @@ from . import _flags
 from ._errors import OptionsError
 
 if TYPE_CHECKING:
-    from .triton import Emulation
+    from . import tinygrad, triton
 
-_EMULATION: "pytest.StashKey[Emulation]" = pytest.StashKey()
+_EMULATION: "pytest.StashKey[triton.Emulation | tinygrad.Emulation]" = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    _flags.declare(parser.getgroup("wavelift", "Triton kernels on an emulated AMD GPU").addoption, "wavelift-")
+    add = parser.getgroup("wavelift", "Triton's or tinygrad's kernels on an emulated AMD GPU").addoption
+    _flags.declare(add, "wavelift-", "triton")
+    add("--wavelift-tinygrad", action="store_true", help="give the GPU to tinygrad, and not to Triton")
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A suite's `conftest.py` may ask for the GPU as it is imported."""
-    _start(early_config, _flags.options(early_config.known_args_namespace))
+    _start(early_config, early_config.known_args_namespace)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     """The hook above does not run if it was a `conftest.py` that loaded this plugin."""
-    _start(config, _flags.options(config.option))
+    _start(config, config.option)
 
 
-def _start(config: pytest.Config, options: dict[str, Any]) -> None:
-    if options["device"] is None or _EMULATION in config.stash:
+def _start(config: pytest.Config, flags: argparse.Namespace) -> None:
+    if flags.wavelift_device is None or _EMULATION in config.stash:
         return
     try:
-        from .triton import emulate
+        if flags.wavelift_tinygrad:
+            from . import tinygrad
 
-        config.stash[_EMULATION] = emulate(**options)
+            config.stash[_EMULATION] = tinygrad.emulate(**_flags.options(flags, "tinygrad"))
+        else:
+            from . import triton
+
+            config.stash[_EMULATION] = emulation = triton.emulate(**_flags.options(flags, "triton"))
+            config.add_cleanup(emulation.close)
     except (OptionsError, ImportError) as error:
         raise pytest.UsageError(f"--wavelift-device: {error}") from error
-    config.add_cleanup(config.stash[_EMULATION].close)
 
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:

@@ -6,11 +6,9 @@ from tinygrad.device import CompileError, Compiler, Device
 from tinygrad.renderer.llvmir import AMDLLVMRenderer
 from tinygrad.runtime.support import compiler_llvm
 
-from ._code_object import CodeObject
-from ._compile import cache_key, compile
-from ._errors import Error
-
-__all__ = ["WaveliftCompiler", "enable"]
+from .._code_object import CodeObject
+from .._compile import cache_key, compile
+from .._errors import Error
 
 
 class WaveliftCompiler(Compiler):
