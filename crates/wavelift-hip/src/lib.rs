@@ -11,9 +11,7 @@
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
-mod exports;
 mod missing;
-mod settings;
 
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod abi;
@@ -24,5 +22,4 @@ mod boundary;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod state;
 
-pub use exports::{Export, SYMBOL_PREFIX, exports};
-pub use settings::{Settings, SettingsError};
+pub use wavelift_hip_interface::{Settings, exports};

@@ -2,8 +2,6 @@
 
 macro_rules! missing {
     ($($handler:ident, $what:literal { $($name:ident)* })*) => {
-        pub const NAMES: &[&str] = &[$($(stringify!($name),)*)*];
-
         #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
         pub const FUNCTIONS: &[crate::boundary::Function] = &[$($({
             use crate::state::Hip;

@@ -68,9 +68,8 @@ fn functions() -> impl Iterator<Item = &'static Function> {
 
 #[test]
 fn every_export_is_either_implemented_or_missing() {
-    let mut defined: Vec<_> = functions().map(|function| (function.name, true)).collect();
-    defined.extend(crate::missing::FUNCTIONS.iter().map(|function| (function.name, false)));
-    let mut listed: Vec<_> = crate::exports().map(|export| (export.name, export.is_implemented)).collect();
+    let mut defined: Vec<_> = functions().chain(crate::missing::FUNCTIONS).map(|function| function.name).collect();
+    let mut listed: Vec<_> = crate::exports().map(|export| export.name).collect();
     defined.sort_unstable();
     listed.sort_unstable();
     assert_eq!(defined, listed);

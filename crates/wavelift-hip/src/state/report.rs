@@ -28,7 +28,7 @@ fn print(severity: &str, message: &dyn Display) {
 
 impl Report {
     pub fn finding(&mut self, finding: Finding) {
-        print(if matches!(finding, Finding::Fault(_) | Finding::Failure(_)) { "error" } else { "warning" }, &finding);
+        print(if matches!(finding, Finding::Warning(_) | Finding::Refusal(_)) { "warning" } else { "error" }, &finding);
         // One write of a whole line keeps those of several processes apart.
         let append =
             |path| OpenOptions::new().create(true).append(true).open(path)?.write_all(finding.json_line().as_bytes());

@@ -15,6 +15,9 @@ pub enum Failure {
     Usage(String),
     /// Errors that have each been printed already: status 1.
     Reported,
+    /// Another program has failed with this status, and has said why.
+    #[cfg(target_os = "linux")]
+    Status(u8),
     /// The reader of standard output has all that it wants: no message, status 0.
     ClosedPipe,
 }
@@ -36,6 +39,8 @@ impl Failure {
             Self::Input(message) => (message, 1),
             Self::Usage(message) => (message, 2),
             Self::Reported => return 1,
+            #[cfg(target_os = "linux")]
+            Self::Status(status) => return status,
             Self::ClosedPipe => return 0,
         };
         print_message("error", &message);

@@ -9,13 +9,18 @@ mod check;
 mod compile;
 mod completions;
 mod disasm;
+#[cfg_attr(not(target_os = "linux"), path = "exec/elsewhere.rs")]
+mod exec;
 mod extract;
 mod failure;
 mod files;
 mod heap;
 #[cfg(target_os = "linux")]
+mod hip_library;
+#[cfg(target_os = "linux")]
 mod hipcc;
 mod inspect;
+mod levels;
 mod llc;
 mod run;
 mod targets;
@@ -47,6 +52,8 @@ enum Command {
     #[cfg(target_os = "linux")]
     #[command(hide = true)]
     HipccLink(hipcc::Args),
+    /// Run a HIP program on an emulated GPU
+    Exec(exec::Args),
     /// Run a kernel on the CPU
     Run(run::Args),
     /// List the targets and kernels in a code object, a bundle or a library
@@ -79,6 +86,7 @@ pub fn main(arguments: Vec<OsString>, own_command: Option<Vec<OsString>>) -> u8 
         Command::Hipcc(args) => hipcc::run(args, own_command),
         #[cfg(target_os = "linux")]
         Command::HipccLink(args) => hipcc::link::run(args),
+        Command::Exec(args) => exec::run(args),
         Command::Run(args) => run::run(args),
         Command::Inspect(args) => inspect::run(args),
         Command::Check(args) => check::run(args),

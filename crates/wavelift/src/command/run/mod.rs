@@ -4,7 +4,6 @@ mod archive;
 mod argument;
 mod array;
 mod buffers;
-mod levels;
 mod number;
 mod printing;
 mod progress;
@@ -21,10 +20,10 @@ use wavelift_inspect::ScanError;
 
 use self::argument::Spec;
 use self::buffers::Buffers;
-use self::levels::Levels;
 use self::printing::Printing;
 use crate::command::failure::{self, Failure, Result};
 use crate::command::files;
+use crate::command::levels::{self, Levels};
 
 const ARGUMENT_HELP: &str = "\
 Each ARG is one explicit kernel argument:

@@ -8,7 +8,7 @@ use crate::command::failure::{Failure, Result};
 pub struct Levels {
     /// Make every warning a fault
     #[arg(long)]
-    strict: bool,
+    pub strict: bool,
     /// Say nothing of these checks, which --help lists
     #[arg(long, value_name = "CHECK", value_delimiter = ',')]
     allow: Vec<Check>,
@@ -22,21 +22,30 @@ pub struct Levels {
 
 impl Levels {
     pub fn checks(&self) -> Result<Checks> {
+        let mut checks = if self.strict { Checks::strict() } else { Checks::default() };
+        for (check, level) in self.named()? {
+            checks.set(check, level);
+        }
+        Ok(checks)
+    }
+
+    /// The checks that an option names, each with its level.
+    pub fn named(&self) -> Result<Vec<(Check, Level)>> {
         let options = [
             ("--allow", Level::Allow, &self.allow),
             ("--warn", Level::Warn, &self.warn),
             ("--deny", Level::Deny, &self.deny),
         ];
-        let mut checks = if self.strict { Checks::strict() } else { Checks::default() };
+        let mut levels = Vec::new();
         for (index, &(option, level, named)) in options.iter().enumerate() {
             for &check in named {
                 if let Some((other, ..)) = options[..index].iter().find(|(.., earlier)| earlier.contains(&check)) {
                     return Err(Failure::usage(format!("{check} is given to both {other} and {option}")));
                 }
-                checks.set(check, level);
+                levels.push((check, level));
             }
         }
-        Ok(checks)
+        Ok(levels)
     }
 }
 

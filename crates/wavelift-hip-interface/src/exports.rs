@@ -1,7 +1,5 @@
 //! Every function that the `libamdhip64.so` of HIP 5, 6 or 7 exports.
 
-use crate::missing;
-
 /// What the shared library puts before each function's name.
 pub const SYMBOL_PREFIX: &str = "wavelift_";
 
@@ -15,17 +13,12 @@ pub struct Export {
     pub name: &'static str,
     /// The symbol's version, such as `hip_4.2`. It is the same in every release that has the function.
     pub version: &'static str,
-    /// Otherwise a call says that the function is missing, and fails.
-    pub is_implemented: bool,
 }
 
 /// All of them, in order of version.
 pub fn exports() -> impl Iterator<Item = Export> {
-    TABLE.split("\n\n").filter_map(|paragraph| paragraph.split_once('\n')).flat_map(|(version, names)| {
-        names.split_whitespace().map(move |name| Export {
-            name,
-            version,
-            is_implemented: !missing::NAMES.contains(&name),
-        })
-    })
+    TABLE
+        .split("\n\n")
+        .filter_map(|paragraph| paragraph.split_once('\n'))
+        .flat_map(|(version, names)| names.split_whitespace().map(move |name| Export { name, version }))
 }
