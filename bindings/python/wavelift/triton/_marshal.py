@@ -48,7 +48,8 @@ def _encode(name: str, kind: str, value: Any) -> bytes:
             return (operator.index(value) % 256**size).to_bytes(size, "little")
         if kind in ("fp32", "f32", "bf16"):
             with np.errstate(over="ignore"):
-                return struct.pack("<f", np.float32(float(value)))[2 if kind == "bf16" else 0 :]
-        return struct.pack({"fp16": "<e", "f16": "<e", "fp64": "<d", "f64": "<d"}[kind], value)
+                single = struct.pack("<f", np.float32(float(value)))
+            return single[2:] if kind == "bf16" else single
+        return struct.pack({"fp16": "<e", "f16": "<e", "fp64": "<d", "f64": "<d"}[kind], float(value))
     except (KeyError, OverflowError, TypeError, ValueError, struct.error) as error:
         raise LaunchError(f"{name} has the type {kind}, and cannot be given {value!r}") from error
