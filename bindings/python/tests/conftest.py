@@ -9,6 +9,8 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
     os.environ.update(TRITON_CACHE_DIR=f"{folder.name}/triton", CACHEDB=f"{folder.name}/tinygrad.db", DEV="PYTHON")
+    # Triton 3.9 warns unless it is told.
+    os.environ["TRITON_DEFAULT_FP_FUSION"] = "1"
     # This is no library, so tinygrad fails if anything calls LLVM.
     os.environ["LLVM_PATH"] = __file__
 

@@ -105,6 +105,13 @@ def test_autocast_is_the_devices_own(torch):
         assert [(x @ x).dtype, (host @ host).dtype] == [torch.float32, torch.bfloat16]
 
 
+def test_a_norms_gradient_is_summed_in_float32(torch):
+    norm = torch.nn.LayerNorm(2, dtype=torch.bfloat16, device="cuda")
+    result = norm(torch.ones(65536, 2, dtype=torch.bfloat16, device="cuda"))
+    result.sum().backward()
+    assert result.dtype == torch.bfloat16 and norm.bias.grad.tolist() == [65536] * 2
+
+
 def test_a_product_can_be_wider_than_its_factors(torch):
     x, total = torch.full((1, 1), 257.0, dtype=torch.half, device="cuda"), torch.ones(1, 1, device="cuda")
     assert torch.mm(x, x, out_dtype=torch.float32).item() == 257**2
@@ -116,7 +123,7 @@ def test_the_device_describes_itself_and_is_alone(torch):
     properties = torch.cuda.get_device_properties(torch.cuda.current_device())
     assert (properties.gcnArchName, properties.warp_size, torch.cuda.get_device_capability()) == ("gfx90a", 64, (9, 0))
     assert torch.version.hip and torch.cuda.device_count() == 1
-    with torch.cuda.device("cuda"), torch.cuda.stream(side := torch.cuda.Stream()):
+    with torch.cuda.device("cuda"), torch.cuda.nvtx.range("step"), torch.cuda.stream(side := torch.cuda.Stream()):
         assert torch.cuda.current_stream() is side
         start, end = side.record_event(), side.record_event()
     assert torch.cuda.current_stream() is torch.cuda.default_stream() and start.elapsed_time(end) >= 0

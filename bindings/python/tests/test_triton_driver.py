@@ -3,6 +3,7 @@
 import contextvars
 import inspect
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -282,6 +283,28 @@ def test_a_script_gets_its_arguments_and_a_fault_ends_it(tmp_path):
     assert (run.returncode, run.stdout) == (1, "['--device', '--', '-h']\n")
     assert run.stderr.startswith("error: kernel fill") and "argument x" in run.stderr
     assert all(f"{script}:{line}" in run.stderr for line in (8, 12, 18))
+
+
+def test_the_example_runs(examples, capsys):
+    with emulate("gfx950") as emulation:
+        runpy.run_path(str(examples / "triton_add.py"))
+    assert emulation.launches == 1 and "agree on AMD gfx950" in capsys.readouterr().out
+
+
+def test_a_spawned_process_has_the_gpu_and_may_choose_another(tmp_path):
+    (script := tmp_path / "parent.py").write_text("""
+import multiprocessing, test_program, wavelift.triton
+
+def work():
+    test_program.test_fill()
+    wavelift.triton.emulate("gfx1100")
+    print(test_program.torch.cuda.get_device_capability())
+
+if __name__ == "__main__":
+    multiprocessing.get_context("spawn").Process(target=work).start()
+""")
+    run = python(tmp_path, "wavelift.triton", "--device", "gfx942", script)
+    assert run.stdout == "(11, 0)\n", run.stderr
 
 
 def test_the_plugin_is_ready_for_a_conftest(tmp_path):

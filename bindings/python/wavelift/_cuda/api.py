@@ -122,4 +122,10 @@ def replacements(gpu: Gpu) -> list[tuple[object, dict[str, object]]]:
         "get_device_name": _of_device(properties.name),
         "get_device_capability": _of_device(gpu.version),
     }
-    return [(torch.cuda, cuda), (torch.version, {"hip": _HIP_VERSION, "cuda": None}), (torch, {"Generator": Generator})]
+    return [
+        (torch.cuda, cuda),
+        # No profiler listens.
+        (torch.cuda.nvtx, dict.fromkeys(["mark", "range_push", "range_pop", "range_start", "range_end"], _always(0))),
+        (torch.version, {"hip": _HIP_VERSION, "cuda": None}),
+        (torch, {"Generator": Generator}),
+    ]

@@ -1,8 +1,9 @@
-"""`torch.autocast("cuda")` for tensors that are really the CPU's."""
+"""The types that a GPU computes in, as with `torch.autocast("cuda")`, for tensors that are really the CPU's."""
 
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 _IN_FLOAT32 = frozenset(
     """
@@ -16,10 +17,16 @@ _IN_FLOAT32 = frozenset(
 )
 """The functions behind the float32 lists of `ATen/autocast_mode.h`. The CPU's autocast leaves most of them narrow."""
 
+_SUMMED_IN_FLOAT32 = (torch.layer_norm, torch.group_norm, functional.layer_norm, functional.group_norm)
+"""A GPU always sums the gradients of their weights in float32, and the CPU in the weights' own type."""
+
 
 def call(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Calls a function on the device's tensors. The CPU's autocast narrows the same products and convolutions."""
     is_enabled = torch.is_autocast_enabled("cuda")
+    if not is_enabled and function in _SUMMED_IN_FLOAT32:
+        dtype = (args[0] if args else kwargs["input"]).dtype
+        return function(*map(_widened, args), **{name: _widened(value) for name, value in kwargs.items()}).to(dtype)
     if not is_enabled and not torch.is_autocast_enabled("cpu"):
         return function(*args, **kwargs)
     is_explicit = kwargs.get("out") is not None or kwargs.get("dtype") is not None

@@ -1,7 +1,11 @@
 """Turns the emulated GPU on for a process, and off again."""
 
 import contextlib
+import functools
 import gc
+import multiprocessing.spawn
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal, Self, Unpack
 from unittest import mock
 
@@ -23,6 +27,7 @@ class Emulation:
         self.launches = 0
         """How many kernels have been run."""
         self._undo = contextlib.ExitStack()
+        self._is_inherited = False
 
     def close(self) -> None:
         """Puts Triton and PyTorch back as they were."""
@@ -60,6 +65,8 @@ def emulate(
         ImportError: PyTorch is not installed.
     """
     global _current
+    if _current and _current._is_inherited:
+        _current.close()
     if _current:
         raise OptionsError("a GPU is being emulated already; close that emulation first")
     if autotune not in ("first", "all") and not isinstance(autotune, int):
@@ -83,10 +90,37 @@ def emulate(
         _autotuning.replace(undo, autotune, driver.count_instructions)
         if cuda:
             _cuda.stand_in(undo, gpu)
+        _pass_to_new_processes(undo, functools.partial(emulate, device, cuda=cuda, autotune=autotune, **options))
         _current = emulation
         undo.callback(_end)
         emulation._undo = undo.pop_all()
     return emulation
+
+
+@dataclass
+class _Inheritance:
+    """Starts an emulation where it is unpickled."""
+
+    start: Callable[[], Emulation]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _inherit, (self.start,)
+
+
+def _inherit(start: Callable[[], Emulation]) -> None:
+    """The new process imports the program again, which may then call `emulate` itself."""
+    if not _current:
+        start()._is_inherited = True
+
+
+def _pass_to_new_processes(undo: contextlib.ExitStack, start: Callable[[], Emulation]) -> None:
+    """A process that `multiprocessing` starts anew unpickles this before it imports the program."""
+    prepare = multiprocessing.spawn.get_preparation_data
+
+    def prepare_with_gpu(name: str) -> dict[str, object]:
+        return prepare(name) | {"wavelift": _Inheritance(start)}
+
+    undo.enter_context(mock.patch.object(multiprocessing.spawn, "get_preparation_data", prepare_with_gpu))
 
 
 def _end() -> None:

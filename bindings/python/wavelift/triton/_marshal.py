@@ -45,7 +45,7 @@ def _encode(name: str, kind: str, value: Any) -> bytes:
     try:
         if kind[0] in "iu":
             size = max(int(kind[1:]) // 8, 1)
-            return (operator.index(value) % 256**size).to_bytes(size, "little")
+            return (operator.index(value) % (1 << 8 * size)).to_bytes(size, "little")
         if kind in ("fp32", "f32", "bf16"):
             with np.errstate(over="ignore"):
                 single = struct.pack("<f", np.float32(float(value)))
