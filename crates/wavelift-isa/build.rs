@@ -253,7 +253,7 @@ impl Row {
             self.value("bytes").unwrap_or("0"),
             self.value("op_sel").unwrap_or("0"),
             some(self.value("dual").map(|opcode| format!("0x{opcode}"))),
-            some(self.value("needs").map(|name| format!("Features::{name}.bits().trailing_zeros() as u8"))),
+            self.value("needs").map_or("None".to_owned(), |name| format!("Features::{name}.first_number()")),
             format = camel(&self.format),
         )
     }

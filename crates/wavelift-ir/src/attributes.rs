@@ -138,7 +138,8 @@ impl Attributes {
         self.lengths.iter().rev().find_map(|&(key_len, value_len)| {
             let value = end - value_len as usize..end;
             end = value.start - key_len as usize;
-            (self.text.as_bytes()[end..value.start] == *key.as_bytes()).then(|| &self.text[value])
+            let is_key = key_len as usize == key.len() && self.text.as_bytes()[end..value.start] == *key.as_bytes();
+            is_key.then(|| &self.text[value])
         })
     }
 

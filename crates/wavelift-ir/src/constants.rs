@@ -100,6 +100,22 @@ impl fmt::Display for Operator {
     }
 }
 
+impl Constant {
+    /// The constants that it is made of.
+    #[inline]
+    pub fn operands(&self) -> impl Iterator<Item = Const> {
+        let (many, few): (&[Const], _) = match *self {
+            Self::Aggregate(ref parts)
+            | Self::Gep { operands: ref parts, .. }
+            | Self::Operation { operands: ref parts, .. } => (parts, [None; 2]),
+            Self::Cast { value, .. } => (&[], [Some(value), None]),
+            Self::Binary { lhs, rhs, .. } => (&[], [Some(lhs), Some(rhs)]),
+            _ => (&[], [None; 2]),
+        };
+        many.iter().copied().chain(few.into_iter().flatten())
+    }
+}
+
 /// An inline assembly expression.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct InlineAsm {
@@ -211,7 +227,6 @@ impl Constants {
     #[inline]
     pub fn as_i64(&self, types: &Types, constant: Const) -> Option<i64> {
         let Constant::Int(value) = self[constant] else { return None };
-        let unused = 64 - types.bits(self.ty(constant));
-        Some((value << unused) as i64 >> unused)
+        Some(crate::evaluate::sign_extend(value, types.bits(self.ty(constant))))
     }
 }

@@ -64,15 +64,9 @@ impl Error {
     pub fn undefined(module: &Module, symbol: Global) -> Self {
         let mut mentions: Vec<bool> = Vec::with_capacity(module.constants.count());
         for constant in (0..module.constants.count()).map(Const::new) {
-            let any = |parts: &[Const]| parts.iter().any(|part| mentions[part.index()]);
             mentions.push(match &module.constants[constant] {
                 Constant::Global(global) => *global == symbol,
-                Constant::Aggregate(parts)
-                | Constant::Gep { operands: parts, .. }
-                | Constant::Operation { operands: parts, .. } => any(parts),
-                &Constant::Cast { value, .. } => any(&[value]),
-                &Constant::Binary { lhs, rhs, .. } => any(&[lhs, rhs]),
-                _ => false,
+                other => other.operands().any(|part| mentions[part.index()]),
             });
         }
         let is_mention = |constant: Const| mentions[constant.index()];

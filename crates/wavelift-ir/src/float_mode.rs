@@ -6,7 +6,7 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::{Attr, Const, Constant, Function, Global, Intrinsic, Linkage, Module, Op, Properties, Value};
+use crate::{Attr, Const, Constant, Function, Global, Intrinsic, Module, Op, Properties, Value};
 
 bitflags::bitflags! {
     /// Parts of the floating-point environment.
@@ -166,9 +166,9 @@ impl CallGraph {
 }
 
 fn is_final_definition(module: &Module, callee: Value) -> bool {
-    module.callee(callee).is_some_and(|(global, function)| {
-        function.body.is_some() && !matches!(module[global].linkage, Linkage::Weak | Linkage::LinkOnce)
-    })
+    module
+        .callee(callee)
+        .is_some_and(|(global, function)| function.body.is_some() && !module[global].linkage.is_replaceable())
 }
 
 /// Gives each node the fields of all that have an edge to it. A node is revisited only when it gains one.

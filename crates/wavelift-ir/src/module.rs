@@ -3,12 +3,12 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntitySet, PrimaryMap};
 
 use crate::keyword::keyword_enum;
 use crate::{
     Align, Attachments, AttrList, AttributeTable, Body, CallingConv, Const, Constant, Constants, Global, InlineAsm,
-    Intrinsic, Md, MetadataTable, Type, Types, Value, ValueKind,
+    Intrinsic, Md, MetadataTable, Type, TypeKind, Types, Value, ValueKind,
 };
 
 /// The module flag that holds the code object version, times 100.
@@ -118,6 +118,11 @@ impl Linkage {
     /// Whether the symbol is invisible outside its module.
     pub fn is_local(self) -> bool {
         matches!(self, Self::Private | Self::Internal)
+    }
+
+    /// Whether a linker may put a definition that does something else in this one's place.
+    pub fn is_replaceable(self) -> bool {
+        matches!(self, Self::Weak | Self::LinkOnce)
     }
 }
 
@@ -254,6 +259,64 @@ impl Module {
     #[inline]
     pub fn int_value(&self, value: Value) -> Option<u64> {
         self.constants.as_u64(value.as_const()?)
+    }
+
+    /// The bytes that the constant indices of a `getelementptr` add, wrapping. `term` is called on each other index, with
+    /// its scale in bytes. `None` if that gives up.
+    pub fn gep_offset(
+        &self,
+        source: Type,
+        indices: impl IntoIterator<Item = Value>,
+        mut term: impl FnMut(Value, u64) -> Option<()>,
+    ) -> Option<i64> {
+        let (types, mut current, mut offset) = (&self.types, source, 0_i64);
+        for (step, index) in indices.into_iter().enumerate() {
+            match &types[current] {
+                _ if step == 0 => {}
+                TypeKind::Struct { fields, .. } => {
+                    let field = usize::try_from(self.int_value(index)?).ok()?;
+                    offset = offset.wrapping_add_unsigned(*types.field_offsets(current).get(field)?);
+                    current = fields[field];
+                    continue;
+                }
+                &(TypeKind::Array { element, .. } | TypeKind::Vector { element, .. }) => current = element,
+                _ => return None,
+            }
+            match index.as_const().and_then(|index| self.constants.as_i64(types, index)) {
+                Some(index) => offset = offset.wrapping_add(index.wrapping_mul(types.size(current) as i64)),
+                None => term(index, types.size(current))?,
+            }
+        }
+        Some(offset)
+    }
+
+    /// The globals that `roots` refer to, directly or not, and those themselves. `add_constants` says what one is defined
+    /// with, besides an initial value or the target of an alias.
+    pub fn reached_from(
+        &self,
+        mut roots: Vec<Global>,
+        mut add_constants: impl FnMut(&GlobalData, &mut Vec<Const>),
+    ) -> EntitySet<Global> {
+        let (mut reached, mut seen, mut constants) = (EntitySet::new(), EntitySet::new(), Vec::new());
+        while let Some(global) = roots.pop() {
+            if reached.insert(global) {
+                match &self[global].kind {
+                    GlobalKind::Variable(variable) => constants.extend(variable.initializer),
+                    &GlobalKind::Alias(target) => constants.push(target),
+                    GlobalKind::Function(_) => {}
+                }
+                add_constants(&self[global], &mut constants);
+            }
+            while let Some(constant) = constants.pop() {
+                match &self.constants[constant] {
+                    Constant::Int(_) | Constant::Float(_) => {}
+                    _ if !seen.insert(constant) => {}
+                    &Constant::Global(global) => roots.push(global),
+                    other => constants.extend(other.operands()),
+                }
+            }
+        }
+        reached
     }
 
     /// The function that a callee operand names directly.

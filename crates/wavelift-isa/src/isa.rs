@@ -63,7 +63,7 @@ impl Isa {
     #[inline]
     pub fn has(self, op: Op) -> bool {
         let entry = self.entry(op);
-        let has_feature = |bit: u8| self.subtarget.has(Features::from_bits_retain(1_u128 << bit));
+        let has_feature = |bit: u8| self.subtarget.features.has_number(bit);
         entry.opcode != u16::MAX && entry.info().needs.is_none_or(has_feature)
     }
 
@@ -156,10 +156,15 @@ impl Isa {
 
     /// Where `inst` runs and for how long, if it is an MFMA of this processor.
     pub fn mfma_timing(self, inst: &Inst) -> Option<MfmaTiming> {
-        let timing = (*inst.op.mfma_timings()?.get(self.family as usize)?)?;
+        self.mfma_timing_of(inst.op, inst.mods.control)
+    }
+
+    /// The same for an instruction that has no registers yet.
+    pub fn mfma_timing_of(self, op: Op, control: Control) -> Option<MfmaTiming> {
+        let timing = (*op.mfma_timings()?.get(self.family as usize)?)?;
         // Formats 0 and 1 have 8 bits, and take twice as long as the narrower ones.
-        let are_narrow = matches!(inst.mods.control, Control::Matrix { cbsz: 2.., blgp: 2.., .. });
-        let is_slow = self.info(inst.op).is(Traits::ANY_FORMAT) && !are_narrow;
+        let are_narrow = matches!(control, Control::Matrix { cbsz: 2.., blgp: 2.., .. });
+        let is_slow = self.info(op).is(Traits::ANY_FORMAT) && !are_narrow;
         Some(MfmaTiming { passes: timing.passes << u8::from(is_slow), ..timing })
     }
 

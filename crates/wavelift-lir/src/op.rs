@@ -110,7 +110,7 @@ bitflags::bitflags! {
         const TAIL = 8;
         /// An address stays within the object that its first operand points into.
         const IN_BOUNDS = 16;
-        /// Inline assembly has no effect but its results.
+        /// Inline assembly, or a load from a buffer, has no effect but its results.
         const NO_EFFECTS = 32;
         /// Nothing that the kernel may have done before a load has changed what it reads.
         const UNCLOBBERED = 64;

@@ -39,11 +39,6 @@ pub fn forward_loads(unit: Unit) -> Outcome {
     unit.reshape(opt::forward_loads)
 }
 
-/// Moves what one side of a branch needs to that side.
-pub fn sink(unit: Unit) -> Outcome {
-    unit.reshape(opt::sink_into_sides)
-}
-
 /// Marks the loads of a kernel that no store can come before.
 pub fn mark_unclobbered(unit: Unit) -> Outcome {
     unit.reshape(opt::mark_unclobbered_loads)
@@ -56,7 +51,11 @@ pub fn uniformity(unit: Unit) -> Outcome {
 
 /// Lets one lane make a uniform atomic for the whole wave.
 pub fn reduce_atomics(unit: Unit) -> Outcome {
-    let (prepared, has_new_blocks) = edit(unit.analysed()?, |editor, _| opt::reduce_atomics(editor));
+    let prepared = unit.analysed()?;
+    if !prepared.function.may_have.addressed {
+        return Ok(prepared.into());
+    }
+    let (prepared, has_new_blocks) = edit(prepared, |editor, _| opt::reduce_atomics(editor));
     analyse_again_if(has_new_blocks, prepared)
 }
 
@@ -86,16 +85,16 @@ pub fn regroup(unit: Unit) -> Outcome {
     Ok(edit(unit.analysed()?, opt::regroup).0.into())
 }
 
-/// Moves arithmetic past a row of conditional loads.
-pub fn sink_past_loads(unit: Unit) -> Outcome {
+/// Moves instructions to the side of a branch that needs them, or past a row of conditional loads.
+pub fn sink(unit: Unit) -> Outcome {
     let mut prepared = unit.analysed()?;
-    opt::sink_past_loads(&mut prepared.function, &prepared.cfg, &prepared.uniformity);
+    opt::sink(&mut prepared.function, &prepared.cfg, &prepared.uniformity);
     Ok(prepared.into())
 }
 
 /// The function with all that selection needs, whichever passes it has been through.
 pub fn for_selection(unit: Unit) -> Result<Prepared, Error> {
-    if unit.function().has_freezes { resolve_freezes(unit)?.analysed() } else { unit.analysed() }
+    if unit.function().may_have.freezes { resolve_freezes(unit)?.analysed() } else { unit.analysed() }
 }
 
 fn edit<R>(mut prepared: Prepared, pass: impl FnOnce(&mut Editor<'_>, &dead_code::Uses) -> R) -> (Prepared, R) {

@@ -5,6 +5,7 @@ use wavelift_isa::Modifiers;
 use wavelift_mir::context::{Constraints, ConstraintsId};
 use wavelift_mir::{Context, Origin};
 
+use crate::effects::Effects;
 use crate::function::known::Known;
 use crate::verify::check_operation;
 use crate::{Block, BlockData, Exit, Flags, Function, ModsId, Op, Type, Value};
@@ -72,8 +73,10 @@ impl Transcriber {
         }
         let value = function.create(op, ty, operands, block);
         function.blocks[block].insts.push(value);
-        function.note_mode_change(value);
-        function.has_freezes |= op == Op::Freeze;
+        if function.effects(value) == Effects::Ordered {
+            function.note_ordered(value);
+        }
+        function.may_have.freezes |= op == Op::Freeze;
         Ok(value)
     }
 

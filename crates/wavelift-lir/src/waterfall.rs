@@ -6,16 +6,13 @@
 use smallvec::SmallVec;
 use wavelift_isa::Class;
 
-use crate::effects::Effects;
 use crate::rewrite::Replacements;
 use crate::uniformity::{Level, Uniformity};
-use crate::{Block, BlockData, Edge, Exit, Flags, Function, Inst, Op, Predicate, Type, Value};
+use crate::{Block, BlockData, Edge, Exit, Flags, Function, Op, Predicate, Type, Value};
 
 /// Returns whether it added a loop.
 pub(crate) fn add_waterfall_loops(function: &mut Function, uniformity: &Uniformity) -> bool {
-    let has_scalar_slots =
-        |inst: &Inst| inst.effects == Effects::Ordered && matches!(inst.op, Op::Call(_) | Op::Machine(..));
-    if !function.insts.values().any(has_scalar_slots) {
+    if !function.may_have.scalar_slots {
         return false;
     }
     let block_count = function.blocks.len();

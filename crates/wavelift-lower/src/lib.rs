@@ -32,4 +32,4 @@ pub use plan::{
     AliasPlan, DataRelocation, DynamicStack, DynamicStackCause, FunctionPlan, KernelPlan, ModulePlan, Options,
     PreloadedArgument, VariablePlan, global_of, symbol_of,
 };
-pub use prepare::{bind_opencl_printf, prepare};
+pub use prepare::{bind_opencl_printf, depends_on_linking, prepare};

@@ -174,6 +174,14 @@ impl Code {
         }
     }
 
+    /// The same for any vector registers, which lie side by side in the object.
+    pub(crate) fn stack_all(&mut self, transfer: Transfer, regs: &[Reg], slot: Slot, mut offset: u32) {
+        for run in regs.chunk_by(|low, high| *high == low.plus(1) && high.bank() == low.bank()) {
+            self.stack(transfer, run[0], run.len() as u32, slot, offset);
+            offset += 4 * run.len() as u32;
+        }
+    }
+
     /// Moves SGPRs to or from the lanes of one dword of a stack object, from `first_lane` on and below lane 32.
     ///
     /// They pass through v0, which waits in the slot `emergency`, while the first register of `spare` holds the low

@@ -51,6 +51,27 @@ pub struct Context {
     pub constraints: PrimaryMap<ConstraintsId, Constraints>,
 }
 
+impl Context {
+    /// Whether so many registers from `reg` on make one operand, and are within a bank of the processor's size.
+    pub(crate) fn has_registers(&self, reg: Reg, dwords: u32) -> bool {
+        let end = if reg.bank() == Bank::Vector { self.subtarget.addressable_vgprs() } else { 256 };
+        u32::from(reg.index()) + dwords <= end && (1..=32).contains(&dwords)
+    }
+
+    /// Checks the registers that the frame and the lists of clobbers name.
+    pub(crate) fn check_registers(&self) -> Result<(), &'static str> {
+        if !self.frame.lane_vgprs.iter().all(|&reg| self.has_registers(reg, 1) && reg.bank() == Bank::Vector) {
+            return Err("SGPRs are spilled to no VGPR");
+        }
+        let mut clobbers = self.constraints.values().flat_map(|it| &it.clobbers);
+        if clobbers.all(|&reg| self.has_registers(reg, 1)) {
+            Ok(())
+        } else {
+            Err("a clobbered register does not exist")
+        }
+    }
+}
+
 /// The floating-point bits of the MODE register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FloatMode {

@@ -4,20 +4,30 @@ use wavelift_isa::{Bank, Reg};
 use wavelift_target::{Features, Subtarget};
 
 use crate::context::{Context, RETURN_ADDRESS, SlotKind};
-use crate::regset::RegSet;
+use crate::regset::Regs;
 
 /// The stack pointer is a multiple of this many bytes for each lane.
 pub(crate) const STACK_ALIGN: u32 = 16;
 
-/// The registers that a function must leave as it found them, as `llc-22` has them. Of vector registers these are the
-/// ones whose enabled lanes are kept; the other lanes of all are.
-pub(crate) fn callee_saved(bank: Bank) -> RegSet {
-    match bank {
-        Bank::Scalar => RegSet::range(32..96) & RegSet::repeating(0x00ff_00ff_00ff_00ff) | RegSet::range(96..106),
-        Bank::Vector => RegSet::range(40..RegSet::CAPACITY) & RegSet::repeating(0xff00_ff00_ff00_ff00),
-        Bank::Accumulator => RegSet::range(32..256),
+/// The registers that a function must leave as it found them, as `llc-22` has them: mostly every other eight, and no
+/// VGPR past the first 256. Of vector registers these are the ones whose enabled lanes are kept; the other lanes of all
+/// are.
+pub(crate) const CALLEE_SAVED: Regs = {
+    let (mut saved, mut reg) = (Regs::EMPTY, Reg(0));
+    while (reg.0 as usize) < Reg::COUNT {
+        let is_saved = match (reg.bank(), reg.index()) {
+            (Bank::Scalar, index @ 32..96) => index % 16 < 8,
+            (Bank::Vector, index @ 40..256) => index % 16 >= 8,
+            (Bank::Scalar, 96..106) | (Bank::Accumulator, 32..) => true,
+            _ => false,
+        };
+        if is_saved {
+            saved = saved.with(reg);
+        }
+        reg = reg.plus(1);
     }
-}
+    saved
+};
 
 /// Whether scratch is reached through a buffer resource, with stack registers that count bytes for the whole wave.
 pub(crate) fn has_buffer_scratch(subtarget: Subtarget) -> bool {

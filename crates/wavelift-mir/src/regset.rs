@@ -1,8 +1,8 @@
-//! Sets of the registers of one bank.
+//! Sets and tables of physical registers.
 
-use std::ops::{BitAnd, BitOr, BitOrAssign, Not, Range, Sub, SubAssign};
+use std::ops::{BitAnd, BitOr, BitOrAssign, Index, IndexMut, Not, Range, Sub, SubAssign};
 
-use wavelift_isa::{Bank, Reg};
+use wavelift_isa::{Bank, Operand, Reg};
 
 /// The banks, in the order of their numbers.
 pub(crate) const BANKS: [Bank; 3] = [Bank::Scalar, Bank::Vector, Bank::Accumulator];
@@ -36,13 +36,14 @@ pub(crate) const fn span_mask(first: u32, length: u32) -> u32 {
     (((1_u64 << length) - 1) << first) as u32
 }
 
-/// Positions within one register file. Allocation copies these all the time, so they are no wider than the largest file
-/// of a supported processor.
-pub(crate) type RegSet = Positions<4>;
+/// The words of a [`RegSet`] for a file of up to 256 registers, and for one of up to 1,024. Assignment copies sets all
+/// the time, so it is compiled for both.
+pub(crate) const NARROW: usize = 4;
+pub(crate) const WIDE: usize = 16;
 
-/// A set of numbers below `64 * WORDS`.
+/// A set of positions below `64 * WORDS`, mostly within one register file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Positions<const WORDS: usize>([u64; WORDS]);
+pub(crate) struct RegSet<const WORDS: usize>([u64; WORDS]);
 
 /// The set whose word at each `$index` is `$word`. A closure would make unoptimized builds several times slower here.
 macro_rules! words {
@@ -56,13 +57,13 @@ macro_rules! words {
     }};
 }
 
-impl<const WORDS: usize> Default for Positions<WORDS> {
+impl<const WORDS: usize> Default for RegSet<WORDS> {
     fn default() -> Self {
         Self::EMPTY
     }
 }
 
-impl<const WORDS: usize> Positions<WORDS> {
+impl<const WORDS: usize> RegSet<WORDS> {
     pub(crate) const EMPTY: Self = Self([0; WORDS]);
     /// One more than the greatest position.
     pub(crate) const CAPACITY: u32 = 64 * WORDS as u32;
@@ -78,10 +79,6 @@ impl<const WORDS: usize> Positions<WORDS> {
             64.. => u64::MAX,
             count => (1 << count) - 1,
         })
-    }
-
-    pub(crate) fn range(range: Range<u32>) -> Self {
-        Self::below(range.end) - Self::below(range.start)
     }
 
     /// The registers `base + n` for each bit `n` of `mask`.
@@ -126,6 +123,16 @@ impl<const WORDS: usize> Positions<WORDS> {
     #[inline]
     pub(crate) fn remove(&mut self, index: u32) {
         self.0[index as usize / 64 % WORDS] &= !(1 << (index % 64));
+    }
+
+    /// Adds the `count` registers from `base` on.
+    #[inline]
+    pub(crate) fn insert_run(&mut self, base: u32, count: u32) {
+        if count <= 32 && base % 64 + count <= 64 {
+            self.0[base as usize / 64] |= u64::from(span_mask(0, count)) << (base % 64);
+        } else {
+            (base..base + count).for_each(|index| self.insert(index));
+        }
     }
 
     /// Whether it has the `count` registers from `base` on.
@@ -200,7 +207,7 @@ impl<const WORDS: usize> Positions<WORDS> {
     }
 }
 
-impl<const WORDS: usize> BitOr for Positions<WORDS> {
+impl<const WORDS: usize> BitOr for RegSet<WORDS> {
     type Output = Self;
 
     #[inline]
@@ -209,7 +216,7 @@ impl<const WORDS: usize> BitOr for Positions<WORDS> {
     }
 }
 
-impl<const WORDS: usize> BitAnd for Positions<WORDS> {
+impl<const WORDS: usize> BitAnd for RegSet<WORDS> {
     type Output = Self;
 
     #[inline]
@@ -218,7 +225,7 @@ impl<const WORDS: usize> BitAnd for Positions<WORDS> {
     }
 }
 
-impl<const WORDS: usize> Not for Positions<WORDS> {
+impl<const WORDS: usize> Not for RegSet<WORDS> {
     type Output = Self;
 
     #[inline]
@@ -227,7 +234,7 @@ impl<const WORDS: usize> Not for Positions<WORDS> {
     }
 }
 
-impl<const WORDS: usize> Sub for Positions<WORDS> {
+impl<const WORDS: usize> Sub for RegSet<WORDS> {
     type Output = Self;
 
     #[inline]
@@ -236,25 +243,104 @@ impl<const WORDS: usize> Sub for Positions<WORDS> {
     }
 }
 
-impl<const WORDS: usize> BitOrAssign for Positions<WORDS> {
+impl<const WORDS: usize> BitOrAssign for RegSet<WORDS> {
     #[inline]
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
     }
 }
 
-impl<const WORDS: usize> SubAssign for Positions<WORDS> {
+impl<const WORDS: usize> SubAssign for RegSet<WORDS> {
     #[inline]
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
     }
 }
 
-/// A set of registers of any bank.
+/// A set of registers of any bank, by their numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Regs(pub(crate) [RegSet; 3]);
+pub(crate) struct Regs(pub(crate) RegSet<{ Reg::COUNT / 64 }>);
 
 impl Regs {
+    pub(crate) const EMPTY: Self = Self(RegSet::EMPTY);
+
+    /// This set, and `reg`.
+    pub(crate) const fn with(mut self, reg: Reg) -> Self {
+        self.0.0[reg.0 as usize / 64] |= 1 << (reg.0 % 64);
+        self
+    }
+
+    #[inline]
+    pub(crate) fn contains(&self, reg: Reg) -> bool {
+        self.0.contains(reg.0.into())
+    }
+
+    #[inline]
+    pub(crate) fn insert(&mut self, reg: Reg) {
+        self.insert_run(reg, 1);
+    }
+
+    #[inline]
+    pub(crate) fn insert_run(&mut self, reg: Reg, count: u8) {
+        self.0.insert_run(reg.0.into(), count.into());
+    }
+
+    /// Adds the registers that `operands` name. `null` is none.
+    #[inline]
+    pub(crate) fn insert_operands(&mut self, operands: &[Operand]) {
+        for &operand in operands {
+            match operand {
+                Operand::Reg(reg, count) if reg != Reg::NULL => self.insert_run(reg, count),
+                _ => {}
+            }
+        }
+    }
+
+    pub(crate) fn remove(&mut self, reg: Reg) {
+        self.0.remove(reg.0.into());
+    }
+
+    pub(crate) fn intersects(&self, other: &Self) -> bool {
+        !(self.0 & other.0).is_empty()
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Reg> + use<> {
+        self.0.iter().map(|number| Reg(number as u16))
+    }
+
+    #[inline]
+    fn words_of(&self, bank: Bank) -> &[u64] {
+        &self.0.0[usize::from(reg_in(bank, 0).0) / 64..][..if bank == Bank::Vector { WIDE } else { NARROW }]
+    }
+
+    /// Its positions in one bank, as far as the set reaches.
+    #[inline]
+    pub(crate) fn in_bank<const WORDS: usize>(&self, bank: Bank) -> RegSet<WORDS> {
+        let words = self.words_of(bank);
+        RegSet(std::array::from_fn(|index| words.get(index).copied().unwrap_or(0)))
+    }
+
+    /// How many of the first `end` registers of a bank it has.
+    pub(crate) fn count_below(&self, bank: Bank, end: u32) -> u32 {
+        let words = self.words_of(bank).iter().zip((0..end).step_by(64));
+        words.map(|(word, start)| (word << 64_u32.saturating_sub(end - start)).count_ones()).sum()
+    }
+}
+
+impl BitOr for Regs {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// A set of registers with each bank apart, for searches within one.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Banks<const WORDS: usize>(pub(crate) [RegSet<WORDS>; 3]);
+
+impl<const WORDS: usize> Banks<WORDS> {
     #[inline]
     pub(crate) fn contains(&self, reg: Reg) -> bool {
         self[reg.bank()].contains(reg.index().into())
@@ -269,51 +355,75 @@ impl Regs {
     pub(crate) fn remove(&mut self, reg: Reg) {
         self[reg.bank()].remove(reg.index().into());
     }
-
-    #[inline]
-    pub(crate) fn insert_run(&mut self, reg: Reg, count: u8) {
-        let (index, count) = (u32::from(reg.index()), u32::from(count));
-        if count <= 32 && index % 64 + count <= 64 {
-            self[reg.bank()].0[index as usize / 64] |= u64::from(span_mask(0, count)) << (index % 64);
-        } else {
-            (0..count).for_each(|index| self.insert(reg.plus(index as u16)));
-        }
-    }
 }
 
-impl std::ops::Index<Bank> for Regs {
-    type Output = RegSet;
+impl<const WORDS: usize> Index<Bank> for Banks<WORDS> {
+    type Output = RegSet<WORDS>;
 
     #[inline]
-    fn index(&self, bank: Bank) -> &RegSet {
+    fn index(&self, bank: Bank) -> &RegSet<WORDS> {
         &self.0[bank as usize]
     }
 }
 
-impl std::ops::IndexMut<Bank> for Regs {
+impl<const WORDS: usize> IndexMut<Bank> for Banks<WORDS> {
     #[inline]
-    fn index_mut(&mut self, bank: Bank) -> &mut RegSet {
+    fn index_mut(&mut self, bank: Bank) -> &mut RegSet<WORDS> {
         &mut self.0[bank as usize]
+    }
+}
+
+/// A value for each register number, at first the default. Most functions touch few registers, so only the entries up
+/// to the highest that was written exist.
+#[derive(Default)]
+pub(crate) struct RegTable<T>(Vec<T>);
+
+impl<T: Copy + Default> RegTable<T> {
+    /// Entries exist this far past a written one. No operand is wider, so one that reaches past them all is unwritten.
+    const MARGIN: usize = 32;
+
+    #[inline]
+    pub(crate) fn get(&self, reg: Reg) -> T {
+        self.0.get(usize::from(reg.0)).copied().unwrap_or_default()
+    }
+
+    /// The entries of an operand's registers, or none if they all have the default.
+    #[inline]
+    pub(crate) fn span(&self, numbers: Range<usize>) -> &[T] {
+        debug_assert!(numbers.len() <= Self::MARGIN);
+        self.0.get(numbers).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn span_mut(&mut self, numbers: Range<usize>) -> &mut [T] {
+        if self.0.len() < numbers.end + Self::MARGIN {
+            self.grow(numbers.end);
+        }
+        &mut self.0[numbers]
+    }
+
+    #[inline]
+    pub(crate) fn entry(&mut self, reg: Reg) -> &mut T {
+        let number = usize::from(reg.0);
+        &mut self.span_mut(number..number + 1)[0]
+    }
+
+    #[cold]
+    fn grow(&mut self, end: usize) {
+        // Nearly every function goes on from SGPRs to the first VGPRs.
+        self.0.resize(end.max(Reg::vgpr(0).0.into()) + 2 * Self::MARGIN, T::default());
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use wavelift_target::Processor;
+    use wavelift_isa::{Bank, Reg};
 
-    use super::{Positions, RegSet};
-
-    #[test]
-    fn a_set_holds_the_vgprs_of_every_supported_processor() {
-        for processor in Processor::supported() {
-            assert!(processor.platform.vgprs.addressable <= RegSet::CAPACITY, "{processor}");
-        }
-    }
+    use super::{NARROW, RegSet, RegTable, Regs, WIDE};
 
     #[test]
     fn a_wide_set_reaches_1024() {
-        type Wide = Positions<16>;
-        let set = Wide::run(252, 8) | Wide::range(1016..1024);
+        let set = RegSet::<WIDE>::run(252, 8) | !RegSet::below(1016);
         assert_eq!(set.starts(8).iter().collect::<Vec<_>>(), [252, 1016]);
         assert!(set.contains_run(1016, 8) && !set.contains_run(1016, 9) && !set.contains(504));
         assert_eq!(((!set).len(), set.end()), (1008, 1024));
@@ -321,10 +431,29 @@ mod tests {
 
     #[test]
     fn runs_are_found_across_words() {
-        let set = RegSet::run(60, 8) | RegSet::run(126, 7) | RegSet::run(250, 6);
+        let set = RegSet::<NARROW>::run(60, 8) | RegSet::run(126, 7) | RegSet::run(250, 6);
         assert_eq!(set.starts(7).iter().collect::<Vec<_>>(), [60, 61, 126]);
         assert_eq!((set.starts(6) & RegSet::aligned(4, 2)).iter().collect::<Vec<_>>(), [62, 126, 250]);
         assert!(set.contains_run(250, 6) && !set.contains_run(250, 7));
         assert_eq!((set.len(), set.end()), (21, 256));
+    }
+
+    #[test]
+    fn banks_stay_apart() {
+        let mut regs = Regs::EMPTY.with(Reg::SCC).with(Reg::vgpr(0)).with(Reg::agpr(0));
+        regs.insert_run(Reg::vgpr(1020), 4);
+        let positions = |bank| regs.in_bank::<WIDE>(bank).iter().collect::<Vec<_>>();
+        assert_eq!(super::BANKS.map(positions), [vec![253], vec![0, 1020, 1021, 1022, 1023], vec![0]]);
+        assert_eq!([0, 1, 64, 1021, 2000].map(|end| regs.count_below(Bank::Vector, end)), [0, 1, 1, 2, 5]);
+    }
+
+    #[test]
+    fn a_table_shows_a_written_entry_to_every_operand_that_covers_it() {
+        let mut table = RegTable::<u16>::default();
+        for number in 256..1280 {
+            *table.entry(Reg(number)) = number;
+            assert_eq!(table.span(number.into()..usize::from(number) + 32).first(), Some(&number));
+            assert_eq!(table.get(Reg(number + 200)), 0);
+        }
     }
 }

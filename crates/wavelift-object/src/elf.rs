@@ -212,3 +212,24 @@ pub fn code_padding(subtarget: &Subtarget) -> (u32, u32) {
     let fetch = &subtarget.platform().fetch;
     (fetch.padding, fetch.lines_ahead * fetch.line / 4)
 }
+
+/// The lines of assembly that give the symbol `name` these properties.
+pub fn symbol_directives(name: &str, binding: Binding, visibility: Visibility, kind: SymbolKind) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        match binding {
+            Binding::Local => {}
+            Binding::Global => writeln!(f, "\t.globl {name}")?,
+            Binding::Weak => writeln!(f, "\t.weak {name}")?,
+        }
+        match visibility {
+            Visibility::Default => {}
+            Visibility::Hidden => writeln!(f, "\t.hidden {name}")?,
+            Visibility::Protected => writeln!(f, "\t.protected {name}")?,
+        }
+        match kind {
+            SymbolKind::Function => writeln!(f, "\t.type {name},@function"),
+            SymbolKind::Object => writeln!(f, "\t.type {name},@object"),
+            _ => Ok(()),
+        }
+    })
+}

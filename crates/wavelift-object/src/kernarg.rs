@@ -70,11 +70,6 @@ pub fn hidden_slots(version: CodeObjectVersion) -> &'static [HiddenSlot] {
     if version >= CodeObjectVersion::V5 { SLOTS_FROM_V5 } else { SLOTS_BEFORE_V5 }
 }
 
-/// Where a hidden argument lies, if the version has it.
-pub fn hidden_slot(version: CodeObjectVersion, kind: ValueKind) -> Option<HiddenSlot> {
-    hidden_slots(version).iter().copied().find(|slot| slot.kind == kind)
-}
-
 /// The size of the block of hidden arguments, unless `amdgpu-implicitarg-num-bytes` gives another.
 pub fn default_hidden_size(version: CodeObjectVersion) -> u32 {
     if version >= CodeObjectVersion::V5 { 256 } else { 56 }

@@ -15,4 +15,4 @@ pub mod read;
 pub mod write;
 
 pub use descriptor::{DirectiveError, Field, KernelDescriptor, KernelDirectives};
-pub use elf::{Binding, CodeObjectVersion, RelocationKind, SymbolKind, Visibility, code_padding};
+pub use elf::{Binding, CodeObjectVersion, RelocationKind, SymbolKind, Visibility, code_padding, symbol_directives};

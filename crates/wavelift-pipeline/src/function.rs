@@ -3,18 +3,18 @@
 use wavelift_ir::{Inst, Module};
 use wavelift_lir::Unit;
 use wavelift_lower::{FunctionPlan, global_of};
-use wavelift_mir::{Code, Error, Origin, frame, late, phys, regalloc};
+use wavelift_mir::{Code, Error, Origin, frame, late, phys, regalloc, virt};
 
 use crate::output::CompiledFunction;
 use crate::passes::{Form, Pass, Step};
 use crate::stopwatch::Stopwatch;
 
-/// A function, in any form after LLVM IR.
-#[allow(clippy::large_enum_variant, reason = "there is one for each function, and a box would cost each pass")]
+/// A function, in any form after LLVM IR. Each pass takes and returns it, so it is small.
 pub(crate) enum Body {
     Lir(Unit),
-    Machine(Code),
-    Encoded(CompiledFunction),
+    Virtual(Box<virt::Function>),
+    Physical(Box<phys::Function>),
+    Encoded(Box<CompiledFunction>),
 }
 
 impl Body {
@@ -23,11 +23,24 @@ impl Body {
     }
 
     pub fn into_machine(self) -> Option<Code> {
-        if let Self::Machine(code) = self { Some(code) } else { None }
+        match self {
+            Self::Virtual(function) => Some(Code::Virtual(*function)),
+            Self::Physical(function) => Some(Code::Physical(*function)),
+            Self::Lir(_) | Self::Encoded(_) => None,
+        }
     }
 
     pub fn into_encoded(self) -> Option<CompiledFunction> {
-        if let Self::Encoded(function) = self { Some(function) } else { None }
+        if let Self::Encoded(function) = self { Some(*function) } else { None }
+    }
+}
+
+impl From<Code> for Body {
+    fn from(code: Code) -> Self {
+        match code {
+            Code::Virtual(function) => Self::Virtual(function.into()),
+            Code::Physical(function) => Self::Physical(function.into()),
+        }
     }
 }
 
@@ -50,7 +63,8 @@ pub(crate) fn run_passes(
         if checked {
             let verified = match &body {
                 Body::Lir(unit) => unit.verify().map_err(|fault| fault.into_error(unit.function())),
-                Body::Machine(code) => verify(code, pass),
+                Body::Virtual(function) => regalloc::verify(function),
+                Body::Physical(function) => late::verify(function, pass >= Pass::PROLOGEPILOG),
                 Body::Encoded(_) => continue,
             };
             verified.map_err(|error| Error { message: format!("after {}: {error}", pass.name()), ..error })?;
@@ -60,70 +74,53 @@ pub(crate) fn run_passes(
     Ok(body)
 }
 
-fn run(pass: Pass, body: Body, checked: bool) -> Result<Body, Error> {
-    use Code::{Physical, Virtual};
-    let code = match (pass.step(), body) {
+fn run(pass: Pass, mut body: Body, checked: bool) -> Result<Body, Error> {
+    match (pass.step(), &mut body) {
         // The caller has just lowered the function.
-        (Step::Lower, lowered @ Body::Lir(_)) => return Ok(lowered),
-        (Step::Lir(run), Body::Lir(unit)) => return run(unit).map(Body::Lir),
+        (Step::Lower, Body::Lir(_)) => {}
+        (Step::Virtual(run), Body::Virtual(function)) => run(function),
+        (Step::Spill, Body::Virtual(function)) => regalloc::spill(function)?,
+        (Step::Frame, Body::Physical(function)) => frame::prologepilog(function)?,
+        (Step::Late(run), Body::Physical(function)) => run(function),
+        _ => return run_by_value(pass, body, checked),
+    }
+    Ok(body)
+}
+
+fn run_by_value(pass: Pass, body: Body, checked: bool) -> Result<Body, Error> {
+    Ok(match (pass.step(), body) {
+        (Step::Lir(run), Body::Lir(unit)) => Body::Lir(run(unit)?),
         (Step::Select, Body::Lir(unit)) => {
-            Virtual(wavelift_select::select(&wavelift_lir::passes::for_selection(unit)?)?)
+            Body::Virtual(wavelift_select::select(&wavelift_lir::passes::for_selection(unit)?)?.into())
         }
-        (Step::Virtual(run), Body::Machine(Virtual(mut function))) => {
-            run(&mut function);
-            Virtual(function)
+        (Step::Allocate, Body::Virtual(function)) => {
+            let allocate = if checked { regalloc::allocate_checked } else { regalloc::allocate };
+            Body::Physical(allocate(*function)?.into())
         }
-        (Step::Spill, Body::Machine(Virtual(mut function))) => {
-            regalloc::spill(&mut function)?;
-            Virtual(function)
-        }
-        (Step::Allocate, Body::Machine(Virtual(function))) if checked => {
-            Physical(regalloc::allocate_checked(function)?)
-        }
-        (Step::Allocate, Body::Machine(Virtual(function))) => Physical(regalloc::allocate(function)?),
-        (Step::Frame, Body::Machine(Physical(mut function))) => {
-            frame::prologepilog(&mut function)?;
-            Physical(function)
-        }
-        (Step::Late(run), Body::Machine(Physical(mut function))) => {
-            run(&mut function);
-            Physical(function)
-        }
-        (Step::Encode, Body::Machine(Physical(function))) => {
+        (Step::Encode, Body::Physical(function)) => {
             // Passes may have been left out, and only code with a frame can be encoded.
             if checked {
                 late::verify(&function, true)?;
             }
-            return Ok(Body::Encoded(CompiledFunction { encoded: late::encode(&function)?, usage: function.usage }));
+            Body::Encoded(CompiledFunction { encoded: late::encode(&function)?, usage: function.usage }.into())
         }
-        (_, Body::Machine(Virtual(_))) if pass.input() == Form::Mir => return Err(needs(pass, "physical registers")),
-        (_, Body::Machine(Physical(_))) if pass.input() == Form::Mir => return Err(needs(pass, "virtual registers")),
+        (_, Body::Virtual(_)) if pass.input() == Form::Mir => return Err(needs(pass, "physical registers")),
+        (_, Body::Physical(_)) if pass.input() == Form::Mir => return Err(needs(pass, "virtual registers")),
         _ => return Err(needs(pass, pass.input())),
-    };
-    Ok(Body::Machine(code))
+    })
 }
 
 fn needs(pass: Pass, what: impl std::fmt::Display) -> Error {
     Error { origin: Origin::NONE, message: format!("{} needs {what}", pass.name()) }
 }
 
-/// Checks a function that has been through the passes up to `after`.
-pub(crate) fn verify(code: &Code, after: Pass) -> Result<(), Error> {
-    match code {
-        Code::Virtual(function) => regalloc::verify(function),
-        Code::Physical(function) => late::verify(function, after >= Pass::PROLOGEPILOG),
-    }
-}
-
 /// Gives registers to a piece of code in whole-wave mode, which lowering then places as one statement.
 pub(crate) fn allocate_piece(piece: wavelift_lir::Function) -> Result<phys::Function, Error> {
     let mut passes = Pass::LOWER.up_to(Pass::SELECT);
     let selected = passes.try_fold(Body::Lir(Unit::new(piece)), |body, pass| run(pass, body, false))?;
-    let Body::Machine(Code::Virtual(mut function)) = selected else {
-        unreachable!("selection gives virtual registers")
-    };
+    let Body::Virtual(mut function) = selected else { unreachable!("selection gives virtual registers") };
     regalloc::coalesce(&mut function);
-    regalloc::allocate_checked(function)
+    regalloc::allocate_checked(*function)
 }
 
 /// Turns a pass's error into one that points into the IR.

@@ -6,7 +6,7 @@ use wavelift_lower::ModulePlan;
 
 use crate::function::{self, Body, located};
 use crate::options::{Goal, Options};
-use crate::output::{self, Format, Output};
+use crate::output::{Format, Output};
 use crate::passes::{Form, Pass, Step};
 use crate::program::{self, Program};
 use crate::stopwatch::Stopwatch;
@@ -56,10 +56,11 @@ fn lower_and_run(
     options: &Options,
     watch: &mut Stopwatch,
 ) -> Result<Output, Error> {
-    let source = (options.with_assembly && !options.lower.relocatable).then(|| module.clone());
+    // Assembly is for another linker to finish.
+    let needs_both = options.with_assembly && !options.lower.relocatable;
+    let compiled_apart = (needs_both && wavelift_lower::depends_on_linking(&module)).then(|| module.clone());
     wavelift_lower::prepare(&mut module, &options.lower)?;
     let plan = ModulePlan::new(&module, &options.lower)?;
-    let compiled_apart = source.filter(|source| output::depends_on_linking(source, &plan));
     watch.lap("plan");
     let compiled = parallel::try_map(&plan.functions, options.jobs, |own| {
         let mut watch = watch.fork();

@@ -2,7 +2,7 @@
 
 use wavelift_ir::{Error, parallel};
 use wavelift_lower::global_of;
-use wavelift_mir::{Code, late, migrate};
+use wavelift_mir::{Code, late, migrate, regalloc};
 use wavelift_text::{Document, VERSION};
 
 use crate::function::{self, Body, located};
@@ -53,7 +53,11 @@ pub fn resume(
 fn verify(document: &Document, after: Pass) -> Result<(), Error> {
     document.functions.iter().try_for_each(|function| {
         let own = &document.plan.functions[function.planned];
-        function::verify(&function.code, after).map_err(located(&document.module, own))
+        let verified = match &function.code {
+            Code::Virtual(code) => regalloc::verify(code),
+            Code::Physical(code) => late::verify(code, after >= Pass::PROLOGEPILOG),
+        };
+        verified.map_err(located(&document.module, own))
     })
 }
 
@@ -82,7 +86,7 @@ fn reopen(document: &mut Document) -> Result<(), Error> {
 /// Anyone may have written the functions, so they are checked after each pass.
 fn run_passes(document: &mut Document, passes: &[Pass], options: &Options) -> Result<(), Error> {
     let bodies = parallel::try_map(&document.functions, options.jobs, |function| {
-        function::run_passes(Body::Machine(function.code.clone()), passes, true, &mut Stopwatch::default())
+        function::run_passes(function.code.clone().into(), passes, true, &mut Stopwatch::default())
             .map_err(located(&document.module, &document.plan.functions[function.planned]))
     })?;
     for (function, code) in document.functions.iter_mut().zip(bodies.into_iter().filter_map(Body::into_machine)) {
@@ -103,7 +107,7 @@ fn link(document: Document, options: &Options) -> Result<Output, Error> {
         let Some(function) = functions.next_if(|function| function.planned == index) else {
             return Err(Error::at_global(&module, global_of(own.symbol), "the MIR has no machine function for it"));
         };
-        let body = function::run_passes(Body::Machine(function.code), &[Pass::ENCODE], true, &mut Stopwatch::default());
+        let body = function::run_passes(function.code.into(), &[Pass::ENCODE], true, &mut Stopwatch::default());
         compiled.extend(body.map_err(located(&module, own))?.into_encoded());
     }
     output::write(&module, &plan, &compiled, options.format, options.with_assembly)

@@ -37,7 +37,6 @@ const PASSES: &[(&str, Step)] = &[
     ("prune", Lir(lir::prune)),
     ("hoist", Lir(lir::hoist)),
     ("forward-loads", Lir(lir::forward_loads)),
-    ("sink", Lir(lir::sink)),
     ("mark-unclobbered", Lir(lir::mark_unclobbered)),
     ("uniformity", Lir(lir::uniformity)),
     ("reduce-atomics", Lir(lir::reduce_atomics)),
@@ -46,7 +45,7 @@ const PASSES: &[(&str, Step)] = &[
     ("merge-accesses", Lir(lir::merge_accesses)),
     ("regroup", Lir(lir::regroup)),
     ("prune-again", Lir(lir::prune)),
-    ("sink-past-loads", Lir(lir::sink_past_loads)),
+    ("sink", Lir(lir::sink)),
     // Machine IR on virtual registers.
     ("select", Select),
     ("park", Virtual(regalloc::park)),

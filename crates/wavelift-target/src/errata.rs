@@ -22,7 +22,7 @@ pub struct Erratum {
 impl Features {
     /// The flags that ask for a workaround. A generic target has those of all its members.
     pub const ERRATA: Self = {
-        let (mut flags, mut index) = (Self::empty(), 0);
+        let (mut flags, mut index) = (Self::NONE, 0);
         while index < ERRATA.len() {
             flags = flags.union(ERRATA[index].flag);
             index += 1;

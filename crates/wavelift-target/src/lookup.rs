@@ -32,11 +32,6 @@ impl Processor {
         if self.is_supported() { Ok(()) } else { Err(TargetError::UnsupportedProcessor { name: self.name }) }
     }
 
-    /// The generic target whose code it runs.
-    pub fn generic_target(&self) -> Option<&'static Processor> {
-        Self::named(self.family?).ok()
-    }
-
     /// The GPUs that run this generic target's code.
     pub fn members(&self) -> impl Iterator<Item = &'static Processor> + use<> {
         let name = self.name;

@@ -73,11 +73,6 @@ impl Subtarget {
         self.platform().waves.has_workgroup_processors && !self.cumode
     }
 
-    /// Whether a D16 load is sure to keep the other half of its register.
-    pub const fn d16_preserves_unused_bits(&self) -> bool {
-        !self.sramecc.may_be_on()
-    }
-
     /// Whether a kernel must be given at least 16 user and system SGPRs.
     pub const fn needs_16_initial_sgprs(&self) -> bool {
         self.has(Features::USER_SGPR_INIT16_BUG) && self.is_wave32()

@@ -5,9 +5,7 @@
 //! changes the function's [`Subtarget::features`] or is refused. Names that tune LLVM's own passes, such as
 //! `load-store-opt`, promise nothing about the code.
 
-use bitflags::Flags;
-
-use crate::features::features;
+use crate::features::{NAMES, features};
 use crate::{Features, Processor, Subtarget};
 
 /// What code can do without. The compiler avoids it, or refuses the operation that has no other way.
@@ -90,12 +88,12 @@ pub struct SwitchError {
     processor: &'static str,
 }
 
-/// For each length, the indices of the flags with so long a name. clang gives a function two dozen names to look up.
-const FLAGS_BY_LENGTH: [u128; 64] = {
-    let (mut sets, mut index) = ([0; 64], 0);
-    while index < Features::FLAGS.len() {
-        sets[Features::FLAGS[index].name().len()] |= 1 << index;
-        index += 1;
+/// For each length, the flags with so long a name. clang gives a function two dozen names to look up.
+static FLAGS_BY_LENGTH: [Features; 64] = {
+    let (mut sets, mut number) = ([Features::NONE; 64], 0);
+    while number < NAMES.len() {
+        sets[NAMES[number].len()] = sets[NAMES[number].len()].union(Features::numbered(number as u8));
+        number += 1;
     }
     sets
 };
@@ -103,15 +101,8 @@ const FLAGS_BY_LENGTH: [u128; 64] = {
 impl Features {
     /// The flag that LLVM spells this way.
     pub fn spelled(name: &str) -> Option<Self> {
-        let mut candidates = *FLAGS_BY_LENGTH.get(name.len())?;
-        while candidates != 0 {
-            let flag = &Self::FLAGS[candidates.trailing_zeros() as usize];
-            if flag.name().bytes().map(llvm_spelling).eq(name.bytes()) {
-                return Some(*flag.value());
-            }
-            candidates &= candidates - 1;
-        }
-        None
+        let mut candidates = FLAGS_BY_LENGTH.get(name.len())?.iter_names();
+        candidates.find(|(own, _)| own.bytes().map(llvm_spelling).eq(name.bytes())).map(|(_, flag)| flag)
     }
 
     /// The name of each flag, as LLVM spells it.
@@ -160,10 +151,10 @@ impl Subtarget {
         let opcodes = |processor: &Processor| processor.architecture.map(|it| it.llvm.opcode_suffix);
         let is_relative = |other: &&Processor| opcodes(other) == opcodes(own);
         if own.has(flag) || flag == Features::PRECISE_MEMORY {
-            self.features |= flag;
+            self.features = self.features | flag;
         } else if Features::ERRATA.contains(flag) {
             // A workaround is written for the instructions of the generation that needs it.
-            self.features |= flag;
+            self.features = self.features | flag;
             return Processor::supported().filter(is_relative).any(|relative| relative.has(flag));
         }
         own.has(flag) || !FIXED.contains(flag)
@@ -176,7 +167,7 @@ impl Subtarget {
             return !ESSENTIAL.contains(&name) && !own.iter().any(|names| names.contains(&name));
         };
         if OPTIONAL.contains(flag) {
-            self.features -= flag;
+            self.features = self.features - flag;
         }
         !self.processor.has(flag) || (OPTIONAL | Features::ERRATA).contains(flag)
     }

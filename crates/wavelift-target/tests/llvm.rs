@@ -136,7 +136,7 @@ fn features_that_clang_lists_are_on_the_row() {
         listed.push((processor, features.split(',').map(str::to_owned).collect::<BTreeSet<_>>()));
     }
     let mut compared = 0;
-    for (name, feature) in Features::all().iter_names() {
+    for (name, feature) in Features::ALL.iter_names() {
         for (processor, features) in &listed {
             if features.contains(&spelling(name)) {
                 assert!(processor.has(feature), "{processor} lacks {name}");

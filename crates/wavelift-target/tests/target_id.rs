@@ -63,7 +63,7 @@ fn generic_code_runs_on_its_family_alone() {
     assert!(matches!(id("gfx11-generic").runs_on(&id("gfx1200")), Err(Mismatch::Processor { .. })));
     assert!(id("gfx1100").runs_on(&id("gfx1101")).is_err());
     for processor in Processor::all().iter().filter(|processor| processor.family.is_some()) {
-        assert!(processor.generic_target().is_some_and(Processor::is_generic), "{processor}");
+        assert!(Processor::named(processor.family.unwrap()).is_ok_and(Processor::is_generic), "{processor}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reads the tokens of one line, and says where a mistake is.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 
 /// A place in the file. Both numbers count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -193,16 +193,7 @@ pub(crate) fn integer(word: &str) -> Option<i128> {
 
 /// `text` in double quotes, with all but printable ASCII escaped as in LLVM IR.
 pub(crate) fn quoted(text: &str) -> impl Display {
-    fmt::from_fn(move |f| {
-        f.write_char('"')?;
-        for byte in text.bytes() {
-            match byte {
-                b' '..=b'~' if !matches!(byte, b'"' | b'\\') => f.write_char(byte.into())?,
-                _ => write!(f, "\\{byte:02X}")?,
-            }
-        }
-        f.write_char('"')
-    })
+    wavelift_ir::quoted(text.as_bytes())
 }
 
 /// Whether `text` reads back as one word that is no number.

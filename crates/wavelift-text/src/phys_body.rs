@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use wavelift_isa::{Bank, Form, Isa, Op, Operand, Reg};
+use wavelift_isa::{Form, Isa, Op, Operand};
 use wavelift_mir::context::Context;
 use wavelift_mir::phys::{BlockData, Function, Inst, Note, Usage};
 use wavelift_mir::{Access, Block, Origin};
@@ -126,7 +126,7 @@ fn parse_generic(cursor: &mut Cursor) -> Result<wavelift_isa::Inst> {
 /// Reads the blocks. Unless `usage` is `counted`, adds to it the registers that their instructions name.
 pub(crate) fn parse(
     mut context: Context,
-    mut usage: Usage,
+    usage: Usage,
     counted: bool,
     scope: &Scope,
     texts: &[BlockText],
@@ -152,25 +152,11 @@ pub(crate) fn parse(
         };
         blocks.push(data);
     }
+    let mut function = Function { context, blocks, usage };
     if !counted {
-        blocks.values().flat_map(|block: &BlockData| &block.insts).for_each(|inst| count(&inst.inst, &mut usage));
+        wavelift_mir::frame::count_named_registers(&mut function);
     }
-    Ok(Function { context, blocks, usage })
-}
-
-fn count(inst: &wavelift_isa::Inst, usage: &mut Usage) {
-    for &operand in inst.dst.iter().chain(&inst.src) {
-        let Operand::Reg(first, dwords) = operand else { continue };
-        usage.uses_vcc |= matches!(first, Reg::VCC_LO | Reg::VCC_HI);
-        usage.uses_flat_scratch |= matches!(first, Reg::FLAT_SCRATCH_LO | Reg::FLAT_SCRATCH_HI);
-        let count = match first.bank() {
-            Bank::Scalar if first >= Reg::VCC_LO => continue,
-            Bank::Scalar => &mut usage.sgprs,
-            Bank::Vector => &mut usage.vgprs,
-            Bank::Accumulator => &mut usage.agprs,
-        };
-        *count = (first.index() + u16::from(dwords)).max(*count);
-    }
+    Ok(function)
 }
 
 fn parse_line(mut cursor: Cursor, context: &mut Context, scope: &Scope, insts: &mut Vec<Inst>) -> Result<()> {

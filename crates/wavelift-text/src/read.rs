@@ -1,14 +1,12 @@
 //! Reads a whole file.
 
-use std::fmt::Write;
-
 use rustc_hash::FxHashMap;
 use wavelift_ir::{Error, Module, without_byte_order_mark};
 use wavelift_lower::{ModulePlan, Options, global_of, symbol_of};
 
-use crate::cursor::{Position, Result, quoted};
+use crate::cursor::{Position, Result};
 use crate::header::Header;
-use crate::source::Source;
+use crate::source::{Source, empty_functions};
 use crate::yaml::{self, Entries, Node, Value};
 use crate::{Document, MachineFunction, function, function_info, header};
 
@@ -32,7 +30,10 @@ pub fn read(input: &[u8], file: &str, options: &Options) -> std::result::Result<
     let entries = roots.iter().map(function::entries).collect::<Result<Vec<_>>>().map_err(locate)?;
     let module = match ir {
         Some(ir) => read_ir(ir, file).map_err(locate)??,
-        None => wavelift_ir::read(empty_functions(&entries).map_err(locate)?.as_bytes(), file)?,
+        None => {
+            let outlines = entries.iter().copied().map(outline).collect::<Result<Vec<_>>>().map_err(locate)?;
+            wavelift_ir::read(empty_functions(outlines).as_bytes(), file)?
+        }
     };
     let plan = ModulePlan::new(&module, &options)?;
     let functions = read_functions(&entries, &module, &plan).map_err(locate)?;
@@ -51,24 +52,14 @@ fn read_ir(node: &Node, file: &str) -> Result<std::result::Result<Module, Error>
     }
 }
 
-/// IR with an empty function for each machine function, on the line of its name.
-fn empty_functions(functions: &[Entries]) -> Result<String> {
-    let (mut ir, mut line) = (String::new(), 1);
-    let mut names = rustc_hash::FxHashSet::default();
-    for &function in functions {
-        let name = function.required("name")?;
-        if name.text()?.is_empty() {
-            return name.position.fail("a machine function needs a name");
-        } else if !names.insert(name.text()?) {
-            continue;
-        }
-        let is_kernel = function_info::entries(function)?.read("isEntryFunction", Node::boolean)?.unwrap_or(false);
-        ir += &"\n".repeat(name.position.line.saturating_sub(line));
-        line = name.position.line;
-        let convention = if is_kernel { "amdgpu_kernel" } else { "" };
-        let _infallible = write!(ir, "define {convention} void @{}() {{ unreachable }}", quoted(name.text()?));
+/// The name of a function, the line of that, and whether it is a kernel.
+fn outline(function: Entries<'_>) -> Result<(&str, usize, bool)> {
+    let name = function.required("name")?;
+    if name.text()?.is_empty() {
+        return name.position.fail("a machine function needs a name");
     }
-    Ok(ir)
+    let is_kernel = function_info::entries(function)?.read("isEntryFunction", Node::boolean)?.unwrap_or(false);
+    Ok((name.text()?, name.position.line, is_kernel))
 }
 
 fn read_functions(entries: &[Entries], module: &Module, plan: &ModulePlan) -> Result<Vec<MachineFunction>> {

@@ -25,9 +25,9 @@ static SPECIAL: LazyLock<Vec<(String, Reg, u8)>> = LazyLock::new(|| {
     names.collect()
 });
 
-/// The numbered registers: their prefix, the first, and how many there are.
+/// The numbered registers: their prefix, the first, and the most that a processor has. The verifiers know its own.
 const NUMBERED: [(&str, Reg, u16); 4] =
-    [("sgpr", Reg::sgpr(0), 106), ("ttmp", Reg::TTMP0, 16), ("vgpr", Reg::vgpr(0), 256), ("agpr", Reg::agpr(0), 256)];
+    [("sgpr", Reg::sgpr(0), 106), ("ttmp", Reg::TTMP0, 16), ("vgpr", Reg::vgpr(0), 1024), ("agpr", Reg::agpr(0), 256)];
 
 /// The widest register tuple.
 pub(crate) const MOST_DWORDS: u8 = 32;
@@ -127,5 +127,22 @@ pub(crate) fn parse_class(cursor: &mut Cursor) -> Result<Class> {
     match (bank, parts.next().map(str::parse::<u16>)) {
         (Some(bank), Some(Ok(bits @ 32..=8160))) if bits % 32 == 0 => Ok(Class { bank, dwords: (bits / 32) as u8 }),
         _ => start.fail(format_args!("unknown register class '{name}'")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wavelift_isa::Reg;
+
+    use super::Register;
+
+    #[test]
+    fn vgprs_are_named_up_to_1024() {
+        let last = Register::new(Reg::vgpr(1022), 2);
+        assert_eq!(last.to_string(), "$vgpr1022_vgpr1023");
+        assert_eq!(
+            ["vgpr1022_vgpr1023", "vgpr1023_vgpr1024", "agpr256"].map(Register::named),
+            [Some(last), None, None]
+        );
     }
 }

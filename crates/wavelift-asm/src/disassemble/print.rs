@@ -9,7 +9,7 @@ use wavelift_isa::syntax::Name;
 use wavelift_object::metadata::yaml;
 use wavelift_object::read::{Kernel, Symbol};
 use wavelift_object::write::SectionKind;
-use wavelift_object::{Binding, KernelDescriptor, KernelDirectives, SymbolKind, Visibility};
+use wavelift_object::{KernelDescriptor, KernelDirectives, Visibility, symbol_directives};
 
 use super::code::Item;
 use super::{DisassembleError, Listing, Place, kind_of};
@@ -77,14 +77,7 @@ impl Listing<'_> {
 
     fn section(&self, out: &mut String, index: usize, range: Range<u64>) {
         let section = &self.object.sections[index];
-        let flags = match kind_of(section) {
-            Some(SectionKind::Text) => "\"ax\",@progbits",
-            Some(SectionKind::Data) => "\"aw\",@progbits",
-            Some(SectionKind::Zeroed) => "\"aw\",@nobits",
-            Some(SectionKind::InitArray) => "\"aw\",@init_array",
-            Some(SectionKind::FiniArray) => "\"aw\",@fini_array",
-            _ => "\"a\",@progbits",
-        };
+        let flags = kind_of(section).unwrap_or(SectionKind::ReadOnly).flags_and_type();
         line!(out, "\n\t.section {},{flags}\n\t.p2align {}", Name(&section.name), section.align.max(1).ilog2());
 
         // Every offset at which something is written besides the contents, and the functions that end there.
@@ -252,19 +245,5 @@ impl Listing<'_> {
 }
 
 fn attributes(out: &mut String, symbol: &Symbol, visibility: Visibility, name: &str) {
-    match symbol.binding {
-        Binding::Global => line!(out, "\t.globl {name}"),
-        Binding::Weak => line!(out, "\t.weak {name}"),
-        Binding::Local => {}
-    }
-    match visibility {
-        Visibility::Hidden => line!(out, "\t.hidden {name}"),
-        Visibility::Protected => line!(out, "\t.protected {name}"),
-        Visibility::Default => {}
-    }
-    match symbol.kind {
-        SymbolKind::Function => line!(out, "\t.type {name},@function"),
-        SymbolKind::Object => line!(out, "\t.type {name},@object"),
-        _ => {}
-    }
+    _ = write!(out, "{}", symbol_directives(name, symbol.binding, visibility, symbol.kind));
 }

@@ -141,15 +141,10 @@ impl Reader<'_> {
             (21, _) => return Err("the constant expression `blockaddress` is not supported".into()),
             _ => return Err(unknown("a constant", code)),
         };
-        let weight_of = |constant: &Const| self.constants.weights.get(constant).copied().unwrap_or(0);
+        let weights = constant.operands().map(|part| self.constants.weights.get(&part).copied().unwrap_or(0));
         let weight = match &constant {
-            Constant::Aggregate(members) => members.iter().map(weight_of).max().filter(|&most| most > 0),
-            Constant::Gep { operands, .. } | Constant::Operation { operands, .. } => {
-                Some(operands.iter().map(weight_of).fold(0, u32::saturating_add))
-            }
-            Constant::Binary { lhs, rhs, .. } => Some(weight_of(lhs) + weight_of(rhs)),
-            Constant::Cast { value, .. } => Some(weight_of(value)),
-            _ => None,
+            Constant::Aggregate(_) => weights.max().filter(|&most| most > 0),
+            _ => weights.reduce(u32::saturating_add),
         };
         if weight >= Some(MAX_WEIGHT) {
             return Err(format!("a constant expression has more than {MAX_WEIGHT} operators"));

@@ -12,7 +12,8 @@ use std::fmt::{self, Display, Formatter, from_fn};
 
 use rustc_hash::FxHashMap;
 
-use self::values::{name, quoted};
+use self::values::name;
+pub use self::values::quoted;
 use crate::{
     AttrSet, Body, CallingConv, Const, Function, Global, GlobalKind, Inst, Linkage, Module, Type, Variable, Visibility,
 };

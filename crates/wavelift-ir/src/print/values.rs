@@ -9,7 +9,8 @@ use crate::{Const, Constant, Flags, Type, TypeKind};
 const MESSAGE_DEPTH: u32 = 4;
 const MESSAGE_ITEMS: usize = 16;
 
-pub(super) fn quoted(bytes: &[u8]) -> impl Display {
+/// `bytes` in double quotes, with all but printable ASCII escaped.
+pub fn quoted(bytes: &[u8]) -> impl Display {
     from_fn(move |f| {
         f.write_char('"')?;
         bytes.iter().try_for_each(|&byte| match byte {

@@ -69,14 +69,7 @@ impl Rewriter<'_> {
             return;
         }
         let (ty, contents) = (self.module.constants.ty(constant), self.module.constants[constant].clone());
-        let parts: Vec<Value> = match contents {
-            Constant::Cast { value, .. } => vec![value.into()],
-            Constant::Binary { lhs, rhs, .. } => vec![lhs.into(), rhs.into()],
-            Constant::Aggregate(ref parts)
-            | Constant::Gep { operands: ref parts, .. }
-            | Constant::Operation { operands: ref parts, .. } => parts.iter().map(|&part| part.into()).collect(),
-            _ => return,
-        };
+        let parts: Vec<Value> = contents.operands().map(Value::from).collect();
         expressions.work += parts.len();
         parts.iter().for_each(|&part| self.expand(part));
         let result = match contents {

@@ -48,7 +48,8 @@ pub(crate) fn check_data_layout(layout: &str) -> Checked<()> {
     let has_other_null = |part: &&str| {
         part.strip_prefix('p').is_some_and(|rest| rest.chars().take_while(char::is_ascii_lowercase).any(|it| it == 'o'))
     };
-    match layout.split('-').find(has_other_null) {
+    // Hardly any layout has that letter, and looking for it is much quicker than splitting.
+    match layout.contains('o').then(|| layout.split('-').find(has_other_null)).flatten() {
         Some(part) => Err(format!("the data layout's \"{}\" is not supported: null must be 0", part.escape_debug())),
         None => Ok(()),
     }

@@ -4,8 +4,8 @@
 //! of what is known about each value's bits. So a caller emits the general sequence and leaves constants, redundant
 //! extensions and unused results to the builder. Blocks must be filled in an order that puts definitions before uses.
 
-mod address;
 mod fold;
+mod indices;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -194,7 +194,8 @@ impl Builder {
         }
         match vacancy {
             Some(place) => self.table.insert(place, value),
-            None => self.function.note_mode_change(value),
+            None if effects == Effects::Ordered => self.function.note_ordered(value),
+            None => {}
         }
         value
     }
@@ -279,7 +280,7 @@ impl Builder {
             Op::Undef => self.int(self[value].ty, 0),
             Op::Const(_) | Op::Input(_) | Op::Load(_) | Op::Freeze => value,
             _ => {
-                self.function.has_freezes = true;
+                self.function.may_have.freezes = true;
                 self.intern(Op::Freeze, self[value].ty, &[value], Flags::empty())
             }
         }

@@ -59,10 +59,13 @@ impl Function {
         }
     }
 
-    /// Notes an instruction that has just been built, if it may change the floating-point mode.
-    pub(crate) fn note_mode_change(&mut self, value: Value) {
+    /// Notes an instruction that has just been built, and whose operation is [`Effects::Ordered`].
+    pub(crate) fn note_ordered(&mut self, value: Value) {
+        let op = self.insts[value].op;
+        self.may_have.addressed |= matches!(op, Op::Addressed(..));
+        self.may_have.scalar_slots |= matches!(op, Op::Call(_) | Op::Machine(..));
         let Some(changes) = &mut self.mode_changes else { return };
-        let may_change = match self.insts[value].op {
+        let may_change = match op {
             Op::Machine(op, _) => op.info().is(Traits::WRITES_MODE),
             op => matches!(op, Op::Call(_) | Op::Assembly(_)),
         };

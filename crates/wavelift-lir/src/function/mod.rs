@@ -49,8 +49,18 @@ pub struct Function {
     pub(crate) modifiers: Vec<Modifiers>,
     /// The instructions that may change the floating-point mode, in order. `None` if it is the same throughout.
     pub(crate) mode_changes: Option<Vec<Value>>,
-    /// An [`Op::Freeze`] may be left.
-    pub(crate) has_freezes: bool,
+    pub(crate) may_have: MayHave,
+}
+
+/// The rare operations that a function has been given. A pass that is only about those need not search any other.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct MayHave {
+    /// An [`Op::Freeze`].
+    pub freezes: bool,
+    /// An [`Op::Addressed`].
+    pub addressed: bool,
+    /// A call, or an [`Op::Machine`] with effects.
+    pub scalar_slots: bool,
 }
 
 /// An instruction.
@@ -185,7 +195,7 @@ impl Function {
             operands: Vec::with_capacity(2 * size_hint),
             modifiers: Vec::new(),
             mode_changes: None,
-            has_freezes: false,
+            may_have: MayHave::default(),
         };
         function.blocks[Block::ENTRY].insts.reserve(size_hint.min(256));
         function.create(Op::Undef, Type::VOID, &[], Block::ENTRY);

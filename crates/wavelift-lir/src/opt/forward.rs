@@ -1,10 +1,11 @@
 //! Replaces a load with the value that an earlier load or store has shown to be there.
 //!
 //! Needs: a normalized function in which equal addresses are one value. Guarantees: no value is reused across a fence, a
-//! barrier, an atomic, a volatile access or a call, unless its memory never changes. Buffer accesses stay, since a store
-//! beyond a buffer's end is dropped. Cost: linear.
+//! barrier, an atomic, a volatile access or a call, unless its memory never changes. A load from a buffer is known
+//! only from another load, since a store beyond the buffer's end is dropped. Cost: linear.
 
 use rustc_hash::FxHashMap;
+use wavelift_isa::{Class, Traits};
 use wavelift_mir::{AccessFlags, Space};
 
 use super::freeze::make_definite;
@@ -12,11 +13,21 @@ use super::hoist::share;
 use super::writes::{Location, Writes};
 use crate::cfg::Cfg;
 use crate::effects::Effects;
+use crate::function::known::sign_extend;
 use crate::rewrite::Replacements;
-use crate::{Block, Function, Op, Value};
+use crate::{Block, Function, Inst, Memory, Op, Type, Value};
 
 /// How many levels of pointers that were loaded twice are undone.
 const ROUNDS: usize = 4;
+
+/// What a load or store touches, as far as it takes to find an earlier one that touches just the same.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    /// A base, an offset and a size.
+    Address(Space, Value, i64, u8),
+    /// The instruction, its operands and its offset.
+    Buffer(wavelift_isa::Op, [Value; 4], i32),
+}
 
 /// The last access to a location, and the time just after it.
 #[derive(Clone, Copy)]
@@ -43,7 +54,10 @@ fn forward_once(function: &mut Function, cfg: &Cfg) -> bool {
     let (mut replacements, mut stored) = (Replacements::new(function), Vec::new());
     for (load, earlier) in known {
         let data = matches!(function[earlier].op, Op::Store(_)).then(|| function.operands(earlier)[1]);
-        replacements.replace(load, data.unwrap_or(earlier));
+        let result = data.map_or(earlier, |data| as_loaded(function, load, data));
+        if result != load {
+            replacements.replace(load, result);
+        }
         stored.extend(data);
     }
     // The builder drops the freeze of a load, so what stands for one must be as definite.
@@ -53,20 +67,58 @@ fn forward_once(function: &mut Function, cfg: &Cfg) -> bool {
     true
 }
 
+/// What `load` gives where `data` was stored. If that takes an extension, the load becomes one.
+fn as_loaded(function: &mut Function, load: Value, data: Value) -> Value {
+    let Op::Load(memory @ Memory { bytes: ..4, .. }) = function[load].op else { return data };
+    let (bits, is_signed) = (8 * memory.bytes, memory.access.flags.contains(AccessFlags::SIGNED));
+    let (mask, block) = ((1 << bits) - 1, function[load].block);
+    let extension = match function.constant(data) {
+        Some(number) if is_signed => return function.create_b32(sign_extend(number, bits.into()) as u32),
+        Some(number) => return function.create_b32(number as u32 & mask),
+        None if is_signed => function.create(Op::SignExtend(bits), Type::B32, &[data], block),
+        None if function.possible_bits(data) <= mask.into() => return data,
+        None => {
+            let mask = function.create_b32(mask);
+            function.create(Op::And, Type::B32, &[data, mask], block)
+        }
+    };
+    function.insts[load] = Inst { origin: function[load].origin, ..function[extension] };
+    load
+}
+
+/// `None` for all but plain loads and stores. Kernel arguments and the like are shared as arithmetic is.
+#[inline]
+fn plain_access(function: &Function, value: Value) -> Option<(Key, Location)> {
+    match function[value].op {
+        Op::Load(memory) | Op::Store(memory) => {
+            let location = Location::new(function, memory, function.operands(value)[0]);
+            let key = Key::Address(memory.access.space, location.base, location.offset, location.bytes);
+            let is_plain = !memory.access.flags.intersects(AccessFlags::ORDERED | AccessFlags::DEREFERENCEABLE);
+            is_plain.then_some((key, location))
+        }
+        Op::Machine(op, mods) if function.effects(value) == Effects::Read => {
+            let (info, mods) = (op.info(), function.modifiers(op, mods));
+            let key = Key::Buffer(op, function.operands(value).try_into().ok()?, mods.imm);
+            // As its own base, it is apart from no other address.
+            let location = Location { access: function.access_of_machine(op, mods), base: value, offset: 0, bytes: 0 };
+            (info.class == Class::Buffer && info.is(Traits::LOAD)).then_some((key, location))
+        }
+        _ => None,
+    }
+}
+
 /// Each load whose result is known, with the access that shows it.
 fn find_known_loads(function: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
-    let mut contents = FxHashMap::<(Space, Value, i64, u8), Content>::default();
+    let mut contents = FxHashMap::<Key, Content>::default();
     let (mut known, mut writes, mut time) = (Vec::new(), None, 0);
     for (block, data) in function.blocks.iter() {
         for &value in &data.insts {
-            time += usize::from(function.effects(value) == Effects::Ordered);
-            let (Op::Load(memory) | Op::Store(memory)) = function[value].op else { continue };
-            // Kernel arguments and the like are shared as arithmetic is.
-            if memory.access.flags.intersects(AccessFlags::ORDERED | AccessFlags::DEREFERENCEABLE) {
+            let effects = function.effects(value);
+            if effects == Effects::Pure {
                 continue;
             }
-            let location = Location::new(function, memory, function.operands(value)[0]);
-            let key = (memory.access.space, location.base, location.offset, location.bytes);
+            time += usize::from(effects == Effects::Ordered);
+            let Some((key, location)) = plain_access(function, value) else { continue };
             let own = Content { access: value, time };
             let content = contents.entry(key).or_insert(own);
             if content.access != value && shows_result(function, cfg, content.access, value) {
@@ -85,16 +137,17 @@ fn find_known_loads(function: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
 
 /// Whether `later` is a load that would give what `earlier` loaded or stored, if nothing were written between them.
 fn shows_result(function: &Function, cfg: &Cfg, earlier: Value, later: Value) -> bool {
-    let Op::Load(load) = function[later].op else { return false };
-    let gives_same_bits = match function[earlier].op {
-        Op::Load(other) => {
+    let gives_same_bits = match (function[earlier].op, function[later].op) {
+        (Op::Load(other), Op::Load(load)) => {
             !(other.access.flags ^ load.access.flags).contains(AccessFlags::SIGNED) && other.cache == load.cache
         }
-        // A narrower load extends its bytes, and an undefined value may differ at each use.
-        _ => {
+        // An undefined value may differ at each use.
+        (Op::Store(_), Op::Load(_)) => {
             let data = &function[function.operands(earlier)[1]];
-            load.bytes >= 4 && data.ty == function[later].ty && !data.is(Op::Undef)
+            data.ty == function[later].ty && !data.is(Op::Undef)
         }
+        (Op::Machine(op, other), Op::Machine(_, own)) => function.modifiers(op, other) == function.modifiers(op, own),
+        _ => false,
     };
     let (from, to) = (function[earlier].block, function[later].block);
     gives_same_bits && cfg.region_contains(from, to) && cfg.loops_left(from, to).next().is_none()

@@ -13,7 +13,7 @@ use crate::{Block, Flags, Function, Op, Type, Value};
 const POISONING: Flags = Flags::NUW.union(Flags::NSW).union(Flags::IN_BOUNDS);
 
 pub(crate) fn resolve_freezes(function: &mut Function, cfg: &Cfg) {
-    if !std::mem::take(&mut function.has_freezes) {
+    if !std::mem::take(&mut function.may_have.freezes) {
         return;
     }
     let placed = function.blocks.values().flat_map(|block| &block.insts);

@@ -4,7 +4,7 @@
 //! accesses is closed by anything in between that may touch the same memory. Needs: uniformity, since scalar loads are
 //! wider than vector ones. Cost: linear, as the number and size of open groups are bounded.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use wavelift_mir::{Access, AccessFlags, Space};
 use wavelift_target::Features;
 
@@ -34,6 +34,9 @@ struct Member {
     memory: Memory,
 }
 
+/// Most groups have one.
+type Members = SmallVec<[Member; 1]>;
+
 impl Member {
     fn end(&self) -> i64 {
         self.offset + i64::from(self.memory.bytes)
@@ -57,16 +60,16 @@ struct Merge {
 }
 
 pub(crate) fn merge_accesses(editor: &mut Editor<'_>) {
+    let (mut merges, mut open) = (Vec::new(), Vec::new());
     for block in editor.builder.blocks.keys() {
-        let mut merges = Vec::new();
-        let mut open: Vec<(Kind, Vec<Member>)> = Vec::new();
+        merges.clear();
         for position in 0..editor.builder.blocks[block].insts.len() {
             let value = editor.builder.blocks[block].insts[position];
             if !matches!(editor.builder.effects(value), Effects::Pure | Effects::Convergent | Effects::ReadsMode) {
                 scan(editor, value, position, &mut open, &mut merges);
             }
         }
-        open.into_iter().for_each(|(kind, members)| plan(editor, kind, members, &mut merges));
+        open.drain(..).for_each(|(kind, members)| plan(editor, kind, members, &mut merges));
         if merges.is_empty() {
             continue;
         }
@@ -98,7 +101,7 @@ fn scan(
     editor: &mut Editor<'_>,
     value: Value,
     position: usize,
-    open: &mut Vec<(Kind, Vec<Member>)>,
+    open: &mut Vec<(Kind, Members)>,
     merges: &mut Vec<Merge>,
 ) {
     let is_scalar = editor.is_scalar(value);
@@ -114,7 +117,7 @@ fn scan(
         }
         _ => None,
     };
-    let is_closed = |(kind, members): &mut (Kind, Vec<Member>)| match own {
+    let is_closed = |(kind, members): &mut (Kind, Members)| match own {
         Some((own, new)) if own == *kind => {
             let overlaps = |old: &Member| old.offset < new.end() && new.offset < old.end();
             members.len() == MAX_MEMBERS || kind.is_store && members.iter().any(overlaps)
@@ -127,7 +130,7 @@ fn scan(
     let Some((kind, member)) = own else { return };
     match open.iter_mut().rev().find(|group| group.0 == kind) {
         Some((_, members)) => members.push(member),
-        None => open.push((kind, vec![member])),
+        None => open.push((kind, smallvec![member])),
     }
     if open.len() > MAX_OPEN_GROUPS {
         let (kind, members) = open.remove(0);
@@ -135,7 +138,7 @@ fn scan(
     }
 }
 
-fn plan(editor: &Editor<'_>, kind: Kind, mut members: Vec<Member>, merges: &mut Vec<Merge>) {
+fn plan(editor: &Editor<'_>, kind: Kind, mut members: Members, merges: &mut Vec<Merge>) {
     if members.len() < 2 {
         return;
     }

@@ -17,7 +17,7 @@ pub(crate) use freeze::resolve_freezes;
 pub(crate) use hoist::hoist;
 pub(crate) use merge::merge_accesses;
 pub(crate) use regroup::regroup;
-pub(crate) use sink::{sink_into_sides, sink_past_loads};
+pub(crate) use sink::sink;
 
 use cranelift_entity::EntityRef;
 

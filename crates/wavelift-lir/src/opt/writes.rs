@@ -27,6 +27,7 @@ pub(super) struct Location {
 }
 
 impl Location {
+    #[inline]
     pub fn new(function: &Function, memory: Memory, address: Value) -> Self {
         let (base, offset) = function.base_and_offset(address);
         Self { access: memory.access, base, offset, bytes: memory.bytes }

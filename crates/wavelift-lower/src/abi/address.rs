@@ -1,6 +1,6 @@
 //! The addresses of globals, and casts between address spaces.
 
-use wavelift_ir::{self as ir, GlobalKind, Visibility, address_space};
+use wavelift_ir::{self as ir, GlobalKind, address_space};
 use wavelift_isa::Reg;
 use wavelift_lir::{Op, Predicate, Type, Value};
 use wavelift_mir::{Access, AccessFlags, Space};
@@ -9,7 +9,7 @@ use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
 use crate::memory::Place;
 use crate::plan::inputs::Inputs;
-use crate::plan::{LdsAddress, base_and_offset, is_compiler_list, null_pointer, symbol_of};
+use crate::plan::{LdsAddress, base_and_offset, is_addressed_directly, is_compiler_list, null_pointer, symbol_of};
 
 /// A place in memory that is there from the start of the dispatch and never changes.
 pub(super) fn constant_place(address: Value, align_log2: u8) -> Place {
@@ -42,10 +42,7 @@ impl Lowering<'_> {
 
     /// The address of a function, or of a variable in global memory.
     pub(super) fn symbol_address(&mut self, global: ir::Global) -> Value {
-        let data = &self.module[global];
-        // A linker refuses a direct reference to a symbol that another shared object may provide.
-        let is_local = data.linkage.is_local() || data.visibility != Visibility::Default || data.is_dso_local;
-        if is_local && data.linkage != ir::Linkage::ExternWeak {
+        if is_addressed_directly(&self.module[global]) {
             return self.b.emit(Op::SymbolAddress(symbol_of(global)), Type::B64, &[]);
         }
         let entry = self.b.emit(Op::GotAddress(symbol_of(global)), Type::B64, &[]);

@@ -12,7 +12,7 @@ use crate::error::{Result, unsupported};
 use crate::lowering::{Lowering, Parts};
 use crate::memory::Place;
 use crate::plan::inputs::{CALLEE_SGPRS, CALLEE_WORKITEM_IDS, Inputs};
-use crate::plan::{absent_inputs, is_replaceable, resolve_callee, symbol_of};
+use crate::plan::{absent_inputs, resolve_callee, symbol_of};
 
 /// A call instruction.
 #[derive(Clone, Copy)]
@@ -152,7 +152,8 @@ impl<'m> Lowering<'m> {
         let unknown = || own.inputs_for_unknown_callee(module, site.attributes, declaration);
         if let Some((global, index)) = site.target.and_then(|(global, _)| Some((global, plan.definition(global)?))) {
             let callee = &plan.functions[index];
-            let inputs = if is_replaceable(&module[global]) { callee.inputs | unknown() } else { callee.inputs };
+            let inputs =
+                if module[global].linkage.is_replaceable() { callee.inputs | unknown() } else { callee.inputs };
             return (inputs, Assignment::for_definition(callee));
         }
         match declaration.map(|function| absent_inputs(module.attributes.function(function.attributes))) {

@@ -3,7 +3,7 @@
 
 use wavelift_ir::{self as ir, address_space};
 use wavelift_isa::{self as isa, Op as Isa};
-use wavelift_lir::{Op, Type, Value};
+use wavelift_lir::{Flags, Op, Type, Value};
 use wavelift_mir::{Access, AccessFlags, Space, WaitFor};
 use wavelift_target::Features;
 
@@ -30,6 +30,7 @@ pub(crate) enum BufferIntrinsic {
     MakeResource,
     Load {
         is_indexed: bool,
+        is_atomic: bool,
     },
     Store {
         is_indexed: bool,
@@ -73,7 +74,8 @@ impl BufferIntrinsic {
             AMDGCN_FLAT_ATOMIC_FMAX_NUM => FloatAtomic([Isa::FLAT_ATOMIC_FMAX, Isa::FLAT_ATOMIC_MAX_F64]),
             AMDGCN_GLOBAL_ATOMIC_FMIN_NUM => FloatAtomic([Isa::GLOBAL_ATOMIC_FMIN, Isa::GLOBAL_ATOMIC_MIN_F64]),
             AMDGCN_GLOBAL_ATOMIC_FMAX_NUM => FloatAtomic([Isa::GLOBAL_ATOMIC_FMAX, Isa::GLOBAL_ATOMIC_MAX_F64]),
-            AMDGCN_RAW_BUFFER_LOAD | AMDGCN_RAW_ATOMIC_BUFFER_LOAD => Load { is_indexed },
+            AMDGCN_RAW_BUFFER_LOAD => Load { is_indexed, is_atomic: false },
+            AMDGCN_RAW_ATOMIC_BUFFER_LOAD => Load { is_indexed, is_atomic: true },
             AMDGCN_RAW_BUFFER_STORE => Store { is_indexed },
             AMDGCN_RAW_BUFFER_LOAD_LDS | AMDGCN_RAW_BUFFER_LOAD_ASYNC_LDS => LoadToLds { is_indexed },
             AMDGCN_RAW_BUFFER_ATOMIC_ADD => atomic(Isa::BUFFER_ATOMIC_ADD),
@@ -122,8 +124,10 @@ impl Lowering<'_> {
         }
         match intrinsic {
             MakeResource => self.make_resource(ty, args),
-            Load { is_indexed } => {
+            Load { is_indexed, is_atomic } => {
                 let (mut place, wait_after) = self.buffer_place(inst, args[0], &args[1..], is_indexed, false);
+                let is_volatile = self.immediate(args[args.len() - 1]) & VOLATILE != 0;
+                place.access.flags.set(AccessFlags::ORDERED, is_atomic || is_volatile);
                 self.choose_extension(inst, &mut place);
                 let parts = self.load_value(ty, place);
                 self.wait(wait_after);
@@ -318,14 +322,18 @@ impl Lowering<'_> {
             false => (place.address, 0),
         };
         let (operands, mods) = self.buffer_operands(Place { address, ..place }, data, field);
-        self.b.machine_with(op, ty, &operands, mods)
+        // Cache bits are how a producer asks for a coherent access.
+        let is_plain_load =
+            data == Value::NONE && place.cache == 0 && !place.access.flags.contains(AccessFlags::ORDERED);
+        let op = Op::Machine(op, self.b.modifiers_id(op, mods));
+        self.b.emit_with(op, ty, &operands, if is_plain_load { Flags::NO_EFFECTS } else { Flags::empty() })
     }
 
     /// Whether `sum` is `rest` plus a positive constant, without wrapping.
     fn is_exact_sum(&self, sum: Value, rest: Value) -> bool {
         self.significant_bits(rest) < 32
             || self.b.operands(sum).first() == Some(&rest)
-                && (self.b[sum].is(Op::Or) || self.b[sum].flags.contains(wavelift_lir::Flags::NUW))
+                && (self.b[sum].is(Op::Or) || self.b[sum].flags.contains(Flags::NUW))
     }
 
     fn buffer_operands(&mut self, place: Place, data: Value, field: i32) -> (Parts, isa::Modifiers) {

@@ -2,7 +2,7 @@
 
 use wavelift_ir::{
     BinaryOp, CastOp, Const, Constant, Error, Global, GlobalData, GlobalKind, Linkage, MdKind, Module, Type, TypeKind,
-    Value, address_space,
+    Value, address_space, evaluate,
 };
 
 use super::{AliasPlan, DataRelocation, LDS_TABLE, ModulePlan, VariablePlan, symbol_of};
@@ -23,11 +23,6 @@ pub(crate) fn is_compiler_list(data: &GlobalData) -> bool {
 /// Whether the output defines a global.
 pub(super) fn is_emitted(data: &GlobalData) -> bool {
     !data.is_declaration() && data.linkage != Linkage::AvailableExternally
-}
-
-/// Whether a linker may put a definition that does something else in this one's place.
-pub(crate) fn is_replaceable(data: &GlobalData) -> bool {
-    matches!(data.linkage, Linkage::Weak | Linkage::LinkOnce)
 }
 
 /// The function that a callee operand names, directly or through aliases.
@@ -89,15 +84,18 @@ impl Evaluator<'_> {
                 (BinaryOp::Sub, left, right) if right.base.is_none() || right.base == left.base => {
                     Sum { base: left.base.xor(right.base), offset: left.offset.wrapping_sub(right.offset) }
                 }
+                // Front ends before LLVM 21 compute sizes and offsets so. A shift that goes too far is poison.
                 (_, left, right) if left.base.or(right.base).is_none() => {
-                    number(arithmetic(op, left.offset, right.offset, types.bits(ty))?)
+                    let is_shift = matches!(op, BinaryOp::Shl | BinaryOp::LShr | BinaryOp::AShr);
+                    number(evaluate::binary(op, left.offset, right.offset, types.bits(ty)).or(is_shift.then_some(0))?)
                 }
                 _ => return None,
             },
             Constant::Gep { source, operands, .. } => {
                 let base = self.evaluate(operands[0])?;
-                let indices = operands[1..].iter().map(|&index| constants.as_i64(types, index));
-                Sum { offset: base.offset.wrapping_add(element_offset(module, *source, indices)?), ..base }
+                let offset =
+                    module.gep_offset(*source, operands[1..].iter().map(|&index| index.into()), |_, _| None)?;
+                Sum { offset: base.offset.wrapping_add_signed(offset), ..base }
             }
             _ => return None,
         };
@@ -114,7 +112,7 @@ impl Evaluator<'_> {
         match op {
             CastOp::Trunc | CastOp::PtrToInt | CastOp::IntToPtr | CastOp::Bitcast => Some(sum),
             CastOp::ZExt => Some(sum),
-            CastOp::SExt => Some(Sum { offset: sign_extended(sum.offset, types.bits(from)) as u64, ..sum }),
+            CastOp::SExt => Some(Sum { offset: evaluate::sign_extend(sum.offset, types.bits(from)) as u64, ..sum }),
             CastOp::AddrSpaceCast => {
                 let (from, to) = (types.address_space(from)?, types.address_space(to)?);
                 if sum.base.is_none() && sum.offset == null_pointer(from) {
@@ -128,56 +126,11 @@ impl Evaluator<'_> {
     }
 }
 
-fn sign_extended(value: u64, bits: u32) -> i64 {
-    (value << (64 - bits)) as i64 >> (64 - bits)
-}
-
-/// An operation on two integers of so many bits. Front ends before LLVM 21 use them on sizes and offsets.
-fn arithmetic(op: BinaryOp, left: u64, right: u64, bits: u32) -> Option<u64> {
-    let signed = |value| sign_extended(value, bits);
-    match op {
-        BinaryOp::Mul => Some(left.wrapping_mul(right)),
-        BinaryOp::And => Some(left & right),
-        BinaryOp::Or => Some(left | right),
-        BinaryOp::Xor => Some(left ^ right),
-        BinaryOp::UDiv => left.checked_div(right),
-        BinaryOp::URem => left.checked_rem(right),
-        BinaryOp::SDiv => signed(left).checked_div(signed(right)).map(i64::cast_unsigned),
-        BinaryOp::SRem => signed(left).checked_rem(signed(right)).map(i64::cast_unsigned),
-        BinaryOp::Shl => left.checked_shl(right.try_into().ok()?),
-        BinaryOp::LShr => left.checked_shr(right.try_into().ok()?),
-        BinaryOp::AShr => signed(left).checked_shr(right.try_into().ok()?).map(i64::cast_unsigned),
-        _ => None,
-    }
-}
-
 /// The address that `!absolute_symbol` gives a variable in LDS.
 fn pinned_lds_address(module: &Module, global: Global) -> Option<u64> {
     let range = module.metadata.attachment(module[global].attachments, MdKind::AbsoluteSymbol)?;
     let start = module.metadata_int(*module.metadata.operands(range).first()?);
     start.filter(|_| module[global].address_space == address_space::LOCAL)
-}
-
-/// The bytes that a `getelementptr` with these indices adds, if all are known.
-pub(super) fn element_offset(module: &Module, source: Type, indices: impl Iterator<Item = Option<i64>>) -> Option<u64> {
-    let types = &module.types;
-    let (mut ty, mut offset) = (source, 0_u64);
-    for (depth, index) in indices.enumerate() {
-        let index = index? as u64;
-        offset = offset.wrapping_add(match types[ty] {
-            _ if depth == 0 => index.wrapping_mul(types.size(ty)),
-            TypeKind::Array { element, .. } | TypeKind::Vector { element, .. } => {
-                ty = element;
-                index.wrapping_mul(types.size(element))
-            }
-            _ => {
-                let at = *types.field_offsets(ty).get(index as usize)?;
-                ty = types.member(ty, index)?;
-                at
-            }
-        });
-    }
-    Some(offset)
 }
 
 /// Turns one initial value into bytes.

@@ -4,8 +4,6 @@ use smallvec::SmallVec;
 use wavelift_ir::{Attr, Attributes, Body, Flags, Inst, Module, Op, Ordering, Type, TypeKind, address_space};
 use wavelift_object::kernarg::{HIDDEN_ALIGN, Layout};
 
-use super::data::element_offset;
-
 /// The hidden arguments that LLVM preloads are the workgroup counts, sizes and remainders, which end here.
 const PRELOADABLE_HIDDEN_BYTES: u32 = 24;
 /// The most `getelementptr`s between the hidden arguments' address and a load that is still recognized.
@@ -124,8 +122,8 @@ pub(crate) fn hidden_load(module: &Module, body: &Body, inst: Inst) -> Option<(u
     for _ in 0..=MAX_ADDRESS_STEPS {
         match body[pointer.as_inst()?].op {
             Op::Gep { source, base, indices } => {
-                let index = |index: &wavelift_ir::Value| module.constants.as_i64(&module.types, index.as_const()?);
-                offset = offset.wrapping_add(element_offset(module, source, body[indices].iter().map(index))?);
+                offset =
+                    offset.wrapping_add_signed(module.gep_offset(source, body[indices].iter().copied(), |_, _| None)?);
                 pointer = base;
             }
             Op::Call { callee, .. } if module.intrinsic(callee)? == wavelift_ir::Intrinsic::AMDGCN_IMPLICITARG_PTR => {

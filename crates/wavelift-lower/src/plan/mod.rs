@@ -15,14 +15,14 @@ mod scan;
 mod target;
 
 use cranelift_entity::EntityRef;
-use wavelift_ir::{Error, Global, Module, VaryingFloatFields};
+use wavelift_ir::{Error, Global, GlobalData, Linkage, Module, VaryingFloatFields, Visibility};
 use wavelift_mir::Symbol;
 use wavelift_mir::context::{Budget, Context, FloatMode, Frame, KernelEntry};
 use wavelift_object::KernelDirectives;
 use wavelift_target::{Subtarget, TargetId};
 
 pub(crate) use attributes::absent_inputs;
-pub(crate) use data::{base_and_offset, is_compiler_list, is_replaceable, null_pointer, resolve_callee};
+pub(crate) use data::{base_and_offset, is_compiler_list, null_pointer, resolve_callee};
 pub(crate) use kernarg::{KernargLayout, hidden_load, is_fat_pointer};
 pub(crate) use lds::{LDS_TABLE, LdsAddress};
 pub(crate) use scan::{is_static_alloca, reachable_blocks};
@@ -150,6 +150,13 @@ impl ModulePlan {
 /// The symbol of a global. Its name, linkage and visibility are those of `module[global_of(symbol)]`.
 pub fn symbol_of(global: Global) -> Symbol {
     Symbol(global.as_u32())
+}
+
+/// Whether code needs no GOT entry for a symbol. A linker refuses a direct reference to one that another shared object
+/// may provide.
+pub(crate) fn is_addressed_directly(data: &GlobalData) -> bool {
+    let is_local = data.linkage.is_local() || data.visibility != Visibility::Default || data.is_dso_local;
+    is_local && data.linkage != Linkage::ExternWeak
 }
 
 /// The inverse of [`symbol_of`].

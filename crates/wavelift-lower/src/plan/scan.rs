@@ -45,12 +45,8 @@ impl Mentions<'_> {
                     GlobalKind::Alias(target) => self.pending.push(target),
                     _ => found(global),
                 },
-                Constant::Aggregate(operands)
-                | Constant::Gep { operands, .. }
-                | Constant::Operation { operands, .. } => self.pending.extend(operands),
-                &Constant::Cast { value, .. } => self.pending.push(value),
-                &Constant::Binary { lhs, rhs, .. } => self.pending.extend([lhs, rhs]),
-                _ => {}
+                Constant::Int(_) | Constant::Float(_) => {}
+                other => self.pending.extend(other.operands()),
             }
         }
     }
@@ -188,7 +184,7 @@ impl Scan<'_> {
             inputs |= Inputs::FLAT_SCRATCH;
         }
         let definition = target.and_then(|target| self.plan.definition(target));
-        if definition.is_none() || target.is_some_and(|target| super::data::is_replaceable(&module[target])) {
+        if definition.is_none() || target.is_some_and(|target| module[target].linkage.is_replaceable()) {
             inputs |= caller.inputs_for_unknown_callee(module, attributes, function);
         }
         let Some(definition) = definition else {

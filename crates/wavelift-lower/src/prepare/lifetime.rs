@@ -14,8 +14,11 @@ use crate::plan::{Options, base_and_offset};
 /// The priority of an entry that states none.
 const DEFAULT_PRIORITY: u64 = 65535;
 
+/// The lists of functions, and when each is run.
+pub(super) const LISTS: [(&str, &str); 2] = [("llvm.global_ctors", "init"), ("llvm.global_dtors", "fini")];
+
 pub(super) fn add_kernels(module: &mut Module, options: &Options) -> Result<(), Error> {
-    for (list, phase) in [("llvm.global_ctors", "init"), ("llvm.global_dtors", "fini")] {
+    for (list, phase) in LISTS {
         let Some(list) = module.find(list) else { continue };
         let (entries, name) = (entries(module, list)?, format!("amdgcn.device.{phase}"));
         let Some(&(_, first)) = entries.first().filter(|_| module.find(&name).is_none()) else { continue };

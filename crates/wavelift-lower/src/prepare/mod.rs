@@ -11,7 +11,7 @@ use wavelift_ir::{
 };
 
 pub use self::printf::bind_opencl_printf;
-use crate::plan::{LDS_TABLE, Options};
+use crate::plan::{LDS_TABLE, Options, is_addressed_directly};
 
 /// Adds the kernels that run constructors and destructors, binds OpenCL's `printf`, folds the switches of libraries,
 /// empties the functions that cannot run, and names the table of LDS addresses. Doing it again changes nothing.
@@ -30,6 +30,18 @@ pub fn prepare(module: &mut Module, options: &Options) -> Result<(), Error> {
         add_global(module, LDS_TABLE, Type::I32, GlobalKind::Variable(variable), Linkage::Private, beside);
     }
     Ok(())
+}
+
+/// Whether the code of a module that is not yet prepared may change with [`Options::relocatable`]. Another linker may
+/// choose another callee than a definition or an alias here, and gathers the lists of constructors itself.
+pub fn depends_on_linking(module: &Module) -> bool {
+    module.symbols.iter().map(|&global| &module[global]).any(|data| match &data.kind {
+        GlobalKind::Function(function) if function.body.is_none() => false,
+        GlobalKind::Function(_) if data.linkage == Linkage::AvailableExternally => true,
+        GlobalKind::Function(function) => !function.is_kernel() && !is_addressed_directly(data),
+        GlobalKind::Alias(_) => true,
+        GlobalKind::Variable(_) => lifetime::LISTS.iter().any(|list| *data.name == *list.0),
+    })
 }
 
 /// LLVM inlines each call of an `alwaysinline` function that is `available_externally`, so no other object defines it.

@@ -7,16 +7,14 @@
 
 use rustc_hash::FxHashMap;
 use wavelift_ir::{
-    Attachments, BinaryOp, Body, CastOp, Const, Constant, Flags, Global, GlobalData, Inst, Instruction, IntPredicate,
-    Module, Op, Ordering, Type, TypeKind, Value, address_space,
+    Attachments, BinaryOp, Body, CastOp, Const, Constant, Flags, Global, GlobalData, Inst, Instruction, Module, Op,
+    Ordering, Type, TypeKind, Value, address_space, evaluate,
 };
-
-use crate::plan::is_replaceable;
 
 /// The integer that a variable holds for good.
 fn fixed_value(module: &Module, data: &GlobalData) -> Option<Const> {
     let variable = data.variable().filter(|it| it.is_constant && !it.is_externally_initialized)?;
-    let is_final = !is_replaceable(data) && data.address_space != address_space::LOCAL;
+    let is_final = !data.linkage.is_replaceable() && data.address_space != address_space::LOCAL;
     variable.initializer.filter(|&value| is_final && matches!(module.constants[value], Constant::Int(_)))
 }
 
@@ -83,10 +81,6 @@ impl Folder<'_> {
         self.module.constants.as_u64(self.constant(value)?)
     }
 
-    fn signed(&self, value: Value) -> Option<i64> {
-        self.module.constants.as_i64(&self.module.types, self.constant(value)?)
-    }
-
     /// The value of an instruction of the kinds that conditions are made of.
     fn result(&self, instruction: &Instruction) -> Option<u64> {
         match instruction.op {
@@ -94,34 +88,17 @@ impl Folder<'_> {
             Op::Binary { op, lhs, rhs } => match (op, self.unsigned(lhs), self.unsigned(rhs)) {
                 (BinaryOp::And, Some(0), _) | (BinaryOp::And, _, Some(0)) => Some(0),
                 (BinaryOp::Or, Some(1), _) | (BinaryOp::Or, _, Some(1)) if instruction.ty == Type::I1 => Some(1),
-                (BinaryOp::And, lhs, rhs) => Some(lhs? & rhs?),
-                (BinaryOp::Or, lhs, rhs) => Some(lhs? | rhs?),
-                (BinaryOp::Xor, lhs, rhs) => Some(lhs? ^ rhs?),
-                (BinaryOp::Add, lhs, rhs) => Some(lhs?.wrapping_add(rhs?)),
-                _ => None,
+                (_, lhs, rhs) => evaluate::binary(op, lhs?, rhs?, self.module.types.bits(instruction.ty)),
             },
             Op::Select { condition, if_true, if_false } => match self.unsigned(condition) {
                 Some(bit) => self.unsigned(if bit == 1 { if_true } else { if_false }),
                 None => self.unsigned(if_true).filter(|&both| self.unsigned(if_false) == Some(both)),
             },
-            Op::ICmp { predicate, lhs, rhs } => self.comparison(predicate, lhs, rhs).map(u64::from),
+            Op::ICmp { predicate, lhs, rhs } => {
+                let bits = self.module.types.bits(self.module.constants.ty(self.constant(lhs)?));
+                Some(evaluate::compare(predicate, self.unsigned(lhs)?, self.unsigned(rhs)?, bits).into())
+            }
             _ => None,
         }
-    }
-
-    fn comparison(&self, predicate: IntPredicate, lhs: Value, rhs: Value) -> Option<bool> {
-        use IntPredicate::*;
-        let order = match predicate {
-            Sgt | Sge | Slt | Sle => self.signed(lhs)?.cmp(&self.signed(rhs)?),
-            _ => self.unsigned(lhs)?.cmp(&self.unsigned(rhs)?),
-        };
-        Some(match predicate {
-            Eq => order.is_eq(),
-            Ne => order.is_ne(),
-            Ugt | Sgt => order.is_gt(),
-            Uge | Sge => order.is_ge(),
-            Ult | Slt => order.is_lt(),
-            Ule | Sle => order.is_le(),
-        })
     }
 }

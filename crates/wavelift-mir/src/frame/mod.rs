@@ -9,14 +9,14 @@ mod kernel;
 mod layout;
 mod saves;
 
-use wavelift_isa::{Bank, Isa, Op, Operand, Reg, Traits};
+use wavelift_isa::{Bank, Isa, Op, Reg, Traits};
 
 use self::layout::Layout;
 use self::saves::Saves;
 use crate::code::{Code, registers};
 use crate::context::{FRAME_POINTER, STACK_POINTER};
 use crate::phys::{Function, Inst, Note, Usage};
-use crate::regset::{RegSet, Regs};
+use crate::regset::{NARROW, RegSet, Regs, WIDE};
 use crate::{Block, Error, Origin};
 
 /// What a function's code does, as far as its frame cares.
@@ -60,13 +60,8 @@ impl Survey {
 
     #[inline]
     fn add_registers(&mut self, inst: &Inst, isa: Isa) {
-        for (operands, regs) in [(&inst.inst.dst[..], &mut self.written), (&inst.inst.src[..], &mut self.named)] {
-            for &operand in operands {
-                if let Operand::Reg(reg, count) = operand {
-                    regs.insert_run(reg, count);
-                }
-            }
-        }
+        self.written.insert_operands(&inst.inst.dst);
+        self.named.insert_operands(&inst.inst.src);
         if isa.info(inst.inst.op).is(Traits::READS_VCC) {
             self.named.insert(Reg::VCC_LO);
         }
@@ -76,8 +71,7 @@ impl Survey {
 /// Whether only inline assembly writes `reg`, and each stretch of that copies the old value back.
 fn keeps(insts: &[Inst], reg: Reg) -> bool {
     insts.chunk_by(|a, b| a.note == Note::Assembly && b.note == Note::Assembly).all(|stretch| {
-        let mut holders = Regs::default();
-        holders.insert(reg);
+        let mut holders = Regs::EMPTY.with(reg);
         for Inst { inst, .. } in stretch {
             let is_copy = inst.op == Op::S_MOV_B32 && registers(inst.src[0]).any(|source| holders.contains(source));
             for written in inst.dst.into_iter().flat_map(registers) {
@@ -90,11 +84,22 @@ fn keeps(insts: &[Inst], reg: Reg) -> bool {
 
 /// Raises `usage` to cover `regs`.
 pub(crate) fn count_registers(usage: &mut Usage, regs: &Regs) {
-    usage.sgprs = usage.sgprs.max((regs[Bank::Scalar] & RegSet::below(Reg::VCC_LO.0.into())).end() as u16);
-    usage.vgprs = usage.vgprs.max(regs[Bank::Vector].end() as u16);
-    usage.agprs = usage.agprs.max(regs[Bank::Accumulator].end() as u16);
+    let numbered = RegSet::<NARROW>::below(Reg::VCC_LO.0.into());
+    usage.sgprs = usage.sgprs.max((regs.in_bank(Bank::Scalar) & numbered).end() as u16);
+    usage.vgprs = usage.vgprs.max(regs.in_bank::<WIDE>(Bank::Vector).end() as u16);
+    usage.agprs = usage.agprs.max(regs.in_bank::<NARROW>(Bank::Accumulator).end() as u16);
     usage.uses_vcc |= regs.contains(Reg::VCC_LO) || regs.contains(Reg::VCC_HI);
     usage.uses_flat_scratch |= regs.contains(Reg::FLAT_SCRATCH_LO) || regs.contains(Reg::FLAT_SCRATCH_HI);
+}
+
+/// Raises the usage of a function that someone has written to cover the registers that it names.
+pub fn count_named_registers(function: &mut Function) {
+    let mut named = Regs::EMPTY;
+    for Inst { inst, .. } in function.blocks.values().flat_map(|block| &block.insts) {
+        named.insert_operands(&inst.dst);
+        named.insert_operands(&inst.src);
+    }
+    count_registers(&mut function.usage, &named);
 }
 
 /// Lays out the frame, adds the prologue and epilogues, and gives each access to a stack object its address.
@@ -104,8 +109,7 @@ pub(crate) fn count_registers(usage: &mut Usage, regs: &Regs) {
 pub fn prologepilog(function: &mut Function) -> Result<(), Error> {
     let isa = Isa::new(function.context.subtarget);
     let mut survey = Survey::new(function, isa);
-    count_registers(&mut function.usage, &survey.named);
-    count_registers(&mut function.usage, &survey.written);
+    count_registers(&mut function.usage, &(survey.named | survey.written));
 
     let saves = (!function.context.is_kernel).then(|| Saves::new(function, &survey));
     if saves.as_ref().is_some_and(|saves| saves.has_frame_pointer) && survey.written.contains(FRAME_POINTER) {
@@ -141,8 +145,7 @@ pub fn prologepilog(function: &mut Function) -> Result<(), Error> {
     }
 
     let (context, usage) = (&function.context, &mut function.usage);
-    count_registers(usage, &survey.named);
-    count_registers(usage, &survey.written);
+    count_registers(usage, &(survey.named | survey.written));
     usage.sgprs = usage.sgprs.max(context.kernel_entry.initialized_sgprs);
     usage.frame_bytes = layout.bytes + context.frame.outgoing_bytes;
     (usage.sgpr_spills, usage.vgpr_spills) = (context.frame.sgpr_spills, context.frame.vgpr_spills);

@@ -12,9 +12,9 @@ use super::layout::{Layout, Linkage};
 use crate::Error;
 use crate::code::{Arg, Code, Transfer};
 use crate::context::{BASE_POINTER, Context, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER, Slot, SlotData, SlotKind};
-use crate::convention::{callee_saved, realigns_frame, spare_sgprs};
+use crate::convention::{CALLEE_SAVED, realigns_frame, spare_sgprs};
 use crate::phys::{Function, Inst};
-use crate::regset::{RegSet, reg_in};
+use crate::regset::Regs;
 
 /// The SGPRs that one VGPR, or one dword of the frame, holds.
 const LANES: usize = 32;
@@ -48,19 +48,15 @@ impl Saves {
             }
         }
         context.frame.lane_vgprs.iter().for_each(|&reg| written.remove(reg));
-        let saved = |bank, set: RegSet| (written[bank] & set).iter().map(move |index| reg_in(bank, index));
-        let sgprs: Vec<Reg> =
-            saved(Bank::Scalar, callee_saved(Bank::Scalar) | RegSet::run(RETURN_ADDRESS.0.into(), 2)).collect();
-        let vectors: Vec<Reg> =
-            [Bank::Vector, Bank::Accumulator].into_iter().flat_map(|bank| saved(bank, callee_saved(bank))).collect();
+        let must_keep = CALLEE_SAVED.with(RETURN_ADDRESS).with(RETURN_ADDRESS.plus(1));
+        let (sgprs, vectors): (Vec<Reg>, Vec<Reg>) =
+            Regs(written.0 & must_keep.0).iter().partition(|reg| reg.bank() == Bank::Scalar);
 
         let room = context.budget.vgprs.saturating_sub(function.usage.agprs.next_multiple_of(4));
-        let mut unused = RegSet::range(function.usage.vgprs.into()..room.into());
-        if survey.has_calls {
-            unused = unused & callee_saved(Bank::Vector);
-        }
+        let unused = (function.usage.vgprs..room.min(context.subtarget.addressable_vgprs() as u16)).map(Reg::vgpr);
         let groups = sgprs.len().div_ceil(LANES);
-        let mut carriers: Vec<Reg> = unused.iter().take(groups).map(|index| reg_in(Bank::Vector, index)).collect();
+        let mut carriers: Vec<Reg> =
+            unused.filter(|&reg| !survey.has_calls || CALLEE_SAVED.contains(reg)).take(groups).collect();
         if carriers.len() < groups || !context.budget.spill_sgprs_to_lanes {
             carriers.clear();
         }
@@ -135,13 +131,13 @@ impl Saves {
         let (enable, copy) =
             if dwords == 1 { (Op::S_OR_SAVEEXEC_B32, Op::S_MOV_B32) } else { (Op::S_OR_SAVEEXEC_B64, Op::S_MOV_B64) };
         code.op(enable, &[Arg::Regs(Reg::VCC_LO, dwords)], &[Arg::Int(-1)]);
-        transfer_all(code, transfer, &self.whole_wave, slot, self.first_vector());
+        code.stack_all(transfer, &self.whole_wave, slot, self.first_vector());
         code.op(copy, &[Arg::Regs(Reg::EXEC_LO, dwords)], &[Arg::Regs(Reg::VCC_LO, dwords)]);
     }
 
     fn others(&self, code: &mut Code, transfer: Transfer, context: &Context) {
         let Some(slot) = self.slot else { return };
-        transfer_all(code, transfer, &self.vectors, slot, self.first_vector() + 4 * self.whole_wave.len() as u32);
+        code.stack_all(transfer, &self.vectors, slot, self.first_vector() + 4 * self.whole_wave.len() as u32);
         for (group, sgprs) in self.sgprs.chunks(LANES).enumerate() {
             match self.carriers.get(group) {
                 Some(&carrier) => {
@@ -152,12 +148,5 @@ impl Saves {
                 }
             }
         }
-    }
-}
-
-fn transfer_all(code: &mut Code, transfer: Transfer, regs: &[Reg], slot: Slot, mut offset: u32) {
-    for run in regs.chunk_by(|low, high| *high == low.plus(1) && high.bank() == low.bank()) {
-        code.stack(transfer, run[0], run.len() as u32, slot, offset);
-        offset += 4 * run.len() as u32;
     }
 }

@@ -3,11 +3,12 @@
 //!
 //! The hints never change a result, so the blocks are taken in layout order, as if no branch were taken. Linear.
 
-use wavelift_isa::{Class, DelayAlu, Depctr, Isa, Op, OpInfo, Reg, Traits, Type};
+use wavelift_isa::{Class, DelayAlu, Depctr, Isa, Op, OpInfo, Operand, Reg, Traits, Type};
 
 use super::flow::Edits;
-use super::operands::{Span, control, is_vector_memory, issued, spans};
+use super::operands::{Span, control, is_vector_memory, issued};
 use crate::phys::{Function, Inst, Note};
+use crate::regset::RegTable;
 
 // The first code of each kind of dependency, and how many each has.
 const VECTOR: (u8, u32) = (1, 4);
@@ -34,13 +35,14 @@ struct Written {
     ready: u32,
 }
 
+#[derive(Default)]
 struct Pipeline {
     cycle: u32,
     /// How many instructions each unit has issued.
     issued: [u32; 3],
     /// How many of those are known to have completed.
     completed: [u32; 3],
-    registers: Vec<Written>,
+    registers: RegTable<Written>,
 }
 
 pub(super) fn run(function: &mut Function) {
@@ -48,8 +50,7 @@ pub(super) fn run(function: &mut Function) {
     if !isa.has(Op::S_DELAY_ALU) {
         return;
     }
-    let registers = vec![Written::default(); Reg::COUNT];
-    let mut pipeline = Pipeline { cycle: 0, issued: [0; 3], completed: [0; 3], registers };
+    let mut pipeline = Pipeline::default();
     let (mut edits, mut hints) = (Edits::default(), Vec::<(usize, DelayAlu)>::new());
     for block in function.blocks.values_mut() {
         block.insts.retain(|inst| inst.inst.op != Op::S_DELAY_ALU || inst.note != Note::None);
@@ -87,9 +88,8 @@ impl Pipeline {
         if matches!(info.class, Class::Valu | Class::Salu) {
             // `v_writelane` does not wait for the lanes that it keeps.
             let sources = if first.op == Op::V_WRITELANE_B32 { 2 } else { first.src.len() };
-            let scc = info.is(Traits::READS_SCC).then_some(Span::new(Reg::SCC, 1));
-            for span in group.iter().flat_map(|inst| spans(&inst.inst.src[..sources])).chain(scc) {
-                for written in &self.registers[span.indices()] {
+            let read = |span: Span| {
+                for written in self.registers.span(span.indices()) {
                     let unit = written.unit as usize;
                     // The scalar ALU waits for the vector ALU's results without stalling it.
                     if written.ready > self.cycle
@@ -100,7 +100,8 @@ impl Pipeline {
                         needed[unit] = Some(*written);
                     }
                 }
-            }
+            };
+            for_each_span(group, |inst| &inst.src[..sources], info.is(Traits::READS_SCC), read);
         } else if info.class == Class::Ds
             || is_vector_memory(info)
             || first.op == Op::S_WAITCNT_DEPCTR && Depctr::VaVdst.get(first.mods.imm as u16) == 0
@@ -124,13 +125,32 @@ impl Pipeline {
         if let Some((unit, latency)) = timing(info) {
             self.issued[unit as usize] += 1;
             let written = Written { unit, number: self.issued[unit as usize], ready: self.cycle + latency };
-            let scc = info.is(Traits::WRITES_SCC).then_some(Span::new(Reg::SCC, 1));
-            for span in group.iter().flat_map(|inst| spans(&inst.inst.dst)).chain(scc) {
-                self.registers[span.indices()].fill(written);
-            }
+            let write = |span: Span| self.registers.span_mut(span.indices()).fill(written);
+            for_each_span(group, |inst| &inst.dst, info.is(Traits::WRITES_SCC), write);
         }
         self.cycle += 1;
         codes.into_iter().flatten()
+    }
+}
+
+/// Visits the registers among some operands of each instruction, and perhaps SCC. A chain of iterators is much slower.
+#[inline(always)]
+fn for_each_span(
+    group: &[Inst],
+    operands: impl Fn(&wavelift_isa::Inst) -> &[Operand],
+    with_scc: bool,
+    mut visit: impl FnMut(Span),
+) {
+    for inst in group {
+        for &operand in operands(&inst.inst) {
+            match operand {
+                Operand::Reg(first, count) if first != Reg::NULL => visit(Span::new(first, count)),
+                _ => {}
+            }
+        }
+    }
+    if with_scc {
+        visit(Span::new(Reg::SCC, 1));
     }
 }
 

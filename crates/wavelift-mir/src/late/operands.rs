@@ -220,33 +220,3 @@ pub(super) fn short(op: Op, dst: &[Operand], src: &[Operand], origin: Origin) ->
 pub(super) fn branch(op: Op, target: Block, origin: Origin) -> phys::Inst {
     phys::Inst { note: Note::Target(target), ..added(op, &[], &[], origin) }
 }
-
-/// A set of any registers.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct RegSet([u64; Reg::COUNT / 64]);
-
-impl RegSet {
-    #[inline]
-    pub fn insert(&mut self, span: Span) {
-        for reg in span.indices() {
-            self.0[reg / 64] |= 1 << (reg % 64);
-        }
-    }
-
-    #[inline]
-    pub fn contains(&self, reg: usize) -> bool {
-        self.0.get(reg / 64).is_some_and(|word| word >> (reg % 64) & 1 != 0)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.iter().all(|&word| word == 0)
-    }
-
-    pub fn intersects(&self, other: &Self) -> bool {
-        self.0.iter().zip(other.0).any(|(word, other)| word & other != 0)
-    }
-
-    pub fn extend(&mut self, other: &Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(word, other)| *word |= other);
-    }
-}

@@ -11,6 +11,7 @@ use crate::{Block, Error, Origin};
 /// registers have not been counted.
 pub fn verify(function: &Function, laid_out: bool) -> Result<(), Error> {
     let isa = Isa::new(function.context.subtarget);
+    function.context.check_registers().map_err(|cause| Error { origin: Origin::NONE, message: cause.into() })?;
     if function.blocks.is_empty() {
         return Err(Error { origin: Origin::NONE, message: "the function has no blocks".into() });
     }
@@ -20,6 +21,15 @@ pub fn verify(function: &Function, laid_out: bool) -> Result<(), Error> {
                 origin: group[0].origin,
                 message: format!("{block}, instruction {} ({}): {cause}", at + 1, group[0].inst.op.name()),
             };
+            let exists = |operand: &Operand| match *operand {
+                Operand::Reg(first, count) if first.bank() == Bank::Vector => {
+                    function.context.has_registers(first, count.into())
+                }
+                _ => true,
+            };
+            if !group.iter().flat_map(|inst| inst.inst.dst.iter().chain(&inst.inst.src)).all(exists) {
+                return Err(fail("a VGPR does not exist".into()));
+            }
             match group[0].note {
                 Note::Slot(_) if laid_out => return Err(fail("a stack object is left after prologepilog".into())),
                 Note::Slot(_) => {}

@@ -1,41 +1,10 @@
 //! Fills the operands of inline assembly into its text.
 
-use wavelift_isa::{Bank, Reg};
+use wavelift_isa::Reg;
 
 use super::rules::width;
 use crate::context::{Constraint, Constraints};
 use crate::virt::{Function, Inst};
-
-/// The assembler's name for `dwords` registers from `reg` on.
-pub(super) fn register_name(reg: Reg, dwords: u8) -> String {
-    let special = match (reg, dwords) {
-        (Reg::VCC_LO, 2) => "vcc",
-        (Reg::VCC_LO, _) => "vcc_lo",
-        (Reg::VCC_HI, _) => "vcc_hi",
-        (Reg::EXEC_LO, 2) => "exec",
-        (Reg::EXEC_LO, _) => "exec_lo",
-        (Reg::EXEC_HI, _) => "exec_hi",
-        (Reg::FLAT_SCRATCH_LO, 2) => "flat_scratch",
-        (Reg::FLAT_SCRATCH_LO, _) => "flat_scratch_lo",
-        (Reg::FLAT_SCRATCH_HI, _) => "flat_scratch_hi",
-        (Reg::M0, _) => "m0",
-        (Reg::NULL, _) => "null",
-        (Reg::SCC, _) => "src_scc",
-        _ => "",
-    };
-    let (prefix, first) = match reg.bank() {
-        _ if !special.is_empty() => return special.to_owned(),
-        Bank::Scalar if reg >= Reg::TTMP0 => ("ttmp", reg.0 - Reg::TTMP0.0),
-        Bank::Scalar => ("s", reg.index()),
-        Bank::Vector => ("v", reg.index()),
-        Bank::Accumulator => ("a", reg.index()),
-    };
-    if dwords <= 1 {
-        format!("{prefix}{first}")
-    } else {
-        format!("{prefix}[{first}:{}]", first + u16::from(dwords) - 1)
-    }
-}
 
 /// The text of `inst` with its `$` escapes replaced, given the first register of each of the function's operands.
 pub(super) fn substitute(
@@ -44,11 +13,12 @@ pub(super) fn substitute(
     constraints: &Constraints,
     places: &[Reg],
 ) -> Result<String, String> {
-    let operand = |name: &str, modifier: &str| -> Result<String, String> {
+    let name = |reg: Reg, position: usize| reg.display(width(function.operands[position]).max(1) as u8).to_string();
+    let operand = |number: &str, modifier: &str| -> Result<String, String> {
         let count = constraints.defs.len() + constraints.uses.len();
-        let index = name.parse().ok().filter(|&index| index < count);
+        let index = number.parse().ok().filter(|&index| index < count);
         // What names no operand stays as it is, and is an error unless it is in a comment.
-        let Some(index): Option<usize> = index else { return Ok(format!("${name}")) };
+        let Some(index): Option<usize> = index else { return Ok(format!("${number}")) };
         let constraint = constraints.defs.iter().chain(&constraints.uses).nth(index);
         let position = inst.operands as usize + index;
         match (constraint, modifier) {
@@ -56,14 +26,12 @@ pub(super) fn substitute(
             (Some(&Constraint::Immediate(value)), "n") => Ok(value.wrapping_neg().to_string()),
             (Some(&Constraint::Immediate(value @ -16..=64)), "" | "r") => Ok(value.to_string()),
             (Some(&Constraint::Immediate(value)), "" | "r") => Ok(format!("{value:#x}")),
-            (Some(&Constraint::Fixed(reg)), "" | "r") => {
-                Ok(register_name(reg, width(function.operands[position]) as u8))
-            }
+            (Some(&Constraint::Fixed(reg)), "" | "r") => Ok(name(reg, position)),
             (Some(&Constraint::Tied(def)), "" | "r") => {
                 let position = inst.operands as usize + usize::from(def);
-                Ok(register_name(places[position], width(function.operands[position]) as u8))
+                Ok(name(places[position], position))
             }
-            (_, "" | "r") => Ok(register_name(places[position], width(function.operands[position]) as u8)),
+            (_, "" | "r") => Ok(name(places[position], position)),
             _ => Err(format!("operand {index} does not take the modifier `{modifier}`")),
         }
     };

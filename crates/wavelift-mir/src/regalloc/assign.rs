@@ -15,7 +15,7 @@ use super::liveness::Liveness;
 use super::plan::{Order, Plan};
 use super::rules::{Counts, Rules, alignment, part};
 use crate::code::Code;
-use crate::regset::{BANKS, RegSet, Regs, reg_in};
+use crate::regset::{BANKS, Banks, NARROW, RegSet, Regs, WIDE, reg_in};
 use crate::virt::{Exit, Function, Inst, Opcode, Operand, VReg};
 use crate::{Block, Error, phys};
 
@@ -40,24 +40,25 @@ pub(super) struct Assignment {
     pub(super) boundaries: Boundaries,
 }
 
-pub(super) struct Assigner<'a> {
+/// Its sets of registers have `W` words.
+pub(super) struct Assigner<'a, const W: usize> {
     pub(super) function: &'a Function,
     pub(super) isa: Isa,
     pub(super) liveness: &'a Liveness,
     pub(super) limits: &'a Limits,
-    pub(super) plan: Plan,
-    pub(super) file: File,
+    pub(super) plan: Plan<W>,
+    pub(super) file: File<W>,
     pub(super) copier: Copier,
     pub(super) code: Code,
     pub(super) result: Assignment,
     /// How far each bank is used for now, and the registers that this leaves.
     goal: Counts,
-    pub(super) usable: Regs,
+    pub(super) usable: Banks<W>,
     /// The point at which the current instruction reads.
     pub(super) point: u32,
     pub(super) frequency: u64,
     /// The registers of the latest memory instructions and of those before, and when the former become the latter.
-    recent: [Regs; 2],
+    recent: [Banks<W>; 2],
     recent_until: u32,
 }
 
@@ -70,6 +71,8 @@ pub(super) fn assign(
     trace: bool,
 ) -> Result<Assignment, Error> {
     let waves = limits.waves(function, liveness);
+    let is_narrow = function.context.subtarget.addressable_vgprs() <= RegSet::<NARROW>::CAPACITY;
+    let attempt = if is_narrow { attempt::<NARROW> } else { attempt::<WIDE> };
     let attempt =
         |waves, order| attempt(function, liveness, limits, limits.goal(function, liveness, waves), order, trace);
     let mut best = attempt(waves, Order::Widest)?;
@@ -102,7 +105,7 @@ impl Assignment {
     }
 }
 
-fn attempt(
+fn attempt<const W: usize>(
     function: &Function,
     liveness: &Liveness,
     limits: &Limits,
@@ -112,7 +115,7 @@ fn attempt(
 ) -> Result<Assignment, Error> {
     let isa = Isa::new(function.context.subtarget);
     let frame = &function.context.frame;
-    let mut assigner = Assigner {
+    let mut assigner = Assigner::<W> {
         function,
         isa,
         liveness,
@@ -131,7 +134,7 @@ fn attempt(
             boundaries: Boundaries::new(function),
         },
         goal,
-        usable: Regs(BANKS.map(|bank| limits.usable(bank, goal[bank as usize]))),
+        usable: Banks(BANKS.map(|bank| limits.usable(bank, goal[bank as usize]))),
         point: 0,
         frequency: 1,
         recent: Default::default(),
@@ -145,7 +148,7 @@ fn attempt(
     Ok(assigner.result)
 }
 
-impl Assigner<'_> {
+impl<const W: usize> Assigner<'_, W> {
     fn block(&mut self, block: Block) -> Result<(), Error> {
         let data = &self.function.blocks[block];
         self.point = self.plan.block_starts[block.index()];
@@ -269,7 +272,7 @@ impl Assigner<'_> {
 
     /// Places the operands of an instruction if that takes no copy. Its dying sources are free now, but not `before`.
     #[inline]
-    fn place_results(&mut self, inst: &Inst, rules: &Rules, before: &Regs) -> bool {
+    fn place_results(&mut self, inst: &Inst, rules: &Rules, before: &Banks<W>) -> bool {
         let (function, subtarget) = (self.function, self.isa.subtarget());
         let uses = function.uses(inst);
         let restricts = rules.restricts();
@@ -284,13 +287,13 @@ impl Assigner<'_> {
             let Some(place) = self.file.run(reg, first, dwords) else { return false };
             if u32::from(place.0) & (alignment(subtarget, place.bank(), dwords.into()) - 1) != 0
                 || fixed.is_some_and(|fixed| fixed != place)
-                || restricts && rules.forbidden_use(index, place.bank()).contains(place.index().into())
+                || restricts && rules.forbidden_use::<W>(index, place.bank()).contains(place.index().into())
             {
                 return false;
             }
             self.result.places[position] = place;
         }
-        let mut taken = Regs::default();
+        let mut taken = Banks::<W>::default();
         for (index, position) in inst.def_range().enumerate() {
             let result @ Operand::Virtual { reg, dwords, .. } = function.operands[position] else { continue };
             let bank = function.vregs[reg].bank;
@@ -356,16 +359,16 @@ impl Assigner<'_> {
 
     /// Writes the pending parallel copy. It keeps the used registers, and those at `keep` in any bank.
     #[inline]
-    pub(super) fn flush_copies(&mut self, keep: RegSet) {
+    pub(super) fn flush_copies(&mut self, keep: RegSet<W>) {
         if !self.copier.is_empty() {
-            let free = Regs(BANKS.map(|bank| self.usable[bank] - self.file.used[bank] - keep));
+            let free = Banks(BANKS.map(|bank| self.usable[bank] - self.file.used[bank] - keep));
             self.copier.emit(&mut self.code, free);
         }
     }
 
     /// The registers of a bank that a value may stay in.
     #[inline]
-    pub(super) fn habitable(&self, bank: Bank) -> RegSet {
+    pub(super) fn habitable(&self, bank: Bank) -> RegSet<W> {
         if bank == Bank::Scalar { self.usable[bank] | RegSet::run(Reg::VCC_LO.0.into(), 2) } else { self.usable[bank] }
     }
 
@@ -378,7 +381,7 @@ impl Assigner<'_> {
 
     /// A place among the `open` registers for a result: its home, or any if it has none.
     #[inline(always)]
-    fn pick(&self, result: Operand, open: RegSet) -> Option<u32> {
+    fn pick(&self, result: Operand, open: RegSet<W>) -> Option<u32> {
         let Operand::Virtual { reg, first, dwords } = result else { return None };
         match self.plan.home(reg) {
             Some(home) => self.habitable_among(reg, home + u32::from(first), dwords.into(), open),
@@ -388,23 +391,23 @@ impl Assigner<'_> {
 
     /// The home of some dwords of a register, if it is among the `open` registers.
     #[inline]
-    pub(super) fn home_in(&self, reg: VReg, first: u32, dwords: u32, open: RegSet) -> Option<u32> {
+    pub(super) fn home_in(&self, reg: VReg, first: u32, dwords: u32, open: RegSet<W>) -> Option<u32> {
         self.habitable_among(reg, self.plan.home(reg)? + first, dwords, open)
     }
 
     #[inline(always)]
-    fn habitable_among(&self, reg: VReg, place: u32, dwords: u32, open: RegSet) -> Option<u32> {
+    fn habitable_among(&self, reg: VReg, place: u32, dwords: u32, open: RegSet<W>) -> Option<u32> {
         (open & self.habitable(self.function.vregs[reg].bank)).contains_run(place, dwords).then_some(place)
     }
 
     /// The best place among the `open` registers for some dwords of a register that are not going home.
-    pub(super) fn room_in(&self, reg: VReg, first: u32, dwords: u32, open: RegSet) -> Option<u32> {
+    pub(super) fn room_in(&self, reg: VReg, first: u32, dwords: u32, open: RegSet<W>) -> Option<u32> {
         // With the size known, most of the work on sets falls away.
         if dwords == 1 { self.find_room(reg, 0, 1, open) } else { self.find_room(reg, first, dwords, open) }
     }
 
     #[inline(always)]
-    fn find_room(&self, reg: VReg, first: u32, dwords: u32, open: RegSet) -> Option<u32> {
+    fn find_room(&self, reg: VReg, first: u32, dwords: u32, open: RegSet<W>) -> Option<u32> {
         let bank = self.function.vregs[reg].bank;
         let aligned = RegSet::aligned(self.result_alignment(reg, first, dwords), 0);
         let places = (open & self.usable[bank]).starts(dwords) & aligned;
@@ -438,13 +441,14 @@ impl Assigner<'_> {
     /// reads, or end a clause that may be replayed.
     fn cast_shadow(&mut self, inst: &Inst) {
         if self.point >= self.recent_until {
-            self.recent = [Regs::default(), self.recent[0]];
+            self.recent = [Banks::default(), self.recent[0]];
             self.recent_until = self.point + MEMORY_SHADOW;
         }
         let end = if self.isa.subtarget().xnack.may_be_on() { inst.use_range().end } else { inst.def_range().end };
         for position in inst.def_range().start..end {
             if let Operand::Virtual { dwords, .. } = self.function.operands[position] {
-                self.recent[0].insert_run(self.result.places[position], dwords);
+                let place = self.result.places[position];
+                self.recent[0][place.bank()].insert_run(place.index().into(), dwords.into());
             }
         }
     }
@@ -453,8 +457,7 @@ impl Assigner<'_> {
     #[inline(never)]
     fn leave_fixed_registers(&mut self, inst: &Inst, rules: &Rules) -> Result<(), Error> {
         let [defs, uses] = rules.fixed_registers(self.function, inst);
-        let clobbers = rules.listed_clobbers();
-        BANKS.into_iter().for_each(|bank| self.result.named[bank] |= defs[bank] | uses[bank] | clobbers[bank]);
+        self.result.named = self.result.named | defs | uses | rules.listed_clobbers();
         for position in inst.def_range() {
             let Some((reg, mask)) = part(self.function.operands[position]) else { continue };
             let bank = self.function.vregs[reg].bank;

@@ -14,7 +14,7 @@ use super::graph::{Graph, pred_indices};
 use super::limits::Limits;
 use super::rules::{Rules, alignment, width};
 use crate::code::registers;
-use crate::regset::{BANKS, reg_in};
+use crate::regset::{RegSet, WIDE};
 use crate::virt::{Function, Inst, Opcode, Operand};
 use crate::{Block, Error, Origin, phys};
 
@@ -112,7 +112,7 @@ impl Checker<'_> {
             Content::Virtual(dword) => format!("dword {} of {}", dword.index(), dword.reg()),
             other => format!("{other:?}"),
         };
-        Err(format!("{} does not hold {what}", super::assembly::register_name(reg, 1)))
+        Err(format!("{} does not hold {what}", reg.display(1)))
     }
 
     fn leave(&self, pred_indices: [u32; 2]) -> Check {
@@ -140,7 +140,7 @@ impl Checker<'_> {
             return Err("a vector register is written in a block without lanes".to_owned());
         }
         if self.limits.vital.contains(reg) {
-            return Err(format!("{} is reserved", super::assembly::register_name(reg, 1)));
+            return Err(format!("{} is reserved", reg.display(1)));
         }
         self.holds[usize::from(reg.0)] = token;
         Ok(())
@@ -276,10 +276,9 @@ impl Checker<'_> {
             }
         }
 
-        let clobbers = rules.clobbers();
-        let unknown = self.fresh();
-        for bank in BANKS {
-            clobbers[bank].iter().for_each(|index| self.holds[usize::from(reg_in(bank, index).0)] = unknown);
+        if rules.constraints.is_some() {
+            let unknown = self.fresh();
+            rules.clobbers().iter().for_each(|reg| self.holds[usize::from(reg.0)] = unknown);
         }
         for (index, &result) in function.defs(inst).iter().enumerate() {
             let place = places[def_start + index];
@@ -315,11 +314,11 @@ impl Checker<'_> {
     }
 
     /// Whether an operand that is not fixed may start at `place`.
-    fn suits(&self, place: Reg, dwords: u32, forbidden: crate::regset::RegSet) -> bool {
+    fn suits(&self, place: Reg, dwords: u32, forbidden: RegSet<WIDE>) -> bool {
         let (bank, first) = (place.bank(), u32::from(place.index()));
         let in_vcc = (Reg::VCC_LO..=Reg::VCC_HI).contains(&place) && place.plus(dwords as u16) <= Reg::TTMP0;
         first % alignment(self.isa.subtarget(), bank, dwords) == 0
             && (!forbidden).contains_run(first, dwords)
-            && (in_vcc || self.limits.usable(bank, self.limits.end[bank as usize]).contains_run(first, dwords))
+            && (in_vcc || self.limits.usable::<WIDE>(bank, self.limits.end[bank as usize]).contains_run(first, dwords))
     }
 }

@@ -74,7 +74,7 @@ impl Heirs<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn redirect(&self, sources: &mut [Operand]) {
         for source in sources {
             if let Operand::Virtual { reg, first, dwords } = *source

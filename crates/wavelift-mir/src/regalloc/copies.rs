@@ -15,7 +15,7 @@ use wavelift_isa::{Bank, Op, Reg};
 
 use crate::code::{Arg, Code, Transfer};
 use crate::context::Slot;
-use crate::regset::{Regs, reg_in};
+use crate::regset::{Banks, RegTable, reg_in};
 
 /// What a register is to hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,9 +32,9 @@ pub(super) struct Copier {
     moves: Vec<(Reg, Reg)>,
     constants: Vec<(Reg, u32)>,
     /// For each register, the source of its move that is still to come.
-    pending: [Option<Reg>; Reg::COUNT],
+    pending: RegTable<Option<Reg>>,
     /// For each register, how many moves to come read it.
-    readers: [u16; Reg::COUNT],
+    readers: RegTable<u16>,
     /// Destinations whose moves may have become ready.
     worklist: Vec<Reg>,
     /// The first of two SGPRs that hold no value.
@@ -49,8 +49,8 @@ impl Copier {
         Self {
             moves: Vec::new(),
             constants: Vec::new(),
-            pending: [None; Reg::COUNT],
-            readers: [0; Reg::COUNT],
+            pending: RegTable::default(),
+            readers: RegTable::default(),
             worklist: Vec::new(),
             spare,
             emergency,
@@ -67,8 +67,8 @@ impl Copier {
     #[inline]
     pub(super) fn add(&mut self, dst: Reg, source: Source) {
         match source {
-            Source::Reg(src) if src != dst && self.pending[usize::from(dst.0)].replace(src).is_none() => {
-                self.readers[usize::from(src.0)] += 1;
+            Source::Reg(src) if src != dst && self.pending.entry(dst).replace(src).is_none() => {
+                *self.readers.entry(src) += 1;
                 self.moves.push((dst, src));
             }
             Source::Constant(value) => self.constants.push((dst, value)),
@@ -82,7 +82,7 @@ impl Copier {
     }
 
     /// Writes the copy and starts a new one. Of the `free` vector registers it may overwrite any that it does not fill.
-    pub(super) fn emit(&mut self, code: &mut Code, mut free: Regs) {
+    pub(super) fn emit<const W: usize>(&mut self, code: &mut Code, mut free: Banks<W>) {
         let moves = std::mem::take(&mut self.moves);
         moves.iter().for_each(|&(dst, _)| free.remove(dst));
         self.constants.sort_unstable();
@@ -92,7 +92,7 @@ impl Copier {
             let dsts = moves.iter().map(|&(dst, _)| dst).filter(|dst| (dst.bank() == Bank::Scalar) == scalar);
             dsts.clone().for_each(|dst| self.write_ready_moves(dst, code));
             for dst in dsts {
-                if self.pending[usize::from(dst.0)].is_some() {
+                if self.pending.get(dst).is_some() {
                     let fills_spare = moves.iter().any(|&(dst, _)| dst == self.spare);
                     self.write_cycle(dst, code, &free, fills_spare);
                 }
@@ -107,13 +107,13 @@ impl Copier {
 
     /// The source of the move to `dst`, if no other move still reads `dst`.
     fn ready_source(&self, dst: Reg) -> Option<Reg> {
-        self.pending[usize::from(dst.0)].filter(|_| self.readers[usize::from(dst.0)] == 0)
+        self.pending.get(dst).filter(|_| self.readers.get(dst) == 0)
     }
 
     /// Crosses out the move to `dst`, and returns its source.
     fn finish(&mut self, dst: Reg) -> Reg {
-        let src = self.pending[usize::from(dst.0)].take().unwrap_or(dst);
-        self.readers[usize::from(src.0)] -= 1;
+        let src = self.pending.entry(dst).take().unwrap_or(dst);
+        *self.readers.entry(src) -= 1;
         src
     }
 
@@ -156,7 +156,7 @@ impl Copier {
     }
 
     /// Writes the cycle through `first` in the cheapest way that its banks and the free registers allow.
-    fn write_cycle(&mut self, first: Reg, code: &mut Code, free: &Regs, fills_spare: bool) {
+    fn write_cycle<const W: usize>(&mut self, first: Reg, code: &mut Code, free: &Banks<W>, fills_spare: bool) {
         let cycle = self.take_cycle(first);
         let free_in = |bank| Some(reg_in(bank, free[bank].first()?));
         if first.bank() == Bank::Scalar && !fills_spare {

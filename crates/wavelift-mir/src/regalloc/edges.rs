@@ -13,7 +13,7 @@ use super::file::{Content, Dword};
 use super::graph::{Graph, loop_end};
 use super::rules::part;
 use crate::phys::Note;
-use crate::regset::{RegSet, Regs, bits, reg_in, runs};
+use crate::regset::{Banks, RegSet, bits, reg_in, runs};
 use crate::virt::{Exit, Test, VReg};
 use crate::{Block, Error, Origin};
 
@@ -27,7 +27,7 @@ struct Arrival {
     origin: Origin,
 }
 
-impl Assigner<'_> {
+impl<const W: usize> Assigner<'_, W> {
     pub(super) fn enter(&mut self, block: Block) -> Result<(), Error> {
         let data = &self.function.blocks[block];
         self.code.origin = Origin::NONE;
@@ -130,7 +130,7 @@ impl Assigner<'_> {
                 let &Arrival { reg, first, dwords, from, origin } = waiting[index];
                 let bank = self.function.vregs[reg].bank;
                 let open = self.habitable(bank) - self.file.used[bank];
-                let stay = |open: RegSet| {
+                let stay = |open: RegSet<W>| {
                     let place = u32::from(from?.index());
                     (open.contains_run(place, dwords) && place % self.result_alignment(reg, first, dwords) == 0)
                         .then_some(place)
@@ -209,7 +209,7 @@ impl Assigner<'_> {
             let mut wanted: Vec<_> =
                 through.iter().map(|&(dword, to)| (Content::Virtual(dword), to)).chain(sources).collect();
             // A value that is already in one of its places stays there.
-            let mut settled = Regs::default();
+            let mut settled = Banks::<W>::default();
             for &(content, to) in &wanted {
                 if self.file.source(content) == Source::Reg(to) {
                     settled.insert(to);

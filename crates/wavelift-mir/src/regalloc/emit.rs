@@ -13,7 +13,7 @@ use crate::phys::Note;
 use crate::virt::{Inst, Opcode, Operand};
 use crate::{Error, phys};
 
-impl Assigner<'_> {
+impl<const W: usize> Assigner<'_, W> {
     pub(super) fn emit(&mut self, inst: &Inst) -> Result<(), Error> {
         let function = self.function;
         let (result, source) = (inst.def_range().start, inst.use_range().start);
@@ -167,13 +167,7 @@ impl Assigner<'_> {
                 let borrowed = (self.copier.emergency_slot(), self.copier.spare);
                 self.code.scalar_stack(transfer, regs, (slot, offset / 32 * 4, offset % 32), borrowed);
             }
-            Operand::Slot(slot) => {
-                let mut offset = offset;
-                for run in regs.chunk_by(|low, high| *high == low.plus(1)) {
-                    self.code.stack(transfer, run[0], run.len() as u32, slot, offset);
-                    offset += 4 * run.len() as u32;
-                }
-            }
+            Operand::Slot(slot) => self.code.stack_all(transfer, regs, slot, offset),
             Operand::Physical(vgpr, _) => {
                 regs.iter().zip(offset..).for_each(|(&sgpr, lane)| self.code.lane(transfer, sgpr, vgpr, lane));
             }

@@ -5,11 +5,11 @@ use wavelift_isa::{Reg, Type};
 
 use super::copies::Source;
 use super::rules::width;
-use crate::regset::{Regs, bits};
+use crate::regset::{Banks, RegTable, bits};
 use crate::virt::{Function, Operand, VReg};
 
 /// One dword of a virtual register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Dword(u32);
 
 impl Dword {
@@ -111,27 +111,27 @@ impl Content {
 }
 
 /// The register files. The dwords of a tuple need not be side by side until an instruction reads them together.
-pub(super) struct File {
+pub(super) struct File<const W: usize> {
     /// Meaningful for the registers in `used`.
-    holders: [Dword; Reg::COUNT],
-    pub(super) used: Regs,
+    holders: RegTable<Dword>,
+    pub(super) used: Banks<W>,
     /// Where each dword is, or was last.
     pub(super) places: DwordMap<Reg>,
 }
 
-impl File {
+impl<const W: usize> File<W> {
     pub(super) fn new(function: &Function) -> Self {
-        Self { holders: [Dword(0); Reg::COUNT], used: Regs::default(), places: DwordMap::new(function, Reg(0)) }
+        Self { holders: RegTable::default(), used: Banks::default(), places: DwordMap::new(function, Reg(0)) }
     }
 
     #[inline]
     pub(super) fn holder(&self, reg: Reg) -> Dword {
-        self.holders[usize::from(reg.0)]
+        self.holders.get(reg)
     }
 
     #[inline]
     pub(super) fn put(&mut self, dword: Dword, reg: Reg) {
-        self.holders[usize::from(reg.0)] = dword;
+        *self.holders.entry(reg) = dword;
         self.places[dword] = reg;
         self.used.insert(reg);
     }
@@ -140,7 +140,12 @@ impl File {
     #[inline]
     pub(super) fn define(&mut self, result: Operand, base: Reg) {
         if let Operand::Virtual { reg, first, dwords } = result {
-            (0..dwords).for_each(|index| self.put(Dword::new(reg, (first + index).into()), base.plus(index.into())));
+            let numbers = usize::from(base.0)..usize::from(base.0) + usize::from(dwords);
+            for (holder, index) in self.holders.span_mut(numbers).iter_mut().zip(0..) {
+                *holder = Dword::new(reg, u32::from(first) + index);
+                self.places[*holder] = base.plus(index as u16);
+            }
+            self.used[base.bank()].insert_run(base.index().into(), dwords.into());
         }
     }
 

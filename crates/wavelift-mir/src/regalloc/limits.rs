@@ -7,7 +7,7 @@ use super::liveness::{Liveness, Site};
 use super::rules::{Counts, width};
 use crate::context::{BASE_POINTER, RETURN_ADDRESS, SCRATCH_RESOURCE, STACK_POINTER};
 use crate::convention::{has_buffer_scratch, realigns_frame, spare_sgprs};
-use crate::regset::{BANKS, RegSet, Regs, reg_in};
+use crate::regset::{BANKS, RegSet, Regs, WIDE};
 use crate::virt::{Function, Inst, Opcode, Operand};
 use crate::{Error, Origin};
 
@@ -33,14 +33,26 @@ pub(super) fn plural(bank: Bank) -> &'static str {
 
 /// The message for inline assembly that would overwrite a register that the function cannot do without.
 pub(super) fn names_vital(reg: Reg) -> String {
-    format!("the constraints name {}, which this function needs for its stack", super::assembly::register_name(reg, 1))
+    format!("the constraints name {}, which this function needs for its stack", reg.display(1))
 }
 
-/// How far into a file one must go to find `count` registers that are not `taken`.
-pub(super) fn reach(taken: RegSet, count: u32) -> u32 {
+/// How many registers of a bank instructions can name.
+fn addressable(subtarget: Subtarget, bank: Bank) -> u32 {
+    match bank {
+        Bank::Scalar => subtarget.addressable_sgprs(),
+        Bank::Vector => subtarget.addressable_vgprs(),
+        Bank::Accumulator if subtarget.has(Features::MAI_INSTS) => Subtarget::ADDRESSABLE_AGPRS,
+        Bank::Accumulator => 0,
+    }
+}
+
+/// How far into a file one must go to find `count` registers that are not `taken`. A call takes VGPRs that the
+/// processor may lack, and those do not count.
+fn reach(subtarget: Subtarget, taken: &Regs, bank: Bank, count: u32) -> u32 {
+    let size = if bank == Bank::Vector { subtarget.addressable_vgprs() } else { u32::MAX };
     let mut end = count;
     loop {
-        let next = count + (taken & RegSet::below(end)).len();
+        let next = count + taken.count_below(bank, end.min(size));
         if next == end {
             return end;
         }
@@ -82,12 +94,12 @@ impl Limits {
 
         let mut limits = Self { reserved, vital, end: Counts::default(), need: Counts::default(), spare, has_calls };
         let demand = liveness.max_demand();
-        limits.need = BANKS.map(|bank| reach(reserved[bank], demand[bank as usize]));
+        limits.need = BANKS.map(|bank| reach(subtarget, &reserved, bank, demand[bank as usize]));
         for site in &liveness.sites {
             let taken = limits.taken_at(function, liveness, &function.blocks[site.block].insts[site.index]);
             for bank in BANKS {
                 let need = &mut limits.need[bank as usize];
-                *need = reach(taken[bank], site.demand[bank as usize]).max(*need);
+                *need = reach(subtarget, &taken, bank, site.demand[bank as usize]).max(*need);
             }
         }
 
@@ -105,8 +117,8 @@ impl Limits {
     /// The registers that the values that outlive an instruction with constraints cannot count on.
     pub(super) fn taken_at(&self, function: &Function, liveness: &Liveness, inst: &Inst) -> Regs {
         let rules = liveness.rules(function, inst);
-        let (clobbers, [defs, uses]) = (rules.clobbers(), rules.fixed_registers(function, inst));
-        Regs(BANKS.map(|bank| self.reserved[bank] | clobbers[bank] | defs[bank] | uses[bank]))
+        let [defs, uses] = rules.fixed_registers(function, inst);
+        self.reserved | rules.clobbers() | defs | uses
     }
 
     /// The error for an instruction that needs `excess` more registers than the limit allows.
@@ -128,18 +140,18 @@ impl Limits {
     }
 
     /// The registers of a bank that may be allocated, up to `end`.
-    pub(super) fn usable(&self, bank: Bank, end: u32) -> RegSet {
-        RegSet::below(end) - self.reserved[bank]
+    pub(super) fn usable<const W: usize>(&self, bank: Bank, end: u32) -> RegSet<W> {
+        RegSet::below(end) - self.reserved.in_bank(bank)
     }
 
-    fn pressure(&self, liveness: &Liveness) -> Counts {
+    fn pressure(&self, function: &Function, liveness: &Liveness) -> Counts {
         let pressure = liveness.max_pressure();
-        BANKS.map(|bank| reach(self.reserved[bank], pressure[bank as usize]))
+        BANKS.map(|bank| reach(function.context.subtarget, &self.reserved, bank, pressure[bank as usize]))
     }
 
     /// The most waves that are of use and that the pressure allows.
     pub(super) fn waves(&self, function: &Function, liveness: &Liveness) -> u32 {
-        let (subtarget, [_, vgprs, agprs]) = (function.context.subtarget, self.pressure(liveness));
+        let (subtarget, [_, vgprs, agprs]) = (function.context.subtarget, self.pressure(function, liveness));
         subtarget
             .waves_with_vgprs(subtarget.unified_vgprs(vgprs, agprs))
             .min(function.context.budget.max_waves.into())
@@ -152,7 +164,7 @@ impl Limits {
             return self.end;
         }
         let subtarget = function.context.subtarget;
-        let [vgprs, agprs] = split(subtarget, subtarget.vgpr_budget(waves), self.pressure(liveness));
+        let [vgprs, agprs] = split(subtarget, subtarget.vgpr_budget(waves), self.pressure(function, liveness));
         let sgprs = subtarget.sgpr_budget(waves);
         let sgprs = if self.need[0] <= sgprs { sgprs } else { self.end[0] };
         [sgprs.min(self.end[0]), vgprs.min(self.end[1]), agprs.min(self.end[2])]
@@ -167,7 +179,6 @@ impl Limits {
             let error = |message| Err(Error { origin: inst.origin, message });
             let rules = liveness.rules(function, inst);
             let [defs, uses] = rules.fixed_registers(function, inst);
-            let clobbers = rules.clobbers();
             let mut filled = Regs::default();
             for (index, &source) in function.uses(inst).iter().enumerate() {
                 if let Some(reg) =
@@ -176,23 +187,17 @@ impl Limits {
                     filled.insert_run(reg, width(source) as u8);
                 }
             }
+            let named = defs | uses | rules.clobbers();
             for bank in BANKS {
-                let numbered =
-                    RegSet::below(if bank == Bank::Scalar { Reg::VCC_LO.0.into() } else { RegSet::CAPACITY });
-                let named = (defs[bank] | uses[bank] | clobbers[bank]) & numbered;
-                let limit = match bank {
-                    Bank::Scalar => subtarget.addressable_sgprs(),
-                    Bank::Accumulator if !subtarget.has(Features::MAI_INSTS) => 0,
-                    Bank::Accumulator => Subtarget::ADDRESSABLE_AGPRS,
-                    Bank::Vector => subtarget.addressable_vgprs(),
-                };
-                if named.end() > limit {
-                    let (need, what) = (named.end(), plural(bank));
+                let numbered = if bank == Bank::Scalar { RegSet::below(Reg::VCC_LO.0.into()) } else { !RegSet::EMPTY };
+                let (need, limit) = ((named.in_bank::<WIDE>(bank) & numbered).end(), addressable(subtarget, bank));
+                if need > limit {
+                    let what = plural(bank);
                     return error(format!("the constraints need {need} {what}, but the processor has {limit}"));
                 }
-                if let Some(index) = ((defs[bank] | filled[bank]) & self.vital[bank]).first() {
-                    return error(names_vital(reg_in(bank, index)));
-                }
+            }
+            if let Some(reg) = (defs | filled).iter().find(|&reg| self.vital.contains(reg)) {
+                return error(names_vital(reg));
             }
         }
         Ok(())

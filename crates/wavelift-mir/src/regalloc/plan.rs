@@ -16,20 +16,20 @@ use super::ranges::Ranges;
 use super::rules::Counts;
 use super::timeline::Timeline;
 use super::webs::Webs;
-use crate::convention::callee_saved;
-use crate::regset::{BANKS, RegSet, Regs, runs};
+use crate::convention::CALLEE_SAVED;
+use crate::regset::{BANKS, Banks, RegSet, runs};
 use crate::virt::{Function, Opcode, Operand, VReg};
 
-pub(super) struct Plan {
+pub(super) struct Plan<const W: usize> {
     pub(super) webs: Webs,
     /// Where each web starts, by its root.
-    homes: Vec<Option<u8>>,
+    homes: Vec<Option<u16>>,
     /// The homes, and the registers that instructions destroy.
-    pub(super) timelines: [Timeline; 3],
+    pub(super) timelines: [Timeline<W>; 3],
     /// The first point of each block, and last the number of points.
     pub(super) block_starts: Vec<u32>,
     /// The registers that cost nothing more to use: in a function, those that need no saving or are saved anyway.
-    pub(super) cheap: Regs,
+    pub(super) cheap: Banks<W>,
 }
 
 /// Which webs of VGPRs get homes, and in what order.
@@ -51,7 +51,7 @@ struct Wish {
     length: u32,
 }
 
-impl Plan {
+impl<const W: usize> Plan<W> {
     pub(super) fn new(function: &Function, liveness: &Liveness, limits: &Limits, goal: Counts, order: Order) -> Self {
         let Ranges { pieces, block_starts } = Ranges::new(function, liveness);
         let points = block_starts.last().copied().unwrap_or(0);
@@ -61,7 +61,7 @@ impl Plan {
             homes: vec![None; function.vregs.len()],
             timelines: BANKS.map(|_| Timeline::new(points)),
             block_starts,
-            cheap: Regs(BANKS.map(|bank| if is_kernel { !RegSet::EMPTY } else { !callee_saved(bank) })),
+            cheap: Banks(BANKS.map(|bank| if is_kernel { !RegSet::EMPTY } else { !CALLEE_SAVED.in_bank(bank) })),
         };
         plan.claim_clobbers(function, liveness);
         let usable = BANKS.map(|bank| limits.usable(bank, goal[bank as usize]));
@@ -107,7 +107,7 @@ impl Plan {
         })
     }
 
-    fn place_bank(&mut self, roots: &[VReg], bank: Bank, usable: RegSet, order: Order) {
+    fn place_bank(&mut self, roots: &[VReg], bank: Bank, usable: RegSet<W>, order: Order) {
         if order == Order::Widest {
             self.place_all(roots, bank, usable);
             return;
@@ -124,7 +124,7 @@ impl Plan {
     }
 
     /// Gives each web without a home the lowest one that is free, and returns those for which none is.
-    fn place_all(&mut self, roots: &[VReg], bank: Bank, usable: RegSet) -> Vec<VReg> {
+    fn place_all(&mut self, roots: &[VReg], bank: Bank, usable: RegSet<W>) -> Vec<VReg> {
         let mut failed = Vec::new();
         for &root in roots {
             if self.homes[root.index()].is_none() {
@@ -153,9 +153,9 @@ impl Plan {
         if web.members > 1
             && let Some(base) = place.checked_sub(offset)
             && base % u32::from(web.align) == u32::from(web.phase)
-            && base + u32::from(web.width) <= RegSet::CAPACITY
+            && base + u32::from(web.width) <= RegSet::<W>::CAPACITY
         {
-            self.homes[root.index()].get_or_insert(base as u8);
+            self.homes[root.index()].get_or_insert(base as u16);
         }
     }
 
@@ -171,8 +171,11 @@ impl Plan {
             let rules = liveness.rules(function, inst);
             let (clobbers, [results, _]) = (rules.clobbers(), rules.fixed_registers(function, inst));
             let point = self.block_starts[site.block.index()] + 2 * site.index as u32 + 1;
-            for bank in BANKS.into_iter().filter(|&bank| !clobbers[bank].is_empty()) {
-                self.timelines[bank as usize].claim(point, point + 1, clobbers[bank] - results[bank]);
+            for bank in BANKS {
+                let destroyed = clobbers.in_bank(bank) - results.in_bank(bank);
+                if !destroyed.is_empty() {
+                    self.timelines[bank as usize].claim(point, point + 1, destroyed);
+                }
             }
         }
     }
@@ -219,7 +222,7 @@ impl Plan {
     }
 
     /// Where in `allowed` a web could start.
-    fn bases(&self, root: VReg, bank: Bank, allowed: RegSet) -> RegSet {
+    fn bases(&self, root: VReg, bank: Bank, allowed: RegSet<W>) -> RegSet<W> {
         let web = &self.webs.webs[root.index()];
         let mut bases = allowed.starts(web.width.into()) & RegSet::aligned(web.align.into(), web.phase.into());
         for piece in &web.pieces {
@@ -236,7 +239,7 @@ impl Plan {
 
     fn settle(&mut self, root: VReg, bank: Bank, base: u32) {
         let web = &self.webs.webs[root.index()];
-        self.homes[root.index()] = Some(base as u8);
+        self.homes[root.index()] = Some(base as u16);
         self.cheap[bank] |= RegSet::run(base, web.width.into());
         for piece in &web.pieces {
             self.timelines[bank as usize].claim(piece.start, piece.end, RegSet::at(base, piece.mask));

@@ -5,9 +5,9 @@ use std::num::NonZeroU8;
 use wavelift_isa::{Bank, Class, Control, Form, Format, Isa, Op, OpInfo, Reg, Traits, Type};
 use wavelift_target::{Features, Subtarget};
 
-use crate::context::{Constraint, Constraints, RETURN_ADDRESS};
-use crate::convention::callee_saved;
-use crate::regset::{BANKS, RegSet, Regs, span_mask};
+use crate::context::{Constraint, Constraints};
+use crate::convention::CALLEE_SAVED;
+use crate::regset::{RegSet, Regs, span_mask};
 use crate::virt::{Function, Inst, Opcode, Operand, VReg};
 
 /// A count for each bank.
@@ -253,22 +253,27 @@ impl<'a> Rules<'a> {
     }
 
     /// The registers that a result may not be, if it is not fixed.
-    pub(super) fn forbidden_def(&self, def: usize, bank: Bank) -> RegSet {
+    pub(super) fn forbidden_def<const W: usize>(&self, def: usize, bank: Bank) -> RegSet<W> {
         let low = bank == Bank::Vector && def < 2 && self.machine.low_defs >> def & 1 != 0;
-        if low { !RegSet::below(128) } else { self.listed_clobbers()[bank] }
+        if low { !RegSet::below(128) } else { self.listed_in(bank) }
     }
 
     /// The registers that a source may not be, if it is not fixed.
-    pub(super) fn forbidden_use(&self, source: usize, bank: Bank) -> RegSet {
+    pub(super) fn forbidden_use<const W: usize>(&self, source: usize, bank: Bank) -> RegSet<W> {
         match bank {
             // The epilogue runs first, and restores the one kind and works in the other.
             Bank::Scalar if matches!(self.opcode, Opcode::TailCall(_)) => {
-                callee_saved(bank) | !RegSet::below(Reg::VCC_LO.0.into())
+                CALLEE_SAVED.in_bank(bank) | !RegSet::below(Reg::VCC_LO.0.into())
             }
             Bank::Vector if self.machine.shift_amount && source == 0 => RegSet::repeating(0x8080_8080_8080_8080),
             Bank::Vector if source < 5 && self.machine.low_uses >> source & 1 != 0 => !RegSet::below(128),
-            _ => self.listed_clobbers()[bank],
+            _ => self.listed_in(bank),
         }
+    }
+
+    fn listed_in<const W: usize>(&self, bank: Bank) -> RegSet<W> {
+        let has_some = self.constraints.is_some_and(|constraints| !constraints.clobbers.is_empty());
+        if has_some { self.listed_clobbers().in_bank(bank) } else { RegSet::EMPTY }
     }
 
     pub(super) fn listed_clobbers(&self) -> Regs {
@@ -281,8 +286,7 @@ impl<'a> Rules<'a> {
     pub(super) fn clobbers(&self) -> Regs {
         let mut clobbers = self.listed_clobbers();
         if matches!(self.opcode, Opcode::Call(_)) {
-            BANKS.into_iter().for_each(|bank| clobbers[bank] |= !callee_saved(bank));
-            clobbers.insert_run(RETURN_ADDRESS, 2);
+            clobbers.0 |= !CALLEE_SAVED.0;
         }
         clobbers
     }

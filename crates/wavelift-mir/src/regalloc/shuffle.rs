@@ -19,12 +19,12 @@ use crate::regset::{BANKS, RegSet, reg_in};
 use crate::virt::{Inst, Opcode, Operand, VReg};
 
 /// Consecutive registers that an instruction reads, writes or both.
-struct Request {
+struct Request<const W: usize> {
     bank: Bank,
     dwords: u32,
     align: u32,
     fixed: Option<u32>,
-    forbidden: RegSet,
+    forbidden: RegSet<W>,
     /// What they must hold beforehand. Empty if they are only written.
     contents: SmallVec<[Content; 4]>,
     /// The result that they receive.
@@ -37,14 +37,15 @@ struct Request {
 }
 
 /// One bank's registers, as the requests placed so far have taken them.
-struct Layout {
+struct Layout<const W: usize> {
     /// The registers of the dwords that outlive the instruction.
-    survivors: RegSet,
-    /// Those that are filled beforehand, and with what; `None` if no other request may share them.
-    filled: RegSet,
-    contents: [Option<Content>; RegSet::CAPACITY as usize],
-    results: RegSet,
-    clobbers: RegSet,
+    survivors: RegSet<W>,
+    /// Those that are filled beforehand.
+    filled: RegSet<W>,
+    /// What they are filled with, as far as the highest. `None` if no other request may share one.
+    contents: Vec<Option<Content>>,
+    results: RegSet<W>,
+    clobbers: RegSet<W>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,26 +54,26 @@ enum Strategy {
     Pack,
 }
 
-impl Assigner<'_> {
+impl<const W: usize> Assigner<'_, W> {
     /// Places all operands of an instruction and copies its sources there. Its dying sources are already free.
     #[inline(never)]
     pub(super) fn shuffle(&mut self, inst: &Inst, rules: &Rules) -> Result<(), Error> {
         let mut requests = self.requests(inst, rules);
         requests.sort_by_key(|request| (request.bank, request.fixed.is_none(), Reverse(request.dwords)));
-        let clobbers = rules.clobbers();
+        let all_clobbers = rules.clobbers();
         let mut moves = Vec::new();
         let mut filled = RegSet::EMPTY;
         for bank in BANKS {
             let range = requests.partition_point(|it| it.bank < bank)..requests.partition_point(|it| it.bank <= bank);
-            let requests = &mut requests[range];
-            if requests.is_empty() && (clobbers[bank] & self.file.used[bank]).is_empty() {
+            let (requests, clobbers) = (&mut requests[range], all_clobbers.in_bank(bank));
+            if requests.is_empty() && (clobbers & self.file.used[bank]).is_empty() {
                 continue;
             }
             let mut strategy = Strategy::FewestCopies;
             let known = moves.len();
             loop {
                 moves.truncate(known);
-                let layout = self.place_all(inst, requests, bank, clobbers[bank], strategy)?;
+                let layout = self.place_all(inst, requests, bank, clobbers, strategy)?;
                 if let Some(layout) = layout.filter(|layout| self.evict(requests, bank, layout, &mut moves)) {
                     filled |= layout.filled;
                     break;
@@ -103,16 +104,16 @@ impl Assigner<'_> {
         Ok(())
     }
 
-    fn no_room(&self, inst: &Inst, requests: &[Request], bank: Bank) -> Error {
+    fn no_room(&self, inst: &Inst, requests: &[Request<W>], bank: Bank) -> Error {
         let need = self.file.used[bank].len() + requests.iter().map(|request| request.dwords).sum::<u32>();
         self.limits.exceeded(inst.origin, bank, need.saturating_sub(self.usable[bank].len()).max(1))
     }
 
-    fn requests(&self, inst: &Inst, rules: &Rules) -> Vec<Request> {
+    fn requests(&self, inst: &Inst, rules: &Rules) -> Vec<Request<W>> {
         let function = self.function;
         let uses = function.uses(inst);
         let contents_of = |source, dwords| (0..dwords).map(|index| Content::of(source, index)).collect();
-        let mut requests: Vec<Request> = Vec::new();
+        let mut requests: Vec<Request<W>> = Vec::new();
         for (index, position) in inst.def_range().enumerate() {
             let Operand::Virtual { reg, first, dwords } = function.operands[position] else { continue };
             let (first, dwords) = (u32::from(first), u32::from(dwords));
@@ -151,7 +152,7 @@ impl Assigner<'_> {
             let dwords = if is_mask { self.isa.subtarget().wave.mask_dwords().into() } else { width(source) };
             let (contents, forbidden) = (contents_of(source, dwords), rules.forbidden_use(index, bank));
             // Reading one SGPR twice counts once on the constant bus, so equal sources must stay in one place.
-            let equal = |it: &&mut Request| it.result.is_none() && it.bank == bank && it.contents == contents;
+            let equal = |it: &&mut Request<W>| it.result.is_none() && it.bank == bank && it.contents == contents;
             match requests.iter_mut().filter(equal).find(|it| rules.constraints.is_none() || it.fixed == fixed) {
                 Some(request) => {
                     request.fixed = request.fixed.or(fixed);
@@ -179,19 +180,19 @@ impl Assigner<'_> {
     fn place_all(
         &self,
         inst: &Inst,
-        requests: &mut [Request],
+        requests: &mut [Request<W>],
         bank: Bank,
-        clobbers: RegSet,
+        clobbers: RegSet<W>,
         strategy: Strategy,
-    ) -> Result<Option<Layout>, Error> {
+    ) -> Result<Option<Layout<W>>, Error> {
         let survivors = self.file.used[bank];
         let mut layout =
-            Layout { survivors, filled: RegSet::EMPTY, contents: [None; _], results: RegSet::EMPTY, clobbers };
-        let mut rest = SmallVec::<[&mut Request; 8]>::new();
+            Layout { survivors, filled: RegSet::EMPTY, contents: Vec::new(), results: RegSet::EMPTY, clobbers };
+        let mut rest = SmallVec::<[&mut Request<W>; 8]>::new();
         for request in requests {
             if let Some(place) = request.fixed {
-                if place + request.dwords > RegSet::CAPACITY || !layout.admits(request, place) {
-                    let name = super::assembly::register_name(reg_in(bank, place), request.dwords as u8);
+                if place + request.dwords > RegSet::<W>::CAPACITY || !layout.admits(request, place) {
+                    let name = reg_in(bank, place).display(request.dwords as u8);
                     return Err(Error {
                         origin: inst.origin,
                         message: format!("the constraints put two values in {name}"),
@@ -225,19 +226,19 @@ impl Assigner<'_> {
     }
 
     /// The places that suit a request that is not fixed, whatever is there.
-    fn allowed(&self, request: &Request) -> RegSet {
+    fn allowed(&self, request: &Request<W>) -> RegSet<W> {
         (self.habitable(request.bank) - request.forbidden).starts(request.dwords) & RegSet::aligned(request.align, 0)
     }
 
     /// Where a request's contents are, if they are side by side in its bank.
-    fn current_place(&self, request: &Request) -> Option<u32> {
+    fn current_place(&self, request: &Request<W>) -> Option<u32> {
         let mut sources = request.contents.iter().map(|&content| self.file.source(content));
         let Source::Reg(base) = sources.next()? else { return None };
         let together = sources.zip(1..).all(|(source, index)| source == Source::Reg(base.plus(index)));
         (together && base.bank() == request.bank).then_some(base.index().into())
     }
 
-    fn cheapest(&self, request: &Request, layout: &Layout, places: RegSet) -> Option<u32> {
+    fn cheapest(&self, request: &Request<W>, layout: &Layout<W>, places: RegSet<W>) -> Option<u32> {
         let bank = request.bank;
         let value = request.result.or_else(|| match request.contents.first()? {
             Content::Virtual(dword) if self.function.vregs[dword.reg()].bank == bank => {
@@ -286,7 +287,7 @@ impl Assigner<'_> {
     }
 
     /// Finds new registers for the survivors that are in the way. Returns whether there are enough.
-    fn evict(&self, requests: &[Request], bank: Bank, layout: &Layout, moves: &mut Vec<(Dword, Reg)>) -> bool {
+    fn evict(&self, requests: &[Request<W>], bank: Bank, layout: &Layout<W>, moves: &mut Vec<(Dword, Reg)>) -> bool {
         let destroyed = layout.results | layout.clobbers;
         let holder = |index| self.file.holder(reg_in(bank, index));
         let mut displaced = layout.survivors & destroyed;
@@ -337,9 +338,9 @@ impl Assigner<'_> {
     }
 }
 
-impl Layout {
+impl<const W: usize> Layout<W> {
     /// Whether a request can be at `place` beside those that are placed.
-    fn admits(&self, request: &Request, place: u32) -> bool {
+    fn admits(&self, request: &Request<W>, place: u32) -> bool {
         let regs = RegSet::run(place, request.dwords);
         let agrees = |index: u32| match request.contents.get((index - place) as usize) {
             _ if request.early => false,
@@ -349,13 +350,14 @@ impl Layout {
         (request.result.is_none() || (regs & self.results).is_empty()) && (regs & self.filled).iter().all(agrees)
     }
 
-    fn take(&mut self, request: &mut Request, place: u32) {
+    fn take(&mut self, request: &mut Request<W>, place: u32) {
         request.place = place;
         if request.result.is_some() {
             self.results |= RegSet::run(place, request.dwords);
         }
         let filled = if request.early { request.dwords } else { request.contents.len() as u32 };
         self.filled |= RegSet::run(place, filled);
+        self.contents.resize(self.filled.end() as usize, None);
         for index in 0..filled {
             let content = request.contents.get(index as usize).copied();
             self.contents[(place + index) as usize] = content.filter(|_| !request.early);

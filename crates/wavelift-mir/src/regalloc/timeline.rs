@@ -9,28 +9,28 @@ const FANOUT_LOG2: u32 = 3;
 const FANOUT: u32 = 1 << FANOUT_LOG2;
 
 #[derive(Clone, Copy, Default)]
-struct Node {
+struct Node<const W: usize> {
     /// Claimed at all of its points.
-    throughout: RegSet,
+    throughout: RegSet<W>,
     /// Claimed at some of its points, by claims that lie in it or below.
-    somewhere: RegSet,
+    somewhere: RegSet<W>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Timeline {
+pub(super) struct Timeline<const W: usize> {
     points: u32,
     /// The claims of single points. Empty until there is a claim.
-    leaves: Vec<RegSet>,
-    levels: Vec<Vec<Node>>,
+    leaves: Vec<RegSet<W>>,
+    levels: Vec<Vec<Node<W>>>,
 }
 
-impl Timeline {
+impl<const W: usize> Timeline<W> {
     pub(super) fn new(points: u32) -> Self {
         Self { points, ..Self::default() }
     }
 
     /// Claims `regs` from `start` up to `end`.
-    pub(super) fn claim(&mut self, start: u32, end: u32, regs: RegSet) {
+    pub(super) fn claim(&mut self, start: u32, end: u32, regs: RegSet<W>) {
         if self.leaves.is_empty() {
             let mut count = self.points + 1;
             self.leaves = vec![RegSet::EMPTY; count as usize];
@@ -62,7 +62,7 @@ impl Timeline {
 
     /// The registers that are claimed at any point from `start` up to `end`.
     #[inline]
-    pub(super) fn claimed(&self, start: u32, end: u32) -> RegSet {
+    pub(super) fn claimed(&self, start: u32, end: u32) -> RegSet<W> {
         let mut claimed = RegSet::EMPTY;
         if self.leaves.is_empty() || start >= end {
             return claimed;
@@ -106,7 +106,7 @@ mod tests {
                 let start = random.u32(..points);
                 (start, (start + 1 + (random.u32(..points) >> random.u32(..8))).min(points))
             };
-            let (mut timeline, mut claims) = (Timeline::new(points), Vec::new());
+            let (mut timeline, mut claims) = (Timeline::<4>::new(points), Vec::new());
             for reg in 0..256 {
                 let (start, end) = range();
                 timeline.claim(start, end, RegSet::run(reg, 1));

@@ -51,11 +51,6 @@ pub fn verify(function: &Function) -> Result<(), Error> {
     }
 }
 
-fn exists(reg: Reg, dwords: u32) -> bool {
-    let end = if reg.bank() == Bank::Vector { crate::regset::RegSet::CAPACITY } else { 256 };
-    u32::from(reg.index()) + dwords <= end && (1..=32).contains(&dwords)
-}
-
 fn context(function: &Function) -> Check {
     let (context, entry) = (&function.context, function.blocks.values().next());
     require(entry.is_some_and(|entry| entry.lanes), "the entry block is missing or not on the lane graph")?;
@@ -66,14 +61,7 @@ fn context(function: &Function) -> Check {
         context.frame.emergency_slot.is_none_or(|slot| context.frame.slots.is_valid(slot)),
         "the emergency slot does not exist",
     )?;
-    require(
-        context.frame.lane_vgprs.iter().all(|&reg| exists(reg, 1) && reg.bank() == Bank::Vector),
-        "SGPRs are spilled to no VGPR",
-    )?;
-    require(
-        context.constraints.values().flat_map(|it| &it.clobbers).all(|&reg| exists(reg, 1)),
-        "a clobbered register does not exist",
-    )
+    Ok(context.check_registers()?)
 }
 
 /// Checks a block's edges. `loops` has the headers and last blocks of those that it may be in, and `edges` counts how
@@ -149,7 +137,7 @@ fn operands(function: &Function, data: &BlockData, inst: &Inst, seen: &mut Seen)
                 }
             }
             Operand::Physical(reg, dwords) => {
-                require(exists(reg, dwords.into()), "a physical register does not exist")?;
+                require(function.context.has_registers(reg, dwords.into()), "a physical register does not exist")?;
                 let is_special = reg >= Reg::TTMP0 && reg.bank() == Bank::Scalar;
                 let is_resource =
                     (reg, dwords) == (SCRATCH_RESOURCE, 4) && has_buffer_scratch(function.context.subtarget);
@@ -257,7 +245,7 @@ fn opcode(function: &Function, data: &BlockData, inst: &Inst) -> Check {
             ..,
         ) => {
             let constraints = function.context.constraints.get(id).ok_or("its constraints do not exist")?;
-            constrained(constraints, defs, uses)?;
+            constrained(function, constraints, defs, uses)?;
             !matches!(inst.opcode, Opcode::Call(_) | Opcode::TailCall(_))
                 || constraints.uses.first() == Some(&Constraint::Bank(Bank::Scalar)) && width(uses[0]) == 2
         }
@@ -266,14 +254,14 @@ fn opcode(function: &Function, data: &BlockData, inst: &Inst) -> Check {
     require(fits, "its operands do not suit its opcode")
 }
 
-fn constrained(constraints: &Constraints, defs: &[Operand], uses: &[Operand]) -> Check {
+fn constrained(function: &Function, constraints: &Constraints, defs: &[Operand], uses: &[Operand]) -> Check {
     require(
         (constraints.defs.len(), constraints.uses.len()) == (defs.len(), uses.len()),
         "it does not have one constraint an operand",
     )?;
     for (&constraint, &operand) in constraints.defs.iter().zip(defs).chain(constraints.uses.iter().zip(uses)) {
         if let Constraint::Fixed(reg) = constraint {
-            require(exists(reg, width(operand).max(1)), "a fixed register does not exist")?;
+            require(function.context.has_registers(reg, width(operand).max(1)), "a fixed register does not exist")?;
         }
     }
     require(

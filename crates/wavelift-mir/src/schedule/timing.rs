@@ -20,7 +20,9 @@ impl Timing {
         let result = function.defs(inst).first().and_then(|def| def.vreg()).map(|reg| function.vregs[reg]);
         let latency = match info.class {
             Class::Valu if info.is(Traits::MFMA | Traits::WMMA) => {
-                let passes = result.map_or(4, |class| class.dwords.clamp(4, 16)).into();
+                // The table has no passes for WMMA, which takes about one for each register of its result.
+                let estimate = result.map_or(4, |class| class.dwords.clamp(4, 16));
+                let passes = isa.mfma_timing_of(op, inst.mods.control).map_or(estimate, |it| it.passes).into();
                 return Self { issue: passes, latency: passes + 3 };
             }
             Class::Valu if info.is(Traits::TRANSCENDENTAL) => latencies.transcendental,

@@ -66,6 +66,21 @@ pub enum SectionKind {
     Unloaded,
 }
 
+impl SectionKind {
+    /// What follows the name in assembly's `.section`.
+    pub fn flags_and_type(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "\"a\",@progbits",
+            Self::Text => "\"ax\",@progbits",
+            Self::InitArray => "\"aw\",@init_array",
+            Self::FiniArray => "\"aw\",@fini_array",
+            Self::Data => "\"aw\",@progbits",
+            Self::Zeroed => "\"aw\",@nobits",
+            Self::Unloaded => "\"\",@progbits",
+        }
+    }
+}
+
 /// A section.
 #[derive(Clone, Debug)]
 pub struct Section {

@@ -1,6 +1,6 @@
 //! Constant distances between pointers.
 
-use wavelift_ir::{Constant, Op, Type, TypeKind, Value, address_space};
+use wavelift_ir::{Constant, Op, TypeKind, Value, address_space};
 
 use crate::function::Function;
 
@@ -8,45 +8,16 @@ use crate::function::Function;
 const MAX_STEPS: usize = 8;
 
 impl Function<'_> {
-    /// Calls `term` on each index of a `getelementptr` that is not a constant, with its scale in bytes, and gives the
-    /// wrapping sum of the others. `None` if `term` gives up or an index is a vector.
-    pub fn gep_terms(
-        &self,
-        source: Type,
-        indices: impl IntoIterator<Item = Value>,
-        mut term: impl FnMut(Value, u64) -> Option<()>,
-    ) -> Option<i64> {
-        let (types, mut current, mut offset) = (&self.module.types, source, 0_i64);
-        for (step, index) in indices.into_iter().enumerate() {
-            match &types[current] {
-                _ if step == 0 => {}
-                TypeKind::Struct { fields, .. } => {
-                    let field = self.unsigned(index)? as usize;
-                    offset = offset.wrapping_add(types.field_offsets(current)[field] as i64);
-                    current = fields[field];
-                    continue;
-                }
-                &(TypeKind::Array { element, .. } | TypeKind::Vector { element, .. }) => current = element,
-                _ => return None,
-            }
-            match self.signed(index) {
-                Some(index) => offset = offset.wrapping_add(index.wrapping_mul(types.size(current) as i64)),
-                None if types.vector_len(self.type_of(index)).is_some() => return None,
-                None => term(index, types.size(current))?,
-            }
-        }
-        Some(offset)
-    }
-
     /// The base and the offset of a scalar `getelementptr` whose indices are constants.
     pub fn constant_step(&self, pointer: Value) -> Option<(Value, i64)> {
         let (base, offset) = match (self.op(pointer), self.constant(pointer)) {
             (Some(Op::Gep { source, base, indices }), _) => {
-                (base, self.gep_terms(source, self.code[indices].iter().copied(), |_, _| None)?)
+                (base, self.module.gep_offset(source, self.code[indices].iter().copied(), |_, _| None)?)
             }
-            (_, Some(Constant::Gep { source, operands, .. })) => {
-                (operands[0].into(), self.gep_terms(*source, operands[1..].iter().map(|&it| it.into()), |_, _| None)?)
-            }
+            (_, Some(Constant::Gep { source, operands, .. })) => (
+                operands[0].into(),
+                self.module.gep_offset(*source, operands[1..].iter().map(|&it| it.into()), |_, _| None)?,
+            ),
             _ => return None,
         };
         matches!(self.module.types[self.type_of(pointer)], TypeKind::Pointer(_)).then_some((base, offset))

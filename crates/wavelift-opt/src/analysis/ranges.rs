@@ -4,10 +4,10 @@
 //! counter is unbounded.
 
 use cranelift_entity::SecondaryMap;
+use wavelift_ir::evaluate::{self, sign_extend};
 use wavelift_ir::{BinaryOp, Block, CastOp, Inst, IntPredicate, Op, Type, TypeKind, Value};
 
 use super::trip_count::counter;
-use crate::fold::{evaluate, sign_extend};
 use crate::function::Function;
 use crate::intrinsics::Known;
 

@@ -1,8 +1,8 @@
 //! How often a loop runs, where constants decide it.
 
+use wavelift_ir::evaluate::{self, sign_extend};
 use wavelift_ir::{BinaryOp, Block, Inst, IntPredicate, Op, Value};
 
-use crate::fold::{evaluate, sign_extend};
 use crate::function::Function;
 
 /// How many iterations are tried for a counter that does not go by a fixed step. A shift ends within 64.

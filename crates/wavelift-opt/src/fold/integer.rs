@@ -1,8 +1,9 @@
 //! Arithmetic and comparisons on scalar integers of at most 64 bits.
 
+use wavelift_ir::evaluate::{self, sign_extend};
 use wavelift_ir::{BinaryOp, CastOp, Constant, Flags, IntPredicate, Op, Type, TypeKind, Value, address_space};
 
-use super::{Folded, evaluate, is_commutative, sign_extend};
+use super::{Folded, is_commutative};
 use crate::function::Function;
 
 impl Function<'_> {

@@ -4,14 +4,14 @@
 
 mod aggregate;
 mod cast;
-pub(crate) mod evaluate;
 mod float;
 mod integer;
 mod memory;
 
-use wavelift_ir::{BinaryOp, CastOp, Flags, Inst, IntPredicate, Intrinsic, Op, Type, TypeKind, Value, address_space};
+use wavelift_ir::{
+    BinaryOp, CastOp, Flags, Inst, IntPredicate, Intrinsic, Op, Type, TypeKind, Value, address_space, evaluate,
+};
 
-pub(crate) use self::evaluate::sign_extend;
 use crate::function::Function;
 use crate::intrinsics::Known;
 

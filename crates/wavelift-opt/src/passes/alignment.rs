@@ -66,7 +66,7 @@ impl Zeros {
             Op::Phi { values, .. } => f.code[values].iter().map(|&value| of(value)).min()?,
             Op::Gep { source, base, indices } => {
                 let mut zeros = of(base);
-                let offset = f.gep_terms(source, f.code[indices].iter().copied(), |index, scale| {
+                let offset = f.module.gep_offset(source, f.code[indices].iter().copied(), |index, scale| {
                     zeros = zeros.min(of(index) + scale.trailing_zeros());
                     Some(())
                 })?;

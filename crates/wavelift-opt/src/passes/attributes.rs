@@ -4,7 +4,7 @@
 //! Needs: callees first. A call of a function that has not been seen, as in a cycle, may need anything. Cost: linear.
 
 use cranelift_entity::SecondaryMap;
-use wavelift_ir::{Attr, AttrListData, Attributes, CastOp, Global, Inst, Intrinsic, Linkage, Module, Op, ValueKind};
+use wavelift_ir::{Attr, AttrListData, Attributes, CastOp, Global, Inst, Intrinsic, Module, Op, TypeKind, ValueKind};
 
 use crate::analysis::effects::Effect;
 use crate::analysis::ranges::{Range, Ranges};
@@ -135,7 +135,7 @@ impl Inference {
         if has_hidden_pointer {
             needs |= self.hidden_arguments(f);
         }
-        if matches!(f.module[f.global].linkage, Linkage::Weak | Linkage::LinkOnce) && !f.is_kernel() {
+        if f.module[f.global].linkage.is_replaceable() && !f.is_kernel() {
             return;
         }
         self.needs[f.global] = needs;
@@ -168,8 +168,9 @@ impl Inference {
         for inst in f.insts() {
             let stepped = || {
                 let Op::Gep { source, base, indices } = f[inst].op else { return None };
+                let TypeKind::Pointer(_) = f.module.types[f[inst].ty] else { return None };
                 let mut range = offsets[base.as_inst()?]?;
-                let constant = f.gep_terms(source, f.code[indices].iter().copied(), |index, scale| {
+                let constant = f.module.gep_offset(source, f.code[indices].iter().copied(), |index, scale| {
                     range = range.plus(ranges.get(f, index).times(scale.try_into().ok()?)?)?;
                     Some(())
                 })?;

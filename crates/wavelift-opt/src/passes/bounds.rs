@@ -2,10 +2,9 @@
 //!
 //! The flags carry what is known of loop counters and clamps down to LIR, whose known bits cannot see it. Cost: linear.
 
-use wavelift_ir::{BinaryOp, CastOp, Flags, Inst, IntPredicate, Op, Type, TypeKind, Value};
+use wavelift_ir::{BinaryOp, CastOp, Flags, Inst, IntPredicate, Op, Type, TypeKind, Value, evaluate};
 
 use crate::analysis::ranges::{Range, Ranges};
-use crate::fold::evaluate;
 use crate::function::Function;
 
 pub(crate) fn use_bounds(f: &mut Function<'_>) -> bool {

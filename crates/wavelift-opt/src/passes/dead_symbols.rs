@@ -2,8 +2,7 @@
 //!
 //! Guarantees that kernels and whatever `llvm.used` names stay. Cost: linear.
 
-use cranelift_entity::EntitySet;
-use wavelift_ir::{Const, Constant, Global, GlobalData, GlobalKind, Linkage, MdKind, Module};
+use wavelift_ir::{GlobalData, GlobalKind, Linkage, MdKind, Module};
 
 /// Whether the module may do without a symbol that it does not use.
 pub(crate) fn is_discardable(data: &GlobalData) -> bool {
@@ -23,39 +22,15 @@ pub(crate) fn is_discardable(data: &GlobalData) -> bool {
 
 /// Removes the functions and variables that nothing refers to and that no one outside the module can ask for.
 pub fn remove_dead_symbols(module: &mut Module) {
-    let mut globals: Vec<Global> = module.symbols.iter().copied().filter(|&it| !is_discardable(&module[it])).collect();
-    let mut constants: Vec<Const> = Vec::new();
-    let (mut live, mut seen) = (EntitySet::new(), EntitySet::new());
-    while let Some(global) = globals.pop() {
-        if !live.insert(global) {
-            continue;
-        }
+    let roots = module.symbols.iter().copied().filter(|&it| !is_discardable(&module[it])).collect();
+    let live = module.reached_from(roots, |data, constants| {
         let metadata = &module.metadata;
-        let associated = metadata.attachment(module[global].attachments, MdKind::Associated);
+        let associated = metadata.attachment(data.attachments, MdKind::Associated);
         constants
             .extend(associated.iter().flat_map(|&node| metadata.operands(node)).filter_map(|&it| metadata.value(it)));
-        match &module[global].kind {
-            GlobalKind::Variable(variable) => constants.extend(variable.initializer),
-            GlobalKind::Alias(target) => constants.push(*target),
-            GlobalKind::Function(function) => {
-                if let Some(body) = &function.body {
-                    body.insts().for_each(|inst| body.for_each_operand(inst, |it| constants.extend(it.as_const())));
-                }
-            }
+        if let Some(body) = data.body() {
+            body.insts().for_each(|inst| body.for_each_operand(inst, |it| constants.extend(it.as_const())));
         }
-        while let Some(constant) = constants.pop() {
-            match &module.constants[constant] {
-                Constant::Int(_) | Constant::Float(_) => {}
-                _ if !seen.insert(constant) => {}
-                Constant::Global(global) => globals.push(*global),
-                Constant::Aggregate(parts)
-                | Constant::Gep { operands: parts, .. }
-                | Constant::Operation { operands: parts, .. } => constants.extend(parts),
-                Constant::Cast { value, .. } => constants.push(*value),
-                Constant::Binary { lhs, rhs, .. } => constants.extend([lhs, rhs]),
-                _ => {}
-            }
-        }
-    }
+    });
     module.symbols.retain(|&global| live.contains(global));
 }

@@ -6,8 +6,8 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use wavelift_ir::{
-    Align, Attr, AttrListData, Attributes, Block, Body, CallingConv, CastOp, Constant, Flags, Global, Inst, Linkage,
-    Md, Module, Op, Type, Value, ValueKind,
+    Align, Attr, AttrListData, Attributes, Block, Body, CallingConv, CastOp, Constant, Flags, Global, Inst, Md, Module,
+    Op, Type, Value, ValueKind,
 };
 
 use super::attributes::edit_own;
@@ -77,7 +77,7 @@ impl Inliner {
             _ => true,
         };
         let is_possible = !f.is_kernel()
-            && !matches!(data.linkage, Linkage::Weak | Linkage::LinkOnce)
+            && !data.linkage.is_replaceable()
             && !f.module.types.is_variadic(data.ty)
             && !attributes.flags.intersects(Attr::NOINLINE | Attr::NAKED)
             && f.blocks.iter().flat_map(|(block, insts)| insts.iter().map(move |&inst| (block, inst))).all(can_move);

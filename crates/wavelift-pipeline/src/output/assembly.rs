@@ -11,7 +11,7 @@ use wavelift_lower::global_of;
 use wavelift_object::write::{
     LineTable, Place, Relocation, Section, SectionId, SectionKind, SourceLine, Symbol, SymbolId,
 };
-use wavelift_object::{Binding, RelocationKind, SymbolKind, Visibility, code_padding};
+use wavelift_object::{RelocationKind, Visibility, code_padding, symbol_directives};
 use wavelift_target::Subtarget;
 
 use super::image::{Contents, Image, Item, TEXT, relocation_kind};
@@ -168,37 +168,14 @@ impl Printer<'_> {
     fn enter(&mut self, id: SectionId) -> Result<(), Error> {
         if std::mem::replace(&mut self.section, id) != id {
             let section = &self.image.object.sections[id.0];
-            let attributes = match section.kind {
-                SectionKind::ReadOnly => "\"a\",@progbits",
-                SectionKind::Text => "\"ax\",@progbits",
-                SectionKind::InitArray => "\"aw\",@init_array",
-                SectionKind::FiniArray => "\"aw\",@fini_array",
-                SectionKind::Data => "\"aw\",@progbits",
-                SectionKind::Zeroed => "\"aw\",@nobits",
-                SectionKind::Unloaded => "\"\",@progbits",
-            };
-            put!(self, "\t.section {},{attributes}", spell(self.image, &section.name)?);
+            put!(self, "\t.section {},{}", spell(self.image, &section.name)?, section.kind.flags_and_type());
         }
         Ok(())
     }
 
     fn attributes(&mut self, id: SymbolId, visibility: Visibility) {
         let (symbol, name) = (&self.image.object.symbols[id.0], &self.names[id.0]);
-        match symbol.binding {
-            Binding::Local => {}
-            Binding::Global => put!(self, "\t.globl {name}"),
-            Binding::Weak => put!(self, "\t.weak {name}"),
-        }
-        match visibility {
-            Visibility::Default => {}
-            Visibility::Hidden => put!(self, "\t.hidden {name}"),
-            Visibility::Protected => put!(self, "\t.protected {name}"),
-        }
-        match symbol.kind {
-            SymbolKind::Function => put!(self, "\t.type {name},@function"),
-            SymbolKind::Object => put!(self, "\t.type {name},@object"),
-            _ => {}
-        }
+        _ = write!(self.out, "{}", symbol_directives(name, symbol.binding, visibility, symbol.kind));
     }
 
     fn code(&mut self, index: usize, start: u64) -> Result<(), Error> {

@@ -9,7 +9,7 @@ mod kernel;
 mod lines;
 mod resources;
 
-use wavelift_ir::{Error, Linkage, Module};
+use wavelift_ir::{Error, Module};
 use wavelift_lower::ModulePlan;
 use wavelift_mir::encoded::Encoded;
 use wavelift_mir::phys::Usage;
@@ -69,12 +69,4 @@ pub fn write(
     let print = || assembly::print(&image::Image::new(module, plan, functions, Format::Assembly)?);
     let assembly = with_assembly.then(print).transpose()?;
     Ok(Output { bytes, assembly, kernels: image.kernels.into_iter().map(|kernel| kernel.report).collect() })
-}
-
-/// Whether the code for `plan` may change if another linker is to finish it, as one is for assembly. Calls do, since
-/// that linker may choose another callee, and so do the kernels that call constructors. `source` is the module before
-/// it was prepared, which turns some `available_externally` functions into definitions only for a linked file.
-pub(crate) fn depends_on_linking(source: &Module, plan: &ModulePlan) -> bool {
-    plan.functions.iter().any(|function| !function.callees.is_empty() || function.calls_unknown)
-        || source.functions().any(|(global, _)| source[global].linkage == Linkage::AvailableExternally)
 }

@@ -64,6 +64,19 @@ fn mistakes_in_a_body_are_located() {
 }
 
 #[test]
+fn a_vgpr_that_only_another_processor_has_is_refused() {
+    for (annotation, line, cause) in [
+        ("", "$vgpr300 = V_MOV_B32_e32 0, implicit $exec\n    SI_RETURN", "a VGPR does not exist"),
+        (";! constraints(0) clobbers($vgpr256)", "SI_RETURN", "a clobbered register does not exist"),
+        (";! constraints(0)", "%0:vgpr_32 = COPY $vgpr256\n    RETURN(0)", "a physical register does not exist"),
+    ] {
+        let lanes = if line.starts_with('%') { " ;! lanes" } else { "" };
+        let message = refusal(&format!("---\nname: f\nbody: |\n  {annotation}\n  bb.0:{lanes}\n    {line}\n...\n"));
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
 fn mistakes_in_the_file_are_located() {
     for (text, expected) in [
         ("# wavelift-mir version(3)\n", ":1:16: this release of wavelift reads MIR up to version 2"),

@@ -75,7 +75,7 @@ pub const GFX1100: Features = features! {
 pub const GFX11_GENERIC: Features = features! {
     GFX11_0 + USER_SGPR_INIT16_BUG
 };
-pub const NONE: Features = Features::empty();
+pub const NONE: Features = Features::NONE;
 pub const XNACK: Features = Features::XNACK_SUPPORT;
 pub const GFX12_5: Features = features! {
     XNACK + SRAMECC_SUPPORT | ARCHITECTED_FLAT_SCRATCH

@@ -1,8 +1,6 @@
 //! Reads a whole file: its header, its IR, and the outline of each function.
 
-use std::fmt::Write;
-
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use wavelift_ir::{Body, Error, Module, without_byte_order_mark};
 use wavelift_lir::{Transcriber, Unit};
 use wavelift_lower::{FunctionPlan, ModulePlan, Options, global_of, symbol_of};
@@ -15,7 +13,7 @@ use super::words::{FIRST_WORD, IR_LABEL, Names};
 use crate::cursor::{Cursor, Position, Result, quoted};
 use crate::names::{Scope, symbol_name};
 use crate::registers::Register;
-use crate::source::Source;
+use crate::source::{Source, empty_functions};
 use crate::{body, header};
 
 /// Whether the first word of `input`, after any comments, is that of LIR.
@@ -35,7 +33,7 @@ pub fn read(input: &[u8], file: &str, options: &Options) -> std::result::Result<
     let (after, options) = header::parse_options(header, header, "LIR", options).map_err(locate)?;
     let ir_text = match ir {
         Some((lines_before, text)) => "\n".repeat(lines_before) + text,
-        None => empty_functions(&functions),
+        None => empty_functions(functions.iter().map(|function| (&*function.name, function.line, function.is_kernel))),
     };
     let module = wavelift_ir::read(ir_text.as_bytes(), file)?;
     let plan = ModulePlan::new(&module, &options)?;
@@ -102,17 +100,6 @@ fn outline(text: &str) -> Result<Outline<'_>> {
         functions.push(function);
     }
     Ok(Outline { header, functions, ir: None })
-}
-
-/// IR with an empty function for each one of LIR, on its line.
-fn empty_functions(functions: &[FunctionText]) -> String {
-    let (mut ir, mut line, mut names) = (String::new(), 1, FxHashSet::default());
-    for function in functions.iter().filter(|function| names.insert(&function.name)) {
-        ir += &"\n".repeat(function.line - std::mem::replace(&mut line, function.line));
-        let convention = if function.is_kernel { "amdgpu_kernel" } else { "" };
-        let _infallible = write!(ir, "define {convention} void @{}() {{ unreachable }}", quoted(&function.name));
-    }
-    ir
 }
 
 /// For each function of the plan, its LIR if there is any.

@@ -36,6 +36,9 @@ fn one_compile_gives_what_separate_ones_do() {
         FILL.to_owned(),
         format!("{FILL}@shared = common addrspace(1) global i32 0"),
         format!("{caller}\ndefine weak void @f() {{ ret void }}"),
+        format!("{caller}\ndefine internal void @f() {{ ret void }}"),
+        format!("{caller}\ndefine weak hidden void @f() {{ call void @f()\nret void }}"),
+        format!("{caller}\n@f = weak alias void (), ptr @g\ndefine internal void @g() {{ ret void }}"),
         format!("{FILL}define available_externally void @f() alwaysinline {{ ret void }}"),
         format!("{constructor}\ndefine void @f() {{ ret void }}"),
     ];

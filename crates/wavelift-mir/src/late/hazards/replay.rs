@@ -7,21 +7,22 @@
 use wavelift_isa::{Class, Isa, Op, Traits};
 
 use crate::late::flow::Edits;
-use crate::late::operands::{RegSet, control, is_lds_dma, is_vector_memory, spans};
+use crate::late::operands::{control, is_lds_dma, is_vector_memory};
 use crate::phys::Function;
+use crate::regset::Regs;
 
 /// A run of memory instructions.
 #[derive(Default)]
 struct Run {
     is_scalar: bool,
-    reads: RegSet,
-    writes: RegSet,
+    reads: Regs,
+    writes: Regs,
 }
 
 impl Run {
     fn add(&mut self, inst: &wavelift_isa::Inst) {
-        spans(&inst.src).for_each(|span| self.reads.insert(span));
-        spans(&inst.dst).for_each(|span| self.writes.insert(span));
+        self.reads.insert_operands(&inst.src);
+        self.writes.insert_operands(&inst.dst);
     }
 }
 
@@ -39,7 +40,7 @@ pub(super) fn run(function: &mut Function) {
                 continue;
             }
             if let Some(run) = current.as_mut().filter(|run| run.is_scalar == is_scalar) {
-                let has_loaded = !run.writes.is_empty();
+                let has_loaded = !run.writes.0.is_empty();
                 run.add(&inst.inst);
                 let stores = !info.is(Traits::LOAD) || info.is(Traits::ATOMIC) || is_lds_dma(&inst.inst, info);
                 if !(has_loaded && (stores || run.reads.intersects(&run.writes))) {

@@ -7,8 +7,9 @@ use wavelift_isa::{Bank, Op, Operand, Reg, Traits};
 use wavelift_target::Features;
 
 use crate::late::flow::Edits;
-use crate::late::operands::{RegSet, Span, short, spans};
+use crate::late::operands::{Span, short};
 use crate::phys::{Function, Inst};
+use crate::regset::Regs;
 
 pub(in crate::late) fn run(function: &mut Function) {
     let subtarget = function.context.subtarget;
@@ -16,9 +17,9 @@ pub(in crate::late) fn run(function: &mut Function) {
     if !subtarget.has(Features::SHIFT64_HIGH_REG_BUG) || !insts().any(|inst| last_of_block(inst).is_some()) {
         return;
     }
-    let mut used = RegSet::default();
-    insts().flat_map(|inst| spans(&inst.inst.dst).chain(spans(&inst.inst.src))).for_each(|span| used.insert(span));
-    let is_safe = |amount: Reg| amount.index() < 255 && used.contains(usize::from(amount.0) + 1);
+    let mut used = Regs::EMPTY;
+    insts().flat_map(|inst| [&inst.inst.dst[..], &inst.inst.src]).for_each(|operands| used.insert_operands(operands));
+    let is_safe = |amount: Reg| used.contains(amount.plus(1));
     let mut edits = Edits::default();
     for block in function.blocks.values_mut() {
         for (at, shift) in block.insts.iter_mut().enumerate() {

@@ -79,16 +79,6 @@ impl Cause {
     }
 }
 
-impl Entry<Cause> {
-    #[inline]
-    fn concerns_only_its_registers(&self) -> bool {
-        match self.kind {
-            Cause::MatrixResult(mfma) => !mfma.is_double(),
-            kind => matches!(kind, Cause::VectorResult | Cause::LoadedResult | Cause::MatrixAddend(_)),
-        }
-    }
-}
-
 #[derive(Clone, Default)]
 struct History {
     recent: Recent<Cause>,
@@ -114,10 +104,7 @@ pub(super) fn run(function: &mut Function, rules: &WaitStates) {
         for (at, inst) in function.blocks[block].insts.iter().enumerate() {
             let next = Next::new(isa, rules, &inst.inst);
             let mut missing = 0;
-            for entry in &recent.0 {
-                if next.is_interlocked && matches!(entry.kind, Cause::VectorResult | Cause::LoadedResult) {
-                    continue;
-                }
+            for entry in recent.0.iter().filter(|entry| next.may_depend_on(entry)) {
                 let passed = entry.kind.reach() - entry.left;
                 missing = missing.max(next.wait_states_after(entry, recent).saturating_sub(passed));
             }
@@ -167,6 +154,21 @@ impl<'a> Next<'a> {
         let is_interlocked = (is_alu || !rules.across_double_product)
             && !(moves_lanes || mfma.is_some() || is_dpp(inst) || leaves_function(inst));
         Self { inst, info, is_valu, mfma, rules, is_interlocked }
+    }
+
+    /// A quick test. Most recent instructions are of no concern to most others.
+    #[inline(always)]
+    fn may_depend_on(&self, entry: &Entry<Cause>) -> bool {
+        let (inst, regs) = (self.inst, entry.regs);
+        let names_them = || regs.is_in(&inst.dst) || regs.is_in(&inst.src);
+        match entry.kind {
+            Cause::VectorResult | Cause::LoadedResult if self.is_interlocked => false,
+            _ if leaves_function(inst) => true,
+            Cause::VectorResult | Cause::LoadedResult => names_them(),
+            Cause::MatrixAddend(_) => self.mfma.is_none() && regs.is_in(&inst.dst),
+            Cause::MatrixResult(mfma) => mfma.is_double() || names_them(),
+            _ => true,
+        }
     }
 
     fn is_memory(&self) -> bool {
@@ -265,10 +267,6 @@ impl<'a> Next<'a> {
         if leaves_function(inst) {
             // The jump is one wait state.
             return entry.kind.before_unknown_code().saturating_sub(1);
-        }
-        // Most recent results are of no concern to most instructions.
-        if entry.concerns_only_its_registers() && !regs.is_in(&inst.src) && !regs.is_in(&inst.dst) {
-            return 0;
         }
         let is_mfma = self.info.is(Traits::MFMA);
         let when = |applies: bool, wait_states: u8| if applies { wait_states } else { 0 };

@@ -4,28 +4,28 @@ use wavelift_graph::{Predecessors, from_fn};
 use wavelift_isa::Isa;
 
 use crate::Block;
-use crate::late::operands::{RegSet, is_dpp, is_vector_memory, spans};
+use crate::late::operands::{is_dpp, is_vector_memory};
 use crate::phys::{BlockData, Function};
+use crate::regset::Regs;
 
 /// A natural loop, with the loops inside it.
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Loop {
-    /// The vector registers that it reads.
-    pub reads: RegSet,
+    /// The registers that it reads.
+    pub reads: Regs,
     /// Those that it loads from vector memory.
-    pub loads: RegSet,
+    pub loads: Regs,
 }
 
 impl Loop {
     fn add(&mut self, isa: Isa, block: &BlockData) {
         for inst in block.insts.iter().map(|inst| &inst.inst) {
-            let kept = if is_dpp(inst) { &inst.dst[..] } else { &[] };
-            spans(&inst.src)
-                .chain(spans(kept))
-                .filter(|span| span.is_vector())
-                .for_each(|span| self.reads.insert(span));
+            self.reads.insert_operands(&inst.src);
+            if is_dpp(inst) {
+                self.reads.insert_operands(&inst.dst);
+            }
             if is_vector_memory(isa.info(inst.op)) {
-                spans(&inst.dst).for_each(|span| self.loads.insert(span));
+                self.loads.insert_operands(&inst.dst);
             }
         }
     }
@@ -51,9 +51,8 @@ impl Loops {
         }
         for (number, each) in nest.all().iter().enumerate() {
             if let Some(parent) = each.parent {
-                let inner = loops[number].clone();
-                loops[parent].reads.extend(&inner.reads);
-                loops[parent].loads.extend(&inner.loads);
+                let (inner, outer) = (loops[number], loops[parent]);
+                loops[parent] = Loop { reads: inner.reads | outer.reads, loads: inner.loads | outer.loads };
             }
         }
         Self { nest, loops }

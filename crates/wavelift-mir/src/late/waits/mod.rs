@@ -27,12 +27,12 @@ mod loops;
 mod needs;
 mod scoreboard;
 
-use wavelift_isa::{Class, Isa, Op, OpInfo, Traits};
+use wavelift_isa::{Class, Isa, Op, OpInfo, Reg, Traits};
 use wavelift_target::Features;
 
 use self::counts::{Counter, Counts};
 use self::loops::Loops;
-use self::scoreboard::{Events, LDS_PLACES, Outstanding, PLACES, Scoreboard};
+use self::scoreboard::{Events, LDS_PLACES, Outstanding, Scoreboard};
 use super::flow::{self, Edits};
 use super::operands::{control, issued};
 use crate::phys::{Function, Inst, Note};
@@ -152,7 +152,7 @@ impl Inserter {
             }
         }
         if kinds.contains(WaitFor::LDS_DMA) {
-            board.require(counts, Counter::Load, LDS_PLACES..PLACES);
+            board.require(counts, Counter::Load, LDS_PLACES);
         }
         true
     }
@@ -187,7 +187,7 @@ impl Inserter {
                 let loops = self.loops.get_or_insert_with(|| Loops::new(self.isa, function));
                 let Some(entered) = loops.at(header) else { return };
                 let waits_anyway = || counter == Counter::Load && entered.reads.intersects(&entered.loads);
-                if entered.reads.contains(place) && !waits_anyway() {
+                if entered.reads.contains(Reg(place as u16)) && !waits_anyway() {
                     counts.require(counter, 0);
                 }
             }

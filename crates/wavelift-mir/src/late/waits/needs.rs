@@ -1,10 +1,10 @@
 //! What must have completed before an instruction issues. `docs/hazards.md` has these rules as a table.
 
-use wavelift_isa::{Class, Op, OpInfo, Operand, Reg, Traits};
+use wavelift_isa::{Class, Op, OpInfo, Reg, Traits};
 use wavelift_target::Features;
 
 use super::counts::{Counter, Counts};
-use super::scoreboard::{Events, LDS_PLACES, PLACES, lds_place};
+use super::scoreboard::{Events, LDS_PLACES, lds_place};
 use super::{ACCESSES, Inserter, reaches_only_scratch};
 use crate::late::operands::{Span, indexes_registers, is_vector_memory, reads_m0_unnamed, spans};
 use crate::phys::{Inst, Note};
@@ -18,8 +18,7 @@ impl Inserter {
     #[inline]
     pub(super) fn require_for(&self, inst: &Inst, info: &OpInfo, counts: &mut Counts) {
         let board = &self.board;
-        let is_pending = |&operand: &Operand| board.may_be_pending(Span::of(operand).indices());
-        if inst.inst.src.iter().any(is_pending) || inst.inst.dst.iter().any(is_pending) {
+        if board.may_be_pending(&inst.inst) {
             self.require_for_operands(inst, info, counts);
         }
         if board.events.intersects(Events::SCALAR | Events::MESSAGE) {
@@ -112,7 +111,7 @@ impl Inserter {
     fn require_for_lds(&self, access: Access, counts: &mut Counts) {
         let is_unknown_variable = access.object == 0;
         if is_unknown_variable {
-            self.board.require(counts, Counter::Load, LDS_PLACES..PLACES);
+            self.board.require(counts, Counter::Load, LDS_PLACES);
         } else {
             self.board.require(counts, Counter::Load, lds_place(Access::default()));
             self.board.require(counts, Counter::Load, lds_place(access));

@@ -8,13 +8,15 @@
 
 use std::ops::Range;
 
-use wavelift_isa::{Isa, Reg};
+use wavelift_isa::{Inst, Isa, Operand, Reg};
 use wavelift_target::Features;
 use wavelift_target::architecture::WaitCounters;
 
 use super::counts::{Counter, Counts};
 use crate::Access;
 use crate::late::flow::State;
+use crate::late::operands::Span;
+use crate::regset::RegTable;
 
 bitflags::bitflags! {
     /// Kinds of outstanding instructions.
@@ -43,16 +45,15 @@ bitflags::bitflags! {
 /// What an instruction may be waited for by: a register's number, or one of the pseudo-registers for LDS.
 pub(super) type Place = usize;
 
-/// The first place after the registers.
-pub(super) const LDS_PLACES: Place = Reg::COUNT;
-pub(super) const PLACES: usize = LDS_PLACES + 16;
+/// These are among the scalar numbers that no register has.
+pub(super) const LDS_PLACES: Range<Place> = 144..160;
 
 /// The pseudo-register that stands for an LDS variable as the destination of a load. The first is for an unknown one.
 /// Variables may share one, which costs a needless wait at worst.
 pub(super) fn lds_place(access: Access) -> Range<Place> {
     let place = match usize::from(access.object) {
-        0 => LDS_PLACES,
-        object => LDS_PLACES + 1 + object % (PLACES - LDS_PLACES - 1),
+        0 => LDS_PLACES.start,
+        object => LDS_PLACES.start + 1 + object % (LDS_PLACES.len() - 1),
     };
     place..place + 1
 }
@@ -107,8 +108,10 @@ pub(super) struct Scoreboard {
     issued: [u32; 3],
     /// The number up to which all have completed.
     completed: [u32; 3],
+    /// No place has a later writer than these.
+    latest_writers: [u32; 3],
     /// The number of the instruction that last wrote each place.
-    writers: Vec<[u32; 3]>,
+    writers: RegTable<[u32; 3]>,
     /// The places written in this block or pending at its start.
     written: Vec<(u16, Counter)>,
 }
@@ -121,7 +124,8 @@ impl Scoreboard {
             counted: Default::default(),
             issued: [0; 3],
             completed: [0; 3],
-            writers: vec![[0; 3]; PLACES],
+            latest_writers: [0; 3],
+            writers: RegTable::default(),
             written: Vec::new(),
         };
         for (counter, events) in [
@@ -155,7 +159,9 @@ impl Scoreboard {
         self.issued = self.issued.map(|issued| issued + u32::from(u8::MAX));
         self.written.clear();
         for &((place, counter), age) in &outstanding.places {
-            self.writers[usize::from(place)][counter as usize] = self.issued[counter as usize] - u32::from(age);
+            let (index, writer) = (counter as usize, self.issued[counter as usize] - u32::from(age));
+            self.writers.entry(Reg(place))[index] = writer;
+            self.latest_writers[index] = self.latest_writers[index].max(writer);
             self.written.push((place, counter));
         }
     }
@@ -172,8 +178,7 @@ impl Scoreboard {
     /// The pending places, some more than once, with their counters and ages.
     pub fn pending(&self) -> impl Iterator<Item = (Place, Counter, u8)> {
         self.written.iter().filter_map(|&(place, counter)| {
-            let place = usize::from(place);
-            Some((place, counter, self.age(self.writers[place][counter as usize], counter)?))
+            Some((place.into(), counter, self.age(self.writers.get(Reg(place))[counter as usize], counter)?))
         })
     }
 
@@ -196,8 +201,9 @@ impl Scoreboard {
 
     /// Records that the latest instruction of `counter` writes `places`.
     pub fn mark(&mut self, counter: Counter, places: Range<Place>) {
-        for place in places {
-            self.writers[place][counter as usize] = self.issued[counter as usize];
+        for (place, writers) in places.clone().zip(self.writers.span_mut(places)) {
+            writers[counter as usize] = self.issued[counter as usize];
+            self.latest_writers[counter as usize] = self.issued[counter as usize];
             self.written.push((place as u16, counter));
         }
     }
@@ -217,18 +223,22 @@ impl Scoreboard {
         if !self.is_busy(counter) {
             return;
         }
-        let latest = self.writers[places].iter().map(|writers| writers[counter as usize]).max().unwrap_or(0);
+        let latest = self.writers.span(places).iter().map(|writers| writers[counter as usize]).max().unwrap_or(0);
         if let Some(age) = self.age(latest, counter) {
             counts.require(counter, if self.is_in_order(counter) { age } else { 0 });
         }
     }
 
-    /// Whether an instruction may be outstanding to any register of `span`. It is quicker than asking for the counts.
+    /// Whether an instruction may be outstanding to a register that `inst` names. It is quicker than asking for the counts.
     #[inline(always)]
-    pub fn may_be_pending(&self, span: Range<Place>) -> bool {
+    pub fn may_be_pending(&self, inst: &Inst) -> bool {
         let is_after =
             |writers: &[u32; 3]| (0..3).fold(false, |any, index| any | (writers[index] > self.completed[index]));
-        self.writers[span].iter().any(is_after)
+        let is_pending = |&operand: &Operand| match operand {
+            Operand::Reg(first, count) => self.writers.span(Span::new(first, count).indices()).iter().any(is_after),
+            _ => false,
+        };
+        is_after(&self.latest_writers) && (inst.src.iter().any(is_pending) || inst.dst.iter().any(is_pending))
     }
 
     #[inline]

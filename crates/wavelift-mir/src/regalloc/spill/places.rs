@@ -13,7 +13,7 @@ use crate::regalloc::limits::Limits;
 use crate::regalloc::liveness::{Liveness, Site};
 use crate::regalloc::timeline::Timeline;
 use crate::regalloc::webs::Webs;
-use crate::regset::RegSet;
+use crate::regset::{NARROW, RegSet};
 use crate::virt::{Function, Opcode, Operand};
 
 /// The cells of one web, or one temporary cell.
@@ -142,7 +142,7 @@ fn fill_agprs(areas: &mut [Area], order: &mut Vec<usize>, spare: u32) -> u32 {
     let Some(end) = order.iter().map(|&index| areas[index].last + 1).max().filter(|_| spare > 0) else { return 0 };
     let accesses_per_dword = |area: &Area| area.weight / u64::from(area.width());
     order.sort_by_key(|&index| (Reverse(accesses_per_dword(&areas[index])), areas[index].first));
-    let (mut timeline, mut used) = (Timeline::new(end), 0);
+    let (mut timeline, mut used) = (Timeline::<NARROW>::new(end), 0);
     order.retain(|&index| {
         let area = &mut areas[index];
         let free = RegSet::below(spare) - timeline.claimed(area.first, area.last + 1);

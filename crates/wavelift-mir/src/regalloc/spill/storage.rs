@@ -11,7 +11,7 @@ use wavelift_isa::{Bank, Reg};
 use crate::context::{Slot, SlotData, SlotKind};
 use crate::regalloc::limits::Limits;
 use crate::regalloc::liveness::Liveness;
-use crate::regset::{RegSet, reg_in};
+use crate::regset::{RegSet, WIDE, reg_in};
 use crate::virt::{Function, Operand};
 
 /// SGPRs reach scratch in the lanes of a VGPR, so many to each dword of a stack object.
@@ -122,9 +122,10 @@ impl Row {
 /// `count` VGPRs that no instruction names or destroys, or none if the function cannot afford so many.
 fn lane_vgprs(function: &Function, liveness: &Liveness, limits: &Limits, count: u32) -> Vec<Reg> {
     let end = limits.end[Bank::Vector as usize];
-    let mut free = RegSet::below(end);
+    let mut free = RegSet::<WIDE>::below(end);
     for site in &liveness.sites {
-        free -= limits.taken_at(function, liveness, &function.blocks[site.block].insts[site.index])[Bank::Vector];
+        free -=
+            limits.taken_at(function, liveness, &function.blocks[site.block].insts[site.index]).in_bank(Bank::Vector);
     }
     // Beside the work-item IDs, the lowest VGPRs would leave a gap that no tuple fits.
     let free = free.prefer(!RegSet::below(2));

@@ -45,24 +45,29 @@ fn copies(function: &phys::Function) -> usize {
     count(function, &["mov", "swap"])
 }
 
-/// Compiles a random function, and checks that it does the same as before with legal instructions and in its budget.
-fn check_random_function(seed: u64) -> phys::Function {
-    let function = random_function(seed);
+/// Compiles a function, and checks that it does the same as before.
+fn compile_and_compare(function: virt::Function, seed: u64) -> phys::Function {
     let mut expected = Wave::new(&function.context);
     expected.run_virtual(&function);
     let compiled = compile(function.clone()).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+    let mut actual = Wave::new(&compiled.context);
+    actual.run_physical(&compiled);
+    assert!(actual.trace == expected.trace, "seed {seed}");
+    assert!(actual.stack_at_call.is_none_or(|stack| stack == compiled.usage.frame_bytes), "seed {seed}");
+    if !compiled.context.is_kernel {
+        actual.assert_convention_kept(compiled.usage.frame_bytes);
+    }
+    compiled
+}
+
+/// The same for a random function, which must also have legal instructions and keep to its budget.
+fn check_random_function(seed: u64) -> phys::Function {
+    let compiled = compile_and_compare(random_function(seed), seed);
     let (context, usage) = (&compiled.context, &compiled.usage);
     for inst in code(&compiled) {
         Isa::new(context.subtarget)
             .validate(&inst.inst)
             .unwrap_or_else(|error| panic!("seed {seed}: {error}: {inst:?}"));
-    }
-    let mut actual = Wave::new(context);
-    actual.run_physical(&compiled);
-    assert!(actual.trace == expected.trace, "seed {seed}");
-    assert!(actual.stack_at_call.is_none_or(|stack| stack == usage.frame_bytes), "seed {seed}");
-    if !context.is_kernel {
-        actual.assert_convention_kept(usage.frame_bytes);
     }
     let vgprs = context.subtarget.unified_vgprs(usage.vgprs.into(), usage.agprs.into());
     assert!(vgprs <= u32::from(context.budget.vgprs).max(32), "seed {seed}");
@@ -199,6 +204,37 @@ fn vgprs_spill_to_spare_agprs_and_constants_nowhere() {
     assert_eq!((agprs.agprs, agprs.frame_bytes), (46, 0));
     assert_eq!((scratch.agprs, scratch.frame_bytes), (0, 4 * 46));
     assert_eq!((constants.vgpr_spills, constants.frame_bytes), (0, 0));
+}
+
+#[test]
+fn a_file_of_1024_vgprs_is_filled_before_anything_spills() {
+    let budget = Budget { vgprs: 1024, max_waves: 1, ..ROOMY };
+    for (is_kernel, tuples, spills) in [(true, 255, false), (false, 255, false), (true, 260, true)] {
+        let (mut builder, [_, id]) = Builder::new("gfx1201/wide", is_kernel, budget, 0);
+        let address = builder.value(Opcode::Collect, Bank::Vector, 2, &[id, id]);
+        let mut last = address;
+        let mut load = |_| {
+            let from = Operand::Virtual { reg: last.vreg().unwrap(), first: 0, dwords: 2 };
+            last = builder.op(Op::GLOBAL_LOAD_DWORDX4, Bank::Vector, 4, &[from]);
+            last
+        };
+        let values: Vec<Operand> = (0..tuples).map(&mut load).collect();
+        values.into_iter().for_each(|value| store(&mut builder, address, value));
+        let mut compiled = compile_and_compare(builder.finish(), 0);
+        assert!((1022..=1024).contains(&compiled.usage.vgprs), "{:?}", compiled.usage);
+        assert_eq!(compiled.usage.vgpr_spills > 0, spills);
+        // Each load reads the result of the one before.
+        crate::late::INSERT_WAITS(&mut compiled);
+        assert!(count(&compiled, &["wait_loadcnt"]) >= tuples - 1);
+    }
+}
+
+#[test]
+fn random_functions_use_vgprs_past_256() {
+    let budget = Budget { vgprs: 1024, max_waves: 1, ..ROOMY };
+    let random = |seed| Builder::new("gfx1201/wide", seed % 2 == 0, budget, seed).0.random_function(700);
+    let most = (0..4).map(|seed| compile_and_compare(random(seed), seed).usage.vgprs).max();
+    assert!(most > Some(256), "{most:?}");
 }
 
 #[test]

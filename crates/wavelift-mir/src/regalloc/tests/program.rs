@@ -2,7 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 use wavelift_isa::{Bank, Isa, Op, Reg};
-use wavelift_target::{Features, Subtarget};
+use wavelift_target::{Features, Processor, Subtarget, TargetId};
 
 use crate::context::{
     Budget, Constraint, Constraints, Context, FloatMode, Frame, KernelEntry, SCRATCH_RESOURCE, SlotData, SlotKind,
@@ -27,7 +27,12 @@ impl Builder {
     /// A function that is entered with a value in s4 and one in v0.
     pub(super) fn new(target: &str, is_kernel: bool, budget: Budget, seed: u64) -> (Self, [Operand; 2]) {
         let (name, wave64) = target.strip_suffix("/64").map_or((target, false), |name| (name, true));
-        let mut subtarget = Subtarget::new(name.parse().unwrap());
+        let mut subtarget = Subtarget::new(name.trim_end_matches("/wide").parse().unwrap());
+        if name.ends_with("/wide") {
+            // No supported processor has more than 256 VGPRs, so this one gets the register file of one that has.
+            let platform = "gfx1250".parse::<TargetId>().unwrap().processor.platform;
+            subtarget.processor = Box::leak(Box::new(Processor { platform, ..*subtarget.processor }));
+        }
         if wave64 {
             subtarget.wave = wavelift_target::WaveSize::Wave64;
         }
@@ -239,7 +244,8 @@ impl Builder {
                 other => {
                     match other {
                         4 | 5 if self.has_calls => self.call(),
-                        6 => self.assembly(),
+                        // No instruction is assembled yet with a VGPR past the first 256.
+                        6 if self.function.context.subtarget.addressable_vgprs() <= 256 => self.assembly(),
                         7..=9 => self.select(),
                         _ => self.plain_step(),
                     }

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use wavelift_isa::{Bank, Class, Isa, Op, Reg, Traits, Type};
 
 use crate::context::{Constraint, Context, STACK_POINTER};
-use crate::convention::{callee_saved, has_buffer_scratch};
+use crate::convention::{CALLEE_SAVED, has_buffer_scratch};
 use crate::phys::Note;
 use crate::regalloc::file::Content;
 use crate::regset::{BANKS, bits, reg_in};
@@ -273,8 +273,8 @@ impl<'a> Wave<'a> {
         self.mix(0, &results, &[address, &fixed(&constraints.uses)].concat(), true);
         for bank in BANKS {
             let first = if bank == Bank::Scalar && has_buffer_scratch(self.context.subtarget) { 4 } else { 0 };
-            let lost = (first..if bank == Bank::Scalar { 108 } else { 256 })
-                .filter(|&index| !callee_saved(bank).contains(index));
+            let end = [108, self.context.subtarget.addressable_vgprs(), 256][bank as usize];
+            let lost = (first..end).filter(|&index| !CALLEE_SAVED.contains(reg_in(bank, index)));
             let lost = lost.map(|index| Place::Physical(reg_in(bank, index))).filter(|place| !results.contains(place));
             self.mix(self.trace.len() as u32, &lost.collect::<Vec<_>>(), &[], false);
         }
@@ -289,7 +289,7 @@ impl<'a> Wave<'a> {
         let entry = Self::new(self.context);
         for (&(place, lane), &value) in &self.registers {
             let Place::Physical(reg) = place else { continue };
-            let is_kept = callee_saved(reg.bank()).contains(reg.index().into())
+            let is_kept = CALLEE_SAVED.contains(reg)
                 || matches!(reg, Reg(30 | 31) | Reg::EXEC_LO | Reg::EXEC_HI)
                 || !place.is_scalar() && LAUNCHED >> lane & 1 == 0;
             assert!(!is_kept || value == entry.read(place, lane), "lane {lane} of {reg:?} is not kept");

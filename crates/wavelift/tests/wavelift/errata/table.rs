@@ -10,8 +10,8 @@ fn name(erratum: &Erratum) -> String {
 
 #[test]
 fn each_erratum_has_one_row_and_a_processor() {
-    assert_eq!(Features::ERRATA.iter().count(), ERRATA.len());
-    for (name, flag) in Features::all().iter_names() {
+    assert_eq!(Features::ERRATA.iter_names().count(), ERRATA.len());
+    for (name, flag) in Features::ALL.iter_names() {
         let is_erratum = name.ends_with("_BUG") || name.ends_with("_HAZARD");
         assert!(!is_erratum || Features::ERRATA.contains(flag), "{name} has no row");
     }

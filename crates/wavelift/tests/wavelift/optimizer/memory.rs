@@ -78,6 +78,58 @@ fn a_buffer_may_drop_a_store() {
 }
 
 #[test]
+fn a_plain_load_from_a_buffer_is_made_once() {
+    let resource = "%wide = addrspacecast ptr addrspace(1) %g to ptr
+        %resource = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc(ptr %wide, i16 0, i64 64, i32 0)
+        %at = addrspacecast ptr addrspace(8) %resource to ptr addrspace(7)";
+    let intrinsic = |name, offset, policy| {
+        format!("call i32 @llvm.amdgcn.raw.ptr.{name}(ptr addrspace(8) %resource, i32 {offset}, i32 0, i32 {policy})")
+    };
+    let plain = "load i32, ptr addrspace(7) %at";
+    let twice = |load: String, count| (load.clone(), "", load, count);
+    let cases = [
+        twice(plain.into(), 1),
+        twice(intrinsic("buffer.load", 8, 0), 1),
+        twice("load volatile i32, ptr addrspace(7) %at".into(), 2),
+        twice("load atomic i32, ptr addrspace(7) %at syncscope(\"wavefront\") monotonic, align 4".into(), 2),
+        twice(intrinsic("atomic.buffer.load", 8, 0), 2),
+        twice(intrinsic("buffer.load", 8, 1), 2),
+        twice(intrinsic("buffer.load", 8, i32::MIN), 2),
+        (intrinsic("buffer.load", 8, 0), "", intrinsic("buffer.load", 12, 0), 2),
+        (plain.into(), "store i32 %y, ptr addrspace(3) %p", plain.into(), 1),
+        (plain.into(), "store i32 %y, ptr addrspace(1) %g", plain.into(), 2),
+        (plain.into(), "store i32 %y, ptr addrspace(7) %at", plain.into(), 2),
+        (plain.into(), "call void @llvm.amdgcn.s.barrier()", plain.into(), 2),
+    ];
+    for (first, between, second, count) in cases {
+        let code =
+            assembly(&format!("{resource}\n%a = {first}\n{between}\n%b = {second}\n%r = mul i32 %a, %b\nret i32 %r"));
+        assert_eq!(code.matches("buffer_load").count(), count, "{first}\n{between}\n{code}");
+    }
+}
+
+#[test]
+fn a_narrow_store_is_forwarded_with_the_extension_of_its_load() {
+    let number = 0x1234_d6f8_i32;
+    for (ty, cast, expected) in
+        [("i8", "zext", 0xf8), ("i8", "sext", -8), ("i16", "zext", 0xd6f8), ("i16", "sext", -0x2908)]
+    {
+        for source in ["%loaded".to_owned(), number.to_string()] {
+            let ir = format!(
+                "@lds = internal addrspace(3) global i32 poison
+                define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out) {{
+                %loaded = load i32, ptr addrspace(1) %in\n%narrow = trunc i32 {source} to {ty}
+                store {ty} %narrow, ptr addrspace(3) @lds\n%again = load {ty}, ptr addrspace(3) @lds
+                %wide = {cast} {ty} %again to i32\nstore i32 %wide, ptr addrspace(1) %out\nret void }}"
+            );
+            assert_eq!(super::run(&ir, false, 1, &number.to_le_bytes(), 4), i32::to_le_bytes(expected), "{ir}");
+            let code = String::from_utf8(compile(&ir, &options("gfx942", Format::Assembly)).unwrap().bytes).unwrap();
+            assert!(!code.contains("ds_read"), "{code}");
+        }
+    }
+}
+
+#[test]
 fn a_load_leaves_a_loop_that_is_sure_to_make_it_and_does_not_change_it() {
     for (between, is_harmless) in BETWEEN {
         let code = assembly(&summing(&format!("{LOAD}\n{between}")));

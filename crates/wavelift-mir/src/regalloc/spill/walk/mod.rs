@@ -27,7 +27,6 @@ use crate::regalloc::limits::Limits;
 use crate::regalloc::liveness::Liveness;
 use crate::regalloc::rules::part;
 use crate::regalloc::webs::Webs;
-use crate::regset::RegSet;
 use crate::virt::{Function, Inst, Opcode, Operand};
 use crate::{Block, Error};
 
@@ -95,7 +94,7 @@ pub(super) fn decide(
     block_starts: &[u32],
     bank: Bank,
 ) -> Result<Steps, Error> {
-    let capacity = limits.usable(bank, limits.end[bank as usize]).len();
+    let capacity = limits.end[bank as usize] - limits.reserved.count_below(bank, limits.end[bank as usize]);
     let mut walk = Walk {
         function,
         liveness,
@@ -231,7 +230,8 @@ impl Walk<'_> {
     /// The registers that are left at an instruction besides those that its constraints name.
     fn capacity_at(&self, inst: &Inst) -> u32 {
         let taken = self.limits.taken_at(self.function, self.liveness, inst);
-        (RegSet::below(self.limits.end[self.bank as usize]) - taken[self.bank]).len()
+        let end = self.limits.end[self.bank as usize];
+        end - taken.count_below(self.bank, end)
     }
 
     /// How good it is to have a dword out of the registers until `next_use`. The paper goes by distance alone. Here it

@@ -1,17 +1,19 @@
 //! Integer operations on constants of at most 64 bits, which are held zero-extended.
 
-use wavelift_ir::{BinaryOp, IntPredicate};
+use crate::{BinaryOp, IntPredicate};
 
-pub(crate) fn mask(bits: u32) -> u64 {
+/// The low `bits`, from 1 to 64.
+pub fn mask(bits: u32) -> u64 {
     u64::MAX >> (64 - bits)
 }
 
-pub(crate) fn sign_extend(value: u64, bits: u32) -> i64 {
+/// The signed number that the low `bits` stand for.
+pub fn sign_extend(value: u64, bits: u32) -> i64 {
     (value << (64 - bits)) as i64 >> (64 - bits)
 }
 
 /// `None` where the result is undefined. Where a flag would make it poison, the wrapped result serves.
-pub(crate) fn binary(op: BinaryOp, left: u64, right: u64, bits: u32) -> Option<u64> {
+pub fn binary(op: BinaryOp, left: u64, right: u64, bits: u32) -> Option<u64> {
     use BinaryOp::*;
     let (signed_left, signed_right) = (sign_extend(left, bits), sign_extend(right, bits));
     let result = match op {
@@ -34,7 +36,8 @@ pub(crate) fn binary(op: BinaryOp, left: u64, right: u64, bits: u32) -> Option<u
     Some(result & mask(bits))
 }
 
-pub(crate) fn compare(predicate: IntPredicate, left: u64, right: u64, bits: u32) -> bool {
+/// Whether `predicate` holds.
+pub fn compare(predicate: IntPredicate, left: u64, right: u64, bits: u32) -> bool {
     use IntPredicate::*;
     let order = match predicate {
         Sgt | Sge | Slt | Sle => sign_extend(left, bits).cmp(&sign_extend(right, bits)),
@@ -51,7 +54,7 @@ pub(crate) fn compare(predicate: IntPredicate, left: u64, right: u64, bits: u32)
 }
 
 /// The predicate that holds where this one does not.
-pub(crate) fn inverse(predicate: IntPredicate) -> IntPredicate {
+pub fn inverse(predicate: IntPredicate) -> IntPredicate {
     use IntPredicate::*;
     match predicate {
         Eq => Ne,
@@ -68,7 +71,7 @@ pub(crate) fn inverse(predicate: IntPredicate) -> IntPredicate {
 }
 
 /// The predicate for the operands the other way round.
-pub(crate) fn swapped(predicate: IntPredicate) -> IntPredicate {
+pub fn swapped(predicate: IntPredicate) -> IntPredicate {
     use IntPredicate::*;
     match predicate {
         Eq | Ne => predicate,

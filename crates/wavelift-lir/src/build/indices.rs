@@ -1,8 +1,12 @@
-//! Address arithmetic in the shape that memory instructions want: a variable part, plus a constant.
+//! Takes the constants out of an index while an address is built, which leaves a variable part plus a constant.
 //!
 //! Accesses at `p + (i + 1) * 4` and `p + (i + 2) * 4` then share `p + i * 4`, and differ in an offset field. So do
 //! those at `p[a + (i + 1)]` and `p[a + (i + 2)]`, which unrolling leaves. An index is extended to 64 bits, so it is taken
-//! apart only through operations that cannot wrap, and what remains is added up in 32 bits only if that cannot either. Cost: bounded.
+//! apart only through operations that cannot wrap, and what remains is added up in 32 bits only if that cannot
+//! either.
+//!
+//! This is folding, and needs the promises that lowering has of an index. How the terms that remain are grouped is up to
+//! the pass `regroup`, which knows their uniformity. Cost: bounded.
 
 use super::Builder;
 use crate::function::known::sign_extend;
