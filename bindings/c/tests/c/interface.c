@@ -43,6 +43,22 @@ static void options_take_effect(void) {
     wavelift_result_free(result);
 }
 
+static void lir_compiles_to_the_same_code(void) {
+    const char *options[] = {"target=gfx942", "emit=lir"};
+    wavelift_result *code = wavelift_compile(INPUTS, 2, options, 1), *lir = wavelift_compile(INPUTS, 2, options, 2);
+    const char *text = (const char *)wavelift_result_data(lir);
+    assert(!strncmp(text, "wavelift-lir", 12) && strstr(text, "kernel @k"));
+    wavelift_input input = INPUTS[0];
+    input.data = wavelift_result_data(lir);
+    input.size = wavelift_result_size(lir);
+    wavelift_result *again = wavelift_compile(&input, 1, options, 1);
+    assert(wavelift_result_status(again) == WAVELIFT_OK && wavelift_result_size(again) == wavelift_result_size(code));
+    assert(!memcmp(wavelift_result_data(again), wavelift_result_data(code), wavelift_result_size(code)));
+    wavelift_result_free(code);
+    wavelift_result_free(lir);
+    wavelift_result_free(again);
+}
+
 static void one_compile_gives_several_outputs(void) {
     const char *options[] = {"target=gfx942", "assembly=1"}, *as_text[] = {"target=gfx942", "emit=asm"};
     wavelift_result *code = wavelift_compile(INPUTS, 2, options, 1), *all = wavelift_compile(INPUTS, 2, options, 2);
@@ -92,6 +108,7 @@ static void mistakes_are_errors(void) {
 int main(int argc, char **argv) {
     assert(argc == 2 && !strcmp(wavelift_version(), argv[1]));
     options_take_effect();
+    lir_compiles_to_the_same_code();
     one_compile_gives_several_outputs();
     kernels_have_properties();
     mistakes_are_errors();
