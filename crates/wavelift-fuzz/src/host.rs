@@ -72,7 +72,7 @@ pub fn run_without_vectors(program: &Program) -> io::Result<Vec<u8>> {
 
 fn execute(module: &[u8], programs: &[Program], flags: &[&str]) -> io::Result<Vec<Vec<u8>>> {
     let output = tool("lli-22", &[&["--jit-kind=mcjit"], flags].concat(), module)?;
-    if output.len() != programs.iter().map(Program::output_bytes).sum() {
+    if output.len() != programs.iter().map(Program::output_bytes).sum::<usize>() {
         return Err(io::Error::other("lli-22 did not write every output buffer"));
     }
     let mut rest = &output[..];
