@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Measures how many deleted waits and `s_nop`s the emulator's checks notice.
+"""Measures how many deleted waits and `s_nop`s, or barriers, the emulator's checks notice.
 
 It stands in for `wavelift run`: `check_reach.py run FILE ...` takes the same arguments. Before the real run it
 disassembles FILE, deletes a sample of the kernel's waits one at a time, runs each mutant with `--strict`, and appends a
 line for each to the log. `check_reach.py summary` prints the log as a table.
 
-Environment: WAVELIFT (default: wavelift), REACH_LOG (default: reach.tsv), REACH_SAMPLE (mutants a launch, default: 8).
+Environment: WAVELIFT (default: wavelift), REACH_LOG (default: reach.tsv), REACH_SAMPLE (mutants a launch, default: 8),
+REACH_BARRIERS (if it is set, `s_barrier` is deleted instead).
 """
 
 import os
@@ -26,6 +27,8 @@ KINDS = {
     "store wait": r"s_waitcnt_vscnt|s_wait_storecnt",
     "load wait": r"s_waitcnt\b|s_wait_",
 }
+if os.environ.get("REACH_BARRIERS"):
+    KINDS = {"barrier": r"s_barrier\b"}
 OUTCOMES = ["not executed", "caught", "caught by --races", "missed"]
 
 

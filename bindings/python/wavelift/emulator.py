@@ -43,7 +43,7 @@ def launch(
         threads: How many run workgroups. The default is one for each core.
         checks: Levels for the emulator's checks by name, such as `{"d16-halves": "allow"}`.
         strict: Make every warning a fault.
-        find_races: Look for races between waves, on one thread.
+        find_races: Look for races in global memory too, on one thread.
         model_cycles: Fill `Stats.cycles`.
         json: A file to which the launch appends a line of JSON for each warning or fault.
 

@@ -4,6 +4,8 @@ use crate::memory::fixed_address;
 
 /// Where a runtime may put memory that it shares with the waves, and that its [`Host`] watches.
 pub const MAILBOX: u64 = fixed_address(10, 4096);
+/// Where a runtime puts the memory behind `malloc`, at the start of one of ockl's slabs.
+pub const HEAP: u64 = fixed_address(5, 2 << 20);
 /// Where a runtime puts the [`WAVE_SYNC_BYTES`] of a queue that has global wave sync. Each of its 64 resources is a
 /// dword that counts down the waves still to come, and one that counts the barriers that have completed.
 pub const WAVE_SYNC: u64 = fixed_address(11, 4096);

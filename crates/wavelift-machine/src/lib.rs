@@ -62,7 +62,7 @@ pub use check_table::{Check, Checks, Concern, Level, UnknownCheck};
 pub use code_cache::CodeCache;
 pub use fault::{Failure, Fault, Warning};
 pub use float::Mode;
-pub use host::{Caller, Host, MAILBOX, WAVE_SYNC, WAVE_SYNC_BYTES};
+pub use host::{Caller, HEAP, Host, MAILBOX, WAVE_SYNC, WAVE_SYNC_BYTES};
 pub use interpreter::{Interpreter, Pause, Stats, Stint};
 pub use load_store::scratch_resource;
 pub use machine::Machine;

@@ -61,10 +61,10 @@ impl<'a> Reporter<'a> {
     }
 
     fn fault(&self, wave: &Wave, address: u64, trap: Trap) -> Fault {
-        let Cause { message, check, lane, conflict, allocation } = *trap.0;
+        let Cause { message, check, lane, conflict, allocation, is_past } = *trap.0;
         // A recursion passes the same few places many times.
         let mut places = FxHashMap::default();
-        let calls = wave.calls.chunk_by(|a, b| a == b).rev().map(|run| {
+        let calls = if is_past { &[][..] } else { &wave.calls }.chunk_by(|a, b| a == b).rev().map(|run| {
             // Calls are four bytes long.
             let call = run[0] - 4;
             let place = places.entry(call).or_insert_with(|| self.in_source(call, self.place(call)));

@@ -16,6 +16,8 @@ pub struct Cause {
     /// The address of the earlier instruction that this one conflicts with.
     pub conflict: Option<u64>,
     pub allocation: Option<Allocation>,
+    /// Whether the instruction executed some time ago, so that the wave's calls may have changed since.
+    pub is_past: bool,
 }
 
 pub type Result<T = ()> = std::result::Result<T, Trap>;
@@ -23,7 +25,14 @@ pub type Result<T = ()> = std::result::Result<T, Trap>;
 impl Trap {
     #[cold]
     pub fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Cause { message: message.into(), check: None, lane: None, conflict: None, allocation: None }))
+        Self(Box::new(Cause {
+            message: message.into(),
+            check: None,
+            lane: None,
+            conflict: None,
+            allocation: None,
+            is_past: false,
+        }))
     }
 
     pub fn under(mut self, check: Check) -> Self {

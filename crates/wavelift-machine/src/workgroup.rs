@@ -3,7 +3,7 @@
 use crate::check::Races;
 use crate::findings::Findings;
 use crate::host::{Caller, Host, MAILBOX};
-use crate::marks::{LdsMarks, Origin, Sites, Use};
+use crate::marks::{LdsMarks, Memory, Origin, Site, Sites, Use};
 use crate::memory::{Activity, GlobalMemory, Lookup, MAX_REGION_BYTES, Traffic};
 use crate::trap::{Result, Trap};
 use crate::wave::{Status, Wave};
@@ -65,7 +65,12 @@ impl<'a> Workgroup<'a> {
     }
 
     pub fn report_use(&mut self, how: Use, origin: Origin, lane: Option<usize>) -> Result {
-        how.report(origin, lane, &self.sites, self.memory.all, &mut self.findings)
+        match self.sites.load_of(origin) {
+            Some((Site { instruction, memory: Memory::RacedLds(rival), .. }, address)) => {
+                self.races.report_use((instruction, address), rival, lane, &mut self.findings)
+            }
+            _ => how.report(origin, lane, &self.sites, self.memory.all, &mut self.findings),
+        }
     }
 
     /// What the hardware's timers show.

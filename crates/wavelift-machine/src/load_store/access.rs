@@ -84,7 +84,7 @@ pub fn load(
     }
     let marked = by_size!(bytes, load_sized(group, scratch, targets, rows))?;
     look_for_races(group, AccessKind::Load, targets, u64::MAX, bytes)?;
-    Ok(marked)
+    Ok(if group.races.has_raced_load { marked | targets.lanes_to(Space::Lds) } else { marked })
 }
 
 fn load_sized<const BYTES: u32>(

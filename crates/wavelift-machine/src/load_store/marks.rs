@@ -124,7 +124,22 @@ impl Datum {
                 false => stored,
             };
         }
+        if group.races.has_raced_load && space == Space::Lds {
+            datum.add_races(group, address, bytes);
+        }
         datum
+    }
+
+    #[cold]
+    fn add_races(&mut self, group: &mut Workgroup, address: u64, bytes: u32) {
+        for (byte, address) in (0..bytes as usize).map(|byte| (byte, address.wrapping_add(byte as u64))) {
+            let Some(rival) = group.races.rival_at(address) else { continue };
+            if (self.bits >> (byte / 2 * 16)) as u16 == 0 {
+                let origin = group.sites.origin(group.findings.instruction, Memory::RacedLds(rival), address);
+                self.origins[byte / 2] = origin.with(Origin::RACED);
+            }
+            self.bits |= 255 << (8 * byte);
+        }
     }
 
     /// The bytes may go on past the region's end.
@@ -173,7 +188,8 @@ impl Datum {
         // An atomic on a covering dword puts back what it found past the end.
         let bytes = (region.size() - offset).min(place.bytes.into()) as u32;
         let (mut kept, mut is_whole, mut worst) = (0, true, None::<Origin>);
-        let severity = |origin: &Origin| (origin.is(Origin::PAST_END), origin.is(Origin::COMPUTED));
+        let severity =
+            |origin: &Origin| [Origin::PAST_END, Origin::RACED, Origin::COMPUTED].map(|flag| origin.is(flag));
         for (byte, bits) in self.bits.to_le_bytes().into_iter().enumerate().take(bytes as usize) {
             let origin = self.origins[byte / 2];
             is_whole &= bits != 0;
@@ -181,7 +197,7 @@ impl Datum {
                 worst = Some(origin);
             }
             // Global memory has one mark for a byte, and what has been reported once counts as written.
-            kept |= u32::from(bits == u8::MAX && severity(&origin) == (false, false)) << byte;
+            kept |= u32::from(bits == u8::MAX && severity(&origin) == [false; 3]) << byte;
         }
         if may_mark {
             region.set_marks(offset, bytes, kept);

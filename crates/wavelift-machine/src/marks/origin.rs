@@ -3,6 +3,8 @@
 use rustc_hash::FxHashMap;
 use wavelift_isa::Reg;
 
+use crate::memory::AccessKind;
+
 /// The bits of each half of a dword. Marks are kept for each bit, and origins for each half.
 pub const HALVES: [u32; 2] = [0xffff, 0xffff_0000];
 
@@ -20,7 +22,7 @@ impl Word {
     }
 }
 
-/// From the lowest bit: the low half of an offset or a register's number, the number of a [`Site`], and three flags.
+/// From the lowest bit: the low half of an offset or a register's number, the number of a [`Site`], and four flags.
 ///
 /// The default stands for memory that has held no marked value but its first.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -32,6 +34,7 @@ impl Origin {
     /// The marks may overstate what the value depends on, or the origin may be that of another source.
     pub const INEXACT: Self = Self(1 << 62);
     pub const PAST_END: Self = Self(1 << 61);
+    pub const RACED: Self = Self(1 << 60);
     const REGISTER_SITE: u32 = 1;
     const FIRST_SITE: u32 = 2;
 
@@ -59,7 +62,7 @@ impl Origin {
     }
 
     fn site(self) -> u32 {
-        (self.0 << 3 >> 35) as u32
+        (self.0 << 4 >> 36) as u32
     }
 
     pub fn register(self) -> Option<Reg> {
@@ -72,6 +75,16 @@ pub enum Memory {
     Global { base: u64 },
     Lds { size: u32 },
     Scratch { size: u32 },
+    RacedLds(Rival),
+}
+
+/// Another wave's store or atomic, with which a load raced.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Rival {
+    pub instruction: u64,
+    pub wave: u8,
+    pub kind: AccessKind,
+    pub was_pending: bool,
 }
 
 /// An instruction that has loaded marked bytes, and the memory that they were in.

@@ -75,6 +75,7 @@ fn allocation(site: Site, offset: u64, memory: &GlobalMemory) -> Option<Allocati
         Memory::Global { base } => memory.region_at(base).map(|region| (&*region.name, region.size()))?,
         Memory::Lds { size } => return Some(Allocation::lds(offset, size as usize)),
         Memory::Scratch { size } => ("scratch", size.into()),
+        Memory::RacedLds(_) => return None,
     };
     Some(Allocation { name: name.to_owned(), offset: offset as i64, size })
 }

@@ -16,7 +16,7 @@ const SLAB: u64 = 2 << 20;
 /// ockl's `heap_t`, in the size that CLR gives it. Zeros are an empty heap. Before v5 each code object has its own.
 const DIRECTORY: u64 = fixed_address(4, PAGE);
 const DIRECTORY_BYTES: u64 = 128 << 10;
-const BASE: u64 = fixed_address(5, SLAB);
+const BASE: u64 = wavelift_machine::HEAP;
 
 /// The address of the allocator's state, which the first call makes.
 pub fn directory(memory: &mut GlobalMemory) -> Result<u64, Error> {

@@ -43,7 +43,7 @@ fn a_race_in_lds_is_found_by_default_in_either_order() {
         add,
         "v_mov_b32 v2, 7|ds_write_b32 v10, v2 offset:8",
         "ds_read_u8 v1, v10 offset:11",
-        "ds_read_b128 v[0:3], v10",
+        "ds_read_b128 v[4:7], v10|s_waitcnt 0|v_mov_b32 v1, v6",
     ];
     for other in others {
         assert_finds(store, other, &[Check::LdsRace]);
@@ -63,6 +63,30 @@ fn what_cannot_change_a_result_is_no_race() {
     assert_finds("ds_write_b32 v10, v10", load, &[]);
     assert_finds("ds_add_u32 v10, v11", "ds_add_rtn_u32 v1, v10, v11", &[]);
     assert_finds("ds_write_b8 v10, v11 offset:1", "ds_write_b8 v10, v11|ds_read_u16 v1, v10 offset:2", &[]);
+}
+
+#[test]
+fn a_racy_value_that_is_not_used_is_no_finding() {
+    let store = |offset| format!("ds_write_b32 v10, v11 offset:{offset}");
+    let widened = "ds_read_b128 v[2:5], v10|s_waitcnt 0|v_add3_u32 v1, v2, v3, v4|v_mov_b32 v5, 0|v_add_u32 v1, v1, v5";
+    assert_finds(&store(12), widened, &[]);
+    assert_finds(&store(8), widened, &[Check::LdsRace]);
+    assert_finds("v_mov_b32 v12, 1|ds_write2_b32 v10, v11, v12 offset0:3 offset1:2", widened, &[Check::LdsRace]);
+    // Only some lanes overwrite the last register.
+    assert_finds(
+        &store(12),
+        &widened.replace("v_mov_b32 v5, 0", "s_mov_b64 exec, 1|v_mov_b32 v5, 0|s_mov_b64 exec, -1"),
+        &[Check::LdsRace],
+    );
+
+    let speculated =
+        |mask| format!("ds_read_b32 v2, v10|s_mov_b64 vcc, {mask}|s_waitcnt 0|v_cndmask_b32 v1, 0, v2, vcc");
+    assert_eq!(found(&split(0, &store(0), &speculated(0))), []);
+    let fault = split(0, &store(0), &speculated(4)).fault("this load at offset 0 of LDS meets the store of wave 0");
+    assert_eq!((fault.wave, fault.lane), (1, Some(2)));
+    assert!(
+        fault.place.to_string().contains("ds_read_b32") && fault.conflict.unwrap().to_string().contains("ds_write_b32")
+    );
 }
 
 #[test]

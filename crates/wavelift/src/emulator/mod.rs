@@ -86,7 +86,7 @@ pub struct Launch {
     pub threads: Option<NonZeroUsize>,
     /// Which broken rules are faults, and which are [warnings](Device::take_warnings).
     pub checks: Checks,
-    /// Look for races between waves, on one thread.
+    /// Look for races in global memory too, on one thread, and make every race a fault.
     pub find_races: bool,
     /// Run the cycle model, for [`Stats::cycles`].
     pub model_cycles: bool,

@@ -11,28 +11,28 @@
 mod backlog;
 mod clock;
 mod history;
+mod lookahead;
 mod part;
-mod polling;
+mod report;
 mod rules;
 mod shadow;
 
 use self::backlog::Backlog;
 use self::clock::{Clock, Joins, Progress};
 use self::history::{Event, History, Manner};
+use self::lookahead::{Code, Lookahead};
 pub use self::part::Part;
-use self::polling::Polls;
-use self::rules::{Conflict, Flaw, Knowledge, Visit};
+use self::rules::{Conflict, Knowledge, Visit};
 use self::shadow::{Lanes, Shadow};
 use super::counters::{Counters, Queue};
 use super::divergence::Divergence;
 use crate::check_table::{Check, Level};
 use crate::findings::Findings;
-use crate::host::MAILBOX;
+use crate::host::{HEAP, MAILBOX};
 use crate::machine::Machine;
 use crate::memory::{AccessKind, GlobalMemory, MAX_REGION_BYTES, Space, Targets};
-use crate::place::Allocation;
 use crate::program::Program;
-use crate::trap::{Result, Trap};
+use crate::trap::Result;
 use crate::wave::Wave;
 
 /// What the search in global memory keeps from one workgroup to the next.
@@ -100,9 +100,12 @@ pub struct Races<'a> {
     passed: Knowledge,
     /// One missing barrier makes many races, so a warning of one is enough until the next.
     has_warned: bool,
+    /// Whether loads give marks, and whether the instruction that is executing is to get them for a race.
+    follows_values: bool,
+    pub has_raced_load: bool,
     lds: History,
     backlog: Backlog,
-    polls: Polls<'a>,
+    lookahead: Lookahead<'a>,
     joins: Joins,
     conflicts: Vec<Conflict>,
     divergence: Divergence,
@@ -111,7 +114,7 @@ pub struct Races<'a> {
 impl Default for Races<'_> {
     fn default() -> Self {
         let (is_on, lds_bytes, global, is_one_compute_unit, members, meeting, completions) = Default::default();
-        let (passed, has_warned, backlog, polls, joins, conflicts, divergence) = Default::default();
+        let (passed, has_warned, backlog, lookahead, joins, conflicts, divergence) = Default::default();
         let (current, lds) = (Event::NONE, History::new(Shadow::default()));
         Self {
             is_on,
@@ -126,7 +129,9 @@ impl Default for Races<'_> {
             has_warned,
             lds,
             backlog,
-            polls,
+            lookahead,
+            follows_values: false,
+            has_raced_load: false,
             joins,
             conflicts,
             divergence,
@@ -141,11 +146,13 @@ impl<'a> Races<'a> {
         let searches_lds = waves > 1 && (number.is_some() || is_wanted(Check::LdsRace));
         self.is_on = number.is_some() || searches_lds || (waves > 1 && is_wanted(Check::DivergentBarrier));
         self.lds_bytes = if searches_lds { program.lds_bytes } else { 0 };
+        self.has_raced_load = false;
         if !self.is_on {
             return;
         }
         self.is_one_compute_unit = !machine.subtarget.tgsplit && !machine.subtarget.is_wgp_mode();
-        self.polls.code = Some((*machine, program.code));
+        self.lookahead.code = Some(Code { machine: *machine, loaded: program.code });
+        self.follows_values = program.checks.follow_values();
         self.current.group = number.unwrap_or(0);
         self.members.clear();
         self.members.resize(waves, Member::default());
@@ -166,6 +173,7 @@ impl<'a> Races<'a> {
             Part::Branch => member.issued_at_branch = counters.issued,
             Part::CacheControl => member.knowledge.fenced = member.knowledge.seen.clone(),
             Part::Access { queue, manner, writes, may_reach_lds } => {
+                self.has_raced_load = false;
                 if (may_reach_lds && self.lds_bytes != 0) || self.global.is_some() {
                     let event = &mut self.current;
                     (event.wave, event.queue, event.manner) = (wave.index as u8, queue, manner);
@@ -249,8 +257,7 @@ impl<'a> Races<'a> {
     ) -> Result {
         for space in [Space::Lds, Space::Global] {
             let lanes = Lanes { mask: mask & targets.lanes_to(space), addresses: &targets.addresses, bytes };
-            // The host answers calls unseen, and the atomics of its mailbox would order all waves that print.
-            if lanes.each().next().is_none_or(|(_, address)| address.wrapping_sub(MAILBOX) < MAX_REGION_BYTES) {
+            if lanes.each().next().is_none_or(|(_, address)| self.is_left_out(kind, address)) {
                 continue;
             }
             let event = Event { kind, ..self.current.clone() };
@@ -264,6 +271,13 @@ impl<'a> Races<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The host answers calls unseen, and the atomics of its mailbox would order all waves that print. ockl hands a freed
+    /// block of the heap to another wave with relaxed atomics, so only what synchronizes counts there.
+    fn is_left_out(&self, kind: AccessKind, address: u64) -> bool {
+        let is_in = |base| address.wrapping_sub(base) < MAX_REGION_BYTES;
+        is_in(MAILBOX) || (is_in(HEAP) && kind != AccessKind::Atomic && !self.current.manner.contains(Manner::COHERENT))
     }
 
     #[inline(always)]
@@ -304,6 +318,11 @@ impl<'a> Races<'a> {
     }
 
     fn visit(&mut self, space: Space, event: Event, lanes: Lanes) {
+        let (visit, history) = self.visitor(space, event);
+        visit.run(history, lanes);
+    }
+
+    fn visitor(&mut self, space: Space, event: Event) -> (Visit<'_, 'a>, &mut History) {
         let (history, joins) = match self.global.as_deref_mut() {
             Some(GlobalRaces { history, joins, .. }) => {
                 (if space == Space::Lds { &mut self.lds } else { history }, joins)
@@ -312,57 +331,7 @@ impl<'a> Races<'a> {
         };
         let knowledge = &mut self.members[usize::from(event.wave)].knowledge;
         let shares_cache = self.is_one_compute_unit && space == Space::Global;
-        let (polls, conflicts) = (&mut self.polls, &mut self.conflicts);
-        Visit { event, knowledge, shares_cache, polls, joins, conflicts, meets_writer: false }.run(history, lanes);
-    }
-
-    #[cold]
-    fn report(
-        &mut self,
-        kind: AccessKind,
-        space: Space,
-        lanes: Lanes,
-        memory: &GlobalMemory,
-        findings: &mut Findings,
-    ) -> Result {
-        for Conflict { flaw, address, earlier } in std::mem::take(&mut self.conflicts) {
-            let check = match flaw {
-                Flaw::PendingInLoop => Check::LoopBarrierRace,
-                Flaw::PendingScalarLoad => Check::ScalarLoadRace,
-                Flaw::Unordered | Flaw::Pending if self.global.is_some() => Check::Race,
-                Flaw::Unordered | Flaw::Pending => Check::LdsRace,
-            };
-            if check == Check::LdsRace && std::mem::replace(&mut self.has_warned, true) {
-                continue;
-            }
-            findings.report(check, || {
-                let allocation = match space {
-                    Space::Lds => Some(Allocation::lds(address, self.lds_bytes as usize)),
-                    _ => memory.allocation_near(address),
-                };
-                let place = allocation.as_ref().map_or(format!("address {address:#x}"), |allocation| {
-                    format!("offset {} of {}", allocation.offset, allocation.name)
-                });
-                let who = match self.global.as_ref().filter(|_| earlier.group != self.current.group) {
-                    Some(global) => {
-                        let [x, y, z] = global.groups[earlier.group as usize];
-                        format!("another workgroup, ({x}, {y}, {z})")
-                    }
-                    None => format!("wave {}", earlier.wave),
-                };
-                let why = match flaw {
-                    Flaw::Unordered => "is not ordered with it",
-                    _ => "was still pending at the barrier or release between them",
-                };
-                let (this, other) = (kind.noun(), earlier.kind.noun());
-                let mut trap =
-                    Trap::new(format!("race: this {this} at {place} meets the {other} of {who}, which {why}"));
-                let reaches = |&(_, start): &(usize, u64)| address.wrapping_sub(start) < lanes.bytes.into();
-                trap.0.lane =
-                    lanes.each().find(reaches).map(|(lane, _)| lane).filter(|_| self.current.queue != Queue::Scalar);
-                trap.against(earlier.instruction).within(allocation)
-            })?;
-        }
-        Ok(())
+        let (lookahead, conflicts) = (&mut self.lookahead, &mut self.conflicts);
+        (Visit { event, knowledge, shares_cache, lookahead, joins, conflicts, meets_writer: false }, history)
     }
 }

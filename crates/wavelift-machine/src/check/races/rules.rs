@@ -4,9 +4,11 @@
 //! polls. Either way a wave passes on only the stores that it has waited for, except that vector memory is in order
 //! within a compute unit.
 
+use std::ops::Range;
+
 use super::clock::{Clock, Joins, Progress};
 use super::history::{Event, History, Manner};
-use super::polling::Polls;
+use super::lookahead::Lookahead;
 use super::shadow::{Cell, Id, Lanes};
 use crate::check::counters::Queue;
 use crate::memory::AccessKind::{self, Atomic, Load, SilentStore, Store};
@@ -53,7 +55,7 @@ pub struct Visit<'a, 'b> {
     pub knowledge: &'a mut Knowledge,
     /// Whether accesses of the workgroup's other waves go through the same cache, in order.
     pub shares_cache: bool,
-    pub polls: &'a mut Polls<'b>,
+    pub lookahead: &'a mut Lookahead<'b>,
     pub joins: &'a mut Joins,
     /// The first with each flaw.
     pub conflicts: &'a mut Vec<Conflict>,
@@ -80,8 +82,11 @@ impl Visit<'_, '_> {
         let (History { shadow, events, .. }, found) = (&mut *history, self.conflicts.len());
         let id = events.len() as Id;
         events.push(self.event.clone());
-        shadow.update(lanes, |cell, address| self.change(events, id, cell, address));
-        if kind == Load && self.meets_writer && self.polls.is_poll(&self.event) {
+        shadow.update(lanes, |cell, bytes| {
+            let is_general = cell == Cell::default() || kind == SilentStore || self.check(events, cell, bytes);
+            (self.enter(events, id, cell), is_general)
+        });
+        if kind == Load && self.meets_writer && self.lookahead.is_poll(&self.event) {
             self.conflicts.truncate(found);
             self.acquire(history, lanes);
         }
@@ -132,12 +137,9 @@ impl Visit<'_, '_> {
         released.join(&self.event.release(), self.joins);
     }
 
-    /// Checks the access `id` against a cell, and gives what the cell becomes.
+    /// What a cell becomes with the access `id`.
     #[inline(never)]
-    fn change(&mut self, events: &mut Vec<Event>, id: Id, cell: Cell, address: u64) -> Cell {
-        if cell != Cell::default() && self.event.kind != SilentStore {
-            self.check(events, cell, address);
-        }
+    fn enter(&self, events: &mut Vec<Event>, id: Id, cell: Cell) -> Cell {
         match self.event.kind {
             Load => Cell { loads: with_latest(events, cell.loads, id), ..cell },
             Atomic => Cell { atomics: with_latest(events, cell.atomics, id), ..cell },
@@ -157,8 +159,10 @@ impl Visit<'_, '_> {
         }
     }
 
-    fn check(&mut self, events: &[Event], cell: Cell, address: u64) {
-        let kind = self.event.kind;
+    /// Notes the conflicts with the cell of some bytes. Says whether they would be the same for any other bytes.
+    #[inline(never)]
+    pub fn check(&mut self, events: &[Event], cell: Cell, bytes: Range<u64>) -> bool {
+        let (kind, mut is_general) = (self.event.kind, true);
         // To a reader, several stores of one value are as good as any of them.
         let is_enough = |store: &Event| (store.kind, store.repeats) == (SilentStore, 0) || self.flaw(store).is_none();
         let is_settled = kind != Store && stores(events, cell.store).any(is_enough);
@@ -170,10 +174,16 @@ impl Visit<'_, '_> {
             let is_near = earlier.group == self.event.group;
             self.meets_writer |= is_near;
             let is_new = self.conflicts.iter().all(|conflict| conflict.flaw != flaw);
-            if is_new && !may_meet(&self.event, earlier) && !(is_near && self.polls.is_poll(earlier)) {
-                self.conflicts.push(Conflict { flaw, address, earlier: earlier.clone() });
+            if !is_new || may_meet(&self.event, earlier) || (is_near && self.lookahead.is_poll(earlier)) {
+                continue;
+            }
+            if [earlier, &self.event].iter().any(|event| self.lookahead.is_unused(event, bytes.clone())) {
+                is_general = false;
+            } else {
+                self.conflicts.push(Conflict { flaw, address: bytes.start, earlier: earlier.clone() });
             }
         }
+        is_general
     }
 
     /// What is missing for an earlier access to be ordered before this one.

@@ -3,6 +3,8 @@
 //! A page is divided only as finely as its accesses need. The lanes of a coalesced access make one range, so most pages
 //! have a single cell, and one that is reached by scattered dwords takes five bytes for each of its own.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::row::lanes_of;
@@ -106,11 +108,12 @@ impl Shadow {
         page.and_then(|page| page.cells.get((address % PAGE) as usize >> page.shift)).copied().unwrap_or_default()
     }
 
-    /// Replaces each cell that the lanes reach. `change` gets its address too, and is not asked again for an equal one
-    /// that follows.
+    /// Replaces each cell that the lanes reach. `change` gets its bytes too, and says whether its answer also serves
+    /// for an equal cell that follows.
     #[inline(always)]
-    pub fn update(&mut self, lanes: Lanes, mut change: impl FnMut(Cell, u64) -> Cell) {
-        let (mut old, mut new) = (Cell { store: Id::MAX, ..Cell::default() }, Cell::default());
+    pub fn update(&mut self, lanes: Lanes, mut change: impl FnMut(Cell, Range<u64>) -> (Cell, bool)) {
+        const UNEQUAL: Cell = Cell { store: Id::MAX, atomics: [0; 2], loads: [0; 2] };
+        let (mut old, mut new) = (UNEQUAL, Cell::default());
         let (mut rest, bytes) = (lanes.mask, u64::from(lanes.bytes));
         let first_of = |mask: u64| lanes.addresses[mask.trailing_zeros() as usize % 64];
         while rest != 0 {
@@ -126,7 +129,9 @@ impl Shadow {
                 let (cells, shift) = self.reach(start, inside);
                 for (index, cell) in cells.iter_mut().enumerate() {
                     if *cell != old {
-                        (old, new) = (*cell, change(*cell, start + (index << shift) as u64));
+                        let first = start + (index << shift) as u64;
+                        let (changed, is_general) = change(*cell, first..first.saturating_add(1 << shift));
+                        (old, new) = (if is_general { *cell } else { UNEQUAL }, changed);
                     }
                     *cell = new;
                 }

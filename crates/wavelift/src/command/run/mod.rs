@@ -83,7 +83,7 @@ pub struct Args {
     load: Vec<PathBuf>,
     #[command(flatten)]
     levels: Levels,
-    /// Look for races between waves
+    /// Look for races in global memory too, and make every race a fault
     #[arg(long)]
     races: bool,
     /// Print each instruction with its results
