@@ -2,21 +2,20 @@
 
 macro_rules! missing {
     ($($handler:ident, $what:literal { $($name:ident)* })*) => {
-        #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
-        pub const FUNCTIONS: &[crate::boundary::Function] = &[$($({
+        pub const FUNCTIONS: &[crate::entry::Function] = &[$($({
             use crate::state::Hip;
 
             /// C lets a function ignore its arguments.
             fn lack(hip: &mut Hip) -> missing!(@reply $handler) {
                 missing!(@result $handler hip.lack($what))
             }
-            crate::boundary::export!($name, lack, (hip: &mut Hip), missing!(@reply $handler))
+            crate::entry::export!($name, lack, (hip: &mut Hip), missing!(@reply $handler))
         },)*)*];
     };
     (@reply fail) => { crate::abi::Status };
-    (@reply give_text) => { crate::boundary::Text };
+    (@reply give_text) => { crate::abi::Text };
     (@result fail $error:expr) => { Err($error) };
-    (@result give_text $error:expr) => { crate::boundary::Text::of($error.description()) };
+    (@result give_text $error:expr) => { crate::abi::Text::of($error.description()) };
 }
 
 missing! {

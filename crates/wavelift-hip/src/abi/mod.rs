@@ -50,6 +50,7 @@ macro_rules! structs {
 
 mod constants;
 mod error;
+mod pointers;
 mod properties;
 mod structs;
 #[cfg(test)]
@@ -57,6 +58,7 @@ mod tests;
 
 pub use constants::*;
 pub use error::{Error, Status, require, valid};
+pub use pointers::{Array, HostFunction, In, Out, StreamCallback, Text};
 pub use properties::*;
 pub use structs::*;
 

@@ -1,7 +1,6 @@
 //! The structs that functions take and fill.
 
-use super::{Address, Handle};
-use crate::boundary::{Array, HostFunction};
+use super::{Address, Array, Handle, HostFunction};
 
 structs! {
     layouts_of_6;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::stream::PRIORITIES;
 use crate::abi::*;
-use crate::boundary::{Array, Out, api};
+use crate::entry::api;
 use crate::state::{Command, Hip, KernelCall};
 
 /// `hipLaunchAttributeValue`.

@@ -1,7 +1,7 @@
 //! Capturing streams into graphs.
 
 use crate::abi::*;
-use crate::boundary::{Array, Out, api};
+use crate::entry::api;
 use crate::state::{Capture, Frontier, Graph, Hip, thread};
 
 /// Into the program's own graph, or else a new one.

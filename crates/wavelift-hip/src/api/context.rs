@@ -2,7 +2,7 @@
 
 use super::device::hipSetDeviceFlags;
 use crate::abi::*;
-use crate::boundary::{Out, api};
+use crate::entry::api;
 use crate::state::Hip;
 
 pub const CONTEXT: Handle = Handle(0x17ff_ffff_f000);

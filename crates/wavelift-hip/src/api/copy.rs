@@ -3,7 +3,7 @@
 use wavelift_runtime::Variable;
 
 use crate::abi::*;
-use crate::boundary::{Array, In, Out, api};
+use crate::entry::api;
 use crate::state::{Command, Hip};
 
 pub fn command(hip: &mut Hip, copy: hipMemcpy3DParms) -> Status<Command> {

@@ -3,7 +3,7 @@
 use wavelift_target::Subtarget;
 
 use crate::abi::*;
-use crate::boundary::{Array, Out, api};
+use crate::entry::api;
 use crate::state::{Hip, Kind, MEMORY_BYTES, Stream, Table};
 
 pub fn reset(hip: &mut Hip) -> Status {

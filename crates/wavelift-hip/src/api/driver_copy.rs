@@ -3,7 +3,7 @@
 use super::copy::{copy_and_wait, copy_in_stream};
 use super::pointer::memory_type_for;
 use crate::abi::*;
-use crate::boundary::{In, api};
+use crate::entry::api;
 use crate::state::Hip;
 
 pub fn from_driver(hip: &mut Hip, copy: HIP_MEMCPY3D) -> Status<hipMemcpy3DParms> {

@@ -1,7 +1,7 @@
 //! Finds functions by name.
 
 use crate::abi::*;
-use crate::boundary::{Out, Text, api};
+use crate::entry::api;
 use crate::state::Hip;
 
 /// One that is missing is found too, and says so when it is called.

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use crate::abi::*;
-use crate::boundary::{Out, Text, api};
+use crate::entry::api;
 use crate::state::{Hip, thread};
 
 fn code(error: Option<Error>) -> i32 {

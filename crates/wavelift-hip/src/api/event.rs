@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::abi::*;
-use crate::boundary::{Out, api};
+use crate::entry::api;
 use crate::state::{Command, Event, Hip};
 
 fn time_of(hip: &mut Hip, event: Handle) -> Status<Option<Instant>> {

@@ -3,7 +3,7 @@
 //! Values of 8 and 16 bits arrive in the low part of a register, so one function takes all three sizes.
 
 use crate::abi::*;
-use crate::boundary::api;
+use crate::entry::api;
 use crate::state::{Command, Fill, Hip};
 
 pub fn command(hip: &mut Hip, fill: Fill) -> Status<Command> {

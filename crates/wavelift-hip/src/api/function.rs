@@ -7,7 +7,7 @@ use wavelift_target::{Subtarget, TargetId, Usage};
 
 use super::properties::version;
 use crate::abi::*;
-use crate::boundary::{Out, Text, api};
+use crate::entry::api;
 use crate::state::{Hip, Kernel};
 
 /// How many bytes of dynamic LDS there is room for.

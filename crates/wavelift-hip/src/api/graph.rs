@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
 use crate::abi::*;
-use crate::boundary::{Array, HostFunction, Out, Text, api};
+use crate::entry::api;
 use crate::state::{Command, Graph, Hip, References, UserObject};
 
 /// Gives the count if there is no array. Otherwise fills the array, with nulls after the last handle.

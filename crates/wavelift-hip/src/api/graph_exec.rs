@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use crate::abi::*;
-use crate::boundary::{Out, api};
+use crate::entry::api;
 use crate::state::{Command, Executable, Hip};
 
 /// Replaces a step's command by one of the same type.

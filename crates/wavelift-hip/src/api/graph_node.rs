@@ -10,7 +10,7 @@ use super::graph_exec::set_step;
 use super::launch::{Arguments, Request};
 use super::{copy, driver_copy, fill, pool, stream, stream_value};
 use crate::abi::*;
-use crate::boundary::{Array, In, Out, api};
+use crate::entry::api;
 use crate::state::{Command, Fill, Hip};
 
 fn kernel(hip: &mut Hip, parameters: In<hipKernelNodeParams>) -> Status<Command> {

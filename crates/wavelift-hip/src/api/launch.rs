@@ -6,7 +6,7 @@ use wavelift_target::Subtarget;
 use super::event::hipEventRecord;
 use super::function::{largest_workgroup, resident_workgroups, spare_lds};
 use crate::abi::*;
-use crate::boundary::{Array, In, Out, api};
+use crate::entry::api;
 use crate::state::thread::Configuration;
 use crate::state::{Command, Hip, Kernel, KernelCall};
 

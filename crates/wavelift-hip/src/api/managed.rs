@@ -1,39 +1,9 @@
 //! Managed memory. It stays in the host, where kernels reach it, so advice is only remembered.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-
 use super::memory::allocate_shared;
 use crate::abi::*;
-use crate::boundary::{Array, Out, api};
-use crate::state::{Command, Hip, Kind};
-
-const PAGE: u64 = 4096;
-
-#[derive(Clone, Copy, Default)]
-struct Hints {
-    is_read_mostly: bool,
-    is_coarse_grained: bool,
-    preferred: Option<i32>,
-    prefetched_to: Option<i32>,
-    /// By the device, and by the host.
-    is_accessed_by: [bool; 2],
-}
-
-/// The hints of an allocation: those of each run of pages, by its first page.
-#[derive(Default)]
-pub struct Advice(BTreeMap<u64, Hints>);
-
-impl Advice {
-    fn runs(&mut self, address: Address, size: u64) -> impl Iterator<Item = &mut Hints> {
-        let pages: Range<u64> = address / PAGE..(address + size).div_ceil(PAGE);
-        for edge in [pages.start, pages.end] {
-            let hints = self.0.range(..=edge).next_back().map(|(_, &hints)| hints);
-            self.0.insert(edge, hints.unwrap_or_default());
-        }
-        self.0.range_mut(pages).map(|(_, hints)| hints)
-    }
-}
+use crate::entry::api;
+use crate::state::{Command, Hints, Hip, Kind};
 
 fn runs(hip: &mut Hip, address: Address, size: u64) -> Status<impl Iterator<Item = &mut Hints>> {
     let found = hip.memory.at_mut(address)?;

@@ -2,7 +2,8 @@
 
 use super::properties::PITCH_ALIGNMENT;
 use crate::abi::*;
-use crate::boundary::{HostRange, Out, api};
+use crate::boundary::HostRange;
+use crate::entry::api;
 use crate::state::{Hip, Kind, MEMORY_BYTES};
 
 /// Memory of the host that kernels can use.

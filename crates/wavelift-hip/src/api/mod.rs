@@ -28,13 +28,10 @@ mod stream;
 mod stream_value;
 mod virtual_memory;
 
-pub use managed::Advice;
-pub use virtual_memory::VirtualMemory;
-
-use crate::boundary::Function;
+use crate::entry::Function;
 
 /// All that are implemented.
-fn functions() -> impl Iterator<Item = &'static Function> {
+pub fn functions() -> impl Iterator<Item = &'static Function> {
     const BY_TOPIC: &[&[Function]] = &[
         attributes::FUNCTIONS,
         capture::FUNCTIONS,

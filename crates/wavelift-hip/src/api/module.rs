@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
 use crate::abi::*;
-use crate::boundary::{Image, Out, Text, api};
+use crate::boundary::Image;
+use crate::entry::api;
 use crate::state::Hip;
 
 fn finish_loading(hip: &mut Hip, loaded: Handle, module: Out<Handle>) -> Status {

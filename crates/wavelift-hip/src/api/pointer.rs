@@ -2,7 +2,7 @@
 
 use super::context::CONTEXT;
 use crate::abi::*;
-use crate::boundary::{Array, In, Out, api};
+use crate::entry::api;
 use crate::state::{Allocation, Hip, Kind};
 
 /// A `hipMemoryType`, as the program's release numbers them.

@@ -1,7 +1,7 @@
 //! Allocation in the order of a stream, from pools.
 
 use crate::abi::*;
-use crate::boundary::{Array, In, Out, api};
+use crate::entry::api;
 use crate::state::{Command, Hip, Pool, Usage};
 
 fn default_pool(hip: &mut Hip) -> Handle {

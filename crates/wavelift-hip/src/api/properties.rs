@@ -3,7 +3,7 @@
 use wavelift_target::{Setting, Subtarget, TargetId};
 
 use crate::abi::*;
-use crate::boundary::{In, Out, Text, api};
+use crate::entry::api;
 use crate::state::{Hip, MEMORY_BYTES};
 
 /// The clocks count a workgroup's instructions. At this many kHz, a kernel that waits for a time takes about that long.

@@ -4,7 +4,8 @@ use half::f16;
 use wavelift_runtime::Variable;
 
 use crate::abi::*;
-use crate::boundary::{Array, HostRange, Image, In, Out, Text, api};
+use crate::boundary::{HostRange, Image};
+use crate::entry::api;
 use crate::state::{Hip, Kind, Role};
 
 /// What clang puts in `.hipFatBinSegment`.

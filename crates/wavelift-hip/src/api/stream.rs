@@ -1,7 +1,7 @@
 //! Streams, and the host's functions in them.
 
 use crate::abi::*;
-use crate::boundary::{Array, HostFunction, Out, StreamCallback, api};
+use crate::entry::api;
 use crate::state::{Command, Hip, Stream};
 
 /// A lower number is more urgent. Nothing here goes by it, as commands do not compete.

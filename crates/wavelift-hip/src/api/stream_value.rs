@@ -1,7 +1,7 @@
 //! Streams that write a word of memory, or wait for one.
 
 use crate::abi::*;
-use crate::boundary::{Array, api};
+use crate::entry::api;
 use crate::state::{Command, Hip, ValueOperation};
 
 /// With `mask` for a wait. A barrier and a flush give nothing, as all memory here is coherent.

@@ -2,8 +2,7 @@
 
 use super::host_memory::HostRange;
 use super::loaded;
-use super::pointers::Array;
-use crate::abi::Address;
+use crate::abi::{Address, Array};
 
 const BUNDLE_MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const SHT_NOBITS: u64 = 8;

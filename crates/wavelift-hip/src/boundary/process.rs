@@ -1,7 +1,6 @@
 //! What the library needs of the C library and the kernel.
 
 use std::ffi::{c_int, c_void};
-use std::panic::catch_unwind;
 use std::{fs, ptr};
 
 use wavelift_runtime::Stream;
@@ -14,16 +13,6 @@ unsafe extern "C" {
     static stderr: *mut libc::FILE;
     fn fesetenv(environment: *const c_void) -> c_int;
 }
-
-/// The loader calls this after the destructors of the program, and of every library that uses this one.
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = {
-    extern "C" fn at_exit() {
-        let _ = catch_unwind(crate::state::at_exit);
-    }
-    at_exit
-};
 
 /// Writes through the program's own buffer, so that the text keeps its place among what the host prints.
 pub fn print(stream: Stream, text: &[u8]) {

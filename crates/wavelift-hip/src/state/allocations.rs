@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use wavelift_runtime::{DEVICE_RANGE, RESERVED_RANGE};
 
+use super::advice::Advice;
 use super::gpu::{Change, MEMORY_BYTES};
+use super::virtual_memory::VirtualMemory;
 use super::{Hip, State, Table};
 use crate::abi::{Address, Error, Handle, Status, require};
-use crate::api::{Advice, VirtualMemory};
 use crate::boundary::{HostRange, Pages};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,8 +11,8 @@ use wavelift_runtime::{ModuleId, Variable};
 use wavelift_target::TargetId;
 
 use super::{Hip, Kind, Table};
-use crate::abi::{Address, Error, Handle, Status};
-use crate::boundary::{Image, Text};
+use crate::abi::{Address, Error, Handle, Status, Text};
+use crate::boundary::Image;
 
 /// A kernel of a module. A launch needs no more than this until it runs, so it need not wait for the device.
 pub struct Kernel {

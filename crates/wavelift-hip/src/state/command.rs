@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use super::{Fill, Kernel, UserObject};
 use crate::abi::*;
-use crate::boundary::StreamCallback;
 
 #[derive(Clone)]
 pub struct KernelCall {

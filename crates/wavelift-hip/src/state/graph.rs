@@ -8,8 +8,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Command, Table};
-use crate::abi::{Address, Error, Handle, Status, valid};
-use crate::boundary::{Array, HostFunction};
+use crate::abi::{Address, Array, Error, Handle, HostFunction, Status, valid};
 
 /// Copying, instantiating and destroying recurse this far.
 const MAX_NESTING: usize = 64;

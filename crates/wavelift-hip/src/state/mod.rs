@@ -2,6 +2,7 @@
 //!
 //! A function holds the lock except while it waits. Kernels and host functions run without it, on threads of their own.
 
+mod advice;
 mod allocations;
 mod capture;
 mod code;
@@ -16,6 +17,7 @@ mod streams;
 mod table;
 pub mod thread;
 mod transfer;
+mod virtual_memory;
 
 use std::ops::{Deref, DerefMut};
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -24,6 +26,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use wavelift_runtime::{Finding, Leak};
 
+pub use advice::Hints;
 pub use allocations::{Allocation, Kind, Pool, Usage};
 pub use capture::{Capture, Frontier};
 pub use code::{Kernel, Role};
@@ -33,6 +36,7 @@ pub use graph::{Executable, Graph, References, UserObject};
 pub use streams::{Event, Stream};
 pub use table::Table;
 pub use transfer::Fill;
+pub use virtual_memory::GRANULARITY;
 
 use crate::Settings;
 use crate::abi::{Error, Handle, Status};

@@ -58,7 +58,8 @@ fn a_bundle_gives_the_entry_that_fits_or_says_what_to_build() {
 fn a_module_has_managed_variables_and_takes_its_handles_with_it() {
     quietly(|| {
         let module = made!(hipModuleLoadData(&*code_object("gfx942")));
-        let (step, shared) = (made!(hipModuleGetFunction(module, c"step")), made!(hipModuleGetGlobal(0, module, c"shared")));
+        let (step, shared) =
+            (made!(hipModuleGetFunction(module, c"step")), made!(hipModuleGetGlobal(0, module, c"shared")));
         let (arguments, size) = ([shared, 1], 12u64);
         let extra = [LAUNCH_PARAM_BUFFER_POINTER, (&arguments).word(), LAUNCH_PARAM_BUFFER_SIZE, (&size).word(), 3];
         hip!(hipExtModuleLaunchKernel(step, 1, 1, 1, 64, 1, 1, 0, 0, 0, &extra, 0, 0, 0)).unwrap();
@@ -88,7 +89,12 @@ fn a_fault_is_reported_once_and_lasts_until_a_reset() {
     saying(&["error: kernel step, workgroup (0, 0, 0), wave 0, lane 2"], || {
         let (step, words) = (function(c"step"), upload(&[0; 2]));
         launch(step, 3, 0, words, 0).unwrap();
-        let later = [launch(step, 3, 0, words, 0), hip!(hipMalloc(&mut 0u64, 4)), hip!(hipGetLastError()), hip!(hipGetLastError())];
+        let later = [
+            launch(step, 3, 0, words, 0),
+            hip!(hipMalloc(&mut 0u64, 4)),
+            hip!(hipGetLastError()),
+            hip!(hipGetLastError()),
+        ];
         assert_eq!(later, [Err(Error::IllegalAddress); 4]);
         hip!(hipDeviceReset()).unwrap();
         assert_eq!(download(upload(&[5])), [5]);
@@ -120,13 +126,16 @@ fn a_missing_function_says_so_once() {
 #[test]
 fn a_bad_setting_leaves_no_device() {
     let count = || assert_eq!(hip!(hipGetDeviceCount(&mut 0)), Err(Error::NoDevice));
-    alone_with(&[("WAVELIFT_THREADS", "many")], count, |said| assert!(said.messages.starts_with("error: WAVELIFT_THREADS is \"many\"")));
+    alone_with(&[("WAVELIFT_THREADS", "many")], count, |said| {
+        assert!(said.messages.starts_with("error: WAVELIFT_THREADS is \"many\""))
+    });
 }
 
 #[test]
 fn functions_are_found_by_name_and_version() {
     quietly(|| {
-        let address = |name: &str| crate::api::functions().find(|function| function.name == name).unwrap().address.addr() as u64;
+        let address =
+            |name: &str| crate::api::functions().find(|function| function.name == name).unwrap().address.addr() as u64;
         let find = |name: &CStr, version: i32, flags: u64| {
             let mut found = 0u64;
             hip!(hipGetProcAddress(name, &mut found, version, flags, 0)).map(|()| found)

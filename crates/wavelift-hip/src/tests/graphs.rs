@@ -23,7 +23,9 @@ fn a_capture_follows_events_and_runs_only_when_launched() {
     quietly(|| {
         let (step, word, event) = (function(c"step"), upload(&[0]), made!(hipEventCreate()));
         let (stream, side) = (made!(hipStreamCreate()), made!(hipStreamCreate()));
-        let follow = |first: u64, then: u64| hip!(hipEventRecord(event, first)).and(hip!(hipStreamWaitEvent(then, event, 0))).unwrap();
+        let follow = |first: u64, then: u64| {
+            hip!(hipEventRecord(event, first)).and(hip!(hipStreamWaitEvent(then, event, 0))).unwrap()
+        };
         let fork = || {
             launch(step, 1, stream, word, 1).unwrap();
             follow(stream, side);
@@ -62,7 +64,10 @@ fn what_a_graph_cannot_hold_ends_a_capture() {
 fn edges_decide_the_order_in_clones_and_children() {
     quietly(|| {
         let (step, word, stream) = (function(c"step"), upload(&[0]), made!(hipStreamCreate()));
-        let graph = capture(stream, || [1, 8].into_iter().try_for_each(|number| launch(step, 1, stream, word, number)).unwrap()).unwrap();
+        let graph = capture(stream, || {
+            [1, 8].into_iter().try_for_each(|number| launch(step, 1, stream, word, number)).unwrap()
+        })
+        .unwrap();
         let [first, second] = nodes(graph);
         hip!(hipGraphAddDependencies(graph, &second, &first, 1)).unwrap();
         assert_eq!(hip!(hipGraphInstantiateWithFlags(&mut 0u64, graph, 0)), Err(Error::InvalidValue));
@@ -83,7 +88,9 @@ fn an_executable_changes_only_when_it_is_updated() {
         let (executable, [node], mut parameters) = (instantiate(graph), nodes(graph), hipKernelNodeParams::ZERO);
         hip!(hipGraphKernelNodeGetParams(node, &mut parameters)).unwrap();
         let number = parameters.kernelParams.at(1).unwrap().address();
-        hip!(hipMemcpy(number, &64u32, 4, hipMemcpyHostToHost)).and(hip!(hipGraphKernelNodeSetParams(node, &parameters))).unwrap();
+        hip!(hipMemcpy(number, &64u32, 4, hipMemcpyHostToHost))
+            .and(hip!(hipGraphKernelNodeSetParams(node, &parameters)))
+            .unwrap();
         let update = |graph: u64| {
             let mut result = 0u32;
             (hip!(hipGraphExecUpdate(executable, graph, &mut 0u64, &mut result)), result)
@@ -123,7 +130,9 @@ fn a_user_object_lasts_as_long_as_a_launch_needs_it() {
         let object = made!(hipUserObjectCreate(7, destroy as extern "C" fn(Address), 1, hipUserObjectNoDestructorSync));
         hip!(hipGraphRetainUserObject(graph, object, 1, hipGraphUserObjectMove)).unwrap();
         let executable = instantiate(graph);
-        hip!(hipStreamWaitValue32(0, flag, 1, hipStreamWaitValueEq, 1)).and(hip!(hipGraphLaunch(executable, 0))).unwrap();
+        hip!(hipStreamWaitValue32(0, flag, 1, hipStreamWaitValueEq, 1))
+            .and(hip!(hipGraphLaunch(executable, 0)))
+            .unwrap();
         hip!(hipGraphDestroy(graph)).and(hip!(hipGraphExecDestroy(executable))).unwrap();
         assert_eq!(read(&DESTROYED), 0);
         words[0].store(1, Ordering::Release);

@@ -9,11 +9,15 @@ fn rectangles_and_cuboids_leave_the_bytes_around_them() {
         assert_eq!(download(device), [0, 1, 2, 0, 3, 4, 0xabcd, 0, 0, 0xabcd, 0, 0]);
         let mut column = [9u32; 3];
         let (target, source) = (hipPitchedPtr::of((&mut column).word(), 4, 1), hipPitchedPtr::of(device, 12, 2));
-        let copy = hipMemcpy3DParms::between(target, source, hipExtent { width: 4, height: 1, depth: 2 }, hipMemcpyDefault);
+        let copy =
+            hipMemcpy3DParms::between(target, source, hipExtent { width: 4, height: 1, depth: 2 }, hipMemcpyDefault);
         hip!(hipMemcpy3D(&hipMemcpy3DParms { srcPos: hipPos { x: 0, y: 1, z: 0 }, ..copy })).unwrap();
         assert_eq!(column, [0, 0xabcd, 9]);
         assert_eq!(hip!(hipMemcpy2D(device, 4, &column, 8, 8, 1, hipMemcpyDefault)), Err(Error::InvalidPitchValue));
-        assert_eq!(hip!(hipMemcpy2D(device, u64::MAX, device, u64::MAX, 8, 4, hipMemcpyDefault)), Err(Error::InvalidValue));
+        assert_eq!(
+            hip!(hipMemcpy2D(device, u64::MAX, device, u64::MAX, 8, 4, hipMemcpyDefault)),
+            Err(Error::InvalidValue)
+        );
     });
 }
 
@@ -74,8 +78,13 @@ fn advice_holds_for_its_pages() {
     quietly(|| {
         let managed = made!(hipMallocManaged(3 * 4096, hipMemAttachGlobal));
         hip!(hipMemAdvise(managed + 4096, 1, hipMemAdviseSetReadMostly, 0)).unwrap();
-        let is_read_mostly = |offset: u64, size: u64| made!(hipMemRangeGetAttribute(4, hipMemRangeAttributeReadMostly, managed + offset, size));
-        assert_eq!([(0, 4096), (4096, 4096), (4096, 4097)].map(|(offset, size)| is_read_mostly(offset, size)), [0, 1, 0]);
+        let is_read_mostly = |offset: u64, size: u64| {
+            made!(hipMemRangeGetAttribute(4, hipMemRangeAttributeReadMostly, managed + offset, size))
+        };
+        assert_eq!(
+            [(0, 4096), (4096, 4096), (4096, 4097)].map(|(offset, size)| is_read_mostly(offset, size)),
+            [0, 1, 0]
+        );
     });
 }
 
@@ -98,11 +107,18 @@ fn one_allocation_can_be_mapped_twice_and_unmapped() {
         let location = hipMemLocation { r#type: hipMemLocationTypeDevice, id: 0 };
         let properties = hipMemAllocationProp { r#type: hipMemAllocationTypePinned, location, ..Zero::ZERO };
         let size = made!(hipMemGetAllocationGranularity(&properties, 0));
-        let (start, physical) = (made!(hipMemAddressReserve(2 * size, 0, 0, 0)), made!(hipMemCreate(size, &properties, 0)));
+        let (start, physical) =
+            (made!(hipMemAddressReserve(2 * size, 0, 0, 0)), made!(hipMemCreate(size, &properties, 0)));
         hip!(hipMemMap(start, size, 0, physical, 0)).and(hip!(hipMemMap(start + size, size, 0, physical, 0))).unwrap();
         hip!(hipMemRelease(physical)).unwrap();
         assert_eq!(hip!(hipMemset(start, 0, 4)), Err(Error::InvalidValue));
-        hip!(hipMemSetAccess(start, 2 * size, &hipMemAccessDesc { location, flags: hipMemAccessFlagsProtReadWrite }, 1)).unwrap();
+        hip!(hipMemSetAccess(
+            start,
+            2 * size,
+            &hipMemAccessDesc { location, flags: hipMemAccessFlagsProtReadWrite },
+            1
+        ))
+        .unwrap();
         let step = function(c"step");
         hip!(hipMemsetD32(start + size - 4, 1, 2)).and(launch(step, 2, 0, start + size - 4, 3)).unwrap();
         hip!(hipMemUnmap(start + size, size)).unwrap();
@@ -119,7 +135,7 @@ fn leaks_are_reported_at_exit_if_asked_for() {
         made!(hipHostMalloc(24, 0));
     };
     alone_with(&[("WAVELIFT_LEAKS", "1")], leak, |said| {
-        assert_eq!(said.messages, "warning: leak: hipHostMalloc #2, which has 24 bytes, was never freed\n");
+        assert_eq!(said.messages, "error: leak: hipHostMalloc #2, which has 24 bytes, was never freed\n");
         assert!(said.report.contains(r#""kind":"leak""#));
     });
 }

@@ -94,7 +94,9 @@ fn saying(expected: &[&str], body: impl FnOnce()) {
 
 /// A kernel whose arguments are a pointer, in s[4:5], and a number, in s6.
 fn kernel(name: &str, body: &str) -> [String; 2] {
-    let body = format!("s_load_dwordx2 s[4:5], s[0:1], 0|s_load_dword s6, s[0:1], 8|v_lshlrev_b32 v0, 2, v0|s_waitcnt 0|{body}");
+    let body = format!(
+        "s_load_dwordx2 s[4:5], s[0:1], 0|s_load_dword s6, s[0:1], 8|v_lshlrev_b32 v0, 2, v0|s_waitcnt 0|{body}"
+    );
     let code = format!(
         ".text|.globl {name}|.protected {name}|.p2align 8|.type {name},@function|{name}:|{body}|s_endpgm|.rodata|.p2align 6|\
          .amdhsa_kernel {name}|.amdhsa_user_sgpr_kernarg_segment_ptr 1|.amdhsa_next_free_vgpr 8|.amdhsa_next_free_sgpr 16|\
@@ -116,10 +118,21 @@ fn code_object(target: &str) -> Vec<u8> {
     let kernels = [
         kernel("step", &format!("{load}|v_lshl_add_u32 v1, v1, 1, s6|global_store_dword v0, v1, s[4:5]")),
         kernel("square", &format!("{load}|v_mul_f32 v1, v1, v1|global_store_dword v0, v1, s[4:5]")),
-        kernel("wait", &format!("again:|{load}|v_cmp_eq_u32 vcc, 0, v1|s_nop 4|s_cbranch_vccnz again|global_store_dword v0, v1, s[4:5] offset:4")),
+        kernel(
+            "wait",
+            &format!(
+                "again:|{load}|v_cmp_eq_u32 vcc, 0, v1|s_nop 4|s_cbranch_vccnz again|global_store_dword v0, v1, s[4:5] offset:4"
+            ),
+        ),
     ];
-    let variable = |name: &str, data: &str, size: u32| format!(".globl {name}|.type {name},@object|.p2align 3|{name}:|{data}|.size {name}, {size}|");
-    let variables = [variable("table", ".long 1, 2", 8), variable("shared", ".quad 0", 8), variable("shared.managed", ".long 7", 4)];
+    let variable = |name: &str, data: &str, size: u32| {
+        format!(".globl {name}|.type {name},@object|.p2align 3|{name}:|{data}|.size {name}, {size}|")
+    };
+    let variables = [
+        variable("table", ".long 1, 2", 8),
+        variable("shared", ".quad 0", 8),
+        variable("shared.managed", ".long 7", 4),
+    ];
     let [code, metadata] = [0, 1].map(|part| kernels.iter().map(|kernel| &*kernel[part]).collect::<String>());
     let source = format!(
         "{code}.data|{}.amdgpu_metadata|---|amdhsa.version: [1, 2]|amdhsa.kernels:|{metadata}...|.end_amdgpu_metadata|",
@@ -135,7 +148,19 @@ fn function(name: &CStr) -> u64 {
 }
 
 fn launch(function: u64, work_items: u32, stream: u64, pointer: u64, number: u32) -> Status {
-    hip!(hipModuleLaunchKernel(function, 1, 1, 1, work_items, 1, 1, 0, stream, &[(&pointer).word(), (&number).word()], 0))
+    hip!(hipModuleLaunchKernel(
+        function,
+        1,
+        1,
+        1,
+        work_items,
+        1,
+        1,
+        0,
+        stream,
+        &[(&pointer).word(), (&number).word()],
+        0
+    ))
 }
 
 fn upload(words: &[u32]) -> u64 {

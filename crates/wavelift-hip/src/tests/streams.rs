@@ -4,6 +4,19 @@ fn apart() -> u64 {
     made!(hipStreamCreateWithFlags(hipStreamNonBlocking))
 }
 
+/// The test harness has a thread that is not in HIP, so a deadlock is certain only in a child without it.
+#[expect(unsafe_code)]
+fn as_only_thread(body: fn()) {
+    let mut status = 0;
+    // SAFETY: the other thread holds no lock, as it only waits for this one.
+    unsafe {
+        match libc::fork() {
+            0 => libc::_exit(std::panic::catch_unwind(body).is_err().into()),
+            child => assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0)),
+        }
+    }
+}
+
 #[test]
 fn the_host_goes_on_while_a_kernel_waits_for_it() {
     quietly(|| {
@@ -34,16 +47,20 @@ fn a_copy_in_another_stream_ends_a_wait() {
 #[test]
 fn a_kernel_that_waits_for_nothing_is_a_deadlock() {
     saying(&["deadlock: the wave waits"], || {
-        launch(function(c"wait"), 1, 0, upload(&[0, 0]), 0).unwrap();
-        assert_eq!(hip!(hipDeviceSynchronize()), Err(Error::LaunchFailure));
+        as_only_thread(|| {
+            launch(function(c"wait"), 1, 0, upload(&[0, 0]), 0).unwrap();
+            assert_eq!(hip!(hipDeviceSynchronize()), Err(Error::LaunchFailure));
+        });
     });
 }
 
 #[test]
 fn a_stream_that_waits_for_nothing_is_a_deadlock() {
     saying(&["error: deadlock: a stream waits for a value"], || {
-        hip!(hipStreamWaitValue32(0, upload(&[0]), 1, hipStreamWaitValueEq, u32::MAX)).unwrap();
-        assert_eq!(hip!(hipStreamSynchronize(0)), Err(Error::LaunchFailure));
+        as_only_thread(|| {
+            hip!(hipStreamWaitValue32(0, upload(&[0]), 1, hipStreamWaitValueEq, u32::MAX)).unwrap();
+            assert_eq!(hip!(hipStreamSynchronize(0)), Err(Error::LaunchFailure));
+        });
     });
 }
 
@@ -95,7 +112,9 @@ fn threads_have_their_own_stream_and_last_error() {
             let mut id = 0u64;
             hip!(hipStreamGetId(Handle::PER_THREAD_STREAM.0, &mut id)).map(|()| id).unwrap()
         };
-        let ids = std::thread::scope(|scope| [1, 2, 3].map(|number| scope.spawn(move || work(number))).map(|thread| thread.join().unwrap()));
+        let ids = std::thread::scope(|scope| {
+            [1, 2, 3].map(|number| scope.spawn(move || work(number))).map(|thread| thread.join().unwrap())
+        });
         assert!(ids[0] != ids[1] && ids[1] != ids[2] && ids[0] != ids[2]);
         assert_eq!(hip!(hipGetLastError()), Ok(()));
     });

@@ -2,8 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::Text;
-use crate::abi::{Error, Handle, Status, Zero, hipChannelFormatDesc};
+use crate::abi::{Error, Handle, Status, Text, Zero, hipChannelFormatDesc};
 use crate::state::{Hip, thread};
 
 /// An exported function, for `hipGetProcAddress`.
@@ -61,15 +60,26 @@ pub fn enter<R: Reply>(name: &'static str, body: impl FnOnce(&mut Hip) -> R) -> 
     })
 }
 
+/// The loader calls this after the destructors of the program, and of every library that uses this one.
+#[expect(unsafe_code, reason = "the section holds such pointers")]
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = {
+    extern "C" fn at_exit() {
+        let _ = catch_unwind(crate::state::at_exit);
+    }
+    at_exit
+};
+
 /// Exports `$function` as `$name`, and gives its [`Function`].
 macro_rules! export {
     ($name:ident, $function:ident, ($hip:tt: $_:ty $(, $argument:ident: $type:ty)* $(,)?), $reply:ty) => {{
         #[allow(unsafe_code, reason = "no other library has symbols with this prefix")]
         #[unsafe(export_name = concat!("wavelift_", stringify!($name)))]
-        extern "C" fn entry($($argument: $type),*) -> <$reply as $crate::boundary::Reply>::C {
-            $crate::boundary::enter(stringify!($name), |hip| $function(hip $(, $argument)*))
+        extern "C" fn entry($($argument: $type),*) -> <$reply as $crate::entry::Reply>::C {
+            $crate::entry::enter(stringify!($name), |hip| $function(hip $(, $argument)*))
         }
-        $crate::boundary::Function { name: stringify!($name), address: entry as *const () }
+        $crate::entry::Function { name: stringify!($name), address: entry as *const () }
     }};
 }
 
@@ -88,9 +98,9 @@ macro_rules! api {
             $visibility fn $name $parameters -> $reply $body
         )*
 
-        pub const FUNCTIONS: &[$crate::boundary::Function] = &[$(
-            $crate::boundary::export!($name, $name, $parameters, $reply),
-            $($($crate::boundary::export!($alias, $name, $parameters, $reply),)+)?
+        pub const FUNCTIONS: &[$crate::entry::Function] = &[$(
+            $crate::entry::export!($name, $name, $parameters, $reply),
+            $($($crate::entry::export!($alias, $name, $parameters, $reply),)+)?
         )*];
     };
 }

@@ -1,9 +1,11 @@
-//! The pointers that functions take. Only a program makes them, so each is null or valid.
+//! The pointers that functions take. Only a program makes them, so each is null or points to what HIP's header says.
+
+#![expect(unsafe_code, reason = "programs pass raw pointers")]
 
 use std::ffi::{CStr, c_char};
 use std::ptr;
 
-use crate::abi::{Address, Error, Handle, Status, Zero, valid};
+use super::{Address, Error, Handle, Status, Zero, valid};
 
 /// Where a result goes.
 #[derive(Clone, Copy)]
