@@ -47,5 +47,6 @@ fn layouts_and_values_agree_with_the_headers() {
     .concat();
     for include in std::env::split_paths(&std::env::var_os("HIP_INCLUDE").expect("HIP_INCLUDE is not set")) {
         compile(&include, &source).unwrap_or_else(|errors| panic!("{}:\n{errors}", include.display()));
+        assert!(compile(&include, &when("1", &[vec!["sizeof(dim3) == 16".to_owned()]])).is_err());
     }
 }
