@@ -127,7 +127,7 @@ fn a_user_object_lasts_as_long_as_a_launch_needs_it() {
     }
     quietly(|| {
         let (graph, (words, flag)) = (made!(hipGraphCreate(0)), registered());
-        let object = made!(hipUserObjectCreate(7, destroy as extern "C" fn(Address), 1, hipUserObjectNoDestructorSync));
+        let object = made!(hipUserObjectCreate(7, destroy as *const (), 1, hipUserObjectNoDestructorSync));
         hip!(hipGraphRetainUserObject(graph, object, 1, hipGraphUserObjectMove)).unwrap();
         let executable = instantiate(graph);
         hip!(hipStreamWaitValue32(0, flag, 1, hipStreamWaitValueEq, 1))

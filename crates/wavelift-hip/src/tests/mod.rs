@@ -42,7 +42,7 @@ trait Word {
 macro_rules! words {
     ($($type:ty),*) => { $(impl Word for $type { fn word(self) -> u64 { self as u64 } })* };
 }
-words!(i32, u32, u64, usize, extern "C" fn(Address));
+words!(i32, u32, u64, usize, *const ());
 
 impl<T: ?Sized> Word for &T {
     fn word(self) -> u64 {

@@ -93,7 +93,7 @@ fn a_host_function_may_wait_for_the_thread_that_submitted_it() {
         GO.store(data as u32, Ordering::Release);
     }
     quietly(|| {
-        hip!(hipLaunchHostFunc(0, block as extern "C" fn(Address), 5)).unwrap();
+        hip!(hipLaunchHostFunc(0, block as *const (), 5)).unwrap();
         assert_eq!(hip!(hipStreamQuery(0)), Err(Error::NotReady));
         GO.store(1, Ordering::Release);
         assert_eq!((hip!(hipStreamSynchronize(0)), read(&GO)), (Ok(()), 5));
