@@ -1,6 +1,6 @@
 //! `wavelift exec`: runs a HIP program, and those that it starts, on an emulated GPU.
 
-mod child;
+pub mod child;
 mod session;
 
 use std::ffi::OsString;

@@ -63,6 +63,12 @@ impl HipLibrary {
         Ok(Self { folder: cache.into_path() })
     }
 
+    /// The folder for `-L` that gives a program the soname of this major release, or else the one without a number.
+    pub fn folder_to_link(&self, release: Option<u32>) -> PathBuf {
+        let release = release.filter(|release| RELEASES.contains(release));
+        release.map_or_else(|| self.folder.clone(), |release| self.folder.join(format!("hip-{release}")))
+    }
+
     /// The entries of `LD_PRELOAD` that take all of HIP's sonames, after which the loader looks for no other file.
     pub fn preloads(&self) -> impl Iterator<Item = OsString> {
         // A space would end the entry. A bare name is looked for on `LD_LIBRARY_PATH`, but first in `DT_RPATH`.

@@ -2,10 +2,11 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 use super::arguments::Arguments;
 use super::words;
+use crate::command::exec::child::HeldSignals;
 use crate::command::failure::{Failure, Result};
 use crate::command::files;
 
@@ -46,9 +47,9 @@ impl<'a> Clang<'a> {
         Ok(Self { program, folder })
     }
 
-    /// What clang prints with `-###`.
+    /// What clang prints with `-###` and `-v`.
     pub fn dry_run(&self, arguments: &Arguments) -> Result<Vec<u8>> {
-        let output = self.command(arguments)?.arg("-###").stdin(Stdio::null()).output();
+        let output = self.command(arguments)?.args(["-###", "-v"]).stdin(Stdio::null()).output();
         let output = output.map_err(|error| self.cannot_run(&error))?;
         if output.status.success() {
             return Ok(output.stderr);
@@ -69,13 +70,8 @@ impl<'a> Clang<'a> {
         }))
     }
 
-    pub fn run(&self, arguments: &Arguments) -> Result {
-        let status = self.command(arguments)?.status().map_err(|error| self.cannot_run(&error))?;
-        match status.code() {
-            Some(0) => Ok(()),
-            Some(_) => Err(Failure::Reported),
-            None => Err(Failure::input(format!("{} was stopped ({status})", self.program.display()))),
-        }
+    pub fn run(&self, arguments: &Arguments, signals: &HeldSignals) -> Result<ExitStatus> {
+        signals.run(&mut self.command(arguments)?).map_err(|error| self.cannot_run(&error))
     }
 
     fn command(&self, arguments: &Arguments) -> Result<Command> {

@@ -14,12 +14,15 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
 use self::arguments::Arguments;
 use self::clang::Clang;
 use self::plan::Plan;
+use crate::command::exec::child::{self, HeldSignals};
 use crate::command::failure::{Failure, Result};
+use crate::command::hip_library::HipLibrary;
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
@@ -55,7 +58,18 @@ pub fn run(args: Args, own_command: Option<Vec<OsString>>) -> Result {
             );
         }
     }
-    clang.run(&arguments)
+    if plan.links_runtime() {
+        arguments.prepend([OsString::from("-L"), HipLibrary::unpack()?.folder_to_link(plan.hip_release).into()]);
+    }
+
+    let signals = HeldSignals::new();
+    let status = clang.run(&arguments, &signals);
+    drop((folder, signals));
+    let status = status?;
+    if let Some(signal) = status.signal() {
+        child::end_by(signal);
+    }
+    if status.success() { Ok(()) } else { Err(Failure::Reported) }
 }
 
 /// HIP's headers need the first of these up to version 6, and clang defines them only up to 21.

@@ -10,7 +10,11 @@ use wavelift_target::Processor;
 use super::{link, words};
 use crate::command::failure::{Failure, Result};
 
-pub struct Plan(Vec<Job>);
+pub struct Plan {
+    jobs: Vec<Job>,
+    /// The major version of the HIP that clang found.
+    pub hip_release: Option<u32>,
+}
 
 struct Job {
     program: PathBuf,
@@ -78,7 +82,9 @@ impl Job {
 
 impl Plan {
     pub fn parse(mut printed: &[u8]) -> Self {
-        let mut jobs = Vec::new();
+        let (mut jobs, text) = (Vec::new(), String::from_utf8_lossy(printed));
+        let found = text.lines().find_map(|line| line.strip_prefix("Found HIP installation: "));
+        let hip_release = found.and_then(|found| found.rsplit_once(", version ")?.1.split('.').next()?.parse().ok());
         while !printed.is_empty() {
             if printed.starts_with(b" \"") {
                 let mut arguments = words::take_line(&mut printed);
@@ -87,12 +93,12 @@ impl Plan {
                 printed = printed.splitn(2, |&byte| byte == b'\n').nth(1).unwrap_or_default();
             }
         }
-        Self(jobs)
+        Self { jobs, hip_release }
     }
 
     /// Fails unless all device code would come from `stand_in`, with arguments that it takes.
     pub fn check(&self, stand_in: &Path, asks_for_ir: bool) -> Result {
-        for job in &self.0 {
+        for job in &self.jobs {
             if let Some(fault) = job.fault(stand_in, asks_for_ir) {
                 return Err(Failure::usage(fault));
             }
@@ -103,9 +109,13 @@ impl Plan {
         Ok(())
     }
 
+    pub fn links_runtime(&self) -> bool {
+        self.jobs.iter().any(|job| job.has("-lamdhip64"))
+    }
+
     /// The folder of the HIP headers that clang found. It searches there last, so the system's would be mixed in.
     pub fn shadowed_headers(&self) -> Option<&Path> {
-        let job = self.0.iter().find(|job| job.compiles_hip())?;
+        let job = self.jobs.iter().find(|job| job.compiles_hip())?;
         let headers =
             job.values("-idirafter").map(Path::new).find(|folder| folder.join("hip/hip_runtime.h").exists())?;
         // To move a folder of the system ahead would break the C++ library's `#include_next`.
@@ -117,6 +127,6 @@ impl Plan {
     pub fn wave_sizes(&self) -> BTreeMap<String, u32> {
         // Where clang has the macros, the host sees 64 whatever the devices.
         let side = |job: &Job| if job.is_for_amdgpu() { job.device() } else { Some(("host".into(), 64)) };
-        self.0.iter().filter(|job| job.compiles_hip()).filter_map(side).collect()
+        self.jobs.iter().filter(|job| job.compiles_hip()).filter_map(side).collect()
     }
 }

@@ -1,5 +1,8 @@
 //! Which clang runs, and what is said when there is none. Scripts stand in for it.
 
+use std::io::Read;
+use std::os::unix::process::ExitStatusExt;
+
 use super::write_script;
 use crate::support::Folder;
 
@@ -34,4 +37,18 @@ fn a_missing_or_unfit_clang_is_named() {
         let (status, printed) = call(&folder, choice);
         assert!(status == Some(1) && printed.starts_with("error: ") && printed.contains(message), "{printed}");
     }
+}
+
+#[test]
+fn a_signal_reaches_clang_and_leaves_no_temporary_folder() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("tmp")).unwrap();
+    write_script(&folder, "slow", "case $* in *'-###'*) ;; *) echo; exec sleep 600 ;; esac");
+    let mut command = folder.command("wavelift hipcc k.hip");
+    let mut child = command.env("WAVELIFT_CLANG", "./slow").env("TMPDIR", folder.path("tmp")).spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    write_script(&folder, "stop", &format!("kill {}", child.id()));
+    folder.run("sh stop").bytes();
+    assert_eq!(child.wait_with_output().unwrap().status.signal(), Some(15));
+    assert_eq!(std::fs::read_dir(folder.path("tmp")).unwrap().count(), 0);
 }

@@ -1,6 +1,7 @@
 //! `wavelift hipcc`. The sources include `prelude.h`, and need neither HIP's headers nor the device libraries.
 
 mod clang;
+mod programs;
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -17,7 +18,13 @@ fn project(sources: &[(&str, &str)]) -> Folder {
 }
 
 fn hipcc(folder: &Folder, arguments: &str) -> Ran {
-    folder.run(&format!("{HIPCC} {arguments}"))
+    with_own_cache(folder, &format!("{HIPCC} {arguments}"))
+}
+
+/// The HIP library is unpacked in the folder, and not among the user's files.
+fn with_own_cache(folder: &Folder, line: &str) -> Ran {
+    let output = folder.command(line).env("XDG_CACHE_HOME", folder.path("cache")).output().unwrap();
+    Ran { status: output.status.code(), stdout: output.stdout, stderr: String::from_utf8(output.stderr).unwrap() }
 }
 
 fn write_script(folder: &Folder, name: &str, commands: &str) {
