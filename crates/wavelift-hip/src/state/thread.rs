@@ -52,7 +52,7 @@ pub fn id() -> u64 {
     ID.get()
 }
 
-/// Registering a destructor takes the loader's lock, so this comes before the state's.
+/// Makes sure that the thread has a janitor.
 pub(super) fn note_entry() {
     let _ = JANITOR.try_with(|_| {});
 }
