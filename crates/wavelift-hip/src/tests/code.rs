@@ -145,3 +145,15 @@ fn functions_are_found_by_name_and_version() {
         assert_eq!(find(c"hipNothing", 600, 0), Err(Error::InvalidValue));
     });
 }
+
+#[test]
+fn only_the_host_may_write_a_constant() {
+    saying(&["is in a read-only part of the code object"], || {
+        let module = made!(hipModuleLoadData(&*code_object("gfx942")));
+        let constant = made!(hipModuleGetGlobal(0, module, c"constant"));
+        hip!(hipMemcpyHtoD(constant, &8u32, 4)).unwrap();
+        assert_eq!(download(constant), [8]);
+        launch(made!(hipModuleGetFunction(module, c"step")), 1, 0, constant, 0).unwrap();
+        assert_eq!(hip!(hipDeviceSynchronize()), Err(Error::IllegalAddress));
+    });
+}

@@ -135,7 +135,8 @@ fn code_object(target: &str) -> Vec<u8> {
     ];
     let [code, metadata] = [0, 1].map(|part| kernels.iter().map(|kernel| &*kernel[part]).collect::<String>());
     let source = format!(
-        "{code}.data|{}.amdgpu_metadata|---|amdhsa.version: [1, 2]|amdhsa.kernels:|{metadata}...|.end_amdgpu_metadata|",
+        "{code}{}.data|{}.amdgpu_metadata|---|amdhsa.version: [1, 2]|amdhsa.kernels:|{metadata}...|.end_amdgpu_metadata|",
+        variable("constant", ".long 3", 4),
         variables.concat()
     );
     let source = source.replace('|', "\n").replace(" sc1", if target == "gfx90a" { " glc" } else { " sc1" });

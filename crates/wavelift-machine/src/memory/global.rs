@@ -221,7 +221,7 @@ impl GlobalMemory {
     fn reach(&self, access: &str, address: u64, bytes: u64, writes: bool) -> Result<(&Region, u64)> {
         let found = self.region_at(address).map(|region| (region, address - region.base()));
         found
-            .filter(|&(region, offset)| bytes <= region.size() - offset && (!writes || offset >= region.writable_from))
+            .filter(|&(region, offset)| bytes <= region.size() - offset && (!writes || region.host_may_write(offset)))
             .ok_or_else(|| MemoryError(self.describe_stray(access, address, bytes)))
     }
 

@@ -21,7 +21,7 @@ const ALIGNMENT: usize = 8;
 pub struct Region {
     /// What reports call it.
     pub name: String,
-    /// Stores before this offset fault.
+    /// A kernel's stores before this offset fault.
     pub writable_from: u64,
     base: u64,
     size: u64,
@@ -223,8 +223,13 @@ impl Region {
         unsafe { ptr::copy(self.place(offset, target.len() as u64), target.as_mut_ptr(), target.len()) }
     }
 
+    /// The device's memory is read-only just for kernels. The host sets `__constant__` variables among the code.
+    pub(super) fn host_may_write(&self, offset: u64) -> bool {
+        !self.is_host_memory() || offset >= self.writable_from
+    }
+
     pub(super) fn copy_in(&self, offset: u64, source: &[u8]) {
-        assert!(offset >= self.writable_from);
+        assert!(self.host_may_write(offset));
         self.shadow.get().inspect(|shadow| shadow.clear(offset, source.len() as u64));
         // SAFETY: both ranges are in bounds, and the target is writable. They may overlap.
         unsafe { ptr::copy(source.as_ptr(), self.place(offset, source.len() as u64), source.len()) }
@@ -245,7 +250,7 @@ impl Region {
     }
 
     pub(super) fn copy_from(&self, offset: u64, source: &Region, source_offset: u64, bytes: u64) {
-        assert!(offset >= self.writable_from);
+        assert!(self.host_may_write(offset));
         self.copy_marks(offset, source, source_offset, bytes);
         // SAFETY: as in `copy_in`.
         unsafe { ptr::copy(source.place(source_offset, bytes), self.place(offset, bytes), bytes as usize) }

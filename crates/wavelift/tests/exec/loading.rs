@@ -92,3 +92,15 @@ fn the_loader_resolves_every_function() {
     assert!(["libwavelift_hip.so", "libamdhip64.so.5", "libamdhip64.so.7"].iter().all(|name| maps.contains(name)));
     assert!(!maps.contains("rwx"), "{maps}");
 }
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_kernel_runs_while_the_loader_holds_its_lock() {
+    let folder = project();
+    let start = r#"__attribute__((constructor)) static void start(void) { run(2, (char *[]){"", "k.hsaco"}); }"#;
+    folder.write("early.c", format!("#define main run\n#include \"launch.c\"\n{start}\n"));
+    folder.write("open.c", "#include <dlfcn.h>\nint main(void) { return !dlopen(\"./early.so\", RTLD_NOW); }\n");
+    folder.run(&format!("cc -shared -fPIC early.c -o early.so -L{} -lamdhip64", library_folder(&folder))).bytes();
+    folder.run("cc open.c -o open -ldl").bytes();
+    assert_eq!(finish(&mut exec(&folder, "-- timeout 600 ./open")).text(), STEPS);
+}
