@@ -26,7 +26,8 @@ pub fn scratch_resource(machine: &Machine) -> [u32; 4] {
 #[derive(Clone, Copy)]
 enum RangeCheck {
     None,
-    /// The offset against the number of records.
+    /// The offset plus the scalar offset against the number of records. LLVM's description of its intrinsics leaves the
+    /// scalar offset out, but hardware counts it (ROCm/rocm-systems#10928), and rocBLAS relies on that.
     Bytes,
     Index,
     /// The index, and the offset against the stride.
@@ -69,11 +70,11 @@ impl Resource {
     }
 
     #[inline(always)]
-    fn holds(&self, index: u32, offset: u32, bytes: u32) -> bool {
+    fn holds(&self, index: u32, offset: u32, scalar_offset: u64, bytes: u32) -> bool {
         let end = u64::from(offset) + u64::from(bytes);
         match self.check {
             RangeCheck::None => true,
-            RangeCheck::Bytes => end <= self.records.into(),
+            RangeCheck::Bytes => end + scalar_offset <= self.records.into(),
             RangeCheck::Index => index < self.records,
             RangeCheck::IndexAndStride => index < self.records && end <= self.stride.into(),
             RangeCheck::NotEmpty => self.records != 0,
@@ -98,7 +99,7 @@ struct Addressing {
     layout: BufferResource,
     index: Option<usize>,
     offset: Option<usize>,
-    /// It is outside both the range check and the swizzle.
+    /// It is outside the swizzle.
     scalar_offset: Uniform,
     immediate: u32,
 }
@@ -106,7 +107,8 @@ struct Addressing {
 impl Addressing {
     /// Where the `bytes` that start `skip` bytes into each lane's access are.
     fn targets(&self, wave: &Wave, resource: &Resource, skip: u32, bytes: u32) -> Result<Targets> {
-        let base = resource.base + u64::from(self.scalar_offset.read(wave) as u32);
+        let scalar_offset = u64::from(self.scalar_offset.read(wave) as u32);
+        let base = resource.base + scalar_offset;
         let (indices, offsets) = (self.index.map(|row| &wave.vector[row]), self.offset.map(|row| &wave.vector[row]));
         let mut targets = Targets::none();
         for lane in lanes_of(wave.exec()) {
@@ -114,7 +116,7 @@ impl Addressing {
             let index = indices.map_or(0, |row| row[lane]).wrapping_add(lane_id);
             let offset = offsets.map_or(0, |row| row[lane]).wrapping_add(self.immediate + skip);
             let address = base + resource.position(index, offset);
-            if !resource.holds(index, offset, bytes) {
+            if !resource.holds(index, offset, scalar_offset, bytes) {
                 targets.add(lane, Space::Nowhere, 0);
             } else if is_scratch_backing(base) {
                 targets.add(lane, Space::Private, private_offset(wave, lane, address)?);

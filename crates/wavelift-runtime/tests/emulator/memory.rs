@@ -29,6 +29,19 @@ fn a_buffer_resource_checks_each_dword() {
 }
 
 #[test]
+fn the_scalar_offset_counts_towards_a_buffers_range() {
+    for processor in PROCESSORS {
+        for (offset, expected) in [(4, [2, 3, 0, 0]), (12, [0; 4]), (-4, [0; 4])] {
+            let body = format!(
+                "s_mov_b32 s22, 12|s_mov_b32 s23, 0x31027000|s_mov_b32 s4, {offset}|\
+                buffer_load_dword v1, v31, s[20:23], s4 offen"
+            );
+            assert_eq!(Kernel::new(processor, &body).holding(1..9).run()[..4], expected, "{processor}, {offset}");
+        }
+    }
+}
+
+#[test]
 fn flat_addresses_reach_lds_and_scratch() {
     let round_trip = |aperture: &str, address: &str, load: &str| {
         let body = format!(
