@@ -75,6 +75,7 @@ checks! {
     SystemStore "system-store" Warn Compiler "On gfx12, a store at system scope while other memory instructions are pending",
     PendingLoad "pending-load" Deny Compiler "A register or LDS that is used before a wait proves its load complete",
     D16Halves "d16-halves" Warn Compiler "Half of a VGPR that is used while a load to its other half is pending",
+    D16Valu "d16-valu" Warn Compiler "On gfx11, the same by the VALU, whose write the load can undo",
     WaitStates "wait-states" Deny Compiler "On CDNA, too few instructions between two that hardware does not interlock",
     MixedAccumulator "mixed-accumulator" Warn Compiler "Too few between an MFMA and a different one that adds to its result",
     StoreWithSgprOffset "store-with-sgpr-offset" Warn Compiler "None between a wide buffer store with an SGPR offset and a write of its data",

@@ -103,17 +103,17 @@ impl Operation {
             let keeps_pending_half = next.data_part() != Part::Whole && next.data_part() != self.part;
             return keeps_pending_half.then_some(Check::D16Halves);
         }
-        let waits_by_half = match machine.emulation().half_loads {
-            HalfLoads::Nobody => false,
-            HalfLoads::MemoryInstructions => !next.is_valu(),
-            HalfLoads::Anybody => true,
+        let for_other_half = match machine.emulation().half_loads {
+            HalfLoads::Nobody => Check::PendingLoad,
+            HalfLoads::MemoryInstructions if next.is_valu() => Check::D16Valu,
+            HalfLoads::MemoryInstructions | HalfLoads::Anybody => Check::D16Halves,
         };
         let is_other_half = match self.part {
             Part::Low => next.uses_only(Part::High, self.target),
             Part::High => next.uses_only(Part::Low, self.target),
             Part::Whole => false,
         };
-        Some(if waits_by_half && is_other_half { Check::D16Halves } else { Check::PendingLoad })
+        Some(if is_other_half { for_other_half } else { Check::PendingLoad })
     }
 }
 
@@ -189,7 +189,7 @@ impl Counters {
                     let (name, verb) =
                         if read.is_empty() { (registers.name(), "overwritten") } else { (read.name(), "read") };
                     let what = match check {
-                        Check::D16Halves => {
+                        Check::D16Halves | Check::D16Valu => {
                             format!("half of {name} is {verb} while a load to its other half is pending")
                         }
                         _ => format!("{name} is {verb} while its load is pending"),

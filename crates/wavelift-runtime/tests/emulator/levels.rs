@@ -98,7 +98,10 @@ fn halves_of_a_register() {
     assert_eq!(denied(&then("gfx1201", low)), Check::PendingLoad);
     let add = "v_add_f16 v1.h, v0.h, v0.l";
     assert_eq!(warned(&then("gfx1201", add)), [Check::D16Halves]);
-    assert_eq!(denied(&then("gfx1100", add)), Check::PendingLoad);
+    for next in [add, "v_cvt_f32_f16 v2, v1.h"] {
+        assert_eq!(warned(&then("gfx1100", next)), [Check::D16Valu]);
+    }
+    assert_eq!(denied(&then("gfx1100", "v_cvt_f32_f16 v2, v1.l")), Check::PendingLoad);
 }
 
 #[test]

@@ -106,7 +106,7 @@ pub enum WmmaTiming {
 pub enum HalfLoads {
     /// Nobody: it waits for the whole register.
     Nobody,
-    /// Memory instructions. It knows that the load can undo a write by the VALU.
+    /// Memory instructions. The load can undo a write by the VALU, which LLVM 21 does not know.
     MemoryInstructions,
     /// Any instruction.
     Anybody,
