@@ -2,29 +2,38 @@
 """Runs a sample of the cases of llama.cpp's test-backend-ops, which compares each with its CPU back end.
 
 Of each operation's n cases that the back end supports, the smaller half are candidates, and 4 * sqrt(n) of those are
-taken at even steps. A case's size is the product of the dimensions among its parameters.
+taken at even steps. A case's size is the product of the dimensions among its parameters, divided by its strides.
 """
 
 import argparse
 import collections
 import csv
 import math
+import os
 import re
 import sys
 from collections.abc import Sequence
+from fractions import Fraction
 
 from case_runner import Program, Runner, Verdict, add_options, evenly_spaced, summarize
 
 BACKEND = ["-b", "ROCm0"]
 PARAMETER = re.compile(r"(\w+)=(\[[\d,]+\]|\d+(?=,|$))")
-# Whole numbers that say nothing of the amount of work: orders, strides, padding, offsets and modes.
-NO_DIMENSION = re.compile(r"per.*|[spd]\d|stride.*|pad.*|dilation.*|.*offs.*|[km]_v|v|dim|mode|n_ctx|n_dims")
+# Whole numbers that say nothing of the amount of work: orders, padding, offsets and modes.
+NO_DIMENSION = re.compile(r"per.*|[pd]\d|pad.*|dilation.*|.*offs.*|[km]_v|v|dim|mode|n_ctx|n_dims")
+STRIDE = re.compile(r"s\d|stride\d?")
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
-def size(case: str) -> int:
-    values = [value for name, value in PARAMETER.findall(case[:-1]) if not NO_DIMENSION.fullmatch(name)]
-    return math.prod(max(1, int(number)) for value in values for number in re.findall(r"\d+", value))
+def size(case: str) -> Fraction:
+    product = Fraction(1)
+    for name, value in PARAMETER.findall(case[:-1]):
+        factor = math.prod(max(1, int(number)) for number in re.findall(r"\d+", value))
+        if STRIDE.fullmatch(name):
+            product /= factor
+        elif not NO_DIMENSION.fullmatch(name):
+            product *= factor
+    return product
 
 
 def sample(cases: Sequence[str], density: float) -> list[str]:
@@ -47,6 +56,8 @@ def main() -> int:
     parser.add_argument("program", nargs="+", help="the words that start test-backend-ops")
     options = parser.parse_args()
     runner = Runner(options)
+    # After a fault, ggml would start a debugger.
+    os.environ["GGML_NO_BACKTRACE"] = "1"
 
     listing = runner.output_of([*options.program, "support", *BACKEND, "--output", "csv"])
     rows = list(csv.DictReader(line for line in listing.splitlines() if line.startswith('"')))

@@ -3,6 +3,7 @@
 import argparse
 import collections
 import contextlib
+import itertools
 import json
 import queue
 import shlex
@@ -18,7 +19,7 @@ Verdict = Literal["passed", "failed", "skipped"]
 T = TypeVar("T")
 
 # Linux limits an argument to 128 KiB, and the programs take their list of cases as one.
-BATCH = 200
+BATCH_CHARACTERS = 120_000
 
 
 class Program(NamedTuple):
@@ -75,7 +76,9 @@ class Runner:
         outcomes = [self.passed_earlier[case] for case in cases if case in self.passed_earlier]
         left = [case for case in cases if case not in self.passed_earlier]
         while left:
-            for outcome in self._run_until_failure(program, left[:BATCH]):
+            lengths = itertools.accumulate(len(case) + 1 for case in left)
+            batch = [case for case, length in zip(left, lengths) if length <= BATCH_CHARACTERS]
+            for outcome in self._run_until_failure(program, batch):
                 outcomes.append(outcome)
                 left.remove(outcome.case)
                 if outcome.verdict == "failed" or outcome.warnings():
