@@ -30,10 +30,11 @@ pub struct Backlog {
 }
 
 vectorized! {
-    /// The least and the greatest address of the lanes.
-    fn extremes[](addresses: &[u32; 64], mask: u64) -> (u32, u32) {
+    /// Copies the low halves of the addresses, and gives the least and the greatest of the lanes.
+    fn narrow[](long: &[u64; 64], mask: u64, addresses: &mut [u32; 64]) -> (u32, u32) {
         let (mut least, mut greatest) = (u32::MAX, 0);
         expand_mask(mask, if mask >> 32 == 0 { 32 } else { 64 }, |lane, is_active| {
+            addresses[lane] = long[lane] as u32;
             least = least.min(addresses[lane] | !is_active);
             greatest = greatest.max(addresses[lane] & is_active);
         });
@@ -53,9 +54,10 @@ impl Backlog {
         self.loaded = 0;
     }
 
-    /// The blocks from the lanes' first byte to their last.
-    pub fn blocks(&self, addresses: &[u32; 64], lanes: Lanes) -> Blocks {
-        let (least, greatest) = extremes(addresses, lanes.mask);
+    /// The blocks from the lanes' first byte to their last. `addresses` gets those of the lanes.
+    #[inline]
+    pub fn blocks(&self, addresses: &mut [u32; 64], lanes: Lanes) -> Blocks {
+        let (least, greatest) = narrow(lanes.addresses, lanes.mask, addresses);
         let block = |address: u32| (address >> self.block_shift).min(Blocks::BITS - 1);
         Blocks::MAX << block(least)
             & Blocks::MAX >> (Blocks::BITS - 1 - block(greatest.saturating_add(lanes.bytes - 1)))

@@ -289,8 +289,8 @@ impl<'a> Races<'a> {
         }
         let member = &mut self.members[usize::from(event.wave)];
         self.meeting.is_overlapped |= member.has_arrived;
-        let addresses = lanes.addresses.map(|address| address as u32);
-        let blocks = self.backlog.blocks(&addresses, lanes);
+        let mut addresses = [0; 64];
+        let blocks = self.backlog.blocks(&mut addresses, lanes);
         if event.kind != AccessKind::Load {
             member.stored[event.queue as usize] = event.serial;
             self.backlog.stored |= blocks;
@@ -310,9 +310,10 @@ impl<'a> Races<'a> {
     /// Enters the loads that were set aside. No store has been near them, so they conflict with nothing.
     #[inline(never)]
     fn catch_up(&mut self) {
-        let mut loads = std::mem::take(&mut self.backlog.loads);
+        let (mut loads, mut wide) = (std::mem::take(&mut self.backlog.loads), [0; 64]);
         for backlog::Load { event, mask, bytes, addresses } in loads.drain(..) {
-            self.visit(Space::Lds, event, Lanes { mask, addresses: &addresses.map(u64::from), bytes });
+            wide.iter_mut().zip(&addresses).for_each(|(wide, &address)| *wide = address.into());
+            self.visit(Space::Lds, event, Lanes { mask, addresses: &wide, bytes });
         }
         (self.backlog.loads, self.backlog.loaded) = (loads, 0);
     }
