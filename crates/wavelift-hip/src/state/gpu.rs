@@ -61,6 +61,14 @@ impl Gpu {
     }
 }
 
+/// ROCr goes by the first of these lists, and CLR by the second or else the third. A list ends at its first entry that
+/// is not a device.
+fn variable_that_hides() -> Option<&'static str> {
+    let list = |variable| Some((variable, std::env::var(variable).ok().filter(|list| !list.is_empty())?));
+    let lists = [list("ROCR_VISIBLE_DEVICES"), list("HIP_VISIBLE_DEVICES").or_else(|| list("CUDA_VISIBLE_DEVICES"))];
+    lists.into_iter().flatten().find(|(_, list)| list.split(',').next() != Some("0")).map(|(variable, _)| variable)
+}
+
 impl State {
     /// What the target ID leaves open is as on a machine that nobody has set up otherwise.
     fn choose_target(&self) -> Result<TargetId, String> {
@@ -118,6 +126,11 @@ impl Hip {
     /// Starts the device. That is left until a call needs it, when the program has registered its code.
     pub fn target(&mut self) -> Status<TargetId> {
         if self.gpu.target.is_none() && self.gpu.refusal.is_none() {
+            if let Some(variable) = variable_that_hides() {
+                return Err(
+                    self.refuse(Error::NoDevice, format_args!("{variable} hides the device, which is number 0"))
+                );
+            }
             match self.choose_target().and_then(|target| Device::new(target).map_err(|error| error.to_string())) {
                 Ok(mut device) => {
                     super::executor::connect(&mut device, &self.settings);

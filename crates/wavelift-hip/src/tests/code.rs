@@ -157,3 +157,10 @@ fn only_the_host_may_write_a_constant() {
         assert_eq!(hip!(hipDeviceSynchronize()), Err(Error::IllegalAddress));
     });
 }
+
+#[test]
+fn a_list_of_visible_devices_can_hide_this_one() {
+    let count = || assert_eq!(hip!(hipGetDeviceCount(&mut 0)), Err(Error::NoDevice));
+    let lists = [("ROCR_VISIBLE_DEVICES", "0,1"), ("HIP_VISIBLE_DEVICES", "1,0")];
+    alone_with(&lists, count, |said| assert!(said.messages.contains("HIP_VISIBLE_DEVICES hides the device")));
+}
