@@ -20,6 +20,7 @@ impl<'a> FreshWave<'a> {
         wave.set_scc(wave.index.is_multiple_of(2));
         wave.vector.clear();
         wave.vector.extend((0..u32::from(machine.vgprs + machine.agprs)).map(|row| Row::garbage(seed + row)));
+        wave.scratch_origins.clear();
         wave.calls.clear();
         (wave.status, wave.barriers_signalled, wave.barriers_awaited) = (Status::Running, 0, 0);
         Self(wave)

@@ -3,7 +3,7 @@
 use wavelift_isa::Reg;
 
 use crate::float::Mode;
-use crate::marks::RegisterMarks;
+use crate::marks::{RegisterMarks, ScratchOrigins};
 use crate::memory::Scratch;
 use crate::row::{Row, lanes_of};
 
@@ -32,6 +32,7 @@ pub struct Wave {
     pub marks: RegisterMarks,
     pub mode: Mode,
     pub scratch: Scratch,
+    pub scratch_origins: ScratchOrigins,
     /// The return addresses of the calls that have not returned.
     pub calls: Vec<u64>,
     /// How many barriers it has signalled, and how many it has waited for.
@@ -53,6 +54,7 @@ impl Wave {
             marks: RegisterMarks::default(),
             mode: Mode::default(),
             scratch: Scratch::default(),
+            scratch_origins: ScratchOrigins::default(),
             calls: Vec::new(),
             barriers_signalled: 0,
             barriers_awaited: 0,

@@ -5,11 +5,10 @@
 
 use std::ops::Range;
 
-use wavelift_isa::{Atomic, Reg};
+use wavelift_isa::Reg;
 
 use crate::marks::{HALVES, Memory, Origin, Use, Word};
-use crate::memory::{Region, Scratch, Space, Targets};
-use crate::operand::LaneOperand;
+use crate::memory::{Region, Space, Targets};
 use crate::row::{Row, lanes_of};
 use crate::trap::Result;
 use crate::wave::Wave;
@@ -34,7 +33,7 @@ pub struct Place {
 
 impl Place {
     #[inline(always)]
-    fn may_have_marks(self, group: &mut Workgroup) -> bool {
+    pub fn may_have_marks(self, group: &mut Workgroup) -> bool {
         let (start, bytes) = (self.address as u32 as usize, self.bytes);
         match self.space {
             Space::Global => {
@@ -81,7 +80,7 @@ impl Datum {
 
     /// The half and the first marked byte of each half that has one.
     #[inline]
-    fn marked_halves(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
+    pub fn marked_halves(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
         let mut bits = self.bits;
         std::iter::from_fn(move || {
             let byte = (bits != 0).then(|| bits.trailing_zeros() as usize / 8)?;
@@ -95,7 +94,7 @@ impl Datum {
     }
 
     /// What bytes of memory hold. Those outside it, which an allowed stray access reads as zero, have no marks.
-    pub fn load(group: &mut Workgroup, scratch: &Scratch, place: Place) -> Self {
+    pub fn load(group: &mut Workgroup, wave: &Wave, place: Place) -> Self {
         let Place { space, lane, address, bytes } = place;
         let (lane, start) = (lane.unwrap_or(0), address as u32 as usize);
         let bits = match space {
@@ -109,7 +108,7 @@ impl Datum {
                 .bits
                 .get(start..start + bytes as usize)
                 .map_or(0, |marks| marks.iter().rfold(0, |bits, &byte| bits << 8 | u128::from(byte))),
-            Space::Private => scratch.marks(lane, address, bytes),
+            Space::Private => wave.scratch.marks(lane, address, bytes),
             Space::Nowhere => 0,
         };
         let mut datum = Self { bits, ..Self::default() };
@@ -117,7 +116,7 @@ impl Datum {
             let at = start + byte;
             let (stored, memory) = match space {
                 Space::Lds => (group.lds_marks.origin(at), Memory::Lds { size: group.lds.len() as u32 }),
-                _ => (scratch.origin(lane, at), Memory::Scratch { size: scratch.size }),
+                _ => (wave.scratch_origins.get(lane, at), Memory::Scratch { size: wave.scratch.size }),
             };
             datum.origins[half] = match stored == Origin::default() {
                 true => group.sites.origin(group.findings.instruction, memory, at as u64),
@@ -161,7 +160,7 @@ impl Datum {
     }
 
     /// Gives bytes of memory these marks, or reports them if global memory is no place for them.
-    pub fn store(&self, group: &mut Workgroup, scratch: &mut Scratch, place: Place) -> Result {
+    pub fn store(&self, group: &mut Workgroup, wave: &mut Wave, place: Place) -> Result {
         let Place { space, lane, address, bytes } = place;
         let (lane, start) = (lane.unwrap_or(0), address as u32 as usize);
         let marked_bytes = (0..bytes as usize).filter(|byte| (self.bits >> (8 * byte)) as u8 != 0);
@@ -174,8 +173,8 @@ impl Datum {
                 }
             }
             Space::Private => {
-                if scratch.set_marks(lane, address, bytes, self.bits) {
-                    marked_bytes.for_each(|byte| scratch.set_origin(lane, start + byte, self.origins[byte / 2]));
+                if wave.scratch.set_marks(lane, address, bytes, self.bits) {
+                    marked_bytes.for_each(|byte| wave.scratch_origins.set(lane, start + byte, self.origins[byte / 2]));
                 }
             }
             Space::Nowhere => {}
@@ -183,7 +182,8 @@ impl Datum {
         Ok(())
     }
 
-    fn store_globally(&self, group: &mut Workgroup, place: Place, may_mark: bool) -> Result {
+    /// Unless it `may_mark`, it only clears marks.
+    pub fn store_globally(&self, group: &mut Workgroup, place: Place, may_mark: bool) -> Result {
         let Some((region, offset)) = group.memory.find(place.address, 1) else { return Ok(()) };
         // An atomic on a covering dword puts back what it found past the end.
         let bytes = (region.size() - offset).min(place.bytes.into()) as u32;
@@ -230,7 +230,7 @@ pub fn after_load(wave: &mut Wave, group: &mut Workgroup, targets: &Targets, sus
 #[inline(never)]
 fn load_marks(wave: &mut Wave, group: &mut Workgroup, targets: &Targets, suspects: u64, row: usize, bytes: u32) {
     for (lane, place) in places(targets, suspects, bytes) {
-        let datum = Datum::load(group, &wave.scratch, place);
+        let datum = Datum::load(group, wave, place);
         (0..bytes.div_ceil(4) as usize).for_each(|index| wave.marks.set_lane(row + index, lane, datum.word(index)));
     }
 }
@@ -249,7 +249,7 @@ pub fn after_narrow_load(
         *lanes &= if keep & half == 0 { !exec } else { u64::MAX };
     }
     for (lane, place) in loaded {
-        let (datum, old) = (Datum::load(group, &wave.scratch, place), wave.marks.lane(row, lane));
+        let (datum, old) = (Datum::load(group, wave, place), wave.marks.lane(row, lane));
         let origins = [0, 1].map(|half| if keep & HALVES[half] == 0 { datum.origins[0] } else { old.origins[half] });
         wave.marks.set_lane(row, lane, Word { bits: old.bits | arrange(datum.bits as u32), origins });
     }
@@ -264,8 +264,7 @@ pub fn after_store(
     bytes: u32,
     datum: impl Fn(&Wave, usize) -> Datum,
 ) -> Result {
-    places(targets, u64::MAX, bytes)
-        .try_for_each(|(lane, place)| datum(wave, lane).store(group, &mut wave.scratch, place))
+    places(targets, u64::MAX, bytes).try_for_each(|(lane, place)| datum(wave, lane).store(group, wave, place))
 }
 
 /// After bytes have gone from memory to memory, and been widened by `extend`.
@@ -277,11 +276,11 @@ pub fn after_copy(
     extend: impl Fn(u32) -> u32,
 ) -> Result {
     for (lane, from) in loaded {
-        let mut datum = Datum::load(group, &wave.scratch, from);
+        let mut datum = Datum::load(group, wave, from);
         if from.bytes < 4 {
             (datum.bits, datum.origins[1]) = (extend(datum.bits as u32).into(), datum.origins[0]);
         }
-        places(to, 1 << lane, bytes).try_for_each(|(_, place)| datum.store(group, &mut wave.scratch, place))?;
+        places(to, 1 << lane, bytes).try_for_each(|(_, place)| datum.store(group, wave, place))?;
     }
     Ok(())
 }
@@ -309,7 +308,7 @@ pub fn after_scalar_load(
 
 pub fn after_scalar_store(wave: &mut Wave, group: &mut Workgroup, source: Reg, address: u64) -> Result {
     let datum = Datum::of_words((source < Reg::M0).then(|| wave.marks.scalar(source.0 as u8)).into_iter(), 4);
-    datum.store(group, &mut wave.scratch, Place { space: Space::Global, lane: None, address, bytes: 4 })
+    datum.store(group, wave, Place { space: Space::Global, lane: None, address, bytes: 4 })
 }
 
 /// Before `deliver` spreads what the lanes loaded over `rows`. The marks take the same way, through the same registers.
@@ -323,7 +322,7 @@ pub fn before_regrouping(
     let (exec, mut bits, mut first_origin) = (wave.exec(), [Row::default(); 4], None);
     rows.clone().for_each(|row| wave.marks.clear_lanes(row, exec));
     for (lane, place) in loaded {
-        let datum = Datum::load(group, &wave.scratch, place);
+        let datum = Datum::load(group, wave, place);
         (0..4).for_each(|index| bits[index][lane] = datum.word(index).bits);
         first_origin = first_origin.or(datum.first_origin());
     }
@@ -335,93 +334,5 @@ pub fn before_regrouping(
             lane,
             Word { bits: wave.vector[row][lane], origins: [origin.with(Origin::INEXACT); 2] },
         );
-    }
-}
-
-/// An atomic instruction of the lanes.
-pub struct Update {
-    pub atomic: Option<Atomic>,
-    pub operands: [Option<LaneOperand>; 2],
-    pub bytes: u32,
-    /// The first register that gets what a lane found.
-    pub target: Option<usize>,
-}
-
-impl Update {
-    /// What a lane found, and its two operands.
-    #[inline(always)]
-    pub fn values(&self, wave: &Wave, lane: usize, old: u64) -> [u64; 3] {
-        let value =
-            |index: usize| self.operands[index].map_or(0, |operand| operand.bits(wave, lane, 0, 8 * self.bytes));
-        [old, value(0), value(1)]
-    }
-
-    /// Gives memory and the returned values their marks, lane after lane.
-    pub fn follow(
-        &self,
-        wave: &mut Wave,
-        group: &mut Workgroup,
-        targets: &Targets,
-        found: &[u64; 64],
-        update: &dyn Fn(Space, [u64; 3]) -> u64,
-    ) -> Result {
-        let bytes = self.bytes;
-        let rows = self.operands.map(|operand| match operand {
-            Some(LaneOperand::Rows { first, .. }) => Some(first),
-            _ => None,
-        });
-        let marked_operands = rows.iter().flatten().fold(0, |lanes, &row| lanes | lanes_marked(wave, row, bytes));
-        let targeted = self.target.into_iter().flat_map(|row| (row..).zip(0..bytes as usize / 4));
-        let mut clean = wave.exec();
-        for (lane, place) in places(targets, u64::MAX, bytes) {
-            if marked_operands >> lane & 1 == 0 && !place.may_have_marks(group) {
-                continue;
-            }
-            let old = Datum::load(group, &wave.scratch, place);
-            let [data, extra] =
-                rows.map(|row| row.map_or_else(Datum::default, |row| Datum::of_rows(wave, row, lane, bytes)));
-            let values = self.values(wave, lane, found[lane]);
-            let new = self.leaves(values, [old, data, extra], |values| update(place.space, values));
-            match place.space {
-                // Another thread may have written beside it meanwhile, so it must not put marks back.
-                Space::Global if self.atomic != Some(Atomic::Swap) => new.store_globally(group, place, false)?,
-                _ => new.store(group, &mut wave.scratch, place)?,
-            }
-            if wave.marks.is_on {
-                targeted.clone().for_each(|(row, index)| wave.marks.set_lane(row, lane, old.word(index)));
-                clean &= !(1 << lane);
-            }
-        }
-        targeted.for_each(|(row, _)| wave.marks.clear_lanes(row, clean));
-        Ok(())
-    }
-
-    /// The marks that it leaves in memory. As for the ALUs, the operation is tried on other values of the marked bits.
-    fn leaves(&self, values: [u64; 3], marks: [Datum; 3], update: impl Fn([u64; 3]) -> u64) -> Datum {
-        use Atomic::*;
-        let [old, data, extra] = marks;
-        let real = update(values);
-        let (mut varied, mut changed) = (0, data.bits as u64);
-        for pattern in [0, u64::MAX, 0x7b7b_7b7b_7b7b_7b7b, 0xbcbc_bcbc_bcbc_bcbc] {
-            let tried = [0, 1, 2].map(|index| (values[index], marks[index].bits as u64));
-            let tried = tried.map(|(value, bits)| value & !bits | pattern & bits);
-            let result = update(tried);
-            varied |= result ^ real;
-            changed |= result ^ tried[0];
-        }
-        let only_copies = matches!(self.atomic, Some(Swap | And | Or | Xor | MaskOr));
-        // Whether a compare-and-swap succeeds is the business of the branch that follows it.
-        let is_conditional = self.atomic.is_some_and(Atomic::is_compare_and_swap);
-        let mut new = Datum { bits: (varied & u64::MAX >> (64 - 8 * self.bytes)).into(), ..old };
-        for (half, _) in new.marked_halves() {
-            let has = |bits: u128| (bits >> (16 * half)) as u16 != 0;
-            let sources = if has(changed.into()) { [data, extra, old] } else { [old, data, extra] };
-            let origin = sources.iter().find(|source| has(source.bits)).map(|source| source.origins[half]);
-            let origin = origin.or_else(|| sources.iter().find_map(Datum::first_origin)).unwrap_or_default();
-            new.origins[half] = origin
-                .with_if(!only_copies && !is_conditional && has(changed.into()), Origin::COMPUTED)
-                .with_if(is_conditional, Origin::INEXACT);
-        }
-        new
     }
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod atomic;
+mod atomic_marks;
 mod buffer;
 mod flat;
 mod lds;

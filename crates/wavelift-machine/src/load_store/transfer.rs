@@ -5,6 +5,7 @@ use wavelift_target::{Features, Setting};
 
 use super::access;
 use super::atomic::{self, Operands, Update};
+use super::atomic_marks;
 use super::marks::{self, Datum};
 use super::transpose::Transposition;
 use crate::float::{Format, Mode};
@@ -227,8 +228,12 @@ impl Transfer {
                     let flushes = if space == Space::Lds { lds_flushes } else { memory_flushes };
                     function(Operands { old, data, extra, bits, flushes })
                 };
-                let marking =
-                    marks::Update { atomic, operands: [Some(data), extra], bytes, target: returns.then_some(row) };
+                let marking = atomic_marks::Update {
+                    atomic,
+                    operands: [Some(data), extra],
+                    bytes,
+                    target: returns.then_some(row),
+                };
                 let change = |wave: &Wave, space, lane, old| update(space, marking.values(wave, lane, old));
                 // An exchange may publish a value, so its marks go first. They do not depend on what it finds.
                 if atomic == Some(Atomic::Swap) {

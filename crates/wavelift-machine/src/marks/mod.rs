@@ -5,9 +5,11 @@
 mod lds;
 mod origin;
 mod registers;
+mod scratch;
 mod uses;
 
 pub use lds::LdsMarks;
 pub use origin::{HALVES, Memory, Origin, Rival, Site, Sites, Word};
 pub use registers::{Cell, RegisterMarks, SCC_SLOT, lanes_with};
+pub use scratch::ScratchOrigins;
 pub use uses::Use;

@@ -2,7 +2,6 @@
 
 use crate::check_table::Check;
 use crate::findings::Findings;
-use crate::marks::Origin;
 use crate::place::Allocation;
 use crate::row::Row;
 use crate::trap::{Result, Trap};
@@ -18,8 +17,6 @@ pub struct Scratch {
     dwords: Vec<Row>,
     /// The marked bits of each dword.
     marks: Vec<Row>,
-    /// For every two bytes, as far as marked values have been stored.
-    origins: Vec<[Origin; 64]>,
 }
 
 impl Scratch {
@@ -27,7 +24,6 @@ impl Scratch {
         (self.base, self.size, self.is_dynamic_stack) = (base, size, is_dynamic_stack);
         self.dwords.clear();
         self.marks.clear();
-        self.origins.clear();
     }
 
     #[inline(always)]
@@ -93,19 +89,6 @@ impl Scratch {
     #[inline(always)]
     pub fn set_marks(&mut self, lane: usize, offset: u64, bytes: u32, marks: u128) -> bool {
         self.holds(offset, bytes).then(|| write(&mut self.marks, lane, offset, bytes, marks)).is_some()
-    }
-
-    #[inline(always)]
-    pub fn origin(&self, lane: usize, offset: usize) -> Origin {
-        self.origins.get(offset / 2).map_or_else(Origin::default, |origins| origins[lane])
-    }
-
-    #[inline(always)]
-    pub fn set_origin(&mut self, lane: usize, offset: usize, origin: Origin) {
-        if self.origins.len() <= offset / 2 {
-            self.origins.resize(offset / 2 + 1, [Origin::default(); 64]);
-        }
-        self.origins[offset / 2][lane] = origin;
     }
 }
 

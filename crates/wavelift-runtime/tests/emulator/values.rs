@@ -202,6 +202,35 @@ fn padding_is_copied_in_silence_and_keeps_its_marks() {
 }
 
 #[test]
+fn a_compare_and_swap_loop_may_carry_unwritten_neighbours() {
+    // Two of every eight bytes have an owner, which sets its own and then flips a bit of it. They contend, so some retry.
+    let looping = |set: &str, load: &str, swap: &str, reload: &str| {
+        format!(
+            "v_lshrrev_b32 v8, 1, v0|v_lshlrev_b32 v8, 3, v8|v_and_b32 v9, 1, v0|v_add_u32 v10, v8, v9|v_lshlrev_b32 v9, 3, v9|\
+             {load}|{set}|v_lshlrev_b32_e64 v11, v9, 1|again:|v_mov_b32 v3, v5|v_xor_b32 v2, v5, v11|{swap}|\
+             v_cmp_ne_u32 vcc, v4, v5|v_mov_b32 v5, v4|s_and_b64 exec, exec, vcc|s_cbranch_execnz again|\
+             s_mov_b64 exec, -1|{reload}|v_add_u32 v1, 1, v2"
+        )
+    };
+    let in_lds = |offset| {
+        let reload = format!("ds_read_u8 v2, v10 offset:{offset}");
+        looping("ds_write_b8 v10, v0", "ds_read_b32 v5, v8", "ds_cmpst_rtn_b32 v4, v8, v3, v2", &reload)
+    };
+    let global = looping(
+        "global_store_byte v10, v0, s[22:23]",
+        "global_load_dword v5, v8, s[22:23]",
+        "global_atomic_cmpswap v4, v8, v[2:3], s[22:23] sc0",
+        "global_load_ubyte v2, v10, s[22:23]",
+    );
+    expect("gfx942", None, &[&in_lds(0), &global]);
+    expect("gfx942", Some(Check::UnwrittenResult), &[&in_lds(4)]);
+    let lock = "v_mov_b32 v2, 1|ds_cmpst_rtn_b32 v4, v30, v30, v2|v_cmpx_eq_u32 vcc, 0, v4";
+    expect("gfx942", Some(Check::UnwrittenBranch), &[lock]);
+    let sum = "global_load_dword v3, v31, s[22:23]|v_add_f32 v2, 1.0, v3|global_atomic_cmpswap v31, v[2:3], s[22:23]";
+    expect("gfx942", Some(Check::UnwrittenResult), &[sum]);
+}
+
+#[test]
 fn a_matrix_product_marks_rows_and_columns() {
     let product = |garbage: &str, kept_lanes: &str| {
         let body = format!(
