@@ -228,7 +228,13 @@ impl Trials {
     fn explain(&mut self, alu: &Alu, action: &Action, wave: &mut Wave, group: &mut Workgroup) -> Result {
         let is_ambiguous = self.marked.len() > 1 && self.marked.iter().any(|marked| marked.input.is_copied);
         // Padding is often packed beside, or selected against, a result. Varying one source at a time tells them apart.
-        for index in 0..if is_ambiguous { self.marked.len() } else { 0 } {
+        // A result that changes with a source that is not copied is a computed one, so those sources come first.
+        let count = if is_ambiguous { self.marked.len() } else { 0 };
+        for (is_copied, index) in [false, true].into_iter().flat_map(|turn| (0..count).map(move |index| (turn, index)))
+        {
+            if self.marked[index].input.is_copied != is_copied {
+                continue;
+            }
             self.rewind(alu, wave);
             self.marked[index].apply(Pattern::Flipped, alu, wave, group);
             action(wave, group)?;
@@ -261,7 +267,7 @@ impl Trials {
         if is_ambiguous || alu.crosses_lanes {
             doubtful = u64::MAX;
         }
-        // Sources that are only copied come first, since a copy is the milder finding.
+        // For what is left, the sources that are copied come first, since a copy is the milder finding.
         for is_copied in [true, false] {
             for marked in self.marked.iter().filter(|marked| marked.input.is_copied == is_copied) {
                 for (output, outcome) in alu.outputs.iter().zip(&mut self.outcomes) {

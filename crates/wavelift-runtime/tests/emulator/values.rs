@@ -123,6 +123,7 @@ fn branches() {
 fn results() {
     let bodies = [
         "v_cmp_eq_u32 vcc, 5, v2|v_cndmask_b32_e64 v1, 1, 2, vcc",
+        "v_cmp_gt_u32 vcc, 5, v2|v_cndmask_b32 v1, v3, v4, vcc",
         "v_cvt_f16_f32 v2, v3|v_perm_b32 v1, v2, v4, v0",
         "v_add_f64 v[2:3], v[4:5], 1.0|v_mov_b32 v1, v3",
         "global_atomic_add v31, v0, s[22:23]",
