@@ -13,6 +13,7 @@ mod features;
 mod files;
 #[cfg(target_os = "linux")]
 mod hipcc;
+mod layers;
 mod library;
 mod linking;
 mod llc;
