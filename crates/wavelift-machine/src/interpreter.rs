@@ -54,6 +54,8 @@ pub struct Stats {
     pub instructions: u64,
     /// Their modelled cycles, or 0 if the model did not run.
     pub cycles: u64,
+    /// The furthest that a workgroup's clock went on.
+    pub duration: u64,
 }
 
 /// Executes workgroups of a [`Program`]. Several may share a program and a memory, each on its thread.
@@ -130,6 +132,7 @@ impl<'a> Interpreter<'a> {
     pub fn retire(&mut self, resident: Box<Resident<'a>>) {
         self.stats.waves += resident.slots.len() as u64;
         self.stats.cycles += resident.slots.iter().flat_map(|slot| &slot.clock).map(|clock| clock.now).sum::<u64>();
+        self.stats.duration = self.stats.duration.max(resident.group.executed);
         self.spare = Some(resident);
     }
 

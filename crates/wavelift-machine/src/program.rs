@@ -44,6 +44,8 @@ pub struct Program<'a> {
     pub code: &'a dyn LoadedCode,
     /// What answers its waves' calls, if they may make any.
     pub host: Option<&'a dyn Host>,
+    /// What the clocks show when a workgroup starts.
+    pub clock_start: u64,
     /// Each workgroup's bytes of LDS.
     pub lds_bytes: u32,
     /// How many user and system SGPRs a wave is started with.

@@ -73,6 +73,7 @@ impl<'a> Resident<'a> {
         group.barrier = Barrier { members: count as u32, ..Barrier::default() };
         (group.executed, group.activity) = Default::default();
         group.host = program.host.map(|host| (host, id));
+        group.clock_start = program.clock_start;
         self.id = id;
     }
 }

@@ -17,8 +17,9 @@ pub struct Workgroup<'a> {
     pub lds_marks: LdsMarks,
     pub sites: Sites,
     pub barrier: Barrier,
-    /// The instructions that its waves have executed. It also serves as their clock.
+    /// The instructions that its waves have executed. Their clock counts these.
     pub executed: u64,
+    pub clock_start: u64,
     pub activity: Activity,
     pub traffic: Traffic,
     pub findings: Findings,
@@ -41,6 +42,7 @@ impl<'a> Workgroup<'a> {
             sites,
             barrier,
             executed,
+            clock_start: 0,
             activity,
             traffic,
             findings,
@@ -76,7 +78,7 @@ impl<'a> Workgroup<'a> {
     /// What the hardware's timers show.
     pub fn read_clock(&mut self) -> u64 {
         self.activity.clock_reads += 1;
-        self.executed
+        self.clock_start + self.executed
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Device {
     modules: Modules,
     decoded: CodeCache,
     dispatches: u64,
+    /// Where the next dispatch's clocks start, so that time goes forward from one kernel to the next.
+    clock: u64,
     services: Services,
     warnings: Vec<Warning>,
     /// The check and instruction of each of `warnings`.
@@ -257,8 +259,8 @@ impl Device {
             let (memory, decoded, watch) = (&self.memory, &self.decoded, &*self.watch);
             let calls = self.services.host_calls(&plan, memory);
             let host = calls.as_ref().map(|calls| calls as &dyn Host);
-            let (program, console) =
-                (&Program { host, ..plan.program(&self.modules) }, calls.as_ref().map(|calls| &calls.console));
+            let program = &Program { host, clock_start: self.clock, ..plan.program(&self.modules) };
+            let console = calls.as_ref().map(|calls| &calls.console);
             let mut outcome =
                 Dispatch { plan: &plan, program, memory, decoded, watch, console }.run(trace, &mut warnings);
             let mut fault = if let Err(Error::Fault(fault)) = &mut outcome { Some(&mut **fault) } else { None };
@@ -272,6 +274,7 @@ impl Device {
         });
         self.warnings
             .extend(warnings.into_iter().filter(|warning| self.warned.insert((warning.check, warning.address))));
+        self.clock += outcome.as_ref().map_or(0, |stats| stats.duration);
         plan.free(&mut self.memory);
         if self.watch.end_dispatch() { Err(Error::Interrupted) } else { outcome }
     }

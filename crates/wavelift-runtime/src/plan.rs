@@ -108,6 +108,7 @@ impl<'a> Plan<'a> {
             entry: self.kernel.entry,
             code: modules,
             host: None,
+            clock_start: 0,
             lds_bytes: self.lds_bytes,
             initial_sgprs: descriptor.get(Field::UserSgprCount) + system_sgprs,
             checks: &launch.checks,

@@ -204,6 +204,7 @@ impl Dispatch<'_> {
             all.stats.waves += stats.waves;
             all.stats.instructions += stats.instructions;
             all.stats.cycles += stats.cycles;
+            all.stats.duration = all.stats.duration.max(stats.duration);
             all.warnings.extend(warnings);
             all.faults.extend(faults);
         }

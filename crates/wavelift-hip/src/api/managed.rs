@@ -25,6 +25,7 @@ fn ordinal_of(location: hipMemLocation) -> Status<i32> {
 
 api!(
     fn hipMallocManaged(hip: &mut Hip, pointer: Out<Address>, size: u64, flags: u32) -> Status {
+        pointer.set(0)?;
         valid(size != 0 && matches!(flags, hipMemAttachGlobal | hipMemAttachHost))?;
         allocate_shared(hip, pointer, size, Kind::Managed, 0)
     }

@@ -34,6 +34,7 @@ api!(
 
     /// A signal is a word that the host can use too. The other flags are about caches, which the emulator has not.
     fn hipExtMallocWithFlags(hip: &mut Hip, pointer: Out<Address>, size: u64, flags: u32) -> Status {
+        pointer.set(0)?;
         if flags == hipMallocSignalMemory {
             return valid(size == 8).and_then(|()| allocate_shared(hip, pointer, size, Kind::Pinned, flags));
         }
@@ -68,6 +69,7 @@ api!(
 
     #[also(hipHostAlloc, hipExtHostAlloc)]
     fn hipHostMalloc(hip: &mut Hip, pointer: Out<Address>, size: u64, flags: u32) -> Status {
+        pointer.set(0)?;
         valid(flags & hipHostMallocCoherent == 0 || flags & hipHostMallocNonCoherent == 0)?;
         allocate_shared(hip, pointer, size, Kind::Pinned, flags)
     }

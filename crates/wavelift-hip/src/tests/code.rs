@@ -164,3 +164,13 @@ fn a_list_of_visible_devices_can_hide_this_one() {
     let lists = [("ROCR_VISIBLE_DEVICES", "0,1"), ("HIP_VISIBLE_DEVICES", "1,0")];
     alone_with(&lists, count, |said| assert!(said.messages.contains("HIP_VISIBLE_DEVICES hides the device")));
 }
+
+#[test]
+fn time_goes_forward_from_one_kernel_to_the_next() {
+    quietly(|| {
+        let (stamp, times) = (function(c"stamp"), upload(&[0; 2]));
+        launch(stamp, 1, 0, times, 0).and(launch(stamp, 1, 0, times + 4, 0)).unwrap();
+        let [first, second] = download(times);
+        assert!(first < second);
+    });
+}

@@ -49,6 +49,9 @@ fn memory_runs_out_and_comes_back() {
         assert_eq!(total - free, 1 << 20);
         assert_eq!((hip!(hipMalloc(&mut pointer, free + 1)), pointer), (Err(Error::OutOfMemory), 0));
         assert_eq!(hip!(hipHostMalloc(&mut pointer, u64::MAX, 0)), Err(Error::OutOfMemory));
+        pointer = 1;
+        let contrary = hipHostMallocCoherent | hipHostMallocNonCoherent;
+        assert_eq!((hip!(hipHostMalloc(&mut pointer, 4, contrary)), pointer), (Err(Error::InvalidValue), 0));
         hip!(hipFree(block)).and(hip!(hipMemGetInfo(&mut free, 0))).unwrap();
         assert_eq!(free, total);
     });

@@ -112,11 +112,13 @@ fn kernel(name: &str, body: &str) -> [String; 2] {
 }
 
 /// `step` makes each work-item's word twice what it was plus the number, so results show the order of launches. `wait`
-/// waits until the first word is not 0, and copies it to the second. `square` multiplies a float by itself.
+/// waits until the first word is not 0, and copies it to the second. `square` multiplies a float by itself, and
+/// `stamp` stores the clock.
 fn code_object(target: &str) -> Vec<u8> {
     let load = "global_load_dword v1, v0, s[4:5] sc1|s_waitcnt 0";
     let kernels = [
         kernel("step", &format!("{load}|v_lshl_add_u32 v1, v1, 1, s6|global_store_dword v0, v1, s[4:5]")),
+        kernel("stamp", "s_memtime s[8:9]|s_waitcnt 0|v_mov_b32 v1, s8|global_store_dword v0, v1, s[4:5]"),
         kernel("square", &format!("{load}|v_mul_f32 v1, v1, v1|global_store_dword v0, v1, s[4:5]")),
         kernel(
             "wait",

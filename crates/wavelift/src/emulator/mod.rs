@@ -208,7 +208,7 @@ impl Device {
             models_cycles: launch.model_cycles,
             ..runtime::Launch::new(&launch.kernel, &launch.grid, &launch.workgroup)
         };
-        let runtime::Stats { waves, instructions, cycles } = self.0.run(&inner, trace).map_err(Error)?;
+        let runtime::Stats { waves, instructions, cycles, .. } = self.0.run(&inner, trace).map_err(Error)?;
         Ok(Stats { waves, instructions, cycles: launch.model_cycles.then_some(cycles) })
     }
 }
