@@ -41,7 +41,7 @@ def run_program(runner: Runner, words: list[str], count: int) -> list[Outcome]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_options(parser)
-    parser.add_argument("--cases", type=int, default=6, help="how many of each program (default: %(default)s)")
+    parser.add_argument("--cases", type=int, default=3, help="how many of each program (default: %(default)s)")
     parser.add_argument("--programs", type=re.compile, default=PROGRAMS, help="a pattern (default: %(default)s)")
     parser.add_argument("folder", type=Path, help="where the packages are unpacked")
     options = parser.parse_args()

@@ -35,7 +35,7 @@ pub struct Args {
     /// How many threads run workgroups [default: the number of cores]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Stop a kernel when a workgroup has executed this many instructions [default: 500000000]
+    /// Stop a kernel when a workgroup has executed this many instructions [default: no limit]
     #[arg(long, value_name = "N")]
     instruction_limit: Option<NonZeroU64>,
     /// The least stack limit, whatever the program sets
