@@ -151,11 +151,15 @@ impl Hip {
             // Kernels can tell the host of memory that no call has, such as what they allocated.
             Err(_) if is_on_device(address) => {
                 let memory = self.device()?.memory();
-                let found = memory.read(address, &mut [0]).map(|()| memory.region_at(address));
-                match found.map(|region| region.map(|region| (region.name.clone(), region.base(), region.size()))) {
-                    Ok(Some((_, start, room))) if size <= start + room - address => return Ok(true),
-                    Ok(region) => region.unwrap_or_default(),
-                    Err(error) => return Err(self.refuse(Error::InvalidValue, error)),
+                match memory.region_at(address) {
+                    Some(region) if size <= region.base() + region.size() - address => return Ok(true),
+                    Some(region) => (region.name.clone(), region.base(), region.size()),
+                    // With no region there, these touch nothing, and say what was or is near.
+                    None => {
+                        let stray =
+                            if writes { memory.fill(address, &[0], size) } else { memory.copy(address, address, size) };
+                        return stray.map(|()| true).map_err(|error| self.refuse(Error::InvalidValue, error));
+                    }
                 }
             }
             Err(_) => return valid(!self.memory.virtual_memory.is_reserved(address)).map(|()| false),

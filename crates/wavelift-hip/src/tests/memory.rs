@@ -26,6 +26,7 @@ fn a_bad_copy_or_free_names_the_allocation() {
     let expected = [
         "8-byte write is out of bounds: offset 4 of hipMalloc #2, which has 8 bytes",
         "it is at offset 4 of hipMalloc #2",
+        "4-byte write at address 0x",
         "use after free: offset 0 of hipMalloc #2",
         "it has been freed already",
     ];
@@ -35,6 +36,7 @@ fn a_bad_copy_or_free_names_the_allocation() {
         assert_eq!(hip!(hipFree(second + 4)), Err(Error::InvalidValue));
         hip!(hipFree(second)).unwrap();
         assert_eq!(hip!(hipMemset(second, 0, 4)), Err(Error::InvalidValue));
+        assert_eq!(hip!(hipMemcpyDtoD(first, second, 4)), Err(Error::InvalidValue));
         assert_eq!(hip!(hipFree(second)), Err(Error::InvalidValue));
         assert_eq!(download(first), [0]);
     });
