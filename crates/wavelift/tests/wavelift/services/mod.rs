@@ -82,8 +82,11 @@ fn text_is_not_held_back_in_a_kernel_that_goes_on() {
           br label %again
         again:
           store volatile i32 1, ptr addrspace(1) %out
+          call void asm sideeffect \"IDLE\", \"\"()
           br label %again
         }";
+    // These are much faster to emulate than the store.
+    let kernel = &kernel.replace("IDLE", &"s_mov_b32 m0, 0\\0A".repeat(100));
     let (mut device, (sender, texts)) = (device_with(kernel, "gfx942"), mpsc::channel());
     let interrupter = device.interrupter();
     device.print_to(move |stream, text| {
