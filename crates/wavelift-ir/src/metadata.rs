@@ -27,7 +27,7 @@ pub enum Metadata {
     File { name: Md, directory: Md },
 }
 
-/// A place in the source that the IR was compiled from. For inlined code it is the innermost place.
+/// A place in the source that the IR was compiled from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Location {
     /// Counted from 1; 0 if unknown.
@@ -36,6 +36,8 @@ pub struct Location {
     pub column: u32,
     /// A [`Metadata::File`], or [`Md::NULL`].
     pub file: Md,
+    /// The location of the call by which the code was inlined, or [`Md::NULL`].
+    pub inlined_at: Md,
 }
 
 keyword_enum! {
@@ -181,6 +183,14 @@ impl MetadataTable {
     /// The contents of a location node.
     pub fn location(&self, node: Md) -> Option<Location> {
         if let Metadata::Location(location) = self[node] { Some(location) } else { None }
+    }
+
+    /// A location node and then the calls that it was inlined by, the innermost first. A chain that is longer than any
+    /// real one, or is a circle, is cut short.
+    pub fn inlining_chain(&self, node: Md) -> impl Iterator<Item = (Md, Location)> {
+        const MAX_DEPTH: usize = 64;
+        let link = |node| Some((node, self.location(node)?));
+        std::iter::successors(link(node), move |(_, location)| link(location.inlined_at)).take(MAX_DEPTH)
     }
 
     /// The operands of the named metadata `name`; empty if there is none.

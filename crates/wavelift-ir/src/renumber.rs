@@ -49,7 +49,9 @@ pub(crate) trait Renumber {
         match &mut contents {
             Metadata::Value(value) => *value = self.constant(*value),
             Metadata::Tuple(operands) => operands.iter_mut().for_each(|operand| *operand = self.node(*operand)),
-            Metadata::Location(Location { file, .. }) => *file = self.node(*file),
+            Metadata::Location(Location { file, inlined_at, .. }) => {
+                (*file, *inlined_at) = (self.node(*file), self.node(*inlined_at))
+            }
             Metadata::File { name, directory } => (*name, *directory) = (self.node(*name), self.node(*directory)),
             Metadata::Null | Metadata::String(_) => {}
         }

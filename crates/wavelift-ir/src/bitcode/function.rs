@@ -114,7 +114,7 @@ impl Reader<'_> {
             DECLARE_BLOCKS if function.insts.is_empty() => function.block_count = record.get(0)?.min(u32::MAX.into()),
             SAME_LOCATION | LOCATION => {
                 if record.code == LOCATION {
-                    let location = self.location(record.get(0)?, record.get(1)?, record.get(2)?)?;
+                    let location = self.location(record.get(0)?, record.get(1)?, record.get(2)?, record.optional(3))?;
                     function.last_location = self.module.metadata.add(location);
                 }
                 function

@@ -17,7 +17,7 @@ enum Raw<'a> {
     Tuple(Range<usize>),
     File { name: u64, directory: u64 },
     Scope { line: u64, column: u64, file: u64 },
-    Location { line: u64, column: u64, scope: u64 },
+    Location { line: u64, column: u64, scope: u64, inlined_at: u64 },
 }
 
 #[derive(Default)]
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
                     nodes.operands.extend_from_slice(&record.operands);
                     Raw::Tuple(nodes.operands.len() - record.operands.len()..nodes.operands.len())
                 }
-                7 => Raw::Location { line: at(1), column: at(2), scope: at(3).wrapping_add(1) },
+                7 => Raw::Location { line: at(1), column: at(2), scope: at(3).wrapping_add(1), inlined_at: at(4) },
                 16 => Raw::File { name: at(1), directory: at(2) },
                 // A subprogram, a lexical block, and a lexical block's part in another file.
                 21 => Raw::Scope { line: at(5), column: 0, file: at(4) },
@@ -125,10 +125,15 @@ impl<'a> Reader<'a> {
     }
 
     /// A place in the file of `scope`.
-    pub(super) fn location(&mut self, line: u64, column: u64, scope: u64) -> Result<Metadata> {
+    pub(super) fn location(&mut self, line: u64, column: u64, scope: u64, inlined_at: u64) -> Result<Metadata> {
         let scope = scope.checked_sub(1).map(|number| item(&self.nodes.nodes, number, "metadata node")).transpose()?;
         let file = if let Some(&(Raw::Scope { file, .. }, _)) = scope { self.optional_node(file)? } else { Md::NULL };
-        Ok(Metadata::Location(Location { line: line as u32, column: column as u32, file }))
+        Ok(Metadata::Location(Location {
+            line: line as u32,
+            column: column as u32,
+            file,
+            inlined_at: self.optional_node(inlined_at)?,
+        }))
     }
 
     pub(super) fn build_nodes(&mut self) -> Result<()> {
@@ -152,8 +157,9 @@ impl<'a> Reader<'a> {
                     line: line as u32,
                     column: column as u32,
                     file: self.optional_node(file)?,
+                    inlined_at: Md::NULL,
                 }),
-                Raw::Location { line, column, scope } => self.location(line, column, scope)?,
+                Raw::Location { line, column, scope, inlined_at } => self.location(line, column, scope, inlined_at)?,
             };
         }
         Ok(())

@@ -14,6 +14,8 @@ pub(super) enum Node {
     Subprogram(Global),
     /// The part of a function that comes from one file.
     Scope(Global, Md),
+    /// A call that was inlined into a function.
+    Call(Global, Md),
     /// The one compile unit, with the file of the first function.
     Unit,
 }
@@ -60,11 +62,27 @@ impl Printer<'_> {
     pub(super) fn location(&self, f: &mut Formatter<'_>, function: Global, node: Md, is_call: bool) -> fmt::Result {
         let Some(start) = self.function_location(function) else { return Ok(()) };
         let unknown = is_call.then_some(Location { line: 0, column: 0, ..start });
-        let Some(Location { line, column, file }) = self.module.metadata.location(node).or(unknown) else {
-            return Ok(());
-        };
-        let scope = self.reference(Node::Scope(function, file));
-        write!(f, ", !dbg !DILocation(line: {line}, column: {column}, scope: {scope})")
+        let location = self.module.metadata.location(node).or(unknown);
+        location.map_or(Ok(()), |location| write!(f, ", !dbg {}", self.spelled_location(function, location)))
+    }
+
+    /// The callees' own scopes are not kept, so inlined code seems to come from the function itself.
+    fn spelled_location(
+        &self,
+        function: Global,
+        Location { line, column, file, inlined_at }: Location,
+    ) -> impl Display {
+        from_fn(move |f| {
+            write!(
+                f,
+                "!DILocation(line: {line}, column: {column}, scope: {}",
+                self.reference(Node::Scope(function, file))
+            )?;
+            if self.module.metadata.location(inlined_at).is_some() {
+                write!(f, ", inlinedAt: {}", self.reference(Node::Call(function, inlined_at)))?;
+            }
+            f.write_str(")")
+        })
     }
 
     pub(super) fn metadata_definitions(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -122,6 +140,9 @@ impl Printer<'_> {
             Node::Scope(function, source) => {
                 let subprogram = self.reference(Node::Subprogram(function));
                 write!(f, "!DILexicalBlockFile(scope: {subprogram}, file: {}, discriminator: 0)", file(source))
+            }
+            Node::Call(function, call) => {
+                write!(f, "distinct {}", self.spelled_location(function, metadata.location(call).ok_or(fmt::Error)?))
             }
             Node::Unit => {
                 write!(f, "distinct !DICompileUnit(language: DW_LANG_C, file: {}, ", file(unit_file))?;

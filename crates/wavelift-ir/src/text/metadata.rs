@@ -191,13 +191,14 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// The line and column of a node, and its field `file_field`.
+    /// The line, column and inlining call of a node, and its field `file_field`.
     fn location(&mut self, file_field: &[u8]) -> Result<Metadata> {
-        let mut location = Location { line: 0, column: 0, file: Md::NULL };
+        let mut location = Location { line: 0, column: 0, file: Md::NULL, inlined_at: Md::NULL };
         self.fields(|parser, field| {
             match field {
                 b"line" => location.line = parser.cursor.number()?,
                 b"column" => location.column = parser.cursor.number()?,
+                b"inlinedAt" => location.inlined_at = parser.metadata()?,
                 _ if field == file_field => location.file = parser.metadata()?,
                 _ => return Ok(false),
             }

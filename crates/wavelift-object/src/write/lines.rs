@@ -1,11 +1,14 @@
 //! DWARF line tables, which lead from code to its source.
 //!
 //! They are of DWARF 4, which has its file names in place and is what an assembler makes of `.file` and `.loc`. Readers
-//! find a table through its compile unit, so each gets one, with nothing but its name and its range.
+//! find a table through its compile unit, so each gets one, with nothing but its name, its range and the inlined calls.
 
+use std::ops::Range;
+
+use gimli::SectionId::{DebugAbbrev, DebugInfo, DebugLine, DebugRanges};
 use gimli::write::{
-    Address, AttributeValue, Dwarf, EndianVec, LineProgram, LineString, RelocateWriter, RelocationTarget, Sections,
-    Unit,
+    Address, AttributeValue, Dwarf, EndianVec, FileId, LineProgram, LineString, RangeList, RelocateWriter,
+    RelocationTarget, Sections, Unit,
 };
 use gimli::{Encoding, Format, LineEncoding, LittleEndian};
 
@@ -13,6 +16,11 @@ use super::{Object, Place, Relocation, Section, SectionId, SectionKind, Symbol, 
 use crate::RelocationKind;
 
 const ENCODING: Encoding = Encoding { address_size: 8, format: Format::Dwarf32, version: 4 };
+
+/// In DWARF a NUL ends a name.
+fn storable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
 
 /// A file that code was compiled from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,8 +32,7 @@ pub struct SourceFile {
 impl SourceFile {
     /// The file `name`, which unless it is absolute lies in `directory`. That may be empty.
     pub fn new(directory: &str, name: &str) -> Self {
-        // In DWARF a NUL ends a name, and an empty name ends the list.
-        let storable = |text: &str| text.replace('\0', "\u{fffd}");
+        // An empty name would end the list.
         Self { directory: storable(directory), name: storable(if name.is_empty() { "<unknown>" } else { name }) }
     }
 
@@ -51,6 +58,52 @@ pub struct SourceLine {
     pub column: u32,
 }
 
+/// A call that was inlined.
+#[derive(Clone, Debug)]
+pub struct InlinedCall {
+    /// Where the call stood.
+    pub place: SourceLine,
+    /// The earlier call of the same [`Caller`] that brought this one along, if any.
+    pub parent: Option<usize>,
+    /// The offsets of the callee's code, in ascending order.
+    pub code: Vec<Range<u64>>,
+}
+
+/// A function with inlined code.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    /// Its symbol.
+    pub name: String,
+    /// The offsets of all its code.
+    pub code: Range<u64>,
+    /// Its calls.
+    pub calls: Vec<InlinedCall>,
+}
+
+impl Caller {
+    fn describe(&self, unit: &mut Unit, files: &[FileId]) {
+        // Offsets from the unit's start need no relocations.
+        let add = |unit: &mut Unit, parent, tag, code: &[Range<u64>]| {
+            let pairs = code.iter().map(|range| gimli::write::Range::OffsetPair { begin: range.start, end: range.end });
+            let (ranges, entry) = (unit.ranges.add(RangeList(pairs.collect())), unit.add(parent, tag));
+            unit.get_mut(entry).set(gimli::DW_AT_ranges, AttributeValue::RangeListRef(ranges));
+            entry
+        };
+        let function = add(unit, unit.root(), gimli::DW_TAG_subprogram, std::slice::from_ref(&self.code));
+        unit.get_mut(function).set(gimli::DW_AT_name, AttributeValue::String(storable(&self.name).into()));
+        let mut entries = Vec::with_capacity(self.calls.len());
+        for InlinedCall { place, parent, code } in &self.calls {
+            let parent = parent.map_or(function, |parent| entries[parent]);
+            let id = add(unit, parent, gimli::DW_TAG_inlined_subroutine, code);
+            let entry = unit.get_mut(id);
+            entry.set(gimli::DW_AT_call_file, AttributeValue::FileIndex(Some(files[place.file])));
+            entry.set(gimli::DW_AT_call_line, AttributeValue::Udata(place.line.into()));
+            entry.set(gimli::DW_AT_call_column, AttributeValue::Udata(place.column.into()));
+            entries.push(id);
+        }
+    }
+}
+
 /// Where the code of one section came from.
 #[derive(Clone, Debug, Default)]
 pub struct LineTable {
@@ -58,6 +111,8 @@ pub struct LineTable {
     pub files: Vec<SourceFile>,
     /// Each offset at which the place changes, in ascending order, with the place from there on.
     pub rows: Vec<(u64, SourceLine)>,
+    /// The functions that have inlined code.
+    pub callers: Vec<Caller>,
 }
 
 impl LineTable {
@@ -92,6 +147,7 @@ impl LineTable {
         root.set(gimli::DW_AT_name, AttributeValue::String(name.into()));
         root.set(gimli::DW_AT_low_pc, AttributeValue::Address(start));
         root.set(gimli::DW_AT_high_pc, AttributeValue::Data8(size));
+        self.callers.iter().for_each(|caller| caller.describe(&mut unit, &files));
         unit
     }
 }
@@ -138,8 +194,11 @@ impl Object {
 
         // Only the last refers to the others.
         let mut starts = Vec::new();
-        for id in [gimli::SectionId::DebugAbbrev, gimli::SectionId::DebugLine, gimli::SectionId::DebugInfo] {
-            let Some(Written { data, relocations }) = written.get_mut(id) else { continue };
+        for id in [DebugAbbrev, DebugLine, DebugRanges, DebugInfo] {
+            let Some(Written { data, relocations }) = written.get_mut(id).filter(|it| !it.data.slice().is_empty())
+            else {
+                continue;
+            };
             let convert = |relocation: &gimli::write::Relocation| Relocation {
                 offset: relocation.offset as u64,
                 kind: if relocation.size == 8 { RelocationKind::Abs64 } else { RelocationKind::Abs32 },

@@ -15,7 +15,7 @@ use wavelift_target::TargetId;
 use crate::elf::{ELFOSABI_AMDGPU_HSA, NOTE_OWNER, NT_AMDGPU_METADATA};
 use crate::{Binding, CodeObjectVersion, KernelDescriptor, RelocationKind, SymbolKind, Visibility};
 
-pub use lines::{LineTable, SourceFile, SourceLine};
+pub use lines::{Caller, InlinedCall, LineTable, SourceFile, SourceLine};
 
 /// The greatest alignment of a section.
 pub const MAX_ALIGN: u64 = 1 << 24;

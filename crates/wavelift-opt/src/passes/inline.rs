@@ -5,9 +5,11 @@
 //! budget that is linear in its size. Cost: linear in the code that results.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use wavelift_ir::{
-    Align, Attr, AttrListData, Attributes, Block, Body, CallingConv, CastOp, Constant, Flags, Global, Inst, Md, Module,
-    Op, Type, Value, ValueKind,
+    Align, Attr, AttrListData, Attributes, Block, Body, CallingConv, CastOp, Constant, Flags, Global, Inst, Location,
+    Md, Metadata, MetadataTable, Module, Op, Type, Value, ValueKind,
 };
 
 use super::attributes::edit_own;
@@ -169,6 +171,16 @@ fn has_modes_of(caller: &Attributes, callee: &Attributes) -> bool {
             || wanted.split(',').filter(is_mode).all(|mode| own.split(',').any(|feature| feature == mode)))
 }
 
+/// The callee's location `node`, with `site` as the outermost call. `moved` has the nodes that were made for this site.
+fn inlined_location(metadata: &mut MetadataTable, node: Md, site: Md, moved: &mut FxHashMap<Md, Md>) -> Md {
+    let chain: SmallVec<[_; 4]> =
+        metadata.inlining_chain(node).take_while(|(link, _)| !moved.contains_key(link)).collect();
+    let known = chain.last().map_or(node, |(_, outermost)| outermost.inlined_at);
+    chain.into_iter().rfold(moved.get(&known).copied().unwrap_or(site), |inlined_at, (link, location)| {
+        *moved.entry(link).or_insert_with(|| metadata.add(Metadata::Location(Location { inlined_at, ..location })))
+    })
+}
+
 /// Ends `block` with a jump into a copy of `callee`, and gives the new block in which the caller goes on.
 fn copy_callee(f: &mut Function<'_>, call: Inst, callee: Global, block: Block, allocas: &mut Vec<Inst>) -> Block {
     let args = pass_arguments(f, call, callee, allocas);
@@ -193,7 +205,6 @@ fn copy_callee(f: &mut Function<'_>, call: Inst, callee: Global, block: Block, a
             // `tail` promises not to touch the allocas of the function that the call stands in.
             data.flags -= Flags::TAIL;
             data.line = if is_same_file { data.line } else { site.line };
-            data.location = if data.location == Md::NULL { site.location } else { data.location };
             if let Op::Ret { value } = data.op {
                 results.extend(value);
                 returning.push(target);
@@ -201,6 +212,11 @@ fn copy_callee(f: &mut Function<'_>, call: Inst, callee: Global, block: Block, a
             }
             if matches!(data.op, Op::Alloca { .. }) { allocas.push(copy) } else { f.blocks[target].push(copy) }
         }
+    }
+    let mut moved = FxHashMap::default();
+    for copy in (first_inst..f.code.inst_count()).map(Inst::new) {
+        f.code[copy].location =
+            inlined_location(&mut f.module.metadata, f.code[copy].location, site.location, &mut moved);
     }
     f.emit(Op::Br { target: Block::new(first_block) }, Type::VOID);
     f.start_block();

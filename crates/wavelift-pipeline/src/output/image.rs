@@ -184,7 +184,7 @@ impl<'a> Image<'a> {
             let start = pad_code(&mut self.object.sections[TEXT.0], align, S_NOP);
             self.object.sections[TEXT.0].data.extend(&compiled.encoded.code);
             if let Some(source) = self.module[global].function() {
-                self.lines.add(&self.module.metadata, source, &compiled.encoded, start);
+                self.lines.add(&self.module.metadata, &self.module[global].name, source, &compiled.encoded, start);
             }
             let item = Item { symbol: self.symbol(function.symbol), align, contents: Contents::Code(index) };
             self.define(item, SymbolKind::Function, Place::At(TEXT, start), compiled.encoded.code.len() as u64);

@@ -108,9 +108,37 @@ fn a_fault_in_inlined_code_shows_the_line_of_the_call() {
     folder.write("k.ll", PROGRAM.replace("noinline !dbg !11", "alwaysinline !dbg !11"));
     folder.run("opt-22 -mtriple=amdgcn-amd-amdhsa -passes=always-inline k.ll -o k.bc").bytes();
     folder.run("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj k.bc -o k.o").bytes();
-    folder.run("ld.lld-22 -shared k.o -o k.hsaco").bytes();
-    let report = fault(&folder.read("k.hsaco"), 8);
-    assert!(report.contains(":70001:300, k+") && report.ends_with("\n    inlined at /src/main.c:14:7"), "{report}");
+    folder.run("ld.lld-22 -shared k.o -o theirs").bytes();
+    folder.run("wavelift compile k.bc --target gfx942 --emit ir -o printed.ll").bytes();
+    folder.run("wavelift compile k.bc --target gfx942 -o ours").bytes();
+    folder.run("opt-22 -passes=verify printed.ll -o again.bc").bytes();
+    folder.run("wavelift compile again.bc --target gfx942 --emit obj -o again.o").bytes();
+    folder.run("ld.lld-22 -shared again.o -o again").bytes();
+    for file in ["theirs", "ours", "again"] {
+        let report = fault(&folder.read(file), 8);
+        assert!(report.contains(":70001:300, k+") && report.ends_with("\n    inlined at /src/main.c:14:7"), "{report}");
+        assert!(folder.run(&format!("llvm-dwarfdump-22 --verify {file}")).text().ends_with("No errors.\n"), "{file}");
+    }
+}
+
+#[test]
+fn calls_that_the_optimizer_inlines_join_those_of_the_input() {
+    let nested = PROGRAM
+        .replace("noinline !dbg !11", "!dbg !11")
+        .replace("300, scope: !11", "300, scope: !11, inlinedAt: !DILocation(line: 5, column: 6, scope: !11)");
+    let mut optimizing = options("gfx942", Format::CodeObject);
+    optimizing.optimize = true;
+    let code_object = compile(&nested, &optimizing).unwrap().bytes;
+    let report = fault(&code_object, 8);
+    assert!(report.ends_with(&format!("inlined at {HEADER}:5:6\n    inlined at /src/main.c:14:7")), "{report}");
+    assert!(!fault(&code_object, 1).contains("inlined"));
+}
+
+#[test]
+fn a_circle_of_inlined_calls_is_cut_short() {
+    let circle = PROGRAM.replace("300, scope: !11", "300, scope: !11, inlinedAt: !20")
+        + "!20 = distinct !DILocation(line: 5, scope: !11, inlinedAt: !20)";
+    assert_eq!(fault(&output(&circle, Format::CodeObject), 8).matches("inlined at").count(), 64);
 }
 
 #[test]
