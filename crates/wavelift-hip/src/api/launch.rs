@@ -1,7 +1,7 @@
 //! The many ways to launch a kernel.
 
 use wavelift_inspect::demangle;
-use wavelift_target::Subtarget;
+use wavelift_target::{Features, Subtarget};
 
 use super::event::hipEventRecord;
 use super::function::{largest_workgroup, resident_workgroups, spare_lds};
@@ -122,6 +122,11 @@ impl<'a> Request<'a> {
                 Error::InvalidValue,
                 format!("the grid {grid:?} is not a multiple of the workgroup {workgroup:?}"),
             );
+        }
+        // These processors give a wave its workgroup's y and z in 16 bits each.
+        let is_too_tall = (1..3).any(|axis| grid[axis].div_ceil(workgroup[axis]) > 1 << 16);
+        if is_too_tall && target.processor.has(Features::ARCHITECTED_SGPRS) {
+            return refuse(bad_sizes, format!("{} allows at most 65536 workgroups in y and in z", target.processor));
         }
         let spare = spare_lds(target, &kernel);
         if self.lds > spare.into() {

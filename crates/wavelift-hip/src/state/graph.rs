@@ -3,7 +3,7 @@
 //! An executable runs its nodes one after another: the oldest first, of those whose dependencies have run.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -21,7 +21,21 @@ pub struct UserObject {
 
 impl Drop for UserObject {
     fn drop(&mut self) {
-        self.destroy.0.into_iter().for_each(|destroy| destroy(self.pointer));
+        doomed().push((self.destroy, self.pointer));
+    }
+}
+
+/// Objects whose last reference went while the state was locked.
+fn doomed() -> MutexGuard<'static, Vec<(HostFunction, Address)>> {
+    static DOOMED: Mutex<Vec<(HostFunction, Address)>> = Mutex::new(Vec::new());
+    DOOMED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Their destructors may call HIP, so this comes after the state is unlocked.
+pub(super) fn destroy_doomed_objects() {
+    let objects = std::mem::take(&mut *doomed());
+    for (HostFunction(destroy), pointer) in objects {
+        destroy.into_iter().for_each(|destroy| destroy(pointer));
     }
 }
 

@@ -150,6 +150,13 @@ impl Hip {
     }
 }
 
+impl Drop for Hip {
+    fn drop(&mut self) {
+        self.guard = None;
+        graph::destroy_doomed_objects();
+    }
+}
+
 impl Deref for Hip {
     type Target = State;
 

@@ -174,3 +174,17 @@ fn time_goes_forward_from_one_kernel_to_the_next() {
         assert!(first < second);
     });
 }
+
+#[test]
+fn a_grid_whose_ids_would_wrap_is_refused() {
+    let tall = || {
+        let source = ".text|.globl k|.protected k|.p2align 8|k:|s_endpgm|.rodata|.p2align 6|.amdhsa_kernel k|\
+            .amdhsa_next_free_vgpr 8|.amdhsa_next_free_sgpr 8|.end_amdhsa_kernel|.amdgpu_metadata|---|\
+            amdhsa.version: [1, 2]|amdhsa.kernels: [{.name: k, .symbol: k.kd, .kernarg_segment_size: 0, \
+            .kernarg_segment_align: 8, .wavefront_size: 32, .group_segment_fixed_size: 0, .sgpr_count: 8, \
+            .private_segment_fixed_size: 0, .vgpr_count: 8, .max_flat_workgroup_size: 32}]|...|.end_amdgpu_metadata|";
+        let kernel = made!(hipModuleGetFunction(made!(hipModuleLoadData(&*assemble("gfx1201", source))), c"k"));
+        assert_eq!(hip!(hipModuleLaunchKernel(kernel, 1, 65537, 1, 1, 1, 1, 0, 0, 0, 0)), Err(Error::InvalidValue));
+    };
+    alone_with(&[("WAVELIFT_DEVICE", "gfx1201")], tall, |said| assert!(said.messages.contains("65536 workgroups")));
+}

@@ -123,6 +123,7 @@ fn a_graphs_memory_exists_only_between_its_nodes() {
 fn a_user_object_lasts_as_long_as_a_launch_needs_it() {
     static DESTROYED: AtomicU32 = AtomicU32::new(0);
     extern "C" fn destroy(pointer: Address) {
+        hip!(hipFree(0)).unwrap();
         DESTROYED.fetch_add(pointer as u32, Ordering::Release);
     }
     quietly(|| {
@@ -136,6 +137,10 @@ fn a_user_object_lasts_as_long_as_a_launch_needs_it() {
         hip!(hipGraphDestroy(graph)).and(hip!(hipGraphExecDestroy(executable))).unwrap();
         assert_eq!(read(&DESTROYED), 0);
         words[0].store(1, Ordering::Release);
-        assert_eq!((hip!(hipDeviceSynchronize()), read(&DESTROYED)), (Ok(()), 7));
+        hip!(hipDeviceSynchronize()).unwrap();
+        while read(&DESTROYED) == 0 {
+            std::thread::yield_now();
+        }
+        assert_eq!(read(&DESTROYED), 7);
     });
 }

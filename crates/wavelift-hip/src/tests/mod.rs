@@ -141,9 +141,14 @@ fn code_object(target: &str) -> Vec<u8> {
         variable("constant", ".long 3", 4),
         variables.concat()
     );
-    let source = source.replace('|', "\n").replace(" sc1", if target == "gfx90a" { " glc" } else { " sc1" });
+    assemble(target, &source.replace(" sc1", if target == "gfx90a" { " glc" } else { " sc1" }))
+}
+
+/// In `source`, `|` separates lines.
+fn assemble(target: &str, source: &str) -> Vec<u8> {
     let options = wavelift_asm::Options { file_name: "test.s", target: Some(target.parse().unwrap()), wave: None };
-    wavelift_asm::assemble(source.as_bytes(), &options).unwrap_or_else(|error| panic!("{error}")).to_linked().unwrap()
+    let object = wavelift_asm::assemble(source.replace('|', "\n").as_bytes(), &options);
+    object.unwrap_or_else(|error| panic!("{error}")).to_linked().unwrap()
 }
 
 fn function(name: &CStr) -> u64 {
