@@ -53,6 +53,7 @@ checks! {
     GlobalBounds "global-bounds" Deny Program "An access outside every buffer, or a store to code, constants or kernel arguments",
     UseAfterFree "use-after-free" Deny Program "An access to memory that has been freed",
     LdsBounds "lds-bounds" Deny Program "An access beyond the workgroup's LDS",
+    LdsZeroLoad "lds-zero-load" Warn Compiler "A load from a round address far beyond LDS, which gives zeros",
     ScratchBounds "scratch-bounds" Deny Program "An access beyond the work-item's scratch",
     PastEnd "past-end" Deny Program "The use of a value that a widened load found past the end of its buffer",
     PossiblePastEnd "possible-past-end" Warn Program "The same, where the value may be padding or may make no difference",

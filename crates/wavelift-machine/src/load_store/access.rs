@@ -27,7 +27,9 @@ pub fn writable<'a>(memory: &mut Lookup<'a>, address: u64, bytes: u32, kind: Acc
 #[inline(never)]
 fn beyond_lds(group: &mut Workgroup, kind: AccessKind, lane: usize, address: u64, bytes: u32) -> Result {
     let (size, access) = (group.lds.len(), kind.noun());
-    group.findings.report(Check::LdsBounds, || {
+    // Hardware loads zeros there, and rocBLAS clears registers that way, at 15 MiB. An index seldom strays so roundly.
+    let is_meant = kind == AccessKind::Load && address.is_multiple_of(1 << 20) && (1..16).contains(&(address >> 20));
+    group.findings.report(if is_meant { Check::LdsZeroLoad } else { Check::LdsBounds }, || {
         let message =
             format!("a {bytes}-byte LDS {access} at {address:#x} is beyond the workgroup's {size} bytes of LDS");
         Trap::new(message).in_lane(lane).within(Some(Allocation::lds(address, size)))

@@ -83,6 +83,20 @@ fn a_warning_does_not_hide_a_fault_of_the_same_instruction() {
 }
 
 #[test]
+fn a_load_from_a_round_address_far_beyond_lds_gives_zeros() {
+    let at = |address: u32, access: &str| {
+        let body = format!("v_mov_b32 v1, 7|v_mov_b32 v2, {address:#x}|{access}");
+        Kernel::new("gfx90a", &body).with("group_segment_fixed_size", 256)
+    };
+    let (load, store) = ("ds_read_b32 v1, v2", "ds_write_b32 v2, v1");
+    assert_eq!(warned(&at(0xf0_0000, load)), [Check::LdsZeroLoad]);
+    assert_eq!(at(0xf0_0000, load).under(&Checks::default()).0.unwrap()[..2], [0, 0]);
+    for kernel in [at(0xf0_0000, store), at(0xf0_0004, load), at(0x1_0000, load), at(0xfe00_0000, load)] {
+        assert_eq!(denied(&kernel), Check::LdsBounds, "{}", kernel.body);
+    }
+}
+
+#[test]
 fn halves_of_a_register() {
     let low = "global_load_d16_b16 v1, v31, s[20:21]";
     let then = |target, next: &str| Kernel::new(target, &format!("{low}|{next}"));
