@@ -70,8 +70,8 @@ impl Resource {
     }
 
     #[inline(always)]
-    fn holds(&self, index: u32, offset: u32, scalar_offset: u64, bytes: u32) -> bool {
-        let end = u64::from(offset) + u64::from(bytes);
+    fn holds(&self, index: u32, offset: u64, scalar_offset: u64, bytes: u32) -> bool {
+        let end = offset + u64::from(bytes);
         match self.check {
             RangeCheck::None => true,
             RangeCheck::Bytes => end + scalar_offset <= self.records.into(),
@@ -82,8 +82,8 @@ impl Resource {
     }
 
     #[inline(always)]
-    fn position(&self, index: u32, offset: u32) -> u64 {
-        let [index, offset, stride, group] = [index, offset, self.stride, self.index_stride].map(u64::from);
+    fn position(&self, index: u32, offset: u64) -> u64 {
+        let [index, stride, group] = [index, self.stride, self.index_stride].map(u64::from);
         match self.swizzle.map(u64::from) {
             None => index * stride + offset,
             Some(size) => {
@@ -114,7 +114,8 @@ impl Addressing {
         for lane in lanes_of(wave.exec()) {
             let lane_id = if resource.adds_lane_id { lane as u32 } else { 0 };
             let index = indices.map_or(0, |row| row[lane]).wrapping_add(lane_id);
-            let offset = offsets.map_or(0, |row| row[lane]).wrapping_add(self.immediate + skip);
+            // The later dwords of an access do not wrap round: rocBLAS turns a lane off with an offset of -1.
+            let offset = u64::from(offsets.map_or(0, |row| row[lane]).wrapping_add(self.immediate)) + u64::from(skip);
             let address = base + resource.position(index, offset);
             if !resource.holds(index, offset, scalar_offset, bytes) {
                 targets.add(lane, Space::Nowhere, 0);

@@ -29,6 +29,19 @@ fn a_buffer_resource_checks_each_dword() {
 }
 
 #[test]
+fn no_dword_of_a_buffer_access_wraps_into_range() {
+    for processor in PROCESSORS {
+        for offset in [-1, -4] {
+            let body = format!(
+                "s_mov_b32 s22, 12|s_mov_b32 s23, 0x31027000|s_mov_b32 s4, 0|v_mov_b32 v4, {offset}|\
+                buffer_load_dwordx2 v[2:3], v4, s[20:23], s4 offen|s_waitcnt 0|v_or_b32 v1, v2, v3"
+            );
+            assert_eq!(Kernel::new(processor, &body).holding(1..9).run()[0], 0, "{processor}, {offset}");
+        }
+    }
+}
+
+#[test]
 fn the_scalar_offset_counts_towards_a_buffers_range() {
     for processor in PROCESSORS {
         for (offset, expected) in [(4, [2, 3, 0, 0]), (12, [0; 4]), (-4, [0; 4])] {
