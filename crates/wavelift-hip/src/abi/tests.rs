@@ -25,7 +25,7 @@ fn when(condition: &str, groups: &[Vec<String>]) -> String {
 
 #[test]
 #[ignore = "needs c++, and in HIP_INCLUDE a list of folders with the headers of HIP 5.7, 6.4 or 7.1"]
-fn layouts_and_values_agree_with_the_headers() {
+fn hip_headers_agree_with_our_layouts_and_values() {
     let errors = Error::ALL.iter().map(|&error| format!("{} == {}", error.name().to_str().unwrap(), error as i32));
     let old_types = ["Host", "Device", "Array", "Unified", "Managed"].iter().zip(MEMORY_TYPES_OF_5);
     let old_types = old_types.map(|(name, (_, value))| format!("hipMemoryType{name} == {value}"));
