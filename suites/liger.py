@@ -29,6 +29,8 @@ RELEASE = "0.8.7"
 FOLDERS = ["test/ops", "test/transformers"]
 # These are about patching models of transformers, or about torch.compile, and not about kernels.
 OTHER_FILES = ["auto_model", "flex_attention", "monkey_patch", "trainer_integration", "transformers"]
+# Such cases start a process for each of up to eight GPUs, and the suite expects them to fail with fewer.
+SEVERAL_GPUS = "dtensor"
 TOO_LARGE, NOT_CHOSEN = "too large", "not chosen"
 VERDICTS = ["passed", "no kernel", "failed", "skipped", TOO_LARGE, NOT_CHOSEN]
 FACTORIES = {torch.empty, torch.full, torch.ones, torch.rand, torch.randint, torch.randn, torch.zeros}
@@ -152,7 +154,7 @@ def main() -> int:
         "-o",
         "log_cli=false",
     ]
-    status = pytest.main([*flags, *ignored, *FOLDERS, *for_pytest], plugins=[cases])
+    status = pytest.main([*flags, *ignored, "-k", f"not {SEVERAL_GPUS}", *FOLDERS, *for_pytest], plugins=[cases])
     cases.summarize()
     return 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED and cases.outcomes else int(status)
 
