@@ -75,6 +75,17 @@ def test_a_model_moves_trains_and_is_stored(torch):
     assert not model.cpu().weight.is_cuda and model.cuda().weight.is_cuda
 
 
+@pytest.mark.parametrize("is_reentrant", [False, True])
+def test_a_checkpoint_recomputes_with_the_same_random_numbers(torch, is_reentrant):
+    def forward(x):
+        return torch.nn.functional.dropout(x * x)
+
+    x = torch.ones(64, device="cuda", requires_grad=True)
+    result = torch.utils.checkpoint.checkpoint(forward, x, use_reentrant=is_reentrant)
+    result.sum().backward()
+    torch.testing.assert_close(x.grad, 2 * result)
+
+
 def test_the_default_device_and_other_threads(torch):
     with torch.device("cuda"):
         assert torch.nn.Linear(2, 2).weight.is_cuda and not torch.ones(1, device="cpu").is_cuda

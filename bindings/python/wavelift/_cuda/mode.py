@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 import torch.utils._device
+import torch.utils.checkpoint
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -178,7 +179,15 @@ def replacements() -> list[tuple[object, dict[str, object]]]:
             return load(file, lambda storage, _: mark(storage, True), *args, **kwargs)
         return load(file, map_location, *args, **kwargs)
 
+    checks = torch.utils.checkpoint._allowed_determinism_checks_to_fns
+
+    def describe_saved(tensor: Any) -> Any:
+        """A checkpoint compares what it saw inside an operator, where the mode is off, with what it sees outside."""
+        with torch._C.DisableTorchFunction():
+            return checks["default"](tensor)
+
     return [
+        (torch.utils.checkpoint, {"_allowed_determinism_checks_to_fns": checks | {"default": describe_saved}}),
         (torch.autograd, {"_engine_run_backward": run_backward_in_modes}),
         (threading.Thread, {"start": start_thread_in_mode}),
         (torch, {"load": load_to_device}),
