@@ -3,8 +3,9 @@
 use std::fmt::Write;
 
 use wavelift::Format;
+use wavelift::emulator::Check;
 
-use super::{run, seeds};
+use super::{run_allowing, seeds};
 use crate::support::{compile, options};
 
 const SIZE: usize = 32;
@@ -41,6 +42,8 @@ struct Program {
     text: String,
     memory: [Vec<Option<u8>>; 4],
     names: std::ops::RangeFrom<u32>,
+    /// Whether it gives `memset` an undefined byte, which is multiplied to fill a dword.
+    fills_with_undefined: bool,
 }
 
 const INPUT: usize = 2;
@@ -68,6 +71,7 @@ impl Program {
         let line = match way {
             0 => format!("call void @llvm.memmove.p0.p0.i32(ptr {target}, ptr {source}, i32 {length}, i1 false)"),
             1 if length > 0 => {
+                self.fills_with_undefined |= is_taken && bytes[0].is_none();
                 bytes = vec![bytes[0]; length];
                 format!(
                     "{source}.x = load i8, ptr {source}\ncall void @llvm.memset.p0.i32(ptr {target}, i8 {source}.x, i32 {length}, i1 false)"
@@ -89,8 +93,12 @@ impl Program {
 
     fn generate(rng: &mut fastrand::Rng, input: &[u8]) -> Self {
         let memory = [vec![None; SIZE], vec![None; SIZE], input.iter().copied().map(Some).collect(), Vec::new()];
-        let mut program =
-            Self { text: "define amdgpu_kernel void @k(ptr %in, ptr %out) {\n".into(), memory, names: 0.. };
+        let mut program = Self {
+            text: "define amdgpu_kernel void @k(ptr %in, ptr %out) {\n".into(),
+            memory,
+            names: 0..,
+            fills_with_undefined: false,
+        };
         for name in ["a", "b"] {
             let shape = SHAPES[rng.usize(..SHAPES.len())];
             writeln!(
@@ -126,8 +134,9 @@ fn every_defined_byte_survives_and_no_alloca_does() {
     for seed in seeds(80) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let input: Vec<u8> = (0..SIZE).map(|_| rng.u8(..)).collect();
-        let Program { text, memory: [.., expected], .. } = Program::generate(&mut rng, &input);
-        let found = run(&text, true, 1, &input, expected.len() + 1);
+        let Program { text, memory: [.., expected], fills_with_undefined, .. } = Program::generate(&mut rng, &input);
+        let allowed = fills_with_undefined.then_some(Check::UnwrittenResult);
+        let found = run_allowing(allowed, &text, true, 1, &input, expected.len() + 1);
         let found: Vec<_> = expected.iter().zip(found).map(|(expected, byte)| expected.map(|_| byte)).collect();
         assert_eq!(found, expected, "seed {seed}\n{text}");
         compared += expected.iter().flatten().count();
