@@ -224,8 +224,36 @@ impl Trials {
         self.marked.iter().for_each(|marked| restore(wave, marked.input.cell, &marked.value));
     }
 
+    /// Sends the lanes' numbers through a shuffle, to give each lane the origins of the one that supplies it.
+    fn follow_shuffle(&mut self, alu: &Alu, action: &Action, wave: &mut Wave, group: &mut Workgroup) -> Result {
+        const NUMBERED: u32 = 0x5eed_1a00;
+        for index in 0..self.marked.len() {
+            let Input { cell: Cell::Row(source), is_copied: true, .. } = self.marked[index].input else { continue };
+            self.rewind(alu, wave);
+            wave.vector[usize::from(source)] = Row(std::array::from_fn(|lane| NUMBERED | lane as u32));
+            action(wave, group)?;
+            self.each_outcome(alu, |output, outcome| {
+                let Cell::Row(target) = output.cell else { return };
+                for (half, bits) in HALVES.into_iter().enumerate() {
+                    for lane in lanes_of(outcome.unexplained[half]) {
+                        let supplier = (wave.vector[usize::from(target)][lane] ^ NUMBERED) as usize;
+                        let word = if supplier < 64 { wave.marks.lane(source.into(), supplier) } else { continue };
+                        if word.bits & bits != 0 {
+                            outcome.origins[half][lane] = word.origins[half].with(Origin::INEXACT);
+                            outcome.unexplained[half] &= !(1 << lane);
+                        }
+                    }
+                }
+            });
+        }
+        Ok(())
+    }
+
     /// Gives each marked half of a result the origin of a source that it depends on.
     fn explain(&mut self, alu: &Alu, action: &Action, wave: &mut Wave, group: &mut Workgroup) -> Result {
+        if alu.crosses_lanes && matches!(alu.family, Family::Copy) {
+            self.follow_shuffle(alu, action, wave, group)?;
+        }
         let is_ambiguous = self.marked.len() > 1 && self.marked.iter().any(|marked| marked.input.is_copied);
         // Padding is often packed beside, or selected against, a result. Varying one source at a time tells them apart.
         // A result that changes with a source that is not copied is a computed one, so those sources come first.

@@ -89,6 +89,17 @@ fn only_the_lanes_that_were_written_are_clean() {
 }
 
 #[test]
+fn a_shuffled_value_keeps_the_origin_of_its_supplier() {
+    for shuffle in ["v_mov_b32_dpp v3, v2 quad_perm:[3,2,1,0]", "v_xor_b32 v4, 12, v31|ds_bpermute_b32 v3, v4, v2"] {
+        let then = |rest: &str| finding(&kernel("gfx942", &format!("ds_read_b32 v2, v31|{shuffle}|{rest}"))).unwrap();
+        let fault = then("v_add_u32 v1, 1, v3");
+        assert_eq!((fault.lane, fault.allocation.unwrap().offset), (Some(0), 12));
+        // The values of two lanes do not cancel.
+        assert_eq!(then("v_xor_b32 v3, v2, v3|v_add_u32 v1, 1, v3").check, Some(Check::UnwrittenResult));
+    }
+}
+
+#[test]
 fn addresses() {
     let faults = [
         "ds_read_b32 v2, v31|global_load_dword v1, v2, s[20:21]",
