@@ -89,6 +89,7 @@ checks! {
     StaleSgprInSalu "stale-sgpr-in-salu" Warn Compiler "On gfx12, such a read by the SALU",
     StaleSgprPair "stale-sgpr-pair" Warn Compiler "On gfx12, such a read where the VALU had read only the other SGPR of the pair",
     StaleSgprAfterFlat "stale-sgpr-after-flat" Warn Compiler "Such a read after a global, flat or scratch instruction",
+    HazardAcrossMfma "hazard-across-mfma" Warn Compiler "Only an MFMA between a VALU write and another MFMA that reads it",
     HazardAcrossCall "hazard-across-call" Warn Compiler "A hazard between a function and its caller, or on the return address",
     XnackClause "xnack-clause" Deny Compiler "With xnack on, a run of memory instructions that overwrites one of its own inputs",
     LongXnackClause "long-xnack-clause" Warn Compiler "The same, between instructions more than five places apart",

@@ -106,7 +106,17 @@ impl History {
                 let needed = (rule.needed)(distances, first, second);
                 if u64::from(needed) > distance {
                     // LLVM counts on a jump to another function taking longer than any hazard lasts.
-                    let check = if self.has_call(steps, back) { Check::HazardAcrossCall } else { rule.check };
+                    let check = if self.has_call(steps, back) {
+                        Check::HazardAcrossCall
+                    } else if rule.check == Check::WaitStates
+                        && first.mfma.is_none()
+                        && needed == 2
+                        && self.queues_behind_mfma(steps, back, second)
+                    {
+                        Check::HazardAcrossMfma
+                    } else {
+                        rule.check
+                    };
                     findings.report(check, || {
                         let message =
                             format!("missing wait states: {}, which needs {needed} and has {distance}", rule.what);
@@ -130,6 +140,14 @@ impl History {
         }
         let message = "missing wait states: memory reads a VALU result across an f64 MFMA, which needs 2 and has 1";
         findings.report(Check::WaitStates, || Trap::new(message).against(recent(1).address))
+    }
+
+    /// Whether `second` is an MFMA that must wait for one among the last `count` instructions. That keeps their pipeline for
+    /// two passes or more, though the manuals count it as one wait state. rocBLAS relies on this.
+    fn queues_behind_mfma(&self, steps: &[impl AsRef<Footprint>], count: usize, second: &Footprint) -> bool {
+        let ids = (0..count).map(|back| self.ring[(self.count - back) % self.ring.len()].0);
+        let mut between = ids.filter_map(|id| steps[id as usize].as_ref().mfma);
+        second.mfma.is_some_and(|second| between.any(|mfma| mfma.pipeline == second.pipeline))
     }
 
     /// Whether one of the last `count` instructions is a call or a return.

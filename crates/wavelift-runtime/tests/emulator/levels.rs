@@ -97,6 +97,16 @@ fn a_load_from_a_round_address_far_beyond_lds_gives_zeros() {
 }
 
 #[test]
+fn an_mfma_delays_the_next_by_more_than_one_wait_state() {
+    let with = |between: &str| {
+        let body = format!("v_mov_b32 v2, 0|{between}|v_mfma_f32_4x4x1f32 v[8:11], v2, v0, 0|s_nop 7|v_mov_b32 v1, 0");
+        Kernel::new("gfx90a", &body)
+    };
+    assert_eq!(warned(&with("v_mfma_f32_4x4x1f32 v[4:7], v0, v0, 0")), [Check::HazardAcrossMfma]);
+    assert_eq!(denied(&with("v_mov_b32 v3, 0")), Check::WaitStates);
+}
+
+#[test]
 fn halves_of_a_register() {
     let low = "global_load_d16_b16 v1, v31, s[20:21]";
     let then = |target, next: &str| Kernel::new(target, &format!("{low}|{next}"));
