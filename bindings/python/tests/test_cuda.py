@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import wavelift
+from wavelift import emulator
 from wavelift.triton import emulate
 
 pytestmark = pytest.mark.torch
@@ -145,3 +147,21 @@ def test_the_device_describes_itself_and_is_alone(torch):
     ]:
         with pytest.raises(RuntimeError, match="cuda:1"):
             use()
+
+
+def test_flushing_denormals_in_the_host_changes_no_result(torch):
+    halves = """define amdgpu_kernel void @k(ptr addrspace(1) %out, float %x) {
+      %folded = fmul float 0x3810000000000000, 0.5
+      %computed = fmul float %x, 0.5
+      %second = getelementptr float, ptr addrspace(1) %out, i32 1
+      store float %folded, ptr addrspace(1) %out
+      store float %computed, ptr addrspace(1) %second
+      ret void
+    }"""
+    out, least = np.zeros(2, np.uint32), np.finfo(np.float32).tiny
+    assert torch.set_flush_denormal(True)
+    try:
+        emulator.launch(wavelift.compile(halves, target="gfx942"), "k", out, least, grid=1, workgroup=1)
+    finally:
+        torch.set_flush_denormal(False)
+    assert out.tolist() == [0x400000, 0x400000]

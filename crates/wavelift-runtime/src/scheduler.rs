@@ -13,6 +13,7 @@ use std::time::Duration;
 use wavelift_machine::{
     CodeCache, Failure, GlobalMemory, Interpreter, Pause, Program, Region, Resident, Stats, Stint, Warning,
 };
+use wavelift_target::with_ieee_arithmetic;
 
 use crate::census::Census;
 use crate::error::Error;
@@ -200,7 +201,7 @@ impl Dispatch<'_> {
         let shared =
             Shared { census: Mutex::new(Census::new(workgroups, capacity)), first_fault: AtomicU64::new(u64::MAX) };
         let mut all = Share::default();
-        for Share { stats, warnings, faults } in self.spread(&shared, trace) {
+        for Share { stats, warnings, faults } in with_ieee_arithmetic(|| self.spread(&shared, trace)) {
             all.stats.waves += stats.waves;
             all.stats.instructions += stats.instructions;
             all.stats.cycles += stats.cycles;

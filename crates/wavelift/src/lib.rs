@@ -112,14 +112,15 @@ impl Output {
 /// If an input is malformed, uses what wavelift does not support, or does not fit the processor.
 pub fn compile(inputs: &[Input<'_>], options: &Options) -> Result<Output, Error> {
     let mut watch = Stopwatch::new(options.time_passes);
-    let output = match inputs.iter().find(|input| input.form() != Form::Ir) {
-        None => compile_ir(inputs, options, &mut watch)?,
-        Some(input) if inputs.len() > 1 => {
-            let (name, form) = (input.name, input.form());
-            return Err(Error::in_options(format_args!("{name} is {form}, which cannot be linked with other inputs")));
-        }
-        Some(input) => resume(input, options)?,
-    };
+    let output =
+        wavelift_target::with_ieee_arithmetic(|| match inputs.iter().find(|input| input.form() != Form::Ir) {
+            None => compile_ir(inputs, options, &mut watch),
+            Some(input) if inputs.len() > 1 => {
+                let (name, form) = (input.name, input.form());
+                Err(Error::in_options(format_args!("{name} is {form}, which cannot be linked with other inputs")))
+            }
+            Some(input) => resume(input, options),
+        })?;
     let kernels = output.kernels.into_iter().map(Kernel::new).collect();
     Ok(Output { bytes: output.bytes, assembly: output.assembly, kernels, times: watch.totals })
 }

@@ -1,7 +1,6 @@
 //! What the library needs of the C library and the kernel.
 
-use std::ffi::{c_int, c_void};
-use std::{fs, ptr};
+use std::fs;
 
 use wavelift_runtime::Stream;
 
@@ -11,7 +10,6 @@ pub const THREAD_NAME: &str = "wavelift";
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
     static stderr: *mut libc::FILE;
-    fn fesetenv(environment: *const c_void) -> c_int;
 }
 
 /// Writes through the program's own buffer, so that the text keeps its place among what the host prints.
@@ -22,12 +20,6 @@ pub fn print(stream: Stream, text: &[u8]) {
         libc::fwrite(text.as_ptr().cast(), 1, text.len(), file);
         libc::fflush(file);
     }
-}
-
-/// A thread inherits its rounding, and with `-ffast-math` the flushing of denormals. The emulator relies on IEEE's.
-pub fn use_default_floating_point() {
-    // SAFETY: -1 is `FE_DFL_ENV` in glibc and musl, and it is the environment that Rust assumes.
-    unsafe { fesetenv(ptr::without_provenance(usize::MAX)) };
 }
 
 /// How many threads the process has besides the library's own.

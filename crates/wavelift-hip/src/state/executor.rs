@@ -45,7 +45,6 @@ fn attend(memory: &GlobalMemory, standstill: Standstill) -> bool {
 }
 
 fn run_kernel(mark: Mark, launch: &Launch) {
-    process::use_default_floating_point();
     let mut device = Hip::lock("a kernel").gpu.device.take();
     let outcome = device.as_mut().map(|device| catch_unwind(AssertUnwindSafe(|| device.run(launch, None).map(drop))));
     let mut hip = Hip::lock("a kernel");
