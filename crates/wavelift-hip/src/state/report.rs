@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavelift_inspect::Escaped;
+use wavelift_inspect::{Escaped, demangle};
 use wavelift_runtime::{Check, Finding, Warning};
 
 use crate::abi::Error;
@@ -51,7 +51,9 @@ impl Report {
     }
 
     pub fn refusal(&mut self, function: &'static str, error: Error, reason: &str) {
-        let message = format!("{function} fails with {}: {reason}", error.name().to_string_lossy());
+        let signature = demangle(function).unwrap_or_else(|| function.to_owned());
+        let name = signature.split('(').next().unwrap_or(function);
+        let message = format!("{name} fails with {}: {reason}", error.name().to_string_lossy());
         let earlier = self.refusals.entry(function).or_default();
         if earlier.len() < REFUSALS_FOR_EACH_FUNCTION && !earlier.contains(&message) {
             earlier.push(message.clone());
