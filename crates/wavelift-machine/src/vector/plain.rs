@@ -80,7 +80,7 @@ impl Plain {
         let c = self.sources[2].fetch::<C>(wave, third, LANES);
         let (mut values, mut flags, mut any_nan) = ([0; LANES], [0; 64], 0);
         for lane in 0..LANES {
-            let [a, b, c] = [a[lane], b[lane], c[lane]].map(u64::from);
+            let (a, b, c) = (u64::from(a[lane]), u64::from(b[lane]), u64::from(c[lane]));
             let (value, flag) = lane_function(A::from_bits(a), B::from_bits(b), C::from_bits(c), mode).split();
             values[lane] = value.to_bits() as u32;
             flags[lane] = u32::from(flag).wrapping_neg();
