@@ -2,8 +2,9 @@
 
 use cranelift_entity::EntityRef;
 use wavelift_graph::{Dominators, Graph, Predecessors, from_fn, reverse_postorder};
+use wavelift_isa::Op::{S_BARRIER, S_BARRIER_SIGNAL, S_BARRIER_SIGNAL_ISFIRST};
 
-use crate::{Block, Edge, Function};
+use crate::{Block, Edge, Function, Op};
 
 impl Graph for Function {
     fn node_count(&self) -> usize {
@@ -24,7 +25,7 @@ pub(super) struct Order {
 
 impl Order {
     pub fn of(function: &Function) -> Self {
-        let blocks: Vec<Block> = reverse_postorder(function).into_iter().map(Block::new).collect();
+        let blocks: Vec<Block> = with_barriers_last(function).into_iter().map(Block::new).collect();
         let mut positions = vec![u32::MAX; function.blocks.len()];
         (0..).zip(&blocks).for_each(|(position, block)| positions[block.index()] = position);
         let mut order = Self { blocks, positions, preds: Predecessors::default() };
@@ -67,6 +68,27 @@ impl Order {
         let has_one_entry = |header| self.retreating_preds(header).all(|latch| dominators.dominates(header, latch));
         (0..self.blocks.len()).all(has_one_entry).then_some(dominators)
     }
+}
+
+/// A reverse postorder in which a side of a branch that leads to no barrier comes before a side that leads to one.
+/// Work-items that return count as having arrived, so what they store must be there when the others pass the barrier.
+fn with_barriers_last(function: &Function) -> Vec<usize> {
+    let is_barrier = |op: &Op| matches!(op, Op::Machine(S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST, _));
+    let blocks = function.blocks.values();
+    let mut leads = Vec::from_iter(blocks.map(|data| data.insts.iter().any(|&value| is_barrier(&function[value].op))));
+    let mut pending = Vec::from_iter((0..leads.len()).filter(|&block| leads[block]));
+    if pending.is_empty() {
+        return reverse_postorder(function);
+    }
+    let preds = Predecessors::new(function);
+    while let Some(block) = pending.pop() {
+        pending.extend(preds.successors(block).filter(|&pred| !std::mem::replace(&mut leads[pred], true)));
+    }
+    let leads = &leads;
+    let sides = |block: usize, to_barrier: bool| function.successors(block).filter(move |&it| leads[it] == to_barrier);
+    reverse_postorder(&from_fn(leads.len(), |block| sides(block, false).chain(sides(block, true))))
+        .into_iter()
+        .collect()
 }
 
 /// The first edge from `source` to `target`, which must have one.

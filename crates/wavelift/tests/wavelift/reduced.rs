@@ -142,3 +142,28 @@ fn the_blocks_after_a_loop_stay_with_the_block_inside_that_dominates_them() {
         check(&body, &[5, 5, 5, 7]);
     }
 }
+
+#[test]
+fn lanes_that_return_store_before_the_others_pass_a_barrier() {
+    for branch in ["br i1 %is_first, label %stay, label %leave", "br i1 %is_second, label %leave, label %stay"] {
+        let body = format!(
+            "%id = call i32 @llvm.amdgcn.workitem.id.x()
+            %group = call i32 @llvm.amdgcn.workgroup.id.x()
+            %slot = getelementptr [2 x i32], ptr addrspace(1) %out, i32 %group
+            %is_first = icmp ult i32 %id, 1
+            %is_second = icmp ugt i32 %id, 0
+            {branch}
+            leave:
+            store i32 7, ptr addrspace(1) %slot
+            ret void
+            stay:
+            fence syncscope(\"workgroup\") release
+            call void @llvm.amdgcn.s.barrier()
+            fence syncscope(\"workgroup\") acquire
+            %stored = load i32, ptr addrspace(1) %slot
+            %copy = getelementptr i32, ptr addrspace(1) %slot, i32 1
+            store i32 %stored, ptr addrspace(1) %copy"
+        );
+        check(&body, &[7; 4]);
+    }
+}
