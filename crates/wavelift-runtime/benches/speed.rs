@@ -19,7 +19,8 @@ const MEMORY: &str = "global_load_dword v2, v31, s[20:21]|ds_read_b32 v3, v31|s_
 
 /// The best of many short runs, which other work on the machine disturbs least.
 fn rate(processor: &str, loop_body: &str) -> f64 {
-    let setup = "v_mov_b32 v2, 1.0|v_mov_b32 v3, 0.5|v_mov_b32 v4, 2.0|v_mov_b32 v7, 0|ds_write_b32 v31, v7|s_movk_i32 s4, 2000";
+    let setup = "v_mov_b32 v1, 0|v_mov_b32 v2, 1.0|v_mov_b32 v3, 0.5|v_mov_b32 v4, 2.0|v_mov_b32 v6, 0|v_mov_b32 v7, 0|\
+        ds_write_b32 v31, v7|s_movk_i32 s4, 2000";
     let mut kernel = Kernel::new(processor, "").with("group_segment_fixed_size", 256);
     let loop_body = loop_body.replace("VCC", if kernel.subtarget.is_wave32() { "vcc_lo" } else { "vcc" });
     let settle = if processor == "gfx1201" { "s_wait_alu 0|" } else { "" };
