@@ -328,12 +328,10 @@ bitflags::bitflags! {
         const PACKS_FP8 = 1 << 56;
         /// Its result is shifted into a part of its destination, whatever `op_sel` is.
         const WRITES_PART = 1 << 57;
-        /// A conversion that CDNA runs at a quarter of the rate.
-        const SLOW_CONVERSION = 1 << 58;
         /// An integer product or sum of differences that RDNA runs at a quarter of the rate.
-        const SLOW_MULTIPLY = 1 << 59;
+        const SLOW_MULTIPLY = 1 << 58;
         /// A vector shift of 64 bits by `src[0]`.
-        const SHIFT64 = 1 << 60;
+        const SHIFT64 = 1 << 59;
     }
 }
 

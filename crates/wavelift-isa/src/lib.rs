@@ -3,6 +3,7 @@
 //! Internal to `wavelift`: nothing here is stable between releases.
 
 mod constant;
+mod cost;
 mod counters;
 mod decode;
 mod encodable;
@@ -18,6 +19,7 @@ mod rules;
 pub mod syntax;
 mod table;
 
+pub use cost::{Cost, Unit};
 pub use counters::{DelayAlu, Depctr, Waitcnt};
 pub use error::Error;
 pub use info::{Accepts, Class, Format, Immediate, OpInfo, Slot, Traits, Type};

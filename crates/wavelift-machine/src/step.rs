@@ -1,13 +1,13 @@
 //! Code, decoded the first time that each instruction is reached.
 
 use rustc_hash::FxHashMap;
-use wavelift_isa::{Bank, Class, Inst, Op, Operand, Reg, Traits};
+use wavelift_isa::{Bank, Class, Cost, Inst, Op, Operand, Reg, Traits};
 use wavelift_target::architecture::{Coherence, cache_bits};
 
 use crate::action::{Action, nothing};
 use crate::check::{Checked, Effect, Footprint, Part, Roles, check_errata, check_pair, check_sequence};
 use crate::check_table::Check;
-use crate::cycles::Cost;
+use crate::cycles::cost_of;
 use crate::findings::Findings;
 use crate::float::Mode;
 use crate::machine::Machine;
@@ -53,7 +53,7 @@ impl Step {
         let is_filler = matches!(effect, Effect::Wait(_))
             || matches!(inst.op, S_NOP | S_DELAY_ALU | S_CLAUSE | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT)
             || matches!(inst.op, S_WAIT_EXPCNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT | S_WAIT_EVENT);
-        let (roles, cost) = (Roles::of(machine, &footprint), Cost::of(machine, &footprint));
+        let (roles, cost) = (Roles::of(machine, &footprint), cost_of(machine, &footprint));
         let coherent_bits = match machine.architecture().caches.coherence {
             Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } => cache_bits::GLC,
             Coherence::ScopeBits => cache_bits::SC0 | cache_bits::SC1,

@@ -1,6 +1,7 @@
 //! Tests of the instruction table through the crate's interface.
 
 mod constants;
+mod costs;
 mod encodings;
 mod llvm24;
 mod rules;

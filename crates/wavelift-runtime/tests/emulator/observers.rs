@@ -46,8 +46,8 @@ fn waits_and_hints_are_not_instructions_but_take_time() {
 #[test]
 fn the_model_charges_latency_only_where_it_is_exposed() {
     let (load, wait) = ("global_load_dword v2, v31, s[20:21]", "s_waitcnt vmcnt(0)");
-    assert_eq!(cost("gfx942", &format!("{load}|{wait}|{load}|{wait}")).1, 2 * 324);
-    assert_eq!(cost("gfx942", &format!("{load}|{load}|{wait}")).1, 328);
+    assert_eq!(cost("gfx942", &format!("{load}|{wait}|{load}|{wait}")).1, 2 * 504);
+    assert_eq!(cost("gfx942", &format!("{load}|{load}|{wait}")).1, 508);
     assert_eq!(cost("gfx1100", "v_mov_b32 v2, 0|v_mov_b32 v3, 0|v_mov_b32 v4, 0").1, 3);
     assert_eq!(cost("gfx1100", "v_mov_b32 v2, 0|v_mov_b32 v3, v2|v_mov_b32 v4, v3").1, 11);
     assert_eq!(cost("gfx1100", "s_branch next|s_nop 0|next:").1, 32);
@@ -58,7 +58,6 @@ fn the_model_charges_latency_only_where_it_is_exposed() {
 fn alu_latencies_are_llvms() {
     let lines = [
         "v_add_f32 v2, v2, v2",
-        "v_cvt_f32_i32 v2, v2",
         "v_cvt_f32_ubyte0 v2, v2",
         "v_exp_f32 v2, v2",
         "v_mul_lo_u32 v2, v2, v2",

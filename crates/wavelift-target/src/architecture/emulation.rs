@@ -1,4 +1,4 @@
-//! What only the emulator reads: the fine points of results, the cycle model's figures, and its checks' distances.
+//! What only the emulator reads: the fine points of results, and its checks' distances.
 
 /// How the emulator's processors differ, beyond what the compiler knows too.
 #[derive(Debug)]
@@ -13,8 +13,6 @@ pub struct Emulation {
     pub permutes_within_halves: bool,
     /// Whether MODE has the bits that index VGPRs and skip vector instructions.
     pub has_index_and_skip_modes: bool,
-    /// How long ALU instructions take.
-    pub timing: AluTiming,
     /// What a wait for a load into half of a VGPR protects.
     pub half_loads: HalfLoads,
     /// The wait states that code must keep, or `None` if hardware interlocks.
@@ -76,29 +74,6 @@ pub struct BufferResource {
     pub has_swizzle_size: bool,
     /// Whether `OOB_SELECT` chooses the range check. Otherwise the way of addressing does.
     pub selects_range_check: bool,
-}
-
-/// How a SIMD issues ALU instructions. `docs/cycle-model.md` gives the figures' sources.
-#[derive(Clone, Copy, Debug)]
-pub enum AluTiming {
-    /// It visits a wave every fourth cycle, and so hides its own pipeline.
-    EveryFourthCycle,
-    /// It issues 32 lanes every cycle, into a pipeline.
-    Pipelined {
-        /// The cycles that 32 lanes of f64 take.
-        double_cycles: u32,
-        /// What decides the cycles of a WMMA, if it has any.
-        wmma: Option<WmmaTiming>,
-    },
-}
-
-/// What decides the cycles of a WMMA.
-#[derive(Clone, Copy, Debug)]
-pub enum WmmaTiming {
-    /// The bits of an element, up to eight.
-    ByElement,
-    /// The bits that a row of the first factor stores.
-    ByRow,
 }
 
 /// Who LLVM lets use one half of a VGPR while a load to the other is pending.

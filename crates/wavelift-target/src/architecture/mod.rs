@@ -9,15 +9,16 @@ mod emulation;
 mod encoding;
 mod family;
 mod hazards;
+mod timing;
 
 pub use caches::{ByAccess, Caches, Coherence, cache_bits};
 pub use emulation::{
-    AluTiming, Arithmetic, BufferResource, CheckedWaitStates, DotSum, Emulation, HalfLoads, MatrixLayout, MinMaxNans,
-    WmmaTiming,
+    Arithmetic, BufferResource, CheckedWaitStates, DotSum, Emulation, HalfLoads, MatrixLayout, MinMaxNans,
 };
 pub use encoding::{CacheSyntax, DppControls, Encoding, OffsetBits, ScalarOffset, ScratchAddress};
 pub use family::EncodingFamily;
 pub use hazards::{HazardModel, MatrixTiming, WaitStates};
+pub use timing::{LdsTiming, MatrixIssue, MemoryTiming, Rate, Timing};
 
 /// How a group of processors executes code. What a function can turn on or off is in [`Features`](crate::Features).
 #[derive(Debug)]
@@ -30,6 +31,7 @@ pub struct Architecture {
     pub scratch: Scratch,
     pub control: WaveControl,
     pub latencies: Latencies,
+    pub timing: Timing,
     pub llvm: LlvmNames,
     pub emulation: Emulation,
 }

@@ -2,7 +2,7 @@
 //!
 //! Each names every field of [`Architecture`], so that a new group of properties must be decided for all of them.
 
-use super::emulation;
+use super::{emulation, timing};
 use crate::architecture::cache_bits::*;
 use crate::architecture::*;
 
@@ -19,6 +19,7 @@ const FLAT_SCR: [u8; 2] = [20, 21];
 
 pub const CDNA2: Architecture = Architecture {
     emulation: emulation::CDNA2,
+    timing: timing::CDNA2,
     encoding: Encoding {
         family: EncodingFamily::Cdna2,
         constant_bus_limit: 1,
@@ -83,6 +84,7 @@ pub const CDNA2: Architecture = Architecture {
 
 pub const CDNA3: Architecture = Architecture {
     emulation: emulation::CDNA3,
+    timing: timing::CDNA3,
     encoding: Encoding {
         family: EncodingFamily::Cdna3,
         scratch_address: ScratchAddress::Any,
@@ -116,6 +118,7 @@ pub const CDNA3: Architecture = Architecture {
 
 pub const CDNA4: Architecture = Architecture {
     emulation: emulation::CDNA4,
+    timing: timing::CDNA4,
     encoding: Encoding { family: EncodingFamily::Cdna4, ..CDNA3.encoding },
     counters: WaitCounters::Combined,
     hazards: CDNA3.hazards,
@@ -128,6 +131,7 @@ pub const CDNA4: Architecture = Architecture {
 
 pub const RDNA2: Architecture = Architecture {
     emulation: emulation::RDNA2,
+    timing: timing::RDNA2,
     encoding: Encoding {
         family: EncodingFamily::Rdna2,
         constant_bus_limit: 2,
@@ -178,6 +182,7 @@ pub const RDNA2: Architecture = Architecture {
 
 pub const RDNA3: Architecture = Architecture {
     emulation: emulation::RDNA3,
+    timing: timing::RDNA3,
     encoding: Encoding {
         family: EncodingFamily::Rdna3,
         offset_bits: OffsetBits { global: 13, ..RDNA2.encoding.offset_bits },
@@ -209,6 +214,7 @@ pub const RDNA3: Architecture = Architecture {
 
 pub const RDNA4: Architecture = Architecture {
     emulation: emulation::RDNA4,
+    timing: timing::RDNA4,
     encoding: Encoding {
         family: EncodingFamily::Rdna4,
         offset_bits: OffsetBits { scalar: 24, global: 24, flat_is_signed: true, buffer: 23 },

@@ -30,7 +30,6 @@ pub const CDNA2: Emulation = Emulation {
     buffers: BufferResource { has_swizzle_size: false, selects_range_check: false },
     permutes_within_halves: false,
     has_index_and_skip_modes: true,
-    timing: AluTiming::EveryFourthCycle,
     half_loads: HalfLoads::Nobody,
     wait_states: Some(CheckedWaitStates {
         before_sgpr_source: false,
@@ -79,7 +78,6 @@ pub const RDNA2: Emulation = Emulation {
     buffers: BufferResource { has_swizzle_size: false, selects_range_check: true },
     permutes_within_halves: true,
     has_index_and_skip_modes: false,
-    timing: AluTiming::Pipelined { double_cycles: 16, wmma: None },
     half_loads: HalfLoads::Nobody,
     wait_states: None,
 };
@@ -88,7 +86,6 @@ pub const RDNA3: Emulation = Emulation {
     arithmetic: Arithmetic { min_max: MinMaxNans::CopiesFirst, dot_sum: DotSum::OnesComplement, ..RDNA2.arithmetic },
     matrix_layout: Some(MatrixLayout::Replicated),
     buffers: BufferResource { has_swizzle_size: true, selects_range_check: true },
-    timing: AluTiming::Pipelined { double_cycles: 32, wmma: Some(WmmaTiming::ByElement) },
     half_loads: HalfLoads::MemoryInstructions,
     ..RDNA2
 };
@@ -97,7 +94,6 @@ pub const RDNA4: Emulation = Emulation {
     arithmetic: Arithmetic { min_max: MinMaxNans::PrefersNumber, dot_sum: DotSum::TwosComplement, ..RDNA3.arithmetic },
     matrix_layout: Some(MatrixLayout::Distributed),
     permutes_within_halves: false,
-    timing: AluTiming::Pipelined { double_cycles: 32, wmma: Some(WmmaTiming::ByRow) },
     half_loads: HalfLoads::Anybody,
     ..RDNA3
 };

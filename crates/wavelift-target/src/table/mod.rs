@@ -4,6 +4,7 @@ mod architectures;
 mod emulation;
 mod feature_sets;
 mod platforms;
+mod timing;
 
 use feature_sets::*;
 use platforms::{GCN1, GCN3, GCN5, RDNA1};
