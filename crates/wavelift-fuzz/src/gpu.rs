@@ -7,6 +7,7 @@ use std::process::Command;
 use wavelift_pipeline::{Form, Goal};
 use wavelift_runtime::{Argument, Device, Launch};
 
+use crate::emit::without_asynchrony;
 use crate::{Program, Target, check_mir, host};
 
 /// Far more wave-instructions than any program needs.
@@ -82,12 +83,14 @@ impl Target {
 
     /// The module that `compiler` hands to the back end.
     pub fn input(&self, program: &Program, compiler: Compiler) -> std::io::Result<String> {
-        if compiler != Compiler::AfterOpt {
-            return Ok(self.text(program));
-        }
+        let text = match compiler {
+            Compiler::AfterOpt => without_asynchrony(&self.text(program)),
+            Compiler::Llvm => return Ok(without_asynchrony(&self.text(program))),
+            _ => return Ok(self.text(program)),
+        };
         let [triple, processor, features] = self.llc_flags();
         let flags = ["-O3", "-S", &triple, &processor, &features];
-        String::from_utf8(host::tool("opt-22", &flags, self.text(program).as_bytes())?).map_err(std::io::Error::other)
+        String::from_utf8(host::tool("opt-22", &flags, text.as_bytes())?).map_err(std::io::Error::other)
     }
 
     /// Checks that `program` leaves `expected` in its output buffer.
@@ -142,7 +145,7 @@ impl Target {
 
     fn compile_with_llvm(&self, program: &Program) -> std::io::Result<Vec<u8>> {
         let folder = tempfile::tempdir()?;
-        std::fs::write(folder.path().join("k.ll"), self.text(program))?;
+        std::fs::write(folder.path().join("k.ll"), self.input(program, Compiler::Llvm)?)?;
         let [triple, processor, features] = self.llc_flags();
         let llc = ["llc-22", &triple, &processor, &features, "-filetype=obj", "k.ll", "-o", "k.o"];
         for command in [&llc[..], &["ld.lld-22", "-shared", "k.o", "-o", "k.hsaco"]] {

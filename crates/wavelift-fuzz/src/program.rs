@@ -189,6 +189,16 @@ pub struct Transfer {
     pub has_variable_length: bool,
 }
 
+/// A loop that reads the input by way of LDS.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Staging {
+    /// How many iterations ahead it loads, at most 3.
+    pub depth: u32,
+    pub is_async: bool,
+    /// How many marks follow each asynchronous load.
+    pub marks: u32,
+}
+
 /// A buffer resource. Beyond its end, loads give zero and stores do nothing.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Buffer {
@@ -289,6 +299,10 @@ pub enum Operation {
     Atomic(Address, Atomic),
     /// Operands: the index of each address, and the length.
     Transfer(Transfer),
+    /// A store and a load under a scope that is declared on the spot. Operands: a choice of addresses, and the value.
+    RestrictedCopy,
+    /// Operands: the first index, and the number of rounds.
+    Staging(Staging),
     /// A commutative `atomicrmw` on a counter that all work-items share. Each counter has one operation.
     Tally(u32),
     /// Operands: a selector, then the arguments. The second function is called where the selector is true.
@@ -405,6 +419,8 @@ pub struct Program {
     /// String attributes of the kernel, such as register budgets.
     pub(crate) attributes: Vec<String>,
     pub(crate) spills_sgprs_to_memory: bool,
+    /// Whether loads and stores have types and alias scopes.
+    pub(crate) has_aliases: bool,
     /// If present, seeds the order of blocks in the text.
     pub(crate) block_order: Option<u64>,
     /// If present, seeds the choice of redundant phis to keep, such as those at loop exits.

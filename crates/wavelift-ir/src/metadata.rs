@@ -50,6 +50,7 @@ keyword_enum! {
         FpMath = "fpmath",
         NoUndef = "noundef",
         NonNull = "nonnull",
+        Tbaa = "tbaa",
         AliasScope = "alias.scope",
         NoAlias = "noalias",
         NoAliasAddrSpace = "noalias.addrspace",

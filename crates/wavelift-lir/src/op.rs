@@ -143,7 +143,7 @@ pub fn pair_stride(size: i64, offset: i64, distance: i64) -> Option<i64> {
     })
 }
 
-/// An entry of the function's table of modifiers. The default stands for those of [`wavelift_isa::Inst::new`].
+/// An entry of the function's table of modifiers, which also says what is known of a memory instruction's access. The default stands for those of [`wavelift_isa::Inst::new`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ModsId(pub(crate) u32);
 
@@ -250,6 +250,10 @@ pub enum Op {
     Addressed(wavelift_isa::Op, Memory),
     /// Waits for earlier memory instructions.
     Wait(WaitFor),
+    /// Ends a group of asynchronous loads to LDS.
+    AsyncMark,
+    /// Waits for all but this many of the newest groups.
+    AsyncWait(u8),
     /// No code, but nothing is moved across it.
     Fence,
 

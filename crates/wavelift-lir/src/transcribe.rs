@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use wavelift_isa::Modifiers;
 use wavelift_mir::context::{Constraints, ConstraintsId};
-use wavelift_mir::{Context, Origin};
+use wavelift_mir::{Access, Context, Origin};
 
 use crate::effects::Effects;
 use crate::function::known::Known;
@@ -53,9 +53,9 @@ impl Transcriber {
         *self.constants.entry((op, ty)).or_insert_with(|| self.function.create(op, ty, &[], Block::ENTRY))
     }
 
-    /// The entry of the table of modifiers that holds `mods`.
-    pub fn modifiers_id(&mut self, op: wavelift_isa::Op, mods: Modifiers) -> ModsId {
-        self.function.add_modifiers(op, mods)
+    /// The entry of the table of modifiers that holds `mods` and `access`.
+    pub fn modifiers_id(&mut self, op: wavelift_isa::Op, mods: Modifiers, access: Access) -> ModsId {
+        self.function.add_modifiers(op, mods, access)
     }
 
     /// Adds an instruction, or for [`Op::Param`] a parameter, to `block`.

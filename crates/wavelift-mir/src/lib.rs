@@ -19,7 +19,7 @@ mod code;
 mod convention;
 mod regset;
 
-pub use access::{Access, AccessFlags, Space, WaitFor};
+pub use access::{Access, AccessFlags, Aliases, Space, WaitFor};
 pub use context::Context;
 
 /// Declares a 32-bit index type.

@@ -66,6 +66,17 @@ pub enum Note {
     Assembly,
     /// An `s_nop` that stands for a wait of the memory model. None is left after the wait pass.
     Wait(WaitFor),
+    /// Likewise for the end of a group of asynchronous loads to LDS.
+    AsyncMark,
+    /// Likewise for a wait for all but this many of the newest groups.
+    AsyncWait(u8),
+}
+
+impl Note {
+    /// Whether its instruction only tells the wait pass something.
+    pub fn is_for_waits(self) -> bool {
+        matches!(self, Self::Wait(_) | Self::AsyncMark | Self::AsyncWait(_))
+    }
 }
 
 /// The resources that a function uses itself.

@@ -140,6 +140,10 @@ pub enum Opcode {
     Assembly(ConstraintsId),
     /// Waits for those of these that may be pending. No memory access moves across it.
     Wait(WaitFor),
+    /// No code. It ends a group of asynchronous loads to LDS, so it stays after those and before the next.
+    AsyncMark,
+    /// Waits for all but this many of the newest groups. No memory access or mark moves across it.
+    AsyncWait(u8),
     /// No code, but nothing is scheduled across it.
     Fence,
     /// Saves its first source in the place that its second names. That is a VGPR, with SGPRs in the lanes from

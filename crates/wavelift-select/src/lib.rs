@@ -219,6 +219,8 @@ impl Selector<'_> {
             Op::LoadPair(memory, distance) | Op::StorePair(memory, distance) => self.lds_pair(value, memory, distance),
             Op::Addressed(op, memory) => self.addressed(value, op, memory),
             Op::Wait(kinds) => _ = self.push(Opcode::Wait(kinds), &[], &[]),
+            Op::AsyncMark => _ = self.push(Opcode::AsyncMark, &[], &[]),
+            Op::AsyncWait(left) => _ = self.push(Opcode::AsyncWait(left), &[], &[]),
             Op::Fence => _ = self.push(Opcode::Fence, &[], &[]),
             Op::SlotAddress(_) | Op::SymbolAddress(_) | Op::GotAddress(_) => self.address_of(value, value, 0),
             Op::ReadStackPointer => {

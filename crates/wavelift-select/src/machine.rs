@@ -111,7 +111,7 @@ impl Selector<'_> {
             });
         }
         self.set_m0(extra);
-        let access = self.lir.access_of_machine(op, mods);
+        let access = self.lir.access_of_machine(value);
         let inst = self.push(Opcode::Machine(op), &defs, &uses);
         (inst.mods, inst.access) = (mods, access);
     }

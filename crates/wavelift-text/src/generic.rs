@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use wavelift_isa::{Control, Modifiers, Op};
-use wavelift_mir::{Access, Origin, Space};
+use wavelift_mir::{Access, Aliases, Origin, Space};
 
 use crate::cursor::{Cursor, Result, commas, integer};
 use crate::names::Scope;
@@ -157,13 +157,16 @@ fn control(name: &str, fields: &[u32]) -> Option<Control> {
 /// The annotations that every instruction can have, each after a space.
 pub(crate) fn provenance(access: Access, origin: Origin) -> impl Display {
     fmt::from_fn(move |f| {
-        let Access { space, flags, object } = access;
+        let Access { space, flags, object, aliases } = access;
         if let Some((name, _)) = SPACES[1..].iter().find(|known| known.1 == space) {
             write!(f, " {name}")?;
         }
         flag_names(flags).try_for_each(|name| write!(f, " {name}"))?;
         if object != 0 {
             write!(f, " object({object})")?;
+        }
+        if aliases != Aliases::ANY {
+            write!(f, " classes({:#x}) conflicts({:#x})", aliases.classes, aliases.conflicts)?;
         }
         if origin == Origin::NONE { Ok(()) } else { write!(f, " origin({})", origin.0) }
     })
@@ -184,6 +187,10 @@ pub(crate) fn parse_provenance(
         }
     } else if name == "object" {
         access.object = cursor.argument()?;
+    } else if name == "classes" {
+        access.aliases.classes = cursor.argument()?;
+    } else if name == "conflicts" {
+        access.aliases.conflicts = cursor.argument()?;
     } else if let Some(&(_, space)) = SPACES.iter().find(|known| known.0 == name) {
         access.space = space;
     } else if let Some(flag) = flag_named(name) {

@@ -66,6 +66,8 @@ fn note(note: Note, namer: &Namer, is_llvms: bool) -> impl Display {
         Note::TailCall(id) => write!(f, " tail-call({})", id.0),
         Note::Return(id) => write!(f, " return({})", id.0),
         Note::Assembly => write!(f, " assembly"),
+        Note::AsyncMark => write!(f, " async-mark"),
+        Note::AsyncWait(left) => write!(f, " async-wait({left})"),
         Note::Wait(kinds) => write!(f, " wait({})", commas(generic::flag_names(kinds))),
     })
 }
@@ -181,6 +183,8 @@ fn parse_line(mut cursor: Cursor, context: &mut Context, scope: &Scope, insts: &
                 "return" => note = Note::Return(constraints_id(cursor, context)?),
                 "assembly" => note = Note::Assembly,
                 "wait" => note = Note::Wait(generic::parse_flags(cursor)?),
+                "async-mark" => note = Note::AsyncMark,
+                "async-wait" => note = Note::AsyncWait(cursor.argument()?),
                 "second" => provenance.push((Access::default(), Origin::NONE)),
                 _ => {
                     let last = provenance.len() - 1;

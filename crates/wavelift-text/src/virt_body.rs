@@ -18,13 +18,14 @@ use crate::yaml::{self, Node, among};
 /// The greatest number of a virtual register. Each lower one takes memory, used or not.
 const LAST_VREG: u32 = (1 << 22) - 1;
 
-const PLAIN_OPCODES: [(&str, Opcode); 9] = [
+const PLAIN_OPCODES: [(&str, Opcode); 10] = [
     ("PHI", Opcode::Phi),
     ("COPY", Opcode::Collect),
     ("COLLECT", Opcode::Collect),
     ("SLOT_ADDRESS", Opcode::SlotAddress),
     ("READ_STACK_POINTER", Opcode::ReadStackPointer),
     ("WRITE_STACK_POINTER", Opcode::WriteStackPointer),
+    ("ASYNC_MARK", Opcode::AsyncMark),
     ("FENCE", Opcode::Fence),
     ("SPILL", Opcode::Spill),
     ("RELOAD", Opcode::Reload),
@@ -94,12 +95,14 @@ fn opcode(inst: &Inst, namer: &Namer) -> impl Display {
         Opcode::SymbolAddress(symbol) => write!(f, "SYMBOL_ADDRESS({})", namer.symbol(symbol)),
         Opcode::GotAddress(symbol) => write!(f, "GOT_ADDRESS({})", namer.symbol(symbol)),
         Opcode::Wait(kinds) => write!(f, "WAIT({})", commas(generic::flag_names(kinds))),
+        Opcode::AsyncWait(left) => write!(f, "ASYNC_WAIT({left})"),
         Opcode::Collect if inst.uses != 1 => f.write_str("COLLECT"),
         Opcode::Phi
         | Opcode::Collect
         | Opcode::SlotAddress
         | Opcode::ReadStackPointer
         | Opcode::WriteStackPointer
+        | Opcode::AsyncMark
         | Opcode::Fence
         | Opcode::Spill
         | Opcode::Reload => f.write_str(PLAIN_OPCODES.iter().find(|plain| plain.1 == inst.opcode).ok_or(fmt::Error)?.0),
@@ -244,6 +247,7 @@ impl Reader<'_> {
             "ASSEMBLY" => Opcode::Assembly(constraints_id(cursor, context)?),
             "SYMBOL_ADDRESS" => Opcode::SymbolAddress(cursor.parenthesized(|cursor| self.scope.symbol(cursor))?),
             "GOT_ADDRESS" => Opcode::GotAddress(cursor.parenthesized(|cursor| self.scope.symbol(cursor))?),
+            "ASYNC_WAIT" => Opcode::AsyncWait(cursor.argument()?),
             "WAIT" => Opcode::Wait(generic::parse_flags(cursor)?),
             name => match PLAIN_OPCODES.iter().find(|plain| plain.0 == name) {
                 Some(&(_, opcode)) => opcode,

@@ -200,10 +200,11 @@ impl Writer<'_> {
 
     pub(super) fn load(&mut self, address: &Address, index: &Value, ty: Ty) -> String {
         if let Some((moved, arguments)) = self.buffer_arguments(address, index, ty) {
-            let data = define!(self, "call {moved} @llvm.amdgcn.raw.ptr.buffer.load({arguments})");
+            let aliases = self.aliases(address, ty.bits() / 8, true);
+            let data = define!(self, "call {moved} @llvm.amdgcn.raw.ptr.buffer.load({arguments}){aliases}");
             return define!(self, "bitcast {moved} {data} to {ty}");
         }
-        let place = self.place(address, index, "@zeros");
+        let place = self.place(address, index, "@zeros") + &self.aliases(address, ty.bits() / 8, false);
         define!(self, "load {}{}, {place}", if address.is_volatile { "volatile " } else { "" }, self.held(ty))
     }
 
@@ -211,9 +212,10 @@ impl Writer<'_> {
         let value = self.with_one_nan(value);
         if let Some((moved, arguments)) = self.buffer_arguments(address, index, value.ty) {
             let data = define!(self, "bitcast {} to {moved}", self.typed(&value));
-            return line!(self, "call void @llvm.amdgcn.raw.ptr.buffer.store({moved} {data}, {arguments})");
+            let aliases = self.aliases(address, value.ty.bits() / 8, true);
+            return line!(self, "call void @llvm.amdgcn.raw.ptr.buffer.store({moved} {data}, {arguments}){aliases}");
         }
-        let place = self.place(address, index, "@sink");
+        let place = self.place(address, index, "@sink") + &self.aliases(address, value.ty.bits() / 8, false);
         line!(self, "store {}{}, {place}", if address.is_volatile { "volatile " } else { "" }, self.typed(&value));
     }
 

@@ -4,12 +4,14 @@
 //! `bfloat` as an `i16` and computes on it as a `float`, since hosts differ in their support for that type.
 //! Where a processor has an instruction of its own for an operation, the host computes the same in plain IR.
 
+mod aliases;
 mod arithmetic;
 mod lanes;
 mod matrix;
 mod memory;
 mod operations;
 mod ssa;
+mod staging;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -17,6 +19,7 @@ use std::fmt::Write;
 use wavelift_isa::{Isa, Op};
 
 use self::ssa::{Source, Ssa};
+pub(crate) use self::staging::without_asynchrony;
 use crate::Target;
 use crate::program::{
     DeadEnd, Function, INPUT_BYTES, Label, Operand, Operation, Program, REGION_BYTES, Region, Scalar, Terminator, Ty,
@@ -263,7 +266,9 @@ impl Writer<'_> {
         let (function, global) = (self.function, self.pointer(1));
         let params =
             (0..function.param_count).map(|param| format!(", {} %arg{param}", self.held(function.variables[param])));
-        let params = format!("({global} %out, {global} noalias %in, i32 %zero{})", params.collect::<String>());
+        // With types and scopes, only those tell the input from the output.
+        let promise = if self.program.has_aliases { "" } else { " noalias" };
+        let params = format!("({global} %out, {global}{promise} %in, i32 %zero{})", params.collect::<String>());
         let name = self.function_name(index);
         match (self.is_kernel, self.is_host()) {
             (true, false) => format!("define amdgpu_kernel void {name}{params} #0 {{\n"),

@@ -106,6 +106,8 @@ impl Writer<'_> {
                 self.transfer(transfer, operands);
                 String::new()
             }
+            Operation::RestrictedCopy => self.restricted_copy(&operands[0], &operands[1]),
+            Operation::Staging(staging) => self.staging(staging, &operands[0], &operands[1]),
             Operation::Tally(counter) => {
                 self.tally(counter, &operands[0]);
                 String::new()

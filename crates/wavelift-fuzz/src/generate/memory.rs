@@ -2,7 +2,7 @@
 
 use super::statements::Expression;
 use super::{Features, Generator};
-use crate::program::{Address, Detour, INPUT_BYTES, Operation, REGION_BYTES, Region, Scalar, Transfer, Ty};
+use crate::program::{Address, Detour, INPUT_BYTES, Operation, REGION_BYTES, Region, Scalar, Staging, Transfer, Ty};
 
 fn region_bytes(region: Region) -> u32 {
     if matches!(region, Region::Input | Region::Table) { INPUT_BYTES } else { REGION_BYTES }
@@ -87,6 +87,21 @@ impl Generator<'_> {
                 self.store();
             }
         }
+    }
+
+    pub(super) fn restricted_copy(&mut self) {
+        self.observe_on_two_dwords(Operation::RestrictedCopy);
+    }
+
+    pub(super) fn staging(&mut self) {
+        let staging = Staging { depth: self.rng.u32(..4), is_async: self.chance(75), marks: self.pick(&[1, 1, 2, 12]) };
+        self.observe_on_two_dwords(Operation::Staging(staging));
+    }
+
+    fn observe_on_two_dwords(&mut self, operation: Operation) {
+        let operands = [self.rng.bool(), self.rng.bool()].map(|is_uniform| self.varying_operand(Ty::I32, is_uniform));
+        let result = self.temporary(Ty::I32, false, operation, operands.into());
+        self.observe(result);
     }
 
     pub(super) fn storable_type(&mut self) -> Ty {

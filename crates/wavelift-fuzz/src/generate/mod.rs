@@ -69,6 +69,10 @@ bitflags! {
         const FRAMES = 1 << 22;
         /// Trees of related operations, with contraction allowed.
         const TREES = 1 << 23;
+        /// `!tbaa` and alias scopes.
+        const ALIASES = 1 << 30;
+        /// Loads straight to LDS, some of them asynchronous.
+        const STAGING = 1 << 31;
         /// Every kind of control flow, and nothing else.
         const CONTROL_FLOW = 7;
     }
@@ -147,6 +151,7 @@ impl Program {
             workgroup_count: pick(rng, &[1, 1, 2]),
             attributes: if features.contains(Features::BUDGETS) { budgets(rng, features) } else { Vec::new() },
             spills_sgprs_to_memory: features.contains(Features::BUDGETS) && rng.u32(..4) == 0,
+            has_aliases: features.contains(Features::ALIASES),
             block_order: (rng.u32(..3) == 0).then(|| rng.u64(..)),
             redundant_phis: (rng.u32(..3) == 0).then(|| rng.u64(..)),
         }

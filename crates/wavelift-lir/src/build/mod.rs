@@ -13,7 +13,7 @@ mod wave;
 
 use wavelift_isa::{Modifiers, Reg};
 use wavelift_mir::context::{Constraint, Constraints};
-use wavelift_mir::{Context, Origin};
+use wavelift_mir::{Access, AccessFlags, Context, Origin, Space};
 
 pub(crate) use table::ValueTable;
 
@@ -326,13 +326,19 @@ impl Builder {
 
     /// [`Op::Machine`] with these modifiers.
     pub fn machine_with(&mut self, op: wavelift_isa::Op, ty: Type, operands: &[Value], mods: Modifiers) -> Value {
-        let id = self.function.add_modifiers(op, mods);
+        let id = self.modifiers_id(op, mods);
         self.emit(Op::Machine(op, id), ty, operands)
     }
 
     /// The entry of the table of modifiers that holds `mods`.
     pub fn modifiers_id(&mut self, op: wavelift_isa::Op, mods: Modifiers) -> ModsId {
-        self.function.add_modifiers(op, mods)
+        self.function.add_modifiers(op, mods, Access::default())
+    }
+
+    /// [`Op::Machine`] for a memory instruction. Its address space follows from `op`.
+    pub fn memory_operation(&mut self, op: wavelift_isa::Op, mods: Modifiers, access: Access) -> Op {
+        let access = Access { space: Space::default(), flags: access.flags - AccessFlags::SIGNED, ..access };
+        Op::Machine(op, self.function.add_modifiers(op, mods, access))
     }
 
     /// [`Op::Load`].

@@ -1,6 +1,6 @@
 //! What may be done with an operation besides running it where it stands.
 
-use wavelift_isa::{Class, Control, Modifiers, Op as Isa, Traits};
+use wavelift_isa::{Class, Control, Op as Isa, Traits};
 use wavelift_mir::{Access, AccessFlags, Space};
 
 use crate::{Flags, Function, ModsId, Op, Value};
@@ -44,6 +44,7 @@ impl Function {
             Op::Param | Op::PerLane | Op::ReadStackPointer => Effects::Read,
             Op::Store(_) | Op::StorePair(..) | Op::Addressed(..) | Op::Wait(_) | Op::Fence => Effects::Ordered,
             Op::WriteStackPointer | Op::Call(_) | Op::Assembly(_) | Op::Keep => Effects::Ordered,
+            Op::AsyncMark | Op::AsyncWait(_) => Effects::Ordered,
             _ => Effects::Pure,
         }
     }
@@ -88,15 +89,25 @@ impl Function {
     }
 
     /// The memory that an [`Op::Machine`] may touch.
-    pub fn access_of_machine(&self, op: Isa, mods: Modifiers) -> Access {
-        let space = match op.info().class {
+    pub fn access_of_machine(&self, value: Value) -> Access {
+        let Op::Machine(op, id) = self[value].op else { return Access::default() };
+        let mut access = self.stated_access(id);
+        access.space = match op.info().class {
+            _ if self.loads_to_lds(op, id) => Space::Local,
             Class::Ds => Space::Local,
-            Class::Buffer | Class::Smem if !mods.flags.contains(wavelift_isa::Flags::LDS) => Space::Global,
+            Class::Buffer | Class::Smem => Space::Global,
             _ => Space::Flat,
         };
         // Cache bits on a buffer access are how a producer asks for a coherent or volatile one.
-        let is_plain = mods.cache == 0 && !op.info().is(Traits::ATOMIC);
-        Access { space, flags: if is_plain { AccessFlags::empty() } else { AccessFlags::ORDERED }, object: 0 }
+        let is_coherent = self.modifiers(op, id).cache != 0 && !access.flags.contains(AccessFlags::ASYNC);
+        if is_coherent || op.info().is(Traits::ATOMIC) {
+            access.flags = (access.flags - AccessFlags::INVARIANT) | AccessFlags::ORDERED;
+        }
+        access
+    }
+
+    pub(crate) fn loads_to_lds(&self, op: Isa, id: ModsId) -> bool {
+        op.info().is(Traits::LDS_DMA) || self.modifiers(op, id).flags.contains(wavelift_isa::Flags::LDS)
     }
 
     /// Whether an instruction orders memory accesses, or has another effect, without making an access itself.
@@ -111,13 +122,13 @@ impl Function {
     pub(crate) fn clobbers(&self, value: Value) -> Option<Access> {
         match self[value].op {
             Op::Store(memory) | Op::StorePair(memory, _) => Some(memory.access),
-            Op::Load(memory) => memory.access.flags.contains(AccessFlags::ORDERED).then(Access::default),
+            Op::Load(memory) => memory.access.flags.contains(AccessFlags::ORDERED).then_some(memory.access),
             Op::Addressed(op, memory) => op.info().is(WRITES).then_some(memory.access),
-            Op::Machine(op, mods) => match op.info().class {
+            Op::Machine(op, id) => match op.info().class {
                 Class::Valu => None,
-                Class::Ds => op.info().is(WRITES).then_some(Access { space: Space::Local, ..Access::default() }),
-                _ if self.modifiers(op, mods).flags.contains(wavelift_isa::Flags::LDS) => Some(Access::default()),
-                Class::Buffer if op.info().is(WRITES) => Some(Access { space: Space::Global, ..Access::default() }),
+                _ if self.loads_to_lds(op, id) => Some(self.access_of_machine(value)),
+                Class::Ds | Class::Buffer if op.info().is(WRITES) => Some(self.access_of_machine(value)),
+                Class::Ds => None,
                 Class::Buffer if op.info().is(Traits::LOAD) => None,
                 _ => Some(Access::default()),
             },

@@ -7,7 +7,7 @@ use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
 use wavelift_isa::Modifiers;
 use wavelift_mir::context::ConstraintsId;
-use wavelift_mir::{Context, Origin, index_type};
+use wavelift_mir::{Access, Context, Origin, index_type};
 
 use self::effects::Effects;
 use self::known::Known;
@@ -46,7 +46,7 @@ pub struct Function {
     /// Its blocks. The first is the entry.
     pub blocks: PrimaryMap<Block, BlockData>,
     pub(crate) operands: Vec<Value>,
-    pub(crate) modifiers: Vec<Modifiers>,
+    pub(crate) modifiers: Vec<(Modifiers, Access)>,
     /// The instructions that may change the floating-point mode, in order. `None` if it is the same throughout.
     pub(crate) mode_changes: Option<Vec<Value>>,
     pub(crate) may_have: MayHave,
@@ -226,19 +226,24 @@ impl Function {
     #[inline]
     pub fn modifiers(&self, op: wavelift_isa::Op, id: ModsId) -> Modifiers {
         match id.0.checked_sub(1) {
-            Some(index) => self.modifiers[index as usize],
+            Some(index) => self.modifiers[index as usize].0,
             None => wavelift_isa::Inst::new(op).mods,
         }
     }
 
-    pub(crate) fn add_modifiers(&mut self, op: wavelift_isa::Op, mods: Modifiers) -> ModsId {
-        if mods == wavelift_isa::Inst::new(op).mods {
+    /// What an [`Op::Machine`] was told of its access, beyond what follows from the instruction.
+    pub fn stated_access(&self, id: ModsId) -> Access {
+        id.0.checked_sub(1).map_or(Access::default(), |index| self.modifiers[index as usize].1)
+    }
+
+    pub(crate) fn add_modifiers(&mut self, op: wavelift_isa::Op, mods: Modifiers, access: Access) -> ModsId {
+        if mods == wavelift_isa::Inst::new(op).mods && access == Access::default() {
             return ModsId::default();
         }
         // Equal modifiers come in runs, and sharing an entry lets equal instructions be shared.
-        let recent = self.modifiers.iter().rev().take(8).position(|&recent| recent == mods);
+        let recent = self.modifiers.iter().rev().take(8).position(|&recent| recent == (mods, access));
         if recent.is_none() {
-            self.modifiers.push(mods);
+            self.modifiers.push((mods, access));
         }
         ModsId((self.modifiers.len() - recent.unwrap_or(0)) as u32)
     }

@@ -92,15 +92,14 @@ fn plain_access(function: &Function, value: Value) -> Option<(Key, Location)> {
     match function[value].op {
         Op::Load(memory) | Op::Store(memory) => {
             let location = Location::new(function, memory, function.operands(value)[0]);
-            let key = Key::Address(memory.access.space, location.base, location.offset, location.bytes);
+            let key = Key::Address(memory.access.space, location.base, location.offset, memory.bytes);
             let is_plain = !memory.access.flags.intersects(AccessFlags::ORDERED | AccessFlags::DEREFERENCEABLE);
             is_plain.then_some((key, location))
         }
         Op::Machine(op, mods) if function.effects(value) == Effects::Read => {
             let (info, mods) = (op.info(), function.modifiers(op, mods));
             let key = Key::Buffer(op, function.operands(value).try_into().ok()?, mods.imm);
-            // As its own base, it is apart from no other address.
-            let location = Location { access: function.access_of_machine(op, mods), base: value, offset: 0, bytes: 0 };
+            let location = Location::somewhere(function.access_of_machine(value), value);
             (info.class == Class::Buffer && info.is(Traits::LOAD)).then_some((key, location))
         }
         _ => None,
@@ -123,8 +122,11 @@ fn find_known_loads(function: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
             let content = contents.entry(key).or_insert(own);
             if content.access != value && shows_result(function, cfg, content.access, value) {
                 let writes = writes.get_or_insert_with(|| Writes::of(function));
-                let until = time.max(end_of_entered_loops(cfg, writes, function[content.access].block, block));
-                if !writes.may_change(location, content.time..until) {
+                let from = function[content.access].block;
+                let until = time.max(end_of_entered_loops(cfg, writes, from, block));
+                // Between two blocks there may be a loop, whose earlier iterations wrote too.
+                let access = if from == block { location.access } else { location.access.in_any_iteration() };
+                if !writes.may_change(Location { access, ..location }, content.time..until) {
                     known.push((value, content.access));
                     continue;
                 }

@@ -1,20 +1,25 @@
-//! Merges a block's loads, and its stores, at constant distances from one base into fewer and wider ones.
+//! Merges a block's loads, and its stores, at constant distances from one base into fewer and wider ones, and removes a
+//! store that a later one overwrites unread.
 //!
-//! A merged load stands where the first of its parts stood and a merged store where the last did, so a group of
-//! accesses is closed by anything in between that may touch the same memory. Needs: uniformity, since scalar loads are
-//! wider than vector ones. Cost: linear, as the number and size of open groups are bounded.
+//! A merged load stands where the first of its parts stood, so a load joins a group only if no store since the group's
+//! start may overlap it. A merged store stands where the last part did, so a group of stores is closed by any access
+//! that may overlap it. Needs: uniformity, since scalar loads are wider than vector ones. Cost: linear, as the number
+//! and size of open groups are bounded.
 
 use smallvec::{SmallVec, smallvec};
 use wavelift_mir::{Access, AccessFlags, Space};
 use wavelift_target::Features;
 
 use super::Editor;
+use super::writes::{Location, Touch};
 use crate::effects::Effects;
 use crate::op::pair_stride;
 use crate::{Flags, Memory, Op, Type, Value};
 
 const MAX_OPEN_GROUPS: usize = 24;
 const MAX_MEMBERS: usize = 128;
+/// How many stores a load may pass.
+const MAX_PASSED: usize = 64;
 
 /// What the accesses of a group have in common.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,9 +42,34 @@ struct Member {
 /// Most groups have one.
 type Members = SmallVec<[Member; 1]>;
 
+/// Accesses that may still be joined by others.
+struct Group {
+    kind: Kind,
+    members: Members,
+    /// All that they touch.
+    hull: Location,
+    /// How many stores of the block came before the first.
+    earlier_stores: usize,
+}
+
+/// The state of the walk through one block.
+#[derive(Default)]
+struct Scan {
+    open: Vec<Group>,
+    /// For each store so far, all that may be written in its place, since the earlier ones of its group may move there.
+    stores: Vec<Location>,
+    merges: Vec<Merge>,
+    /// The positions of the stores that are overwritten.
+    dead: Vec<usize>,
+}
+
 impl Member {
     fn end(&self) -> i64 {
         self.offset + i64::from(self.memory.bytes)
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        self.offset <= other.offset && other.end() <= self.end()
     }
 }
 
@@ -60,24 +90,26 @@ struct Merge {
 }
 
 pub(crate) fn merge_accesses(editor: &mut Editor<'_>) {
-    let (mut merges, mut open) = (Vec::new(), Vec::new());
+    let mut scan = Scan::default();
     for block in editor.builder.blocks.keys() {
-        merges.clear();
+        scan.merges.clear();
+        scan.stores.clear();
         for position in 0..editor.builder.blocks[block].insts.len() {
             let value = editor.builder.blocks[block].insts[position];
             if !matches!(editor.builder.effects(value), Effects::Pure | Effects::Convergent | Effects::ReadsMode) {
-                scan(editor, value, position, &mut open, &mut merges);
+                scan.visit(editor, value, position);
             }
         }
-        open.drain(..).for_each(|(kind, members)| plan(editor, kind, members, &mut merges));
-        if merges.is_empty() {
+        scan.close(editor, |_| true);
+        if scan.merges.is_empty() && scan.dead.is_empty() {
             continue;
         }
         let mut insts = editor.reopen(block);
-        for merge in &merges {
+        scan.dead.drain(..).for_each(|position| insts[position] = Value::NONE);
+        for merge in &scan.merges {
             merge.members().for_each(|member| insts[member.position] = Value::NONE);
         }
-        let mut merges: Vec<&Merge> = merges.iter().collect();
+        let mut merges: Vec<&Merge> = scan.merges.iter().collect();
         merges.sort_unstable_by_key(|merge| merge.position);
         let mut merges = merges.into_iter().peekable();
         for (position, value) in insts.into_iter().enumerate() {
@@ -96,45 +128,81 @@ impl Merge {
     }
 }
 
-/// Adds an access to its group, and closes the groups that an instruction stands in the way of.
-fn scan(
-    editor: &mut Editor<'_>,
-    value: Value,
-    position: usize,
-    open: &mut Vec<(Kind, Members)>,
-    merges: &mut Vec<Merge>,
-) {
-    let is_scalar = editor.is_scalar(value);
-    let function = &editor.builder.function;
-    let own = match function[value].op {
-        op @ (Op::Load(memory) | Op::Store(memory)) if !memory.access.flags.contains(AccessFlags::ORDERED) => {
-            let (base, offset) = function.base_and_offset(function.operands(value)[0]);
-            let access = Access { flags: memory.access.flags - AccessFlags::SIGNED, ..memory.access };
-            let is_store = matches!(op, Op::Store(_));
-            let kind = Kind { base, access, cache: memory.cache, is_store, is_scalar: is_scalar && !is_store };
-            Some((kind, Member { value, position, offset: offset.clamp(i64::MIN / 4, i64::MAX / 4), memory }))
-                .filter(|(_, member)| member.offset == offset)
+impl Scan {
+    /// Closes the groups that an instruction stands in the way of, and adds it to its own.
+    fn visit(&mut self, editor: &mut Editor<'_>, value: Value, position: usize) {
+        let (location, is_store) = match Touch::of(&editor.builder, value) {
+            Touch::Reads(location) => (location, false),
+            Touch::Writes(location) => (location, true),
+            // It may also end the program, before a load that would fault.
+            Touch::Unknown => {
+                let is_safe = AccessFlags::DEREFERENCEABLE | AccessFlags::INVARIANT;
+                return self.close(editor, |group| !group.kind.access.flags.contains(is_safe));
+            }
+        };
+        let own = match editor.builder[value].op {
+            Op::Load(memory) | Op::Store(memory) if location.offset.unsigned_abs() < 1 << 61 => {
+                let access = Access { flags: memory.access.flags - AccessFlags::SIGNED, ..memory.access };
+                let (access, is_scalar) = (access.without_aliases(), !is_store && editor.is_scalar(value));
+                let kind = Kind { base: location.base, access, cache: memory.cache, is_store, is_scalar };
+                Some((kind, Member { value, position, offset: location.offset, memory }))
+            }
+            _ => None,
+        };
+        let stores = std::mem::take(&mut self.stores);
+        self.close(editor, |group| match own {
+            Some((kind, member)) if kind == group.kind => !group.can_take(member, location, &stores),
+            _ if group.kind.is_store => group.hull.may_overlap(location),
+            // Each later load is checked as it comes, but hardly one would pass this store.
+            _ => is_store && !group.hull.has_base_of(location) && group.hull.may_overlap(location),
+        });
+        self.stores = stores;
+        let written = own.map_or(location, |(kind, member)| self.join(kind, member, location));
+        self.stores.extend(is_store.then_some(written));
+        if self.open.len() > MAX_OPEN_GROUPS {
+            let oldest = self.open.remove(0);
+            plan(editor, oldest.kind, oldest.members, &mut self.merges);
         }
-        _ => None,
-    };
-    let is_closed = |(kind, members): &mut (Kind, Members)| match own {
-        Some((own, new)) if own == *kind => {
-            let overlaps = |old: &Member| old.offset < new.end() && new.offset < old.end();
-            members.len() == MAX_MEMBERS || kind.is_store && members.iter().any(overlaps)
-        }
-        Some((own, _)) => (own.is_store || kind.is_store) && own.access.may_alias(kind.access),
-        // It may end the program, before a load that would fault.
-        None => !kind.access.flags.contains(AccessFlags::DEREFERENCEABLE | AccessFlags::INVARIANT),
-    };
-    open.extract_if(.., is_closed).for_each(|(kind, members)| plan(editor, kind, members, merges));
-    let Some((kind, member)) = own else { return };
-    match open.iter_mut().rev().find(|group| group.0 == kind) {
-        Some((_, members)) => members.push(member),
-        None => open.push((kind, smallvec![member])),
     }
-    if open.len() > MAX_OPEN_GROUPS {
-        let (kind, members) = open.remove(0);
-        plan(editor, kind, members, merges);
+
+    /// Adds an access to the open group of its kind, or to a new one. Returns all that the group then touches.
+    fn join(&mut self, kind: Kind, member: Member, location: Location) -> Location {
+        let Some(group) = self.open.iter_mut().rev().find(|group| group.kind == kind) else {
+            self.open.push(Group {
+                kind,
+                members: smallvec![member],
+                hull: location,
+                earlier_stores: self.stores.len(),
+            });
+            return location;
+        };
+        if kind.is_store && group.hull.may_overlap(location) {
+            self.dead.extend(group.members.iter().filter(|old| member.covers(old)).map(|old| old.position));
+            group.members.retain(|old| !member.covers(old));
+        }
+        group.members.push(member);
+        group.hull = group.hull.hull(location);
+        group.hull
+    }
+
+    #[inline]
+    fn close(&mut self, editor: &Editor<'_>, is_closed: impl Fn(&Group) -> bool) {
+        for group in self.open.extract_if(.., |group| is_closed(group)) {
+            plan(editor, group.kind, group.members, &mut self.merges);
+        }
+    }
+}
+
+impl Group {
+    fn can_take(&self, new: Member, location: Location, stores: &[Location]) -> bool {
+        let is_in_the_way = |old: &Member| old.offset < new.end() && new.offset < old.end() && !new.covers(old);
+        let passed = &stores[self.earlier_stores..];
+        self.members.len() < MAX_MEMBERS
+            && match self.kind.is_store {
+                true => !self.hull.may_overlap(location) || !self.members.iter().any(is_in_the_way),
+                false if self.kind.access.flags.contains(AccessFlags::INVARIANT) => true,
+                false => passed.len() <= MAX_PASSED && !passed.iter().any(|store| store.may_overlap(location)),
+            }
     }
 }
 
@@ -220,7 +288,9 @@ fn can_pair(first: &Span, second: &Span) -> bool {
 
 fn emit(editor: &mut Editor<'_>, merge: &Merge) {
     let Merge { kind, first, second, .. } = merge;
-    let memory = Memory { access: kind.access, bytes: first.bytes, align_log2: first.align_log2, cache: kind.cache };
+    let own = Access { aliases: first.members[0].memory.access.aliases, ..kind.access };
+    let access = merge.members().fold(own, |access, member| access.with_aliases_of(member.memory.access));
+    let memory = Memory { access, bytes: first.bytes, align_log2: first.align_log2, cache: kind.cache };
     let builder = &mut editor.builder;
     let lowest = first.members[0].value;
     builder.set_origin(builder[lowest].origin);

@@ -3,7 +3,7 @@
 use wavelift_ir::{self as ir, GlobalKind, address_space};
 use wavelift_isa::Reg;
 use wavelift_lir::{Op, Predicate, Type, Value};
-use wavelift_mir::{Access, AccessFlags, Space};
+use wavelift_mir::{Access, AccessFlags};
 
 use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
@@ -14,7 +14,7 @@ use crate::plan::{LdsAddress, base_and_offset, is_addressed_directly, is_compile
 /// A place in memory that is there from the start of the dispatch and never changes.
 pub(super) fn constant_place(address: Value, align_log2: u8) -> Place {
     let flags = AccessFlags::INVARIANT | AccessFlags::DEREFERENCEABLE;
-    Place::new(address, Access { space: Space::Global, flags, object: 0 }, align_log2)
+    Place::new(address, Access { flags, ..Access::GLOBAL }, align_log2)
 }
 
 /// Whether 64-bit pointers into `space` are flat addresses as they stand.

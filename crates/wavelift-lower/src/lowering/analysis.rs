@@ -6,8 +6,10 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use wavelift_ir::{self as ir, Attr, CastOp, Constant, Op, ValueKind, address_space};
+use wavelift_mir::Access;
 
 use super::Lowering;
+use super::aliases::Promises;
 use super::whole_wave::is_marker;
 use crate::error::{Result, Unsupported};
 use crate::plan::is_static_alloca;
@@ -45,6 +47,7 @@ pub(crate) struct Analysis {
     variable_objects: FxHashMap<ir::Global, u16>,
     /// For each object after [`SHARED`], whether it stays the same while the kernel runs.
     is_invariant: Vec<bool>,
+    promises: Promises,
     /// The allocas of constant size in the entry block.
     pub allocas: Vec<ir::Inst>,
     /// The first call of an intrinsic for whole-wave mode.
@@ -103,8 +106,11 @@ impl Lowering<'_> {
         self.analysis.roots = vec![Root::Object(UNKNOWN); body.inst_count()];
         self.analysis.argument_objects = (0..body.params().len()).map(|index| self.argument_object(index)).collect();
         let has_large_types = self.tables.shapes.most_parts() > MAX_PARTS;
-        let mut merges = Vec::new();
-        for inst in order.iter().flat_map(|&block| body.block_insts(block)) {
+        let (mut merges, mut annotated, mut declarations) = (Vec::new(), Vec::new(), Vec::new());
+        for (block, inst) in order.iter().flat_map(|&block| body.block_insts(block).map(move |inst| (block, inst))) {
+            if body[inst].attachments != ir::Attachments::NONE {
+                annotated.push(inst);
+            }
             if has_large_types {
                 let mut result = self.check_size(body[inst].ty);
                 body.for_each_operand(inst, |operand| {
@@ -131,13 +137,22 @@ impl Lowering<'_> {
                     merges.push(inst);
                     Root::Nothing
                 }
-                Op::Call { callee, .. } if self.module.intrinsic(callee).is_some_and(is_marker) => {
-                    self.analysis.whole_wave_call.get_or_insert(inst);
-                    continue;
-                }
+                Op::Call { callee, args, .. } => match self.module.intrinsic(callee) {
+                    Some(ir::Intrinsic::AMDGCN_MAKE_BUFFER_RSRC) => self.root(body[args][0]),
+                    Some(ir::Intrinsic::EXPERIMENTAL_NOALIAS_SCOPE_DECL) => {
+                        declarations.push((block, inst));
+                        continue;
+                    }
+                    Some(intrinsic) if is_marker(intrinsic) => {
+                        self.analysis.whole_wave_call.get_or_insert(inst);
+                        continue;
+                    }
+                    _ => continue,
+                },
                 _ => continue,
             };
         }
+        self.analysis.promises = Promises::new(self.module, body, &annotated, &declarations);
         for merge in merges {
             body.for_each_operand(merge, |operand| {
                 if self.type_of(operand) == body[merge].ty {
@@ -200,7 +215,12 @@ impl Lowering<'_> {
         Root::Object(object)
     }
 
-    /// The [`wavelift_mir::Access::object`] of a pointer.
+    /// `access`, with what the types and alias scopes of `inst` promise of it.
+    pub fn with_promises(&self, access: Access, inst: ir::Inst) -> Access {
+        self.analysis.promises.add_to(access, self.module, self.body, inst)
+    }
+
+    /// The [`Access::object`] of a pointer.
     pub fn object_of(&mut self, pointer: ir::Value) -> u16 {
         let mut root = self.root(pointer);
         if let Root::Merge(inst) = root {

@@ -1,5 +1,6 @@
 //! The state of one function's lowering, and the map from IR values to their parts.
 
+mod aliases;
 mod analysis;
 mod surroundings;
 mod variables;

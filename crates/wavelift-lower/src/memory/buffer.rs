@@ -42,9 +42,12 @@ pub(crate) enum BufferIntrinsic {
     },
     LoadToLds {
         is_indexed: bool,
+        is_async: bool,
     },
     ScalarLoad,
-    PointerLoadToLds,
+    PointerLoadToLds {
+        is_async: bool,
+    },
     Transposing(Isa),
     RelativeLoad,
     /// An atomic through a pointer: its instructions for single and for double precision.
@@ -61,9 +64,8 @@ impl BufferIntrinsic {
             LOAD_RELATIVE => RelativeLoad,
             AMDGCN_MAKE_BUFFER_RSRC => MakeResource,
             AMDGCN_S_BUFFER_LOAD => ScalarLoad,
-            AMDGCN_GLOBAL_LOAD_LDS | AMDGCN_LOAD_TO_LDS | AMDGCN_GLOBAL_LOAD_ASYNC_LDS | AMDGCN_LOAD_ASYNC_TO_LDS => {
-                PointerLoadToLds
-            }
+            AMDGCN_GLOBAL_LOAD_LDS | AMDGCN_LOAD_TO_LDS => PointerLoadToLds { is_async: false },
+            AMDGCN_GLOBAL_LOAD_ASYNC_LDS | AMDGCN_LOAD_ASYNC_TO_LDS => PointerLoadToLds { is_async: true },
             AMDGCN_DS_READ_TR4_B64 => Transposing(Isa::DS_READ_B64_TR_B4),
             AMDGCN_DS_READ_TR6_B96 => Transposing(Isa::DS_READ_B96_TR_B6),
             AMDGCN_DS_READ_TR8_B64 => Transposing(Isa::DS_READ_B64_TR_B8),
@@ -77,7 +79,8 @@ impl BufferIntrinsic {
             AMDGCN_RAW_BUFFER_LOAD => Load { is_indexed, is_atomic: false },
             AMDGCN_RAW_ATOMIC_BUFFER_LOAD => Load { is_indexed, is_atomic: true },
             AMDGCN_RAW_BUFFER_STORE => Store { is_indexed },
-            AMDGCN_RAW_BUFFER_LOAD_LDS | AMDGCN_RAW_BUFFER_LOAD_ASYNC_LDS => LoadToLds { is_indexed },
+            AMDGCN_RAW_BUFFER_LOAD_LDS => LoadToLds { is_indexed, is_async: false },
+            AMDGCN_RAW_BUFFER_LOAD_ASYNC_LDS => LoadToLds { is_indexed, is_async: true },
             AMDGCN_RAW_BUFFER_ATOMIC_ADD => atomic(Isa::BUFFER_ATOMIC_ADD),
             AMDGCN_RAW_BUFFER_ATOMIC_AND => atomic(Isa::BUFFER_ATOMIC_AND),
             AMDGCN_RAW_BUFFER_ATOMIC_CMPSWAP => atomic(Isa::BUFFER_ATOMIC_CMPSWAP),
@@ -126,8 +129,9 @@ impl Lowering<'_> {
             MakeResource => self.make_resource(ty, args),
             Load { is_indexed, is_atomic } => {
                 let (mut place, wait_after) = self.buffer_place(inst, args[0], &args[1..], is_indexed, false);
-                let is_volatile = self.immediate(args[args.len() - 1]) & VOLATILE != 0;
-                place.access.flags.set(AccessFlags::ORDERED, is_atomic || is_volatile);
+                if is_atomic {
+                    place.access.flags |= AccessFlags::ORDERED;
+                }
                 self.choose_extension(inst, &mut place);
                 let parts = self.load_value(ty, place);
                 self.wait(wait_after);
@@ -141,18 +145,19 @@ impl Lowering<'_> {
                 Ok(Parts::new())
             }
             Atomic { is_indexed, op } => self.lower_buffer_atomic(inst, op, is_indexed, args),
-            LoadToLds { is_indexed } => {
+            LoadToLds { is_indexed, is_async } => {
                 let (place, _) = self.buffer_place(inst, args[0], &args[3..], is_indexed, false);
-                self.load_to_lds(place, args[1], args[2], args[args.len() - 2])
+                self.load_to_lds(inst, place, [args[1], args[2], args[args.len() - 2]], is_async)
             }
-            PointerLoadToLds => {
-                let place = Place { cache: self.cache_bits(args[4]), ..self.place(args[0], ir::Align::ONE)? };
-                self.load_to_lds(place, args[1], args[2], args[3])
+            PointerLoadToLds { is_async } => {
+                let mut place = Place { cache: self.cache_bits(args[4]), ..self.place(args[0], ir::Align::ONE)? };
+                place.access.flags.set(AccessFlags::ORDERED, self.immediate(args[4]) & VOLATILE != 0);
+                self.load_to_lds(inst, place, [args[1], args[2], args[3]], is_async)
             }
             // A vector load gives the same result, also if the offset differs between lanes.
             ScalarLoad => {
                 let buffer = Buffer { resource: self.whole(args[0]), index: None, scalar_offset: self.b.b32(0) };
-                let place = Place::new(self.scalar(args[1]), Access { space: Space::Global, ..Access::default() }, 2);
+                let place = Place::new(self.scalar(args[1]), Access::GLOBAL, 2);
                 let cache = self.cache_bits(args[2]);
                 Ok(self.load_value(ty, Place { buffer: Some(buffer), cache, ..place }))
             }
@@ -162,7 +167,8 @@ impl Lowering<'_> {
                 self.require(op)?;
                 let (info, shape) = (self.isa.info(op), self.shape(ty));
                 let dwords = info.dst[0].dwords(self.b.context.subtarget.wave);
-                let place = self.place(args[0], ir::Align::ONE)?;
+                let mut place = self.place(args[0], ir::Align::ONE)?;
+                place.access = self.with_promises(place.access, inst);
                 if shape.total_bits() != 32 * u32::from(dwords) {
                     return unsupported!("{} returns {dwords} dwords in this wave size", op.name());
                 }
@@ -243,13 +249,15 @@ impl Lowering<'_> {
         let (offsets, policy) = (&rest[usize::from(is_indexed)..], rest[rest.len() - 1]);
         let index = is_indexed.then(|| self.scalar(rest[0]));
         let buffer = Buffer { resource: self.whole(resource), index, scalar_offset: self.scalar(offsets[1]) };
-        let access = Access { space: Space::Global, ..Access::default() };
+        let (object, is_volatile) = (self.object_of(resource), self.immediate(policy) & VOLATILE != 0);
+        let mut access = self.with_promises(Access { object, ..Access::GLOBAL }, inst);
+        access.flags.set(AccessFlags::ORDERED, is_volatile);
         let place = Place {
             buffer: Some(buffer),
             cache: self.cache_bits(policy),
             ..Place::new(self.scalar(offsets[0]), access, 0)
         };
-        if self.immediate(policy) & VOLATILE == 0 {
+        if !is_volatile {
             return (place, WaitFor::empty());
         }
         let (cache, wait_after) = self.policy(inst, Space::Global, is_store, true);
@@ -325,7 +333,7 @@ impl Lowering<'_> {
         // Cache bits are how a producer asks for a coherent access.
         let is_plain_load =
             data == Value::NONE && place.cache == 0 && !place.access.flags.contains(AccessFlags::ORDERED);
-        let op = Op::Machine(op, self.b.modifiers_id(op, mods));
+        let op = self.b.memory_operation(op, mods, place.access);
         self.b.emit_with(op, ty, &operands, if is_plain_load { Flags::NO_EFFECTS } else { Flags::empty() })
     }
 
@@ -349,7 +357,13 @@ impl Lowering<'_> {
 
     /// Each lane's data goes to the LDS address in M0, plus `offset`, plus the lane's share. `offset` also moves the
     /// source.
-    fn load_to_lds(&mut self, place: Place, target: ir::Value, size: ir::Value, offset: ir::Value) -> Result<Parts> {
+    fn load_to_lds(
+        &mut self,
+        inst: ir::Inst,
+        place: Place,
+        [target, size, offset]: [ir::Value; 3],
+        is_async: bool,
+    ) -> Result<Parts> {
         let (bytes, offset) = (self.immediate(size) as u32, self.immediate(offset) as i32);
         let op = match (place.buffer, place.access.space, bytes) {
             _ if !self.has(Features::VMEM_TO_LDS_LOAD_INSTS) => None,
@@ -366,6 +380,10 @@ impl Lowering<'_> {
             return unsupported!("{processor} cannot load {bytes} bytes from this address space straight to LDS");
         };
         let field = if self.isa.offset_range(op).contains(&offset) { offset } else { 0 };
+        let written = Access { object: self.object_of(target), ..Access::to(Space::Local) };
+        let mut written = self.with_promises(written, inst);
+        written.flags |= place.access.flags & AccessFlags::ORDERED;
+        written.flags.set(AccessFlags::ASYNC, is_async);
         let target = self.scalar(target);
         let (target, address) = (self.add(target, offset - field), self.add(place.address, offset - field));
         let (mut operands, mut mods) = match place.buffer {
@@ -377,7 +395,8 @@ impl Lowering<'_> {
         };
         mods.flags.set(isa::Flags::LDS, !self.isa.info(op).is(isa::Traits::LDS_DMA));
         operands.push(self.b.emit(Op::FirstLane, Type::B32, &[target]));
-        self.b.machine_with(op, Type::VOID, &operands, mods);
+        let load = self.b.memory_operation(op, mods, written);
+        self.b.emit(load, Type::VOID, &operands);
         Ok(Parts::new())
     }
 

@@ -59,6 +59,7 @@ impl Lowering<'_> {
         let (mut place, wait_after) = self.plain_place(inst, pointer, align, false)?;
         let is_marked = self.module.metadata.attachment(instruction.attachments, ir::MdKind::InvariantLoad).is_some();
         if is_marked || self.analysis.is_invariant(place.access.object) {
+            place.access = place.access.without_aliases();
             place.access.flags |= AccessFlags::INVARIANT;
         }
         if place.access.flags.contains(AccessFlags::ORDERED) {
@@ -108,7 +109,7 @@ impl Lowering<'_> {
             return Ok((place, WaitFor::empty()));
         }
         let (cache, wait_after) = self.plain_policy(inst, place.access.space, is_store);
-        place.cache = cache;
+        (place.access, place.cache) = (self.with_promises(place.access, inst), cache);
         place.access.flags.set(AccessFlags::ORDERED, is_volatile);
         Ok((place, wait_after))
     }

@@ -9,7 +9,6 @@ use wavelift_isa::Op::{
 };
 use wavelift_isa::{self as isa, Bank, Reg};
 use wavelift_lir::{Flags, Op, Predicate, Type, Value};
-use wavelift_mir::WaitFor;
 use wavelift_mir::context::{Constraint, Constraints};
 
 use crate::error::{Result, unsupported};
@@ -78,9 +77,12 @@ impl Lowering<'_> {
             }
             SyncIntrinsic::Signal => self.signal(barrier)?,
             SyncIntrinsic::Wait => self.wait_at(barrier)?,
-            // Waiting for every group is always enough, so the groups need not be told apart.
-            SyncIntrinsic::AsyncMark => {}
-            SyncIntrinsic::AsyncWait => self.wait(WaitFor::LDS_DMA),
+            // Stages are not told apart: a mark of another stage only makes a wait stricter, as a lesser count does.
+            SyncIntrinsic::AsyncMark => _ = self.b.emit(Op::AsyncMark, Type::VOID, &[]),
+            SyncIntrinsic::AsyncWait => {
+                let left = u8::try_from(self.immediate(args[0])).unwrap_or(u8::MAX);
+                self.b.emit(Op::AsyncWait(left), Type::VOID, &[]);
+            }
             SyncIntrinsic::SignalIsFirst => {
                 let is_first = self.signal_is_first(barrier)?;
                 self.define(inst, &[is_first]);

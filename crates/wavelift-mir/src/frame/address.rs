@@ -46,8 +46,8 @@ pub(super) fn resolve(
     for (inst, scc_is_live) in insts.iter().zip(scc_liveness(insts, isa)) {
         let Note::Slot(slot) = inst.note else {
             let writes = |operand: &Operand| matches!(*operand, Operand::Reg(reg, count) if (reg..reg.plus(count.into())).contains(&spare));
-            held =
-                held.filter(|_| matches!(inst.note, Note::None | Note::Wait(_)) && !inst.inst.dst.iter().any(writes));
+            held = held
+                .filter(|_| (inst.note == Note::None || inst.note.is_for_waits()) && !inst.inst.dst.iter().any(writes));
             code.insts.push(*inst);
             continue;
         };

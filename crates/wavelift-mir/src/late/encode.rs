@@ -50,7 +50,9 @@ fn encode_if_in_range(function: &Function) -> Result<Option<Encoded>, Error> {
                     branches.push((encoder.offset(), target));
                 }
                 Note::Slot(_) => return refuse("a stack object has no address yet: run prologepilog"),
-                Note::Wait(_) => return refuse("a wait has no counts yet: run insert-waits"),
+                Note::Wait(_) | Note::AsyncMark | Note::AsyncWait(_) => {
+                    return refuse("a wait has no counts yet: run insert-waits");
+                }
                 Note::Assembly if is_assembly_branch(inst) => {
                     return refuse("a branch in inline assembly must be an s_branch or s_cbranch to one of its labels");
                 }

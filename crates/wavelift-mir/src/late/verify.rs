@@ -84,7 +84,7 @@ fn check_note(function: &Function, inst: &Inst) -> Result<(), String> {
             matches!(op, Op::S_SETPC_B64 | Op::S_ENDPGM) && has(id),
             "a return must be an s_setpc_b64 or s_endpgm with constraints",
         ),
-        Note::Wait(_) => (op == Op::S_NOP, "a wait must be an s_nop"),
+        Note::Wait(_) | Note::AsyncMark | Note::AsyncWait(_) => (op == Op::S_NOP, "a wait must be an s_nop"),
         Note::Assembly => (true, ""),
     };
     if holds { Ok(()) } else { Err(cause.into()) }

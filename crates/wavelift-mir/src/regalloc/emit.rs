@@ -50,6 +50,8 @@ impl<const W: usize> Assigner<'_, W> {
             }
             Opcode::Assembly(id) => self.assembly(inst, &function.context.constraints[id])?,
             Opcode::Wait(what) => self.code.op(Op::S_NOP, &[], &[]).note = Note::Wait(what),
+            Opcode::AsyncMark => self.code.op(Op::S_NOP, &[], &[]).note = Note::AsyncMark,
+            Opcode::AsyncWait(left) => self.code.op(Op::S_NOP, &[], &[]).note = Note::AsyncWait(left),
             Opcode::Spill => {
                 let dwords = part(function.operands[source]).into_iter().flat_map(|(reg, mask)| Dword::all(reg, mask));
                 let regs: SmallVec<[Reg; 8]> = dwords.map(|dword| self.file.places[dword]).collect();

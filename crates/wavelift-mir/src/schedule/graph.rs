@@ -65,7 +65,8 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
     let op = match inst.opcode {
         Opcode::Machine(op) => op,
         Opcode::Collect | Opcode::SlotAddress | Opcode::SymbolAddress(_) | Opcode::GotAddress(_) => return Role::Free,
-        Opcode::Wait(_) => return Role::Orders,
+        Opcode::Wait(_) | Opcode::AsyncWait(_) => return Role::Orders,
+        Opcode::AsyncMark => return Role::Writes,
         _ => return Role::Fixed,
     };
     let info = isa.info(op);
@@ -83,14 +84,17 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
         Class::Sopp if op == Op::S_BARRIER => Role::Orders,
         Class::Valu | Class::Salu | Class::Sopp => Role::Fixed,
         _ if info.is(Traits::SHUFFLE) => Role::Free,
-        _ if info.is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS) => Role::Orders,
         Class::Smem if !info.is(Traits::LOAD) => Role::Fixed,
         _ if inst.access.flags.contains(AccessFlags::ORDERED) => Role::Orders,
-        _ if info.is(Traits::STORE | Traits::ATOMIC) => Role::Writes,
+        _ if info.is(Traits::STORE | Traits::ATOMIC) || loads_to_lds(isa, inst) => Role::Writes,
         _ if !info.is(Traits::LOAD) => Role::Orders,
         _ if inst.access.flags.contains(AccessFlags::INVARIANT) => Role::Free,
         _ => Role::Reads,
     }
+}
+
+fn loads_to_lds(isa: Isa, inst: &Inst) -> bool {
+    matches!(inst.opcode, Opcode::Machine(op) if isa.info(op).is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS))
 }
 
 /// Which of SCC and M0 are live before an instruction, given those after it. Each is the trait for writing it.
@@ -276,7 +280,7 @@ impl Graph {
             role => role,
         };
         let reads = if role == Role::Reads { &[] } else { self.reads.as_slice() };
-        let own = Footprint::new(isa, function, inst, node);
+        let own = Footprint::new(isa, function, inst, node, role != Role::Reads);
         let mut follow = |target: u32| {
             if let Some(earlier) = self.nodes.get_mut(target as usize) {
                 earlier.dependents += 1;
@@ -336,16 +340,23 @@ struct Footprint {
     /// The registers of its address, and the bytes from there on. Unknown bytes are all of them.
     address: (Class, [Operand; 3]),
     bytes: Range<i32>,
+    /// It is a load to LDS, or the mark of such loads. Those keep their order, and also read global memory.
+    is_transfer: bool,
+    writes: bool,
 }
 
 impl Footprint {
-    fn new(isa: Isa, function: &Function, inst: &Inst, node: u32) -> Self {
-        let mut footprint =
-            Self { node, access: inst.access, address: (Class::Smem, [Operand::None; 3]), bytes: i32::MIN..i32::MAX };
-        if let Opcode::Machine(op) = inst.opcode
+    fn new(isa: Isa, function: &Function, inst: &Inst, node: u32, writes: bool) -> Self {
+        let (address, bytes) = ((Class::Smem, [Operand::None; 3]), i32::MIN..i32::MAX);
+        let is_transfer = inst.opcode == Opcode::AsyncMark || loads_to_lds(isa, inst);
+        let mut footprint = Self { node, access: inst.access, address, bytes, is_transfer, writes };
+        if inst.opcode == Opcode::AsyncMark {
+            footprint.access.flags = AccessFlags::INVARIANT;
+        } else if let Opcode::Machine(op) = inst.opcode
             && let info = isa.info(op)
             && info.class != Class::Smem
             && info.bytes > 0
+            && !is_transfer
             && !info.is(Traits::TWO_ADDRESS)
         {
             let slots = if matches!(info.class, Class::Ds | Class::Flat) { [0; 3] } else { [0, 2, 3] };
@@ -359,8 +370,15 @@ impl Footprint {
     /// Whether the two may touch the same byte in one lane.
     #[inline]
     fn may_overlap(&self, other: &Self) -> bool {
-        self.access.may_alias(other.access)
-            && (self.bytes.start < other.bytes.end && other.bytes.start < self.bytes.end
-                || self.address != other.address)
+        if self.is_transfer || other.is_transfer {
+            let writes_source = |it: &Self| it.is_transfer || it.writes && it.access.may_alias(Access::GLOBAL);
+            return writes_source(self) && writes_source(other) || self.access.may_alias(other.access);
+        }
+        if self.address != other.address || self.address.0 == Class::Smem {
+            return self.access.may_alias(other.access);
+        }
+        self.bytes.start < other.bytes.end
+            && other.bytes.start < self.bytes.end
+            && self.access.without_aliases().may_alias(other.access.without_aliases())
     }
 }

@@ -85,6 +85,7 @@ struct Draft<'a> {
     ty: Type,
     operands: Vec<Value>,
     mods: Modifiers,
+    access: Access,
     flags: Flags,
     facts: Facts,
     level: Option<Level>,
@@ -100,7 +101,7 @@ impl<'a> Draft<'a> {
             return cursor.fail("expected the name of a value");
         }
         let ty = if name.is_some() && cursor.eat(":") { parse_type(cursor)? } else { Type::VOID };
-        let (mods, flags, facts) = Default::default();
+        let (mods, access, flags, facts) = Default::default();
         Ok(Self {
             start,
             name,
@@ -108,6 +109,7 @@ impl<'a> Draft<'a> {
             ty,
             operands: Vec::new(),
             mods,
+            access,
             flags,
             facts,
             level: None,
@@ -166,7 +168,7 @@ impl<'a> Reader<'a> {
         draft.operands = self.operands(&mut cursor)?;
         cursor.attributes(|name, cursor| self.attribute(name, cursor, &mut draft))?;
         if let Op::Machine(op, id) = &mut draft.op {
-            *id = self.function.modifiers_id(*op, draft.mods);
+            *id = self.function.modifiers_id(*op, draft.mods, draft.access);
         }
         self.define(block, draft)
     }
@@ -204,6 +206,7 @@ impl<'a> Reader<'a> {
             "store-pair" => two(cursor, Cursor::number).map(|(bytes, far)| Op::StorePair(memory_of(bytes), far))?,
             "addressed" => two(cursor, generic::parse_op).map(|(op, bytes)| Op::Addressed(op, memory_of(bytes)))?,
             "wait" => Op::Wait(generic::parse_flags(cursor)?),
+            "async-wait" => Op::AsyncWait(cursor.argument()?),
             "slot-address" => Op::SlotAddress(Slot(cursor.argument()?)),
             "symbol-address" => Op::SymbolAddress(symbol(cursor)?),
             "got-address" => Op::GotAddress(symbol(cursor)?),
@@ -231,7 +234,10 @@ impl<'a> Reader<'a> {
             Op::Load(memory) | Op::Store(memory) | Op::Addressed(_, memory) => memory,
             Op::LoadPair(memory, _) | Op::StorePair(memory, _) => memory,
             _ if name == "origin" => &mut memory_of(0),
-            Op::Machine(..) => return generic::parse_modifier(name, cursor, &mut draft.mods),
+            Op::Machine(..) => {
+                return Ok(generic::parse_modifier(name, cursor, &mut draft.mods)?
+                    || generic::parse_provenance(name, cursor, self.scope, (&mut draft.access, &mut draft.origin))?);
+            }
             _ => return Ok(false),
         };
         match name {

@@ -134,6 +134,7 @@ impl<'a> Printer<'a> {
         match inst.op {
             Op::Machine(op, id) => {
                 generic::modifiers(self.function.modifiers(op, id), wavelift_isa::Inst::new(op).mods).fmt(f)?;
+                generic::provenance(self.function.stated_access(id), Origin::NONE).fmt(f)?;
             }
             Op::Load(memory) | Op::Store(memory) | Op::Addressed(_, memory) => access(f, memory)?,
             Op::LoadPair(memory, _) | Op::StorePair(memory, _) => access(f, memory)?,
@@ -184,6 +185,7 @@ impl<'a> Printer<'a> {
             Op::StorePair(memory, distance) => write!(f, "store-pair({}, {distance})", memory.bytes),
             Op::Addressed(op, memory) => write!(f, "addressed({}, {})", op.name(), memory.bytes),
             Op::Wait(kinds) => write!(f, "wait({})", commas(flag_names(kinds))),
+            Op::AsyncWait(left) => write!(f, "async-wait({left})"),
             Op::SlotAddress(slot) => write!(f, "slot-address({})", slot.0),
             Op::SymbolAddress(symbol) => write!(f, "symbol-address({})", self.namer.symbol(symbol)),
             Op::GotAddress(symbol) => write!(f, "got-address({})", self.namer.symbol(symbol)),

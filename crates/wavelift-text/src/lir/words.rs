@@ -39,6 +39,7 @@ pub(super) const PLAIN_OPS: &[(&str, Op)] = &[
     ("ballot", Op::Ballot),
     ("inverse-ballot", Op::InverseBallot),
     ("first-lane", Op::FirstLane),
+    ("async-mark", Op::AsyncMark),
     ("fence", Op::Fence),
     ("read-stack-pointer", Op::ReadStackPointer),
     ("write-stack-pointer", Op::WriteStackPointer),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use wavelift_isa::{Class, Flags, Op, OpInfo, Reg, Traits};
 
 use super::counts::Counter;
-use super::scoreboard::{Events, Place, lds_place};
+use super::scoreboard::{ASYNC_PLACE, Events, LDS_PLACES, Place};
 use super::{ACCESSES, Inserter, reaches_only_scratch};
 use crate::late::operands::{Span, is_lds_dma, is_vector_memory};
 use crate::phys::Inst;
@@ -51,11 +51,27 @@ impl Inserter {
         }
     }
 
+    /// The place that stands for what a load to LDS writes.
+    fn place_filled_by(&mut self, access: Access) -> Range<Place> {
+        if access.flags.contains(AccessFlags::ASYNC) {
+            return ASYNC_PLACE;
+        }
+        let target = if access.space == Space::Local { access.in_any_iteration() } else { Access::default() };
+        let targets = &mut self.lds_targets;
+        let index = targets.iter().position(|&known| known == target).unwrap_or_else(|| {
+            if targets.len() < LDS_PLACES.len() {
+                targets.push(if targets.len() + 1 < LDS_PLACES.len() { target } else { Access::default() });
+            }
+            targets.len() - 1
+        });
+        LDS_PLACES.start + index..LDS_PLACES.start + index + 1
+    }
+
     fn issue_vector_memory(&mut self, inst: &Inst, info: &OpInfo, result: Range<Place>) {
+        let filled = is_lds_dma(&inst.inst, info).then(|| self.place_filled_by(inst.access));
         let board = &mut self.board;
-        if is_lds_dma(&inst.inst, info) {
-            let into = if inst.access.space == Space::Local { inst.access } else { Access::default() };
-            board.issue(Counter::Load, Events::LOAD, lds_place(into));
+        if let Some(filled) = filled {
+            board.issue(Counter::Load, Events::LOAD, filled);
         } else if info.is(Traits::LOAD) || !result.is_empty() {
             board.issue(Counter::Load, Events::LOAD, result.clone());
         } else {

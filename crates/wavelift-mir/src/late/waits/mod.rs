@@ -1,6 +1,6 @@
 //! Inserts the waits for memory instructions, each with the greatest count that is safe.
 //!
-//! Afterwards no register is touched while a load to it may be outstanding, no [`Note::Wait`] is left, and waits in a
+//! Afterwards no register is touched while a load to it may be outstanding, no note for waits is left, and waits in a
 //! row are one. By the calling convention a function waits for all but stores when it starts and before it returns. A
 //! kernel that ends with only stores outstanding gives up its VGPRs first. Linear, but for revisiting loops.
 //!
@@ -36,7 +36,7 @@ use self::scoreboard::{Events, LDS_PLACES, Outstanding, Scoreboard};
 use super::flow::{self, Edits};
 use super::operands::{control, issued};
 use crate::phys::{Function, Inst, Note};
-use crate::{Block, Origin, Space, WaitFor};
+use crate::{Access, Block, Origin, Space, WaitFor};
 
 /// The message that frees a wave's VGPRs.
 const DEALLOC_VGPRS: u16 = 3;
@@ -57,6 +57,7 @@ pub(super) fn run(function: &mut Function) {
         board: Scoreboard::new(isa),
         is_header,
         loops: None,
+        lds_targets: Vec::new(),
         releases_vgprs: subtarget.architecture().control.can_release_vgprs && limited_by_vgprs,
     };
     flow::rewrite(function, Outstanding::default(), |function, block, outstanding, edits| {
@@ -72,6 +73,8 @@ struct Inserter {
     is_header: Vec<bool>,
     /// Found when first needed.
     loops: Option<Loops>,
+    /// What each of [`LDS_PLACES`] stands for.
+    lds_targets: Vec<Access>,
     /// Another wave could start sooner if this one gave up its VGPRs early.
     releases_vgprs: bool,
 }
@@ -134,13 +137,22 @@ impl Inserter {
         }
     }
 
-    /// If `inst` is a wait, adds it to `counts` and returns true.
-    fn absorb(&self, inst: &Inst, info: &OpInfo, counts: &mut Counts) -> bool {
+    /// If `inst` is a wait, adds it to `counts`, and if it is a mark, records it. Returns whether it was either.
+    fn absorb(&mut self, inst: &Inst, info: &OpInfo, counts: &mut Counts) -> bool {
+        match inst.note {
+            Note::Wait(kinds) => self.require_for_memory_model(kinds, counts),
+            Note::AsyncMark => self.board.add_async_mark(),
+            Note::AsyncWait(left) => self.board.require_async_marks(counts, left),
+            _ => {
+                return (info.class == Class::Sopp || inst.inst.op == Op::S_WAITCNT_VSCNT)
+                    && counts.absorb(self.isa, &inst.inst);
+            }
+        }
+        true
+    }
+
+    fn require_for_memory_model(&self, kinds: WaitFor, counts: &mut Counts) {
         let board = &self.board;
-        let Note::Wait(kinds) = inst.note else {
-            return (info.class == Class::Sopp || inst.inst.op == Op::S_WAITCNT_VSCNT)
-                && counts.absorb(self.isa, &inst.inst);
-        };
         for (kind, events, counter) in [
             (WaitFor::LOADS, Events::LOAD, Counter::Load),
             (WaitFor::STORES, Events::STORE, board.store_counter()),
@@ -154,7 +166,6 @@ impl Inserter {
         if kinds.contains(WaitFor::LDS_DMA) {
             board.require(counts, Counter::Load, LDS_PLACES);
         }
-        true
     }
 
     /// Takes the state that the calling convention gives at a function's start and after a call: all has completed

@@ -4,7 +4,7 @@ use wavelift_isa::{Class, Op, OpInfo, Reg, Traits};
 use wavelift_target::Features;
 
 use super::counts::{Counter, Counts};
-use super::scoreboard::{Events, LDS_PLACES, lds_place};
+use super::scoreboard::{Events, LDS_PLACES};
 use super::{ACCESSES, Inserter, reaches_only_scratch};
 use crate::late::operands::{Span, indexes_registers, is_vector_memory, reads_m0_unnamed, spans};
 use crate::phys::{Inst, Note};
@@ -109,12 +109,10 @@ impl Inserter {
 
     /// Loads that go straight to LDS count as vector loads, so nothing else orders them with an access to LDS.
     fn require_for_lds(&self, access: Access, counts: &mut Counts) {
-        let is_unknown_variable = access.object == 0;
-        if is_unknown_variable {
-            self.board.require(counts, Counter::Load, LDS_PLACES);
-        } else {
-            self.board.require(counts, Counter::Load, lds_place(Access::default()));
-            self.board.require(counts, Counter::Load, lds_place(access));
+        for (place, target) in LDS_PLACES.zip(&self.lds_targets) {
+            if target.may_alias(access.in_any_iteration()) {
+                self.board.require(counts, Counter::Load, place..place + 1);
+            }
         }
     }
 }

@@ -5,6 +5,9 @@
 //! loads 1, 2 and 3 to v0, v1 and v2, v0 has the age 3 - 1 = 2. A wait for that count completes all up to 3 - 2 = 1.
 //!
 //! Numbers mean nothing on another path, so between blocks there is a list of ages instead.
+//!
+//! The marks of asynchronous loads are places too, by how many marks have followed them. So paths with different
+//! numbers of marks meet like any others.
 
 use std::ops::Range;
 
@@ -13,7 +16,6 @@ use wavelift_target::Features;
 use wavelift_target::architecture::WaitCounters;
 
 use super::counts::{Counter, Counts};
-use crate::Access;
 use crate::late::flow::State;
 use crate::late::operands::Span;
 use crate::regset::RegTable;
@@ -45,18 +47,13 @@ bitflags::bitflags! {
 /// What an instruction may be waited for by: a register's number, or one of the pseudo-registers for LDS.
 pub(super) type Place = usize;
 
-/// These are among the scalar numbers that no register has.
+/// What loads write in LDS: one for each different [`crate::Access`], and the last for any further ones. Like the places
+/// below, these are among the scalar numbers that no register has.
 pub(super) const LDS_PLACES: Range<Place> = 144..160;
-
-/// The pseudo-register that stands for an LDS variable as the destination of a load. The first is for an unknown one.
-/// Variables may share one, which costs a needless wait at worst.
-pub(super) fn lds_place(access: Access) -> Range<Place> {
-    let place = match usize::from(access.object) {
-        0 => LDS_PLACES.start,
-        object => LDS_PLACES.start + 1 + object % (LDS_PLACES.len() - 1),
-    };
-    place..place + 1
-}
+/// What asynchronous loads write.
+pub(super) const ASYNC_PLACE: Range<Place> = 160..161;
+/// The latest asynchronous load before each mark, from the newest mark back. The last stands for all older marks too.
+const MARK_PLACES: Range<Place> = 161..192;
 
 /// The counters that places are tracked on.
 const ORDERED: [Counter; 3] = [Counter::Load, Counter::Lds, Counter::Scalar];
@@ -206,6 +203,25 @@ impl Scoreboard {
             self.latest_writers[counter as usize] = self.issued[counter as usize];
             self.written.push((place as u16, counter));
         }
+    }
+
+    /// Ends a group of asynchronous loads: each mark becomes one older.
+    pub fn add_async_mark(&mut self) {
+        const LOAD: usize = Counter::Load as usize;
+        let places = ASYNC_PLACE.start..MARK_PLACES.end;
+        let writers = self.writers.span_mut(places.clone());
+        let last = writers.len() - 1;
+        let oldest = writers[last][LOAD];
+        writers.copy_within(..last, 1);
+        writers[last][LOAD] = writers[last][LOAD].max(oldest);
+        let pending = places.zip(writers).filter(|(_, writer)| writer[LOAD] > self.completed[LOAD]);
+        self.written.extend(pending.map(|(place, _)| (place as u16, Counter::Load)));
+    }
+
+    /// Adds to `counts` the wait for the loads before all but the newest `left` marks.
+    pub fn require_async_marks(&self, counts: &mut Counts, left: u8) {
+        let first = (MARK_PLACES.start + usize::from(left)).min(MARK_PLACES.end - 1);
+        self.require(counts, Counter::Load, first..MARK_PLACES.end);
     }
 
     /// Whether a count above zero says which instructions have completed. Scalar loads return in any order, different
