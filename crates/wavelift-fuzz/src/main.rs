@@ -24,7 +24,7 @@ struct Args {
     #[arg(long, default_value = "gfx942,gfx1100")]
     target: String,
     /// What programs may contain: a list of all, none, control-flow, switches, irreducible, dead-ends, integers,
-    /// floats, vectors, private, lds, flat, atomics, lanes, calls, pressure, budgets, exchanges, packed, matrices,
+    /// floats, vectors, private, lds, flat, atomics, lanes, calls, pressure, budgets, hints, exchanges, packed, matrices,
     /// buffers, updates, depth, detours, transfers, frames and trees. `no-NAME` takes one away
     #[arg(long, default_value = "all", value_parser = parse_features)]
     features: Features,

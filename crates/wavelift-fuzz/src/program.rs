@@ -421,6 +421,8 @@ pub struct Program {
     pub(crate) spills_sgprs_to_memory: bool,
     /// Whether loads and stores have types and alias scopes.
     pub(crate) has_aliases: bool,
+    /// If present, seeds the scheduling hints between statements.
+    pub(crate) hints: Option<u64>,
     /// If present, seeds the order of blocks in the text.
     pub(crate) block_order: Option<u64>,
     /// If present, seeds the choice of redundant phis to keep, such as those at loop exits.

@@ -11,6 +11,7 @@ pub mod cfg;
 mod dead_code;
 pub mod flow;
 mod function;
+pub mod lds_extent;
 mod op;
 mod opt;
 pub mod passes;

@@ -2,6 +2,7 @@
 
 use wavelift_isa::Reg;
 use wavelift_mir::context::{ConstraintsId, Slot};
+use wavelift_mir::hint::Hint;
 use wavelift_mir::{Access, Symbol, WaitFor};
 
 /// The type of a value. Narrower data stands in the low bits of a dword; what the bits above it hold is up to the
@@ -256,6 +257,8 @@ pub enum Op {
     AsyncWait(u8),
     /// No code, but nothing is moved across it.
     Fence,
+    /// No code, but a request to the scheduler.
+    Hint(Hint),
 
     /// The private address of a stack object.
     SlotAddress(Slot),

@@ -7,6 +7,7 @@
 pub mod context;
 pub mod encoded;
 pub mod frame;
+pub mod hint;
 pub mod late;
 pub mod migrate;
 pub mod phys;

@@ -21,6 +21,7 @@ use smallvec::SmallVec;
 use wavelift_isa::{Bank, Modifiers, Op, Reg};
 
 use crate::context::{ConstraintsId, Slot};
+use crate::hint::Hint;
 use crate::{Access, Block, Context, Origin, Symbol, WaitFor, index_type};
 
 index_type!(
@@ -146,6 +147,8 @@ pub enum Opcode {
     AsyncWait(u8),
     /// No code, but nothing is scheduled across it.
     Fence,
+    /// No code, but a request to the scheduler.
+    Hint(Hint),
     /// Saves its first source in the place that its second names. That is a VGPR, with SGPRs in the lanes from
     /// `mods.imm` on, or a stack object, with vector registers from byte `mods.imm` on and SGPRs in the lanes from
     /// `mods.imm % 32` on of its dword `mods.imm / 32`.

@@ -107,12 +107,13 @@ fn select_blocks(lir: &Function, cfg: &Cfg, uniformity: &Uniformity, uses: &Uses
             results.entry((lir.operands(value)[0], index)).or_insert(value);
         }
     }
-    let mir = virt::Function {
+    let mut mir = virt::Function {
         context: lir.context.clone(),
         blocks: PrimaryMap::new(),
         vregs: PrimaryMap::with_capacity(2 * size),
         operands: Vec::with_capacity(4 * size),
     };
+    mir.context.budget.max_waves = wavelift_lir::lds_extent::likely_waves(lir);
     let mut selector = Selector {
         lir,
         cfg,
@@ -222,6 +223,7 @@ impl Selector<'_> {
             Op::AsyncMark => _ = self.push(Opcode::AsyncMark, &[], &[]),
             Op::AsyncWait(left) => _ = self.push(Opcode::AsyncWait(left), &[], &[]),
             Op::Fence => _ = self.push(Opcode::Fence, &[], &[]),
+            Op::Hint(hint) => _ = self.push(Opcode::Hint(hint), &[], &[]),
             Op::SlotAddress(_) | Op::SymbolAddress(_) | Op::GotAddress(_) => self.address_of(value, value, 0),
             Op::ReadStackPointer => {
                 let def = self.def(value);

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 
 use wavelift_isa::{Control, Modifiers, Op};
+use wavelift_mir::hint::Hint;
 use wavelift_mir::{Access, Aliases, Origin, Space};
 
 use crate::cursor::{Cursor, Result, commas, integer};
@@ -66,6 +67,31 @@ pub(crate) fn parse_flags<F: bitflags::Flags>(cursor: &mut Cursor) -> Result<F> 
         flag_named(cursor.word()).map_or_else(|| start.fail("unknown flag"), Ok)
     })?;
     Ok(flags.into_iter().fold(F::empty(), F::union))
+}
+
+/// A hint, as it follows the word for one.
+pub(crate) fn hint(hint: Hint) -> impl Display {
+    fmt::from_fn(move |f| match hint {
+        Hint::Barrier(kinds) => write!(f, "(barrier({}))", commas(flag_names(kinds))),
+        Hint::Group(kinds, size) => write!(f, "(group({}), {size})", commas(flag_names(kinds))),
+        Hint::Interleave(strategy) => write!(f, "(interleave({strategy}))"),
+    })
+}
+
+pub(crate) fn parse_hint(cursor: &mut Cursor) -> Result<Hint> {
+    cursor.parenthesized(|cursor| {
+        let start = *cursor;
+        match cursor.word() {
+            "barrier" => parse_flags(cursor).map(Hint::Barrier),
+            "group" => {
+                let kinds = parse_flags(cursor)?;
+                cursor.expect(",")?;
+                Ok(Hint::Group(kinds, cursor.number()?))
+            }
+            "interleave" => cursor.argument().map(Hint::Interleave),
+            _ => start.fail("expected barrier, group or interleave"),
+        }
+    })
 }
 
 pub(crate) fn parse_op(cursor: &mut Cursor) -> Result<Op> {

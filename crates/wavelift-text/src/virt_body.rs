@@ -96,6 +96,7 @@ fn opcode(inst: &Inst, namer: &Namer) -> impl Display {
         Opcode::GotAddress(symbol) => write!(f, "GOT_ADDRESS({})", namer.symbol(symbol)),
         Opcode::Wait(kinds) => write!(f, "WAIT({})", commas(generic::flag_names(kinds))),
         Opcode::AsyncWait(left) => write!(f, "ASYNC_WAIT({left})"),
+        Opcode::Hint(hint) => write!(f, "HINT{}", generic::hint(hint)),
         Opcode::Collect if inst.uses != 1 => f.write_str("COLLECT"),
         Opcode::Phi
         | Opcode::Collect
@@ -249,6 +250,7 @@ impl Reader<'_> {
             "GOT_ADDRESS" => Opcode::GotAddress(cursor.parenthesized(|cursor| self.scope.symbol(cursor))?),
             "ASYNC_WAIT" => Opcode::AsyncWait(cursor.argument()?),
             "WAIT" => Opcode::Wait(generic::parse_flags(cursor)?),
+            "HINT" => Opcode::Hint(generic::parse_hint(cursor)?),
             name => match PLAIN_OPCODES.iter().find(|plain| plain.0 == name) {
                 Some(&(_, opcode)) => opcode,
                 None => {

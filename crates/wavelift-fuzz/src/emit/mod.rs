@@ -6,6 +6,7 @@
 
 mod aliases;
 mod arithmetic;
+mod hints;
 mod lanes;
 mod matrix;
 mod memory;
@@ -293,6 +294,7 @@ impl Writer<'_> {
             let ty = statement.result.map_or(Ty::I32, |result| self.function.variables[result]);
             let value = self.operation(&statement.operation, &operands, ty);
             statement.result.iter().for_each(|&result| self.values[result] = Some(value.clone()));
+            self.hint();
         }
         self.terminator(&block.terminator);
     }

@@ -47,7 +47,9 @@ bitflags! {
         const CALLS = 1 << 11;
         /// Up to several hundred values that live throughout the kernel.
         const PRESSURE = 1 << 12;
-        /// Low limits on registers.
+        /// Scheduling hints.
+        const HINTS = 1 << 31;
+        /// Limits on registers and on waves.
         const BUDGETS = 1 << 13;
         /// DPP, permutations, swizzles and `readlane`.
         const EXCHANGES = 1 << 14;
@@ -152,6 +154,7 @@ impl Program {
             attributes: if features.contains(Features::BUDGETS) { budgets(rng, features) } else { Vec::new() },
             spills_sgprs_to_memory: features.contains(Features::BUDGETS) && rng.u32(..4) == 0,
             has_aliases: features.contains(Features::ALIASES),
+            hints: features.contains(Features::HINTS).then(|| rng.u64(..)),
             block_order: (rng.u32(..3) == 0).then(|| rng.u64(..)),
             redundant_phis: (rng.u32(..3) == 0).then(|| rng.u64(..)),
         }
@@ -170,7 +173,8 @@ fn budgets(rng: &mut Rng, features: Features) -> Vec<String> {
         if needs_many { (&[64, 96], &[64, 80]) } else { (&[24, 32, 40, 64], &[32, 40, 48, 64]) };
     let vgprs = format!("\"amdgpu-num-vgpr\"=\"{}\"", pick(rng, vgprs));
     let sgprs = format!("\"amdgpu-num-sgpr\"=\"{}\"", pick(rng, sgprs));
-    match rng.u32(..4) {
+    match rng.u32(..5) {
+        4 => vec!["\"amdgpu-waves-per-eu\"=\"1,1\"".into()],
         0 => vec![vgprs],
         1 => vec![sgprs],
         2 => vec![vgprs, sgprs],

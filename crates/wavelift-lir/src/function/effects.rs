@@ -44,7 +44,7 @@ impl Function {
             Op::Param | Op::PerLane | Op::ReadStackPointer => Effects::Read,
             Op::Store(_) | Op::StorePair(..) | Op::Addressed(..) | Op::Wait(_) | Op::Fence => Effects::Ordered,
             Op::WriteStackPointer | Op::Call(_) | Op::Assembly(_) | Op::Keep => Effects::Ordered,
-            Op::AsyncMark | Op::AsyncWait(_) => Effects::Ordered,
+            Op::AsyncMark | Op::AsyncWait(_) | Op::Hint(_) => Effects::Ordered,
             _ => Effects::Pure,
         }
     }

@@ -49,6 +49,7 @@ fn move_arithmetic(function: &mut Function, cfg: &Cfg, room: &mut SecondaryMap<L
     let mut table = ValueTable::with_capacity(function.insts.len() / 2);
     let mut replacements = Replacements::new(function);
     for block in function.blocks.keys() {
+        replace_agreed_params(function, cfg, block, &mut replacements);
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         insts.retain(|&value| {
             if !can_run_anywhere(function, value) {
@@ -83,6 +84,18 @@ fn move_arithmetic(function: &mut Function, cfg: &Cfg, room: &mut SecondaryMap<L
         data.insts.retain(|&value| function.insts[value].block == block);
     }
     replacements.apply(function);
+}
+
+/// Replaces the parameters for which, after sharing, every predecessor passes the same value.
+fn replace_agreed_params(function: &Function, cfg: &Cfg, block: Block, replacements: &mut Replacements) {
+    let preds = &cfg.blocks[block].preds;
+    for (index, &param) in function.blocks[block].params.iter().enumerate().filter(|_| preds.len() > 1) {
+        let mut args =
+            preds.iter().map(|&pred| replacements.resolve(function.blocks[pred].exit.edges()[0].args[index]));
+        if let Some(first) = args.next().filter(|&first| args.all(|arg| arg == first)) {
+            replacements.replace(param, first);
+        }
+    }
 }
 
 /// Where a value of `earlier` can stand to serve `block` as well: where it is, or else where the two paths part, if

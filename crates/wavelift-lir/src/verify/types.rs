@@ -62,7 +62,7 @@ pub(crate) fn check_operation(function: &Function, op: Op, ty: Type, operands: &
             is_pair(memory, distance) && [first, second] == [data_type(memory); 2] && ty == VOID
         }
         (Addressed(op, _), _) => return check_addressed(function, op, ty, &types),
-        (Wait(_) | AsyncMark | AsyncWait(_) | Fence, []) | (WriteStackPointer, [B32]) => ty == VOID,
+        (Wait(_) | AsyncMark | AsyncWait(_) | Fence | Hint(_), []) | (WriteStackPointer, [B32]) => ty == VOID,
         (SlotAddress(slot), []) => {
             require(function.context.frame.slots.is_valid(slot), "the function has no such stack object")?;
             ty == B32

@@ -50,7 +50,7 @@ pub(crate) enum Intrinsic {
 impl Intrinsic {
     pub fn of(intrinsic: ir::Intrinsic) -> Self {
         if intrinsic.is(Properties::HINT) {
-            return Self::Hint;
+            return Special::of(intrinsic).map_or(Self::Hint, Self::Special);
         }
         if is_marker(intrinsic) {
             return Self::WholeWave;

@@ -4,6 +4,7 @@ use wavelift_ir as ir;
 
 use wavelift_isa::{Control, Op as Isa, SDWA_DWORD, SDWA_WORD_0, Traits};
 use wavelift_lir::{Op, Predicate, Type, Value};
+use wavelift_mir::hint::{Hint, Kinds};
 use wavelift_target::Features;
 
 use super::direct::{Arg, Direct};
@@ -45,6 +46,8 @@ pub(crate) enum Special {
     WaveSize,
     ProgramCounter,
     SchedulingBarrier,
+    SchedulingGroup,
+    Interleaving,
     CycleCounter,
     SteadyCounter,
 }
@@ -90,6 +93,8 @@ impl Special {
             AMDGCN_WAVEFRONTSIZE => WaveSize,
             AMDGCN_S_GETPC => ProgramCounter,
             AMDGCN_SCHED_BARRIER => SchedulingBarrier,
+            AMDGCN_SCHED_GROUP_BARRIER => SchedulingGroup,
+            AMDGCN_IGLP_OPT => Interleaving,
             READCYCLECOUNTER => CycleCounter,
             READSTEADYCOUNTER => SteadyCounter,
             _ => return None,
@@ -109,11 +114,20 @@ impl Lowering<'_> {
                 let layout = &[Arg::Src(0), Arg::Src(1), Arg::Src(2), Arg::ImmByte];
                 return self.lower_direct(ty, Direct::new(Isa::V_BITOP3_B32, layout), args);
             }
-            SchedulingBarrier => {
-                // The lowest bit of the mask lets all arithmetic across, which leaves little to hold back.
-                if self.immediate(args[0]) & 1 == 0 {
-                    self.b.emit(Op::Fence, Type::VOID, &[]);
-                }
+            SchedulingBarrier | SchedulingGroup | Interleaving => {
+                let first = self.immediate(args[0]) as u64;
+                let op = match special {
+                    SchedulingBarrier if first == 0 => Op::Fence,
+                    // Its mask names what may cross.
+                    SchedulingBarrier => Op::Hint(Hint::Barrier(!Kinds::of_llvm_mask(first))),
+                    // All groups form one sequence, which keeps the order within each ID.
+                    SchedulingGroup => {
+                        let size = u16::try_from(self.immediate(args[1])).unwrap_or(u16::MAX);
+                        Op::Hint(Hint::Group(Kinds::of_llvm_mask(first), size))
+                    }
+                    _ => Op::Hint(Hint::Interleave(first.try_into().unwrap_or(u8::MAX))),
+                };
+                self.b.emit(op, Type::VOID, &[]);
                 return Ok(Parts::new());
             }
             Multiply24 { low, high } => {

@@ -94,7 +94,7 @@ pub(super) fn assign(
 }
 
 /// About how often a block runs.
-pub(super) fn frequency(loop_depth: u16) -> u64 {
+pub(crate) fn frequency(loop_depth: u16) -> u64 {
     1 << (3 * loop_depth.min(8))
 }
 

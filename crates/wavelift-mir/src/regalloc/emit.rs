@@ -19,7 +19,7 @@ impl<const W: usize> Assigner<'_, W> {
         let (result, source) = (inst.def_range().start, inst.use_range().start);
         match inst.opcode {
             Opcode::Machine(op) => self.machine(inst, op),
-            Opcode::Inputs(_) | Opcode::Phi | Opcode::Collect | Opcode::Fence => {}
+            Opcode::Inputs(_) | Opcode::Phi | Opcode::Collect | Opcode::Fence | Opcode::Hint(_) => {}
             Opcode::SlotAddress => {
                 let placeholder = self.code.op(Op::S_MOV_B32, &[self.arg(result)], &[]);
                 (placeholder.inst.src[0], placeholder.inst.literal) =

@@ -84,7 +84,7 @@ pub(super) fn pred_indices(function: &Function) -> Vec<[u32; 2]> {
 
 /// The last block of the loop that `block` heads, if it is a header.
 #[inline]
-pub(super) fn loop_end(function: &Function, block: Block) -> Option<Block> {
+pub(crate) fn loop_end(function: &Function, block: Block) -> Option<Block> {
     let data = &function.blocks[block];
     data.wave_preds.last().max(data.lane_preds.last()).copied().filter(|&latch| latch >= block)
 }

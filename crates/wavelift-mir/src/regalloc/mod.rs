@@ -6,6 +6,7 @@
 
 mod assembly;
 mod assign;
+mod banks;
 mod boundaries;
 mod check;
 mod coalesce;
@@ -29,8 +30,11 @@ mod timeline;
 mod verify;
 mod webs;
 
+pub(crate) use assign::frequency;
+pub(crate) use banks::choose_banks;
 pub use coalesce::coalesce;
 pub use graph::Graph;
+pub(crate) use graph::loop_end;
 pub use live_set::Live;
 pub use liveness::Liveness;
 pub use spill::park;

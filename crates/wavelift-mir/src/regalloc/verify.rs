@@ -226,7 +226,7 @@ fn opcode(function: &Function, data: &BlockData, inst: &Inst) -> Check {
         (Opcode::WriteStackPointer, [], &[source]) => {
             width(source) == 1 && bank(source).is_none_or(|bank| bank == Bank::Scalar)
         }
-        (Opcode::Wait(_) | Opcode::AsyncMark | Opcode::AsyncWait(_) | Opcode::Fence, [], []) => true,
+        (Opcode::Wait(_) | Opcode::AsyncMark | Opcode::AsyncWait(_) | Opcode::Fence | Opcode::Hint(_), [], []) => true,
         (Opcode::Spill, [], &[value @ Operand::Virtual { .. }, place])
         | (Opcode::Reload, &[value @ Operand::Virtual { .. }], &[place]) => {
             let (first, is_scalar) = (i64::from(inst.mods.imm), bank(value) == Some(Bank::Scalar));

@@ -1,179 +1,135 @@
-//! The dependences among the instructions of a region. A node is one instruction, or the few from a writer of SCC or
-//! M0 to its last reader, which stay together.
+//! The dependences among the instructions of a region, and the registers that they touch.
+//!
+//! A node is one instruction, or the few from a writer of SCC or M0 to its last reader, which stay together. Nodes are
+//! numbered in the given order. As in allocation, a tuple that is read in parts lives and dies in *pieces*.
 
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use wavelift_isa::{Bank, Class, Flags, Immediate, Isa, Op, Reg, Traits};
+use cranelift_entity::packed_option::PackedOption;
+use wavelift_isa::{Bank, Cost, Isa, Traits, Unit};
 
-use super::timing::Timing;
+use super::ordering::{Accesses, Barriers, Role, needed_before, role};
+use super::pressure::Pressure;
+use super::timing;
+use crate::WaitFor;
+use crate::hint::Hint;
+use crate::regset::{bits, span_mask};
 use crate::virt::{Function, Inst, Opcode, Operand, VReg};
-use crate::{Access, AccessFlags};
-
-/// Past this many writes or reads that later accesses are checked against, the next write orders them all.
-const MAX_WRITES: usize = 24;
-const MAX_READS: usize = 256;
 
 pub(super) const NONE: u32 = u32::MAX;
 
-/// Numbers of SGPRs and of VGPRs.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Pressure {
-    pub scalar: i32,
-    pub vector: i32,
-}
-
-impl std::ops::AddAssign for Pressure {
-    fn add_assign(&mut self, other: Self) {
-        *self = Self { scalar: self.scalar + other.scalar, vector: self.vector + other.vector };
-    }
-}
-
-impl std::ops::SubAssign for Pressure {
-    fn sub_assign(&mut self, other: Self) {
-        *self = Self { scalar: self.scalar - other.scalar, vector: self.vector - other.vector };
-    }
-}
-
-pub(super) fn weight(function: &Function, reg: VReg) -> Pressure {
-    let class = function.vregs[reg];
-    let of = |bank| if class.bank == bank { class.dwords.into() } else { 0 };
-    Pressure { scalar: of(Bank::Scalar), vector: of(Bank::Vector) }
-}
-
-/// What restricts an instruction besides its operands.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    Free,
-    Reads,
-    Writes,
-    /// No access to memory that may change crosses it.
-    Orders,
-    /// Nothing crosses it.
-    Fixed,
-}
-
-#[inline(always)]
-pub(super) fn role(isa: Isa, function: &Function, inst: &Inst) -> Role {
-    match inst.opcode {
-        Opcode::Machine(op) if isa.info(op).class == Class::Valu && !isa.info(op).is(Traits::WRITES_EXEC) => Role::Free,
-        _ => other_role(isa, function, inst),
-    }
-}
-
-fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
-    let op = match inst.opcode {
-        Opcode::Machine(op) => op,
-        Opcode::Collect | Opcode::SlotAddress | Opcode::SymbolAddress(_) | Opcode::GotAddress(_) => return Role::Free,
-        Opcode::Wait(_) | Opcode::AsyncWait(_) => return Role::Orders,
-        Opcode::AsyncMark => return Role::Writes,
-        _ => return Role::Fixed,
-    };
-    let info = isa.info(op);
-    match info.class {
-        _ if info.is(Traits::WRITES_MODE) => Role::Fixed,
-        Class::Salu if !info.is(Traits::WRITES_EXEC | Traits::BRANCH) && info.immediate == Immediate::None => {
-            let is_special = |def: &Operand| matches!(*def, Operand::Physical(reg, _) if reg != Reg::M0);
-            let is_plain = inst.uses > 0 && !function.defs(inst).iter().any(is_special);
-            if is_plain && (inst.defs > 0 || info.is(Traits::COMPARE | Traits::WRITES_SCC)) {
-                Role::Free
-            } else {
-                Role::Fixed
-            }
-        }
-        Class::Sopp if op == Op::S_BARRIER => Role::Orders,
-        Class::Valu | Class::Salu | Class::Sopp => Role::Fixed,
-        _ if info.is(Traits::SHUFFLE) => Role::Free,
-        Class::Smem if !info.is(Traits::LOAD) => Role::Fixed,
-        _ if inst.access.flags.contains(AccessFlags::ORDERED) => Role::Orders,
-        _ if info.is(Traits::STORE | Traits::ATOMIC) || loads_to_lds(isa, inst) => Role::Writes,
-        _ if !info.is(Traits::LOAD) => Role::Orders,
-        _ if inst.access.flags.contains(AccessFlags::INVARIANT) => Role::Free,
-        _ => Role::Reads,
-    }
-}
-
-fn loads_to_lds(isa: Isa, inst: &Inst) -> bool {
-    matches!(inst.opcode, Opcode::Machine(op) if isa.info(op).is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS))
-}
-
-/// Which of SCC and M0 are live before an instruction, given those after it. Each is the trait for writing it.
-pub(super) fn needed_before(isa: Isa, function: &Function, inst: &Inst, after: Traits) -> Traits {
-    let Opcode::Machine(op) = inst.opcode else { return after };
-    let info = isa.info(op);
-    if info.class == Class::Valu && op != Op::V_WRITELANE_B32 {
-        return after;
-    }
-    let names_m0 = |operands: &[Operand]| operands.contains(&Operand::Physical(Reg::M0, 1));
-    let (mut reads, mut writes) = (Traits::empty(), info.traits & Traits::WRITES_SCC);
-    reads.set(Traits::WRITES_SCC, info.is(Traits::READS_SCC));
-    let reads_m0 = info.is(Traits::READS_M0) || inst.mods.flags.contains(Flags::LDS) || names_m0(function.uses(inst));
-    reads.set(Traits::WRITES_M0, reads_m0);
-    writes.set(Traits::WRITES_M0, names_m0(function.defs(inst)));
-    (after - writes) | reads
-}
-
 pub(super) struct Node {
-    first_inst: u32,
-    pub timing: Timing,
-    /// Its entries in [`Graph::links`]: the registers that it reads from outside itself, then the nodes that must
-    /// come before it for the sake of memory.
-    reads: Range<u32>,
-    after_end: u32,
-    /// How many dependences there are on it.
-    pub dependents: u32,
     /// The registers that it defines and something needs.
     pub defined: Pressure,
+    pub cost: Cost,
+    first_inst: u32,
+    reads: Range<u32>,
+    /// The edges that lead to it.
+    pub edges_in: Range<u32>,
+    /// The last edge that leaves it, or [`NONE`].
+    last_out: u32,
+    /// Something after the region reads a result.
+    pub is_live_out: bool,
 }
 
-/// A register that the region touches.
-pub(super) struct Local {
-    reg: VReg,
-    pub weight: Pressure,
-    pub is_live_at_end: bool,
-    is_read: bool,
-    /// The node that defines it, or [`NONE`].
-    pub def: u32,
-    /// The last link that reads it, or [`NONE`].
-    last_read: u32,
-}
-
+/// One node must come before another.
 #[derive(Clone, Copy)]
-struct Link {
-    /// A register or a node.
-    target: u32,
-    /// The node that it belongs to.
-    node: u32,
-    /// The previous link that reads the same register.
+pub(super) struct Edge {
+    pub from: u32,
+    pub to: u32,
+    /// The cycles between their starts.
+    pub latency: u16,
+    /// The later one reads a result of the earlier.
+    pub is_data: bool,
+    /// The previous edge from the same node.
     previous: u32,
+}
+
+/// Dwords of a register that are always read together.
+pub(super) struct Piece {
+    reg: VReg,
+    mask: u32,
+    bank: Bank,
+    dwords: u8,
+    pub is_live_at_end: bool,
+    /// The node that defines it, or [`NONE`].
+    def: u32,
+    /// Its last entry in [`Graph::reads`], or [`NONE`].
+    pub last_read: u32,
+    pub readers: u32,
+}
+
+impl Piece {
+    #[inline]
+    pub fn weight(&self) -> Pressure {
+        Pressure::of(self.bank, self.dwords.into())
+    }
+}
+
+/// A node reads a piece from outside itself.
+#[derive(Clone, Copy)]
+pub(super) struct Read {
+    pub piece: u32,
+    pub node: u32,
+    /// The previous read of the same piece, or [`NONE`].
+    pub previous: u32,
+}
+
+/// What is known of a register throughout the function.
+#[derive(Clone, Copy)]
+struct Register {
+    /// The dwords at which its pieces start.
+    cuts: u32,
+    /// Its first piece, where that names it back.
+    first_piece: u32,
+    /// The phi that it becomes in a loop's next round.
+    carried_to: PackedOption<VReg>,
 }
 
 pub(super) struct Graph {
     pub nodes: Vec<Node>,
-    pub locals: Vec<Local>,
-    links: Vec<Link>,
+    pub edges: Vec<Edge>,
+    pub pieces: Vec<Piece>,
+    pub reads: Vec<Read>,
     inst_count: u32,
-    /// The place of each register in `locals`, where that entry names it back.
-    local_of: Vec<u32>,
+    registers: Vec<Register>,
     starts: Vec<u32>,
-    /// Since `last_order`, the accesses.
-    reads: Vec<Footprint>,
-    writes: Vec<Footprint>,
-    last_order: u32,
+    accesses: Accesses,
+    barriers: Option<Box<Barriers>>,
 }
 
 impl Graph {
     pub fn new(function: &Function) -> Self {
+        let mut registers = vec![Register { cuts: 1, first_piece: 0, carried_to: None.into() }; function.vregs.len()];
+        for &operand in &function.operands {
+            if let Operand::Virtual { reg, first, dwords } = operand
+                && let size = function.vregs[reg].dwords
+                && dwords != size
+            {
+                let end = if first + dwords < size { 1 << (first + dwords) } else { 0 };
+                registers[reg.index()].cuts |= 1 << first | end;
+            }
+        }
+        for (block, data) in function.blocks.iter() {
+            if data.wave_preds.last().is_some_and(|&latch| latch >= block) || data.lane_preds.last() >= Some(&block) {
+                for phi in data.insts.iter().take_while(|inst| inst.opcode == Opcode::Phi) {
+                    if let Some(carried) = function.uses(phi).last().and_then(|source| source.vreg()) {
+                        registers[carried.index()].carried_to = function.defs(phi)[0].vreg().into();
+                    }
+                }
+            }
+        }
         Self {
             nodes: Vec::new(),
-            locals: Vec::new(),
-            links: Vec::new(),
-            inst_count: 0,
-            local_of: vec![0; function.vregs.len()],
-            starts: Vec::new(),
+            edges: Vec::new(),
+            pieces: Vec::new(),
             reads: Vec::new(),
-            writes: Vec::new(),
-            last_order: NONE,
+            inst_count: 0,
+            registers,
+            starts: Vec::new(),
+            accesses: Accesses::default(),
+            barriers: None,
         }
     }
 
@@ -182,203 +138,246 @@ impl Graph {
         self.nodes[node as usize].first_inst as usize..end as usize
     }
 
-    pub fn reads_of(&self, node: &Node) -> impl Iterator<Item = usize> {
-        self.links[node.reads.start as usize..node.reads.end as usize].iter().map(|link| link.target as usize)
+    #[inline]
+    pub fn reads_of(&self, node: &Node) -> &[Read] {
+        &self.reads[node.reads.start as usize..node.reads.end as usize]
     }
 
-    pub fn memory_predecessors(&self, node: &Node) -> impl Iterator<Item = u32> {
-        self.links[node.reads.end as usize..node.after_end as usize].iter().map(|link| link.target)
+    #[inline]
+    pub fn edges_to(&self, node: &Node) -> &[Edge] {
+        &self.edges[node.edges_in.start as usize..node.edges_in.end as usize]
     }
 
-    pub fn readers(&self, local: &Local) -> impl Iterator<Item = u32> {
-        let link = |index: u32| self.links.get(index as usize);
-        std::iter::successors(link(local.last_read), move |read| link(read.previous)).map(|read| read.node)
+    #[inline]
+    pub fn edges_from(&self, node: &Node) -> impl Iterator<Item = &Edge> {
+        let edge = |index: u32| self.edges.get(index as usize);
+        std::iter::successors(edge(node.last_out), move |last| edge(last.previous))
     }
 
-    pub fn build(&mut self, isa: Isa, function: &Function, insts: &[Inst], live: &[bool]) {
+    /// The nodes that read a piece, last first.
+    #[inline]
+    pub fn readers(&self, piece: &Piece) -> impl Iterator<Item = u32> {
+        let read = |index: u32| self.reads.get(index as usize);
+        std::iter::successors(read(piece.last_read), move |last| read(last.previous)).map(|read| read.node)
+    }
+
+    /// `live` has the dwords of each register that are live after `insts`.
+    pub fn build(&mut self, isa: Isa, function: &Function, insts: &[Inst], live: &[u32]) {
         self.nodes.clear();
-        self.locals.clear();
-        self.links.clear();
+        self.edges.clear();
+        self.pieces.clear();
         self.reads.clear();
-        self.writes.clear();
-        (self.inst_count, self.last_order) = (insts.len() as u32, NONE);
+        self.accesses.clear();
+        self.inst_count = insts.len() as u32;
 
         self.nodes.reserve(insts.len());
         self.starts.reserve(insts.len());
-        self.locals.reserve(insts.len() + insts.len() / 2 + 8);
-        self.links.reserve(3 * insts.len());
+        self.pieces.reserve(insts.len() + insts.len() / 2 + 8);
+        self.reads.reserve(2 * insts.len());
+        self.edges.reserve(2 * insts.len());
 
-        let mut needed = Traits::empty();
+        let (mut needed, mut has_barriers) = (Traits::empty(), false);
         for (index, inst) in insts.iter().enumerate().rev() {
+            has_barriers |= matches!(inst.opcode, Opcode::Hint(Hint::Barrier(_)));
             needed = needed_before(isa, function, inst, needed);
             if needed.is_empty() || index == 0 {
                 self.starts.push(index as u32);
             }
         }
+        self.barriers = has_barriers.then(Box::default);
         while let Some(start) = self.starts.pop() {
             let end = self.starts.last().copied().unwrap_or(self.inst_count);
-            self.add_node(isa, function, insts, start as usize..end as usize, live);
+            self.add_node(isa, function, start, &insts[start as usize..end as usize], live);
         }
+    }
+
+    /// The pieces of an operand, as indices.
+    #[inline(always)]
+    fn pieces_of(&mut self, function: &Function, operand: Operand, live: &[u32]) -> Range<u32> {
+        let Operand::Virtual { reg, first, dwords } = operand else { return 0..0 };
+        let start = self.known_pieces(reg).unwrap_or_else(|| self.add_pieces(function, reg, live[reg.index()]));
+        match self.registers[reg.index()].cuts {
+            1 => start..start + 1,
+            cuts => {
+                let start = start + (cuts & !(u32::MAX << first)).count_ones();
+                start..start + (cuts & span_mask(first.into(), dwords.into())).count_ones()
+            }
+        }
+    }
+
+    /// The first piece of a register that the region has touched.
+    #[inline(always)]
+    fn known_pieces(&self, reg: VReg) -> Option<u32> {
+        let first = self.registers[reg.index()].first_piece;
+        let is_its_own = |piece: &Piece| piece.reg == reg && piece.mask & 1 != 0;
+        self.pieces.get(first as usize).is_some_and(is_its_own).then_some(first)
     }
 
     #[inline(always)]
-    fn local(&mut self, function: &Function, reg: VReg, live: &[bool]) -> usize {
-        let index = self.local_of[reg.index()] as usize;
-        if self.locals.get(index).is_some_and(|local| local.reg == reg) {
-            return index;
-        }
-        self.local_of[reg.index()] = self.locals.len() as u32;
-        let (weight, is_live_at_end) = (weight(function, reg), live[reg.index()]);
-        self.locals.push(Local { reg, weight, is_live_at_end, is_read: false, def: NONE, last_read: NONE });
-        self.locals.len() - 1
+    fn add_pieces(&mut self, function: &Function, reg: VReg, live: u32) -> u32 {
+        let (class, register) = (function.vregs[reg], &mut self.registers[reg.index()]);
+        register.first_piece = self.pieces.len() as u32;
+        let mut start = 0;
+        let mut add = |end: u32| {
+            let mask = span_mask(start, end - start);
+            self.pieces.push(Piece {
+                reg,
+                mask,
+                bank: class.bank,
+                dwords: (end - start) as u8,
+                is_live_at_end: live & mask != 0,
+                def: NONE,
+                last_read: NONE,
+                readers: 0,
+            });
+            start = end;
+        };
+        bits(register.cuts & !1).for_each(&mut add);
+        add(class.dwords.into());
+        register.first_piece
     }
 
-    fn add_node(&mut self, isa: Isa, function: &Function, insts: &[Inst], range: Range<usize>, live: &[bool]) {
-        let (node, first_link) = (self.nodes.len() as u32, self.links.len() as u32);
-        let (mut defined, mut timing) = (Pressure::default(), Timing::default());
-        let mut is_free = true;
-        for inst in &insts[range.clone()] {
-            is_free &= role(isa, function, inst) == Role::Free;
-            for reg in function.uses(inst).iter().filter_map(|source| source.vreg()) {
-                let index = self.local(function, reg, live);
-                let local = &mut self.locals[index];
-                if local.def == node || local.last_read != NONE && local.last_read >= first_link {
-                    continue;
+    fn add_node(&mut self, isa: Isa, function: &Function, first_inst: u32, insts: &[Inst], live: &[u32]) {
+        let (node, first_read, first_edge) = (self.nodes.len() as u32, self.reads.len() as u32, self.edges.len());
+        let mut cost = timing::cost(isa, function, &insts[0]);
+        insts[1..].iter().for_each(|inst| cost = timing::joined(cost, timing::cost(isa, function, inst)));
+        let (mut defined, mut is_live_out) = (Pressure::NONE, false);
+        for inst in insts {
+            for &source in function.uses(inst) {
+                for piece in self.pieces_of(function, source, live) {
+                    self.add_read(piece, first_read, cost.unit);
                 }
-                if let Some(def) = self.nodes.get_mut(local.def as usize) {
-                    def.dependents += 1;
-                    if !local.is_read && !local.is_live_at_end {
-                        def.defined += local.weight;
+            }
+            for &def in function.defs(inst) {
+                for piece in self.pieces_of(function, def, live) {
+                    let piece = &mut self.pieces[piece as usize];
+                    piece.def = node;
+                    if piece.is_live_at_end {
+                        (defined, is_live_out) = (defined + piece.weight(), true);
                     }
                 }
-                local.is_read = true;
-                let previous = std::mem::replace(&mut local.last_read, self.links.len() as u32);
-                self.links.push(Link { target: index as u32, node, previous });
-            }
-            for reg in function.defs(inst).iter().filter_map(|def| def.vreg()) {
-                let index = self.local(function, reg, live);
-                self.locals[index].def = node;
-                if self.locals[index].is_live_at_end {
-                    defined += self.locals[index].weight;
+                if let Some(phi) = def.vreg().and_then(|reg| self.registers[reg.index()].carried_to.expand()) {
+                    self.follow_readers(phi);
                 }
             }
-            timing = timing.then(Timing::of(isa, function, inst));
+            if role(isa, function, inst) != Role::Free {
+                self.follow_accesses(isa, function, inst);
+            }
+            if let Some(barriers) = &mut self.barriers {
+                barriers.add(isa, inst, node, |from| follow(&mut self.nodes, &mut self.edges, from));
+            }
         }
-        let reads = first_link..self.links.len() as u32;
-        if !is_free {
-            insts[range.clone()].iter().for_each(|inst| self.order_access(isa, function, inst, node));
-        }
-        let after_end = self.links.len() as u32;
-        self.nodes.push(Node { first_inst: range.start as u32, timing, reads, after_end, dependents: 0, defined });
+        let (reads, edges_in) = (first_read..self.reads.len() as u32, first_edge as u32..self.edges.len() as u32);
+        self.nodes.push(Node { defined, cost, first_inst, reads, edges_in, last_out: NONE, is_live_out });
     }
 
-    #[inline(never)]
-    fn order_access(&mut self, isa: Isa, function: &Function, inst: &Inst, node: u32) {
-        let role = match role(isa, function, inst) {
-            Role::Free => return,
-            Role::Writes if self.writes.len() >= MAX_WRITES || self.reads.len() >= MAX_READS => Role::Orders,
-            role => role,
-        };
-        let reads = if role == Role::Reads { &[] } else { self.reads.as_slice() };
-        let own = Footprint::new(isa, function, inst, node, role != Role::Reads);
-        let mut follow = |target: u32| {
-            if let Some(earlier) = self.nodes.get_mut(target as usize) {
-                earlier.dependents += 1;
-                self.links.push(Link { target, node, previous: NONE });
-            }
-        };
-        for earlier in [&self.writes, reads] {
-            earlier
-                .iter()
-                .filter(|other| role == Role::Orders || own.may_overlap(other))
-                .for_each(|other| follow(other.node));
+    /// Notes that the node that is being added, whose reads start at `first_read`, reads a piece.
+    #[inline(always)]
+    fn add_read(&mut self, index: u32, first_read: u32, unit: Unit) {
+        let (node, piece) = (self.nodes.len() as u32, &mut self.pieces[index as usize]);
+        if piece.def == node || piece.last_read != NONE && piece.last_read >= first_read {
+            return;
         }
-        follow(self.last_order);
-        match role {
-            Role::Reads => self.reads.push(own),
-            Role::Writes => self.writes.push(own),
-            _ => {
-                self.reads.clear();
-                self.writes.clear();
-                self.last_order = node;
+        let previous = std::mem::replace(&mut piece.last_read, self.reads.len() as u32);
+        self.reads.push(Read { piece: index, node, previous });
+        piece.readers += 1;
+        if let Some(def) = self.nodes.get_mut(piece.def as usize) {
+            if previous == NONE && !piece.is_live_at_end {
+                def.defined += piece.weight();
             }
+            // The matrix core passes a sum on to its next product without going through the registers.
+            let latency = if unit == Unit::Matrix && def.cost.unit == unit { def.cost.busy } else { def.cost.latency };
+            link(&mut self.edges, def, Edge { from: piece.def, to: node, latency, is_data: true, previous: NONE });
         }
     }
 
-    /// Turns the registers that are live after the region into those live before it.
-    pub fn step_over(&self, live: &mut [bool], pressure: &mut Pressure) {
-        for local in &self.locals {
-            live[local.reg.index()] = local.def == NONE;
-            match (local.def == NONE, local.is_live_at_end) {
-                (true, false) => *pressure += local.weight,
-                (false, true) => *pressure -= local.weight,
-                _ => {}
+    /// Keeps a loop's next value after the readers of the present one, so that the two can share registers.
+    fn follow_readers(&mut self, phi: VReg) {
+        let Some(first) = self.known_pieces(phi) else { return };
+        for piece in self.pieces[first as usize..].iter().take_while(|piece| piece.reg == phi) {
+            let mut read = piece.last_read;
+            while let Some(&Read { node: from, previous, .. }) = self.reads.get(read as usize) {
+                follow(&mut self.nodes, &mut self.edges, from);
+                read = previous;
             }
         }
     }
 
-    pub fn peak_in_given_order(&self, at_end: Pressure) -> i32 {
-        let mut live: Vec<bool> = self.locals.iter().map(|local| local.is_live_at_end).collect();
-        let (mut pressure, mut peak) = (at_end, at_end.vector);
-        for node in self.nodes.iter().rev() {
-            pressure -= node.defined;
-            for local in self.reads_of(node) {
-                if !std::mem::replace(&mut live[local], true) {
-                    pressure += self.locals[local].weight;
-                }
+    fn follow_accesses(&mut self, isa: Isa, function: &Function, inst: &Inst) {
+        let to = self.nodes.len() as u32;
+        let awaited = if let Opcode::Wait(kinds) = inst.opcode { kinds } else { WaitFor::empty() };
+        self.accesses.add(isa, function, inst, to, |from| {
+            if let Some(earlier) = self.nodes.get_mut(from as usize) {
+                let is_awaited = match earlier.cost.unit {
+                    Unit::Lds => awaited.contains(WaitFor::LDS),
+                    Unit::VectorMemory => awaited.intersects(WaitFor::LOADS | WaitFor::STORES),
+                    _ => false,
+                };
+                let latency = if is_awaited { earlier.cost.latency } else { 0 };
+                link(&mut self.edges, earlier, Edge { from, to, latency, is_data: false, previous: NONE });
             }
-            peak = peak.max(pressure.vector);
-        }
-        peak
-    }
-}
-
-/// What an instruction touches in memory.
-struct Footprint {
-    node: u32,
-    access: Access,
-    /// The registers of its address, and the bytes from there on. Unknown bytes are all of them.
-    address: (Class, [Operand; 3]),
-    bytes: Range<i32>,
-    /// It is a load to LDS, or the mark of such loads. Those keep their order, and also read global memory.
-    is_transfer: bool,
-    writes: bool,
-}
-
-impl Footprint {
-    fn new(isa: Isa, function: &Function, inst: &Inst, node: u32, writes: bool) -> Self {
-        let (address, bytes) = ((Class::Smem, [Operand::None; 3]), i32::MIN..i32::MAX);
-        let is_transfer = inst.opcode == Opcode::AsyncMark || loads_to_lds(isa, inst);
-        let mut footprint = Self { node, access: inst.access, address, bytes, is_transfer, writes };
-        if inst.opcode == Opcode::AsyncMark {
-            footprint.access.flags = AccessFlags::INVARIANT;
-        } else if let Opcode::Machine(op) = inst.opcode
-            && let info = isa.info(op)
-            && info.class != Class::Smem
-            && info.bytes > 0
-            && !is_transfer
-            && !info.is(Traits::TWO_ADDRESS)
-        {
-            let slots = if matches!(info.class, Class::Ds | Class::Flat) { [0; 3] } else { [0, 2, 3] };
-            let registers = slots.map(|slot| function.uses(inst).get(slot).copied().unwrap_or(Operand::None));
-            footprint.address = (info.class, registers);
-            footprint.bytes = inst.mods.imm..inst.mods.imm.saturating_add(info.bytes.into());
-        }
-        footprint
+        });
     }
 
-    /// Whether the two may touch the same byte in one lane.
+    /// Turns the dwords that are live after the region into those live before it.
+    pub fn step_over(&self, live: &mut [u32], pressure: &mut Pressure) {
+        for piece in &self.pieces {
+            if piece.def != NONE && piece.is_live_at_end {
+                live[piece.reg.index()] &= !piece.mask;
+                *pressure -= piece.weight();
+            } else if piece.def == NONE && piece.readers > 0 && !piece.is_live_at_end {
+                live[piece.reg.index()] |= piece.mask;
+                *pressure += piece.weight();
+            }
+        }
+    }
+
+    /// What a node adds to the pressure in the given order.
     #[inline]
-    fn may_overlap(&self, other: &Self) -> bool {
-        if self.is_transfer || other.is_transfer {
-            let writes_source = |it: &Self| it.is_transfer || it.writes && it.access.may_alias(Access::GLOBAL);
-            return writes_source(self) && writes_source(other) || self.access.may_alias(other.access);
+    pub fn change_at(&self, node: &Node) -> Pressure {
+        node.reads.clone().fold(node.defined, |change, read| {
+            let piece = &self.pieces[self.reads[read as usize].piece as usize];
+            if piece.last_read == read && !piece.is_live_at_end { change - piece.weight() } else { change }
+        })
+    }
+
+    /// The highest pressure in the given order, if it starts with `pressure`.
+    pub fn peak(&self, mut pressure: Pressure) -> Pressure {
+        self.nodes.iter().fold(pressure, |peak, node| {
+            pressure += self.change_at(node);
+            peak.max(pressure)
+        })
+    }
+
+    /// Puts the region's instructions in an order of the nodes. `given` is for scratch work.
+    pub fn reorder(&self, order: &[u32], insts: &mut [Inst], given: &mut Vec<Inst>) {
+        if !order.is_sorted() {
+            given.clear();
+            given.extend_from_slice(insts);
+            let ordered = order.iter().flat_map(|&node| &given[self.insts_of(node)]);
+            insts.iter_mut().zip(ordered).for_each(|(place, inst)| *place = *inst);
         }
-        if self.address != other.address || self.address.0 == Class::Smem {
-            return self.access.may_alias(other.access);
+    }
+}
+
+/// Makes the node that is being added come after `from`, unless it is that one.
+fn follow(nodes: &mut [Node], edges: &mut Vec<Edge>, from: u32) {
+    let to = nodes.len() as u32;
+    if let Some(earlier) = nodes.get_mut(from as usize) {
+        link(edges, earlier, Edge { from, to, latency: 0, is_data: false, previous: NONE });
+    }
+}
+
+/// Adds an edge from `from`, or strengthens the one that is there.
+#[inline(always)]
+fn link(edges: &mut Vec<Edge>, from: &mut Node, edge: Edge) {
+    match edges.get_mut(from.last_out as usize) {
+        Some(last) if last.to == edge.to => {
+            (last.latency, last.is_data) = (last.latency.max(edge.latency), last.is_data || edge.is_data);
         }
-        self.bytes.start < other.bytes.end
-            && other.bytes.start < self.bytes.end
-            && self.access.without_aliases().may_alias(other.access.without_aliases())
+        _ => {
+            let previous = std::mem::replace(&mut from.last_out, edges.len() as u32);
+            edges.push(Edge { previous, ..edge });
+        }
     }
 }

@@ -1,43 +1,53 @@
-//! A set of nodes whose last member is found in a few steps, however many there are.
+//! A set of numbers whose least member is found in a few steps, however many there are.
 
 /// Bits in words, with a second level that has a bit for each word that is not empty.
 #[derive(Default)]
 pub(super) struct Ready {
     words: Vec<u64>,
     summary: Vec<u64>,
+    /// The least member, or `u32::MAX`.
+    least: u32,
 }
 
 impl Ready {
-    /// Empties it, for nodes below `count`.
+    /// Empties it, for numbers below `count`.
     pub fn reset(&mut self, count: usize) {
-        self.words.clear();
+        // One that has been emptied has only zeros.
+        if self.least != u32::MAX {
+            self.words.clear();
+            self.summary.clear();
+        }
         self.words.resize(count.div_ceil(64), 0);
-        self.summary.clear();
+        self.summary.resize(count.div_ceil(64 * 64), 0);
+        self.least = u32::MAX;
     }
 
     #[inline]
-    pub fn insert(&mut self, node: u32) {
-        let word = node as usize / 64;
-        self.words[word] |= 1 << (node % 64);
-        if self.summary.len() <= word / 64 {
-            self.summary.resize(word / 64 + 1, 0);
-        }
+    pub fn insert(&mut self, number: u32) {
+        let word = number as usize / 64;
+        self.words[word] |= 1 << (number % 64);
         self.summary[word / 64] |= 1 << (word % 64);
+        self.least = self.least.min(number);
     }
 
     #[inline]
-    pub fn remove(&mut self, node: u32) {
-        let word = node as usize / 64;
-        self.words[word] &= !(1 << (node % 64));
-        if let (0, Some(summary)) = (self.words[word], self.summary.get_mut(word / 64)) {
-            *summary &= !(1 << (word % 64));
+    pub fn remove(&mut self, number: u32) {
+        let word = number as usize / 64;
+        self.words[word] &= !(1 << (number % 64));
+        if self.words[word] == 0 {
+            self.summary[word / 64] &= !(1 << (word % 64));
+        }
+        if number == self.least {
+            let group = (word / 64..self.summary.len()).find(|&group| self.summary[group] != 0);
+            self.least = group.map_or(u32::MAX, |group| {
+                let word = 64 * group as u32 + self.summary[group].trailing_zeros();
+                64 * word + self.words[word as usize].trailing_zeros()
+            });
         }
     }
 
     #[inline]
-    pub fn last(&mut self) -> Option<u32> {
-        while self.summary.pop_if(|summary| *summary == 0).is_some() {}
-        let word = 64 * (self.summary.len().checked_sub(1)?) as u32 + self.summary.last()?.ilog2();
-        Some(64 * word + self.words[word as usize].ilog2())
+    pub fn least(&self) -> Option<u32> {
+        (self.least != u32::MAX).then_some(self.least)
     }
 }

@@ -1,46 +1,144 @@
-//! How long an instruction takes, roughly, in units of one simple vector instruction.
+//! A wave's time as the scheduler reckons it, from the figures that the emulator's cycle model uses.
 
-use wavelift_isa::{Bank, Class, Format, Isa, Traits};
+use wavelift_isa::{Bank, Cost, Isa, Traits, Unit};
 
-use crate::virt::{Function, Inst, Opcode};
+use crate::virt::{Function, Inst, Opcode, Operand};
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Timing {
-    /// Until the next instruction can start.
-    pub issue: u16,
-    /// Until its result can be used.
-    pub latency: u16,
+const UNITS: usize = Unit::VectorMemory as usize + 1;
+
+/// So many of a wave's accesses can wait for LDS or the vector cache without holding it up.
+const BACKLOG: u32 = 4;
+
+/// The cost of what may take no instruction at all.
+pub(super) const FREE: Cost =
+    Cost { unit: Unit::Control, issue: 0, vector_hold: 0, busy: 0, latency: 0, needs_idle_matrix: false };
+
+/// What an instruction costs while the other SIMDs run the same code.
+#[inline]
+pub(super) fn cost(isa: Isa, function: &Function, inst: &Inst) -> Cost {
+    let Opcode::Machine(op) = inst.opcode else { return pseudo_cost(isa, function, inst) };
+    let (mut cost, timing) = (isa.cost(op, inst.mods.control), isa.timing());
+    match cost.unit {
+        Unit::Lds => {
+            cost.busy *= timing.simds_per_cache;
+            cost.latency += cost.latency / 2;
+        }
+        Unit::VectorMemory => cost.busy *= timing.simds_per_cache,
+        Unit::ScalarMemory => cost.latency = timing.memory.scalar_latency,
+        Unit::Vector if timing.vector.latency == timing.slot => {
+            // Where the pipeline is hidden, the results that it cannot forward take wait states.
+            let is_scalar = |def: &Operand| def.vreg().is_some_and(|reg| function.vregs[reg].bank == Bank::Scalar);
+            if function.defs(inst).iter().any(is_scalar) {
+                cost.latency += 2 * timing.slot;
+            } else if isa.info(op).is(Traits::TRANSCENDENTAL) {
+                cost.latency += timing.slot;
+            }
+        }
+        _ => {}
+    }
+    cost
 }
 
-impl Timing {
-    pub fn of(isa: Isa, function: &Function, inst: &Inst) -> Self {
-        let Opcode::Machine(op) = inst.opcode else { return Self::default() };
-        let info = isa.info(op);
-        let latencies = &isa.subtarget().architecture().latencies;
-        let result = function.defs(inst).first().and_then(|def| def.vreg()).map(|reg| function.vregs[reg]);
-        let latency = match info.class {
-            Class::Valu if info.is(Traits::MFMA | Traits::WMMA) => {
-                // The table has no passes for WMMA, which takes about one for each register of its result.
-                let estimate = result.map_or(4, |class| class.dwords.clamp(4, 16));
-                let passes = isa.mfma_timing_of(op, inst.mods.control).map_or(estimate, |it| it.passes).into();
-                return Self { issue: passes, latency: passes + 3 };
-            }
-            Class::Valu if info.is(Traits::TRANSCENDENTAL) => latencies.transcendental,
-            Class::Valu if info.dst[1].exists() || result.is_some_and(|class| class.bank == Bank::Scalar) => {
-                latencies.vector_to_scalar
-            }
-            Class::Valu if info.format == Format::Vop3p => latencies.packed,
-            Class::Valu => latencies.vector,
-            Class::Salu | Class::Sopp => latencies.scalar,
-            Class::Smem => latencies.scalar_memory,
-            Class::Ds => latencies.lds,
-            Class::Flat | Class::Global | Class::Scratch | Class::Buffer => latencies.vector_memory,
-        };
-        Self { issue: 1, latency }
+/// A collect is free but for the dwords that come from another bank or from constants.
+fn pseudo_cost(isa: Isa, function: &Function, inst: &Inst) -> Cost {
+    let bank = |operand: &Operand| operand.vreg().map(|reg| function.vregs[reg].bank);
+    let (Opcode::Collect, Some(to @ (Bank::Vector | Bank::Accumulator))) =
+        (inst.opcode, function.defs(inst).first().and_then(bank))
+    else {
+        return FREE;
+    };
+    let moved = function.uses(inst).iter().map(|source| match *source {
+        Operand::Virtual { dwords, .. } if bank(source) != Some(to) => u16::from(dwords),
+        Operand::Literal(_) | Operand::Inline(_) => 1,
+        _ => 0,
+    });
+    match moved.sum::<u16>() * isa.timing().slot {
+        0 => FREE,
+        busy => {
+            let latency = busy + isa.timing().vector.latency - isa.timing().slot;
+            Cost { unit: Unit::Vector, issue: busy, vector_hold: busy, busy, latency, needs_idle_matrix: false }
+        }
+    }
+}
+
+/// The cost of two instructions as one.
+pub(super) fn joined(first: Cost, second: Cost) -> Cost {
+    let slower = if second.latency >= first.latency { second } else { first };
+    Cost {
+        issue: first.issue.saturating_add(second.issue),
+        latency: slower.latency.max(first.issue.saturating_add(second.latency)),
+        ..slower
+    }
+}
+
+/// One wave's progress, in cycles.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Clock {
+    pub now: u32,
+    /// When each unit has done what it was given.
+    free: [u32; UNITS],
+    vector_free: u32,
+    /// How long each unit has been busy.
+    pub busy: [u32; UNITS],
+}
+
+impl Clock {
+    /// When the units can take an instruction. It may be in the past.
+    #[inline]
+    pub fn start(&self, cost: &Cost) -> u32 {
+        let free = self.free[cost.unit as usize];
+        match cost.unit {
+            Unit::Lds | Unit::VectorMemory => free.saturating_sub(BACKLOG * u32::from(cost.busy)),
+            _ if cost.needs_idle_matrix => self.free[Unit::Matrix as usize].max(self.vector_free),
+            _ if cost.vector_hold > 0 => free.max(self.vector_free),
+            _ => free,
+        }
     }
 
-    /// The timing of this instruction and the next as one.
-    pub fn then(self, next: Self) -> Self {
-        Self { issue: self.issue.saturating_add(next.issue), latency: self.latency.max(next.latency) }
+    /// Issues an instruction now, and returns when its unit starts on it.
+    #[inline]
+    pub fn issue(&mut self, cost: &Cost) -> u32 {
+        let start = self.free[cost.unit as usize].max(self.now);
+        self.free[cost.unit as usize] = start + u32::from(cost.busy);
+        self.busy[cost.unit as usize] += u32::from(cost.busy);
+        self.vector_free = self.vector_free.max(self.now + u32::from(cost.vector_hold));
+        self.now += u32::from(cost.issue);
+        start
+    }
+}
+
+/// The time of some code, with each part counted as often as it is likely to run.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Estimate {
+    alone: f64,
+    busy: [f64; UNITS],
+}
+
+impl Estimate {
+    pub fn add(&mut self, clock: &Clock, times: f64) {
+        self.alone += times * f64::from(clock.now);
+        self.busy.iter_mut().zip(clock.busy).for_each(|(sum, busy)| *sum += times * f64::from(busy));
+    }
+
+    pub fn add_all(&mut self, other: &Self, times: f64) {
+        self.alone += times * other.alone;
+        self.busy.iter_mut().zip(other.busy).for_each(|(sum, busy)| *sum += times * busy);
+    }
+
+    /// With so many fewer cycles of stalls.
+    pub fn without(self, stalls: f64) -> Self {
+        Self { alone: self.alone - stalls, ..self }
+    }
+
+    /// The least that a wave costs its SIMD: the time of the busiest unit.
+    pub fn bound(&self) -> f64 {
+        self.busy.into_iter().fold(0.0, f64::max)
+    }
+
+    /// What each of so many waves costs their SIMD. They hide each other's stalls until a unit is always busy, and
+    /// get in each other's way well before that.
+    pub fn per_wave(&self, waves: u32) -> f64 {
+        let (shared, bound) = (self.alone / f64::from(waves), self.bound());
+        (shared * shared + bound * bound).sqrt()
     }
 }

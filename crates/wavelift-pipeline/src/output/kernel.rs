@@ -79,7 +79,14 @@ pub fn finish(
     let sgprs = registers.sgprs + subtarget.extra_sgprs(registers.uses_vcc, registers.uses_flat_scratch);
     fitting("vector registers", vgprs.into(), vgpr_limit(subtarget, &plan.metadata)).map_err(fail)?;
     fitting("SGPRs", registers.sgprs.into(), subtarget.addressable_sgprs()).map_err(fail)?;
-    directives.next_free_vgpr = Some(vgprs);
+    let usage = Usage {
+        sgprs,
+        vgprs,
+        lds_bytes: plan.metadata.group_segment_fixed_size,
+        workgroup_size: plan.metadata.max_flat_workgroup_size,
+    };
+    let usage = padded(usage, subtarget, function.budget.max_waves.into());
+    directives.next_free_vgpr = Some(usage.vgprs);
     directives.next_free_sgpr = Some(registers.sgprs);
     directives.accum_offset = subtarget.platform().vgprs.holds_agprs.then(|| registers.vgprs.next_multiple_of(4));
     directives.reserve_vcc = registers.uses_vcc;
@@ -96,12 +103,6 @@ pub fn finish(
         private_segment_fixed_size: scratch,
         ..plan.metadata.clone()
     };
-    let usage = Usage {
-        sgprs,
-        vgprs,
-        lds_bytes: metadata.group_segment_fixed_size,
-        workgroup_size: metadata.max_flat_workgroup_size,
-    };
     let report = KernelReport {
         metadata,
         code_bytes: compiled.encoded.code.len(),
@@ -110,6 +111,16 @@ pub fn finish(
         dynamic_stack: plan.dynamic_stack.map(|stack| describe(module, stack)),
     };
     Ok(Kernel { directives, descriptor, report })
+}
+
+/// With as many VGPRs as keep a SIMD to `most_waves`, or as near to that as any number does. Nothing else in a
+/// descriptor can enforce the maximum of `amdgpu-waves-per-eu`.
+fn padded(usage: Usage, subtarget: &Subtarget, most_waves: u32) -> Usage {
+    if subtarget.occupancy(usage).waves <= most_waves {
+        return usage;
+    }
+    let fewest_waves = subtarget.waves_with_vgprs(subtarget.max_vgprs());
+    Usage { vgprs: usage.vgprs.max(subtarget.vgpr_budget(most_waves.max(fewest_waves) + 1) + 1), ..usage }
 }
 
 fn fitting(what: &str, need: u64, limit: u32) -> Result<u32, String> {

@@ -207,6 +207,7 @@ impl<'a> Reader<'a> {
             "addressed" => two(cursor, generic::parse_op).map(|(op, bytes)| Op::Addressed(op, memory_of(bytes)))?,
             "wait" => Op::Wait(generic::parse_flags(cursor)?),
             "async-wait" => Op::AsyncWait(cursor.argument()?),
+            "hint" => Op::Hint(generic::parse_hint(cursor)?),
             "slot-address" => Op::SlotAddress(Slot(cursor.argument()?)),
             "symbol-address" => Op::SymbolAddress(symbol(cursor)?),
             "got-address" => Op::GotAddress(symbol(cursor)?),

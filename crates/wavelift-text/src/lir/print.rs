@@ -184,6 +184,7 @@ impl<'a> Printer<'a> {
             Op::LoadPair(memory, distance) => write!(f, "load-pair({}, {distance})", memory.bytes),
             Op::StorePair(memory, distance) => write!(f, "store-pair({}, {distance})", memory.bytes),
             Op::Addressed(op, memory) => write!(f, "addressed({}, {})", op.name(), memory.bytes),
+            Op::Hint(hint) => write!(f, "hint{}", crate::generic::hint(hint)),
             Op::Wait(kinds) => write!(f, "wait({})", commas(flag_names(kinds))),
             Op::AsyncWait(left) => write!(f, "async-wait({left})"),
             Op::SlotAddress(slot) => write!(f, "slot-address({})", slot.0),

@@ -25,6 +25,7 @@ mod output;
 mod quality;
 mod reduced;
 mod run;
+mod scheduling;
 mod services;
 mod settings;
 mod source_lines;

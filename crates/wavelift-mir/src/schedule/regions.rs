@@ -1,0 +1,129 @@
+//! Finds a block's regions, which are the runs between instructions that nothing crosses, and what is live around each.
+
+use cranelift_entity::EntityRef;
+use wavelift_isa::{Isa, Traits};
+
+use super::graph::Graph;
+use super::ordering::{Role, needed_before, role};
+use super::pressure::Pressure;
+use crate::Block;
+use crate::regalloc::{self, Live, Liveness};
+use crate::regset::span_mask;
+use crate::virt::{Exit, Function, Inst, Opcode, Operand, Test, VReg};
+
+/// Fewer instructions than this are left as they are.
+pub(super) const MIN_REGION: usize = 3;
+
+/// Instructions that may be put in another order.
+pub(super) struct Region<'a> {
+    pub graph: &'a Graph,
+    pub at_start: Pressure,
+    pub at_end: Pressure,
+    pub insts: &'a mut [Inst],
+    given: &'a mut Vec<Inst>,
+}
+
+impl Region<'_> {
+    /// Gives the instructions an order of the graph's nodes.
+    pub fn reorder(self, order: &[u32]) {
+        self.graph.reorder(order, self.insts, self.given);
+    }
+}
+
+/// What does not change with the order within regions.
+pub(super) struct Regions {
+    isa: Isa,
+    /// Nothing is live around a block that stands alone.
+    pub liveness: Option<Liveness>,
+    /// The dwords that are live below the part of the block that is still to be visited.
+    live: Vec<u32>,
+    graph: Graph,
+    given: Vec<Inst>,
+}
+
+impl Regions {
+    pub fn new(function: &Function) -> Self {
+        Self {
+            isa: Isa::new(function.context.subtarget),
+            liveness: (function.blocks.len() > 1).then(|| Liveness::new(function)),
+            live: vec![0; function.vregs.len()],
+            graph: Graph::new(function),
+            given: Vec::new(),
+        }
+    }
+
+    /// Calls `visit` with each region of `insts`, which are those of `block`, last first.
+    pub fn visit(&mut self, function: &Function, block: Block, insts: &mut [Inst], mut visit: impl FnMut(Region<'_>)) {
+        let mut pressure = Pressure::NONE;
+        for &Live { reg, mask } in sets(&self.liveness).flat_map(|(sets, graph)| sets.live_out(block, graph)) {
+            self.live[reg.index()] = mask;
+            pressure += weight(function, reg, mask);
+        }
+        // Which of SCC and M0 are live at `end`. Nothing moves between there and their writers.
+        let reads_scc = matches!(function.blocks[block].exit, Exit::Branch(Test::Scc, ..));
+        let mut needed = if reads_scc { Traits::WRITES_SCC } else { Traits::empty() };
+        let mut end = insts.len();
+        while end > 0 {
+            let start = if needed.is_empty() { self.region_start(function, &insts[..end]) } else { end };
+            if start == end {
+                end -= 1;
+                needed = needed_before(self.isa, function, &insts[end], needed);
+                self.step_over(function, &insts[end], &mut pressure);
+                continue;
+            }
+            let insts = &mut insts[start..end];
+            if insts.len() < MIN_REGION {
+                insts.iter().rev().for_each(|inst| self.step_over(function, inst, &mut pressure));
+            } else {
+                let at_end = pressure;
+                self.graph.build(self.isa, function, insts, &self.live);
+                self.graph.step_over(&mut self.live, &mut pressure);
+                visit(Region { graph: &self.graph, at_start: pressure, at_end, insts, given: &mut self.given });
+            }
+            end = start;
+        }
+        for live in sets(&self.liveness).flat_map(|(sets, graph)| sets.live_in(block, graph)) {
+            self.live[live.reg.index()] = 0;
+        }
+    }
+
+    /// Where the last region of `insts` starts. A fixed instruction, such as a reload, may stand between a writer of SCC
+    /// or M0 and its readers, which then belong to no region.
+    fn region_start(&self, function: &Function, insts: &[Inst]) -> usize {
+        let is_fixed = |inst: &Inst| role(self.isa, function, inst) == Role::Fixed;
+        let Some(fixed) = insts.iter().rposition(is_fixed) else { return 0 };
+        if matches!(insts[fixed].opcode, Opcode::Phi | Opcode::Inputs(_)) {
+            return fixed + 1;
+        }
+        let (mut start, mut needed) = (insts.len(), Traits::empty());
+        for index in (fixed + 1..insts.len()).rev() {
+            needed = needed_before(self.isa, function, &insts[index], needed);
+            if needed.is_empty() {
+                start = index;
+            }
+        }
+        start
+    }
+
+    fn step_over(&mut self, function: &Function, inst: &Inst, pressure: &mut Pressure) {
+        for reg in function.defs(inst).iter().filter_map(|def| def.vreg()) {
+            *pressure -= weight(function, reg, std::mem::take(&mut self.live[reg.index()]));
+        }
+        for &source in function.uses(inst).iter().filter(|_| inst.opcode != Opcode::Phi) {
+            if let Operand::Virtual { reg, first, dwords } = source {
+                let new = span_mask(first.into(), dwords.into()) & !self.live[reg.index()];
+                self.live[reg.index()] |= new;
+                *pressure += weight(function, reg, new);
+            }
+        }
+    }
+}
+
+fn sets(liveness: &Option<Liveness>) -> impl Iterator<Item = (&Liveness, regalloc::Graph)> {
+    liveness.iter().flat_map(|sets| [regalloc::Graph::Wave, regalloc::Graph::Lane].map(|graph| (sets, graph)))
+}
+
+#[inline]
+fn weight(function: &Function, reg: VReg, mask: u32) -> Pressure {
+    Pressure::of(function.vregs[reg].bank, if mask == 1 { 1 } else { mask.count_ones() as i32 })
+}
