@@ -40,7 +40,7 @@ def test_a_kernel_changes_arrays_in_place(saxpy):
     x.flags.writeable = False
     stats = saxpy(n, a.tobytes(), x, y, out.reshape(10, 10), grid=[np.int64(128)], model_cycles=True)
     np.testing.assert_array_equal(out, 2 * x + y)
-    assert stats.waves == 2 and stats.cycles > stats.instructions > 0
+    assert stats.waves == 2 and stats.cycles > 0 and stats.instructions > 0
 
 
 def test_arrays_that_overlap_share_device_memory():

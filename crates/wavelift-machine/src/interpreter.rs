@@ -5,6 +5,7 @@ use std::io::Write;
 use crate::check::{Effect, GlobalRaces, Monitor, check_initial_sgprs};
 use crate::check_table::{Check, Level};
 use crate::code_cache::CodeCache;
+use crate::cycles::{Executed, Recording};
 use crate::fault::{Failure, Warning};
 use crate::findings::Findings;
 use crate::machine::Machine;
@@ -52,7 +53,7 @@ pub struct Stats {
     pub waves: u64,
     /// Their instructions, without `s_nop`, waits, `s_delay_alu` and `s_clause`. A dual pair is one.
     pub instructions: u64,
-    /// Their modelled cycles, or 0 if the model did not run.
+    /// The cycles of one full compute unit that they take, once the runtime has had the model estimate those.
     pub cycles: u64,
     /// The furthest that a workgroup's clock went on.
     pub duration: u64,
@@ -71,6 +72,7 @@ pub struct Interpreter<'a> {
     races: Option<Box<GlobalRaces>>,
     trials: Trials,
     trace: Option<&'a mut dyn Write>,
+    recording: Option<Box<Recording>>,
     /// A workgroup that has ended, whose memory the next one takes.
     spare: Option<Box<Resident<'a>>>,
     stats: Stats,
@@ -100,18 +102,19 @@ impl<'a> Interpreter<'a> {
             races: program.finds_races.then(GlobalRaces::new),
             trials: Trials::default(),
             trace,
+            recording: program.models_cycles.then(|| Box::new(Recording::new(machine, program.launch_data.clone()))),
             spare: None,
             stats: Stats::default(),
             warnings: Vec::new(),
         }
     }
 
-    /// Leaves what it has decoded for later dispatches, and gives the totals of its workgroups.
-    pub fn finish(self, cache: &CodeCache) -> Stats {
+    /// Leaves what it has decoded for later dispatches, and gives its workgroups' totals and recording.
+    pub fn finish(self, cache: &CodeCache) -> (Stats, Option<Recording>) {
         if !self.code.has_warned {
             cache.keep(self.program, self.code);
         }
-        self.stats
+        (self.stats, self.recording.map(|recording| *recording))
     }
 
     /// Takes the warnings since the last call. An interpreter gives one for each check and instruction.
@@ -129,9 +132,11 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Takes back a workgroup that has ended.
-    pub fn retire(&mut self, resident: Box<Resident<'a>>) {
+    pub fn retire(&mut self, mut resident: Box<Resident<'a>>) {
         self.stats.waves += resident.slots.len() as u64;
-        self.stats.cycles += resident.slots.iter().flat_map(|slot| &slot.clock).map(|clock| clock.now).sum::<u64>();
+        if let Some(recording) = &mut self.recording {
+            recording.add_workgroup(resident.id, resident.slots.iter_mut().filter_map(|slot| slot.recorder.take()));
+        }
         self.stats.duration = self.stats.duration.max(resident.group.executed);
         self.spare = Some(resident);
     }
@@ -231,8 +236,6 @@ impl<'a> Interpreter<'a> {
             Status::Ended => return Ok(()),
             Status::AtBarrier if !group.barrier.lets_through(&slot.wave) => return Ok(()),
             Status::AtBarrier => {
-                let number = slot.wave.barriers_awaited;
-                slot.clock.iter_mut().for_each(|clock| clock.wait_until(group.barrier.arrivals[number as usize % 2]));
                 if group.races.is_on {
                     group.races.pass_barrier(&slot.wave, &mut group.findings)?;
                 }
@@ -247,7 +250,7 @@ impl<'a> Interpreter<'a> {
             return Err(Trap::new(format!("the workgroup reached the instruction limit of {limit}{waiting}")));
         }
         let end = limit.min(group.executed + TURN);
-        if slot.clock.is_some() || self.trace.is_some() {
+        if self.recording.is_some() || self.trace.is_some() {
             self.execute::<true>(group, slot, end)
         } else {
             self.execute::<false>(group, slot, end)
@@ -264,7 +267,7 @@ impl<'a> Interpreter<'a> {
             let Slot { wave, monitor, .. } = slot;
             group.findings.instruction = wave.pc;
             let mut id = self.code.fetch(self.program.code, wave, previous, &mut group.findings)?;
-            let (signalled, exec) = (wave.barriers_signalled, wave.exec());
+            let exec = wave.exec();
             let steps = &self.code.steps[..];
             let (mut step, mut counted) = (&steps[id as usize], 0);
             // Steps are numbered as they are first reached, so straight code is mostly a run of them.
@@ -294,7 +297,7 @@ impl<'a> Interpreter<'a> {
                     break;
                 }
                 if step.effect != Effect::None {
-                    account(group, wave, monitor, step, 0)?;
+                    account(group, wave, monitor, step)?;
                     group.traffic.is_logging = monitor.counters.is_filling_lds();
                 }
                 let Some(next) = following.next().filter(|next| next.is_next_for(wave) && goes_on(wave, group)) else {
@@ -305,30 +308,30 @@ impl<'a> Interpreter<'a> {
             self.stats.instructions += counted;
             previous = Some(id);
             if IS_OBSERVED {
-                self.observe(group, slot, id, signalled, exec)?;
+                self.observe(group, slot, id, exec)?;
             }
         }
         Ok(())
     }
 
     /// Shows an instruction that has executed to the cycle model and the trace.
-    fn observe(&mut self, group: &mut Workgroup, slot: &mut Slot, id: u32, signalled_before: u64, exec: u64) -> Result {
-        let Slot { wave, monitor, clock, .. } = slot;
+    fn observe(&mut self, group: &mut Workgroup, slot: &mut Slot, id: u32, exec: u64) -> Result {
+        let Slot { wave, monitor, recorder, .. } = slot;
         let step = &self.code.steps[id as usize];
         let (footprint, effect) = (&step.footprint, step.effect);
-        let has_jumped = wave.pc != footprint.address + u64::from(step.size);
-        let done_at = clock.as_mut().map_or(0, |clock| clock.advance(footprint, &step.cost, effect, has_jumped));
+        if let Some(recording) = &mut self.recording {
+            let unknown = &self.code.steps[recording.known()..];
+            unknown.iter().for_each(|step| recording.add_instruction(&step.footprint, step.effect));
+            let (has_jumped, sweeps) = (wave.pc != footprint.address + u64::from(step.size), &group.traffic.sweeps);
+            let executed = Executed { number: id, footprint, effect, is_coherent: step.may_poll, has_jumped, sweeps };
+            recording.note(recorder.as_deref_mut(), &executed);
+            group.traffic.sweeps.clear();
+        }
         if let Some(trace) = &mut self.trace {
             self.reporter.trace(trace, wave, footprint, exec)?;
         }
-        let resumes_at = account(group, wave, monitor, step, done_at)?;
+        account(group, wave, monitor, step)?;
         group.traffic.is_logging = monitor.counters.is_filling_lds();
-        clock.iter_mut().for_each(|clock| clock.wait_until(resumes_at));
-        if wave.barriers_signalled != signalled_before || wave.status == Status::Ended {
-            let number = signalled_before + 1;
-            let arrival = &mut group.barrier.arrivals[number as usize % 2];
-            *arrival = clock.as_ref().map_or(0, |clock| clock.now.max(*arrival));
-        }
         Ok(())
     }
 }
@@ -340,24 +343,24 @@ fn collect_warnings(reporter: &Reporter, wave: &Wave, findings: &mut Findings, w
     }
 }
 
-/// Updates the wave's counters, and returns the modelled cycle at which a wait ends.
-fn account(group: &mut Workgroup, wave: &mut Wave, monitor: &mut Monitor, step: &Step, done_at: u64) -> Result<u64> {
+/// Updates the wave's counters.
+fn account(group: &mut Workgroup, wave: &mut Wave, monitor: &mut Monitor, step: &Step) -> Result {
     let (counters, traffic) = (&mut monitor.counters, &mut group.traffic);
     match step.effect {
         Effect::None => {}
-        Effect::Wait(counts) => return Ok(counters.wait(counts)),
+        Effect::Wait(counts) => counters.wait(counts),
         effect => {
             if counters.is_filling_lds() && !step.fills_lds {
                 counters.check_lds(&traffic.accesses, &mut group.findings)?;
             }
-            counters.issue(&step.footprint, effect, traffic, done_at);
+            counters.issue(&step.footprint, effect, traffic);
             traffic.accesses.clear();
             if step.may_poll {
                 group.poll(wave)?;
             }
         }
     }
-    Ok(0)
+    Ok(())
 }
 
 /// The end of a sentence about a wave that does not get on.

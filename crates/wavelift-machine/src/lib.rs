@@ -60,6 +60,9 @@ mod workspace;
 
 pub use check_table::{Check, Checks, Concern, Level, UnknownCheck};
 pub use code_cache::CodeCache;
+pub use cycles::{
+    AccessCounts, Estimate, InstructionCost, Reason, Recording, Residency, Resource, estimate, is_sampled,
+};
 pub use fault::{Failure, Fault, Warning};
 pub use float::Mode;
 pub use host::{Caller, HEAP, Host, MAILBOX, WAVE_SYNC, WAVE_SYNC_BYTES};

@@ -1,5 +1,9 @@
 //! What a runtime gives the machine to execute.
 
+use std::ops::Range;
+
+use wavelift_isa::Isa;
+
 use crate::check_table::Checks;
 use crate::host::Host;
 use crate::machine::Machine;
@@ -32,6 +36,18 @@ pub trait LoadedCode: Sync {
     fn demangle(&self, symbol: &str) -> String;
 }
 
+impl Place {
+    /// The place and text of the instruction at `address`, without what only the source knows.
+    pub fn of_instruction(code: &dyn LoadedCode, isa: Isa, address: u64) -> Self {
+        let bytes = code.text_at(address).and_then(|text| text.code_at(address));
+        let instruction = bytes.and_then(|bytes| match isa.decode(bytes) {
+            Ok(decoded) => Some(isa.display(&decoded.insts()).to_string()),
+            Err(_) => Some(format!(".long {:#010x}", u32::from_le_bytes(*bytes.first_chunk()?))),
+        });
+        Self { instruction, ..code.place(address).unwrap_or(Self { address, ..Self::default() }) }
+    }
+}
+
 /// What all workgroups of a kernel have in common, and what to observe of them.
 pub struct Program<'a> {
     /// What reports call the kernel.
@@ -56,6 +72,8 @@ pub struct Program<'a> {
     pub instruction_limit: u64,
     /// Whether to look for races in global memory too. Only those among the waves of one interpreter are found.
     pub finds_races: bool,
-    /// Whether to run the cycle model.
+    /// Whether to record what the cycle model needs.
     pub models_cycles: bool,
+    /// Where the kernel arguments and the dispatch packet are, which every wave reads.
+    pub launch_data: Range<u64>,
 }

@@ -32,14 +32,8 @@ impl<'a> Reporter<'a> {
         self.program.code.place(address).unwrap_or(Place { address, ..Place::default() })
     }
 
-    /// The place and text of the instruction at `address`.
     fn instruction(&self, address: u64) -> Place {
-        let (isa, code) = (self.machine.isa(), self.program.code.text_at(address));
-        let instruction = code.and_then(|text| text.code_at(address)).and_then(|code| match isa.decode(code) {
-            Ok(decoded) => Some(isa.display(&decoded.insts()).to_string()),
-            Err(_) => Some(format!(".long {:#010x}", u32::from_le_bytes(*code.first_chunk()?))),
-        });
-        Place { instruction, ..self.place(address) }
+        Place::of_instruction(self.program.code, self.machine.isa(), address)
     }
 
     /// Adds what only the source knows to the place of `address`.

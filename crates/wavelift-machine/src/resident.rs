@@ -1,7 +1,7 @@
 //! A workgroup that has started and not ended.
 
 use crate::check::Monitor;
-use crate::cycles::Clock;
+use crate::cycles::Recorder;
 use crate::machine::Machine;
 use crate::memory::GlobalMemory;
 use crate::program::Program;
@@ -14,7 +14,8 @@ use crate::workgroup::{Barrier, Workgroup};
 pub struct Slot {
     pub wave: Wave,
     pub monitor: Monitor,
-    pub clock: Option<Box<Clock>>,
+    /// It is there if the cycle model traces the wave.
+    pub recorder: Option<Box<Recorder>>,
     /// The last instruction that it executed.
     pub last_address: u64,
 }
@@ -42,6 +43,12 @@ impl<'a> Resident<'a> {
         self.group.activity.repeated_address
     }
 
+    /// Has the cycle model trace it, and not only count its instructions. It must not have run yet.
+    pub fn sample(&mut self) {
+        self.slots.iter_mut().for_each(|slot| slot.recorder = Some(Box::default()));
+        self.group.traffic.is_timed = true;
+    }
+
     /// Becomes a new workgroup, in the memory of the one that it was.
     pub(crate) fn start(
         &mut self,
@@ -55,13 +62,13 @@ impl<'a> Resident<'a> {
         slots.truncate(count);
         for index in slots.len()..count {
             let wave = Wave::new(index as u32, machine.lanes());
-            slots.push(Slot { wave, monitor: Monitor::default(), clock: None, last_address: 0 });
+            slots.push(Slot { wave, monitor: Monitor::default(), recorder: None, last_address: 0 });
         }
         let follows_values = program.checks.follow_values();
         for slot in slots {
             initialize(&mut FreshWave::reusing(&mut slot.wave, machine, follows_values));
             slot.monitor.reset(machine);
-            slot.clock = program.models_cycles.then(Box::default);
+            slot.recorder = None;
         }
         group.lds.clear();
         for block in 0..program.lds_bytes.div_ceil(size_of::<Row>() as u32) {
@@ -70,6 +77,7 @@ impl<'a> Resident<'a> {
         group.lds.truncate(program.lds_bytes as usize);
         group.lds_marks.reset(group.lds.len());
         group.sites.clear();
+        group.traffic.is_timed = false;
         group.barrier = Barrier { members: count as u32, ..Barrier::default() };
         (group.executed, group.activity) = Default::default();
         group.host = program.host.map(|host| (host, id));

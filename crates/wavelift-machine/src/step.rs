@@ -1,13 +1,12 @@
 //! Code, decoded the first time that each instruction is reached.
 
 use rustc_hash::FxHashMap;
-use wavelift_isa::{Bank, Class, Cost, Inst, Op, Operand, Reg, Traits};
+use wavelift_isa::{Bank, Class, Inst, Op, Operand, Reg, Traits};
 use wavelift_target::architecture::{Coherence, cache_bits};
 
 use crate::action::{Action, nothing};
 use crate::check::{Checked, Effect, Footprint, Part, Roles, check_errata, check_pair, check_sequence};
 use crate::check_table::Check;
-use crate::cycles::cost_of;
 use crate::findings::Findings;
 use crate::float::Mode;
 use crate::machine::Machine;
@@ -38,7 +37,6 @@ pub struct Step {
     pub needs_notice: bool,
     pub effect: Effect,
     pub roles: Roles,
-    pub cost: Cost,
     pub flow: Flow,
     pub footprint: Footprint,
 }
@@ -53,7 +51,7 @@ impl Step {
         let is_filler = matches!(effect, Effect::Wait(_))
             || matches!(inst.op, S_NOP | S_DELAY_ALU | S_CLAUSE | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT)
             || matches!(inst.op, S_WAIT_EXPCNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT | S_WAIT_EVENT);
-        let (roles, cost) = (Roles::of(machine, &footprint), cost_of(machine, &footprint));
+        let roles = Roles::of(machine, &footprint);
         let coherent_bits = match machine.architecture().caches.coherence {
             Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } => cache_bits::GLC,
             Coherence::ScopeBits => cache_bits::SC0 | cache_bits::SC1,
@@ -76,7 +74,6 @@ impl Step {
             needs_notice: part != Part::None || footprint.is_load_to_lds() || footprint.leaves_function(),
             effect,
             roles,
-            cost,
             flow: Flow::new(machine, &footprint, partner),
             footprint,
         })

@@ -89,8 +89,6 @@ pub struct Barrier {
     pub arrived: u32,
     /// How many times all members have arrived.
     pub completions: u64,
-    /// When the last wave arrived at the even and at the odd barriers, in modelled cycles.
-    pub arrivals: [u64; 2],
 }
 
 impl Barrier {

@@ -4,14 +4,15 @@ use std::io::Write;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use wavelift_machine::{Check, Checks, CodeCache, GlobalMemory, Host, Program, Region, Stats, Warning};
+use wavelift_machine::{Check, Checks, CodeCache, GlobalMemory, Host, Program, Region, Stats, Warning, estimate};
 use wavelift_object::metadata::KernelKind;
-use wavelift_target::{Setting, TargetFeature, TargetId};
+use wavelift_target::{Setting, TargetFeature, TargetId, with_ieee_arithmetic};
 
 use crate::error::Error;
 use crate::launch::{Buffer, Launch};
 use crate::loader::{self, Kernel, Module, ModuleId, Modules};
 use crate::plan::Plan;
+use crate::profile::{Profile, Profiles};
 use crate::scheduler::{self, Dispatch};
 use crate::services::{Heap, Services, Stream, grid_sync};
 use crate::watch::Watch;
@@ -33,6 +34,7 @@ pub struct Device {
     warnings: Vec<Warning>,
     /// The check and instruction of each of `warnings`.
     warned: FxHashSet<(Check, u64)>,
+    profiles: Profiles,
     /// The levels for init and fini kernels.
     pub init_checks: Checks,
     /// Lets other threads follow and stop its dispatches.
@@ -215,6 +217,11 @@ impl Device {
         std::mem::take(&mut self.warnings)
     }
 
+    /// Takes the profiles of the launches that asked for one since the last call.
+    pub fn take_profiles(&mut self) -> Vec<Profile> {
+        self.profiles.take()
+    }
+
     /// The names of the kernels that a program can launch.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
         let all = self.modules.in_order().into_iter().flat_map(Module::kernels).map(|kernel| &kernel.metadata);
@@ -270,7 +277,16 @@ impl Device {
             }
             let has_ended = outcome.is_ok() && !watch.is_interrupted();
             let printed = self.services.finish(&plan, module, has_ended, memory);
-            outcome.and_then(|stats| printed.map(|()| stats))
+            let (mut stats, recordings) = outcome?;
+            if has_ended && (launch.models_cycles || launch.profiles) {
+                let estimate =
+                    with_ieee_arithmetic(|| estimate(&plan.machine.subtarget, &plan.residency(), recordings));
+                stats.cycles = estimate.cycles;
+                if launch.profiles {
+                    self.profiles.add(&plan, module, &self.modules, stats, &estimate);
+                }
+            }
+            printed.map(|()| stats)
         });
         self.warnings
             .extend(warnings.into_iter().filter(|warning| self.warned.insert((warning.check, warning.address))));

@@ -6,7 +6,7 @@ use serde::Serialize;
 use wavelift_machine::{Check, Concern, Fault, Warning};
 
 /// Within a version, keys and values may be added, but none is removed or changes its meaning.
-const SCHEMA_VERSION: u32 = 1;
+pub const SCHEMA_VERSION: u32 = 1;
 
 /// An allocation that was never freed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

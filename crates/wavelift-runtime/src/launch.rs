@@ -91,6 +91,8 @@ pub struct Launch {
     pub finds_races: bool,
     /// Whether to run the cycle model.
     pub models_cycles: bool,
+    /// Whether to run it, and add the launch to its kernel's [`Profile`](crate::Profile).
+    pub profiles: bool,
 }
 
 impl Launch {
@@ -119,6 +121,7 @@ impl Launch {
             checks: Checks::default(),
             finds_races: false,
             models_cycles: false,
+            profiles: false,
         }
     }
 }

@@ -15,6 +15,7 @@ mod kernarg;
 mod launch;
 mod loader;
 mod plan;
+mod profile;
 mod scheduler;
 mod services;
 mod source_lines;
@@ -25,6 +26,7 @@ pub use error::Error;
 pub use finding::{Finding, Leak};
 pub use launch::{Argument, Buffer, Firmware, Launch, Standstill};
 pub use loader::{Kernel, Module, ModuleId, Variable};
+pub use profile::{Profile, View};
 pub use services::Stream;
 pub use watch::Watch;
 pub use wavelift_machine::{

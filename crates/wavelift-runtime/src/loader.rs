@@ -1,6 +1,8 @@
 //! Loads a code object as ROCr does: copies its segments, applies its dynamic relocations and finds its kernels.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 use wavelift_machine::{GlobalMemory, LoadedCode, Place, Source, Text};
@@ -59,6 +61,7 @@ pub struct Module {
     functions: Vec<(u64, String)>,
     exports: FxHashMap<String, Variable>,
     source_lines: SourceLines,
+    fingerprint: OnceLock<u64>,
 }
 
 fn refuse<T>(reason: impl Into<String>) -> Result<T, Error> {
@@ -99,6 +102,20 @@ impl Module {
     /// All such symbols, in no order.
     pub fn variables(&self) -> impl Iterator<Item = (&str, Variable)> {
         self.exports.iter().map(|(name, &variable)| (&**name, variable))
+    }
+
+    pub(crate) fn base(&self) -> u64 {
+        self.id.base
+    }
+
+    /// A number that is the same whenever the same code, with the same lines, is loaded.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        *self.fingerprint.get_or_init(|| {
+            let mut hasher = DefaultHasher::new();
+            self.texts.iter().for_each(|text| hasher.write(&text.bytes));
+            hasher.write(self.source_lines.line_tables());
+            hasher.finish()
+        })
     }
 
     /// Puts `image` in the zeros at the base of `id`. Undefined symbols are looked up in `loaded`.
@@ -144,6 +161,7 @@ impl Module {
             printf_formats: metadata.printf.unwrap_or_default(),
             functions,
             source_lines: SourceLines::new(object),
+            fingerprint: OnceLock::new(),
             exports: exports.map(|symbol| (symbol.name.to_string(), variable(symbol))).collect(),
         };
         memory.write(base, &image)?;
@@ -195,6 +213,20 @@ impl Modules {
     }
 }
 
+impl Modules {
+    /// [`LoadedCode::sources`] for each of some addresses, which are in order.
+    pub fn sources_of(&self, addresses: &[u64]) -> Vec<Vec<Source>> {
+        let holder = |address: u64| self.holding(address).map(|module| module.id);
+        let find = |run: &[u64]| match self.holding(run[0]) {
+            Some(module) => {
+                module.source_lines.find(&Vec::from_iter(run.iter().map(|at| at.wrapping_sub(module.id.base))))
+            }
+            None => vec![Vec::new(); run.len()],
+        };
+        addresses.chunk_by(|&a, &b| holder(a) == holder(b)).flat_map(find).collect()
+    }
+}
+
 impl LoadedCode for Modules {
     fn text_at(&self, address: u64) -> Option<&Text> {
         let (_, module) = self.by_base.range(..=address).next_back()?;
@@ -209,8 +241,7 @@ impl LoadedCode for Modules {
     }
 
     fn sources(&self, address: u64) -> Vec<Source> {
-        self.holding(address)
-            .map_or_else(Vec::new, |module| module.source_lines.find(address.wrapping_sub(module.id.base)))
+        self.sources_of(&[address]).pop().unwrap_or_default()
     }
 
     fn demangle(&self, symbol: &str) -> String {

@@ -1,14 +1,16 @@
 //! A launch, checked against its kernel and laid out as the runtime would.
 
-use wavelift_machine::{GlobalMemory, Machine, PRIVATE_APERTURE, Program, SHARED_APERTURE, fixed_address};
+use wavelift_machine::{GlobalMemory, Machine, PRIVATE_APERTURE, Program, Residency, SHARED_APERTURE, fixed_address};
 use wavelift_object::Field;
-use wavelift_target::{Subtarget, TargetId};
+use wavelift_target::{Subtarget, TargetId, Usage};
 
 use crate::error::Error;
 use crate::geometry::Geometry;
 use crate::kernarg::{self, Addresses};
 use crate::launch::Launch;
 use crate::loader::{Kernel, Modules};
+
+const PACKET_BYTES: u64 = 64;
 
 pub struct Plan<'a> {
     pub launch: &'a Launch,
@@ -114,8 +116,22 @@ impl<'a> Plan<'a> {
             checks: &launch.checks,
             instruction_limit: launch.instruction_limit,
             finds_races: launch.finds_races || launch.checks.asks_for_races(),
-            models_cycles: launch.models_cycles,
+            models_cycles: launch.models_cycles || launch.profiles,
+            // `allocate` gives the three neighbouring slots.
+            launch_data: self.addresses.queue..self.addresses.packet + PACKET_BYTES,
         }
+    }
+
+    /// How much of the kernel fits on a compute unit, by what its descriptor and this launch take.
+    pub fn residency(&self) -> Residency {
+        let (subtarget, descriptor) = (&self.machine.subtarget, &self.kernel.descriptor);
+        let usage = Usage {
+            sgprs: descriptor.allocated_sgprs(subtarget.processor).unwrap_or(self.kernel.metadata.sgpr_count),
+            vgprs: descriptor.allocated_vgprs(subtarget.target_id()),
+            lds_bytes: self.lds_bytes,
+            workgroup_size: self.geometry.workgroup_size([0; 3]).iter().product(),
+        };
+        Residency::new(subtarget, usage)
     }
 
     pub fn waves_in(&self, size: [u32; 3]) -> u32 {

@@ -11,7 +11,8 @@ use std::thread;
 use std::time::Duration;
 
 use wavelift_machine::{
-    CodeCache, Failure, GlobalMemory, Interpreter, Pause, Program, Region, Resident, Stats, Stint, Warning,
+    CodeCache, Failure, GlobalMemory, Interpreter, Pause, Program, Recording, Region, Resident, Stats, Stint, Warning,
+    is_sampled,
 };
 use wavelift_target::with_ieee_arithmetic;
 
@@ -54,6 +55,7 @@ struct Shared {
 #[derive(Default)]
 struct Share {
     stats: Stats,
+    recording: Option<Recording>,
     warnings: Vec<(u64, Warning)>,
     faults: Vec<(u64, Failure)>,
 }
@@ -96,7 +98,11 @@ impl<'a> Worker<'a, '_> {
                 let Some(index) = self.census().admit() else { break };
                 let id = plan.geometry.workgroup_id(index);
                 let waves = plan.waves_in(plan.geometry.workgroup_size(id)) as usize;
-                let resident = self.interpreter.start(id, waves, &|wave| plan.start_wave(wave, id));
+                let mut resident = self.interpreter.start(id, waves, &|wave| plan.start_wave(wave, id));
+                let (count, most_waves) = (plan.geometry.workgroup_count(), plan.waves_in(plan.geometry.workgroup));
+                if self.dispatch.program.models_cycles && is_sampled(index, count, most_waves.into()) {
+                    resident.sample();
+                }
                 self.resume(Waiting { index, resident, stuck_in: None });
                 has_started = true;
             }
@@ -104,7 +110,8 @@ impl<'a> Worker<'a, '_> {
                 break;
             }
         }
-        Share { stats: self.interpreter.finish(self.dispatch.decoded), ..self.share }
+        let (stats, recording) = self.interpreter.finish(self.dispatch.decoded);
+        Share { stats, recording, ..self.share }
     }
 
     /// Gives a workgroup a stint, if that could get it anywhere, and keeps it if it still waits.
@@ -193,18 +200,22 @@ impl<'a> Worker<'a, '_> {
 
 impl Dispatch<'_> {
     /// `warnings` gets those of the workgroups up to the first that faults, in order. Threads may repeat each other's.
-    pub fn run(&self, trace: Option<&mut dyn Write>, warnings: &mut Vec<Warning>) -> Result<Stats, Error> {
+    pub fn run(
+        &self,
+        trace: Option<&mut dyn Write>,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<(Stats, Vec<Recording>), Error> {
         let Self { plan, program, .. } = self;
         let workgroups = plan.geometry.workgroup_count();
         self.watch.start_dispatch(workgroups);
         let capacity = capacity(plan, program);
         let shared =
             Shared { census: Mutex::new(Census::new(workgroups, capacity)), first_fault: AtomicU64::new(u64::MAX) };
-        let mut all = Share::default();
-        for Share { stats, warnings, faults } in with_ieee_arithmetic(|| self.spread(&shared, trace)) {
+        let (mut all, mut recordings) = (Share::default(), Vec::new());
+        for Share { stats, recording, warnings, faults } in with_ieee_arithmetic(|| self.spread(&shared, trace)) {
             all.stats.waves += stats.waves;
             all.stats.instructions += stats.instructions;
-            all.stats.cycles += stats.cycles;
+            recordings.extend(recording);
             all.stats.duration = all.stats.duration.max(stats.duration);
             all.warnings.extend(warnings);
             all.faults.extend(faults);
@@ -212,7 +223,10 @@ impl Dispatch<'_> {
         let last = shared.first_fault.into_inner();
         all.warnings.sort_by_key(|&(index, _)| index);
         warnings.extend(all.warnings.into_iter().take_while(|&(index, _)| index <= last).map(|(_, warning)| warning));
-        all.faults.into_iter().min_by_key(|&(index, _)| index).map_or(Ok(all.stats), |(_, failure)| Err(failure.into()))
+        all.faults
+            .into_iter()
+            .min_by_key(|&(index, _)| index)
+            .map_or(Ok((all.stats, recordings)), |(_, failure)| Err(failure.into()))
     }
 
     fn spread(&self, shared: &Shared, trace: Option<&mut dyn Write>) -> Vec<Share> {

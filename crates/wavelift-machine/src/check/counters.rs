@@ -89,8 +89,6 @@ struct Operation {
     part: Part,
     /// Its position among the wave's memory instructions.
     serial: u32,
-    /// The cycle at which the model completes it.
-    done_at: u64,
     /// The LDS that it fills.
     lds: Range<u64>,
 }
@@ -225,7 +223,7 @@ impl Counters {
     }
 
     /// Records a memory instruction that has just executed.
-    pub fn issue(&mut self, footprint: &Footprint, effect: Effect, traffic: &Traffic, done_at: u64) {
+    pub fn issue(&mut self, footprint: &Footprint, effect: Effect, traffic: &Traffic) {
         self.issued = self.issued.wrapping_add(1);
         let (first, second) = match effect {
             Effect::Issue(queue) => (Some(queue), None),
@@ -249,7 +247,7 @@ impl Counters {
             if queue == Queue::Scalar && operations.len() > CAPACITY {
                 operations.retain(|operation| !RegSet::of([operation.target]).is_empty());
             }
-            operations.push_back(Operation { address, target, part, serial: self.issued, done_at, lds: lds.clone() });
+            operations.push_back(Operation { address, target, part, serial: self.issued, lds: lds.clone() });
             self.awaited[queue as usize].insert(target);
             self.all_awaited.insert(target);
             self.awaits_any |= target != Operand::None;
@@ -259,22 +257,18 @@ impl Counters {
         }
     }
 
-    /// Applies a wait, and returns the cycle at which the model lets it pass.
-    pub fn wait(&mut self, counts: [u8; 4]) -> u64 {
-        let mut done_at = 0;
+    pub fn wait(&mut self, counts: [u8; 4]) {
         for (queue, count) in Queue::ALL.into_iter().zip(counts) {
             if self.queues[queue as usize].len() > count.into() && (queue != Queue::Scalar || count == 0) {
-                done_at = done_at.max(self.retire(queue, count.into()));
+                self.retire(queue, count.into());
             }
         }
-        done_at
     }
 
-    fn retire(&mut self, queue: Queue, remaining: usize) -> u64 {
+    fn retire(&mut self, queue: Queue, remaining: usize) {
         let operations = &mut self.queues[queue as usize];
-        let (mut done_at, mut frees_registers) = (0, false);
+        let mut frees_registers = false;
         for operation in operations.drain(..operations.len() - remaining) {
-            done_at = done_at.max(operation.done_at);
             frees_registers |= operation.target != Operand::None;
             self.loads_to_lds -= usize::from(!operation.lds.is_empty());
         }
@@ -283,7 +277,6 @@ impl Counters {
             self.all_awaited = self.awaited[0] | self.awaited[1] | self.awaited[2] | self.awaited[3];
             self.awaits_any = !self.all_awaited.is_empty();
         }
-        done_at
     }
 
     /// For each queue, a serial number up to which all of its operations are complete.

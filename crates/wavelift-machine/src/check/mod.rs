@@ -13,9 +13,9 @@ mod stale_sgprs;
 mod wait_rules;
 mod wait_states;
 
-pub use counters::Effect;
+pub use counters::{Effect, Queue};
 pub use errata::{check_errata, check_initial_sgprs, check_pair};
-pub use footprint::{Footprint, register_name};
+pub use footprint::{Footprint, RegSet, register_name};
 pub use monitor::{Checked, Monitor};
 pub use races::{GlobalRaces, Part, Races};
 pub use sequences::check_sequence;

@@ -9,7 +9,7 @@ use super::buffer::Resource;
 use super::marks;
 use crate::action::{Action, action, nothing, unsupported};
 use crate::machine::Machine;
-use crate::memory::{AccessKind, Space, Targets};
+use crate::memory::{AccessKind, Space, Sweep, Targets};
 use crate::operand::{ScalarTarget, Type, Uniform, register_count, scalar_registers};
 use crate::trap::{Result, Trap};
 use crate::wave::Wave;
@@ -45,6 +45,9 @@ impl Addressing {
         match kind {
             AccessKind::Load => group.activity.read(address),
             _ => group.activity.change(),
+        }
+        if group.traffic.is_timed && bytes != 0 {
+            group.traffic.sweeps.push(Sweep { kind, targets: Targets::within(Space::Global, 1, |_| address), bytes });
         }
         if group.races.global.is_some() && bytes != 0 {
             look_for_races(group, kind, &Targets::within(Space::Global, 1, |_| address), 1, bytes)?;

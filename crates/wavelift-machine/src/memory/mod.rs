@@ -17,4 +17,4 @@ pub use global::{
 pub use lookup::Lookup;
 pub use region::Region;
 pub use scratch::Scratch;
-pub use traffic::{Access, AccessKind, Space, Targets, Traffic};
+pub use traffic::{Access, AccessKind, Space, Sweep, Targets, Traffic};

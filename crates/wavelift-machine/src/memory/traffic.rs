@@ -13,6 +13,7 @@ pub enum Space {
 }
 
 /// Where each active lane goes.
+#[derive(Clone)]
 pub struct Targets {
     pub addresses: [u64; 64],
     /// The lanes that go to each [`Space`].
@@ -94,7 +95,14 @@ pub struct Access {
     pub bytes: u32,
 }
 
-/// What the last memory instruction did, for the checks.
+/// What all lanes did at one address each.
+pub struct Sweep {
+    pub kind: AccessKind,
+    pub targets: Targets,
+    pub bytes: u32,
+}
+
+/// What the last memory instruction did, for the checks and the cycle model.
 #[derive(Default)]
 pub struct Traffic {
     /// Where the lanes of a flat instruction went.
@@ -103,11 +111,17 @@ pub struct Traffic {
     /// Whether anyone wants `accesses`.
     pub is_logging: bool,
     pub accesses: Vec<Access>,
+    /// Whether the cycle model wants `sweeps`.
+    pub is_timed: bool,
+    pub sweeps: Vec<Sweep>,
 }
 
 impl Traffic {
     #[inline(always)]
     pub fn log(&mut self, kind: AccessKind, targets: &Targets, bytes: u32) {
+        if self.is_timed {
+            self.sweeps.push(Sweep { kind, targets: targets.clone(), bytes });
+        }
         if self.is_logging {
             for space in [Space::Global, Space::Lds] {
                 self.accesses.extend(targets.each(space).map(|(lane, address)| Access {

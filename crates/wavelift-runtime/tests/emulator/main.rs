@@ -1,6 +1,7 @@
 //! Kernels in assembly, run on the emulator.
 
 mod arithmetic;
+mod cycles;
 mod faults;
 mod hazards;
 mod kernel;

@@ -22,6 +22,7 @@ mod hipcc;
 mod inspect;
 mod levels;
 mod llc;
+mod profiling;
 mod run;
 mod targets;
 

@@ -17,6 +17,7 @@
 mod bundles;
 mod memory;
 mod modules;
+mod profile;
 
 use std::fmt;
 use std::io::Write;
@@ -28,6 +29,7 @@ pub use wavelift_runtime::{Check, Checks, Concern, Level, Stream, UnknownCheck};
 
 pub use self::memory::{Buffer, HostMemory};
 pub use self::modules::{Module, Variable};
+pub use self::profile::Profile;
 use crate::Target;
 
 /// An emulated GPU with its memory. The default one becomes whatever the code objects that it loads need.
@@ -90,6 +92,8 @@ pub struct Launch {
     pub find_races: bool,
     /// Run the cycle model, for [`Stats::cycles`].
     pub model_cycles: bool,
+    /// Run it, and add the launch to its kernel's [`Profile`], for [`Device::take_profiles`].
+    pub profile: bool,
 }
 
 /// Totals over the waves of a dispatch.
@@ -100,7 +104,8 @@ pub struct Stats {
     pub waves: u64,
     /// Their instructions, without `s_nop`, waits, `s_delay_alu` and `s_clause`.
     pub instructions: u64,
-    /// The cycles that each would take alone, by a model and not by measurement, if [`Launch::model_cycles`] is set.
+    /// The cycles that they take on one compute unit that is kept full, by a model and not by measurement, if
+    /// [`Launch::model_cycles`] or [`Launch::profile`] is set.
     pub cycles: Option<u64>,
 }
 
@@ -206,10 +211,11 @@ impl Device {
             checks: launch.checks.clone(),
             finds_races: launch.find_races,
             models_cycles: launch.model_cycles,
+            profiles: launch.profile,
             ..runtime::Launch::new(&launch.kernel, &launch.grid, &launch.workgroup)
         };
         let runtime::Stats { waves, instructions, cycles, .. } = self.0.run(&inner, trace).map_err(Error)?;
-        Ok(Stats { waves, instructions, cycles: launch.model_cycles.then_some(cycles) })
+        Ok(Stats { waves, instructions, cycles: (launch.model_cycles || launch.profile).then_some(cycles) })
     }
 }
 
@@ -257,6 +263,7 @@ impl Launch {
             checks: Checks::default(),
             find_races: false,
             model_cycles: false,
+            profile: false,
         }
     }
 }

@@ -9,7 +9,7 @@ mod printing;
 mod progress;
 
 use std::error::Error as _;
-use std::io;
+use std::io::{self, Write};
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
@@ -24,6 +24,7 @@ use self::printing::Printing;
 use crate::command::failure::{self, Failure, Result};
 use crate::command::files;
 use crate::command::levels::{self, Levels};
+use crate::command::profiling::{Profiling, Rows};
 
 const ARGUMENT_HELP: &str = "\
 Each ARG is one explicit kernel argument:
@@ -92,6 +93,8 @@ pub struct Args {
     /// Write the counts of instructions and modelled cycles to FILE as JSON, or `-`
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    #[command(flatten)]
+    profiling: Profiling,
     /// Write the warnings and the fault to FILE, or `-`, as one JSON object a line
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -154,6 +157,12 @@ fn run_on(
     let stats = execute(device, &launch, args.trace, bar, fault)?;
     let mut results = buffers.results(device)?;
     results.extend(args.stats.clone().map(|path| (path, stats_json(stats).into_bytes())));
+    for profile in device.take_profiles() {
+        let text = |rows| if rows == Rows::Lines { profile.to_string() } else { profile.listing() };
+        // Like a warning, it has nowhere else to go.
+        let _ = args.profiling.profile.map(|rows| io::stderr().write_all(text(rows).as_bytes()));
+        results.extend(args.profiling.profile_json.clone().map(|path| (path, profile.to_json_line().into_bytes())));
+    }
     files::write_all(&results)
 }
 
@@ -163,7 +172,7 @@ fn check_call(args: &Args) -> Result {
     }
     let (mut read, mut written) = buffers::files_of(&args.arguments);
     read.extend(args.load.iter().chain([&args.file]).map(PathBuf::as_path));
-    written.extend(args.stats.as_deref().into_iter().chain(args.json.as_deref()));
+    written.extend([&args.stats, &args.json, &args.profiling.profile_json].into_iter().flat_map(Option::as_deref));
     files::check_paths(&read, &written)?;
     // An inout file is its own output, and no other's.
     read.extend(
@@ -193,6 +202,7 @@ fn launch(args: &Args) -> Result<Launch> {
     launch.threads = args.jobs;
     launch.find_races = args.races;
     launch.model_cycles = args.stats.is_some();
+    launch.profile = args.profiling.profile.is_some() || args.profiling.profile_json.is_some();
     launch.checks = args.levels.checks()?;
     Ok(launch)
 }
