@@ -32,6 +32,8 @@ struct Parser<'a> {
     named_types: types::NamedTypes<'a>,
     /// The vector constants seen so far, by their text.
     vectors: rustc_hash::FxHashMap<(Type, &'a [u8]), Const>,
+    /// The same for struct types. Triton spells out one of hundreds of fields for each field that it reads or writes.
+    structs: rustc_hash::FxHashMap<&'a [u8], Type>,
     symbols: symbols::Symbols<'a>,
     groups: attributes::Groups,
     nodes: metadata::Nodes<'a>,
@@ -69,6 +71,7 @@ impl<'a> Parser<'a> {
             nesting: 0,
             named_types: Default::default(),
             vectors: Default::default(),
+            structs: Default::default(),
             symbols: Default::default(),
             groups: Default::default(),
             nodes: metadata::Nodes::new(cursor.text.len()),

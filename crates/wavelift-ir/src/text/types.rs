@@ -97,6 +97,7 @@ impl<'a> Parser<'a> {
     fn base_type(&mut self) -> Result<Type> {
         let start = self.cursor.offset;
         let kind = match self.cursor.peek() {
+            b'{' if self.nesting == 0 => return self.struct_type(),
             b'<' | b'[' | b'{' => self.nested(Self::composite_type)?,
             b'%' => return self.named_type(),
             _ => match self.cursor.word() {
@@ -124,6 +125,22 @@ impl<'a> Parser<'a> {
             },
         };
         self.intern_type(start, kind)
+    }
+
+    /// A struct that is in no other type. One of plain fields on one line is parsed only once.
+    fn struct_type(&mut self) -> Result<Type> {
+        let (start, rest) = (self.cursor.offset, self.cursor.rest());
+        let text = &rest[..memchr::memchr(b'}', rest).map_or(0, |last| last + 1)];
+        if let Some(&ty) = self.structs.get(text) {
+            self.cursor.advance(text.len());
+            return Ok(ty);
+        }
+        let kind = self.nested(Self::composite_type)?;
+        let ty = self.intern_type(start, kind)?;
+        if text.get(1..).is_some_and(|inside| inside.iter().all(|byte| !b"{%;\"/\n\r".contains(byte))) {
+            self.structs.insert(text, ty);
+        }
+        Ok(ty)
     }
 
     pub(super) fn intern_type(&mut self, start: usize, kind: TypeKind) -> Result<Type> {
