@@ -85,6 +85,15 @@ pub fn regroup(unit: Unit) -> Outcome {
     Ok(edit(unit.analysed()?, opt::regroup).0.into())
 }
 
+/// Makes packed instructions of pairs of operations on floats.
+pub fn pair_floats(unit: Unit) -> Outcome {
+    if !opt::may_pair_floats(unit.function()) {
+        return Ok(unit);
+    }
+    let (prepared, has_paired) = edit(unit.analysed()?, opt::pair_floats);
+    if has_paired { prune(prepared.into()) } else { Ok(prepared.into()) }
+}
+
 /// Moves instructions to the side of a branch that needs them, or past a row of conditional loads.
 pub fn sink(unit: Unit) -> Outcome {
     let mut prepared = unit.analysed()?;

@@ -208,7 +208,13 @@ impl Builder {
         let halves = match op {
             And | Or | Xor => {
                 let (left, right) = (self.halves(left), self.halves(right));
-                [0, 1].map(|half| self.binary(op, left[half], right[half], Flags::empty()))
+                let halves = [0, 1].map(|half| self.binary(op, left[half], right[half], Flags::empty()));
+                // The halves alone do not show that the high one only extends the sign of the low one.
+                let whole = self.collect(&halves);
+                if known.sign_bits() > self.sign_bits(whole) {
+                    self.function.insts[whole].known.replace(None, Some(known.sign_bits()), ty);
+                }
+                return Some(whole);
             }
             SMin | SMax | UMin | UMax => {
                 let predicate = match op {
@@ -272,6 +278,17 @@ impl Builder {
             let half = self.defined(half);
             self.low_bits(half, 16)
         });
+        if let (Op::Select, Op::Select) = (self[low].op, self[high].op)
+            && let (&[condition, low_true, low_false], &[same, high_true, high_false]) =
+                (self.operands(low), self.operands(high))
+            && condition == same
+            && let arms = [[low_true, high_true], [low_false, high_false]]
+            && arms.iter().any(|arm| arm.iter().all(|&half| self.constant(half).is_some()))
+            && arms.iter().flatten().all(|&half| !self[half].is(Op::Select))
+        {
+            let [if_true, if_false] = arms.map(|[low, high]| self.fold_pack(low, high));
+            return self.select(condition, if_true, if_false);
+        }
         match (self.constant(low).map(|low| low & 0xffff), self.constant(high).map(|high| high & 0xffff)) {
             (Some(low), Some(high)) => self.int(Type::B32, low | high << 16),
             (Some(0), _) => self.binary_imm(Op::Shl, high, 16),

@@ -6,6 +6,7 @@
 
 mod fold;
 mod indices;
+mod pairs;
 mod table;
 #[cfg(test)]
 mod tests;

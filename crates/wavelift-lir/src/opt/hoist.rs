@@ -1,10 +1,10 @@
 //! Moves invariant operations out of loops, and shares equal operations between blocks.
 //!
 //! In optimized input, what is left to move is what lowering made, such as the reciprocal of a divisor or the variable
-//! part of an address. A load that may fault moves only if the first iteration is sure to reach it. Needs: no dead code.
+//! part of an address. In other input it is whole chains, of which only the ends hold registers. A load that may fault moves only if the first iteration is sure to reach it. Needs: no dead code.
 //! Cost: linear, times the loop depth for what is hoisted.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use wavelift_mir::AccessFlags;
 
 use super::writes::{Location, Writes};
@@ -48,6 +48,7 @@ pub(super) fn share(function: &mut Function, cfg: &Cfg) {
 fn move_arithmetic(function: &mut Function, cfg: &Cfg, room: &mut SecondaryMap<Loop, u32>) {
     let mut table = ValueTable::with_capacity(function.insts.len() / 2);
     let mut replacements = Replacements::new(function);
+    let mut readers = count_readers(function, cfg);
     for block in function.blocks.keys() {
         replace_agreed_params(function, cfg, block, &mut replacements);
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
@@ -67,12 +68,17 @@ fn move_arithmetic(function: &mut Function, cfg: &Cfg, room: &mut SecondaryMap<L
                 }
                 let (own, shared) = (function[value], &mut function.insts[equal]);
                 (shared.flags, shared.known) = (shared.flags & own.flags, shared.known.common(own.known));
+                if !readers.is_empty() {
+                    readers[equal.index()] += readers[value.index()];
+                    forget_reader(function, value, &mut readers);
+                }
                 replacements.replace(value, equal);
                 return false;
             }
             table.insert(place, value);
-            let home = outermost_home(function, cfg, value, room);
+            let home = outermost_home(function, cfg, value, room, &readers);
             if home != block {
+                forget_reader(function, value, &mut readers);
                 function.insts[value].block = home;
                 function.blocks[home].insts.push(value);
             }
@@ -114,21 +120,53 @@ fn can_run_anywhere(function: &Function, value: Value) -> bool {
     }
 }
 
-fn outermost_home(function: &Function, cfg: &Cfg, value: Value, room: &mut SecondaryMap<Loop, u32>) -> Block {
-    let mut home = function[value].block;
-    let operands = function.operands(value);
-    // These are folded into their users, or name registers that exist anyway.
-    let is_free = match function[value].op {
-        Op::Extract(_) | Op::Result(_) | Op::FNeg(_) | Op::FAbs(_) | Op::SlotAddress(_) => true,
+/// How often each value is read in or after a loop. Empty if there is none.
+fn count_readers(function: &Function, cfg: &Cfg) -> Vec<u32> {
+    let Some(first) = cfg.loops.values().map(|shape| shape.header).min() else { return Vec::new() };
+    let mut readers = vec![0; function.insts.len()];
+    for block in function.blocks.values().skip(first.index()) {
+        let operands = block.insts.iter().flat_map(|&value| function.operands(value)).chain(block.exit.operands());
+        operands.chain(block.exit.edges().iter().flat_map(|edge| &edge.args)).for_each(|it| readers[it.index()] += 1);
+    }
+    readers
+}
+
+fn forget_reader(function: &Function, value: Value, readers: &mut [u32]) {
+    function.operands(value).iter().for_each(|it| readers[it.index()] = readers[it.index()].saturating_sub(1));
+}
+
+/// Whether a value is folded into its users, or names registers that exist anyway.
+fn takes_no_register(function: &Function, value: Value) -> bool {
+    match function[value].op {
+        Op::Extract(_) | Op::Result(_) | Op::FNeg(_) | Op::FAbs(_) | Op::SlotAddress(_) | Op::Const(_) | Op::Undef => {
+            true
+        }
         Op::Add => function.with_constant(value).is_some(),
         _ => false,
-    };
+    }
+}
+
+fn outermost_home(
+    function: &Function,
+    cfg: &Cfg,
+    value: Value,
+    room: &mut SecondaryMap<Loop, u32>,
+    readers: &[u32],
+) -> Block {
+    let mut home = function[value].block;
+    let operands = function.operands(value);
     for each in cfg.loops_around(home) {
         let shape = &cfg.loops[each];
-        if operands.iter().any(|&operand| function[operand].block >= shape.header) || !is_free && room[each] == 0 {
+        if operands.iter().any(|&operand| function[operand].block >= shape.header) {
             break;
         }
-        room[each] -= u32::from(!is_free);
+        if !takes_no_register(function, value) {
+            // The loop no longer holds an operand that only this value has read.
+            let is_freed = |operand: &&Value| readers[operand.index()] == 1 && !takes_no_register(function, **operand);
+            let freed = operands.iter().filter(is_freed).count() as u32;
+            let Some(rest) = (room[each] + freed).checked_sub(1) else { break };
+            room[each] = rest;
+        }
         home = shape.preheader();
     }
     home

@@ -2,10 +2,12 @@
 
 mod atomics;
 mod clobbers;
+mod delay;
 mod forward;
 mod freeze;
 mod hoist;
 mod merge;
+mod pair;
 mod regroup;
 mod sink;
 mod writes;
@@ -16,6 +18,7 @@ pub(crate) use forward::forward_loads;
 pub(crate) use freeze::resolve_freezes;
 pub(crate) use hoist::hoist;
 pub(crate) use merge::merge_accesses;
+pub(crate) use pair::{may_pair_floats, pair_floats};
 pub(crate) use regroup::regroup;
 pub(crate) use sink::sink;
 

@@ -1,4 +1,4 @@
-//! Moves instructions later, to one of two kinds of place.
+//! Moves instructions later, to one of three kinds of place.
 //!
 //! What only one side of a branch uses goes to that side, so that waves which do not go there skip it. Pure operations
 //! do, and loads that nothing on the way may change.
@@ -7,6 +7,8 @@
 //! for. A padded convolution or a masked tile is such a row: each load has an `if` of its own, and the scheduler does
 //! not look beyond a block.
 //!
+//! Cheap arithmetic that is used only after a loop goes there. See [`delay`].
+//!
 //! Needs: a normalized function and its uniformity. Guarantees: both still hold, since nothing moves into or out of a
 //! loop and the same lanes run each join of a row. Cost: linear, as nothing moves twice.
 
@@ -14,6 +16,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 use wavelift_mir::{AccessFlags, Space};
 
+use super::delay;
 use super::writes::{Location, Writes};
 use crate::cfg::Cfg;
 use crate::effects::Effects;
@@ -29,10 +32,13 @@ const STEP: u32 = 3;
 const NEVER: Block = Block(u32::MAX);
 
 pub(crate) fn sink(function: &mut Function, cfg: &Cfg, uniformity: &Uniformity) {
-    let Some(first) = function.blocks.keys().find(|&block| !sides(function, cfg, block).is_empty()) else { return };
+    let has_sides = |&block: &Block| !sides(function, cfg, block).is_empty();
+    let first = if cfg.loops.is_empty() { function.blocks.keys().find(has_sides) } else { Some(Block::ENTRY) };
+    let Some(first) = first else { return };
     let row_ends = find_rows(function, cfg, uniformity);
     let uses = vec![[NEVER, Block::ENTRY]; function.insts.len()];
-    let mut sweep = Sweep { function, cfg, uses, writes: None, moves: Vec::new() };
+    let mut sweep =
+        Sweep { function, cfg, uniformity, uses, writes: None, is_cheap: None, next_header: NEVER, moves: Vec::new() };
     (first.0..function.blocks.len() as u32).rev().map(Block).for_each(|block| sweep.visit(block, row_ends[block]));
     apply(sweep.moves, function);
 }
@@ -41,10 +47,14 @@ pub(crate) fn sink(function: &mut Function, cfg: &Cfg, uniformity: &Uniformity) 
 struct Sweep<'a> {
     function: &'a Function,
     cfg: &'a Cfg,
+    uniformity: &'a Uniformity,
     /// The first and the last block that use each value. A region is a range of blocks, so these two stand for all.
     uses: Vec<[Block; 2]>,
     /// Found when first needed.
     writes: Option<Writes>,
+    is_cheap: Option<Vec<bool>>,
+    /// The first header of a loop among the blocks that have been visited.
+    next_header: Block,
     /// Each instruction that moves, last first, with its new block.
     moves: Vec<(Value, Block)>,
 }
@@ -56,7 +66,11 @@ impl Sweep<'_> {
         self.note(data.exit.operands(), [block; 2]);
         data.exit.edges().iter().for_each(|edge| self.note(&edge.args, [block; 2]));
         let sides = sides(function, self.cfg, block);
-        if sides.is_empty() {
+        let next_header = self.next_header;
+        if self.cfg.loop_headed_by(block).is_some() {
+            self.next_header = block;
+        }
+        if sides.is_empty() && next_header == NEVER {
             return data.insts.iter().for_each(|&value| self.note_operands(value, block));
         }
         let mut later_writes = 0;
@@ -65,7 +79,7 @@ impl Sweep<'_> {
             let [first, last] = self.uses[value.index()];
             let has_all_uses = |&side: &Block| side <= first && last <= self.cfg.blocks[side].region_end;
             let side = sides.iter().copied().find(has_all_uses).filter(|&to| self.can_reach(value, to, later_writes));
-            let target = side.or_else(|| self.later_join(value, row_end?));
+            let target = self.beyond_loop(value, next_header).or(side).or_else(|| self.later_join(value, row_end?));
             self.moves.extend(target.map(|target| (value, target)));
             self.note_operands(value, target.unwrap_or(block));
         }
@@ -104,6 +118,16 @@ impl Sweep<'_> {
                 function.effects(value) == Effects::Pure && !matches!(function[value].op, Op::Input(_) | Op::Result(_))
             }
         }
+    }
+
+    /// A place beyond the loop of `header`, if an instruction is better computed there.
+    #[inline]
+    fn beyond_loop(&mut self, value: Value, header: Block) -> Option<Block> {
+        let uses =
+            Some(self.uses[value.index()]).filter(|&[first, last]| header < first && first <= last && last != NEVER)?;
+        let place = delay::place_beyond(self.cfg, header, self.function[value].block, uses)?;
+        let is_cheap = self.is_cheap.get_or_insert_with(|| delay::cheap_to_delay(self.function, self.uniformity));
+        is_cheap[value.index()].then_some(place)
     }
 
     /// The last join of its row that precedes all uses of an instruction, if it can go there and is not there yet.

@@ -105,37 +105,8 @@ impl Lowering<'_> {
         if !self.isa.has(instruction) {
             return None;
         }
-        let mut mods = isa::Inst::new(instruction).mods;
-        let mut pairs = Operands::new();
-        for (at, parts) in operands.iter().enumerate() {
-            let negations = [0, 1].map(|lane| self.operand_of(parts[first + lane], Op::FNeg(Float::F32)));
-            let [low, high] = [0, 1].map(|lane| negations[lane].unwrap_or(parts[first + lane]));
-            let subtracted = op == FloatOp::Sub && at == 1;
-            mods.neg |= u8::from(negations[0].is_some() != subtracted) << at;
-            mods.abs |= u8::from(negations[1].is_some() != subtracted) << at;
-            let (pair, [low, high]) = self.source_pair(low, high);
-            mods.op_sel |= low << at;
-            mods.op_sel_hi &= !((1 - high) << at);
-            pairs.push(pair);
-        }
+        let sources: SmallVec<[_; 3]> = operands.iter().map(|parts| [parts[first], parts[first + 1]]).collect();
         let flags = if op == FloatOp::Fma { Flags::empty() } else { math.contraction() };
-        Some(self.machine_promising(instruction, &pairs, mods, flags))
-    }
-
-    /// An aligned pair of dwords that holds both values, and where in it each one is.
-    fn source_pair(&mut self, low: Value, high: Value) -> (Value, [u8; 2]) {
-        if let (Op::Extract(first), Op::Extract(second)) = (self.b[low].op, self.b[high].op)
-            && let whole = self.b.operands(low)[0]
-            && whole == self.b.operands(high)[0]
-            && first / 2 == second / 2
-            && first | 1 < self.b[whole].ty.dwords()
-        {
-            return (self.b.extract(whole, first & !1, Type::B64), [first % 2, second % 2]);
-        }
-        if low != high {
-            return (self.b.collect(&[low, high]), [0, 1]);
-        }
-        let unread = if self.b.constant(low).is_some() { self.b.b32(0) } else { self.b.undef(Type::B32) };
-        (self.b.collect(&[low, unread]), [0, 0])
+        Some(self.b.float_pair(instruction, &sources, u8::from(op == FloatOp::Sub) << 1, flags))
     }
 }
