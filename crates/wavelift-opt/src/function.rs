@@ -49,6 +49,8 @@ pub(crate) struct Function<'m> {
     pub budget: Budget,
     /// The floating-point environment may change, or not be the default one.
     pub has_varying_mode: bool,
+    /// Another sweep of `simplify` would find something.
+    pub is_unsettled: bool,
     replacements: SecondaryMap<Inst, Option<Value>>,
     /// Where new instructions go, and the source location and line that they get.
     cursor: Block,
@@ -78,10 +80,9 @@ impl<'m> Function<'m> {
         varying: FloatFields,
     ) -> Option<Self> {
         let mut code = module[global].function_mut()?.body.take()?;
-        for inst in code.insts() {
-            if code[inst].attachments != Attachments::NONE {
-                code[inst].attachments = without_scopes(module, code[inst].attachments);
-            }
+        // A declared scope holds only until its declaration runs again, and `simplify` drops those.
+        if intrinsics.may_declare_scopes() {
+            code.insts().for_each(|inst| drop_scopes(module, &mut code[inst]));
         }
         let blocks = code.blocks().map(|block| code.block_insts(block).collect()).collect();
         let (cfg, replacements, cursor, position) = (Cfg::default(), SecondaryMap::new(), Block::ENTRY, (Md::NULL, 0));
@@ -97,6 +98,7 @@ impl<'m> Function<'m> {
             cfg,
             budget,
             has_varying_mode,
+            is_unsettled: false,
             replacements,
             cursor,
             position,
@@ -297,6 +299,13 @@ impl<'m> Function<'m> {
         inst
     }
 
+    /// Puts a new instruction before the terminator of `block`.
+    pub fn emit_at_end(&mut self, block: Block, op: Op, ty: Type) -> Value {
+        let (inst, end) = (self.create(op, ty), self.blocks[block].len() - 1);
+        self.blocks[block].insert(end, inst);
+        inst.into()
+    }
+
     pub fn cast(&mut self, op: CastOp, value: Value, ty: Type) -> Value {
         if self.type_of(value) == ty { value } else { self.emit(Op::Cast { op, value }, ty).into() }
     }
@@ -360,7 +369,12 @@ impl<'m> Function<'m> {
 }
 
 /// Follows replacements to their end, and shortens the path.
-fn resolve(replacements: &mut SecondaryMap<Inst, Option<Value>>, mut value: Value) -> Value {
+#[inline(always)]
+fn resolve(replacements: &mut SecondaryMap<Inst, Option<Value>>, value: Value) -> Value {
+    if value.as_inst().is_some_and(|inst| replacements[inst].is_some()) { follow(replacements, value) } else { value }
+}
+
+fn follow(replacements: &mut SecondaryMap<Inst, Option<Value>>, mut value: Value) -> Value {
     let next = |replacements: &SecondaryMap<Inst, Option<Value>>, value: Value| replacements[value.as_inst()?];
     while let (Some(inst), Some(once)) = (value.as_inst(), next(replacements, value)) {
         value = next(replacements, once).unwrap_or(once);
@@ -373,9 +387,11 @@ fn for_each_edge<T: Copy>(items: &[T], counts: &[u32]) -> Vec<T> {
     items.iter().zip(counts).flat_map(|(&item, &count)| std::iter::repeat_n(item, count as usize)).collect()
 }
 
-/// Alias scopes hold within one call or one iteration, so they would be wrong on copies of the code.
-fn without_scopes(module: &mut Module, attachments: Attachments) -> Attachments {
-    let is_kept = |entry: &(MdKind, Md)| !matches!(entry.0, MdKind::AliasScope | MdKind::NoAlias);
-    let kept: SmallVec<[_; 4]> = module.metadata[attachments].iter().copied().filter(is_kept).collect();
-    module.metadata.intern_attachments(&kept)
+/// Takes `!alias.scope` and `!noalias` from an instruction.
+pub(crate) fn drop_scopes(module: &mut Module, inst: &mut Instruction) {
+    if inst.attachments != Attachments::NONE {
+        let is_kept = |entry: &(MdKind, Md)| !matches!(entry.0, MdKind::AliasScope | MdKind::NoAlias);
+        let kept: SmallVec<[_; 4]> = module.metadata[inst.attachments].iter().copied().filter(is_kept).collect();
+        inst.attachments = module.metadata.intern_attachments(&kept);
+    }
 }

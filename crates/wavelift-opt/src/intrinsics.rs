@@ -15,6 +15,8 @@ pub(crate) enum Known {
     Set,
     WorkItemId,
     WorkgroupId,
+    /// Gives what its operand is in the first active lane.
+    FirstLane,
     /// Gives the address of dispatch state that is there throughout.
     DispatchPointer,
     /// Whether a flat address lies in this space.
@@ -44,6 +46,7 @@ impl Known {
             MEMSET | MEMSET_INLINE => Self::Set,
             AMDGCN_WORKITEM_ID_X | AMDGCN_WORKITEM_ID_Y | AMDGCN_WORKITEM_ID_Z => Self::WorkItemId,
             AMDGCN_WORKGROUP_ID_X | AMDGCN_WORKGROUP_ID_Y | AMDGCN_WORKGROUP_ID_Z => Self::WorkgroupId,
+            AMDGCN_READFIRSTLANE => Self::FirstLane,
             AMDGCN_DISPATCH_PTR | AMDGCN_IMPLICITARG_PTR => Self::DispatchPointer,
             AMDGCN_IS_SHARED => Self::IsInSpace(address_space::LOCAL),
             AMDGCN_IS_PRIVATE => Self::IsInSpace(address_space::PRIVATE),
@@ -71,13 +74,21 @@ impl Known {
 /// The declarations of the intrinsics that passes call.
 pub(crate) struct Intrinsics {
     declared: FxHashMap<(Intrinsic, Type), Global>,
+    may_declare_scopes: bool,
 }
 
 impl Intrinsics {
     pub fn new(module: &Module) -> Self {
         let declarations =
             module.functions().filter_map(|(global, it)| Some(((it.intrinsic?, module[global].ty), global)));
-        Self { declared: declarations.collect() }
+        let declared: FxHashMap<_, _> = declarations.collect();
+        let may_declare_scopes = declared.keys().any(|key| key.0 == Intrinsic::EXPERIMENTAL_NOALIAS_SCOPE_DECL);
+        Self { declared, may_declare_scopes }
+    }
+
+    /// Whether any function may call `llvm.experimental.noalias.scope.decl`.
+    pub fn may_declare_scopes(&self) -> bool {
+        self.may_declare_scopes
     }
 
     /// The declaration of `intrinsic` with this signature. A new one gets `suffixes` and the file of `caller`.

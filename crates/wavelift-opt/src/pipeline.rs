@@ -13,14 +13,16 @@ use crate::passes::attributes::{Inference, drop_optnone};
 use crate::passes::dead_symbols::remove_dead_symbols;
 use crate::passes::inline::Inliner;
 use crate::passes::{
-    address_spaces, alignment, bounds, dead_code, if_convert, promote, rotate, simplify, simplify_cfg, split_allocas,
-    unroll,
+    address_spaces, alignment, bounds, dead_code, if_convert, narrow, promote, rotate, simplify, simplify_cfg,
+    split_aggregates, split_allocas, unroll,
 };
 
 /// A pass over one function, with its name.
 type Pass = (&'static str, fn(&mut Function<'_>) -> bool);
 
 const SPLIT_ALLOCAS: Pass = ("split-allocas", split_allocas::split_allocas);
+const SPLIT_AGGREGATES: Pass = ("split-aggregates", split_aggregates::split_aggregates);
+const NARROW: Pass = ("narrow", narrow::narrow);
 const PROMOTE: Pass = ("promote", promote::promote);
 const SIMPLIFY: Pass = ("simplify", simplify::simplify);
 const DEAD_CODE: Pass = ("dead-code", dead_code::remove_dead_code);
@@ -77,6 +79,9 @@ pub fn optimize(module: &mut Module, options: &Options, finished: &mut dyn FnMut
 impl Driver<'_> {
     /// What makes a function smaller or plainer, before its callers get copies of it.
     fn simplify_function(&mut self, f: &mut Function<'_>) -> Result<(), Error> {
+        if self.run(f, SPLIT_AGGREGATES)? {
+            self.run(f, DEAD_CODE)?;
+        }
         // Calls that cannot run go before any is inlined.
         self.remove_allocas(f)?;
         self.tidy(f)?;
@@ -111,15 +116,18 @@ impl Driver<'_> {
         if self.run(f, UNROLL_PARTLY)? {
             self.tidy(f)?;
         }
+        if self.run(f, NARROW)? {
+            self.tidy(f)?;
+        }
         if self.run(f, BOUNDS)? {
-            self.run(f, SIMPLIFY)?;
+            self.tidy(f)?;
         }
         self.run(f, ALIGNMENT)?;
         for _ in 0..ROUNDS {
-            self.tidy(f)?;
             if !self.run(f, MERGE_BRANCHES)? {
                 break;
             }
+            self.tidy(f)?;
         }
         Ok(())
     }
@@ -139,7 +147,12 @@ impl Driver<'_> {
         for _ in 0..ROUNDS {
             self.run(f, SIMPLIFY)?;
             self.run(f, DEAD_CODE)?;
-            if !(self.run(f, SIMPLIFY_CFG)? | self.run(f, IF_CONVERT)?) {
+            for _ in 0..ROUNDS {
+                if !self.run(f, SIMPLIFY_CFG)? {
+                    break;
+                }
+            }
+            if !(self.run(f, IF_CONVERT)? || f.is_unsettled) {
                 break;
             }
         }
@@ -168,7 +181,9 @@ pub fn infer_attributes(module: &mut Module, code_object_version: Option<u8>) {
 /// # Errors
 /// If a name is unknown, or a pass has broken the IR.
 pub fn run_passes(module: &mut Module, names: &[&str]) -> Result<(), Error> {
-    const ALL: [Pass; 13] = [
+    const ALL: [Pass; 15] = [
+        SPLIT_AGGREGATES,
+        NARROW,
         BOUNDS,
         ALIGNMENT,
         SPLIT_ALLOCAS,

@@ -12,6 +12,7 @@ const PASSES: &[(&str, Step)] = &[
     // LLVM IR, a module at a time.
     ("read", Read),
     // Only with `--optimize`, in the order of their first runs. The optimizer repeats them while they find work.
+    ("split-aggregates", Ir),
     ("split-allocas", Ir),
     ("promote", Ir),
     ("simplify", Ir),
@@ -23,6 +24,7 @@ const PASSES: &[(&str, Step)] = &[
     ("rotate", Ir),
     ("unroll", Ir),
     ("unroll-partly", Ir),
+    ("narrow", Ir),
     ("bounds", Ir),
     ("alignment", Ir),
     ("merge-branches", Ir),
@@ -45,6 +47,7 @@ const PASSES: &[(&str, Step)] = &[
     ("merge-accesses", Lir(lir::merge_accesses)),
     ("regroup", Lir(lir::regroup)),
     ("prune-again", Lir(lir::prune)),
+    ("pair-floats", Lir(lir::pair_floats)),
     ("sink", Lir(lir::sink)),
     // Machine IR on virtual registers.
     ("select", Select),

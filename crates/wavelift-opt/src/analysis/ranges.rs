@@ -168,6 +168,7 @@ impl Ranges {
                     _ => Some(left.union(right)),
                 }
             }
+            Op::Call { args, .. } if f.intrinsic(inst) == Some(Known::FirstLane) => Some(self.get(f, f.code[args][0])),
             Op::Phi { values, .. } => f.code[values].iter().map(|&value| self.get(f, value)).reduce(Range::union),
             Op::Call { .. } if f[inst].ty == Type::I32 && f.intrinsic(inst) == Some(Known::WorkItemId) => {
                 Some(up_to(self.workgroup_size - 1))

@@ -1,6 +1,7 @@
 //! Members of vectors, arrays and structs that were put there a moment ago, or that are constants.
 
-use wavelift_ir::{Const, Constant, Flags, List, Op, Type, Value};
+use smallvec::SmallVec;
+use wavelift_ir::{CastOp, Const, Constant, Flags, List, Op, Type, Value};
 
 use super::Folded;
 use crate::function::Function;
@@ -10,7 +11,7 @@ const MAX_MEMBERS: usize = 64;
 
 impl Function<'_> {
     /// Member `index` of a constant, which has the type `ty`.
-    pub(super) fn constant_member(&mut self, whole: Const, index: u64, ty: Type) -> Option<Const> {
+    pub fn constant_member(&mut self, whole: Const, index: u64, ty: Type) -> Option<Const> {
         let (constants, types) = (&mut self.module.constants, &self.module.types);
         let index = usize::try_from(index).ok()?;
         match &constants[whole] {
@@ -39,6 +40,12 @@ impl Function<'_> {
             let (vector, lane) = if picked < len { (lhs, picked) } else { (rhs, picked - len) };
             return Some(Op::ExtractElement { vector, index: self.int(Type::I32, lane.into()) }.into());
         }
+        if let Some(Op::Cast { op: op @ CastOp::Bitcast, value }) = self.op(vector)
+            && lane == 0
+            && self.module.types.member_count(self.type_of(vector)) == 1
+        {
+            return Some(Op::Cast { op, value }.into());
+        }
         match vector.as_const().and_then(|constant| self.constant_member(constant, lane, ty)) {
             Some(member) => Some(Folded::Value(member.into())),
             None => (vector != start).then_some(Op::ExtractElement { vector, index }.into()),
@@ -62,18 +69,47 @@ impl Function<'_> {
             let members = (0..len).map(member).collect::<Option<_>>()?;
             return Some(Folded::Value(self.intern(ty, Constant::Aggregate(members))));
         }
-        // The last of a chain that puts every element of another vector back in its place is that vector.
-        let Op::ExtractElement { vector: source, .. } = self.op(element)? else { return None };
-        let mut link = Op::InsertElement { vector, element, index };
-        for expected in (0..len).rev() {
+        if lane + 1 < len { None } else { self.fold_chain(Op::InsertElement { vector, element, index }, ty) }
+    }
+
+    /// The last of a chain that fills a vector, in order, with elements of one or two others is a shuffle. A `bitcast` of
+    /// each element becomes one of the whole.
+    fn fold_chain(&mut self, mut link: Op, ty: Type) -> Option<Folded> {
+        let len = self.module.types.vector_len(ty)?;
+        let (mut sources, mut picks) = (SmallVec::<[Value; 2]>::new(), SmallVec::<[(usize, u32); 16]>::new());
+        for lane in (0..len).rev() {
             let Op::InsertElement { vector, element, index } = link else { return None };
-            let Op::ExtractElement { vector: from, index: at } = self.op(element)? else { return None };
-            if from != source || [index, at].map(|it| self.unsigned(it)) != [Some(expected); 2] {
+            let extraction = match self.op(element)? {
+                Op::Cast { op: CastOp::Bitcast, value } => self.op(value)?,
+                op => op,
+            };
+            let Op::ExtractElement { vector: source, index: at } = extraction else { return None };
+            if !sources.contains(&source) {
+                sources.insert(0, source);
+            }
+            let at = self.unsigned(at).filter(|&at| at < self.module.types.member_count(self.type_of(source)))?;
+            if self.unsigned(index)? != lane.into() || sources.len() > 2 {
                 return None;
             }
+            picks.push((usize::from(source != sources[sources.len() - 1]), at as u32));
             link = self.op(vector).unwrap_or(Op::Unreachable);
         }
-        (self.type_of(source) == ty).then_some(Folded::Value(source))
+        let source_type =
+            Some(self.type_of(sources[0])).filter(|&it| it == self.type_of(sources[sources.len() - 1]))?;
+        let source_len = self.module.types.vector_len(source_type)?;
+        // `picks` counts the sources from the last.
+        let position = |&(source, at): &(usize, u32)| (sources.len() - 1 - source) as u32 * source_len + at;
+        let mask: SmallVec<[u32; 16]> = picks.iter().rev().map(position).collect();
+        if source_len == len && mask.iter().copied().eq(0..len) {
+            return Some(Op::Cast { op: CastOp::Bitcast, value: sources[0] }.into());
+        }
+        let rhs = sources.get(1).copied().unwrap_or_else(|| self.intern(source_type, Constant::Poison));
+        let shuffle = Op::ShuffleVector { lhs: sources[0], rhs, mask: self.code.add_numbers(&mask) };
+        let shuffled_type = self.module.types.vector(self.module.types.scalar(source_type), len);
+        if shuffled_type == ty {
+            return Some(shuffle.into());
+        }
+        Some(Op::Cast { op: CastOp::Bitcast, value: self.emit(shuffle, shuffled_type).into() }.into())
     }
 
     pub(super) fn fold_extract_value(&mut self, mut aggregate: Value, indices: List<u32>, ty: Type) -> Option<Folded> {

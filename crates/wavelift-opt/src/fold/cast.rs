@@ -15,6 +15,16 @@ impl Function<'_> {
             (Some(Op::Cast { op, value }), _) => (op, value),
             (_, Some(&Constant::Cast { op, value })) => (op, value.into()),
             (_, Some(_)) => return self.convert_constant(op, value, ty),
+            (Some(Op::InsertElement { element, index, .. }), _)
+                if op == Bitcast
+                    && self.module.types.member_count(self.type_of(value)) == 1
+                    && self.unsigned(index)? == 0 =>
+            {
+                return Some(Op::Cast { op, value: element }.into());
+            }
+            (Some(Op::Select { .. }), _) if matches!(op, SiToFp | UiToFp) => {
+                return self.fold_into_arms(value, |f, arm| f.convert_constant(op, arm, ty));
+            }
             _ => return None,
         };
         let (from, between) = (self.type_of(source), self.type_of(value));

@@ -63,6 +63,11 @@ impl Function<'_> {
         if is_identity {
             return Some(Folded::Value(lhs));
         }
+        if lhs.as_inst().is_some()
+            && let Some(choice) = self.fold_into_arms(lhs, |f, arm| f.fold_float(op, arm, rhs, ty, flags))
+        {
+            return Some(choice);
+        }
         let is_power_of_two = right.to_bits() << 12 == 0;
         match op {
             FMul if right == -1.0 => Some(Folded::Op(Op::FNeg { value: lhs }, flags)),

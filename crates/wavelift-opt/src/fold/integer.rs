@@ -6,6 +6,9 @@ use wavelift_ir::{BinaryOp, CastOp, Constant, Flags, IntPredicate, Op, Type, Typ
 use super::{Folded, is_commutative};
 use crate::function::Function;
 
+/// How many operations with constants are looked through to compare two integers.
+const MAX_LINE_DEPTH: usize = 4;
+
 impl Function<'_> {
     pub(super) fn fold_integer(
         &mut self,
@@ -21,6 +24,7 @@ impl Function<'_> {
             return match op {
                 And | Or if lhs == rhs => Some(Folded::Value(lhs)),
                 Sub | Xor if lhs == rhs => Some(self.number(ty, 0)),
+                Sub => self.distance(lhs, rhs, bits).map(|distance| self.number(ty, distance)),
                 Shl | LShr | AShr if self.unsigned(lhs) == Some(0) => Some(Folded::Value(lhs)),
                 And if bits == 1 => self.fold_interval(lhs, rhs).or_else(|| self.fold_interval(rhs, lhs)),
                 _ => None,
@@ -55,6 +59,13 @@ impl Function<'_> {
                 }
                 Some(Folded::Op(Op::Binary { op, lhs, rhs: self.int(ty, both as i64) }, kept))
             }
+            Op::Cast { op: CastOp::SExt, value }
+                if matches!(op, SDiv | SRem) && self.type_of(value) == Type::I32 && (1..1 << 31).contains(&right) =>
+            {
+                let rhs = self.int(Type::I32, right as i64);
+                let value = self.emit(Op::Binary { op, lhs: value, rhs }, Type::I32).into();
+                Some(Op::Cast { op: CastOp::SExt, value }.into())
+            }
             Op::ICmp { predicate, lhs, rhs } if op == Xor => {
                 Some(Op::ICmp { predicate: evaluate::inverse(predicate), lhs, rhs }.into())
             }
@@ -63,6 +74,29 @@ impl Function<'_> {
             }
             _ => None,
         }
+    }
+
+    /// `lhs - rhs`, if both are the same multiple of one value plus a constant, as the bounds of a loop over a tile are.
+    fn distance(&self, lhs: Value, rhs: Value, bits: u32) -> Option<u64> {
+        let [(left, scale, first), (right, other_scale, second)] = [lhs, rhs].map(|value| self.as_line(value));
+        let is_parallel = left == right && (scale ^ other_scale) & evaluate::mask(bits) == 0;
+        is_parallel.then(|| first.wrapping_sub(second) & evaluate::mask(bits))
+    }
+
+    /// An integer as `variable * scale + offset`, modulo its width.
+    fn as_line(&self, mut variable: Value) -> (Value, u64, u64) {
+        let (mut scale, mut offset) = (1_u64, 0_u64);
+        for _ in 0..MAX_LINE_DEPTH {
+            let Some(Op::Binary { op, lhs, rhs }) = self.op(variable) else { break };
+            match (op, self.unsigned(rhs)) {
+                (BinaryOp::Add, Some(term)) => offset = offset.wrapping_add(scale.wrapping_mul(term)),
+                (BinaryOp::Mul, Some(factor)) => scale = scale.wrapping_mul(factor),
+                (BinaryOp::Shl, Some(count @ ..64)) => scale <<= count,
+                _ => break,
+            }
+            variable = lhs;
+        }
+        (variable, scale, offset)
     }
 
     /// `llvm.smulh` or `llvm.umulh`.
@@ -103,6 +137,14 @@ impl Function<'_> {
         if self.constant(rhs) == Some(&Constant::Zero) && self.is_flat_alloca(lhs) {
             let is_equality = matches!(predicate, IntPredicate::Eq | IntPredicate::Ne);
             return is_equality.then(|| self.truth(predicate == IntPredicate::Ne));
+        }
+        if rhs.as_const().is_none()
+            && let TypeKind::Int(bits @ ..=64) = self.module.types[self.type_of(lhs)]
+        {
+            // Either side may wrap, so a distance says nothing of their order.
+            let distance = self.distance(lhs, rhs, bits)?;
+            let is_decided = distance == 0 || matches!(predicate, IntPredicate::Eq | IntPredicate::Ne);
+            return is_decided.then(|| self.truth(evaluate::compare(predicate, distance, 0, bits)));
         }
         let (right, bits) = (self.unsigned(rhs)?, self.bits(self.type_of(rhs)));
         // The left side is one of two constants, and a boolean says which.

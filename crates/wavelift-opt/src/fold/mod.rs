@@ -1,6 +1,7 @@
 //! Rewrites of one instruction that look only at it and at what gives its operands.
 //!
-//! No rule spreads `undef` or `poison` through arithmetic, and none adds an instruction.
+//! No rule spreads `undef` or `poison` through arithmetic, and none adds more than one instruction. That one goes to the
+//! end of the open block.
 
 mod aggregate;
 mod cast;
@@ -33,11 +34,12 @@ impl From<Op> for Folded {
 
 impl Function<'_> {
     /// Simplifies `inst` in place, or gives the value that can stand for it.
-    pub fn fold(&mut self, inst: Inst) -> Option<Value> {
+    pub fn fold(&mut self, inst: Inst, has_changed: &mut bool) -> Option<Value> {
+        self.at(inst);
         for _ in 0..MAX_REWRITES {
             match self.fold_once(inst)? {
                 Folded::Value(value) => return Some(value),
-                Folded::Op(op, flags) => (self[inst].op, self[inst].flags) = (op, flags),
+                Folded::Op(op, flags) => (self[inst].op, self[inst].flags, *has_changed) = (op, flags, true),
             }
         }
         None
@@ -148,6 +150,18 @@ impl Function<'_> {
                     IntPredicate::Eq | IntPredicate::Ne => return None,
                 };
                 Some(self.intrinsic_call(intrinsic, ty, &[lhs, rhs], &[0]).into())
+            }
+            _ => None,
+        }
+    }
+
+    /// An operation on a choice between two constants is a choice between its results, if `apply` knows both.
+    fn fold_into_arms(&mut self, select: Value, apply: impl Fn(&mut Self, Value) -> Option<Folded>) -> Option<Folded> {
+        let Op::Select { condition, if_true, if_false } = self.op(select)? else { return None };
+        if_true.as_const().and(if_false.as_const())?;
+        match [if_true, if_false].map(|arm| apply(self, arm)) {
+            [Some(Folded::Value(if_true)), Some(Folded::Value(if_false))] => {
+                Some(Op::Select { condition, if_true, if_false }.into())
             }
             _ => None,
         }

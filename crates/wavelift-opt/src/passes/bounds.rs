@@ -38,9 +38,11 @@ fn improve(f: &mut Function<'_>, ranges: &Ranges, inst: Inst) -> Option<Value> {
         Op::Binary { op, lhs, rhs } => {
             let (left, right) = (range(lhs)?, range(rhs)?);
             let is_natural = left.least >= 0 && right.least >= 0;
+            let is_below_divisor = left.most < right.least
+                && (is_natural || matches!(op, SDiv | SRem) && right.least > 0 && left.least > -right.least);
             match op {
-                URem | SRem if is_natural && left.most < right.least => return Some(lhs),
-                UDiv | SDiv if is_natural && left.most < right.least => return Some(f.int(f[inst].ty, 0)),
+                URem | SRem if is_below_divisor => return Some(lhs),
+                UDiv | SDiv if is_below_divisor => return Some(f.int(f[inst].ty, 0)),
                 SDiv if is_natural => f[inst].op = Op::Binary { op: UDiv, lhs, rhs },
                 SRem if is_natural => f[inst].op = Op::Binary { op: URem, lhs, rhs },
                 AShr if is_natural => f[inst].op = Op::Binary { op: LShr, lhs, rhs },

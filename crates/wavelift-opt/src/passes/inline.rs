@@ -14,7 +14,7 @@ use wavelift_ir::{
 
 use super::attributes::edit_own;
 use super::dead_symbols::is_discardable;
-use crate::function::{Function, Values};
+use crate::function::{Function, Values, drop_scopes};
 use crate::intrinsics::Known;
 
 /// The most instructions of a callee that has other callers. A call is dear: it passes arguments in memory or fixed
@@ -215,6 +215,8 @@ fn copy_callee(f: &mut Function<'_>, call: Inst, callee: Global, block: Block, a
     }
     let mut moved = FxHashMap::default();
     for copy in (first_inst..f.code.inst_count()).map(Inst::new) {
+        // A scope holds within one call, and the caller may now hold several.
+        drop_scopes(f.module, &mut f.code[copy]);
         f.code[copy].location =
             inlined_location(&mut f.module.metadata, f.code[copy].location, site.location, &mut moved);
     }

@@ -72,6 +72,7 @@ fn skip_empty_blocks(f: &mut Function<'_>) -> bool {
     if has_changed {
         for block in f.blocks.keys() {
             f.code.map_blocks(f.terminator(block), |target| onward[target].unwrap_or(target));
+            f.is_unsettled |= matches!(f.successors(block), [first, rest @ .., last] if first == last && rest.iter().all(|it| it == first));
         }
         f.update_cfg();
     }
