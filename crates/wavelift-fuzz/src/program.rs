@@ -427,6 +427,8 @@ pub struct Program {
     pub(crate) block_order: Option<u64>,
     /// If present, seeds the choice of redundant phis to keep, such as those at loop exits.
     pub(crate) redundant_phis: Option<u64>,
+    /// On the GPU, each block has one phi of a struct in place of all its own.
+    pub(crate) has_struct_phis: bool,
 }
 
 impl Program {

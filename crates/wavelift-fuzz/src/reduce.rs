@@ -119,7 +119,7 @@ fn edited(original: &Program, edit: Edit) -> Option<Program> {
         Edit::Launch(size) => (program.workgroup_size, program.workgroup_count) = (size.min(program.workgroup_size), 1),
         Edit::DropAttributes => (program.attributes, program.spills_sgprs_to_memory) = (Vec::new(), false),
         Edit::PlainOrder => program.block_order = None,
-        Edit::MinimalPhis => program.redundant_phis = None,
+        Edit::MinimalPhis => (program.redundant_phis, program.has_struct_phis) = (None, false),
         Edit::DropResults { start, len } => drop_range(&mut program.functions[0].results, start, len),
         Edit::In { function, block, change } => {
             let function = &mut program.functions[function];

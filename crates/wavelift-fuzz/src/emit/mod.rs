@@ -11,6 +11,7 @@ mod lanes;
 mod matrix;
 mod memory;
 mod operations;
+mod phis;
 mod ssa;
 mod staging;
 
@@ -19,6 +20,7 @@ use std::fmt::Write;
 
 use wavelift_isa::{Isa, Op};
 
+use self::phis::{Phi, insert_before_branch};
 use self::ssa::{Source, Ssa};
 pub(crate) use self::staging::without_asynchrony;
 use crate::Target;
@@ -245,20 +247,28 @@ impl Writer<'_> {
         if let Some(seed) = self.program.block_order {
             fastrand::Rng::with_seed(seed).shuffle(&mut order[1..]);
         }
+        let mut phis_text = vec![String::new(); function.blocks.len()];
+        for &label in &order[1..] {
+            let has_phi = |&variable: &usize| ssa.at_start(label, variable) == Some(Source::Phi(label));
+            let phi = |variable: usize| {
+                let input = |&before: &Label| source_text(&written, ssa.at_end(before, variable), variable);
+                let inputs = ssa.predecessors[label].iter().map(input).collect::<Option<_>>();
+                let (name, ty) = (format!("%x{variable}.b{label}"), self.held(function.variables[variable]));
+                Phi { name, ty, inputs: inputs.expect("a phi's operand is live") }
+            };
+            let phis: Vec<Phi> = (0..function.variables.len()).filter(has_phi).map(phi).collect();
+            let sources: Vec<String> = ssa.predecessors[label].iter().map(|&it| written[it].1.clone()).collect();
+            phis_text[label] = if self.program.has_struct_phis && !self.is_host() && !phis.is_empty() {
+                self.struct_phi(&phis, &sources, |entry, code| {
+                    insert_before_branch(&mut written[ssa.predecessors[label][entry]].0, &sources[entry], code);
+                })
+            } else {
+                phis.iter().map(|phi| phis::plain(&phi.name, phi.ty, &phi.inputs, &sources)).collect()
+            };
+        }
         let mut text = self.header(index);
         for label in order {
-            _ = writeln!(text, "b{label}:");
-            for (variable, &ty) in function.variables.iter().enumerate() {
-                if label != 0 && ssa.at_start(label, variable) == Some(Source::Phi(label)) {
-                    let entry = |&before: &Label| {
-                        let value = source_text(&written, ssa.at_end(before, variable), variable);
-                        format!("[ {}, %{} ]", value.expect("a phi's operand is live"), written[before].1)
-                    };
-                    let entries: Vec<_> = ssa.predecessors[label].iter().map(entry).collect();
-                    _ = writeln!(text, "  %x{variable}.b{label} = phi {} {}", self.held(ty), entries.join(", "));
-                }
-            }
-            text += &written[label].0;
+            _ = write!(text, "b{label}:\n{}{}", phis_text[label], written[label].0);
         }
         text + "}\n"
     }

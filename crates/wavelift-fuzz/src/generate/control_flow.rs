@@ -115,6 +115,7 @@ impl Generator<'_> {
             11..=13 => self.leave(is_uniform),
             14 | 15 if !self.flow.loops.is_empty() => self.leave(is_uniform),
             17 if self.has(Features::DEPTH) && self.flow.depth < 2 => self.deep_nest(),
+            18 if self.has(Features::TILES) => self.guarded_step(is_uniform),
             16 if self.chance(40) => self.guarded_loads(is_uniform),
             _ => self.branch(is_uniform),
         }
@@ -226,6 +227,22 @@ impl Generator<'_> {
         self.stale.push(first_inside..self.roles.len());
     }
 
+    /// An `if`, and after it a select on the same condition, as in the last steps of a pipelined loop.
+    fn guarded_step(&mut self, is_uniform: bool) {
+        let (ty, then, join, condition) = (self.any_type(), self.label(), self.label(), self.condition(is_uniform));
+        let old = self.operand(ty, false);
+        let stepped = self.temporary(ty, false, Operation::Copy, vec![old.clone()]);
+        let targets = if self.chance(70) { [then, join] } else { [join, then] };
+        self.end_block(Terminator::Branch { condition: condition.clone(), targets }, then);
+        self.arm(is_uniform);
+        self.assign(stepped, false);
+        self.fall_into(join);
+        let mut arms = [Operand::Variable(stepped), if self.rng.bool() { old } else { self.operand(ty, false) }];
+        self.rng.shuffle(&mut arms);
+        let chosen = self.temporary(ty, false, Operation::Select, [condition].into_iter().chain(arms).collect());
+        self.observe(chosen);
+    }
+
     /// A row of loads that each have a condition of their own, and a constant in its place where that fails.
     fn guarded_loads(&mut self, is_uniform: bool) {
         let ty = self.storable_type();
@@ -302,7 +319,9 @@ impl Generator<'_> {
     fn counted_loop(&mut self, is_uniform: bool) {
         let (counter, header, exit) = (self.counter(), self.label(), self.label());
         self.push(Some(counter), Operation::Copy, vec![Operand::number(Ty::I32, 0)]);
+        let ring = self.has(Features::TILES).then(|| self.start_ring());
         self.fall_into(header);
+        ring.into_iter().for_each(|index| self.advance_ring(index));
         self.flow.counters.push(counter);
         let first_inside = self.roles.len();
         if self.chance(40) {

@@ -7,6 +7,7 @@ mod control_flow;
 mod memory;
 mod special;
 mod statements;
+mod tiles;
 mod trees;
 mod values;
 
@@ -75,6 +76,8 @@ bitflags! {
         const ALIASES = 1 << 30;
         /// Loads straight to LDS, some of them asynchronous.
         const STAGING = 1 << 31;
+        /// What Triton makes of tensors: like operations on each element, structs as phis, and wide offsets.
+        const TILES = 1 << 28;
         /// Every kind of control flow, and nothing else.
         const CONTROL_FLOW = 7;
     }
@@ -156,6 +159,7 @@ impl Program {
             has_aliases: features.contains(Features::ALIASES),
             hints: features.contains(Features::HINTS).then(|| rng.u64(..)),
             block_order: (rng.u32(..3) == 0).then(|| rng.u64(..)),
+            has_struct_phis: features.contains(Features::TILES) && rng.bool(),
             redundant_phis: (rng.u32(..3) == 0).then(|| rng.u64(..)),
         }
     }

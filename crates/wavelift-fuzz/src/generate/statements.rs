@@ -29,6 +29,7 @@ impl Generator<'_> {
                 19 if self.has(Features::ALIASES) && self.chance(30) => self.restricted_copy(),
                 18 if self.has(Features::ALIASES) && self.chance(30) => self.neighbours(),
                 17 if self.has(Features::STAGING) && self.chance(25) => self.staging(),
+                12 if self.has(Features::TILES) && self.chance(60) => self.tile(),
                 9 if self.chance(30) => self.neighbours(),
                 5..=8 if self.style.run_length < 8 || self.chance(25) => self.record_path(),
                 _ => self.assignment(),

@@ -33,7 +33,7 @@ impl Generator<'_> {
         }
     }
 
-    fn int_tree(&mut self, ty: Ty, theme: &[&'static str], leaves: &[Operand], depth: u32) -> Operand {
+    pub(super) fn int_tree(&mut self, ty: Ty, theme: &[&'static str], leaves: &[Operand], depth: u32) -> Operand {
         if depth == 0 || depth < 3 && self.chance(25) {
             return leaves[self.rng.usize(..leaves.len())].clone();
         }
@@ -74,7 +74,7 @@ impl Generator<'_> {
     }
 
     /// An integer from -4 to 3 in each lane. It may be widened from a half, which some instructions do themselves.
-    fn small_float(&mut self, ty: Ty, is_uniform: bool) -> Operand {
+    pub(super) fn small_float(&mut self, ty: Ty, is_uniform: bool) -> Operand {
         let (words, is_uniform) =
             (ty.with(Scalar::Int(if ty.lanes > 8 { 8 } else { 32 })), is_uniform || self.chance(20));
         let (word, shift) = (self.operand(words, is_uniform), Operand::number(words, (words.scalar.bits() - 3).into()));
