@@ -17,6 +17,9 @@ const SOURCE_EXTENSIONS: [&str; 11] = ["cpp", "cc", "cxx", "c++", "cp", "C", "CP
 const FLAGS_WITH_VALUES: &str = "-o --output -MF -MJ -MQ -MT -D -U -I -L -B -include --include -imacros -isystem -iquote \
     -idirafter -T -include-pch --config -mllvm -dependency-file -serialize-diagnostics --serialize-diagnostics -dumpdir";
 
+/// Asks for wavelift's optimizer in place of LLVM's. The stand-in for `lld` takes the same flag.
+pub const OWN_OPTIMIZER: &str = "--wavelift-optimize";
+
 pub struct Arguments {
     before: Vec<OsString>,
     own: Vec<OsString>,
@@ -44,6 +47,10 @@ impl Arguments {
         arguments.read(expanded)?;
         arguments.choose_processors();
         arguments.choose_device_output()?;
+        if arguments.has_flag(OWN_OPTIMIZER) {
+            // clang cannot be given `-disable-llvm-passes` for the device alone.
+            arguments.append(["-Xarch_device", "-O0", "-Xoffload-linker", OWN_OPTIMIZER]);
+        }
         Ok(arguments)
     }
 
@@ -70,6 +77,10 @@ impl Arguments {
             let flag = word.to_str().unwrap_or_default();
             if flag == "--" {
                 only_inputs = true;
+                continue;
+            }
+            if flag == OWN_OPTIMIZER {
+                self.flags.push(word);
                 continue;
             }
             let is_language = matches!(flag, "-x" | "--language");

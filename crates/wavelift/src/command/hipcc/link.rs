@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use wavelift::{Format, Input, Options};
 
+use super::arguments::OWN_OPTIMIZER;
 use super::{Args, words};
 use crate::command::failure::{self, Failure, Result};
 use crate::command::{compile, files};
@@ -15,11 +16,14 @@ pub struct Call {
     inputs: Vec<PathBuf>,
     output: PathBuf,
     options: Options,
+    /// clang has left the units as its front end made them.
+    is_unoptimized: bool,
 }
 
 impl Call {
     pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
-        let mut call = Self { inputs: Vec::new(), output: PathBuf::new(), options: Options::default() };
+        let mut call =
+            Self { inputs: Vec::new(), output: PathBuf::new(), options: Options::default(), is_unoptimized: false };
         let (mut processor, mut features, mut names_by_format) = (String::new(), String::new(), false);
         let mut arguments = arguments.into_iter();
         while let Some(argument) = arguments.next() {
@@ -37,6 +41,7 @@ impl Call {
                 ("-flavor" | "-m", "") => _ = arguments.next(),
                 ("-shared" | "--no-undefined" | "--whole-archive" | "--no-whole-archive", "") => {}
                 ("-save-temps", "") => call.options.with_assembly = true,
+                (OWN_OPTIMIZER, "") => call.is_unoptimized = true,
                 ("--emit", format) => call.options.format = format.parse()?,
                 ("--name-by-format", "") => names_by_format = true,
                 ("mcpu", name) => processor = name.into(),
@@ -70,7 +75,7 @@ pub fn target_id(processor: &str, features: &[&str]) -> String {
 }
 
 pub fn run(args: Args) -> Result {
-    let Call { inputs, output, mut options } = Call::parse(words::expand(args.arguments)?)?;
+    let Call { inputs, output, mut options, is_unoptimized } = Call::parse(words::expand(args.arguments)?)?;
     let mut modules = Vec::new();
     inputs.iter().try_for_each(|path| add_modules(path, &mut modules))?;
     // An object without code for this processor is unbundled into an empty file.
@@ -89,6 +94,7 @@ pub fn run(args: Args) -> Result {
 
     // clang has optimized each unit, unless it saves its temporary files. What is left is to inline across units.
     options.optimize &= inputs.len() > 1 || options.with_assembly;
+    options.optimize |= is_unoptimized;
     options.whole_program = true;
     options.threads = std::thread::available_parallelism().unwrap_or(options.threads);
     let compiled = compile::compile(&inputs, &options)?;

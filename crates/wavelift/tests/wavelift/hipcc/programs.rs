@@ -33,6 +33,20 @@ fn a_program_runs_on_each_processor_and_its_fault_has_a_line() {
 
 #[test]
 #[ignore = "needs LLVM 22"]
+fn wavelifts_optimizer_takes_the_place_of_llvms_for_the_device_alone() {
+    let sum = "__device__ int twice(int x) { return 2 * x; }
+        extern \"C\" __global__ void k(int *out) { int sum = 0; for (int i = 0; i < 7; i++) sum += twice(i); *out = sum; }
+        #if defined(__OPTIMIZE__) == defined(__HIP_DEVICE_COMPILE__)
+        #error clang should optimize for the host and no other
+        #endif";
+    let folder = project(&[("k.hip", sum)]);
+    hipcc(&folder, "-O2 --wavelift-optimize -c k.hip").bytes();
+    let assembly = hipcc(&folder, "-O2 --wavelift-optimize --offload-device-only -S k.hip -o -").text();
+    assert!(assembly.contains(", 42") && !assembly.contains("scratch_"), "{assembly}");
+}
+
+#[test]
+#[ignore = "needs LLVM 22"]
 fn the_soname_is_that_of_the_hip_that_clang_finds() {
     let folder = project(&[("k.hip", "__global__ void k() {} int main() {}")]);
     hipcc(&folder, "-c k.hip").bytes();
