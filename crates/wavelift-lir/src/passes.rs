@@ -49,6 +49,15 @@ pub fn uniformity(unit: Unit) -> Outcome {
     unit.analysed().map(Unit::from)
 }
 
+/// Moves uniform values to SGPRs where that takes work off the vector unit.
+pub fn scalarize(unit: Unit) -> Outcome {
+    let mut prepared = unit.analysed()?;
+    if opt::scalarize(&mut prepared.function, &prepared.cfg, &prepared.uniformity) {
+        return uniformity(prune(Unit::from(prepared).reshape(|_, _| {})?)?);
+    }
+    Ok(prepared.into())
+}
+
 /// Lets one lane make a uniform atomic for the whole wave.
 pub fn reduce_atomics(unit: Unit) -> Outcome {
     let prepared = unit.analysed()?;

@@ -41,6 +41,7 @@ const PASSES: &[(&str, Step)] = &[
     ("forward-loads", Lir(lir::forward_loads)),
     ("mark-unclobbered", Lir(lir::mark_unclobbered)),
     ("uniformity", Lir(lir::uniformity)),
+    ("scalarize", Lir(lir::scalarize)),
     ("reduce-atomics", Lir(lir::reduce_atomics)),
     ("waterfall", Lir(lir::waterfall)),
     ("widen-booleans", Lir(lir::widen_booleans)),

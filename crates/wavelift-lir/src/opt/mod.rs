@@ -9,6 +9,7 @@ mod hoist;
 mod merge;
 mod pair;
 mod regroup;
+mod scalarize;
 mod sink;
 mod writes;
 
@@ -20,6 +21,7 @@ pub(crate) use hoist::hoist;
 pub(crate) use merge::merge_accesses;
 pub(crate) use pair::{may_pair_floats, pair_floats};
 pub(crate) use regroup::regroup;
+pub(crate) use scalarize::scalarize;
 pub(crate) use sink::sink;
 
 use cranelift_entity::EntityRef;

@@ -85,6 +85,11 @@ impl Uniformity {
         this
     }
 
+    /// Whether any value has this level.
+    pub(crate) fn has(&self, level: Level) -> bool {
+        self.levels.contains(&level)
+    }
+
     /// Sweeps over some blocks until nothing changes for an earlier one.
     fn settle(&mut self, function: &Function, cfg: &Cfg, first: Block, last: Block) {
         let blocks = || (first.0..=last.0).map(Block);

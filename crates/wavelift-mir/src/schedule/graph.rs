@@ -9,7 +9,7 @@ use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
 use wavelift_isa::{Bank, Cost, Isa, Traits, Unit};
 
-use super::ordering::{Accesses, Barriers, Role, needed_before, role};
+use super::ordering::{Accesses, Barriers, Role, loads_to_lds, needed_before, role};
 use super::pressure::Pressure;
 use super::timing;
 use crate::WaitFor;
@@ -29,7 +29,7 @@ pub(super) struct Node {
     pub edges_in: Range<u32>,
     /// The last edge that leaves it, or [`NONE`].
     last_out: u32,
-    /// Something after the region reads a result.
+    /// Something after the region reads a result, or what it loads to LDS.
     pub is_live_out: bool,
 }
 
@@ -54,7 +54,7 @@ pub(super) struct Piece {
     dwords: u8,
     pub is_live_at_end: bool,
     /// The node that defines it, or [`NONE`].
-    def: u32,
+    pub def: u32,
     /// Its last entry in [`Graph::reads`], or [`NONE`].
     pub last_read: u32,
     pub readers: u32,
@@ -262,6 +262,7 @@ impl Graph {
             }
             if role(isa, function, inst) != Role::Free {
                 self.follow_accesses(isa, function, inst);
+                is_live_out |= loads_to_lds(isa, inst);
             }
             if let Some(barriers) = &mut self.barriers {
                 barriers.add(isa, inst, node, |from| follow(&mut self.nodes, &mut self.edges, from));

@@ -1,13 +1,13 @@
 //! Orders a region for the fewest registers, with no thought of time.
 //!
 //! It works from the end, so each value is made just before its first reader. What adds nothing to the pressure is
-//! always placed at once. Where everything adds to it, no one rule is best, so there are two [`Style`]s.
+//! always placed at once. Where everything adds to it, no one rule is best, so there are several [`Style`]s.
 
 use std::collections::BinaryHeap;
 
-use wavelift_isa::Bank;
+use wavelift_isa::{Bank, Unit};
 
-use super::graph::Graph;
+use super::graph::{Graph, Node, Piece};
 use super::pressure::Pressure;
 
 /// What to place next if everything needs more registers.
@@ -17,6 +17,20 @@ pub(super) enum Style {
     Cheapest,
     /// What was waiting for the last node, which finishes one tree of operations before it starts another.
     DepthFirst,
+    /// What has waited longest, which takes long sums that share their terms a step at a time.
+    BreadthFirst,
+    /// What needs the fewest dwords, once every store is placed.
+    StoresLast,
+}
+
+impl Style {
+    /// Those that most often do best come first.
+    pub const ALL: [Self; 4] = [Self::Cheapest, Self::DepthFirst, Self::BreadthFirst, Self::StoresLast];
+
+    /// Whether the first reader of a load pays for all of it, as the load will write all of it.
+    fn counts_whole_loads(self) -> bool {
+        self != Self::StoresLast
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -24,13 +38,21 @@ struct State {
     /// What placing it now would add to the vector and the scalar pressure.
     vector: i32,
     scalar: i32,
-    /// The edges from it to nodes that are not yet placed. It is `u32::MAX` once it is placed itself.
+    /// The edges from it to nodes that are not yet placed, and those of them that carry data.
     waiting: u32,
+    unread: u32,
     /// How many nodes were free to be placed before it.
     released: u32,
+    /// It goes before all that add to the pressure, because it stands in the way of something.
+    is_urgent: bool,
+    /// It is a load of which some result is live.
+    is_needed: bool,
 }
 
-/// The buffers. The heaps may hold nodes that have since been placed.
+/// The value of [`State::waiting`] for a node that has its place.
+const PLACED: u32 = u32::MAX;
+
+/// The buffers, and the state of a run. The heaps may hold nodes that have since been placed.
 #[derive(Default)]
 pub(super) struct Lean {
     /// The result.
@@ -41,6 +63,20 @@ pub(super) struct Lean {
     by_rank: BinaryHeap<(u64, u32)>,
     freeing_scalars: BinaryHeap<(u64, u32)>,
     released: u32,
+    stack: Vec<u32>,
+}
+
+fn is_load(node: &Node) -> bool {
+    matches!(node.cost.unit, Unit::Lds | Unit::VectorMemory)
+}
+
+/// What a piece adds to the ranks of its readers, unless it counts with the rest of its load.
+fn own_weight(graph: &Graph, piece: &Piece, style: Style) -> Pressure {
+    if style.counts_whole_loads() && graph.nodes.get(piece.def as usize).is_some_and(is_load) {
+        Pressure::NONE
+    } else {
+        piece.weight()
+    }
 }
 
 impl Lean {
@@ -69,11 +105,19 @@ impl Lean {
         self.states.clear();
         self.states.extend(graph.nodes.iter().map(|node| {
             let pieces = graph.reads_of(node).iter().map(|read| &graph.pieces[read.piece as usize]);
-            let read = pieces.filter(|piece| !piece.is_live_at_end).fold(Pressure::NONE, |sum, it| sum + it.weight());
-            let growth = read - node.defined;
-            State { vector: growth.vector(), scalar: growth[Bank::Scalar], waiting: 0, released: 0 }
+            let dead = pieces.filter(|piece| !piece.is_live_at_end);
+            let growth = dead.fold(Pressure::NONE - node.defined, |sum, piece| sum + own_weight(graph, piece, style));
+            let (vector, scalar, is_needed) = (growth.vector(), growth[Bank::Scalar], node.is_live_out);
+            let is_urgent = style == Style::StoresLast && node.defined == Pressure::NONE;
+            State { vector, scalar, waiting: 0, unread: 0, released: 0, is_urgent, is_needed }
         }));
-        graph.edges.iter().for_each(|edge| self.states[edge.from as usize].waiting += 1);
+        for edge in &graph.edges {
+            let (from, state) = (&graph.nodes[edge.from as usize], &mut self.states[edge.from as usize]);
+            (state.waiting, state.unread) = (state.waiting + 1, state.unread + u32::from(edge.is_data));
+            if edge.is_data && is_load(from) && !from.is_live_out && style.counts_whole_loads() {
+                self.states[edge.to as usize].vector += from.defined.vector();
+            }
+        }
         for node in 0..graph.nodes.len() as u32 {
             if self.states[node as usize].waiting == 0 {
                 self.release(node, style);
@@ -88,13 +132,16 @@ impl Lean {
         self.rank(node, style);
     }
 
+    /// Notes the rank of a node, if it can be placed. Ranks only ever rise.
     #[inline]
     fn rank(&mut self, node: u32, style: Style) {
-        let State { vector, scalar, released, .. } = self.states[node as usize];
+        let State { vector, scalar, released, is_urgent, waiting: 0, .. } = self.states[node as usize] else { return };
         let (growth, tie) = match style {
-            Style::Cheapest => (vector.max(-1), node),
+            Style::Cheapest | Style::StoresLast => (vector.max(-1), node),
             Style::DepthFirst => (vector.signum(), released),
+            Style::BreadthFirst => (vector.signum(), !released),
         };
+        let growth = if growth > 0 && !is_urgent { growth + (1 << 16) } else { growth };
         self.by_rank.push((((i32::MAX / 2 - growth) as u64) << 32 | u64::from(tie), node));
         if scalar < 0 {
             self.freeing_scalars.push((0, node));
@@ -105,30 +152,58 @@ impl Lean {
     fn place(&mut self, graph: &Graph, index: u32, style: Style) -> Pressure {
         let node = &graph.nodes[index as usize];
         self.order.push(index);
-        self.states[index as usize].waiting = u32::MAX;
+        self.states[index as usize].waiting = PLACED;
         let mut growth = Pressure::NONE - node.defined;
         for read in graph.reads_of(node) {
             if !std::mem::replace(&mut self.live[read.piece as usize], true) {
                 let piece = &graph.pieces[read.piece as usize];
-                let weight = piece.weight();
-                growth += weight;
-                for reader in graph.readers(piece) {
-                    let state = &mut self.states[reader as usize];
-                    (state.vector, state.scalar) =
-                        (state.vector - weight.vector(), state.scalar - weight[Bank::Scalar]);
-                    if state.waiting == 0 {
-                        self.rank(reader, style);
-                    }
+                growth += piece.weight();
+                let weight = own_weight(graph, piece, style);
+                if weight != Pressure::NONE {
+                    graph.readers(piece).for_each(|reader| self.relieve(reader, weight, style));
                 }
             }
         }
         for edge in graph.edges_to(node) {
-            self.states[edge.from as usize].waiting -= 1;
-            if self.states[edge.from as usize].waiting == 0 {
+            let (from, state) = (&graph.nodes[edge.from as usize], &mut self.states[edge.from as usize]);
+            (state.waiting, state.unread) = (state.waiting - 1, state.unread - u32::from(edge.is_data));
+            let State { waiting, unread, is_needed, .. } = *state;
+            if edge.is_data && is_load(from) {
+                state.is_needed = true;
+                let weight = Pressure::of(Bank::Vector, from.defined.vector());
+                let edges = graph.edges_from(from).take_while(|_| !is_needed && style.counts_whole_loads());
+                edges.filter(|edge| edge.is_data).for_each(|edge| self.relieve(edge.to, weight, style));
+                if unread == 0 && waiting > 0 {
+                    self.clear_the_way(graph, edge.from, style);
+                }
+            }
+            if waiting == 0 {
                 self.release(edge.from, style);
             }
         }
         growth
+    }
+
+    /// Notes that something which a node reads is live anyway.
+    #[inline]
+    fn relieve(&mut self, node: u32, weight: Pressure, style: Style) {
+        let state = &mut self.states[node as usize];
+        (state.vector, state.scalar) = (state.vector - weight.vector(), state.scalar - weight[Bank::Scalar]);
+        self.rank(node, style);
+    }
+
+    /// Hurries all that has to follow a load whose readers are placed, such as a barrier and the stores after that.
+    fn clear_the_way(&mut self, graph: &Graph, load: u32, style: Style) {
+        self.stack.push(load);
+        while let Some(node) = self.stack.pop() {
+            for edge in graph.edges_from(&graph.nodes[node as usize]) {
+                let later = &mut self.states[edge.to as usize];
+                if later.waiting != PLACED && !std::mem::replace(&mut later.is_urgent, true) {
+                    self.stack.push(edge.to);
+                    self.rank(edge.to, style);
+                }
+            }
+        }
     }
 }
 

@@ -44,6 +44,8 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
     let info = isa.info(op);
     match info.class {
         _ if info.is(Traits::WRITES_MODE) => Role::Fixed,
+        _ if op == Op::S_BARRIER_WAIT => Role::Orders,
+        _ if info.is(Traits::BARRIER) && inst.defs == 0 && !info.is(Traits::WRITES_SCC) => Role::Orders,
         Class::Salu if !info.is(Traits::WRITES_EXEC | Traits::BRANCH) && info.immediate == Immediate::None => {
             let is_special = |def: &Operand| matches!(*def, Operand::Physical(reg, _) if reg != Reg::M0);
             let is_plain = inst.uses > 0 && !function.defs(inst).iter().any(is_special);
@@ -53,7 +55,6 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
                 Role::Fixed
             }
         }
-        Class::Sopp if op == Op::S_BARRIER => Role::Orders,
         Class::Valu | Class::Salu | Class::Sopp => Role::Fixed,
         _ if info.is(Traits::SHUFFLE) => Role::Free,
         Class::Smem if !info.is(Traits::LOAD) => Role::Fixed,
@@ -65,7 +66,7 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
     }
 }
 
-fn loads_to_lds(isa: Isa, inst: &Inst) -> bool {
+pub(super) fn loads_to_lds(isa: Isa, inst: &Inst) -> bool {
     matches!(inst.opcode, Opcode::Machine(op) if isa.info(op).is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS))
 }
 

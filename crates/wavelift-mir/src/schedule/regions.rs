@@ -34,7 +34,7 @@ impl Region<'_> {
 pub(super) struct Regions {
     isa: Isa,
     /// Nothing is live around a block that stands alone.
-    pub liveness: Option<Liveness>,
+    liveness: Option<Liveness>,
     /// The dwords that are live below the part of the block that is still to be visited.
     live: Vec<u32>,
     graph: Graph,
@@ -43,9 +43,24 @@ pub(super) struct Regions {
 
 impl Regions {
     pub fn new(function: &Function) -> Self {
+        Self::with(function, (function.blocks.len() > 1).then(|| Liveness::new(function)))
+    }
+
+    /// With a [`Self::given_pressure`] even for a block that stands alone.
+    pub fn with_liveness(function: &Function) -> Self {
+        Self::with(function, Some(Liveness::new(function)))
+    }
+
+    /// The highest pressure that a block had when this was made.
+    pub fn given_pressure(&self, block: Block) -> Option<Pressure> {
+        let [sgprs, vgprs, agprs] = self.liveness.as_ref()?.pressure(block).map(|count| count as i32);
+        Some(Pressure::new(sgprs, vgprs, agprs))
+    }
+
+    fn with(function: &Function, liveness: Option<Liveness>) -> Self {
         Self {
             isa: Isa::new(function.context.subtarget),
-            liveness: (function.blocks.len() > 1).then(|| Liveness::new(function)),
+            liveness,
             live: vec![0; function.vregs.len()],
             graph: Graph::new(function),
             given: Vec::new(),

@@ -78,7 +78,8 @@ struct Tree {
 impl Plan {
     /// Chooses what frees the `excess` registers of some blocks, or as many as can be.
     pub fn new(function: &Function, excess: Vec<(Block, i32)>) -> Option<Self> {
-        if excess.len() > MOST_CROWDED || function.blocks.values().any(|data| data.loop_depth > DEEPEST_LOOP) {
+        let is_of_use = function.blocks.len() > 1 && (1..=MOST_CROWDED).contains(&excess.len());
+        if !is_of_use || function.blocks.values().any(|data| data.loop_depth > DEEPEST_LOOP) {
             return None;
         }
         let mut plan = Self { values: Vec::new(), loops: loops_around(function), excess, cost: 0 };

@@ -1,7 +1,10 @@
 //! A wave's time as the scheduler reckons it, from the figures that the emulator's cycle model uses.
 
+use std::ops::AddAssign;
+
 use wavelift_isa::{Bank, Cost, Isa, Traits, Unit};
 
+use crate::AccessFlags;
 use crate::virt::{Function, Inst, Opcode, Operand};
 
 const UNITS: usize = Unit::VectorMemory as usize + 1;
@@ -24,6 +27,8 @@ pub(super) fn cost(isa: Isa, function: &Function, inst: &Inst) -> Cost {
             cost.latency += cost.latency / 2;
         }
         Unit::VectorMemory => cost.busy *= timing.simds_per_cache,
+        // Other waves have brought a kernel's arguments into the cache.
+        Unit::ScalarMemory if inst.access.flags.contains(AccessFlags::DEREFERENCEABLE) => {}
         Unit::ScalarMemory => cost.latency = timing.memory.scalar_latency,
         Unit::Vector if timing.vector.latency == timing.slot => {
             // Where the pipeline is hidden, the results that it cannot forward take wait states.
@@ -115,14 +120,8 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
-    pub fn add(&mut self, clock: &Clock, times: f64) {
-        self.alone += times * f64::from(clock.now);
-        self.busy.iter_mut().zip(clock.busy).for_each(|(sum, busy)| *sum += times * f64::from(busy));
-    }
-
-    pub fn add_all(&mut self, other: &Self, times: f64) {
-        self.alone += times * other.alone;
-        self.busy.iter_mut().zip(other.busy).for_each(|(sum, busy)| *sum += times * busy);
+    pub fn of(clock: &Clock, times: f64) -> Self {
+        Self { alone: times * f64::from(clock.now), busy: clock.busy.map(|busy| times * f64::from(busy)) }
     }
 
     /// With so many fewer cycles of stalls.
@@ -130,15 +129,18 @@ impl Estimate {
         Self { alone: self.alone - stalls, ..self }
     }
 
-    /// The least that a wave costs its SIMD: the time of the busiest unit.
-    pub fn bound(&self) -> f64 {
-        self.busy.into_iter().fold(0.0, f64::max)
-    }
-
-    /// What each of so many waves costs their SIMD. They hide each other's stalls until a unit is always busy, and
-    /// get in each other's way well before that.
+    /// What each of so many waves costs their SIMD. They hide each other's stalls until some unit is always busy, and
+    /// get in each other's way before that. It takes only operations that give the same result on every host.
     pub fn per_wave(&self, waves: u32) -> f64 {
-        let (shared, bound) = (self.alone / f64::from(waves), self.bound());
-        (shared * shared + bound * bound).sqrt()
+        let (shared, busiest) = (self.alone / f64::from(waves), self.busy.into_iter().fold(0.0, f64::max));
+        let fourth_power = |number: f64| number * number * number * number;
+        (fourth_power(shared) + fourth_power(busiest)).sqrt().sqrt()
+    }
+}
+
+impl AddAssign for Estimate {
+    fn add_assign(&mut self, other: Self) {
+        self.alone += other.alone;
+        self.busy.iter_mut().zip(other.busy).for_each(|(sum, busy)| *sum += busy);
     }
 }
