@@ -13,6 +13,7 @@ mod error;
 pub mod evaluate;
 mod expand;
 mod float_mode;
+mod fork;
 mod handles;
 mod instruction;
 mod interner;
@@ -38,6 +39,7 @@ pub use body::Body;
 pub use constants::{Constant, Constants, InlineAsm, Operator};
 pub use error::{Error, without_byte_order_mark};
 pub use float_mode::{FloatFields, VaryingFloatFields};
+pub use fork::Fork;
 pub use handles::{Block, Const, Global, Inst, List, Md, Value, ValueKind};
 pub use instruction::{
     Access, AtomicOp, BinaryOp, CallingConv, CastOp, Flags, FloatPredicate, Instruction, IntPredicate, Op, Ordering,

@@ -72,6 +72,7 @@ impl Known {
 }
 
 /// The declarations of the intrinsics that passes call.
+#[derive(Clone, Default)]
 pub(crate) struct Intrinsics {
     declared: FxHashMap<(Intrinsic, Type), Global>,
     may_declare_scopes: bool,
@@ -103,15 +104,25 @@ impl Intrinsics {
         if let Some(&global) = self.declared.get(&(intrinsic, signature)) {
             return global;
         }
-        let mut symbol = format!("llvm.{}{suffixes}", intrinsic.name());
-        // Suffixes are not interpreted, so the input may have given this name to another signature.
-        while self.declared.values().any(|&other| *module[other].name == symbol) {
-            symbol.push_str(".1");
-        }
+        let symbol = format!("llvm.{}{suffixes}", intrinsic.name());
         let function = wavelift_ir::Function { intrinsic: Some(intrinsic), ..wavelift_ir::Function::declaration() };
         let (kind, file) = (GlobalKind::Function(Box::new(function)), module[caller].file.clone());
-        let global = module.add_global(GlobalData::new(symbol.into(), signature, kind, file));
-        self.declared.insert((intrinsic, signature), global);
+        self.find_or_add(module, GlobalData::new(symbol.into(), signature, kind, file))
+    }
+
+    /// The module's own declaration of the same intrinsic and signature, which is `declaration` if it had none.
+    pub fn find_or_add(&mut self, module: &mut Module, mut declaration: GlobalData) -> Global {
+        let intrinsic = declaration.function().and_then(|function| function.intrinsic);
+        let key = (intrinsic.expect("passes declare only intrinsics"), declaration.ty);
+        if let Some(&global) = self.declared.get(&key) {
+            return global;
+        }
+        // Suffixes are not interpreted, so the input may have given this name to another signature.
+        while self.declared.values().any(|&other| module[other].name == declaration.name) {
+            declaration.name = format!("{}.1", declaration.name).into();
+        }
+        let global = module.add_global(declaration);
+        self.declared.insert(key, global);
         global
     }
 }

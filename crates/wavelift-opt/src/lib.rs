@@ -5,6 +5,7 @@
 
 mod analysis;
 mod cfg;
+mod driver;
 mod fold;
 mod function;
 mod intrinsics;
@@ -23,4 +24,6 @@ pub struct Options {
     pub verify: bool,
     /// Leave each function as it is after its first run of the pass of this name.
     pub stop_after: Option<&'static str>,
+    /// How many threads may work, with the calling one. The result does not depend on it.
+    pub threads: usize,
 }

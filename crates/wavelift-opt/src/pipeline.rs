@@ -3,22 +3,17 @@
 //! A step that can make work for an earlier one is repeated while it changes something, but only a fixed number of
 //! times, so the whole stays near-linear.
 
-use cranelift_entity::SecondaryMap;
-use wavelift_ir::{Error, Global, Module, VaryingFloatFields};
+use wavelift_ir::{Error, Global, Module};
 
 use crate::Options;
+use crate::driver::{ATTRIBUTES, Driver, INLINE, Pass};
 use crate::function::Function;
-use crate::intrinsics::Intrinsics;
-use crate::passes::attributes::{Inference, drop_optnone};
+use crate::passes::attributes::drop_optnone;
 use crate::passes::dead_symbols::remove_dead_symbols;
-use crate::passes::inline::Inliner;
 use crate::passes::{
-    address_spaces, alignment, bounds, dead_code, if_convert, narrow, promote, rotate, simplify, simplify_cfg,
-    split_aggregates, split_allocas, unroll,
+    address_spaces, alignment, bounds, dead_code, if_convert, narrow, pack_early, promote, rotate, simplify,
+    simplify_cfg, split_aggregates, split_allocas, unroll,
 };
-
-/// A pass over one function, with its name.
-type Pass = (&'static str, fn(&mut Function<'_>) -> bool);
 
 const SPLIT_ALLOCAS: Pass = ("split-allocas", split_allocas::split_allocas);
 const SPLIT_AGGREGATES: Pass = ("split-aggregates", split_aggregates::split_aggregates);
@@ -34,9 +29,8 @@ const ROTATE: Pass = ("rotate", rotate::rotate);
 const UNROLL: Pass = ("unroll", unroll::unroll_fully);
 const UNROLL_PARTLY: Pass = ("unroll-partly", unroll::unroll_partly);
 const BOUNDS: Pass = ("bounds", bounds::use_bounds);
+const PACK_EARLY: Pass = ("pack-early", pack_early::pack_early);
 const ALIGNMENT: Pass = ("alignment", alignment::raise_alignment);
-const INLINE: &str = "inline";
-const ATTRIBUTES: &str = "attributes";
 const DEAD_SYMBOLS: &str = "dead-symbols";
 
 /// How many levels of pointers to allocas, of calls through arguments, of nested `if`s and of nested loops are undone.
@@ -48,30 +42,23 @@ const ROUNDS: usize = 5;
 /// Only with [`Options::verify`], if a pass has broken the IR.
 pub fn optimize(module: &mut Module, options: &Options, finished: &mut dyn FnMut(&'static str)) -> Result<(), Error> {
     remove_dead_symbols(module);
-    let mut driver = Driver::new(module, options, finished);
-    let mut intrinsics = Intrinsics::new(module);
-    let order = std::mem::take(&mut driver.order);
-    for &global in &order {
-        drop_optnone(module, global);
-        let Some(mut f) = Function::open(module, &mut intrinsics, global, driver.varying_fields[global]) else {
-            continue;
-        };
-        driver.simplify_function(&mut f)?;
-        if f.is_kernel() {
-            driver.finish_function(&mut f)?;
-        }
-        driver.close(&mut f);
+    let (mut driver, levels) = Driver::new(module, options, finished);
+    for level in &levels {
+        level.iter().for_each(|&global| drop_optnone(module, global));
+        driver.work_on(module, level, |driver, f| {
+            driver.simplify_function(f)?;
+            if f.is_kernel() {
+                driver.finish_function(f)?;
+            }
+            driver.close(f);
+            Ok(())
+        })?;
     }
     // Other functions are finished only now, so that no copy of one has its loops partly unrolled too early.
     remove_dead_symbols(module);
-    let remaining: Vec<Global> = module.functions().filter(|it| !it.1.is_kernel()).map(|it| it.0).collect();
-    for global in remaining {
-        let Some(mut f) = Function::open(module, &mut intrinsics, global, driver.varying_fields[global]) else {
-            continue;
-        };
-        driver.finish_function(&mut f)?;
-        f.store();
-    }
+    let remaining = module.functions().filter(|(_, it)| !it.is_kernel() && it.body.is_some());
+    let remaining: Vec<Global> = remaining.map(|(global, _)| global).collect();
+    driver.work_on(module, &remaining, |driver, f| driver.finish_function(f).map(|()| f.store()))?;
     (driver.finished)(DEAD_SYMBOLS);
     if options.verify { wavelift_ir::verify(module) } else { Ok(()) }
 }
@@ -84,7 +71,10 @@ impl Driver<'_> {
         }
         // Calls that cannot run go before any is inlined.
         self.remove_allocas(f)?;
-        self.tidy(f)?;
+        // What a second sweep would find can wait for the one after `rotate`.
+        if self.sweep(f)? {
+            self.tidy(f)?;
+        }
         for _ in 0..ROUNDS {
             if !self.inline(f)? {
                 break;
@@ -96,7 +86,7 @@ impl Driver<'_> {
             self.tidy(f)?;
         }
         for _ in 0..ROUNDS {
-            if self.run(f, ROTATE)? {
+            if self.run(f, ROTATE)? || f.is_unsettled {
                 self.tidy(f)?;
             }
             if !self.run(f, UNROLL)? {
@@ -116,13 +106,11 @@ impl Driver<'_> {
         if self.run(f, UNROLL_PARTLY)? {
             self.tidy(f)?;
         }
-        if self.run(f, NARROW)? {
-            self.tidy(f)?;
-        }
-        if self.run(f, BOUNDS)? {
+        if self.run(f, NARROW)? | self.run(f, BOUNDS)? {
             self.tidy(f)?;
         }
         self.run(f, ALIGNMENT)?;
+        self.run(f, PACK_EARLY)?;
         for _ in 0..ROUNDS {
             if !self.run(f, MERGE_BRANCHES)? {
                 break;
@@ -145,31 +133,38 @@ impl Driver<'_> {
 
     fn tidy(&mut self, f: &mut Function<'_>) -> Result<(), Error> {
         for _ in 0..ROUNDS {
-            self.run(f, SIMPLIFY)?;
-            self.run(f, DEAD_CODE)?;
-            for _ in 0..ROUNDS {
-                if !self.run(f, SIMPLIFY_CFG)? {
-                    break;
-                }
-            }
-            if !(self.run(f, IF_CONVERT)? || f.is_unsettled) {
+            if !(self.sweep(f)? || f.is_unsettled) {
                 break;
             }
         }
         Ok(())
     }
+
+    /// Returns whether it has left new selects to simplify.
+    fn sweep(&mut self, f: &mut Function<'_>) -> Result<bool, Error> {
+        self.run(f, SIMPLIFY)?;
+        self.run(f, DEAD_CODE)?;
+        for _ in 0..ROUNDS {
+            if !self.run(f, SIMPLIFY_CFG)? {
+                break;
+            }
+        }
+        self.run(f, IF_CONVERT)
+    }
 }
 
 /// Runs just the pass `attributes`, which changes no code. `code_object_version` is as in [`Options`].
 pub fn infer_attributes(module: &mut Module, code_object_version: Option<u8>) {
-    let (mut ignore, mut intrinsics) = (|_| {}, Intrinsics::new(module));
-    let mut driver = Driver::new(module, &Options { code_object_version, ..Options::default() }, &mut ignore);
-    for global in std::mem::take(&mut driver.order) {
+    let mut ignore = |_| {};
+    let (mut driver, levels) = Driver::new(module, &Options { code_object_version, ..Options::default() }, &mut ignore);
+    for global in levels.concat() {
         // Opening a function takes its body and strips some metadata, so it gets the original back.
         let body = module[global].body().cloned();
-        if let Some(mut f) = Function::open(module, &mut intrinsics, global, driver.varying_fields[global]) {
-            driver.inference.infer(&mut f);
-        }
+        let inferred = driver.work_on(module, &[global], |driver, f| {
+            driver.infer(f);
+            Ok(())
+        });
+        debug_assert!(inferred.is_ok());
         if let Some(function) = module[global].function_mut() {
             function.body = body;
         }
@@ -181,7 +176,8 @@ pub fn infer_attributes(module: &mut Module, code_object_version: Option<u8>) {
 /// # Errors
 /// If a name is unknown, or a pass has broken the IR.
 pub fn run_passes(module: &mut Module, names: &[&str]) -> Result<(), Error> {
-    const ALL: [Pass; 15] = [
+    const ALL: [Pass; 16] = [
+        PACK_EARLY,
         SPLIT_AGGREGATES,
         NARROW,
         BOUNDS,
@@ -198,107 +194,23 @@ pub fn run_passes(module: &mut Module, names: &[&str]) -> Result<(), Error> {
         UNROLL,
         UNROLL_PARTLY,
     ];
-    let (mut ignore, mut intrinsics) = (|_| {}, Intrinsics::new(module));
-    let mut driver = Driver::new(module, &Options { verify: true, ..Options::default() }, &mut ignore);
-    for global in std::mem::take(&mut driver.order) {
-        let Some(mut f) = Function::open(module, &mut intrinsics, global, driver.varying_fields[global]) else {
-            continue;
-        };
+    let mut ignore = |_| {};
+    let (mut driver, levels) = Driver::new(module, &Options { verify: true, ..Options::default() }, &mut ignore);
+    driver.work_on(module, &levels.concat(), |driver, f| {
         for &name in names {
             match ALL.iter().find(|pass| pass.0 == name) {
-                Some(&pass) => drop(driver.run(&mut f, pass)?),
-                None if name == INLINE => drop(driver.inline(&mut f)?),
-                None if name == ATTRIBUTES => driver.inference.infer(&mut f),
+                Some(&pass) => drop(driver.run(f, pass)?),
+                None if name == INLINE => drop(driver.inline(f)?),
+                None if name == ATTRIBUTES => driver.infer(f),
                 None if name == DEAD_SYMBOLS => {}
                 None => return Err(Error::in_module(f.module, format_args!("there is no pass {name:?}"))),
             }
         }
-        driver.offer(&mut f);
-    }
+        driver.offer(f);
+        Ok(())
+    })?;
     if names.contains(&DEAD_SYMBOLS) {
         remove_dead_symbols(module);
     }
     wavelift_ir::verify(module)
-}
-
-struct Driver<'a> {
-    inliner: Inliner,
-    inference: Inference,
-    /// As before any pass. A caller has all that its callees change, so inlining keeps this true.
-    varying_fields: VaryingFloatFields,
-    /// The definitions, callees first.
-    order: Vec<Global>,
-    is_pending: SecondaryMap<Global, bool>,
-    verify: bool,
-    stop_after: Option<&'static str>,
-    is_stopped: SecondaryMap<Global, bool>,
-    finished: &'a mut dyn FnMut(&'static str),
-}
-
-impl<'a> Driver<'a> {
-    fn new(module: &Module, options: &Options, finished: &'a mut dyn FnMut(&'static str)) -> Self {
-        let ((inliner, order), mut is_pending) = (Inliner::new(module), SecondaryMap::new());
-        order.iter().for_each(|&global| is_pending[global] = true);
-        let inference = Inference::new(module, options.code_object_version);
-        let varying_fields = VaryingFloatFields::of(module);
-        let (stop_after, is_stopped) = (options.stop_after, SecondaryMap::new());
-        Self {
-            inliner,
-            inference,
-            varying_fields,
-            order,
-            is_pending,
-            verify: options.verify,
-            stop_after,
-            is_stopped,
-            finished,
-        }
-    }
-
-    fn run(&mut self, f: &mut Function<'_>, (name, pass): Pass) -> Result<bool, Error> {
-        let has_changed = !self.is_stopped[f.global] && pass(f);
-        self.check(f, name).map(|()| has_changed)
-    }
-
-    fn inline(&mut self, f: &mut Function<'_>) -> Result<bool, Error> {
-        let has_changed = !self.is_stopped[f.global] && self.inliner.inline(f);
-        self.check(f, INLINE).map(|()| has_changed)
-    }
-
-    fn close(&mut self, f: &mut Function<'_>) {
-        if !self.is_stopped[f.global] {
-            self.inference.infer(f);
-        }
-        self.offer(f);
-        self.note_end(f, ATTRIBUTES);
-    }
-
-    fn note_end(&mut self, f: &Function<'_>, pass: &'static str) {
-        if self.stop_after == Some(pass) {
-            self.is_stopped[f.global] = true;
-        }
-        (self.finished)(pass);
-    }
-
-    /// Puts a function back, for its callers to inline.
-    fn offer(&mut self, f: &mut Function<'_>) {
-        f.store();
-        self.inliner.consider(f, |callee| !self.is_pending[callee]);
-        self.is_pending[f.global] = false;
-    }
-
-    fn check(&mut self, f: &mut Function<'_>, pass: &'static str) -> Result<(), Error> {
-        if self.verify {
-            f.store();
-            wavelift_ir::verify_global(f.module, f.global).map_err(|error| {
-                Error::at_global(
-                    f.module,
-                    f.global,
-                    format_args!("internal error after the pass {pass}: {}", error.message()),
-                )
-            })?;
-        }
-        self.note_end(f, pass);
-        Ok(())
-    }
 }

@@ -1,6 +1,7 @@
 //! The passes, by the IR that they give. `crates/wavelift/tests` checks what that IR computes.
 
 mod growth;
+mod threads;
 
 use std::path::Path;
 

@@ -33,7 +33,8 @@ pub fn compile(mut module: Module, options: &Options, goal: &Goal, watch: &mut S
 
 fn optimize(module: &mut Module, options: &Options, last: Option<Pass>, watch: &mut Stopwatch) -> Result<(), Error> {
     let (code_object_version, verify) = (options.lower.code_object_version, options.verify);
-    let options = wavelift_opt::Options { code_object_version, verify, stop_after: last.map(Pass::name) };
+    let (stop_after, threads) = (last.map(Pass::name), options.jobs);
+    let options = wavelift_opt::Options { code_object_version, verify, stop_after, threads };
     wavelift_opt::optimize(module, &options, &mut |pass| watch.lap(pass))
 }
 

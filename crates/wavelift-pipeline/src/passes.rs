@@ -27,6 +27,7 @@ const PASSES: &[(&str, Step)] = &[
     ("narrow", Ir),
     ("bounds", Ir),
     ("alignment", Ir),
+    ("pack-early", Ir),
     ("merge-branches", Ir),
     ("attributes", Ir),
     ("dead-symbols", Ir),

@@ -54,6 +54,7 @@ fn inputs_where(holds: impl Fn(&Source) -> bool) -> Needs {
     INPUTS.iter().enumerate().map(|(bit, input)| Needs::from(holds(&input.1)) << bit).sum()
 }
 
+#[derive(Clone)]
 pub(crate) struct Inference {
     /// What a call of each function needs.
     needs: SecondaryMap<Global, Needs>,
@@ -102,6 +103,11 @@ impl Inference {
             });
         }
         Self { needs, is_version_4 }
+    }
+
+    /// Takes over what a copy has found of a function.
+    pub fn adopt(&mut self, global: Global, copy: &Self) {
+        self.needs[global] = copy.needs[global];
     }
 
     pub fn infer(&mut self, f: &mut Function<'_>) {

@@ -7,20 +7,24 @@ use wavelift_ir::{BinaryOp, CastOp, Flags, Inst, IntPredicate, Op, Type, TypeKin
 use crate::analysis::ranges::{Range, Ranges};
 use crate::function::Function;
 
+/// Returns whether a value has been replaced. New flags and signs give no other pass work.
 pub(crate) fn use_bounds(f: &mut Function<'_>) -> bool {
-    let (ranges, mut has_changed) = (Ranges::of(f), false);
+    let (ranges, mut has_replaced) = (Ranges::of(f), false);
     for block in f.blocks.keys() {
         for inst in f.reopen(block) {
-            let before = (f[inst].op, f[inst].flags);
             match improve(f, &ranges, inst) {
-                Some(value) => f.replace(inst, value),
+                Some(value) => {
+                    f.replace(inst, value);
+                    has_replaced = true;
+                }
                 None => f.keep(inst),
             }
-            has_changed |= f.blocks[block].last() != Some(&inst) || before != (f[inst].op, f[inst].flags);
         }
     }
-    f.apply_replacements();
-    has_changed
+    if has_replaced {
+        f.apply_replacements();
+    }
+    has_replaced
 }
 
 /// Rewrites `inst` in place, or gives the value that can stand for it.

@@ -27,11 +27,14 @@ const GROWTH_FOR_ANY_MODULE: usize = 200_000;
 /// The features that change what code means, where others only allow more instructions.
 const MODES: [&str; 6] = ["wavefrontsize32", "wavefrontsize64", "cumode", "tgsplit", "xnack", "sramecc"];
 
+#[derive(Clone)]
 pub(crate) struct Inliner {
     /// The functions that are optimized and worth copying.
     is_inlinable: SecondaryMap<Global, bool>,
     mentions: SecondaryMap<Global, u32>,
     budget: usize,
+    /// The instructions of all that is inlinable.
+    offered: usize,
 }
 
 /// Calls `visit` on each function that an instruction names directly.
@@ -41,11 +44,19 @@ fn for_each_function(module: &Module, body: &Body, mut visit: impl FnMut(Global)
     }
 }
 
+fn size(module: &Module, function: Global) -> usize {
+    module[function].body().map_or(0, Body::inst_count)
+}
+
 impl Inliner {
-    /// Also gives the definitions, each after those that it names, as far as cycles allow.
-    pub fn new(module: &Module) -> (Self, Vec<Global>) {
-        let mut inliner =
-            Self { is_inlinable: SecondaryMap::new(), mentions: SecondaryMap::new(), budget: GROWTH_FOR_ANY_MODULE };
+    /// Also gives the definitions by level: each after those that it names, as far as cycles allow, and never beside one.
+    pub fn new(module: &Module) -> (Self, Vec<Vec<Global>>) {
+        let mut inliner = Self {
+            is_inlinable: SecondaryMap::new(),
+            mentions: SecondaryMap::new(),
+            budget: GROWTH_FOR_ANY_MODULE,
+            offered: 0,
+        };
         let definitions = || module.symbols.iter().filter_map(|&global| Some((global, module[global].body()?)));
         let mut named = vec![Vec::new(); module.globals.len()];
         for (global, body) in definitions() {
@@ -57,7 +68,53 @@ impl Inliner {
             named[global.index()].reverse();
         }
         let order = wavelift_graph::postorder(&named[..], definitions().map(|(global, _)| global.index()));
-        (inliner, order.into_iter().map(Global::new).collect())
+        let (mut levels, mut next_levels) = (Vec::<Vec<Global>>::new(), vec![0; named.len()]);
+        for function in order {
+            // One that has no level yet leads here through the search, and so will get a higher one.
+            let level = named[function].iter().map(|&callee| next_levels[callee]).max().unwrap_or(0);
+            next_levels[function] = level + 1;
+            levels.resize_with(levels.len().max(level + 1), Vec::new);
+            levels[level].push(Global::new(function));
+        }
+        (inliner, levels)
+    }
+
+    pub fn may_copy(&self, function: Global) -> bool {
+        self.is_inlinable[function]
+    }
+
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
+    pub fn offered(&self) -> usize {
+        self.offered
+    }
+
+    /// About how many instructions a function will have.
+    pub fn size_with_callees(&self, module: &Module, function: Global) -> usize {
+        let Some(body) = module[function].body() else { return 0 };
+        let mut total = body.inst_count();
+        for_each_function(module, body, |callee| total += if self.may_copy(callee) { size(module, callee) } else { 0 });
+        total
+    }
+
+    /// Whether what is left here covers all that `copy` has spent of `budget`. A call that it found too large is then
+    /// too large here as well.
+    pub fn can_afford(&self, budget: usize, copy: &Self) -> bool {
+        budget - copy.budget <= self.budget
+    }
+
+    /// Takes over what `copy` has spent of `budget`, and its verdicts on `functions`.
+    pub fn adopt(&mut self, module: &Module, functions: &[Global], budget: usize, copy: &Self) {
+        self.budget -= budget - copy.budget;
+        functions.iter().for_each(|&function| self.decide(module, function, copy.may_copy(function)));
+    }
+
+    fn decide(&mut self, module: &Module, function: Global, is_inlinable: bool) {
+        if is_inlinable && !std::mem::replace(&mut self.is_inlinable[function], true) {
+            self.offered += size(module, function);
+        }
     }
 
     /// Decides whether the callers of a function that is now optimized are to get copies of it.
@@ -86,7 +143,7 @@ impl Inliner {
         let is_wanted = attributes.has(Attr::ALWAYSINLINE)
             || is_discardable(data) && self.mentions[f.global] == 1
             || f.size() <= MAX_SIZE && scratch <= MAX_SCRATCH_BYTES;
-        self.is_inlinable[f.global] = is_possible && is_wanted;
+        self.decide(f.module, f.global, is_possible && is_wanted);
     }
 
     pub fn inline(&mut self, f: &mut Function<'_>) -> bool {

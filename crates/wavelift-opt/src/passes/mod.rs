@@ -10,6 +10,7 @@ pub(crate) mod if_convert;
 pub(crate) mod inline;
 pub(crate) mod loop_form;
 pub(crate) mod narrow;
+pub(crate) mod pack_early;
 pub(crate) mod promote;
 pub(crate) mod rotate;
 pub(crate) mod simplify;
