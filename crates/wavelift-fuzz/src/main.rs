@@ -25,7 +25,7 @@ struct Args {
     target: String,
     /// What programs may contain: a list of all, none, control-flow, switches, irreducible, dead-ends, integers,
     /// floats, vectors, private, lds, flat, atomics, lanes, calls, pressure, budgets, hints, exchanges, packed, matrices,
-    /// buffers, updates, depth, detours, transfers, frames and trees. `no-NAME` takes one away
+    /// buffers, updates, depth, detours, transfers, frames, lifetimes and trees. `no-NAME` takes one away
     #[arg(long, default_value = "all", value_parser = parse_features)]
     features: Features,
     /// Who compiles the kernels

@@ -315,6 +315,8 @@ pub enum Operation {
     Dot(Dot),
     NarrowFloats(NarrowFloats),
     Matrix(Matrix),
+    /// Ends the lifetimes of these private arrays, a bit for each. Their next accesses find zeros.
+    EndArrays(u32),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -330,6 +332,8 @@ pub enum DeadEnd {
     Unreachable,
     Trap,
     EndlessLoop,
+    /// A call of a function that never returns.
+    Abort,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -491,18 +495,24 @@ impl Program {
     }
 }
 
+impl Statement {
+    pub fn uses(&self, region: Region) -> bool {
+        let reaches = |address: Address| address.region == region || address.alternative == Some(region);
+        match self.operation {
+            Operation::Load(address) | Operation::Store(address) | Operation::Atomic(address, _) => reaches(address),
+            Operation::Transfer(Transfer { to, from, .. }) => reaches(to) || reaches(from),
+            _ => false,
+        }
+    }
+}
+
 impl Function {
     pub fn statements(&self) -> impl Iterator<Item = &Statement> {
         self.blocks.iter().flat_map(|block| &block.statements)
     }
 
     pub fn uses(&self, region: Region) -> bool {
-        let reaches = |address: Address| address.region == region || address.alternative == Some(region);
-        self.statements().any(|statement| match statement.operation {
-            Operation::Load(address) | Operation::Store(address) | Operation::Atomic(address, _) => reaches(address),
-            Operation::Transfer(Transfer { to, from, .. }) => reaches(to) || reaches(from),
-            _ => false,
-        })
+        self.statements().any(|statement| statement.uses(region))
     }
 
     pub fn type_of(&self, operand: &Operand) -> Ty {

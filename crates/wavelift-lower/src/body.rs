@@ -29,6 +29,7 @@ impl<'m> Lowering<'m> {
         let order: Vec<_> = wavelift_graph::reverse_postorder(self.body).into_iter().map(ir::Block::new).collect();
         self.analyze(&order)?;
         self.choose_promotions(&order);
+        self.share_slots(&order);
         let flow = self.create_blocks(&order);
         self.plan_whole_wave(&order)?;
         for &block in &order {

@@ -166,12 +166,27 @@ pub struct Constraints {
     pub defs: Vec<Constraint>,
     /// One for each source.
     pub uses: Vec<Constraint>,
-    /// Registers that it overwrites. A call also overwrites all that the calling convention does not preserve.
+    /// Registers that it overwrites. A call also overwrites those of its callee that the convention does not preserve.
     pub clobbers: Vec<Reg>,
     /// The text of inline assembly, with LLVM's `$0` and `${0:c}` for the results and then the sources.
     pub assembly: Option<String>,
     /// The function that a direct call reaches.
     pub callee: Option<Symbol>,
+    /// The registers that the callee keeps within, if they are known.
+    pub footprint: Option<Footprint>,
+    /// The call ends the wave or goes on forever, so nothing has to survive it.
+    pub never_returns: bool,
+}
+
+/// One more than the highest numbered SGPR, VGPR and AGPR that a function, or anything that it calls, uses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Footprint(pub [u16; 3]);
+
+impl Footprint {
+    /// One that covers both.
+    pub fn join(self, other: Self) -> Self {
+        Self(std::array::from_fn(|bank| self.0[bank].max(other.0[bank])))
+    }
 }
 
 /// Where one operand must be.

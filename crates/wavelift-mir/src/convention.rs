@@ -3,8 +3,8 @@
 use wavelift_isa::{Bank, Reg};
 use wavelift_target::{Features, Subtarget};
 
-use crate::context::{Context, RETURN_ADDRESS, SlotKind};
-use crate::regset::Regs;
+use crate::context::{Constraints, Context, Footprint, RETURN_ADDRESS, SlotKind};
+use crate::regset::{RegSet, Regs};
 
 /// The stack pointer is a multiple of this many bytes for each lane.
 pub(crate) const STACK_ALIGN: u32 = 16;
@@ -28,6 +28,32 @@ pub(crate) const CALLEE_SAVED: Regs = {
     }
     saved
 };
+
+impl Constraints {
+    /// The registers that a call with these constraints leaves changed, besides its results.
+    pub(crate) fn destroyed_by_call(&self) -> Regs {
+        let between = |first: Reg, end: Reg| RegSet::below(end.0.into()) - RegSet::below(first.0.into());
+        let touched = match self.footprint {
+            _ if self.never_returns => RegSet::EMPTY,
+            None => !RegSet::EMPTY,
+            Some(Footprint([sgprs, vgprs, agprs])) => {
+                // The call itself writes the return address. VCC, M0 and the like are not counted, so they are lost.
+                let sgprs = sgprs.max(RETURN_ADDRESS.0 + 2);
+                between(Reg::sgpr(0), Reg::sgpr(sgprs))
+                    | between(Reg::VCC_LO, Reg::vgpr(0).plus(vgprs))
+                    | between(Reg::in_bank(Bank::Accumulator, 0), Reg::in_bank(Bank::Accumulator, 0).plus(agprs))
+            }
+        };
+        Regs(touched - CALLEE_SAVED.0)
+    }
+
+    /// Those registers of `within` that survive a call with these constraints.
+    pub fn kept_by_call(&self, within: Footprint) -> impl Iterator<Item = Reg> + use<> {
+        let destroyed = self.destroyed_by_call();
+        let registers = move |bank: Bank| (0..within.0[bank as usize]).map(move |index| Reg::in_bank(bank, index));
+        crate::regset::BANKS.into_iter().flat_map(registers).filter(move |&reg| !destroyed.contains(reg))
+    }
+}
 
 /// Whether scratch is reached through a buffer resource, with stack registers that count bytes for the whole wave.
 pub(crate) fn has_buffer_scratch(subtarget: Subtarget) -> bool {

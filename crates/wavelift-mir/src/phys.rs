@@ -3,7 +3,7 @@
 use cranelift_entity::PrimaryMap;
 use smallvec::SmallVec;
 
-use crate::context::{ConstraintsId, Slot};
+use crate::context::{ConstraintsId, Footprint, Slot};
 use crate::{Access, Block, Context, Origin, Symbol, WaitFor};
 
 /// A function.
@@ -98,4 +98,11 @@ pub struct Usage {
     pub sgpr_spills: u32,
     /// How many VGPRs it spills.
     pub vgpr_spills: u32,
+}
+
+impl Usage {
+    /// Its numbered registers.
+    pub fn footprint(&self) -> Footprint {
+        Footprint([self.sgprs, self.vgprs, self.agprs])
+    }
 }

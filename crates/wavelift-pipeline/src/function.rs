@@ -76,8 +76,8 @@ pub(crate) fn run_passes(
 
 fn run(pass: Pass, mut body: Body, checked: bool) -> Result<Body, Error> {
     match (pass.step(), &mut body) {
-        // The caller has just lowered the function.
-        (Step::Lower, Body::Lir(_)) => {}
+        // The caller has just done these.
+        (Step::Lower, Body::Lir(_)) | (Step::Callees, Body::Virtual(_)) => {}
         (Step::Virtual(run), Body::Virtual(function)) => run(function),
         (Step::Spill, Body::Virtual(function)) => regalloc::spill(function)?,
         (Step::Frame, Body::Physical(function)) => frame::prologepilog(function)?,
@@ -102,7 +102,8 @@ fn run_by_value(pass: Pass, body: Body, checked: bool) -> Result<Body, Error> {
             if checked {
                 late::verify(&function, true)?;
             }
-            Body::Encoded(CompiledFunction { encoded: late::encode(&function)?, usage: function.usage }.into())
+            let assumed = function.context.constraints.values().filter_map(|it| it.callee.zip(it.footprint)).collect();
+            Body::Encoded(CompiledFunction { encoded: late::encode(&function)?, usage: function.usage, assumed }.into())
         }
         (_, Body::Virtual(_)) if pass.input() == Form::Mir => return Err(needs(pass, "physical registers")),
         (_, Body::Physical(_)) if pass.input() == Form::Mir => return Err(needs(pass, "virtual registers")),

@@ -1,10 +1,11 @@
 //! Runs the pipeline on LLVM IR.
 
-use wavelift_ir::{Error, Module, parallel};
+use wavelift_ir::{Error, Module};
 use wavelift_lir::Unit;
 use wavelift_lower::ModulePlan;
 
-use crate::function::{self, Body, located};
+use crate::callees::Run;
+use crate::function::{self, Body};
 use crate::options::{Goal, Options};
 use crate::output::{Format, Output};
 use crate::passes::{Form, Pass, Step};
@@ -63,14 +64,11 @@ fn lower_and_run(
     wavelift_lower::prepare(&mut module, &options.lower)?;
     let plan = ModulePlan::new(&module, &options.lower)?;
     watch.lap("plan");
-    let compiled = parallel::try_map(&plan.functions, options.jobs, |own| {
-        let mut watch = watch.fork();
-        let lowered = wavelift_lower::lower_function(&module, &plan, own, function::allocate_piece)?;
-        let body = function::run_passes(Body::Lir(Unit::new(lowered)), passes, options.verify, &mut watch);
-        Ok::<_, Error>((body.map_err(located(&module, own))?, watch))
+    let run = Run { module: &module, plan: &plan, passes, verifies: options.verify, jobs: options.jobs };
+    let bodies = run.all(watch, |index| {
+        let lowered = wavelift_lower::lower_function(&module, &plan, &plan.functions[index], function::allocate_piece)?;
+        Ok(Some(Body::Lir(Unit::new(lowered))))
     })?;
-    let (bodies, forks): (Vec<_>, Vec<_>) = compiled.into_iter().unzip();
-    forks.into_iter().for_each(|fork| watch.join(fork));
 
     let after = passes.iter().copied().fold(Pass::LOWER, Pass::then);
     let with_assembly = options.with_assembly && compiled_apart.is_none();

@@ -2,6 +2,7 @@
 //!
 //! Internal to `wavelift`: nothing here is stable between releases.
 
+mod callees;
 mod function;
 mod ir;
 pub mod lir;

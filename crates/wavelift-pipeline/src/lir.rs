@@ -1,9 +1,10 @@
 //! Goes on from LIR text.
 
-use wavelift_ir::{Error, parallel};
+use wavelift_ir::Error;
 use wavelift_text::lir::Document;
 
-use crate::function::{self, Body, located};
+use crate::callees::Run;
+use crate::function::Body;
 use crate::options::{Goal, Options, recorded_pass};
 use crate::output::Output;
 use crate::passes::{Form, Pass};
@@ -24,11 +25,8 @@ pub fn resume(
     let Document { module, has_ir, options: planned_with, plan, functions, .. } = document;
     let (units, names): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
     // Anyone may have written the functions, so they are checked after each pass.
-    let bodies =
-        parallel::try_map(&Vec::from_iter(units.iter().zip(&plan.functions)), options.jobs, |&(unit, own)| {
-            function::run_passes(Body::Lir(unit.clone()), &passes, true, &mut Stopwatch::default())
-                .map_err(located(&module, own))
-        })?;
+    let run = Run { module: &module, plan: &plan, passes: &passes, verifies: true, jobs: options.jobs };
+    let bodies = run.all(&mut Stopwatch::default(), |index| Ok(units.get(index).cloned().map(Body::Lir)))?;
     let after = passes.into_iter().fold(start, Pass::then);
     Program { module, has_ir, options: planned_with, plan, bodies, names }.write(after, options)
 }

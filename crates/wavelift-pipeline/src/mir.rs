@@ -1,10 +1,11 @@
 //! Goes on from MIR text.
 
-use wavelift_ir::{Error, parallel};
+use wavelift_ir::Error;
 use wavelift_lower::global_of;
 use wavelift_mir::{Code, late, migrate, regalloc};
 use wavelift_text::{Document, VERSION};
 
+use crate::callees::Run;
 use crate::function::{self, Body, located};
 use crate::options::{Goal, Options, recorded_pass};
 use crate::output::{self, Output};
@@ -85,10 +86,12 @@ fn reopen(document: &mut Document) -> Result<(), Error> {
 
 /// Anyone may have written the functions, so they are checked after each pass.
 fn run_passes(document: &mut Document, passes: &[Pass], options: &Options) -> Result<(), Error> {
-    let bodies = parallel::try_map(&document.functions, options.jobs, |function| {
-        function::run_passes(function.code.clone().into(), passes, true, &mut Stopwatch::default())
-            .map_err(located(&document.module, &document.plan.functions[function.planned]))
-    })?;
+    let Document { module, plan, functions, .. } = &*document;
+    let bodies =
+        Run { module, plan, passes, verifies: true, jobs: options.jobs }.all(&mut Stopwatch::default(), |index| {
+            let position = functions.binary_search_by_key(&index, |function| function.planned);
+            Ok(position.ok().map(|position| functions[position].code.clone().into()))
+        })?;
     for (function, code) in document.functions.iter_mut().zip(bodies.into_iter().filter_map(Body::into_machine)) {
         function.code = code;
         if !passes.is_empty() {

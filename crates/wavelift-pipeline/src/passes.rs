@@ -5,7 +5,7 @@ use std::fmt;
 use wavelift_lir::{Unit, passes as lir};
 use wavelift_mir::{late, phys, regalloc, schedule, virt};
 
-use self::Step::{Allocate, Encode, Frame, Ir, Late, Lir, Lower, Optimize, Read, Select, Spill, Virtual};
+use self::Step::{Allocate, Callees, Encode, Frame, Ir, Late, Lir, Lower, Optimize, Read, Select, Spill, Virtual};
 
 /// Stored MIR names the passes from `select` on, so none of those names is ever taken back.
 const PASSES: &[(&str, Step)] = &[
@@ -32,7 +32,7 @@ const PASSES: &[(&str, Step)] = &[
     ("attributes", Ir),
     ("dead-symbols", Ir),
     ("optimize", Optimize),
-    // LIR. From here on, each function goes through the passes by itself.
+    // LIR. From here on, each function goes through the passes by itself, callees first.
     ("lower", Lower),
     ("normalize-cfg", Lir(lir::normalize_cfg)),
     ("resolve-freezes", Lir(lir::resolve_freezes)),
@@ -53,6 +53,7 @@ const PASSES: &[(&str, Step)] = &[
     ("sink", Lir(lir::sink)),
     // Machine IR on virtual registers.
     ("select", Select),
+    ("learn-callees", Callees),
     ("park", Virtual(regalloc::park)),
     ("schedule", Virtual(schedule::schedule)),
     ("coalesce", Virtual(regalloc::coalesce)),
@@ -88,6 +89,8 @@ pub(crate) enum Step {
     Lower,
     Lir(fn(Unit) -> lir::Outcome),
     Select,
+    /// Tells each call which registers its callee uses. It alone needs other functions, so `callees.rs` does its work.
+    Callees,
     Virtual(fn(&mut virt::Function)),
     Spill,
     Allocate,
@@ -128,6 +131,7 @@ pub struct Pass(usize);
 impl Pass {
     pub(crate) const LOWER: Self = Self::known("lower");
     pub(crate) const SELECT: Self = Self::known("select");
+    pub(crate) const LEARN_CALLEES: Self = Self::known("learn-callees");
     pub(crate) const PROLOGEPILOG: Self = Self::known("prologepilog");
     /// The last pass before those that work around errata and insert waits.
     pub(crate) const BEFORE_ERRATA: Self = Self::known("pair-vopd");
@@ -176,7 +180,7 @@ impl Pass {
         match self.step() {
             Read | Ir | Optimize => Form::Ir,
             Lower | Lir(_) => Form::Lir,
-            Select | Virtual(_) | Spill | Allocate | Frame | Late(_) => Form::Mir,
+            Select | Callees | Virtual(_) | Spill | Allocate | Frame | Late(_) => Form::Mir,
             Encode => Form::Code,
         }
     }

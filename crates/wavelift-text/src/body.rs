@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use wavelift_isa::Bank;
+use wavelift_isa::{Bank, Reg};
 use wavelift_mir::Block;
-use wavelift_mir::context::{Budget, Constraint, Constraints, ConstraintsId, Context};
+use wavelift_mir::context::{Budget, Constraint, Constraints, ConstraintsId, Context, Footprint};
 use wavelift_mir::phys::Usage;
 
 use crate::cursor::{Cursor, Result, commas, quoted};
@@ -167,7 +167,7 @@ pub(crate) fn print_constraints(
     context: &Context,
     namer: &Namer,
 ) -> fmt::Result {
-    for (id, Constraints { defs, uses, clobbers, assembly, callee }) in &context.constraints {
+    for (id, Constraints { defs, uses, clobbers, assembly, callee, footprint, never_returns }) in &context.constraints {
         write!(f, "{prefix}constraints({})", id.0)?;
         for (name, list) in [("defs", defs), ("uses", uses)].into_iter().filter(|list| !list.1.is_empty()) {
             write!(f, " {name}({})", commas(list.iter().map(|&each| constraint(each))))?;
@@ -177,9 +177,18 @@ pub(crate) fn print_constraints(
         }
         assembly.iter().try_for_each(|text| write!(f, " assembly({})", quoted(text)))?;
         callee.iter().try_for_each(|&callee| write!(f, " callee({})", namer.symbol(callee)))?;
-        writeln!(f)?;
+        footprint.iter().try_for_each(|footprint| write!(f, " footprint({})", commas(footprint.0)))?;
+        writeln!(f, "{}", if *never_returns { " noreturn" } else { "" })?;
     }
     Ok(())
+}
+
+fn parse_footprint(cursor: &mut Cursor, context: &Context) -> Result<Footprint> {
+    let (start, most) = (*cursor, [Reg::VCC_LO.0, context.subtarget.addressable_vgprs() as u16, 256]);
+    match <[u16; 3]>::try_from(cursor.list(|cursor| cursor.number())?) {
+        Ok(counts) if counts.iter().zip(most).all(|(&count, most)| count <= most) => Ok(Footprint(counts)),
+        _ => start.fail(format_args!("expected numbers of SGPRs, VGPRs and AGPRs, up to {}", commas(most))),
+    }
 }
 
 fn constraint(constraint: Constraint) -> impl Display {
@@ -224,6 +233,8 @@ pub(crate) fn parse_constraints(mut cursor: Cursor, scope: &Scope, context: &mut
             "clobbers" => constraints.clobbers = cursor.list(|cursor| Ok(Register::parse_whole(cursor)?.first))?,
             "assembly" => constraints.assembly = Some(cursor.parenthesized(Cursor::string)?),
             "callee" => constraints.callee = Some(cursor.parenthesized(|cursor| scope.symbol(cursor))?),
+            "footprint" => constraints.footprint = Some(parse_footprint(cursor, context)?),
+            "noreturn" => constraints.never_returns = true,
             _ => return Ok(false),
         }
         Ok(true)

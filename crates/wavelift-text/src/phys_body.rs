@@ -28,7 +28,7 @@ pub(crate) fn print(f: &mut Formatter<'_>, function: &Function, namer: &Namer) -
         let mut rest = &data.insts[..];
         while let [first, after @ ..] = rest {
             let mut length = 1 + usize::from(first.inst.form == Form::DualX && !after.is_empty());
-            let spelled = llvm::print(isa, namer, &rest[..length]);
+            let spelled = llvm::print(isa, function, namer, &rest[..length]);
             let is_llvms = spelled.is_some();
             match spelled {
                 Some(text) => write!(f, "    {text}")?,

@@ -22,7 +22,11 @@ impl Writer<'_> {
         for &array in &arrays {
             let (element, space) =
                 (self.held(self.function.arrays[array]), if self.is_host() { "" } else { ", addrspace(5)" });
-            line!(self, "%array{array} = alloca [{} x {element}], align 32{space}", 8 * REGION_BYTES / element.bits());
+            line!(
+                self,
+                "%array{array} = alloca [{} x {element}], align 32{space}",
+                8 * self.array_bytes(array) / element.bits()
+            );
         }
         self.pad_frame(1);
         for (name, intrinsic) in [("tid", "workitem.id.x"), ("group", "workgroup.id.x")] {
@@ -37,7 +41,11 @@ impl Writer<'_> {
         line!(self, "%item = add i32 {first}, %tid");
         let row = define!(self, "getelementptr [{ROW_BYTES} x i8], {global} %out, i32 %item");
         line!(self, "%row = getelementptr i8, {global} {row}, i32 {ROW_BYTES}");
-        arrays.iter().for_each(|array| self.clear(&private, &format!("%array{array}")));
+        let scoped = self.scoped_arrays;
+        arrays
+            .iter()
+            .filter(|&array| scoped >> array & 1 == 0)
+            .for_each(|array| self.clear(&private, &format!("%array{array}")));
         if self.program.uses(Region::Local) {
             line!(self, "%slice = getelementptr [{REGION_BYTES} x i8], {local} @local, i32 %tid");
             if self.is_kernel {
@@ -61,7 +69,7 @@ impl Writer<'_> {
         (0..self.function.arrays.len()).filter(|&array| self.function.uses(Region::Private(array)))
     }
 
-    fn clear(&mut self, pointer: &str, base: &str) {
+    pub(super) fn clear(&mut self, pointer: &str, base: &str) {
         let space = pointer.chars().find(char::is_ascii_digit).unwrap_or('0');
         self.declarations.insert(format!("declare void @llvm.memset.p{space}.i32({pointer}, i8, i32, i1)\n"));
         line!(
@@ -272,7 +280,13 @@ impl Writer<'_> {
         let mut values: Vec<Value> =
             self.function.results.iter().map(|&result| self.operand(&Operand::Variable(result))).collect();
         let local = self.program.uses(Region::Local).then_some(Region::Local);
-        for region in self.used_arrays().map(Region::Private).chain(local).collect::<Vec<_>>() {
+        for region in self
+            .used_arrays()
+            .filter(|array| self.scoped_arrays >> array & 1 == 0)
+            .map(Region::Private)
+            .chain(local)
+            .collect::<Vec<_>>()
+        {
             let ty = if let Region::Private(array) = region { self.function.arrays[array] } else { Ty::int(64) };
             // Four elements in all, at an index that differs between lanes.
             let (stride, index) = (ty.bits() / 8, Value { text: "%tid".into(), ty: Ty::I32 });

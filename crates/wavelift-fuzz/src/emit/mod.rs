@@ -8,6 +8,7 @@ mod aliases;
 mod arithmetic;
 mod hints;
 mod lanes;
+mod lifetimes;
 mod matrix;
 mod memory;
 mod operations;
@@ -57,6 +58,8 @@ struct Writer<'a> {
     /// Each variable's value at this point, if it is live.
     values: Vec<Option<String>>,
     next_name: u32,
+    /// The arrays that have lifetimes, a bit for each.
+    scoped_arrays: u32,
 }
 
 /// Appends an instruction that has no result.
@@ -134,6 +137,7 @@ impl Program {
                 label,
                 values,
                 next_name: 0,
+                scoped_arrays: lifetimes::scoped_arrays(function),
             };
             text += &writer.definition(index);
         }
@@ -231,6 +235,7 @@ impl Writer<'_> {
             Source::Phi(block) => Some(format!("%x{variable}.b{block}")),
             Source::End(block) => written[block].2[variable].clone(),
         };
+        let alive_arrays = lifetimes::alive_at_starts(function);
         for &label in &ssa.order {
             self.label = format!("b{label}");
             let at_start = |variable| match label {
@@ -239,7 +244,7 @@ impl Writer<'_> {
                 _ => source_text(&written, ssa.at_start(label, variable)?, variable),
             };
             self.values = (0..function.variables.len()).map(at_start).collect();
-            self.block(label);
+            self.block(label, alive_arrays[label]);
             written[label] = (std::mem::take(&mut self.text), self.label.clone(), std::mem::take(&mut self.values));
         }
 
@@ -292,7 +297,7 @@ impl Writer<'_> {
         }
     }
 
-    fn block(&mut self, label: Label) {
+    fn block(&mut self, label: Label, mut alive_arrays: u32) {
         self.is_wave_whole =
             self.is_kernel && label == 0 && self.program.workgroup_size.is_multiple_of(self.wave_size());
         if label == 0 {
@@ -300,6 +305,7 @@ impl Writer<'_> {
         }
         let block = &self.function.blocks[label];
         for statement in &block.statements {
+            self.mark_lifetimes(&mut alive_arrays, statement);
             let operands: Vec<Value> = statement.operands.iter().map(|operand| self.operand(operand)).collect();
             let ty = statement.result.map_or(Ty::I32, |result| self.function.variables[result]);
             let value = self.operation(&statement.operation, &operands, ty);
@@ -374,8 +380,14 @@ impl Writer<'_> {
             line!(self, "store volatile i32 1, {} %out", self.pointer(1));
             return line!(self, "br label %{label}");
         }
-        if dead_end == DeadEnd::Trap {
+        if dead_end != DeadEnd::Unreachable {
             self.declarations.insert("declare void @llvm.trap()\n".into());
+        }
+        if dead_end == DeadEnd::Abort && !self.is_host() {
+            let body = "call void @llvm.trap()\n  unreachable";
+            self.declarations.insert(format!("define internal void @abort(i32 %id) noreturn #1 {{\n  {body}\n}}\n"));
+            line!(self, "call void @abort(i32 %tid)");
+        } else if dead_end != DeadEnd::Unreachable {
             line!(self, "call void @llvm.trap()");
         }
         line!(self, "unreachable");

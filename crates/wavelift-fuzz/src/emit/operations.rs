@@ -108,6 +108,7 @@ impl Writer<'_> {
             }
             Operation::RestrictedCopy => self.restricted_copy(&operands[0], &operands[1]),
             Operation::Staging(staging) => self.staging(staging, &operands[0], &operands[1]),
+            Operation::EndArrays(_) => String::new(),
             Operation::Tally(counter) => {
                 self.tally(counter, &operands[0]);
                 String::new()

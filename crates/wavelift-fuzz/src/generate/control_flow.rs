@@ -108,7 +108,10 @@ impl Generator<'_> {
             7 | 8 if self.has(Features::IRREDUCIBLE) => self.jump_anywhere(is_uniform),
             9 if self.has(Features::IRREDUCIBLE) => self.tangle(),
             10 if self.has(Features::DEAD_ENDS) => {
-                let dead_end = self.pick(&[DeadEnd::Unreachable, DeadEnd::Trap, DeadEnd::EndlessLoop]);
+                let dead_end = self.pick(
+                    &[DeadEnd::Unreachable, DeadEnd::Trap, DeadEnd::EndlessLoop, DeadEnd::Abort]
+                        [..3 + usize::from(self.has(Features::CALLS))],
+                );
                 let (value, next) = (self.varying_operand(Ty::I32, is_uniform), self.label());
                 self.end_block(Terminator::Guard { value, dead_end, next }, next);
             }

@@ -59,6 +59,28 @@ impl Generator<'_> {
         self.push(None, Operation::Store(address), operands);
     }
 
+    /// Stores to a private array or observes it, and may end the lifetimes of some.
+    pub(super) fn use_array(&mut self) {
+        let array = self.rng.usize(..self.function.arrays.len());
+        let ty = self.function.arrays[array];
+        // Few places, so that a load finds what a store left.
+        let address = Address { offset: 0, ..self.own_address(ty, Region::Private(array)) };
+        let (address, index) =
+            (Address { count: address.count.min(2), ..address }, self.varying_operand(Ty::I32, false));
+        if self.rng.bool() {
+            let value = self.operand(ty, false);
+            self.push(None, Operation::Store(address), vec![index, value]);
+        } else {
+            let loaded = self.temporary(ty, false, Operation::Load(address), vec![index]);
+            self.observe(loaded);
+        }
+        let some = self.rng.u32(..32);
+        let ended = self.pick(&[0, 0, some, !(1 << array), u32::MAX]);
+        if ended != 0 {
+            self.push(None, Operation::EndArrays(ended), Vec::new());
+        }
+    }
+
     /// Loads and stores side by side, in any order, which the compiler may merge. Other stores come between them.
     pub(super) fn neighbours(&mut self) {
         let (ty, region) = (self.storable_type(), self.writable_region());

@@ -78,6 +78,8 @@ bitflags! {
         const STAGING = 1 << 31;
         /// What Triton makes of tensors: like operations on each element, structs as phis, and wide offsets.
         const TILES = 1 << 28;
+        /// Arrays on the stack with lifetimes, which may share a slot.
+        const LIFETIMES = 1 << 29;
         /// Every kind of control flow, and nothing else.
         const CONTROL_FLOW = 7;
     }
@@ -253,8 +255,9 @@ impl<'a> Generator<'a> {
         self.work_item = self.temporary(Ty::I32, false, Operation::WorkItemId, Vec::new());
         self.temporary(Ty::I32, true, Operation::WorkgroupId, Vec::new());
         if self.has(Features::PRIVATE) {
+            let most = if self.has(Features::LIFETIMES) { 5 } else { 2 };
             let is_element = |ty: &Ty| ty.is_storable() && ty.bits().is_power_of_two();
-            self.function.arrays = (0..self.rng.usize(1..=2))
+            self.function.arrays = (0..self.rng.usize(1..=most))
                 .map(|_| Some(self.any_type()).filter(is_element).unwrap_or(Ty::I32))
                 .collect();
         }

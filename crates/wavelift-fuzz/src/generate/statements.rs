@@ -30,6 +30,9 @@ impl Generator<'_> {
                 18 if self.has(Features::ALIASES) && self.chance(30) => self.neighbours(),
                 17 if self.has(Features::STAGING) && self.chance(25) => self.staging(),
                 12 if self.has(Features::TILES) && self.chance(60) => self.tile(),
+                12..=14 if self.has(Features::LIFETIMES) && self.has(Features::PRIVATE) && self.rng.bool() => {
+                    self.use_array()
+                }
                 9 if self.chance(30) => self.neighbours(),
                 5..=8 if self.style.run_length < 8 || self.chance(25) => self.record_path(),
                 _ => self.assignment(),

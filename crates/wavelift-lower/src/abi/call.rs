@@ -3,11 +3,11 @@
 use wavelift_ir::{self as ir, Attr, Attributes, Constant};
 use wavelift_isa::Bank;
 use wavelift_lir::{Flags, Op, Type, Value};
-use wavelift_mir::context::{Constraint, Constraints, SlotKind};
+use wavelift_mir::context::{Constraint, Constraints};
 use wavelift_target::Features;
 
 use super::convention::{Assignment, Location, result_registers};
-use super::stack::{STACK_ALIGN, private_place};
+use super::stack::{CallArea, STACK_ALIGN, private_place};
 use crate::error::{Result, unsupported};
 use crate::lowering::{Lowering, Parts};
 use crate::memory::Place;
@@ -33,10 +33,15 @@ struct Operands {
 }
 
 impl<'m> Site<'m> {
-    /// Whether the call's attributes, or the callee's, promise that it returns and writes nothing.
-    fn has_no_effects(&self, module: &ir::Module) -> bool {
+    /// The call's attributes, and the callee's.
+    fn promises(&self, module: &'m ir::Module) -> impl Iterator<Item = &'m Attributes> + Clone + use<'m> {
         let lists = [Some(self.attributes), self.target.map(|(_, callee)| callee.attributes)];
-        let mut promises = lists.into_iter().flatten().map(|list| module.attributes.function(list));
+        lists.into_iter().flatten().map(|list| module.attributes.function(list))
+    }
+
+    /// Whether it promises to return and to write nothing.
+    fn has_no_effects(&self, module: &'m ir::Module) -> bool {
+        let mut promises = self.promises(module);
         let flags = promises.clone().fold(Attr::empty(), |flags, attributes| flags | attributes.flags);
         flags.contains(Attr::WILLRETURN | Attr::NOUNWIND)
             && promises.any(|attributes| !attributes.memory.intersects(ir::MemoryEffects::WRITE))
@@ -99,7 +104,7 @@ impl<'m> Lowering<'m> {
         let results = result_registers(module, self.tables, ty)?;
         let result_place = results.is_none().then(|| {
             let align = module.types.align(ty).bytes().max(4);
-            let place = self.new_slot(SlotKind::Variable, module.types.size(ty) as u32, align as u32, 0);
+            let place = self.call_area(CallArea::Result, module.types.size(ty) as u32, align as u32);
             self.pass(&mut operands, place.address, false);
             place
         });
@@ -112,12 +117,14 @@ impl<'m> Lowering<'m> {
         let defs = results.unwrap_or_default();
         let count = defs.len() as u8;
         let callee = target.map(|(global, _)| symbol_of(global));
+        let never_returns = site.promises(module).any(|attributes| attributes.has(Attr::NORETURN));
         let context = self.b.context_mut();
         context.frame.outgoing_bytes = context.frame.outgoing_bytes.max(stack_bytes);
         let id = context.constraints.push(Constraints {
             defs,
             uses: operands.constraints,
             callee,
+            never_returns,
             ..Constraints::default()
         });
         let call = self.b.emit_with(Op::Call(id), Type::VOID, &operands.values, flags);

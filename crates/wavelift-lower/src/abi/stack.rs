@@ -23,7 +23,22 @@ pub(super) fn private_place(address: Value, align: u32) -> Place {
     Place::new(address, Access { space: Space::Private, ..Access::default() }, align.trailing_zeros() as u8)
 }
 
+/// What a call keeps in its caller's frame. No call needs another's, so each kind has one slot.
+#[derive(Clone, Copy)]
+pub(super) enum CallArea {
+    UnnamedArguments,
+    Result,
+}
+
 impl<'m> Lowering<'m> {
+    pub(super) fn call_area(&mut self, area: CallArea, size: u32, align: u32) -> Place {
+        let slots = &mut self.b.context_mut().frame.slots;
+        let empty = SlotData { kind: SlotKind::Variable, size: 1, align, offset: 0 };
+        let slot = *self.variables.call_areas[area as usize].get_or_insert_with(|| slots.push(empty));
+        (slots[slot].size, slots[slot].align) = (slots[slot].size.max(size), slots[slot].align.max(align));
+        private_place(self.b.emit(Op::SlotAddress(slot), Type::B32, &[]), align)
+    }
+
     pub(super) fn new_slot(&mut self, kind: SlotKind, size: u32, align: u32, offset: u32) -> Place {
         let slot = self.b.context_mut().frame.slots.push(SlotData { kind, size, align, offset });
         private_place(self.b.emit(Op::SlotAddress(slot), Type::B32, &[]), align)
@@ -128,7 +143,7 @@ impl<'m> Lowering<'m> {
         self.cast_address(start, address_space::PRIVATE, space, true)
     }
 
-    /// Stores the unnamed arguments of a call in a new stack object, and gives its flat address.
+    /// Stores the unnamed arguments of a call in the frame, and gives its flat address.
     pub(super) fn pack_variadic(
         &mut self,
         args: &[ir::Value],
@@ -139,7 +154,7 @@ impl<'m> Lowering<'m> {
         let padded_size = |ty| types.size(ty).checked_next_multiple_of(VARIADIC_ALIGN).unwrap_or(u64::MAX);
         let size = (0..args.len()).map(|index| padded_size(stored_type(self, index))).fold(0, u64::saturating_add);
         let Ok(size) = u32::try_from(size) else { return unsupported!("the arguments take 4 GiB or more") };
-        let area = self.new_slot(SlotKind::Variable, size.max(1), VARIADIC_ALIGN as u32, 0);
+        let area = self.call_area(CallArea::UnnamedArguments, size, VARIADIC_ALIGN as u32);
         let mut offset = 0;
         for (index, &argument) in args.iter().enumerate() {
             let (ty, place) = (stored_type(self, index), self.advance(area, offset));

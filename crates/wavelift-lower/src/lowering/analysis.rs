@@ -6,7 +6,7 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use wavelift_ir::{self as ir, Attr, CastOp, Constant, Op, ValueKind, address_space};
-use wavelift_mir::Access;
+use wavelift_mir::{Access, Space};
 
 use super::Lowering;
 use super::aliases::Promises;
@@ -61,6 +61,15 @@ impl Analysis {
 
     pub fn is_invariant(&self, object: u16) -> bool {
         object.checked_sub(SHARED + 1).is_some_and(|index| self.is_invariant[usize::from(index)])
+    }
+
+    /// Makes each pointer into a key of `merged` one into its value.
+    pub fn merge_objects(&mut self, merged: &FxHashMap<u16, u16>) {
+        for root in self.roots.iter_mut().filter(|_| !merged.is_empty()) {
+            if let Root::Object(object) = root {
+                *object = merged.get(object).copied().unwrap_or(*object);
+            }
+        }
     }
 
     fn new_object(&mut self, is_invariant: bool) -> u16 {
@@ -217,7 +226,19 @@ impl Lowering<'_> {
 
     /// `access`, with what the types and alias scopes of `inst` promise of it.
     pub fn with_promises(&self, access: Access, inst: ir::Inst) -> Access {
+        if self.may_be_shared(access) {
+            return access;
+        }
         self.analysis.promises.add_to(access, self.module, self.body, inst)
+    }
+
+    /// Whether an access may reach a slot that several allocas share. What metadata says of one of them does not hold
+    /// for those bytes.
+    pub fn may_be_shared(&self, access: Access) -> bool {
+        let slots = &self.variables.shared_slots;
+        !slots.is_empty()
+            && matches!(access.space, Space::Private | Space::Flat)
+            && (access.object == 0 || slots.contains_key(&access.object))
     }
 
     /// The [`Access::object`] of a pointer.

@@ -5,7 +5,7 @@ use wavelift_lir::{Flags, Op, Type, Value};
 use wavelift_mir::context::{SlotData, SlotKind};
 
 use crate::error::{Result, unsupported};
-use crate::lowering::{Lowering, Parts};
+use crate::lowering::{Lowering, Parts, SharedSlot};
 use crate::plan::is_static_alloca;
 
 impl Lowering<'_> {
@@ -81,9 +81,11 @@ impl Lowering<'_> {
         } else if needed > limit.into() {
             return unsupported!("this needs {needed} bytes of scratch, and a work-item can have {limit}");
         } else {
+            let mut own = SharedSlot { size, align: align.bytes(), slot: None };
+            let SharedSlot { size, align, slot } = self.variables.shared_slots.get_mut(&object).unwrap_or(&mut own);
             let data =
-                SlotData { kind: SlotKind::Variable, size: size.max(1) as u32, align: align.bytes() as u32, offset: 0 };
-            let slot = self.b.context_mut().frame.slots.push(data);
+                SlotData { kind: SlotKind::Variable, size: (*size).max(1) as u32, align: *align as u32, offset: 0 };
+            let slot = *slot.get_or_insert_with(|| self.b.context_mut().frame.slots.push(data));
             self.b.emit(Op::SlotAddress(slot), Type::B32, &[])
         };
         self.define(inst, &[address]);

@@ -2,7 +2,9 @@
 
 mod address;
 mod buffer;
+mod lifetimes;
 mod promote;
+mod share;
 mod transfer;
 
 pub(crate) use buffer::{Buffer, BufferIntrinsic};
@@ -58,7 +60,7 @@ impl Lowering<'_> {
         }
         let (mut place, wait_after) = self.plain_place(inst, pointer, align, false)?;
         let is_marked = self.module.metadata.attachment(instruction.attachments, ir::MdKind::InvariantLoad).is_some();
-        if is_marked || self.analysis.is_invariant(place.access.object) {
+        if is_marked && !self.may_be_shared(place.access) || self.analysis.is_invariant(place.access.object) {
             place.access = place.access.without_aliases();
             place.access.flags |= AccessFlags::INVARIANT;
         }

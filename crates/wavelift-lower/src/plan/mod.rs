@@ -141,6 +141,23 @@ impl ModulePlan {
         Ok(plan)
     }
 
+    /// For each of [`Self::functions`], whether a linker or loader may send its calls to other code. An equivalent
+    /// definition (`linkonce_odr`, `weak_odr`) counts, since it may use other registers.
+    pub fn replaceable_functions(&self, module: &Module) -> Vec<bool> {
+        let is_replaceable = |symbol| {
+            let data = &module[global_of(symbol)];
+            let is_bound = !self.is_relocatable || is_addressed_directly(data);
+            !(data.linkage.is_local() || data.linkage == Linkage::External && is_bound)
+        };
+        let mut replaceable: Vec<bool> =
+            self.functions.iter().map(|function| is_replaceable(function.symbol)).collect();
+        // A call of an alias is recorded as one of its target.
+        for alias in self.aliases.iter().filter(|alias| is_replaceable(alias.symbol)) {
+            self.definition(global_of(alias.target)).inspect(|&index| replaceable[index] = true);
+        }
+        replaceable
+    }
+
     /// The index in [`Self::functions`] of a function that is compiled here.
     pub(crate) fn definition(&self, global: Global) -> Option<usize> {
         self.definitions[global.index()].map(|index| index as usize)

@@ -25,6 +25,7 @@ struct Survey {
     named: Regs,
     written: Regs,
     has_calls: bool,
+    destroyed_by_calls: Regs,
     /// The blocks that address the frame, and those that return or end in a tail call.
     addressing: Vec<Block>,
     leaving: Vec<Block>,
@@ -35,9 +36,18 @@ impl Survey {
         let mut survey = Self::default();
         for (block, data) in function.blocks.iter() {
             for inst in &data.insts {
-                survey.add_registers(inst, isa);
+                if matches!(inst.note, Note::Call(id) if function.context.constraints[id].never_returns) {
+                    // The return address that it overwrites is not needed again.
+                    survey.named.insert_operands(&inst.inst.dst);
+                    survey.named.insert_operands(&inst.inst.src);
+                } else {
+                    survey.add_registers(inst, isa);
+                }
                 match inst.note {
-                    Note::Call(_) => survey.has_calls = true,
+                    Note::Call(id) => {
+                        let destroyed = function.context.constraints[id].destroyed_by_call();
+                        (survey.has_calls, survey.destroyed_by_calls) = (true, survey.destroyed_by_calls | destroyed);
+                    }
                     Note::Slot(_) if survey.addressing.last() != Some(&block) => survey.addressing.push(block),
                     Note::Return(_) | Note::TailCall(_) => survey.leaving.push(block),
                     _ => {}

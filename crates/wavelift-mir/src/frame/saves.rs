@@ -56,7 +56,7 @@ impl Saves {
         let unused = (function.usage.vgprs..room.min(context.subtarget.addressable_vgprs() as u16)).map(Reg::vgpr);
         let groups = sgprs.len().div_ceil(LANES);
         let mut carriers: Vec<Reg> =
-            unused.filter(|&reg| !survey.has_calls || CALLEE_SAVED.contains(reg)).take(groups).collect();
+            unused.filter(|&reg| !survey.destroyed_by_calls.contains(reg)).take(groups).collect();
         if carriers.len() < groups || !context.budget.spill_sgprs_to_lanes {
             carriers.clear();
         }

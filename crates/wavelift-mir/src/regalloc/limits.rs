@@ -23,7 +23,10 @@ pub(super) struct Limits {
     /// Each bank has to be used up to here, unless something is spilled.
     pub(super) need: Counts,
     pub(super) spare: Reg,
-    pub(super) has_calls: bool,
+    /// The registers that its callees use, if all of them are known.
+    pub(super) callees: Option<Counts>,
+    /// How far each bank has to be used at its calls, by them or by what outlives them.
+    at_calls: Counts,
 }
 
 /// The name of a bank's registers in messages.
@@ -60,6 +63,10 @@ fn reach(subtarget: Subtarget, taken: &Regs, bank: Bank, count: u32) -> u32 {
     }
 }
 
+fn most(first: Counts, second: Counts) -> Counts {
+    std::array::from_fn(|bank| first[bank].max(second[bank]))
+}
+
 impl Limits {
     pub(super) fn new(function: &Function, liveness: &Liveness) -> Self {
         let context = &function.context;
@@ -92,14 +99,18 @@ impl Limits {
             reserved.insert_run(RETURN_ADDRESS, 4);
         }
 
-        let mut limits = Self { reserved, vital, end: Counts::default(), need: Counts::default(), spare, has_calls };
+        let none = Counts::default();
+        let mut limits = Self { reserved, vital, end: none, need: none, spare, callees: Some(none), at_calls: none };
         let demand = liveness.max_demand();
         limits.need = BANKS.map(|bank| reach(subtarget, &reserved, bank, demand[bank as usize]));
         for site in &liveness.sites {
             let taken = limits.taken_at(function, liveness, &function.blocks[site.block].insts[site.index]);
-            for bank in BANKS {
-                let need = &mut limits.need[bank as usize];
-                *need = reach(subtarget, &taken, bank, site.demand[bank as usize]).max(*need);
+            let need = BANKS.map(|bank| reach(subtarget, &taken, bank, site.demand[bank as usize]));
+            limits.need = most(limits.need, need);
+            if let Opcode::Call(id) | Opcode::TailCall(id) = opcode(site) {
+                let callee = context.constraints[id].footprint.map(|it| it.0.map(u32::from));
+                limits.callees = limits.callees.zip(callee).map(|(others, callee)| most(others, callee));
+                limits.at_calls = most(limits.at_calls, most(need, callee.unwrap_or(none)));
             }
         }
 
@@ -146,7 +157,8 @@ impl Limits {
 
     fn pressure(&self, function: &Function, liveness: &Liveness) -> Counts {
         let pressure = liveness.max_pressure();
-        BANKS.map(|bank| reach(function.context.subtarget, &self.reserved, bank, pressure[bank as usize]))
+        let own = BANKS.map(|bank| reach(function.context.subtarget, &self.reserved, bank, pressure[bank as usize]));
+        most(own, self.at_calls)
     }
 
     /// The most waves that are of use and that the pressure allows.
@@ -158,9 +170,9 @@ impl Limits {
             .max(1)
     }
 
-    /// How far each bank may be used with so many waves on a SIMD. With calls, the callees decide as much.
+    /// How far each bank may be used with so many waves on a SIMD. An unknown callee may use all.
     pub(super) fn goal(&self, function: &Function, liveness: &Liveness, waves: u32) -> Counts {
-        if !function.context.is_kernel || self.has_calls {
+        if !function.context.is_kernel || self.callees.is_none() {
             return self.end;
         }
         let subtarget = function.context.subtarget;

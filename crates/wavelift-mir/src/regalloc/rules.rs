@@ -285,8 +285,8 @@ impl<'a> Rules<'a> {
     /// The registers that it overwrites besides its results.
     pub(super) fn clobbers(&self) -> Regs {
         let mut clobbers = self.listed_clobbers();
-        if matches!(self.opcode, Opcode::Call(_)) {
-            clobbers.0 |= !CALLEE_SAVED.0;
+        if let (Opcode::Call(_), Some(constraints)) = (self.opcode, self.constraints) {
+            clobbers = clobbers | constraints.destroyed_by_call();
         }
         clobbers
     }

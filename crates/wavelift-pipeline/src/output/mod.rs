@@ -11,6 +11,8 @@ mod resources;
 
 use wavelift_ir::{Error, Module};
 use wavelift_lower::ModulePlan;
+use wavelift_mir::Symbol;
+use wavelift_mir::context::Footprint;
 use wavelift_mir::encoded::Encoded;
 use wavelift_mir::phys::Usage;
 
@@ -24,6 +26,8 @@ pub struct CompiledFunction {
     pub usage: Usage,
     /// Its code.
     pub encoded: Encoded,
+    /// The callees that it takes to keep within a footprint.
+    pub assumed: Vec<(Symbol, Footprint)>,
 }
 
 /// The kind of file to write.
@@ -57,6 +61,7 @@ pub fn write(
     format: Format,
     with_assembly: bool,
 ) -> Result<Output, Error> {
+    resources::check_footprints(module, plan, functions)?;
     let mut image = image::Image::new(module, plan, functions, format)?;
     if format != Format::Assembly {
         image.object.add_line_tables([(image::TEXT, &image.lines.table)]).map_err(|error| image.explain(&error))?;

@@ -3,7 +3,9 @@
 //! Calls through pointers all lead to one extra node, which calls every function whose address is taken. The cost is
 //! linear in the size of the graph.
 
-use wavelift_lower::ModulePlan;
+use rustc_hash::FxHashMap;
+use wavelift_ir::{Error, Module};
+use wavelift_lower::{ModulePlan, global_of};
 use wavelift_mir::phys::Usage;
 use wavelift_target::{Features, Subtarget};
 
@@ -95,6 +97,32 @@ pub fn sum(plan: &ModulePlan, functions: &[CompiledFunction], names_outside_func
     propagate(&callees, &mut totals, is_fixed);
     totals.truncate(unknown);
     totals
+}
+
+/// Refuses a call whose callee uses more registers than the caller took it to. Stored MIR may have been edited.
+pub fn check_footprints(module: &Module, plan: &ModulePlan, functions: &[CompiledFunction]) -> Result<(), Error> {
+    if functions.iter().all(|function| function.assumed.is_empty()) {
+        return Ok(());
+    }
+    let totals = plan.functions.iter().zip(sum(plan, functions, true));
+    let totals: FxHashMap<_, _> = totals.map(|(function, total)| (function.symbol, total.registers)).collect();
+    for (caller, function) in plan.functions.iter().zip(functions) {
+        for &(callee, footprint) in &function.assumed {
+            let name = &module[global_of(callee)].name;
+            let fault = match totals.get(&callee).filter(|used| !used.calls_outside) {
+                None => format!("the registers of @{name} to be known, but it may run other code"),
+                Some(used) => {
+                    let banks = [("SGPRs", used.sgprs), ("VGPRs", used.vgprs), ("AGPRs", used.agprs)];
+                    let excess = banks.into_iter().zip(footprint.0).find(|&((_, used), most)| used > most.into());
+                    let Some(((bank, used), most)) = excess else { continue };
+                    format!("@{name} to use at most {most} {bank}, but it uses {used}")
+                }
+            };
+            let message = format!("a call takes {fault}; go on from MIR that is from before learn-callees");
+            return Err(Error::at_global(module, global_of(caller.symbol), message));
+        }
+    }
+    Ok(())
 }
 
 /// Adds to each node what its callees use. A node whose stack `is_fixed` has no dynamic stack to fall back on.

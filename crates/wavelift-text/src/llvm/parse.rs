@@ -119,6 +119,8 @@ impl<'line> Reader<'_, 'line> {
                 self.skip_tie()?;
             } else if self.cursor.sees("csr_amdgpu") {
                 self.cursor.word();
+            } else if self.cursor.eat_word("CustomRegMask") {
+                self.cursor.list(Register::parse)?;
             } else {
                 return self.cursor.fail("too many operands");
             }

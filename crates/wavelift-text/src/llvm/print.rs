@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use wavelift_isa::{Control, Form, Inst, Isa, Op, Operand, Reg, Traits};
+use wavelift_mir::context::{ConstraintsId, STACK_POINTER};
 use wavelift_mir::phys::{self, Note};
 
 use super::fields::{self, Value};
@@ -16,7 +17,7 @@ use crate::registers::Register;
 const PRESERVE: u8 = 2;
 
 /// An instruction or dual pair without its annotations, or `None` if it is not final.
-pub(crate) fn print(isa: Isa, namer: &Namer, group: &[phys::Inst]) -> Option<String> {
+pub(crate) fn print(isa: Isa, function: &phys::Function, namer: &Namer, group: &[phys::Inst]) -> Option<String> {
     let inst = &group[0].inst;
     let register = |operand| match operand {
         Operand::Reg(first, dwords) => Some(Register::new(first, dwords)),
@@ -33,8 +34,8 @@ pub(crate) fn print(isa: Isa, namer: &Namer, group: &[phys::Inst]) -> Option<Str
             let halves = flags.map(|flag| format!("target-flags({flag}) {}{offset}", namer.symbol(symbol)));
             Some(format!("{} = SI_PC_ADD_REL_OFFSET {}, implicit-def $scc", register(inst.dst[0])?, commas(&halves)))
         }
-        (Note::Call(_), Op::S_SWAPPC_B64) => {
-            let preserved = isa.subtarget().architecture().llvm.call_mask;
+        (Note::Call(id), Op::S_SWAPPC_B64) => {
+            let preserved = call_mask(isa, function, id);
             Some(format!("{} = SI_CALL {}, 0, {preserved}", register(inst.dst[0])?, register(inst.src[0])?))
         }
         (Note::TailCall(_), Op::S_SETPC_B64) => Some(format!("SI_TCRETURN {}, 0, 0", register(inst.src[0])?)),
@@ -55,6 +56,20 @@ pub(crate) fn print(isa: Isa, namer: &Namer, group: &[phys::Inst]) -> Option<Str
                 let same = isa.parse(&text).is_ok_and(|parsed| encoding(isa, &parsed.insts()) == Some(bytes));
                 same.then(|| format!("INLINEASM &{}, 1", quoted(&text)))
             })
+        }
+    }
+}
+
+/// What a call preserves. Where that is more than the convention says, it lists those registers that the caller uses.
+fn call_mask(isa: Isa, function: &phys::Function, id: ConstraintsId) -> String {
+    match function.context.constraints.get(id).filter(|it| it.footprint.is_some() || it.never_returns) {
+        None => isa.subtarget().architecture().llvm.call_mask.to_owned(),
+        Some(constraints) => {
+            let mut used = function.usage.footprint();
+            // LLVM does not read an empty list, and the stack pointer is always kept.
+            used.0[0] = used.0[0].max(STACK_POINTER.0 + 1);
+            let kept: Vec<_> = constraints.kept_by_call(used).map(|reg| Register::new(reg, 1).to_string()).collect();
+            format!("CustomRegMask({})", kept.join(","))
         }
     }
 }

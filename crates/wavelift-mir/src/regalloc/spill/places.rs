@@ -116,9 +116,11 @@ fn survey(function: &Function, webs: &Webs, steps: &Steps) -> Vec<Area> {
     areas
 }
 
-/// How many AGPRs the budget has that nothing uses. A callee or inline assembly might use any.
+/// How many AGPRs the budget has that nothing uses. An unknown callee or inline assembly might use any.
 fn spare_agprs(function: &Function, liveness: &Liveness, limits: &Limits) -> u32 {
-    let is_alone = function.context.is_kernel && !limits.has_calls;
+    // AGPRs start after the VGPRs of every callee.
+    let leave_agprs = |[_, vgprs, agprs]: [u32; 3]| agprs == 0 && vgprs <= limits.end[Bank::Vector as usize];
+    let is_alone = function.context.is_kernel && limits.callees.is_some_and(leave_agprs);
     let is_assembly_with_agprs = |site: &Site| match function.blocks[site.block].insts[site.index].opcode {
         Opcode::Assembly(id) => names_agprs(&function.context.constraints[id]),
         _ => false,

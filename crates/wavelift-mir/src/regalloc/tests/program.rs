@@ -5,7 +5,8 @@ use wavelift_isa::{Bank, Isa, Op, Reg};
 use wavelift_target::{Features, Processor, Subtarget, TargetId};
 
 use crate::context::{
-    Budget, Constraint, Constraints, Context, FloatMode, Frame, KernelEntry, SCRATCH_RESOURCE, SlotData, SlotKind,
+    Budget, Constraint, Constraints, Context, FloatMode, Footprint, Frame, KernelEntry, SCRATCH_RESOURCE, SlotData,
+    SlotKind,
 };
 use crate::convention::has_buffer_scratch;
 use crate::virt::{BlockData, Exit, Function, Opcode, Operand, Test};
@@ -203,6 +204,8 @@ impl Builder {
 
     fn call(&mut self) {
         let mut constraints = Constraints { uses: vec![Constraint::Bank(Scalar)], ..Constraints::default() };
+        let footprint = Footprint([self.random.u16(..70), self.random.u16(..50), self.random.u16(..2) * 8]);
+        constraints.footprint = self.random.bool().then_some(footprint);
         let mut uses = vec![self.source(Scalar, 2)];
         for reg in (4..self.random.u16(4..20)).map(Reg::sgpr).chain((0..self.random.u16(..9)).map(Reg::vgpr)) {
             uses.push(self.source(reg.bank(), 1));

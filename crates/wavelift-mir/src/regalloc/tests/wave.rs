@@ -274,7 +274,9 @@ impl<'a> Wave<'a> {
         for bank in BANKS {
             let first = if bank == Bank::Scalar && has_buffer_scratch(self.context.subtarget) { 4 } else { 0 };
             let end = [108, self.context.subtarget.addressable_vgprs(), 256][bank as usize];
-            let lost = (first..end).filter(|&index| !CALLEE_SAVED.contains(reg_in(bank, index)));
+            let used = constraints.footprint.map_or(end, |footprint| footprint.0[bank as usize].into());
+            let is_touched = |index: u32| index < used || bank == Bank::Scalar && matches!(index, 30 | 31 | 106..);
+            let lost = (first..end).filter(|&index| is_touched(index) && !CALLEE_SAVED.contains(reg_in(bank, index)));
             let lost = lost.map(|index| Place::Physical(reg_in(bank, index))).filter(|place| !results.contains(place));
             self.mix(self.trace.len() as u32, &lost.collect::<Vec<_>>(), &[], false);
         }
