@@ -122,4 +122,10 @@ impl Device {
         let warnings = self.0.take_warnings().into_iter();
         warnings.map(|warning| (warning.to_string(), warning.check().name(), warning.to_json_line())).collect()
     }
+
+    /// The fields of a `Profile` for each.
+    fn take_profiles(&mut self) -> Vec<(String, u64, String, String, String)> {
+        let profiles = self.0.take_profiles().into_iter();
+        profiles.map(|it| (it.kernel().to_owned(), it.cycles(), it.to_string(), it.listing(), it.to_json_line())).collect()
+    }
 }

@@ -60,6 +60,7 @@ pub(crate) struct Request {
     levels: Levels,
     find_races: bool,
     model_cycles: bool,
+    profile: bool,
 }
 
 /// Fields of `wavelift.emulator.Stats`.
@@ -89,6 +90,7 @@ pub(crate) fn launch(py: Python<'_>, device: &mut Device, request: Request) -> P
     launch.checks = request.levels.checks(py)?;
     launch.find_races = request.find_races;
     launch.model_cycles = request.model_cycles;
+    launch.profile = request.profile;
     let emulator::Stats { waves, instructions, cycles, .. } = device.running(py, |device| {
         let mut mapped = Vec::new();
         let all = request.spans.iter().try_for_each(|span| device.map(span.memory()).map(|buffer| mapped.push(buffer)));

@@ -43,6 +43,18 @@ def test_a_kernel_changes_arrays_in_place(saxpy):
     assert stats.waves == 2 and stats.cycles > 0 and stats.instructions > 0
 
 
+def test_a_launch_gives_its_profile_and_a_device_sums_them(saxpy, examples):
+    assert saxpy(*operands()).profile is None
+    stats = saxpy(*operands(), profile=True)
+    assert (stats.profile.kernel, stats.profile.cycles) == ("saxpy", stats.cycles)
+    assert f"saxpy on gfx942: {stats.cycles} modelled cycles" in str(stats.profile) and "s_endpgm" in stats.profile.listing
+    device = emulator.Device()
+    module = device.load(wavelift.compile(examples / "saxpy.ll", "gfx942"))
+    cycles = [module.launch("saxpy", *operands(), grid=128, workgroup=64, profile=True).cycles for _ in range(3)]
+    [profile] = device.take_profiles()
+    assert (profile.cycles, json.loads(profile.json)["launches"], device.take_profiles()) == (sum(cycles), 3, [])
+
+
 def test_arrays_that_overlap_share_device_memory():
     code = wavelift.compile(STORE_THEN_COPY, "gfx1100")
     memory, out = np.zeros(4, np.int32), np.zeros((), np.int32)

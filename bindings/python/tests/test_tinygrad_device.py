@@ -1,5 +1,6 @@
 """Needs tinygrad."""
 
+import json
 import subprocess
 import sys
 
@@ -114,3 +115,17 @@ def test_the_pytest_plugin(tmp_path, monkeypatch):
     monkeypatch.setenv("PARALLEL", "0")
     ran = run(tmp_path, "pytest", "-p", "wavelift.pytest_plugin", "--wavelift-device", "gfx942", "--wavelift-tinygrad")
     assert ran.returncode == 0 and "wavelift: 2 launches on gfx942" in ran.stdout, ran.stdout
+
+
+@pytest.mark.parametrize("runner", ["script", "pytest"])
+def test_a_run_ends_with_its_profiles(runner, tmp_path):
+    program = "from tinygrad import Tensor\ndef test(): assert (Tensor([1, 2]) * 2).tolist() == [2, 4]\n"
+    (path := tmp_path / "test_double.py").write_text(program + ("test()" if runner == "script" else ""))
+    flags = ["device=gfx1100", "profile", f"profile-json={tmp_path / 'profiles'}"]
+    if runner == "script":
+        words = ["wavelift.tinygrad", *(f"--{flag}" for flag in flags)]
+    else:
+        words = ["pytest", "-p", "wavelift.pytest_plugin", *(f"--wavelift-{flag}" for flag in [*flags, "tinygrad"])]
+    run = subprocess.run([sys.executable, "-m", *words, path], capture_output=True, text=True, check=True)
+    profile = json.loads((tmp_path / "profiles").read_text())
+    assert f"{profile['kernel']} on gfx1100: {profile['cycles']} modelled cycles" in run.stdout + run.stderr

@@ -14,7 +14,7 @@ import numpy.typing as npt
 from . import _host_memory, _launch, _native
 from ._errors import KernelFault, KernelWarning, LaunchError, in_range
 from ._host_memory import Span
-from ._launch import Buffer, KernelArgument, Levels, RunOptions, Stats
+from ._launch import Buffer, KernelArgument, Levels, Profile, RunOptions, Stats
 
 _Result = TypeVar("_Result")
 _Bytes: TypeAlias = npt.NDArray[Any] | bytes | bytearray | memoryview
@@ -67,6 +67,11 @@ class Device:
         data = contents if isinstance(contents, bytes) else _as_array("the data", contents).tobytes()
         with self._lock:
             self._native.write(buffer.part(0, len(data)).address, data)
+
+    def take_profiles(self) -> list[Profile]:
+        """Takes a profile for each kernel that was launched with `profile` since the last call."""
+        with self._lock:
+            return [Profile(*fields) for fields in self._native.take_profiles()]
 
     def _running(self, work: Callable[..., _Result], *arguments: object, json: str | None = None) -> _Result:
         """Does what runs kernels, and passes on their warnings. What they print waits for a launch's end or a fault."""

@@ -1,8 +1,12 @@
 """The options that `python -m wavelift.triton`, `python -m wavelift.tinygrad` and the pytest plugin share."""
 
 import argparse
+import os
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:
+    from ._profiling import Profiled
 
 Library: TypeAlias = Literal["triton", "tinygrad"]
 
@@ -34,6 +38,9 @@ def declare(add: Callable[..., object], prefix: str, library: Library) -> None:
     for level, meaning in _LEVELS.items():
         flag(level, f"{meaning} what this check finds", metavar="CHECK", action="append", default=[])
     flag("json", "append a line of JSON to this file for each warning and fault", metavar="FILE")
+    flag("profile", "at the end, print where each kernel's modelled cycles go, by source line", action="store_true")
+    flag("profile-instructions", "the same for every instruction", action="store_true")
+    flag("profile-json", "at the end, append a line of JSON to this file for each kernel's profile", metavar="FILE", type=os.path.abspath)
     flag("threads", "how many threads run a kernel (default: one for each core)", metavar="N", type=int)
     flag("instruction-limit", "the most that a workgroup may execute (default: 500 million)", metavar="N", type=int)
 
@@ -47,6 +54,19 @@ def options(flags: argparse.Namespace, library: Library) -> dict[str, Any]:
         "find_races": flags.wavelift_races,
         "checks": {check: level for level in _LEVELS for check in getattr(flags, f"wavelift_{level}")},
         "json": flags.wavelift_json,
+        "profile": bool(flags.wavelift_profile or flags.wavelift_profile_instructions or flags.wavelift_profile_json),
         "threads": flags.wavelift_threads,
         "instruction_limit": flags.wavelift_instruction_limit,
     }
+
+
+def report_profiles(flags: argparse.Namespace, emulation: "Profiled") -> str:
+    """Writes the JSON that the flags ask for, and gives the text."""
+    profiles = emulation.take_profiles()
+    if flags.wavelift_profile_json:
+        # One write, so that the lines of several processes do not mix.
+        with open(flags.wavelift_profile_json, "ab", buffering=0) as file:
+            file.write("".join(profile.json for profile in profiles).encode())
+    if flags.wavelift_profile_instructions:
+        return "\n".join(profile.listing for profile in profiles)
+    return "\n".join(profile.text for profile in profiles) if flags.wavelift_profile else ""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
@@ -35,6 +35,23 @@ class Buffer:
         return Buffer(self.address + offset, size)
 
 
+@dataclass(frozen=True)
+class Profile:
+    """Where the modelled cycles go, in the launches of one kernel at one occupancy. It prints as its `text`."""
+
+    kernel: str
+    cycles: int
+    text: str = field(repr=False)
+    """A summary, and the dearest source lines."""
+    listing: str = field(repr=False)
+    """The summary, and every instruction that executed."""
+    json: str = field(repr=False)
+    """All of it, as a line of `wavelift run --profile-json`."""
+
+    def __str__(self) -> str:
+        return self.text
+
+
 @dataclass(frozen=True, kw_only=True)
 class Stats:
     """Totals over the waves of a launch."""
@@ -43,11 +60,13 @@ class Stats:
     instructions: int
     """Without `s_nop`, waits, `s_delay_alu` and `s_clause`."""
     cycles: int | None
-    """With `model_cycles`, those that each wave would take alone, by a model and not by measurement."""
+    """With `model_cycles` or `profile`, those of one compute unit that is kept full, by a model and not by measurement."""
     printed: str
     """What the kernel printed to standard output."""
     printed_errors: str = ""
     """And to standard error."""
+    profile: Profile | None = None
+    """From `launch` with `profile`. A `Device` sums its launches instead, for `take_profiles`."""
 
 
 KernelArgument: TypeAlias = npt.NDArray[Any] | np.generic | bytes | Local | None
@@ -64,6 +83,7 @@ class RunOptions(TypedDict, total=False):
     strict: bool
     find_races: bool
     model_cycles: bool
+    profile: bool
     json: str | os.PathLike[str] | None
 
 
@@ -80,6 +100,7 @@ def settings(
     strict: bool = False,
     find_races: bool = False,
     model_cycles: bool = False,
+    profile: bool = False,
     json: str | os.PathLike[str] | None = None,
 ) -> dict[str, Any]:
     return {
@@ -91,6 +112,7 @@ def settings(
         "levels": levels(checks, strict),
         "find_races": bool(find_races),
         "model_cycles": bool(model_cycles),
+        "profile": bool(profile),
         "json": None if json is None else os.path.abspath(json),
     }
 

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from . import _flags
 from ._device import is_in
 from ._errors import Error, KernelWarning, OptionsError
+from ._profiling import Profiled
 
 
 class _Parser(argparse.ArgumentParser):
@@ -40,7 +41,7 @@ def _report(error: Error) -> None:
             print(f"  from {frame.f_code.co_filename}:{line}, in {frame.f_code.co_name}", file=sys.stderr)
 
 
-def main(library: _flags.Library, emulate: Callable[..., object]) -> int:
+def main(library: _flags.Library, emulate: Callable[..., Profiled]) -> int:
     parser = _Parser(
         prog=f"python -m wavelift.{library}",
         description="Runs a Python script with its kernels on an emulated AMD GPU.",
@@ -57,7 +58,7 @@ def main(library: _flags.Library, emulate: Callable[..., object]) -> int:
         print(f"error: there is no script {script!r}", file=sys.stderr)
         return 1
     try:
-        emulate(**_flags.options(flags, library))
+        emulation = emulate(**_flags.options(flags, library))
     except OptionsError as error:
         parser.error(str(error))
     except ImportError as error:
@@ -72,4 +73,6 @@ def main(library: _flags.Library, emulate: Callable[..., object]) -> int:
     except Error as error:
         _report(error)
         return 1
+    finally:
+        sys.stderr.write(_flags.report_profiles(flags, emulation))
     return 0

@@ -9,9 +9,9 @@ import numpy as np
 from . import _host_memory, _launch
 from ._device import Device, Module
 from ._errors import KernelFault
-from ._launch import Buffer, KernelArgument, Local, RunOptions, Stats
+from ._launch import Buffer, KernelArgument, Local, Profile, RunOptions, Stats
 
-__all__ = ["Buffer", "Device", "KernelArgument", "Local", "Module", "RunOptions", "Stats", "launch"]
+__all__ = ["Buffer", "Device", "KernelArgument", "Local", "Module", "Profile", "RunOptions", "Stats", "launch"]
 
 
 def launch(
@@ -45,6 +45,7 @@ def launch(
         strict: Make every warning a fault.
         find_races: Look for races in global memory too, on one thread.
         model_cycles: Fill `Stats.cycles`.
+        profile: Fill that and `Stats.profile`.
         json: A file to which the launch appends a line of JSON for each warning or fault.
 
     Raises:
@@ -78,7 +79,7 @@ def launch(
             raise
         for copy in copies:
             copy.write_back()
-    return stats
+    return dataclasses.replace(stats, profile=next(iter(fresh.take_profiles()), None))
 
 
 def _unload_after(module: Module, stats: Stats) -> Stats:

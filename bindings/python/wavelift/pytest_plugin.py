@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from . import tinygrad, triton
 
 _EMULATION: "pytest.StashKey[triton.Emulation | tinygrad.Emulation]" = pytest.StashKey()
+_PROFILES = pytest.StashKey[str]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -48,8 +49,15 @@ def _start(config: pytest.Config, flags: argparse.Namespace) -> None:
         raise pytest.UsageError(f"--wavelift-device: {error}") from error
 
 
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """It runs in each process of a distributed session too."""
+    if emulation := session.config.stash.get(_EMULATION, None):
+        session.config.stash[_PROFILES] = _flags.report_profiles(session.config.option, emulation)
+
+
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     """A suite that has fallen back to other code passes too, so say that kernels ran."""
     is_distributed = config.pluginmanager.has_plugin("dsession")
     if (emulation := config.stash.get(_EMULATION, None)) and not is_distributed:
+        terminalreporter.write(config.stash.get(_PROFILES, ""))
         terminalreporter.write_line(f"wavelift: {emulation.launches} launches on {config.option.wavelift_device}")

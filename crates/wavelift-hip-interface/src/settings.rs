@@ -6,10 +6,11 @@ use std::num::NonZeroU16;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use wavelift_runtime::{Check, Checks, Concern, Level};
+use wavelift_runtime::{Check, Checks, Concern, Level, View};
 use wavelift_target::TargetId;
 
 const LEVELS: [(Level, &str); 3] = [(Level::Allow, "allow"), (Level::Warn, "warn"), (Level::Deny, "deny")];
+const VIEWS: [(View, &str); 2] = [(View::Lines, "lines"), (View::Instructions, "instructions")];
 
 /// The settings. A variable that is unset or empty leaves its default.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,6 +35,10 @@ pub struct Settings {
     pub compute_units: Option<NonZeroU16>,
     /// `WAVELIFT_REPORT`: a file to which each process appends a line of JSON for each message that it prints.
     pub report: Option<PathBuf>,
+    /// `WAVELIFT_PROFILE`, `lines` or `instructions`: at exit, print each kernel's profile.
+    pub profile: Option<View>,
+    /// `WAVELIFT_PROFILE_JSON`: a file to which each process appends, at exit, a line of JSON for each kernel's profile.
+    pub profile_json: Option<PathBuf>,
 }
 
 /// A variable that has no valid value.
@@ -51,6 +56,11 @@ fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, String> {
 
 fn parse_switch(text: &str) -> Result<bool, String> {
     matches!(text, "0" | "1").then_some(text == "1").ok_or_else(|| "it must be 0 or 1".to_owned())
+}
+
+fn parse_view(text: &str) -> Result<View, String> {
+    let view = VIEWS.iter().find(|(_, name)| *name == text);
+    view.map(|&(view, _)| view).ok_or_else(|| "it must be lines or instructions".to_owned())
 }
 
 fn parse_levels(text: &str) -> Result<Vec<(Check, Level)>, String> {
@@ -82,6 +92,8 @@ impl Settings {
             ("WAVELIFT_STACK_SIZE", text(self.stack_size)),
             ("WAVELIFT_COMPUTE_UNITS", text(self.compute_units)),
             ("WAVELIFT_REPORT", self.report.clone().unwrap_or_default().into()),
+("WAVELIFT_PROFILE", text(VIEWS.iter().find(|(view, _)| Some(*view) == self.profile).map(|(_, name)| name))),
+("WAVELIFT_PROFILE_JSON", self.profile_json.clone().unwrap_or_default().into()),
         ]
     }
 
@@ -100,6 +112,7 @@ impl Settings {
             let value = value.to_string_lossy().into_owned();
             parse(&value).map(Some).map_err(|reason| SettingsError { variable, value, reason })
         }
+        let path = |variable| environment(variable).filter(|path| !path.is_empty()).map(PathBuf::from);
         Ok(Self {
             device: get(environment, "WAVELIFT_DEVICE", parse)?,
             levels: get(environment, "WAVELIFT_CHECKS", parse_levels)?.unwrap_or_default(),
@@ -110,7 +123,9 @@ impl Settings {
             instruction_limit: get(environment, "WAVELIFT_INSTRUCTION_LIMIT", parse)?,
             stack_size: get(environment, "WAVELIFT_STACK_SIZE", parse)?,
             compute_units: get(environment, "WAVELIFT_COMPUTE_UNITS", parse)?,
-            report: environment("WAVELIFT_REPORT").filter(|path| !path.is_empty()).map(PathBuf::from),
+            report: path("WAVELIFT_REPORT"),
+profile: get(environment, "WAVELIFT_PROFILE", parse_view)?,
+profile_json: path("WAVELIFT_PROFILE_JSON"),
         })
     }
 
@@ -151,6 +166,8 @@ mod tests {
             stack_size: Some(4096),
             compute_units: NonZeroU16::new(304),
             report: Some("a b,=c".into()),
+profile: Some(View::Instructions),
+profile_json: Some("profiles".into()),
         };
         for settings in [all, Settings::default()] {
             assert_eq!(read(&settings.to_environment()), Ok(settings));

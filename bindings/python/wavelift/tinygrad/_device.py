@@ -20,7 +20,9 @@ class LLVMRenderer(AMDLLVMRenderer):
 
 
 class EmulatedDevice(Compiled):
-    def __init__(self, name: str, processor: str, options: emulator.RunOptions, on_launch: Callable[[], None]) -> None:
+    def __init__(
+        self, name: str, processor: str, options: emulator.RunOptions, on_launch: Callable[[emulator.Device], None]
+    ) -> None:
         self._gpu = emulator.Device(processor)
         self._releases: deque[Callable[[], None]] = deque()
         self.options, self.on_launch = options, on_launch
@@ -88,6 +90,6 @@ class _Program(Program[EmulatedDevice]):
         grid = [groups * items for groups, items in zip(global_size, local_size, strict=True)]
         start = time.perf_counter()
         if all(grid):
-            self._device.on_launch()
+            self._device.on_launch(self._module.device)
             self._module.launch(self._name, *bufs, *values, grid=grid, workgroup=local_size, **self._device.options)
         return time.perf_counter() - start if wait else None

@@ -8,16 +8,18 @@ from tinygrad.device import Buffer, Compiled, Device
 from tinygrad.helpers import DEV
 from tinygrad.tensor import Tensor
 
-from .. import _launch, _native
+from .. import _launch, _native, emulator
 from .._errors import OptionsError
+from .._profiling import Profiled
 from ._compiler import enable
 from ._device import EmulatedDevice
 
 
-class Emulation:
+class Emulation(Profiled):
     """What `emulate` has set up."""
 
     def __init__(self, processor: str, options: _launch.RunOptions) -> None:
+        super().__init__()
         self.launches = 0
         """How many kernels have been run."""
         self._processor, self._options = processor, options
@@ -25,10 +27,12 @@ class Emulation:
     def _open(self, name: str) -> Compiled:
         suffix = name.partition(":")[2]
         processor = _checked(suffix) if suffix.startswith("gfx") else self._processor
-        return EmulatedDevice(name, processor, self._options, self._count_launch)
+        return EmulatedDevice(name, processor, self._options, self._note_launch)
 
-    def _count_launch(self) -> None:
+    def _note_launch(self, gpu: emulator.Device) -> None:
         self.launches += 1
+        if self._options.get("profile"):
+            self._keep_profiles_of(gpu)
 
 
 _current: Emulation | None = None

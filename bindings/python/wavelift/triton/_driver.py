@@ -137,6 +137,8 @@ class Driver(DriverBase):  # type: ignore[misc]
     def _run(self, function: _Loaded, values: list[bytes | int], reach: Reach, request: dict[str, Any]) -> None:
         with self._stream:
             self._emulation.launches += 1
+            if request["profile"]:
+                self._emulation._keep_profiles_of(function.module.device)
             try:
                 stats = function.module._launch(function.name, values, reach.spans(), request)
             except KernelFault as fault:

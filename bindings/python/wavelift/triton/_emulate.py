@@ -17,13 +17,15 @@ from triton.runtime import Autotuner, JITFunction
 from .. import _launch, _native
 from .._errors import OptionsError
 from .._gpu import Gpu
+from .._profiling import Profiled
 from . import _autotuning, _stages
 
 
-class Emulation:
+class Emulation(Profiled):
     """What `emulate` has set up. It lasts until `close`, or the end of a `with` block."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.launches = 0
         """How many kernels have been run."""
         self._undo = contextlib.ExitStack()

@@ -171,17 +171,23 @@ impl DerefMut for Hip {
     }
 }
 
-/// Lets the commands that are left finish, and reports leaks.
+/// Lets the commands that are left finish, and reports leaks and profiles.
 pub fn at_exit() {
     if STATE.get().is_none() {
         return;
     }
     let mut hip = Hip::lock("exit");
+    if !hip.queue.is_this_process() {
+        return;
+    }
     // After a fault, a program seldom gets as far as freeing its memory.
-    if hip.queue.is_this_process() && hip.synchronize().is_ok() && hip.settings.leaks {
+    if hip.synchronize().is_ok() && hip.settings.leaks {
         let left = hip.memory.all().into_iter().filter(|allocation| allocation.kind.is_of_program());
         let leaks: Vec<_> =
             left.map(|allocation| Leak { name: allocation.name.clone(), size: allocation.size }).collect();
         leaks.iter().for_each(|leak| hip.report.finding(Finding::Leak(leak)));
+    }
+    for profile in hip.idle_device().map(|device| device.take_profiles()).unwrap_or_default() {
+        report::profile(&profile, &hip.settings);
     }
 }

@@ -3,11 +3,12 @@
 use std::fmt::Display;
 use std::fs::OpenOptions;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use wavelift_hip_interface::Settings;
 use wavelift_inspect::{Escaped, demangle};
-use wavelift_runtime::{Check, Finding, Warning};
+use wavelift_runtime::{Check, Finding, Profile, Warning};
 
 use crate::abi::Error;
 
@@ -26,17 +27,24 @@ fn print(severity: &str, message: &dyn Display) {
     let _ = std::io::stderr().write_all(format!("{severity}: {}\n", lines.join("\n")).as_bytes());
 }
 
+/// One write of a whole line keeps those of several processes apart.
+fn append(path: &Path, line: &str) {
+    let file = OpenOptions::new().create(true).append(true).open(path);
+    if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
+        print("error", &format_args!("cannot write to {}: {error}", path.display()));
+    }
+}
+
+/// Prints and writes a profile as the settings ask.
+pub fn profile(profile: &Profile, settings: &Settings) {
+    let _ = settings.profile.map(|view| std::io::stderr().write_all((profile.text(view) + "\n").as_bytes()));
+    settings.profile_json.iter().for_each(|path| append(path, &profile.json_line()));
+}
+
 impl Report {
     pub fn finding(&mut self, finding: Finding) {
         print(if matches!(finding, Finding::Warning(_) | Finding::Refusal(_)) { "warning" } else { "error" }, &finding);
-        // One write of a whole line keeps those of several processes apart.
-        let append =
-            |path| OpenOptions::new().create(true).append(true).open(path)?.write_all(finding.json_line().as_bytes());
-        if let Some(path) = &self.path
-            && let Err(error) = append(path)
-        {
-            print("error", &format_args!("cannot write to {}: {error}", path.display()));
-        }
+        self.path.iter().for_each(|path| append(path, &finding.json_line()));
     }
 
     pub fn failure(&mut self, message: &str) {

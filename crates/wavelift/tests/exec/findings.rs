@@ -39,3 +39,17 @@ fn leaks_count_when_asked_for() {
     finish(&mut exec(&folder, "--leaks --json found -- ./launch k.hsaco leak")).assert_failed(1, "32 bytes");
     assert_eq!(kinds(&folder), ["leak"]);
 }
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn each_process_gives_its_profiles() {
+    let folder = project();
+    let mut command = shell(&folder, "--profile --profile-json profiles", "./launch k.hsaco; ./launch k.hsaco");
+    let output = command.output().unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), STEPS.repeat(2));
+    let profiles = String::from_utf8(folder.read("profiles")).unwrap();
+    let profiles: Vec<serde_json::Value> = profiles.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert_eq!(profiles.iter().map(|profile| &profile["kernel"]).collect::<Vec<_>>(), ["collatz"; 2]);
+    let title = format!(": {} modelled cycles", profiles[0]["cycles"]);
+    assert_eq!(String::from_utf8(output.stderr).unwrap().matches(&title).count(), 2);
+}

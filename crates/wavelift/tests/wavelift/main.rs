@@ -22,6 +22,7 @@ mod mir;
 mod nesting;
 mod optimizer;
 mod output;
+mod profile;
 mod quality;
 mod reduced;
 mod run;

@@ -9,11 +9,13 @@ use std::path::PathBuf;
 
 use wavelift::Target;
 use wavelift_hip_interface::Settings;
+use wavelift_runtime::View;
 
 use crate::command::failure::{Failure, Result};
 use crate::command::files;
 use crate::command::hip_library::HipLibrary;
 use crate::command::levels::{self, Levels};
+use crate::command::profiling::{Profiling, Rows};
 
 #[derive(clap::Args)]
 #[command(after_long_help = levels::help())]
@@ -32,6 +34,8 @@ pub struct Args {
     /// Write each warning and fault to FILE, or `-`, as one JSON object a line
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    #[command(flatten)]
+    profiling: Profiling,
     /// How many threads run workgroups [default: the number of cores]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -58,8 +62,9 @@ pub fn run(args: Args) -> Result {
         return files::print(|out| out.write_all(&[library.folder.as_os_str().as_encoded_bytes(), b"\n"].concat()));
     }
     // The arguments are the program's own affair, and may name its outputs or `-`.
-    files::check_paths(&args.program[..1], args.json.as_slice())?;
-    session::run(&args.program, &library, settings(&args)?, args.json.as_deref())
+    let outputs = [&args.json, &args.profiling.profile_json].map(Option::as_deref);
+    files::check_paths(&args.program[..1], &Vec::from_iter(outputs.into_iter().flatten()))?;
+    session::run(&args.program, &library, settings(&args)?, outputs)
 }
 
 /// What the options leave open is taken from the environment.
@@ -70,6 +75,8 @@ fn settings(args: &Args) -> Result<Settings> {
     settings.strict |= args.levels.strict;
     settings.races |= args.races;
     settings.leaks |= args.leaks;
+    let view = |rows| if rows == Rows::Lines { View::Lines } else { View::Instructions };
+    settings.profile = args.profiling.profile.map(view).or(settings.profile);
     settings.threads = args.jobs.map_or(settings.threads, usize::from);
     settings.instruction_limit = args.instruction_limit.map(u64::from).or(settings.instruction_limit);
     settings.stack_size = args.stack_size.or(settings.stack_size);

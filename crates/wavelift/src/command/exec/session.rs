@@ -3,9 +3,10 @@
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
+use tempfile::NamedTempFile;
 use wavelift_hip_interface::Settings;
 
 use super::child::{self, HeldSignals};
@@ -13,22 +14,41 @@ use crate::command::failure::{Failure, Result};
 use crate::command::files;
 use crate::command::hip_library::HipLibrary;
 
-/// Runs `words`, and copies the findings of all its processes to `json`.
-pub fn run(words: &[OsString], library: &HipLibrary, mut settings: Settings, json: Option<&Path>) -> Result {
+/// A temporary file to which a program's processes append.
+struct Inbox(NamedTempFile);
+
+impl Inbox {
+    /// Makes one, and points a setting at it.
+    fn new(setting: &mut Option<PathBuf>) -> Result<Self> {
+        let file = tempfile::Builder::new().prefix("wavelift-").suffix(".jsonl").tempfile();
+        let file = file.map_err(|error| Failure::input(format!("cannot make a temporary file: {error}")))?;
+        *setting = Some(path::absolute(file.path())?);
+        Ok(Self(file))
+    }
+
+    fn take(self, what: &str) -> Result<String> {
+        let bytes = std::fs::read(&self.0).map_err(|error| Failure::input(format!("the {what} are lost: {error}")))?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+/// Runs `words`, and copies the findings and the profiles of all its processes to the two `outputs`.
+pub fn run(words: &[OsString], library: &HipLibrary, mut settings: Settings, outputs: [Option<&Path>; 2]) -> Result {
     let signals = HeldSignals::new();
-    let report = tempfile::Builder::new().prefix("wavelift-").suffix(".jsonl").tempfile();
-    let report = report.map_err(|error| Failure::input(format!("cannot make a temporary file: {error}")))?;
-    settings.report = Some(path::absolute(report.path())?);
+    let findings = Inbox::new(&mut settings.report)?;
+    let profiles = outputs[1].map(|_| Inbox::new(&mut settings.profile_json)).transpose()?;
 
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).envs(settings.to_environment()).envs(loader_variables(library));
     let status = signals.run(&mut command);
     let status = status.map_err(|error| Failure::input(format!("cannot run {}: {error}", words[0].display())))?;
-    let findings = std::fs::read(&report).map_err(|error| Failure::input(format!("the findings are lost: {error}")))?;
-    let findings = String::from_utf8_lossy(&findings);
-    drop((report, signals));
+    let findings = findings.take("findings")?;
+    let profiles = profiles.map(|inbox| inbox.take("profiles")).transpose()?.unwrap_or_default();
+    drop(signals);
 
-    let written = json.map_or(0, |path| files::write(path, findings.as_bytes()).map_or_else(Failure::report, |()| 0));
+    let write = |path, text: &str| files::write(path, text.as_bytes()).map_or_else(Failure::report, |()| 0);
+    let statuses = outputs.into_iter().zip([&findings, &profiles]).filter_map(|(path, text)| Some(write(path?, text)));
+    let written = statuses.max().unwrap_or(0);
     if let Some(signal) = status.signal() {
         child::end_by(signal);
         return Err(Failure::Status(128 + signal as u8));
