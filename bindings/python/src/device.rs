@@ -126,6 +126,8 @@ impl Device {
     /// The fields of a `Profile` for each.
     fn take_profiles(&mut self) -> Vec<(String, u64, String, String, String)> {
         let profiles = self.0.take_profiles().into_iter();
-        profiles.map(|it| (it.kernel().to_owned(), it.cycles(), it.to_string(), it.listing(), it.to_json_line())).collect()
+        profiles
+            .map(|it| (it.kernel().to_owned(), it.cycles(), it.to_string(), it.listing(), it.to_json_line()))
+            .collect()
     }
 }

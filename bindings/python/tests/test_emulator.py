@@ -47,7 +47,9 @@ def test_a_launch_gives_its_profile_and_a_device_sums_them(saxpy, examples):
     assert saxpy(*operands()).profile is None
     stats = saxpy(*operands(), profile=True)
     assert (stats.profile.kernel, stats.profile.cycles) == ("saxpy", stats.cycles)
-    assert f"saxpy on gfx942: {stats.cycles} modelled cycles" in str(stats.profile) and "s_endpgm" in stats.profile.listing
+    assert (
+        f"saxpy on gfx942: {stats.cycles} modelled cycles" in str(stats.profile) and "s_endpgm" in stats.profile.listing
+    )
     device = emulator.Device()
     module = device.load(wavelift.compile(examples / "saxpy.ll", "gfx942"))
     cycles = [module.launch("saxpy", *operands(), grid=128, workgroup=64, profile=True).cycles for _ in range(3)]

@@ -40,7 +40,12 @@ def declare(add: Callable[..., object], prefix: str, library: Library) -> None:
     flag("json", "append a line of JSON to this file for each warning and fault", metavar="FILE")
     flag("profile", "at the end, print where each kernel's modelled cycles go, by source line", action="store_true")
     flag("profile-instructions", "the same for every instruction", action="store_true")
-    flag("profile-json", "at the end, append a line of JSON to this file for each kernel's profile", metavar="FILE", type=os.path.abspath)
+    flag(
+        "profile-json",
+        "at the end, append a line of JSON to this file for each kernel's profile",
+        metavar="FILE",
+        type=os.path.abspath,
+    )
     flag("threads", "how many threads run a kernel (default: one for each core)", metavar="N", type=int)
     flag("instruction-limit", "the most that a workgroup may execute (default: 500 million)", metavar="N", type=int)
 

@@ -92,8 +92,11 @@ impl Settings {
             ("WAVELIFT_STACK_SIZE", text(self.stack_size)),
             ("WAVELIFT_COMPUTE_UNITS", text(self.compute_units)),
             ("WAVELIFT_REPORT", self.report.clone().unwrap_or_default().into()),
-("WAVELIFT_PROFILE", text(VIEWS.iter().find(|(view, _)| Some(*view) == self.profile).map(|(_, name)| name))),
-("WAVELIFT_PROFILE_JSON", self.profile_json.clone().unwrap_or_default().into()),
+            (
+                "WAVELIFT_PROFILE",
+                text(VIEWS.iter().find(|(view, _)| Some(*view) == self.profile).map(|(_, name)| name)),
+            ),
+            ("WAVELIFT_PROFILE_JSON", self.profile_json.clone().unwrap_or_default().into()),
         ]
     }
 
@@ -124,8 +127,8 @@ impl Settings {
             stack_size: get(environment, "WAVELIFT_STACK_SIZE", parse)?,
             compute_units: get(environment, "WAVELIFT_COMPUTE_UNITS", parse)?,
             report: path("WAVELIFT_REPORT"),
-profile: get(environment, "WAVELIFT_PROFILE", parse_view)?,
-profile_json: path("WAVELIFT_PROFILE_JSON"),
+            profile: get(environment, "WAVELIFT_PROFILE", parse_view)?,
+            profile_json: path("WAVELIFT_PROFILE_JSON"),
         })
     }
 
@@ -166,8 +169,8 @@ mod tests {
             stack_size: Some(4096),
             compute_units: NonZeroU16::new(304),
             report: Some("a b,=c".into()),
-profile: Some(View::Instructions),
-profile_json: Some("profiles".into()),
+            profile: Some(View::Instructions),
+            profile_json: Some("profiles".into()),
         };
         for settings in [all, Settings::default()] {
             assert_eq!(read(&settings.to_environment()), Ok(settings));

@@ -273,7 +273,7 @@ impl<'a> Interpreter<'a> {
             // Steps are numbered as they are first reached, so straight code is mostly a run of them.
             let mut following = steps[id as usize + 1..].iter();
             loop {
-                monitor.admit(&machine, steps, id, step, &mut group.findings)?;
+                monitor.admit(&machine, steps, (id, &step.footprint), &step.digest, &mut group.findings)?;
                 wave.pc += u64::from(step.size);
                 if step.needs_notice {
                     group.traffic.is_logging |= step.fills_lds;
@@ -296,7 +296,7 @@ impl<'a> Interpreter<'a> {
                 if IS_OBSERVED {
                     break;
                 }
-                if step.effect != Effect::None {
+                if step.digest.effect != Effect::None {
                     account(group, wave, monitor, step)?;
                     group.traffic.is_logging = monitor.counters.is_filling_lds();
                 }
@@ -318,10 +318,10 @@ impl<'a> Interpreter<'a> {
     fn observe(&mut self, group: &mut Workgroup, slot: &mut Slot, id: u32, exec: u64) -> Result {
         let Slot { wave, monitor, recorder, .. } = slot;
         let step = &self.code.steps[id as usize];
-        let (footprint, effect) = (&step.footprint, step.effect);
+        let (footprint, effect) = (&*step.footprint, step.digest.effect);
         if let Some(recording) = &mut self.recording {
             let unknown = &self.code.steps[recording.known()..];
-            unknown.iter().for_each(|step| recording.add_instruction(&step.footprint, step.effect));
+            unknown.iter().for_each(|step| recording.add_instruction(&step.footprint, step.digest.effect));
             let (has_jumped, sweeps) = (wave.pc != footprint.address + u64::from(step.size), &group.traffic.sweeps);
             let executed = Executed { number: id, footprint, effect, is_coherent: step.may_poll, has_jumped, sweeps };
             recording.note(recorder.as_deref_mut(), &executed);
@@ -346,7 +346,7 @@ fn collect_warnings(reporter: &Reporter, wave: &Wave, findings: &mut Findings, w
 /// Updates the wave's counters.
 fn account(group: &mut Workgroup, wave: &mut Wave, monitor: &mut Monitor, step: &Step) -> Result {
     let (counters, traffic) = (&mut monitor.counters, &mut group.traffic);
-    match step.effect {
+    match step.digest.effect {
         Effect::None => {}
         Effect::Wait(counts) => counters.wait(counts),
         effect => {

@@ -5,7 +5,7 @@ use wavelift_isa::{Bank, Class, Inst, Op, Operand, Reg, Traits};
 use wavelift_target::architecture::{Coherence, cache_bits};
 
 use crate::action::{Action, nothing};
-use crate::check::{Checked, Effect, Footprint, Part, Roles, check_errata, check_pair, check_sequence};
+use crate::check::{Digest, Effect, Footprint, Part, check_errata, check_pair, check_sequence};
 use crate::check_table::Check;
 use crate::findings::Findings;
 use crate::float::Mode;
@@ -20,6 +20,7 @@ use crate::{load_store, matrix, scalar, vector};
 /// An instruction or a dual pair, with all that can be worked out before it executes.
 pub struct Step {
     pub action: Action,
+    address: u64,
     pub size: u8,
     /// Whether it does work, unlike `s_nop`, waits, `s_delay_alu` and `s_clause`.
     pub is_counted: bool,
@@ -35,10 +36,10 @@ pub struct Step {
     pub may_poll: bool,
     /// Whether it has a `part`, calls or returns. One test in the interpreter's loop serves for all of them.
     pub needs_notice: bool,
-    pub effect: Effect,
-    pub roles: Roles,
+    pub digest: Digest,
     pub flow: Flow,
-    pub footprint: Footprint,
+    /// It is large, and seldom needed.
+    pub footprint: Box<Footprint>,
 }
 
 impl Step {
@@ -46,12 +47,12 @@ impl Step {
         use Op::*;
         let is_relative = relative_move(inst, 0).is_some();
         let action = if is_relative { nothing()? } else { prepare(machine, inst, partner)? };
-        let footprint = Footprint::new(machine, address, inst, partner);
-        let effect = Effect::of(machine, &footprint);
+        let footprint = Box::new(Footprint::new(machine, address, inst, partner));
+        let digest = Digest::of(machine, &footprint);
+        let effect = digest.effect;
         let is_filler = matches!(effect, Effect::Wait(_))
             || matches!(inst.op, S_NOP | S_DELAY_ALU | S_CLAUSE | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT)
             || matches!(inst.op, S_WAIT_EXPCNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT | S_WAIT_EVENT);
-        let roles = Roles::of(machine, &footprint);
         let coherent_bits = match machine.architecture().caches.coherence {
             Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } => cache_bits::GLC,
             Coherence::ScopeBits => cache_bits::SC0 | cache_bits::SC1,
@@ -72,8 +73,8 @@ impl Step {
             successor: None,
             fills_lds: footprint.is_load_to_lds(),
             needs_notice: part != Part::None || footprint.is_load_to_lds() || footprint.leaves_function(),
-            effect,
-            roles,
+            address,
+            digest,
             flow: Flow::new(machine, &footprint, partner),
             footprint,
         })
@@ -82,7 +83,7 @@ impl Step {
     /// Whether [`Code::fetch`] would give this step.
     #[inline(always)]
     pub fn is_next_for(&self, wave: &Wave) -> bool {
-        self.footprint.address == wave.pc && self.is_as_written && !wave.mode.has(Mode::VGPR_INDEXING | Mode::VSKIP)
+        self.address == wave.pc && self.is_as_written && !wave.mode.has(Mode::VGPR_INDEXING | Mode::VSKIP)
     }
 }
 
@@ -90,18 +91,6 @@ impl AsRef<Footprint> for Step {
     #[inline(always)]
     fn as_ref(&self) -> &Footprint {
         &self.footprint
-    }
-}
-
-impl Checked for Step {
-    #[inline(always)]
-    fn effect(&self) -> Effect {
-        self.effect
-    }
-
-    #[inline(always)]
-    fn roles(&self) -> Roles {
-        self.roles
     }
 }
 
@@ -239,7 +228,7 @@ impl Code {
         step.is_as_written = false;
         // The wait states around M0 are those of the instruction as it is written.
         if footprint.info.class == Class::Salu {
-            step.roles = self.steps[id as usize].roles;
+            step.digest.roles = self.steps[id as usize].digest.roles;
         }
         self.steps.push(step);
         self.variants.insert((id, inst), self.steps.len() as u32 - 1);

@@ -7,7 +7,7 @@ use crate::marks::{LdsMarks, Memory, Origin, Site, Sites, Use};
 use crate::memory::{Activity, GlobalMemory, Lookup, MAX_REGION_BYTES, Traffic};
 use crate::trap::{Result, Trap};
 use crate::wave::{Status, Wave};
-use crate::workspace::Workspace;
+use crate::workspace::{Values, Workspace};
 
 pub struct Workgroup<'a> {
     pub memory: Lookup<'a>,
@@ -26,7 +26,7 @@ pub struct Workgroup<'a> {
     pub races: Races<'a>,
     pub workspace: Box<Workspace>,
     /// Room for unpacked matrices.
-    pub matrices: Vec<f64>,
+    pub matrices: Vec<Values>,
 }
 
 impl<'a> Workgroup<'a> {

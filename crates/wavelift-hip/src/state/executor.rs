@@ -208,7 +208,7 @@ impl State {
             threads: self.settings.threads,
             checks: self.settings.checks(),
             finds_races: self.settings.races,
-profiles: self.settings.profile.is_some() || self.settings.profile_json.is_some(),
+            profiles: self.settings.profile.is_some() || self.settings.profile_json.is_some(),
             ask_host: Some(attend),
             ..Launch::new(&call.kernel.metadata.name, &call.grid, &call.workgroup)
         }

@@ -21,19 +21,9 @@ pub struct Clause {
 }
 
 impl Clause {
-    #[inline(always)]
-    pub fn advance(
-        &mut self,
-        steps: &[impl AsRef<Footprint>],
-        id: u32,
-        next: &Footprint,
-        findings: &mut Findings,
-    ) -> Result {
-        if next.info.class == Class::Smem || next.is_vector_memory() {
-            return self.extend(steps, id, next, findings);
-        }
-        self.end();
-        Ok(())
+    /// Whether an instruction [extends](Self::extend) a run. Any other [ends](Self::end) it.
+    pub fn takes(next: &Footprint) -> bool {
+        next.info.class == Class::Smem || next.is_vector_memory()
     }
 
     #[inline(always)]
@@ -41,7 +31,7 @@ impl Clause {
         self.members.clear();
     }
 
-    fn extend(
+    pub fn extend(
         &mut self,
         steps: &[impl AsRef<Footprint>],
         id: u32,

@@ -10,7 +10,7 @@ use wavelift_isa::{Class, Op, Operand, Traits};
 use wavelift_target::Features;
 use wavelift_target::architecture::{HalfLoads, WaitCounters};
 
-use super::footprint::{Footprint, Part, RegSet};
+use super::footprint::{Footprint, Part, RegSet, Summary};
 use crate::check_table::Check;
 use crate::findings::Findings;
 use crate::machine::Machine;
@@ -86,6 +86,7 @@ impl Effect {
 struct Operation {
     address: u64,
     target: Operand,
+    summary: Summary,
     part: Part,
     /// Its position among the wave's memory instructions.
     serial: u32,
@@ -122,9 +123,8 @@ const CAPACITY: usize = 63;
 pub struct Counters {
     queues: [VecDeque<Operation>; 4],
     /// The registers that each queue has yet to write.
-    awaited: [RegSet; 4],
-    all_awaited: RegSet,
-    awaits_any: bool,
+    awaited: [Summary; 4],
+    all_awaited: Summary,
     /// How many memory instructions the wave has issued.
     pub issued: u32,
     loads_to_lds: usize,
@@ -136,16 +136,18 @@ impl Counters {
         self.issued = 0;
     }
 
+    /// Whether an instruction that touches these registers needs [`Self::check`].
     #[inline(always)]
+    pub fn may_await(&self, touches: &Summary) -> bool {
+        self.all_awaited.meets(touches)
+    }
+
+    #[cold]
     pub fn check(&self, machine: &Machine, footprint: &Footprint, effect: Effect, findings: &mut Findings) -> Result {
         if footprint.needs_idle_memory {
             self.check_idle(machine, findings)?;
         }
-        if self.awaits_any && self.all_awaited.meets(&footprint.touches) {
-            self.check_overlap(machine, footprint, effect, findings)
-        } else {
-            Ok(())
-        }
+        self.check_overlap(machine, footprint, effect, findings)
     }
 
     #[cold]
@@ -247,10 +249,10 @@ impl Counters {
             if queue == Queue::Scalar && operations.len() > CAPACITY {
                 operations.retain(|operation| !RegSet::of([operation.target]).is_empty());
             }
-            operations.push_back(Operation { address, target, part, serial: self.issued, lds: lds.clone() });
-            self.awaited[queue as usize].insert(target);
-            self.all_awaited.insert(target);
-            self.awaits_any |= target != Operand::None;
+            let summary = footprint.target;
+            operations.push_back(Operation { address, target, summary, part, serial: self.issued, lds: lds.clone() });
+            self.awaited[queue as usize].add(&summary);
+            self.all_awaited.add(&summary);
             if queue != Queue::Scalar && operations.len() > CAPACITY {
                 self.retire(queue, CAPACITY);
             }
@@ -273,9 +275,9 @@ impl Counters {
             self.loads_to_lds -= usize::from(!operation.lds.is_empty());
         }
         if frees_registers {
-            self.awaited[queue as usize] = RegSet::of(operations.iter().map(|operation| operation.target));
-            self.all_awaited = self.awaited[0] | self.awaited[1] | self.awaited[2] | self.awaited[3];
-            self.awaits_any = !self.all_awaited.is_empty();
+            (self.awaited[queue as usize], self.all_awaited) = Default::default();
+            operations.iter().for_each(|operation| self.awaited[queue as usize].add(&operation.summary));
+            self.awaited.iter().for_each(|awaited| self.all_awaited.add(awaited));
         }
     }
 

@@ -49,7 +49,37 @@ impl VectorPipeline {
         hazards.into_iter().any(|hazard| machine.has(hazard)) || forwards_partially(machine)
     }
 
+    /// Whether an instruction can begin a hazard, or change which check one falls under.
+    pub fn minds(next: &Footprint) -> bool {
+        next.info.is(Traits::TRANSCENDENTAL | Traits::WMMA) || next.writes_exec() || next.leaves_function()
+    }
+
+    /// Whether an instruction waits for the VALU, as memory instructions do by themselves. It needs only [`Self::drain`].
+    pub fn is_drained_by(next: &Footprint) -> bool {
+        next.is_vector_memory_or_lds() || waits_for(next, Depctr::VaVdst)
+    }
+
     #[inline(always)]
+    pub fn drain(&mut self) {
+        (self.drained, self.after_transcendental, self.at_exec_write) = (self.count, None, None);
+    }
+
+    /// Whether no hazard has begun.
+    #[inline(always)]
+    pub fn is_calm(&self) -> bool {
+        self.after_transcendental.is_none()
+            && self.at_exec_write.is_none()
+            && self.last_wmma.is_none()
+            && self.last_cmpx.is_none()
+    }
+
+    /// All that [`Self::advance`] does, while it is calm, for a VALU instruction that it does not mind.
+    #[inline(always)]
+    pub fn count_valu(&mut self, id: u32) {
+        self.recent[self.count % WINDOW] = id;
+        self.count += 1;
+    }
+
     pub fn advance(
         &mut self,
         machine: &Machine,
@@ -59,25 +89,17 @@ impl VectorPipeline {
         findings: &mut Findings,
     ) -> Result {
         if !next.is_valu() {
-            // Memory instructions wait for the VALU by themselves.
-            if next.is_vector_memory_or_lds() || waits_for(next, Depctr::VaVdst) {
-                (self.drained, self.after_transcendental, self.at_exec_write) = (self.count, None, None);
-            } else if next.leaves_function() {
+            if next.leaves_function() {
                 self.at_call = self.count;
             } else if next.writes_exec() && forwards_partially(machine) {
                 self.at_exec_write = Some(self.count);
             }
             return Ok(());
         }
-        if self.after_transcendental.is_some()
-            || self.at_exec_write.is_some()
-            || self.last_wmma.is_some()
-            || self.last_cmpx.is_some()
-        {
+        if !self.is_calm() {
             self.check(steps, next, findings)?;
         }
-        self.recent[self.count % WINDOW] = id;
-        self.count += 1;
+        self.count_valu(id);
         if next.info.is(Traits::TRANSCENDENTAL | Traits::WMMA) || next.writes_exec() {
             if next.info.is(Traits::TRANSCENDENTAL) && machine.has(Features::VALU_TRANS_USE_HAZARD) {
                 self.after_transcendental = Some(self.count);

@@ -82,7 +82,13 @@ impl RegSet {
     }
 
     pub fn meets_operand(&self, operand: Operand) -> bool {
-        self.meets(&Self::of([operand]))
+        let Operand::Reg(first, count) = operand else { return false };
+        let (at, is_near) = (position(first), !is_far(first) && !is_far(first.plus(count.into())));
+        if first == Reg::NULL || !is_near || at / 64 + 1 >= self.near.len() {
+            return self.meets(&Self::of([operand]));
+        }
+        let words = u128::from(self.near[at / 64]) | u128::from(self.near[at / 64 + 1]) << 64;
+        words >> (at % 64) & ((1 << count.min(64)) - 1) != 0
     }
 
     pub fn contains(&self, reg: Reg) -> bool {
@@ -111,9 +117,33 @@ impl RegSet {
         near.chain(self.far.iter().flat_map(positions).map(|at| FIRST_FAR + at)).map(Reg)
     }
 
+    pub fn summary(&self) -> Summary {
+        let far = self.far.unwrap_or_default();
+        let vgprs = |word: usize| self.near[4 + word] | far[word] | far[4 + word] | far[8 + word];
+        // Each bit for AGPRs stands for four neighbours, since loads and products take them in such tuples.
+        let agprs = positions(&self.near).filter(|&at| at >= FIRST_FAR).fold(0, |all, at| all | 1 << (at % 256 / 4));
+        Summary([vgprs(0), vgprs(1), vgprs(2), vgprs(3), agprs, self.near[..4].iter().fold(0, |all, word| all | word)])
+    }
+
     /// The name of its first register.
     pub fn name(&self) -> String {
         self.iter().next().map(register_name).unwrap_or_default()
+    }
+}
+
+/// A smaller stand-in for a [`RegSet`]. If two sets meet, so do their summaries.
+#[derive(Clone, Copy, Default)]
+pub struct Summary([u64; 6]);
+
+impl Summary {
+    #[inline(always)]
+    pub fn meets(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).fold(0, |common, (a, b)| common | a & b) != 0
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, other: &Self) {
+        self.0.iter_mut().zip(&other.0).for_each(|(word, other)| *word |= other);
     }
 }
 
@@ -167,6 +197,8 @@ pub struct Footprint {
     pub writes: RegSet,
     /// All that it reads or writes.
     pub touches: RegSet,
+    /// Its first destination, which is where a load goes.
+    pub target: Summary,
     pub mfma: Option<Mfma>,
     /// It is a store that must not issue while any other memory instruction is pending.
     pub needs_idle_memory: bool,
@@ -200,7 +232,8 @@ impl Footprint {
             && info.is(Traits::STORE)
             && !info.is(Traits::ATOMIC)
             && inst.mods.cache >> 3 & 3 == SYSTEM_SCOPE;
-        Self { address, inst: *inst, info, sources, reads, writes, touches: reads | writes, mfma, needs_idle_memory }
+        let (touches, target) = (reads | writes, RegSet::of([inst.dst[0]]).summary());
+        Self { address, inst: *inst, info, sources, reads, writes, touches, target, mfma, needs_idle_memory }
     }
 
     #[inline(always)]
@@ -297,5 +330,17 @@ mod tests {
         let joined = across | one(Reg::vgpr(1023));
         assert!(joined.iter().eq([254, 255, 256, 257, 1023].map(Reg::vgpr)));
         assert!((joined & one(Reg::vgpr(1023))).iter().eq([Reg::vgpr(1023)]));
+    }
+
+    #[test]
+    fn operands_and_summaries_meet_whenever_sets_do() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let near = random.u16(..Reg::COUNT as u16 - 48);
+            let [a, b] = [(); 2].map(|()| Operand::Reg(Reg(near + random.u16(..32)), random.u8(1..=16)));
+            let (first, second) = (RegSet::of([a]), RegSet::of([b]));
+            assert_eq!(first.meets_operand(b), first.meets(&second), "{a:?} {b:?}");
+            assert!(first.summary().meets(&second.summary()) || !first.meets(&second), "{a:?} {b:?}");
+        }
     }
 }

@@ -16,7 +16,6 @@ mod wait_states;
 pub use counters::{Effect, Queue};
 pub use errata::{check_errata, check_initial_sgprs, check_pair};
 pub use footprint::{Footprint, RegSet, register_name};
-pub use monitor::{Checked, Monitor};
+pub use monitor::{Digest, Monitor};
 pub use races::{GlobalRaces, Part, Races};
 pub use sequences::check_sequence;
-pub use wait_states::Roles;

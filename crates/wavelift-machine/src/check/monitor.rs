@@ -1,22 +1,51 @@
 //! The checks that follow a wave from one instruction to the next.
 
+use std::cell::Cell;
+
 use wavelift_target::Setting;
 use wavelift_target::architecture::CheckedWaitStates;
 
 use super::clause::Clause;
 use super::counters::{Counters, Effect};
 use super::dependencies::VectorPipeline;
-use super::footprint::Footprint;
+use super::footprint::{Footprint, Summary};
 use super::stale_sgprs::StaleSgprs;
 use super::wait_states::{History, Roles};
 use crate::findings::Findings;
 use crate::machine::Machine;
 use crate::trap::Result;
 
-/// A decoded instruction, with what the checks have worked out about it.
-pub trait Checked: AsRef<Footprint> {
-    fn effect(&self) -> Effect;
-    fn roles(&self) -> Roles;
+/// What the checks need of an instruction that concerns none of them, as most do not. A long loop's footprints would not
+/// fit the host's caches.
+pub struct Digest {
+    touches: Summary,
+    pub roles: Roles,
+    pub effect: Effect,
+    is_valu: bool,
+    needs_idle_memory: bool,
+    joins_clause: bool,
+    drains_pipeline: bool,
+    concerns_pipeline: bool,
+    concerns_sgprs: bool,
+    /// For [`History::advance`].
+    is_cleared: Cell<bool>,
+}
+
+impl Digest {
+    pub fn of(machine: &Machine, footprint: &Footprint) -> Self {
+        Self {
+            touches: footprint.touches.summary(),
+            roles: Roles::of(machine, footprint),
+            effect: Effect::of(machine, footprint),
+            is_valu: footprint.is_valu(),
+            needs_idle_memory: footprint.needs_idle_memory,
+            joins_clause: Clause::takes(footprint),
+            drains_pipeline: VectorPipeline::is_drained_by(footprint),
+            concerns_pipeline: VectorPipeline::minds(footprint),
+            concerns_sgprs: StaleSgprs::minds(machine, footprint),
+            is_cleared: Cell::new(false),
+        }
+    }
 }
 
 /// Which hazards a processor has in a mode.
@@ -55,26 +84,37 @@ impl Monitor {
 
     /// Reports the rules that the step breaks by executing now.
     #[inline(always)]
-    pub fn admit<Step: Checked>(
+    pub fn admit(
         &mut self,
         machine: &Machine,
-        steps: &[Step],
-        id: u32,
-        step: &Step,
+        steps: &[impl AsRef<Footprint>],
+        (id, footprint): (u32, &Footprint),
+        digest: &Digest,
         findings: &mut Findings,
     ) -> Result {
-        let footprint = step.as_ref();
-        self.counters.check(machine, footprint, step.effect(), findings)?;
+        if digest.needs_idle_memory || self.counters.may_await(&digest.touches) {
+            self.counters.check(machine, footprint, digest.effect, findings)?;
+        }
         if let Some(distances) = self.hazards.wait_states {
-            self.history.advance(distances, steps, id, footprint, step.roles(), findings)?;
+            self.history.advance(distances, steps, (id, footprint), digest.roles, &digest.is_cleared, findings)?;
         }
         if self.hazards.clauses {
-            self.clause.advance(steps, id, footprint, findings)?;
+            if digest.joins_clause {
+                self.clause.extend(steps, id, footprint, findings)?;
+            } else {
+                self.clause.end();
+            }
         }
         if self.hazards.vector_pipeline {
-            self.pipeline.advance(machine, steps, id, footprint, findings)?;
+            if digest.drains_pipeline {
+                self.pipeline.drain();
+            } else if digest.concerns_pipeline || digest.is_valu && !self.pipeline.is_calm() {
+                self.pipeline.advance(machine, steps, id, footprint, findings)?;
+            } else if digest.is_valu {
+                self.pipeline.count_valu(id);
+            }
         }
-        if self.hazards.stale_sgprs {
+        if self.hazards.stale_sgprs && digest.concerns_sgprs {
             self.sgprs.advance(machine, footprint, findings)?;
         }
         Ok(())

@@ -54,14 +54,18 @@ impl StaleSgprs {
             || machine.has(Features::VALU_MASK_WRITE_HAZARD) && !machine.subtarget.is_wave32()
     }
 
-    #[inline(always)]
-    pub fn advance(&mut self, machine: &Machine, next: &Footprint, findings: &mut Findings) -> Result {
-        let is_unconcerned =
-            next.is_valu() && next.touches.scalars() & SGPRS == 0 && machine.has(Features::VALU_READ_SGPR_HAZARD);
-        if is_unconcerned { Ok(()) } else { self.track(machine, next, findings) }
+    /// Whether an instruction needs [`Self::advance`].
+    pub fn minds(machine: &Machine, next: &Footprint) -> bool {
+        let touches_sgprs = next.touches.scalars() & SGPRS != 0;
+        match next.info.class {
+            Class::Valu => touches_sgprs || !machine.has(Features::VALU_READ_SGPR_HAZARD),
+            Class::Sopp => touches_sgprs || next.inst.op == Op::S_WAITCNT_DEPCTR,
+            Class::Ds => next.inst.op == Op::DS_NOP,
+            _ => true,
+        }
     }
 
-    fn track(&mut self, machine: &Machine, next: &Footprint, findings: &mut Findings) -> Result {
+    pub fn advance(&mut self, machine: &Machine, next: &Footprint, findings: &mut Findings) -> Result {
         let caches_pairs = machine.has(Features::VALU_READ_SGPR_HAZARD);
         match next.info.class {
             Class::Sopp if next.inst.op == Op::S_WAITCNT_DEPCTR => {

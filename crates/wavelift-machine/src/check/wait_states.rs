@@ -1,5 +1,7 @@
 //! Holds the recent instructions of a wave on CDNA against [`RULES`].
 
+use std::cell::Cell;
+
 use wavelift_isa::{MatrixPipeline, Op};
 use wavelift_target::architecture::CheckedWaitStates;
 
@@ -13,6 +15,15 @@ use crate::trap::{Result, Trap};
 
 /// Further than any rule reaches.
 const HORIZON: u32 = 32;
+/// As far as any rule reaches.
+const REACH: u32 = {
+    let (mut reach, mut index) = (0, 0);
+    while index < RULES.len() {
+        reach = if RULES[index].reach > reach { RULES[index].reach } else { reach };
+        index += 1;
+    }
+    reach as u32
+};
 const _: () = assert!(RULES.len() <= u32::BITS as usize);
 
 /// The rules that an instruction can begin and end, a bit for each.
@@ -48,23 +59,31 @@ pub struct History {
     now: u64,
     /// The rules that instructions began in this span of [`HORIZON`] wait states, and in the one before.
     begun: [u32; 2],
+    /// The wait states since the last step that did not follow the one before it in number.
+    straight: u32,
 }
 
 impl History {
+    /// A step that is reached straight from beyond every rule always has the same history. `is_cleared` remembers that it
+    /// broke no rule with that.
     #[inline(always)]
     pub fn advance(
         &mut self,
         distances: &CheckedWaitStates,
         steps: &[impl AsRef<Footprint>],
-        id: u32,
-        next: &Footprint,
+        (id, next): (u32, &Footprint),
         roles: Roles,
+        is_cleared: &Cell<bool>,
         findings: &mut Findings,
     ) -> Result {
         let candidates = (self.begun[0] | self.begun[1]) & roles.second;
-        if candidates != 0 {
-            self.look_back(distances, steps, next, candidates, findings)?;
+        let follows = self.ring[self.count % self.ring.len()].0.wrapping_add(1) == id;
+        let straight = if follows { self.straight } else { 0 };
+        if candidates != 0 && !(straight >= REACH && is_cleared.get()) {
+            let is_clear = self.look_back(distances, steps, next, candidates, findings)?;
+            is_cleared.set(is_cleared.get() || is_clear && straight >= REACH);
         }
+        self.straight = REACH.min(straight + roles.states);
         let after = self.now + u64::from(roles.states);
         if after / u64::from(HORIZON) != self.now / u64::from(HORIZON) {
             self.begun = [0, self.begun[0]];
@@ -76,6 +95,8 @@ impl History {
         Ok(())
     }
 
+    /// Says whether `second` breaks no rule.
+    #[inline(never)]
     fn look_back(
         &self,
         distances: &CheckedWaitStates,
@@ -83,7 +104,7 @@ impl History {
         second: &Footprint,
         candidates: u32,
         findings: &mut Findings,
-    ) -> Result {
+    ) -> Result<bool> {
         /// For each distance, the rules that reach further.
         const LIVE: [u32; HORIZON as usize] = {
             let (mut live, mut index) = ([0; HORIZON as usize], 0);
@@ -94,6 +115,7 @@ impl History {
             }
             live
         };
+        let mut is_clear = true;
         for back in 0..self.count.min(self.ring.len()) {
             let (id, begun, time) = self.ring[(self.count - back) % self.ring.len()];
             let distance = self.now - time;
@@ -105,6 +127,7 @@ impl History {
                 let first = steps[id as usize].as_ref();
                 let needed = (rule.needed)(distances, first, second);
                 if u64::from(needed) > distance {
+                    is_clear = false;
                     // LLVM counts on a jump to another function taking longer than any hazard lasts.
                     let check = if self.has_call(steps, back) {
                         Check::HazardAcrossCall
@@ -125,21 +148,26 @@ impl History {
                 }
             }
         }
-        if distances.across_double_product { self.look_past_double(steps, second, findings) } else { Ok(()) }
+        Ok(is_clear & (!distances.across_double_product || self.look_past_double(steps, second, findings)?))
     }
 
     /// CDNA 2 has no interlock between a VALU result and a memory instruction if only an f64 MFMA stands between them.
-    fn look_past_double(&self, steps: &[impl AsRef<Footprint>], memory: &Footprint, findings: &mut Findings) -> Result {
+    fn look_past_double(
+        &self,
+        steps: &[impl AsRef<Footprint>],
+        memory: &Footprint,
+        findings: &mut Findings,
+    ) -> Result<bool> {
         let recent = |back: usize| steps[self.ring[(self.count - back) % self.ring.len()].0 as usize].as_ref();
         if self.count < 2
             || !memory.is_vector_memory_or_lds()
             || recent(0).mfma.is_none_or(|mfma| mfma.pipeline != MatrixPipeline::Dgemm)
             || !(recent(1).is_valu() && recent(1).writes.vectors().meets(&memory.sources))
         {
-            return Ok(());
+            return Ok(true);
         }
         let message = "missing wait states: memory reads a VALU result across an f64 MFMA, which needs 2 and has 1";
-        findings.report(Check::WaitStates, || Trap::new(message).against(recent(1).address))
+        findings.report(Check::WaitStates, || Trap::new(message).against(recent(1).address)).map(|()| false)
     }
 
     /// Whether `second` is an MFMA that must wait for one among the last `count` instructions. That keeps their pipeline for

@@ -151,11 +151,27 @@ impl Format {
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::BF16 => f32::from_bits((bits as u32) << 16).into(),
             Self::F16 => Half(bits as u16).to_f32().into(),
-            _ => self.decode_fields(bits),
+            _ => self.decode_narrow(bits as u32).into(),
         }
     }
 
-    /// [`Self::decode`] for any format but f64, without the host's help.
+    /// [`Self::decode`] for a format of at most 8 bits, without branches so that loops over lanes vectorize.
+    #[inline(always)]
+    pub fn decode_narrow(self, bits: u32) -> f32 {
+        let (sign_bit, largest, fraction_bits) = (self.sign_bit() as u32, self.largest() as u32, self.fraction_bits());
+        let (sign, magnitude) = (bits & sign_bit, bits & (sign_bit - 1));
+        let field = (magnitude >> fraction_bits).max(1);
+        let significand = (magnitude - ((field - 1) << fraction_bits)) as i32 as f32;
+        let finite = significand * f32::from_bits((field + (127 - self.bias()) as u32 - fraction_bits) << 23);
+        let is_infinite = (self.specials == Specials::Ieee) & (magnitude == largest + 1);
+        let is_special =
+            (magnitude > largest) | (self.specials == Specials::NegativeZeroIsNan) & (sign | magnitude == sign_bit);
+        let special = if is_infinite { f32::INFINITY } else { f32::NAN };
+        f32::from_bits(if is_special { special } else { finite }.to_bits() | sign << (32 - self.bits()))
+    }
+
+    /// [`Self::decode`] for any format but f64, by the definition.
+    #[cfg(test)]
     pub(super) fn decode_fields(self, bits: u64) -> f64 {
         let magnitude = bits & (self.sign_bit() - 1);
         let value = if self.is_nan(bits) {

@@ -41,3 +41,9 @@ impl Half {
         Self::from_f32(f64::from_bits((bits | ((bits & DROPPED) + DROPPED)) & !DROPPED) as f32)
     }
 }
+
+/// Rounds a number that is not NaN to bf16, to nearest with ties to even.
+#[inline(always)]
+pub fn nearest_bf16(value: f32) -> u16 {
+    ((value.to_bits() + 0x7fff + (value.to_bits() >> 16 & 1)) >> 16) as u16
+}

@@ -16,7 +16,7 @@ pub use aligned_dot::{Adder, AlignedDot};
 pub use division::{div_fixup, div_fmas, div_scale};
 pub use exact::Exact;
 pub use format::{Format, Rounding, power_of_two};
-pub use half::Half;
+pub use half::{Half, nearest_bf16};
 pub use ieee::Float;
 pub use mode::Mode;
 pub use ordering::{Extreme, NanRule, class_of, median, pick};

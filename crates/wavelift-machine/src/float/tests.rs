@@ -84,3 +84,24 @@ fn minimum_follows_each_nan_rule() {
 fn the_segments_of_two_over_pi_add_up_to_it() {
     assert_eq!(trig_preop(1.0, 0) + trig_preop(1.0, 1), std::f64::consts::FRAC_2_PI);
 }
+
+#[test]
+fn narrow_formats_decode_by_their_definitions() {
+    for format in [Format::FP8, Format::BF8, Format::FP8_FNUZ, Format::BF8_FNUZ, Format::FP6, Format::BF6, Format::FP4]
+    {
+        for bits in 0..512 {
+            assert_eq!(format.decode(bits).to_bits(), format.decode_fields(bits).to_bits(), "{format:?} {bits:#x}");
+        }
+    }
+}
+
+#[test]
+fn the_quick_rounding_to_bf16_is_the_general_one() {
+    for bits in (0..=0xffff).flat_map(|high| [0, 1, 0x7fff, 0x8000, 0x8001].map(|low| high << 16 | low)) {
+        let value = f32::from_bits(bits);
+        assert!(
+            value.is_nan() || u64::from(super::nearest_bf16(value)) == Format::BF16.nearest(f64::from(value)),
+            "{bits:#x}"
+        );
+    }
+}

@@ -2,6 +2,7 @@
 //!
 //! Where an access out of bounds is no fault, the lane's load gives zero and its store is dropped.
 
+use super::whole_wave::{self, Width};
 use crate::check_table::Check;
 use crate::memory::{AccessKind, Lookup, Region, Scratch, Space, Targets};
 use crate::place::Allocation;
@@ -84,9 +85,36 @@ pub fn load(
     if let Some((_, address)) = targets.each(Space::Global).next() {
         group.activity.read(address);
     }
-    let marked = by_size!(bytes, load_sized(group, scratch, targets, rows))?;
+    let is_done = match bytes {
+        1 => load_whole_wave(Width::<1, 1>, group, scratch, targets, rows),
+        2 => load_whole_wave(Width::<2, 1>, group, scratch, targets, rows),
+        4 => load_whole_wave(Width::<4, 1>, group, scratch, targets, rows),
+        8 => load_whole_wave(Width::<8, 2>, group, scratch, targets, rows),
+        12 => load_whole_wave(Width::<12, 3>, group, scratch, targets, rows),
+        _ => load_whole_wave(Width::<16, 4>, group, scratch, targets, rows),
+    };
+    let marked = if is_done { 0 } else { by_size!(bytes, load_sized(group, scratch, targets, rows))? };
     look_for_races(group, AccessKind::Load, targets, u64::MAX, bytes)?;
     Ok(if group.races.has_raced_load { marked | targets.lanes_to(Space::Lds) } else { marked })
+}
+
+/// Says whether a short cut applied.
+#[inline(always)]
+fn load_whole_wave<const BYTES: usize, const DWORDS: usize>(
+    width: Width<BYTES, DWORDS>,
+    group: &mut Workgroup,
+    scratch: &Scratch,
+    targets: &Targets,
+    rows: &mut [Row],
+) -> bool {
+    if targets.reaches(Space::Lds) {
+        whole_wave::load_lds(width, &group.lds, &group.lds_marks.bits, targets, rows).is_some()
+    } else if targets.reaches(Space::Global) {
+        whole_wave::load_global(width, &mut group.memory, targets, rows).is_some()
+    } else {
+        let found = whole_wave::scratch_rows(targets, BYTES as u32);
+        found.is_some_and(|(lanes, first)| scratch.read_rows(first, lanes, &mut rows[..DWORDS]))
+    }
 }
 
 fn load_sized<const BYTES: u32>(
@@ -171,6 +199,9 @@ fn store_sized<const BYTES: u32>(
 ) -> Result<u64> {
     let mut silent = 0;
     let rows = &rows[..BYTES.div_ceil(4) as usize];
+    if whole_wave::scratch_rows(targets, BYTES).is_some_and(|(lanes, first)| scratch.write_rows(first, lanes, rows)) {
+        return Ok(0);
+    }
     let value = |lane: usize| rows.iter().rfold(0, |value, row| value << 32 | u128::from(row[lane]));
     for (lane, address) in targets.each(Space::Global) {
         let Some((region, offset)) = writable(&mut group.memory, address, BYTES, AccessKind::Store) else {

@@ -8,7 +8,8 @@ use crate::action::{Action, action, unsupported};
 use crate::machine::Machine;
 use crate::memory::{SCRATCH_BASE, Space, Targets, is_scratch_backing};
 use crate::operand::{Type, Uniform, scalar_registers};
-use crate::row::lanes_of;
+use crate::row::{Row, lanes_of};
+use crate::simd::{each_lane, gather_mask, vectorized};
 use crate::trap::{Result, Trap};
 use crate::wave::Wave;
 
@@ -110,6 +111,12 @@ impl Addressing {
         let scalar_offset = u64::from(self.scalar_offset.read(wave) as u32);
         let base = resource.base + scalar_offset;
         let (indices, offsets) = (self.index.map(|row| &wave.vector[row]), self.offset.map(|row| &wave.vector[row]));
+        if let (None, Some(offsets), RangeCheck::Bytes, None, false) =
+            (indices, offsets, resource.check, resource.swizzle, resource.adds_lane_id || is_scratch_backing(base))
+        {
+            let last = u64::from(resource.records).checked_sub(scalar_offset + u64::from(skip + bytes));
+            return Ok(raw_targets(wave.exec(), base + u64::from(skip), offsets, self.immediate, last));
+        }
         let mut targets = Targets::none();
         for lane in lanes_of(wave.exec()) {
             let lane_id = if resource.adds_lane_id { lane as u32 } else { 0 };
@@ -126,6 +133,20 @@ impl Addressing {
             }
         }
         Ok(targets)
+    }
+}
+
+vectorized! {
+    /// The commonest addressing, for all lanes at once: an offset in bytes, which is in range up to `last`.
+    fn raw_targets[](exec: u64, base: u64, offsets: &Row, immediate: u32, last: Option<u64>) -> Targets {
+        let offset = |lane: usize| offsets[lane].wrapping_add(immediate);
+        let mut targets = Targets::within(Space::Global, exec, |lane| base + u64::from(offset(lane)));
+        let mut is_beyond = [u32::MAX; 64];
+        if let Some(last) = last {
+            each_lane(64, |lane| is_beyond[lane] = u32::from(offset(lane) > last as u32).wrapping_neg());
+        }
+        targets.drop_lanes(gather_mask(&is_beyond, 64));
+        targets
     }
 }
 

@@ -11,6 +11,7 @@ mod scalar;
 mod transfer;
 mod transpose;
 mod wave_sync;
+mod whole_wave;
 
 use std::sync::atomic::{Ordering, fence};
 

@@ -1,25 +1,27 @@
 //! MFMA and WMMA.
 //!
-//! The factors are unpacked into dense matrices of f64, which holds every product and integer sum exactly. Products of
+//! The factors are converted to f64, which holds every product and integer sum exactly. Products of
 //! f32 and f64 are a chain of FMAs, as in hardware. Narrower ones are summed in f64 and rounded once.
 
 mod shape;
+mod tiles;
+mod values;
 
 pub use shape::Shape;
 use wavelift_isa::{Control, Flags, Inst, Operand, Traits};
 use wavelift_target::architecture::MatrixLayout;
 
 use self::shape::Element;
+use self::tiles::Lines;
+use self::values::Fields;
 use crate::action::{Action, action, unknown};
 use crate::float::{Format, power_of_two};
 use crate::machine::Machine;
 use crate::operand::{LaneOperand, Type, register_count};
-use crate::simd::vectorized;
 use crate::trap::Result;
 use crate::wave::Wave;
+use crate::workspace::Values;
 
-/// The most elements in a factor.
-const MAX_ELEMENTS: usize = 2048;
 /// A scale covers this many consecutive elements of a row or column.
 const SCALE_SPAN: usize = 32;
 
@@ -29,8 +31,10 @@ struct Factor {
     per_lane: usize,
     /// A lane's elements are runs of this many along the shared dimension, which alternate with other lanes' runs.
     run: usize,
-    /// The lane whose registers each lane uses.
-    lanes: [u8; 64],
+    /// The lane whose registers each lane uses, unless that is always its own.
+    lanes: Option<[u8; 64]>,
+    /// For [`Lines`].
+    starts: Vec<u16>,
     /// For even and odd elements.
     signs: [f64; 2],
     /// The operand and bit where a lane's positions of the stored elements start.
@@ -64,7 +68,8 @@ impl Factor {
             MatrixLayout::Blocks => 0,
             MatrixLayout::Replicated | MatrixLayout::Distributed => mods.op_sel,
         };
-        Ok(Self {
+        let mut factor = Self {
+            starts: Vec::new(),
             registers: operand(source)?,
             element,
             per_lane,
@@ -72,7 +77,7 @@ impl Factor {
                 (MatrixLayout::Blocks, bits @ 8..) => per_lane.min(128 / bits as usize),
                 _ => per_lane,
             },
-            lanes: std::array::from_fn(|lane| match (source, lane as u8) {
+            lanes: Some(std::array::from_fn(|lane| match (source, lane as u8) {
                 (1, lane) if is_half_idle => lane % 16 + lane / 32 * 16 + lane / 16 % 2 * 32,
                 (_, lane) if shape.is_sparse || is_double => lane,
                 (0, lane) => broadcast_block(shape, lane, cbsz, abid),
@@ -82,7 +87,8 @@ impl Factor {
                     3 => (lane + 16) % 64,
                     _ => broadcast(lane, 16, blgp - 4),
                 },
-            }),
+            }))
+            .filter(|lanes| !lanes.iter().copied().eq(0..64)),
             signs: [sign(mods.neg), sign(mods.abs)],
             positions: match shape.is_sparse && source == 0 {
                 true => Some((operand(2)?, u32::from(position_set) * 2 * per_lane as u32 % 32)),
@@ -92,46 +98,74 @@ impl Factor {
                 Operand::None => None,
                 _ => Some((operand(3 + source)?, 8 * u32::from(bit(mods.op_sel) | bit(mods.op_sel_hi) << 1))),
             },
-        })
+        };
+        factor.starts = (0..shape.blocks * shape.depth).map(|line| (line * shape.size) as u16).collect();
+        if factor.positions.is_none() {
+            let mut starts = std::mem::take(&mut factor.starts);
+            factor.each_run(shape, machine.lanes(), |block, k, index, lane| {
+                // The smallest shapes leave some lanes or bits unused.
+                if k < shape.depth {
+                    starts[block * shape.depth + k] = (64 * index + lane) as u16;
+                }
+            });
+            factor.starts = starts;
+        }
+        Ok(factor)
     }
 
-    /// Fills `dense`, which is indexed by block, then by the shared dimension, then by row or column.
-    #[inline(always)]
-    fn unpack(&self, shape: &Shape, wave: &Wave, dense: &mut [f64]) {
-        let Shape { size, depth, blocks, .. } = *shape;
-        let (bits, groups) = (self.element.bits(), wave.lanes / (size * blocks));
-        for (block, group, index) in triples(blocks, groups, self.per_lane) {
-            let stored = (index / self.run * groups + group) * self.run + index % self.run;
-            for line in 0..size {
-                let lane = (group * blocks + block) * size + line;
-                let k = match self.positions {
-                    Some((positions, first)) => {
-                        stored / 2 * 4 + positions.bits(wave, lane, (first + 2 * index as u32) % 32, 2) as usize
-                    }
-                    None => stored,
-                };
-                // The smallest shapes leave some lanes or bits unused.
-                if k >= depth {
-                    continue;
+    /// Visits each run of lanes that holds one stored element of every row or column: with its block, its place among
+    /// the stored ones, its index in the lanes, and its first lane.
+    fn each_run(&self, shape: &Shape, lanes: usize, mut visit: impl FnMut(usize, usize, usize, usize)) {
+        let groups = lanes / (shape.size * shape.blocks);
+        for index in 0..self.per_lane {
+            let first = index / self.run * groups * self.run + index % self.run;
+            for group in 0..groups {
+                for block in 0..shape.blocks {
+                    visit(block, first + group * self.run, index, (group * shape.blocks + block) * shape.size);
                 }
-                let raw = self.registers.bits(wave, self.lanes[lane].into(), index as u32 * bits, bits);
-                let raw = shape.flush(self.element, raw);
-                let scale = match self
-                    .scales
-                    .map(|(scales, first)| scales.bits(wave, k / SCALE_SPAN * size + line, first, 8))
-                {
-                    None => 1.0,
-                    Some(255) => f64::NAN,
-                    Some(exponent) => power_of_two(exponent as i32 - 127),
-                };
-                dense[(block * depth + k) * size + line] = self.element.decode(raw) * self.signs[index % 2] * scale;
             }
         }
     }
-}
 
-fn triples(first: usize, second: usize, third: usize) -> impl Iterator<Item = (usize, usize, usize)> {
-    (0..first).flat_map(move |a| (0..second).flat_map(move |b| (0..third).map(move |c| (a, b, c))))
+    /// Fills `values` as `starts` has it. A sparse factor passes through `spare`.
+    fn unpack<'a>(&'a self, shape: &Shape, wave: &Wave, values: &'a mut Values, spare: &mut Values) -> Lines<'a> {
+        let (Shape { size, depth, .. }, element) = (*shape, self.element);
+        let stored = if self.positions.is_some() { &mut *spare } else { &mut *values };
+        let fields = Fields { element, count: self.per_lane, first_bit: 0, stride: element.bits() };
+        values::decode(shape, fields, self.registers, wave, stored);
+        for (index, stored) in stored[..self.per_lane].iter_mut().enumerate() {
+            if let Some(lanes) = &self.lanes {
+                *stored = lanes.map(|lane| stored[usize::from(lane)]);
+            }
+            if self.signs[index % 2] < 0.0 {
+                stored.iter_mut().for_each(|value| *value = -*value);
+            }
+        }
+        let flat = values.as_flattened_mut();
+        if let Some((positions, first)) = self.positions {
+            flat.fill(0.0);
+            self.each_run(shape, wave.lanes, |block, stored, index, first_lane| {
+                for (line, lane) in (first_lane..first_lane + size).enumerate() {
+                    let k = stored / 2 * 4 + positions.bits(wave, lane, (first + 2 * index as u32) % 32, 2) as usize;
+                    if k < depth {
+                        flat[(block * depth + k) * size + line] = spare[index][lane];
+                    }
+                }
+            });
+        }
+        if let Some((scales, first)) = self.scales {
+            let scales: [f64; 64] = std::array::from_fn(|lane| match scales.bits(wave, lane, first, 8) {
+                255 => f64::NAN,
+                exponent => power_of_two(exponent as i32 - 127),
+            });
+            for (starts, scales) in self.starts.chunks(SCALE_SPAN).zip(scales.chunks(size)) {
+                for &start in starts {
+                    flat[start.into()..].iter_mut().zip(scales).for_each(|(value, scale)| *value *= scale);
+                }
+            }
+        }
+        Lines { values, starts: &self.starts }
+    }
 }
 
 /// Each 2 to the `cbsz` neighbouring blocks read the one among them that `abid` numbers.
@@ -152,11 +186,10 @@ struct Product {
     factors: [Factor; 2],
     addend: LaneOperand,
     is_addend_absolute: bool,
-    addend_sign: f64,
+    is_addend_negated: bool,
     target: usize,
-    /// The bit at which a lane's first result starts, and the distance to its next.
-    first_bit: u32,
-    stride: u32,
+    /// Those of the addend and the result.
+    fields: Fields,
     saturates: bool,
 }
 
@@ -177,58 +210,39 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         factors: [Factor::new(machine, inst, &shape, 0)?, Factor::new(machine, inst, &shape, 1)?],
         addend: LaneOperand::of(machine, inst, if shape.is_sparse { 3 } else { 2 }, addend_type)?,
         is_addend_absolute: modifies_addend && mods.abs & 4 != 0,
-        addend_sign: if modifies_addend && mods.neg & 4 != 0 { -1.0 } else { 1.0 },
+        is_addend_negated: modifies_addend && mods.neg & 4 != 0,
         target: machine.row(inst.dst[0], register_count(inst.dst[0]))?,
-        first_bit: if is_unpacked && mods.op_sel & 4 != 0 { 16 } else { 0 },
-        stride: if is_unpacked { 32 } else { bits },
+        fields: Fields {
+            element: shape.result,
+            count: shape.results_per_lane(machine.lanes()),
+            first_bit: if is_unpacked && mods.op_sel & 4 != 0 { 16 } else { 0 },
+            stride: if is_unpacked { 32 } else { bits },
+        },
         saturates: mods.flags.contains(Flags::CLAMP),
     };
     action(move |wave, group| {
-        multiply(&product, wave, &mut group.matrices);
+        group.matrices.resize_with(3, Values::default);
+        if let [left, right, sums] = &mut group.matrices[..] {
+            product.multiply(wave, [left, right], sums);
+        }
         Ok(())
     })
 }
 
-vectorized! {
+impl Product {
     /// Matrix instructions ignore EXEC.
-    fn multiply[](product: &Product, wave: &mut Wave, room: &mut Vec<f64>) {
-        let Product { shape, first_bit, stride, .. } = *product;
-        let Shape { size, depth, blocks, result, .. } = shape;
-        let groups = wave.lanes / size;
-        let per_lane = size * if shape.layout == MatrixLayout::Blocks { blocks } else { 1 } / groups;
-        room.resize(3 * MAX_ELEMENTS, 0.0);
-        let (left, rest) = room.split_at_mut(MAX_ELEMENTS);
-        let (right, sums) = rest.split_at_mut(MAX_ELEMENTS);
-        if shape.is_sparse {
-            left.fill(0.0);
-        }
-        product.factors[0].unpack(&shape, wave, left);
-        product.factors[1].unpack(&shape, wave, right);
-        let is_constant = matches!(product.addend, LaneOperand::Uniform(_));
-        for index in 0..per_lane {
-            let sums = &mut sums[index * wave.lanes..][..wave.lanes];
-            let bit = if is_constant { 0 } else { first_bit + index as u32 * stride };
-            for (lane, sum) in sums.iter_mut().enumerate() {
-                let addend = result.decode(shape.flush(result, product.addend.bits(wave, lane, bit, result.bits())));
-                *sum = if product.is_addend_absolute { addend.abs() } else { addend } * product.addend_sign;
-            }
-            for (group, sums) in sums.chunks_exact_mut(size).enumerate() {
-                let (block, row) = shape.result_place(index, group, groups);
-                for start in (block * depth..(block + 1) * depth).map(|k| k * size) {
-                    let (a, terms) = (left[start + row], sums.iter_mut().zip(&right[start..start + size]));
-                    if shape.factors[0] == Element::Float(Format::F32) {
-                        terms.for_each(|(sum, &b)| *sum = (a as f32).mul_add(b as f32, *sum as f32).into());
-                    } else {
-                        terms.for_each(|(sum, &b)| *sum = a.mul_add(b, *sum));
-                    }
-                }
+    fn multiply(&self, wave: &mut Wave, [left, right]: [&mut Values; 2], sums: &mut Values) {
+        let Self { shape, fields, .. } = self;
+        let factors =
+            [self.factors[0].unpack(shape, wave, left, sums), self.factors[1].unpack(shape, wave, right, sums)];
+        values::decode(shape, *fields, self.addend, wave, sums);
+        if self.is_addend_absolute || self.is_addend_negated {
+            for sum in sums[..fields.count].as_flattened_mut() {
+                let value = if self.is_addend_absolute { sum.abs() } else { *sum };
+                *sum = if self.is_addend_negated { -value } else { value };
             }
         }
-        for index in 0..per_lane {
-            for lane in 0..wave.lanes {
-                let value = shape.flush(result, result.encode(sums[index * wave.lanes + lane], product.saturates));
-                wave.set_bits(product.target, lane, first_bit + index as u32 * stride, result.bits(), value);
-            }
-        }
+        tiles::accumulate(shape, factors, wave.lanes, sums, fields.count);
+        values::encode(shape, *fields, self.saturates, sums, wave, self.target);
     }
 }

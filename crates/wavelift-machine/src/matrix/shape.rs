@@ -61,7 +61,8 @@ pub struct Shape {
     pub result: Element,
     /// The first factor holds two of every four elements.
     pub is_sparse: bool,
-    flushes: bool,
+    /// Whether denormals count as zero.
+    pub flushes: bool,
 }
 
 impl Shape {
@@ -97,6 +98,10 @@ impl Shape {
             true => 0xffff << if inst.mods.op_sel & 4 != 0 { 16 } else { 0 },
             false => u32::MAX,
         }
+    }
+
+    pub fn results_per_lane(&self, lanes: usize) -> usize {
+        self.size * if self.layout == MatrixLayout::Blocks { self.blocks } else { 1 } / (lanes / self.size)
     }
 
     /// The block and row of a lane's `index`th result, for the lanes of one of `groups` groups of `size`.

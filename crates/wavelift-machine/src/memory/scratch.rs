@@ -80,6 +80,28 @@ impl Scratch {
         Ok(())
     }
 
+    /// Copies whole dwords of the first `lanes` lanes, and says so, if they exist already and have no marks.
+    pub fn read_rows(&self, first: usize, lanes: usize, rows: &mut [Row]) -> bool {
+        let range = first..first.saturating_add(rows.len());
+        let is_clean = |marks: &Row| marks[..lanes].iter().fold(0, |all, bits| all | bits) == 0;
+        if !self.marks.get(range.clone()).is_some_and(|marks| marks.iter().all(is_clean)) {
+            return false;
+        }
+        rows.iter_mut()
+            .zip(&self.dwords[range])
+            .for_each(|(row, dwords)| row[..lanes].copy_from_slice(&dwords[..lanes]));
+        true
+    }
+
+    /// Overwrites whole dwords of the first `lanes` lanes, and says so, if they exist already.
+    pub fn write_rows(&mut self, first: usize, lanes: usize, rows: &[Row]) -> bool {
+        let range = first..first.saturating_add(rows.len());
+        let Some(dwords) = self.dwords.get_mut(range.clone()) else { return false };
+        dwords.iter_mut().zip(rows).for_each(|(dwords, row)| dwords[..lanes].copy_from_slice(&row[..lanes]));
+        self.marks[range].iter_mut().for_each(|marks| marks[..lanes].fill(0));
+        true
+    }
+
     #[inline(always)]
     pub fn marks(&self, lane: usize, offset: u64, bytes: u32) -> u128 {
         if self.holds(offset, bytes) { read(&self.marks, lane, offset, bytes) } else { 0 }

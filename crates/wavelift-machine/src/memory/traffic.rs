@@ -51,6 +51,21 @@ impl Targets {
         self.lanes[space as usize]
     }
 
+    /// The lanes that go to `space`, if none goes elsewhere.
+    #[inline(always)]
+    pub fn only(&self, space: Space) -> Option<u64> {
+        let all = self.lanes.iter().fold(0, |all, lanes| all | lanes);
+        (all == self.lanes[space as usize]).then_some(all)
+    }
+
+    /// Sends these lanes nowhere instead.
+    #[inline(always)]
+    pub fn drop_lanes(&mut self, dropped: u64) {
+        let all = self.lanes.iter().fold(0, |all, lanes| all | lanes);
+        self.lanes = self.lanes.map(|lanes| lanes & !dropped);
+        self.lanes[Space::Nowhere as usize] |= all & dropped;
+    }
+
     pub fn reaches(&self, space: Space) -> bool {
         self.lanes[space as usize] != 0
     }

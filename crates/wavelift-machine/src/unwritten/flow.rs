@@ -1,7 +1,9 @@
 //! The quick test that an instruction's sources are clean, which makes its results clean.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 
+use smallvec::SmallVec;
 use wavelift_isa::{Inst, Traits};
 
 use super::rule::{self, Rule};
@@ -15,7 +17,7 @@ enum Shape {
     /// It uses no vector register, or leaves them to `load_store`.
     Scalar,
     Narrow,
-    /// It has too many vector registers for this test, or uses their inactive lanes.
+    /// It has more vector registers, or uses their inactive lanes. It passes only if none has any mark, results included.
     Wide,
 }
 
@@ -27,6 +29,8 @@ pub struct Flow {
     /// Both are filled up with the row that is always clean.
     rows_read: [u16; 6],
     rows_written: [u16; 2],
+    /// For a wide one, all the rows that it reads or writes.
+    rows: Box<[Range<u16>]>,
     partner: Option<Box<Inst>>,
     /// Most instructions never meet a mark, and never need it.
     rule: OnceCell<Box<Rule>>,
@@ -37,11 +41,16 @@ impl Flow {
         let clean = machine.vgprs + machine.agprs;
         let (mut scalars, mut counts) = ([0; 2], [0; 2]);
         let mut rows = [[clean; 6]; 2];
+        let mut runs = SmallVec::<[Range<u16>; 8]>::new();
         let mut add = |side: usize, cell| match cell {
             Cell::Scalar(slot) => scalars[side] |= 1u128 << slot,
             Cell::Row(row) => {
                 rows[side][counts[side].min(5)] = row;
                 counts[side] += 1;
+                match runs.last_mut() {
+                    Some(run) if run.end == row => run.end += 1,
+                    _ => runs.push(row..row + 1),
+                }
             }
         };
         for inst in std::iter::once(&footprint.inst).chain(partner) {
@@ -61,6 +70,7 @@ impl Flow {
             scalars_kept: !scalars[1],
             rows_read: rows[0],
             rows_written: [rows[1][0], rows[1][1]],
+            rows: if shape == Shape::Wide { runs[..].into() } else { Box::default() },
             partner: partner.copied().map(Box::new),
             rule: OnceCell::new(),
         }
@@ -72,13 +82,23 @@ impl Flow {
         if wave.marks.scalars & self.scalars_read != 0 {
             return false;
         }
-        if self.shape != Shape::Scalar {
+        if self.shape == Shape::Wide {
+            let marked = |run: &Range<u16>| {
+                wave.marks.lanes[run.start.into()..run.end.into()]
+                    .as_flattened()
+                    .iter()
+                    .fold(0, |all, lanes| all | lanes)
+            };
+            if self.rows.iter().any(|run| marked(run) != 0) {
+                return false;
+            }
+        } else if self.shape == Shape::Narrow {
             let lanes = &wave.marks.lanes[..];
             let [low, high] = self.rows_read.iter().fold([0; 2], |[low, high], &row| {
                 let marked = lanes[usize::from(row)];
                 [low | marked[0], high | marked[1]]
             });
-            if (low | high) & wave.pair(wavelift_isa::Reg::EXEC_LO) != 0 || self.shape == Shape::Wide {
+            if (low | high) & wave.pair(wavelift_isa::Reg::EXEC_LO) != 0 {
                 return false;
             }
             self.clear_rows(wave);

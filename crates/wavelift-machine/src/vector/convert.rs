@@ -5,7 +5,7 @@ use wavelift_isa::{Inst, Op};
 use super::finish::{NanModes, OutputModifiers};
 use super::kernel::{Kernel, Quirks, binary, modal, unary};
 use super::value::Bf16;
-use crate::float::{Exact, Float, Format, Half, Mode, Rounding};
+use crate::float::{Exact, Float, Format, Half, Mode, Rounding, nearest_bf16};
 use crate::machine::Machine;
 
 #[inline(always)]
@@ -22,11 +22,15 @@ fn unorm(x: f64) -> u16 {
 }
 
 /// Rounds an f32 to f16 or bf16.
+#[inline(always)]
 fn shorten(x: f32, format: Format, rounding: Rounding, mode: Mode) -> u64 {
     if x.is_nan() {
         return format.nan_from(Format::F32, x.raw()) | format.quiet_bit();
     }
     let flushes = format == Format::F16 && !mode.has(Mode::denormal_output_bit(format));
+    if rounding == Rounding::NearestEven && !flushes && !mode.saturates(format) {
+        return if format == Format::F16 { Half::from_f32(x).raw() } else { nearest_bf16(x).into() };
+    }
     let round = if flushes { Format::round_flushing } else { Format::round };
     round(format, x.widen().into(), rounding, mode.saturates(format))
 }

@@ -76,6 +76,7 @@ impl OutputModifiers {
         self.scale != 0 && !mode.has(self.unscaled_with)
     }
 
+    #[inline]
     pub fn apply(&self, bits: u64, mode: Mode) -> u64 {
         let scaled = if self.scales(mode) { self.scaled(bits, mode) } else { bits };
         if self.clamps { self.clamped(scaled, mode) } else { scaled }

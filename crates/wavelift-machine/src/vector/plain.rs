@@ -15,7 +15,7 @@ use crate::wave::Wave;
 
 pub enum PlainSource {
     Row(usize),
-    Constant(Box<Row>),
+    Constant(u32),
     /// A dword, or the first of a lane mask.
     Scalar(Reg),
 }
@@ -54,7 +54,7 @@ impl PlainSource {
         match *self {
             _ if V::TYPE == Type::Unused => {}
             Self::Row(row) => return &wave.vector[row],
-            Self::Constant(ref row) => return row,
+            Self::Constant(word) => staging[..lanes].fill(word),
             Self::Scalar(reg) if V::TYPE == Type::Mask => spread_mask(wave.pair(reg), &mut staging[..lanes]),
             Self::Scalar(reg) => staging[..lanes].fill(wave.get(reg)),
         }

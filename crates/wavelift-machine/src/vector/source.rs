@@ -170,7 +170,7 @@ impl Source {
         let operand = match self.origin {
             _ if self.is_modified || self.is_64_bit => return None,
             Origin::Rows(first) => PlainSource::Row(first),
-            Origin::Uniform(Uniform::Constant(value), 0) => PlainSource::Constant(Box::new(Row([value as u32; 64]))),
+            Origin::Uniform(Uniform::Constant(value), 0) => PlainSource::Constant(value as u32),
             Origin::Uniform(Uniform::Register(reg), 0) => PlainSource::Scalar(reg),
             Origin::Mask(Uniform::Pair(reg)) => PlainSource::Scalar(reg),
             Origin::Mask(Uniform::Register(reg)) if machine.subtarget.is_wave32() => PlainSource::Scalar(reg),

@@ -300,3 +300,12 @@ fn a_store_must_not_overtake_a_scalar_load() {
         assert_eq!(with("s_waitcnt lgkmcnt(0)", barrier), []);
     }
 }
+
+#[test]
+fn an_instruction_that_was_safe_on_one_path_is_checked_on_another() {
+    let body = "s_mov_b32 s4, 0|v_mov_b32 v2, 0|s_nop 15|s_nop 15|v_mov_b32 v3, 0|s_nop 1|\
+                again:|v_mov_b32_dpp v1, v2 quad_perm:[0,1,2,3] row_mask:0xf bank_mask:0xf|\
+                s_add_u32 s4, s4, 1|s_cmp_lt_u32 s4, ROUNDS|v_mov_b32 v2, 1|s_cbranch_scc1 again";
+    Kernel::new("gfx942", &body.replace("ROUNDS", "1")).run();
+    Kernel::new("gfx942", &body.replace("ROUNDS", "2")).fault("DPP reads a VGPR that the VALU wrote");
+}

@@ -1,4 +1,4 @@
-//! Puts the heap in huge pages. A compile is so short that faulting in its memory page by page shows.
+//! Puts the heap in huge pages. A compile or a launch is often so short that faulting in its memory page by page shows.
 
 /// Below this, an input needs so few pages that clearing a huge one takes longer.
 const LEAST_INPUT_BYTES: usize = 48 << 10;
@@ -13,7 +13,7 @@ pub fn prepare_for(input_bytes: usize) {
 /// Makes the next 30 MiB that glibc hands out eligible for huge pages. Any step may fail, which only costs the gain.
 #[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
 #[allow(unsafe_code, reason = "glibc's allocator is tuned only through its C interface")]
-fn prefer_huge_pages() {
+pub fn prefer_huge_pages() {
     const HUGE_PAGE: usize = 2 << 20;
     /// The most that glibc lets come from its heap and not from a mapping of its own.
     const RESERVE: usize = 32 << 20;
@@ -34,4 +34,4 @@ fn prefer_huge_pages() {
 
 /// Other allocators have no such settings.
 #[cfg(not(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64")))]
-fn prefer_huge_pages() {}
+pub fn prefer_huge_pages() {}

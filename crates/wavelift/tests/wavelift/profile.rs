@@ -49,7 +49,8 @@ fn printed(folder: &Folder, flag: &str) -> String {
 #[test]
 fn json_gives_each_line_its_conflicts_and_its_share_of_the_cycles() {
     let folder = folder(PROGRAM);
-    let profile: Value = serde_json::from_str(&folder.run(&format!("{RUN} --profile-json - --stats stats")).text()).unwrap();
+    let profile: Value =
+        serde_json::from_str(&folder.run(&format!("{RUN} --profile-json - --stats stats")).text()).unwrap();
     let stats: Value = serde_json::from_slice(&folder.read("stats")).unwrap();
     assert_eq!([&profile["cycles"], &profile["instructions"]], [&stats["cycles"], &stats["instructions"]]);
     assert_eq!([&profile["occupancy"]["workgroups"], &profile["occupancy"]["limited_by"]], [&json!(2), &json!("lds")]);
@@ -91,7 +92,8 @@ fn a_device_sums_the_launches_of_the_same_code_at_the_same_occupancy() {
         (launch.profile, launch.dynamic_lds) = (profile, dynamic_lds);
         device.run(&launch).unwrap().cycles
     };
-    let [None, Some(first), Some(alone), Some(again)] = [run(false, 0), run(true, 0), run(true, 1024), run(true, 0)] else {
+    let [None, Some(first), Some(alone), Some(again)] = [run(false, 0), run(true, 0), run(true, 1024), run(true, 0)]
+    else {
         panic!("only the launches with a profile have cycles");
     };
     assert_eq!(Vec::from_iter(device.take_profiles().iter().map(|profile| profile.cycles())), [first + again, alone]);

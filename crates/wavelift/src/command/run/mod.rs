@@ -22,9 +22,9 @@ use self::argument::Spec;
 use self::buffers::Buffers;
 use self::printing::Printing;
 use crate::command::failure::{self, Failure, Result};
-use crate::command::files;
 use crate::command::levels::{self, Levels};
 use crate::command::profiling::{Profiling, Rows};
+use crate::command::{files, heap};
 
 const ARGUMENT_HELP: &str = "\
 Each ARG is one explicit kernel argument:
@@ -122,6 +122,7 @@ fn parse_sizes(text: &str) -> std::result::Result<Sizes, &'static str> {
 
 pub fn run(args: Args) -> Result {
     check_call(&args)?;
+    heap::prefer_huge_pages();
     let launch = launch(&args)?;
     let mut device = args.device.map_or_else(|| Ok(Device::default()), Device::new)?;
     device.set_init_checks(launch.checks.clone());
@@ -131,6 +132,8 @@ pub fn run(args: Args) -> Result {
     let mut fault = None;
     let outcome = run_on(&mut device, &args, launch, &bar, &mut fault).and_then(|()| printing.outcome());
     let warnings = device.take_warnings();
+    // The process ends soon, and freeing each decoded instruction would take a short run noticeably longer.
+    std::mem::forget(device);
     warnings.iter().for_each(failure::warn);
     // After any other error, an empty file would pass for a clean run.
     let Some(path) = args.json.filter(|_| outcome.is_ok() || fault.is_some()) else { return outcome };
