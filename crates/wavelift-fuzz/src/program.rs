@@ -178,6 +178,18 @@ pub struct Detour {
     pub is_constant_first: bool,
 }
 
+/// Loads from the input at `(base + step) * stride + start`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Strided {
+    /// Each is less than eight.
+    pub steps: Vec<u32>,
+    pub is_signed: bool,
+    /// Whether the arithmetic promises not to wrap.
+    pub promises: bool,
+    /// Whether the terms are extended to 64 bits, or only the index.
+    pub is_wide: bool,
+}
+
 /// A call of `llvm.NAME`, for `memcpy`, `memmove` or `memset`. The last takes its byte from the index of `from`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Transfer {
@@ -293,6 +305,8 @@ pub enum Operation {
     Reduce(&'static str),
     /// Operands: the index.
     Load(Address),
+    /// Operands: the base, the stride and the start.
+    Strided(Strided),
     /// Operands: the index and the value.
     Store(Address),
     /// Operands: the index and the value. Gives the old value.

@@ -164,6 +164,10 @@ pub enum Op {
     Collect,
     /// The dwords of its operand from this one on.
     Extract(u8),
+    /// The dwords of its first operand from the one that its second numbers on. Any value if they pass the end.
+    Pick,
+    /// Its first operand, with its third in place of the dwords that [`Op::Pick`] would give.
+    Put,
     /// This result of a call or inline assembly; for a machine instruction, 1 is its carry mask.
     Result(u8),
     /// Its operand, held for each lane: what the lane saw last when it has left a loop.

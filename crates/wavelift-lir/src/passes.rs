@@ -19,6 +19,15 @@ pub fn resolve_freezes(unit: Unit) -> Outcome {
     unit.reshape(opt::resolve_freezes)
 }
 
+/// Turns into selects the variable indices that cannot number registers.
+pub fn expand_indexing(unit: Unit) -> Outcome {
+    if !unit.function().may_have.indexing {
+        return Ok(unit);
+    }
+    let (prepared, has_changed) = edit(unit.analysed()?, |editor, _| opt::expand_indexing(editor));
+    if has_changed { prune(prepared.into()) } else { Ok(prepared.into()) }
+}
+
 /// Merges block parameters that carry one wide value.
 pub fn merge_params(unit: Unit) -> Outcome {
     unit.reshape(tuples::merge_params)
@@ -89,6 +98,11 @@ pub fn merge_accesses(unit: Unit) -> Outcome {
     Ok(edit(unit.analysed()?, |editor, _| opt::merge_accesses(editor)).0.into())
 }
 
+/// Computes multiples of a stride from one another.
+pub fn reduce_strength(unit: Unit) -> Outcome {
+    Ok(edit(unit.analysed()?, |editor, _| opt::reduce_strength(editor)).0.into())
+}
+
 /// Regroups sums for the scalar unit and for offset fields.
 pub fn regroup(unit: Unit) -> Outcome {
     Ok(edit(unit.analysed()?, opt::regroup).0.into())
@@ -112,7 +126,8 @@ pub fn sink(unit: Unit) -> Outcome {
 
 /// The function with all that selection needs, whichever passes it has been through.
 pub fn for_selection(unit: Unit) -> Result<Prepared, Error> {
-    if unit.function().may_have.freezes { resolve_freezes(unit)?.analysed() } else { unit.analysed() }
+    let unit = if unit.function().may_have.freezes { resolve_freezes(unit)? } else { unit };
+    expand_indexing(unit)?.analysed()
 }
 
 fn edit<R>(mut prepared: Prepared, pass: impl FnOnce(&mut Editor<'_>, &dead_code::Uses) -> R) -> (Prepared, R) {

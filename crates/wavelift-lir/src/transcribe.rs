@@ -77,6 +77,7 @@ impl Transcriber {
             function.note_ordered(value);
         }
         function.may_have.freezes |= op == Op::Freeze;
+        function.may_have.indexing |= matches!(op, Op::Pick | Op::Put);
         Ok(value)
     }
 

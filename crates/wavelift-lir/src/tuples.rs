@@ -38,7 +38,8 @@ pub(crate) fn merge_params(function: &mut Function, cfg: &Cfg) {
 fn source(function: &Function, value: Value) -> Option<(Value, u8)> {
     let Op::Extract(index) = function[value].op else { return None };
     let whole = function.operands(value)[0];
-    let is_tuple = matches!(function[whole].op, Op::Machine(..) | Op::Load(_) | Op::Addressed(..) | Op::Param);
+    let is_tuple =
+        matches!(function[whole].op, Op::Machine(..) | Op::Load(_) | Op::Addressed(..) | Op::Put | Op::Param);
     (is_tuple && function[value].ty == Type::B32).then_some((whole, index))
 }
 

@@ -1,4 +1,4 @@
-//! Extracting, inserting and shuffling elements. An index that is not constant becomes selects.
+//! Extracting, inserting and shuffling elements. A variable index numbers registers, or becomes selects.
 
 use wavelift_ir::{self as ir, Op};
 use wavelift_isa::Op::V_BFI_B32;
@@ -7,6 +7,7 @@ use wavelift_lir::{Predicate, Type, Value};
 use crate::emit::machine;
 use crate::lowering::{Lowering, Parts};
 use crate::parts::Byte;
+use crate::shape::Shape;
 
 impl Lowering<'_> {
     fn element_index(&mut self, index: ir::Value) -> Value {
@@ -35,10 +36,14 @@ impl Lowering<'_> {
             let offset = self.mul(index, shape.bits / 8);
             return Parts::from_slice(&[self.read_at_offset(&parts, offset)]);
         }
+        if let Some((dwords, first, width)) = self.indexable(shape, &parts, index) {
+            let element = self.b.pick(&dwords, first, width);
+            return self.regrouped(shape, &element);
+        }
         let stride = shape.element().parts as usize;
         let column = |first: usize| {
             let choices: Parts = parts[first..].iter().step_by(stride).copied().collect();
-            self.choose(choices, index, 0)
+            self.b.choose(&choices, index, 0)
         };
         (0..stride).map(column).collect()
     }
@@ -60,6 +65,10 @@ impl Lowering<'_> {
         if shape.is_packed() {
             let offset = self.mul(index, shape.bits / 8);
             self.write_at_offset(&mut parts, offset, element[0], shape.bits / 8);
+        } else if let Some((mut dwords, first, _)) = self.indexable(shape, &parts, index) {
+            let element: Parts = element.iter().flat_map(|&part| self.split(part)).collect();
+            self.b.put(&mut dwords, first, &element);
+            parts = self.regrouped(shape, &dwords);
         } else {
             for (lane, old) in (0_u32..).zip(parts.chunks_mut(element.len())) {
                 let is_here = self.compare(Predicate::Eq, index, lane);
@@ -101,23 +110,44 @@ impl Lowering<'_> {
         parts
     }
 
-    /// The choice numbered by the bits of `index` from `first_bit` on, with one test for each bit.
-    fn choose(&mut self, mut choices: Parts, index: Value, first_bit: u32) -> Value {
-        let mut bit = 1_u32 << first_bit;
-        while choices.len() > 1 {
-            let masked = self.and(index, bit);
-            let is_set = self.compare(Predicate::Ne, masked, 0);
-            choices = choices.chunks(2).map(|pair| self.b.select(is_set, pair[pair.len() - 1], pair[0])).collect();
-            bit <<= 1;
+    /// The dwords of a vector, the first of them in the element at `index`, and how many an element has, if that is
+    /// better indexed than chosen.
+    fn indexable(&mut self, shape: Shape, parts: &[Value], index: Value) -> Option<(Parts, Value, usize)> {
+        let width = shape.bits.div_ceil(32);
+        let index_bits = self.upper_bound(index) << width.ilog2();
+        let is_worth = self.b.is_worth_indexing((shape.lanes * width) as usize, width as usize, index_bits);
+        (is_worth && shape.bits > 1 && width.is_power_of_two()).then(|| {
+            let dwords = parts.iter().flat_map(|&part| self.split(part)).collect();
+            (dwords, self.mul(index, width), width as usize)
+        })
+    }
+
+    /// Parts of the type that `shape` has, from their dwords.
+    fn regrouped(&mut self, shape: Shape, dwords: &[Value]) -> Parts {
+        dwords.chunks(shape.part_type().dwords().into()).map(|part| self.join(part)).collect()
+    }
+
+    /// The number of the dword that has the byte at `offset`, if `width` of so many `dwords` are better indexed than
+    /// chosen.
+    pub fn dword_index(&mut self, dwords: usize, width: usize, offset: Value) -> Option<Value> {
+        let is_variable = self.b.constant(offset).is_none();
+        (is_variable && self.b.is_worth_indexing(dwords, width, self.upper_bound(offset) >> 2))
+            .then(|| self.lshr(offset, 2))
+    }
+
+    /// The one of `dwords` that has the byte at a variable `offset`.
+    fn dword_at(&mut self, dwords: &[Value], offset: Value) -> Value {
+        match self.dword_index(dwords.len(), 1, offset) {
+            Some(index) => self.b.pick(dwords, index, 1)[0],
+            None => self.b.choose(dwords, offset, 2),
         }
-        choices[0]
     }
 
     /// A value whose low bytes are those of `dwords` from byte `offset` to the end of its dword.
     pub fn read_at_offset(&mut self, dwords: &[Value], offset: Value) -> Value {
         let dword = match self.b.constant(offset) {
             Some(offset) => dwords.get(offset as usize / 4).copied().unwrap_or_else(|| self.b.undef(Type::B32)),
-            None => self.choose(Parts::from_slice(dwords), offset, 2),
+            None => self.dword_at(dwords, offset),
         };
         let shift = self.byte_shift(offset);
         if self.b.constant(shift) == Some(0) { dword } else { self.lshr(dword, shift) }
@@ -152,8 +182,11 @@ impl Lowering<'_> {
         let mut new = value;
         if bytes < 4 {
             let (shift, mask) = (self.byte_shift(offset), self.b.b32((1 << (8 * bytes)) - 1));
-            let old = self.choose(Parts::from_slice(dwords), offset, 2);
+            let old = self.dword_at(dwords, offset);
             new = machine!(self, V_BFI_B32, self.shl(mask, shift), self.shl(value, shift), old);
+        }
+        if let Some(index) = self.dword_index(dwords.len(), 1, offset) {
+            return self.b.put(dwords, index, &[new]);
         }
         let start = self.and(offset, !3);
         let possible = self.upper_bound(start);

@@ -62,6 +62,8 @@ pub enum Note {
     TailCall(ConstraintsId),
     /// An `s_setpc_b64` that returns.
     Return(ConstraintsId),
+    /// A move whose source or destination is displaced by an index, to any of so many VGPRs from this one on.
+    Indexed(wavelift_isa::Reg, u8),
     /// Part of inline assembly, which is emitted as written.
     Assembly,
     /// An `s_nop` that stands for a wait of the memory model. None is left after the wait pass.

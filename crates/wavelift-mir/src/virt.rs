@@ -111,6 +111,7 @@ pub enum Opcode {
     /// A real instruction, with its operands in the slots of [`wavelift_isa::Inst`]. They are legal for
     /// [`wavelift_isa::Form::Full`], or for the only form that the operation has. A source that the operation ties to
     /// its result, or that DPP leaves in unwritten lanes (an extra, last source), must share the result's registers.
+    /// So must the extra source of an operation that writes a high half, which has the low half to keep.
     /// `v_div_fmas` has its mask as an extra, last source that must be in VCC.
     Machine(Op),
     /// Defines the registers that the function is entered with.
@@ -121,6 +122,11 @@ pub enum Opcode {
     /// Joins its sources, lowest first, into one result: with one source, a copy. A literal is one dword. Scalar
     /// sources may go to any bank, and vector ones between VGPRs and AGPRs.
     Collect,
+    /// The dwords of a tuple of VGPRs from the one that an SGPR plus `mods.imm` numbers on, which must all be in the
+    /// tuple. Overwrites M0.
+    ReadIndexed,
+    /// A tuple of VGPRs, with its third source in place of those dwords. It shares the tuple's registers.
+    WriteIndexed,
     /// The private address of its [`Operand::Slot`] plus `mods.imm`, in an SGPR. Overwrites SCC.
     SlotAddress,
     /// The address of a symbol plus `mods.imm`, in two SGPRs. Overwrites SCC.

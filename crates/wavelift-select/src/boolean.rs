@@ -39,6 +39,7 @@ impl Selector<'_> {
                 let arms = if self.set_scc(value) { [none, all] } else { [all, none] };
                 self.alu(self.for_mask(S_CSELECT_B32, S_CSELECT_B64), def, &arms);
             }
+            (Op::Compare(predicate), &[left, right]) if self.leave_to_carry(value, predicate, left, right) => {}
             (Op::Compare(predicate), &[left, right]) => {
                 let op = COMPARISONS[predicate as usize][usize::from(self.dwords(left))];
                 let sources = [self.source(left), self.source(right)];

@@ -65,6 +65,7 @@ impl Selector<'_> {
             (Op::FNeg(float), &[source]) => self.with_mask(Op::Xor, source, float.signs() as u32, is_scalar),
             (Op::FAbs(float), &[source]) => self.with_mask(Op::And, source, !float.signs() as u32, is_scalar),
             (Op::SignExtend(bits), &[source]) => self.signed_field(source, bits.into(), is_scalar),
+            (Op::Pack16, &[low, high]) if !is_scalar && self.pack_in_place(value, low, high) => return,
             (Op::Pack16, &[low, high]) => self.pack(low, high, is_scalar),
             (Op::Add, &[base, offset])
                 if matches!(self.lir[base].op, Op::SlotAddress(_))
@@ -74,6 +75,7 @@ impl Selector<'_> {
             }
             (_, &[left, right]) if !is_scalar && self.add_with_carry(value, op, left, right) => return,
             _ if !is_scalar && self.absorb_dpp(value, plain(op)[1]) => return,
+            _ if !is_scalar && self.absorb_logic(value) => return,
             (_, &[left, right]) => {
                 let fused =
                     if is_scalar { self.scalar_fusion(op, left, right) } else { self.vector_fusion(op, left, right) };
@@ -153,6 +155,10 @@ impl Selector<'_> {
         [(left, right), (right, left)].into_iter().find_map(|(inner, other)| match op {
             Op::And => Some((S_ANDN2_B32, smallvec![Of(other), Of(self.lir.negation_of(inner)?)])),
             Op::Or => Some((S_ORN2_B32, smallvec![Of(other), Of(self.lir.negation_of(inner)?)])),
+            Op::SMax => {
+                let [zero, negated] = self.absorbable(inner, Op::Sub)?;
+                (self.lir.constant(zero) == Some(0) && negated == other).then(|| (S_ABS_I32, smallvec![Of(other)]))
+            }
             Op::Add => {
                 let [shifted, amount] = self.absorbable(inner, Op::Shl)?;
                 let by_amount = [S_LSHL1_ADD_U32, S_LSHL2_ADD_U32, S_LSHL3_ADD_U32, S_LSHL4_ADD_U32];
@@ -213,15 +219,15 @@ impl Selector<'_> {
             };
             special.or_else(|| {
                 let &(.., fused) = THREE_OPERAND.iter().find(|entry| (entry.0, entry.1) == (op, inner_op))?;
-                (self.isa.has(fused) && self.fits_bus(fused, [a, b, other]))
+                (self.isa.has(fused) && self.fits_bus(fused, &[a, b, other]))
                     .then(|| (fused, smallvec![Of(a), Of(b), Of(other)]))
             })
         })
     }
 
     /// Whether an instruction can read these dwords without first moving one, which would undo the gain of fusing.
-    fn fits_bus(&self, op: IsaOp, sources: [Value; 3]) -> bool {
-        let on_bus = sources.into_iter().filter(|&source| match self.lir.constant(source) {
+    pub(super) fn fits_bus(&self, op: IsaOp, sources: &[Value]) -> bool {
+        let on_bus = sources.iter().filter(|&&source| match self.lir.constant(source) {
             Some(bits) => super::emit::inline(bits, wavelift_isa::Type::B32).is_none(),
             None => self.is_scalar(source),
         });

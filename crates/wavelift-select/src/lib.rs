@@ -13,6 +13,7 @@ mod boolean;
 mod call;
 mod emit;
 mod fuse;
+mod indexed;
 mod integer;
 mod machine;
 mod masks;
@@ -34,6 +35,7 @@ use wavelift_mir::context::{Constraint, Constraints};
 use wavelift_mir::virt::{self, Opcode, Operand};
 use wavelift_mir::{Error, Origin};
 
+use self::fuse::HalfLoad;
 use self::masks::Layout;
 use self::operand::{Copies, Demand, Source};
 
@@ -66,6 +68,12 @@ struct Selector<'a> {
     results: FxHashMap<(Value, u8), Value>,
     /// The first of the one-dword registers that replace a two-dword one that is only ever read in halves.
     scattered: FxHashMap<virt::VReg, virt::VReg>,
+    /// The loads that have been given half of a pair to write.
+    half_loads: FxHashMap<Value, HalfLoad>,
+    /// The sums whose carry is needed, and the register for it.
+    carries: FxHashMap<Value, Operand>,
+    /// The place of each instruction in its block, from one on. Empty until it is needed.
+    positions: Vec<u32>,
     copies: Copies,
     block: Block,
     origin: Origin,
@@ -126,6 +134,9 @@ fn select_blocks(lir: &Function, cfg: &Cfg, uniformity: &Uniformity, uses: &Uses
         homes: Vec::new(),
         results,
         scattered: FxHashMap::default(),
+        half_loads: FxHashMap::default(),
+        carries: FxHashMap::default(),
+        positions: Vec::new(),
         copies: Copies::new(lir.blocks.len()),
         block: Block::ENTRY,
         origin: Origin::NONE,
@@ -156,9 +167,9 @@ impl Selector<'_> {
             None => self.select_exit(),
         };
         for &value in insts.iter().rev() {
-            if self.is_needed(value) {
-                self.origin = lir[value].origin;
-                self.run_starts.push(self.code.len() as u32);
+            let has_task = !self.half_loads.is_empty() || !self.carries.is_empty();
+            if !(has_task && self.do_task(value)) && self.is_needed(value) {
+                self.start_run(value);
                 self.select_inst(value);
             }
         }
@@ -166,6 +177,28 @@ impl Selector<'_> {
         self.code.clear();
         self.run_starts.clear();
         selected
+    }
+
+    fn start_run(&mut self, value: Value) {
+        self.origin = self.lir[value].origin;
+        self.run_starts.push(self.code.len() as u32);
+    }
+
+    /// Emits what a later instruction has left to `value`. Returns whether that has computed `value` itself.
+    fn do_task(&mut self, value: Value) -> bool {
+        match self.lir[value].op {
+            Op::Load(memory) if let Some(half) = self.half_loads.remove(&value) => {
+                self.start_run(value);
+                self.load_half(value, memory, half);
+                false
+            }
+            Op::Add if let Some(carry) = self.carries.remove(&value) => {
+                self.start_run(value);
+                self.sum_with_carry(value, carry);
+                true
+            }
+            _ => false,
+        }
     }
 
     fn is_needed(&self, value: Value) -> bool {
@@ -202,6 +235,7 @@ impl Selector<'_> {
             // These are defined elsewhere, or only name part of another value.
             Op::Const(_) | Op::Undef | Op::Input(_) | Op::Param | Op::Extract(_) | Op::Result(_) => {}
             Op::Collect | Op::PerLane | Op::Opaque => self.collect(value, operands),
+            Op::Pick | Op::Put => self.indexed(value),
             Op::Keep => _ = self.source(operands[0]),
             Op::Freeze => unreachable!("freezes have been resolved"),
             Op::Compare(_) | Op::InverseBallot => self.boolean(value),

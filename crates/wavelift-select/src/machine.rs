@@ -65,6 +65,10 @@ impl Selector<'_> {
             Some((op, operands, mods)) => (*op, operands.as_slice(), *mods),
             None => (op, self.lir.operands(value), mods),
         };
+        let singles: SmallVec<[_; 3]> = operands.iter().take(3).map(|&operand| (operand, 0)).collect();
+        if self.gains_by_mixing(op, &singles, value) && mods.control.is_none() && mods.omod == 0 {
+            return self.mix(op, defs[0], &singles, mods, value);
+        }
         let is_plain = mods.are_default() && !self.is_scalar(value);
         if !(is_plain && self.absorb_fields(value, op, operands) || self.unpack(value, op, operands, mods)) {
             self.vector_machine(op, defs, operands, mods);
@@ -232,7 +236,13 @@ impl Selector<'_> {
     }
 
     /// A source of a VOP3 or mixed-precision instruction, with its sign and half in `mods`.
-    fn modified_source(&mut self, info: &OpInfo, index: usize, mut value: Value, mods: &mut Modifiers) -> Source {
+    pub(super) fn modified_source(
+        &mut self,
+        info: &OpInfo,
+        index: usize,
+        mut value: Value,
+        mods: &mut Modifiers,
+    ) -> Source {
         let (slot, bit) = (info.src[index], 1 << index);
         let is_mix = info.is(Traits::MIX);
         let is_half = if is_mix { mods.op_sel_hi & bit != 0 } else { slot.ty.is_16_bit() };
@@ -254,9 +264,10 @@ impl Selector<'_> {
             }
         }
         let selects_halves = is_mix || info.is(Traits::OP_SEL) || self.isa.names_halves();
-        if is_half && reads_low && selects_halves && !info.is(Traits::BYTE_SEL) {
+        if is_half && reads_low && !info.is(Traits::BYTE_SEL) {
             value = self.lir.low_bits(value, 16);
-            if let Some(whole) = self.lir.high_half_of(value).filter(|&whole| !self.is_scalar(whole)) {
+            if let Some(whole) = self.lir.high_half_of(value).filter(|&whole| selects_halves && !self.is_scalar(whole))
+            {
                 value = whole;
                 mods.op_sel |= bit;
             }

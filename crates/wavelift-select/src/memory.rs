@@ -10,6 +10,7 @@ use wavelift_mir::{AccessFlags, Space};
 use wavelift_target::Features;
 
 use super::Selector;
+use super::fuse::HalfLoad;
 use super::operand::Source;
 
 /// By kind of instruction (flat, global, DS, scratch, buffer): an unsigned and a signed byte, an unsigned and a signed
@@ -74,6 +75,16 @@ impl Selector<'_> {
         }
         let op = self.operation(&LOADS, memory, memory.access.flags.contains(AccessFlags::SIGNED));
         self.vector_access(value, op, memory, &[]);
+    }
+
+    /// Loads 16 bits of LDS into half of a register.
+    pub(super) fn load_half(&mut self, value: Value, memory: Memory, half: HalfLoad) {
+        let op = if half.is_high { IsaOp::DS_READ_U16_D16_HI } else { IsaOp::DS_READ_U16_D16 };
+        let split = self.split_offset(op, self.lir.operands(value)[0]);
+        let Address { vector, offset, .. } = self.vector_address(split);
+        let uses = [vector, Operand::None, Operand::None, Operand::None, self.kept_half(half.other)];
+        let inst = self.push(Opcode::Machine(op), &[half.def], &uses);
+        (inst.mods.imm, inst.access) = (offset, memory.access);
     }
 
     pub(super) fn store(&mut self, value: Value, memory: Memory) {

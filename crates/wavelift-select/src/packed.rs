@@ -1,6 +1,7 @@
 //! Selects instructions on pairs: picks and negates their halves with modifiers, or does the halves apart.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 use wavelift_isa::{Bank, Modifiers, Op as IsaOp, OpInfo, Traits, Type as IsaType};
 use wavelift_lir::{Float, Op, Type, Value};
 use wavelift_mir::virt::Operand;
@@ -20,16 +21,28 @@ impl Selector<'_> {
             _ => return false,
         };
         let count = if self.demands[value.index()].is_low_dword_only() { 1 } else { 2 };
-        if count == 2 && operands.iter().map(|&operand| self.moves_to_pair(operand)).sum::<f32>() < 1.0 {
+        let singles = |this: &Self, picks: u8| -> SmallVec<[_; 3]> {
+            operands.iter().enumerate().map(|(index, &operand)| this.locate(operand, picks >> index & 1, 1)).collect()
+        };
+        let mixes = operands.iter().any(|&pair| {
+            self.lir[pair].is(Op::Collect)
+                && self.uses.count(pair) <= 2
+                && (0..2).all(|index| self.gains_by_mixing(single, &[self.locate(pair, index, 1)], value))
+        });
+        if count == 2 && !mixes && operands.iter().map(|&operand| self.moves_to_pair(operand)).sum::<f32>() < 1.0 {
             return false;
         }
         self.define_halves(value, |this, halves| {
             for (def, (picks, neg)) in
                 halves.into_iter().zip([(mods.op_sel, mods.neg), (mods.op_sel_hi, mods.abs)]).take(count)
             {
-                let pick = |(index, &operand): (usize, &Value)| this.dword(operand, picks >> index & 1);
-                let sources: Sources = operands.iter().enumerate().map(pick).collect();
                 let mods = Modifiers { neg, flags: mods.flags, ..Modifiers::default() };
+                let singles = singles(this, picks);
+                if this.gains_by_mixing(single, &singles, value) {
+                    this.mix(single, def, &singles, mods, value);
+                    continue;
+                }
+                let sources: Sources = singles.iter().map(|&(holder, index)| this.dword(holder, index)).collect();
                 if !(single == IsaOp::V_FMA_F32 && this.fma_with_literal(def, &sources, mods)) {
                     this.emit(single, &[def], &sources, mods);
                 }
@@ -39,7 +52,7 @@ impl Selector<'_> {
     }
 
     /// About how many moves it takes, for each of its uses, to have `pair` in a pair of registers.
-    fn moves_to_pair(&self, pair: Value) -> f32 {
+    pub(super) fn moves_to_pair(&self, pair: Value) -> f32 {
         let [low, high] = [0, 1].map(|index| self.locate(pair, index, 1));
         if !self.lir[pair].is(Op::Collect) || low.0 == high.0 && low.1 / 2 == high.1 / 2 {
             return 0.0;
@@ -61,6 +74,16 @@ impl Selector<'_> {
     /// A source of a packed instruction, with the choice and the signs of its halves in `mods`.
     pub(super) fn packed_source(&mut self, info: &OpInfo, index: usize, value: Value, mods: &mut Modifiers) -> Source {
         let (ty, bit) = (info.src[index].ty, 1 << index);
+        if !info.is(Traits::DOT)
+            && matches!(ty, IsaType::PackedF16 | IsaType::PackedB16)
+            && (mods.op_sel | mods.op_sel_hi) & bit == 0
+        {
+            // Both halves are the low one of `value`.
+            let half = self.lir.low_bits(value, 16);
+            let Some(whole) = self.lir.high_half_of(half) else { return self.source(half) };
+            (mods.op_sel, mods.op_sel_hi) = (mods.op_sel | bit, mods.op_sel_hi | bit);
+            return self.source(whole);
+        }
         if info.is(Traits::DOT) || mods.op_sel & bit != 0 || mods.op_sel_hi & bit == 0 {
             return self.source(value);
         }

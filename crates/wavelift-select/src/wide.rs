@@ -38,7 +38,7 @@ impl Selector<'_> {
                 self.address_of(value, base, offset);
             }
             (Op::Add, &[left, right]) if unit == 1 && self.fused_sum(value, left, right) => {}
-            (Op::Add | Op::Sub, &[left, right]) => self.sum(value, op == Op::Add, left, right),
+            (Op::Add | Op::Sub, &[left, right]) => self.sum(value, op == Op::Add, [left, right], None),
             (Op::Mul, &[left, right]) if unit == 0 => self.scalar_product(value, left, right),
             (Op::Mul, &[left, right]) => self.vector_product(value, [left, right], Source::Const(0)),
             (_, &[source, amount]) => self.shift(value, op, source, amount),
@@ -50,7 +50,7 @@ impl Selector<'_> {
         [0, 1].map(|index| self.dword(value, index))
     }
 
-    fn is_zero_extended(&self, value: Value) -> bool {
+    pub(super) fn is_zero_extended(&self, value: Value) -> bool {
         self.lir.possible_bits(value) >> 32 == 0
     }
 
@@ -58,10 +58,11 @@ impl Selector<'_> {
         self.lir.sign_bits(value) > 32
     }
 
-    fn sum(&mut self, value: Value, adds: bool, left: Value, right: Value) {
+    /// A sum or difference by halves. A vector one leaves its carry in `carry_out`, if given.
+    pub(super) fn sum(&mut self, value: Value, adds: bool, terms: [Value; 2], carry_out: Option<Operand>) {
         use IsaOp::*;
         let is_scalar = self.is_scalar(value);
-        let [left, right] = [left, right].map(|term| match self.is_zero_extended(term) {
+        let [left, right] = terms.map(|term| match self.is_zero_extended(term) {
             true => [self.dword(term, 0), Source::Const(0)],
             false => self.halves(term),
         });
@@ -70,11 +71,12 @@ impl Selector<'_> {
                 this.alu(if adds { S_ADD_U32 } else { S_SUB_U32 }, low, &[left[0], right[0]]);
                 this.alu(if adds { S_ADDC_U32 } else { S_SUBB_U32 }, high, &[left[1], right[1]]);
             } else {
-                let (carry, unused, mods) = (this.new_mask(), this.discarded_mask(), Modifiers::default());
+                let (carry, mods) = (this.new_mask(), Modifiers::default());
+                let carry_out = carry_out.unwrap_or_else(|| this.discarded_mask());
                 this.emit(if adds { V_ADD_CO_U32 } else { V_SUB_CO_U32 }, &[low, carry], &[left[0], right[0]], mods);
                 this.emit(
                     if adds { V_ADDC_U32 } else { V_SUBB_U32 },
-                    &[high, unused],
+                    &[high, carry_out],
                     &[left[1], right[1], carry.into()],
                     mods,
                 );
@@ -117,7 +119,7 @@ impl Selector<'_> {
         // Two instructions on halves are no worse than one that first has to put halves together.
         let is_whole = |term: Value| match self.lir.constant(term) {
             Some(bits) => inline(bits, wavelift_isa::Type::B64).is_some() || self.cfg.loop_depth(self.block) > 0,
-            None => !self.lir[term].is(Op::Collect),
+            None => self.moves_to_pair(term) < 1.0 || !self.is_in_same_loop(term),
         };
         if has_lshl_add && (is_whole(left) && is_whole(right) || self.is_scalar(left) || self.is_scalar(right)) {
             let sources = [self.source(left), Source::Const(0), self.source(right)];

@@ -65,6 +65,7 @@ fn note(note: Note, namer: &Namer, is_llvms: bool) -> impl Display {
         Note::Call(id) => write!(f, " call({})", id.0),
         Note::TailCall(id) => write!(f, " tail-call({})", id.0),
         Note::Return(id) => write!(f, " return({})", id.0),
+        Note::Indexed(first, count) => write!(f, " indexed({}, {count})", first.index()),
         Note::Assembly => write!(f, " assembly"),
         Note::AsyncMark => write!(f, " async-mark"),
         Note::AsyncWait(left) => write!(f, " async-wait({left})"),
@@ -181,6 +182,13 @@ fn parse_line(mut cursor: Cursor, context: &mut Context, scope: &Scope, insts: &
                 "call" => note = Note::Call(constraints_id(cursor, context)?),
                 "tail-call" => note = Note::TailCall(constraints_id(cursor, context)?),
                 "return" => note = Note::Return(constraints_id(cursor, context)?),
+                "indexed" => {
+                    note = cursor.parenthesized(|cursor| {
+                        let first: u8 = cursor.number()?;
+                        cursor.expect(",")?;
+                        Ok(Note::Indexed(wavelift_isa::Reg::vgpr(first.into()), cursor.number()?))
+                    })?;
+                }
                 "assembly" => note = Note::Assembly,
                 "wait" => note = Note::Wait(generic::parse_flags(cursor)?),
                 "async-mark" => note = Note::AsyncMark,

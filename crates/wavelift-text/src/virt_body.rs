@@ -18,10 +18,12 @@ use crate::yaml::{self, Node, among};
 /// The greatest number of a virtual register. Each lower one takes memory, used or not.
 const LAST_VREG: u32 = (1 << 22) - 1;
 
-const PLAIN_OPCODES: [(&str, Opcode); 10] = [
+const PLAIN_OPCODES: [(&str, Opcode); 12] = [
     ("PHI", Opcode::Phi),
     ("COPY", Opcode::Collect),
     ("COLLECT", Opcode::Collect),
+    ("READ_INDEXED", Opcode::ReadIndexed),
+    ("WRITE_INDEXED", Opcode::WriteIndexed),
     ("SLOT_ADDRESS", Opcode::SlotAddress),
     ("READ_STACK_POINTER", Opcode::ReadStackPointer),
     ("WRITE_STACK_POINTER", Opcode::WriteStackPointer),
@@ -100,6 +102,8 @@ fn opcode(inst: &Inst, namer: &Namer) -> impl Display {
         Opcode::Collect if inst.uses != 1 => f.write_str("COLLECT"),
         Opcode::Phi
         | Opcode::Collect
+        | Opcode::ReadIndexed
+        | Opcode::WriteIndexed
         | Opcode::SlotAddress
         | Opcode::ReadStackPointer
         | Opcode::WriteStackPointer

@@ -15,6 +15,7 @@ mod operations;
 mod phis;
 mod ssa;
 mod staging;
+mod strides;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;

@@ -96,6 +96,7 @@ impl Writer<'_> {
             Operation::Reduce(name) => {
                 self.intrinsic(&format!("vector.reduce.{name}.{}", suffix(operands[0].ty)), &ty.to_string(), operands)
             }
+            Operation::Strided(ref strided) => self.strided_loads(strided, operands),
             Operation::Load(ref address) => self.load(address, &operands[0], ty),
             Operation::Store(ref address) => {
                 self.store(address, &operands[0], &operands[1]);

@@ -4,6 +4,7 @@
 //! in kind, and rare combinations come up far more often than if every choice were independent.
 
 mod control_flow;
+mod idioms;
 mod memory;
 mod special;
 mod statements;

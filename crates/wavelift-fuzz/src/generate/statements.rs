@@ -33,6 +33,7 @@ impl Generator<'_> {
                 12..=14 if self.has(Features::LIFETIMES) && self.has(Features::PRIVATE) && self.rng.bool() => {
                     self.use_array()
                 }
+                15 if self.has(Features::TREES) => self.idiom(),
                 9 if self.chance(30) => self.neighbours(),
                 5..=8 if self.style.run_length < 8 || self.chance(25) => self.record_path(),
                 _ => self.assignment(),

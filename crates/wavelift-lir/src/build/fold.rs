@@ -41,7 +41,7 @@ impl Builder {
                 return self.intern(op, ty, &operands, flags);
             }
             (Store(memory), &[address, data]) if memory.bytes < 4 => {
-                let data = self.low_bits(data, 8 * u32::from(memory.bytes));
+                let data = if memory.bytes == 2 { self.as_half(data) } else { self.low_bits(data, 8) };
                 return self.intern(op, ty, &[address, data], flags);
             }
             _ => None,
@@ -184,6 +184,10 @@ impl Builder {
         match (op, self[right].op, self.operands(right)) {
             (Sub | Xor, ..) if left == right => Some(self.int(ty, 0)),
             (And | Or | SMin | SMax | UMin | UMax, ..) if left == right => Some(left),
+            (Or, And, _) if self[left].is(And) => {
+                let ((whole, first), (other, second)) = (self.with_constant(left)?, self.with_constant(right)?);
+                (whole == other).then(|| self.binary_imm(And, whole, first | second))
+            }
             (Add, Sub, &[zero, negated]) if self.constant(zero) == Some(0) => Some(self.sub(left, negated)),
             _ => None,
         }
@@ -276,7 +280,7 @@ impl Builder {
         }
         let [low, high] = [low, high].map(|half| {
             let half = self.defined(half);
-            self.low_bits(half, 16)
+            self.as_half(half)
         });
         if let (Op::Select, Op::Select) = (self[low].op, self[high].op)
             && let (&[condition, low_true, low_false], &[same, high_true, high_false]) =
@@ -298,6 +302,24 @@ impl Builder {
                 _ => self.intern(Op::Pack16, Type::B32, &[low, high], Flags::empty()),
             },
         }
+    }
+
+    /// A dword with the same low half as `value`, for a user that can take a high half as well. A choice between high
+    /// halves, such as ends a rounding to bfloat, becomes the high half of a choice.
+    fn as_half(&mut self, value: Value) -> Value {
+        let value = self.low_bits(value, 16);
+        let (Op::Select, &[condition, if_true, if_false]) = (self[value].op, self.operands(value)) else {
+            return value;
+        };
+        let arms = [if_true, if_false].map(|arm| self.low_bits(arm, 16));
+        let wholes = arms.map(|arm| self.high_half_of(arm));
+        let is_raised = |index: usize| wholes[index].is_some() || self.constant(arms[index]).is_some();
+        if wholes == [None; 2] || !is_raised(0) || !is_raised(1) || self[value].block != self.block {
+            return value;
+        }
+        let [if_true, if_false] = [0, 1].map(|at| wholes[at].unwrap_or_else(|| self.binary_imm(Op::Shl, arms[at], 16)));
+        let whole = self.select(condition, if_true, if_false);
+        self.binary_imm(Op::LShr, whole, 16)
     }
 
     fn fold_compare(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {

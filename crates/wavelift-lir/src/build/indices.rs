@@ -64,7 +64,7 @@ impl Builder {
             (Op::Add, Some(sum)) => sum,
             _ => (pointer, 0),
         };
-        let index = self.linear(index, Extension::None, SEARCH_DEPTH);
+        let index = self.wrapping_linear(index, SEARCH_DEPTH);
         let offset = base_offset.wrapping_add(index.constant.wrapping_mul(scale)) & ty.mask();
         let scaled = self.variable_part(Linear { scale: index.scale.wrapping_mul(scale), ..index });
         // The promises were made for other sums than those that regrouping leaves.
@@ -94,6 +94,41 @@ impl Builder {
         let (variable, addend) = (extended(linear.variable), linear.addend.map(extended));
         let sum = addend.map_or(variable, |addend| self.add(variable, addend));
         self.binary_imm(Op::Mul, sum, linear.scale)
+    }
+
+    /// [`Builder::linear`] that also looks into both terms of a sum, for an index that may wrap.
+    fn wrapping_linear(&mut self, value: Value, depth: u32) -> Linear {
+        let mut linear = self.linear(value, Extension::None, depth);
+        let (Extension::None, Some(depth)) = (linear.extension, depth.checked_sub(1)) else { return linear };
+        let (op, &[left, right]) = (self[linear.variable].op, self.operands(linear.variable)) else { return linear };
+        let (variable, constant) = match (op, self.constant(right)) {
+            (Op::Add, None) => {
+                let terms = [left, right].map(|term| self.wrapping_linear(term, depth));
+                if terms.iter().all(|term| term.constant == 0) {
+                    return linear;
+                }
+                let [left, right] = terms.map(|term| self.variable_part(term));
+                (self.add(left, right), terms[0].constant.wrapping_add(terms[1].constant))
+            }
+            (Op::Shl | Op::Mul, Some(number)) => {
+                let inner = self.wrapping_linear(left, depth);
+                if inner.constant == 0 {
+                    return linear;
+                }
+                let factor = if op == Op::Shl { 1 << number } else { number };
+                let scaled = Linear { scale: inner.scale.wrapping_mul(factor), ..inner };
+                (self.variable_part(scaled), inner.constant.wrapping_mul(factor))
+            }
+            // To flip a bit that is clear is to add it. The swizzled addresses of a tile then share a few registers.
+            (Op::Xor, Some(bits)) if bits & !self.possible_bits(left) != 0 => {
+                let flipped = bits & self.possible_bits(left);
+                (self.binary_imm(Op::Xor, left, flipped), bits ^ flipped)
+            }
+            _ => return linear,
+        };
+        (linear.variable, linear.constant) =
+            (variable, linear.constant.wrapping_add(constant.wrapping_mul(linear.scale)));
+        linear
     }
 
     /// Takes `extension(value)` apart as far as that uncovers a constant.

@@ -5,6 +5,7 @@
 //! extensions and unused results to the builder. Blocks must be filled in an order that puts definitions before uses.
 
 mod fold;
+mod indexing;
 mod indices;
 mod pairs;
 mod table;

@@ -57,6 +57,8 @@ pub struct Function {
 pub(crate) struct MayHave {
     /// An [`Op::Freeze`].
     pub freezes: bool,
+    /// An [`Op::Pick`] or [`Op::Put`].
+    pub indexing: bool,
     /// An [`Op::Addressed`].
     pub addressed: bool,
     /// A call, or an [`Op::Machine`] with effects.

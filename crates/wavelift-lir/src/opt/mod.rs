@@ -6,11 +6,13 @@ mod delay;
 mod forward;
 mod freeze;
 mod hoist;
+mod indexing;
 mod merge;
 mod pair;
 mod regroup;
 mod scalarize;
 mod sink;
+mod strides;
 mod writes;
 
 pub(crate) use atomics::reduce_atomics;
@@ -18,11 +20,13 @@ pub(crate) use clobbers::mark_unclobbered_loads;
 pub(crate) use forward::forward_loads;
 pub(crate) use freeze::resolve_freezes;
 pub(crate) use hoist::hoist;
+pub(crate) use indexing::expand_indexing;
 pub(crate) use merge::merge_accesses;
 pub(crate) use pair::{may_pair_floats, pair_floats};
 pub(crate) use regroup::regroup;
 pub(crate) use scalarize::scalarize;
 pub(crate) use sink::sink;
+pub(crate) use strides::reduce_strength;
 
 use cranelift_entity::EntityRef;
 

@@ -2,27 +2,36 @@
 //!
 //! `(v + s) + t` becomes `v + (s + t)`; for a global address that also leaves the scalar base and 32-bit offset that
 //! the instruction adds for free. A constant offset that is too large is cut in two, and neighbouring accesses share
-//! the sum with the high part. Needs: uniformity. Cost: linear.
+//! the sum with the high part. A row of `(v + c) + i` in a loop becomes `(v + i) + c`. Needs: uniformity. Cost: linear.
 
+use rustc_hash::FxHashMap;
 use wavelift_isa::{Isa, Op as IsaOp};
 use wavelift_mir::Space;
 
 use super::Editor;
 use crate::dead_code::Uses;
 use crate::op::pair_stride;
-use crate::{Flags, Op, Type, Value};
+use crate::uniformity::Level;
+use crate::{Block, Flags, Op, Type, Value};
 
 pub(crate) fn regroup(editor: &mut Editor<'_>, uses: &Uses) {
     for block in editor.builder.blocks.keys() {
         if editor.builder.blocks[block].insts.is_empty() {
             continue;
         }
+        let rows = rows_of_invariants(editor, block);
         for value in editor.reopen(block) {
             let inst = editor.builder[value];
             editor.builder.set_origin(inst.origin);
+            if let Some(simpler) = fold_again(editor, value) {
+                editor.replace(value, simpler);
+                continue;
+            }
             match inst.op {
                 Op::Add | Op::Or | Op::Xor | Op::And if inst.ty != Type::BOOL => {
-                    if let Some(regrouped) = gather_scalars(editor, uses, value) {
+                    if let Some(regrouped) =
+                        add_constant_last(editor, &rows, value).or_else(|| gather_scalars(editor, uses, value))
+                    {
                         editor.replace(value, regrouped);
                         continue;
                     }
@@ -37,6 +46,64 @@ pub(crate) fn regroup(editor: &mut Editor<'_>, uses: &Uses) {
             editor.keep(value);
         }
     }
+}
+
+/// Builds `value` again if it works on a field that it has been given since it was built, as when narrow loads have
+/// been merged. Fields that are only put together again then vanish.
+fn fold_again(editor: &mut Editor<'_>, value: Value) -> Option<Value> {
+    let inst = editor.builder[value];
+    let (Op::And | Op::Or | Op::Shl | Op::LShr | Op::Pack16, &[left, right]) =
+        (inst.op, editor.builder.operands(value))
+    else {
+        return None;
+    };
+    let operands = [left, right].map(|operand| editor.replacements.resolve(operand));
+    let is_new_field = |&operand: &Value| {
+        operand > value
+            && matches!(editor.builder[operand].op, Op::And | Op::LShr)
+            && editor.builder.with_constant(operand).is_some()
+    };
+    (inst.ty == Type::B32 && operands.iter().any(is_new_field))
+        .then(|| editor.builder.emit_with(inst.op, inst.ty, &operands, inst.flags))
+}
+
+/// `value` as `(invariant + constant) + other`, where the bracket is in VGPRs from before the loop.
+fn sum_with_invariant(editor: &Editor<'_>, value: Value) -> Option<([Value; 2], i64)> {
+    let function = &editor.builder.function;
+    let (Op::Add, Type::B32, &[left, right]) = (function[value].op, function[value].ty, function.operands(value))
+    else {
+        return None;
+    };
+    let header = editor.cfg.loops[editor.cfg.blocks[function[value].block].in_loop?].header;
+    [(left, right), (right, left)].into_iter().find_map(|(inner, other)| {
+        let (invariant, constant) = function.base_and_offset(inner);
+        let is_held = function[inner].block < header && editor.uniformity[inner] != Level::Scalar;
+        (is_held && constant != 0 && function[other].block >= header).then_some(([invariant, other], constant))
+    })
+}
+
+/// How many sums of `block` have each pair of variables in [`sum_with_invariant`].
+fn rows_of_invariants(editor: &Editor<'_>, block: Block) -> FxHashMap<[Value; 2], u32> {
+    let mut rows = FxHashMap::default();
+    if editor.cfg.blocks[block].in_loop.is_some() {
+        for (terms, _) in editor.builder.blocks[block].insts.iter().filter_map(|&it| sum_with_invariant(editor, it)) {
+            *rows.entry(terms).or_default() += 1;
+        }
+    }
+    rows
+}
+
+/// For one more addition, a row of sums needs one register throughout its loop, and not one for each.
+fn add_constant_last(editor: &mut Editor<'_>, rows: &FxHashMap<[Value; 2], u32>, value: Value) -> Option<Value> {
+    const SHORTEST_ROW: u32 = 4;
+    if rows.is_empty() {
+        return None;
+    }
+    let (terms, constant) =
+        sum_with_invariant(editor, value).filter(|(terms, _)| rows.get(terms) >= Some(&SHORTEST_ROW))?;
+    let [invariant, other] = terms.map(|term| editor.replacements.resolve(term));
+    let sum = editor.builder.add(invariant, other);
+    Some(editor.builder.binary_imm(Op::Add, sum, constant as u64))
 }
 
 /// The operands of `value`, if it is an `op` of which just one is scalar: that one, then the other.

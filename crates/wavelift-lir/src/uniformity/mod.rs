@@ -179,6 +179,7 @@ impl Uniformity {
             Op::Input(reg) => of_bank(reg.bank()),
             Op::Ballot | Op::FirstLane => Level::Scalar,
             Op::PerLane | Op::InverseBallot | Op::Addressed(..) | Op::Call(_) | Op::Assembly(_) => Level::Divergent,
+            Op::Pick | Op::Put => inherited.max(Level::Uniform),
             Op::Result(index) => match function[operands[0]].op {
                 Op::Call(id) | Op::Assembly(id) => {
                     of_bank(bank_of(function.context.constraints[id].defs[usize::from(index)]))

@@ -36,6 +36,8 @@ pub(crate) fn check_operation(function: &Function, op: Op, ty: Type, operands: &
         (Extract(first), &[whole]) => {
             is_dwords(ty) && is_dwords(whole) && 32 * u32::from(first) + ty.bits() <= whole.bits()
         }
+        (Pick, &[tuple, B32]) => is_dwords(tuple) && is_dwords(ty) && ty.dwords() <= tuple.dwords(),
+        (Put, &[tuple, B32, part]) => tuple == ty && is_dwords(ty) && is_dwords(part) && part.dwords() <= ty.dwords(),
         (Result(index), [_]) => return check_result(function, operands[0], index, ty),
         (PerLane | Opaque | FirstLane, &[source]) => source == ty && is_dwords(ty),
         (Freeze, &[source]) => source == ty && is_value(ty),

@@ -71,7 +71,10 @@ impl Lowering<'_> {
             }
             // No kernel of this module calls the function, and one of another has not set the memory aside.
             _ => {
-                self.trap();
+                let block = self.b.current_block();
+                if self.unallocated_in.replace(block) != Some(block) {
+                    self.trap();
+                }
                 self.b.undef(Type::B32)
             }
         };

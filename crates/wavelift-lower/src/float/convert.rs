@@ -166,6 +166,7 @@ impl Lowering<'_> {
         let single = match format {
             Double if bits <= 32 => return machine!(self, if signed { V_CVT_F64_I32 } else { V_CVT_F64_U32 }, value),
             Double if bits <= 64 => return self.double_from_long(value, signed),
+            Half if bits <= 16 => return machine!(self, if signed { V_CVT_F16_I16 } else { V_CVT_F16_U16 }, value),
             _ if bits <= 8 && !signed => match self.byte_of(value, 0) {
                 Byte::Of(dword, index) => machine!(self, FROM_BYTE[index as usize], dword),
                 _ => machine!(self, FROM_BYTE[0], value),

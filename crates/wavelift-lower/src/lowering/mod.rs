@@ -49,6 +49,8 @@ pub(crate) struct Lowering<'m> {
     pub descent: Descent,
     /// What may, at this point, not be as the attributes say in the floating-point environment.
     pub varying_fields: ir::FloatFields,
+    /// The latest block that has trapped for want of LDS.
+    pub unallocated_in: Option<wavelift_lir::Block>,
     /// What each square root is the root of.
     pub radicands: FxHashMap<Value, Value>,
     /// The first fault of an operand. Reporting it after the instruction keeps reading operands infallible.
@@ -100,6 +102,7 @@ impl<'m> Lowering<'m> {
             variables: Variables::default(),
             descent: Descent::default(),
             varying_fields,
+            unallocated_in: None,
             radicands: FxHashMap::default(),
             operand_fault: None,
             spans: vec![Span::default(); values],

@@ -1,7 +1,7 @@
 //! Keeps small allocas in registers.
 //!
 //! An alloca is promoted if its address only reaches plain loads, stores and short memory intrinsics. Its address is
-//! then zero, so every pointer into it is a byte offset into its dwords, and a varying offset becomes selects. The
+//! then zero, so every pointer into it is a byte offset into its dwords, and a varying offset indexes them. The
 //! dwords are renamed as the blocks are lowered: a join gets a parameter for each one that differs between its
 //! predecessors, and a loop header for all. That costs the number of dwords for each edge.
 
@@ -147,6 +147,11 @@ impl Lowering<'_> {
     pub(super) fn read_variable(&mut self, place: Place, bytes: u32) -> Value {
         let dwords = Parts::from_slice(&self.variables.dwords[self.variables.ranges[&place.access.object].clone()]);
         let offset = self.aligned_offset(place);
+        let width = bytes as usize / 4;
+        if let Some(index) = (width > 1).then(|| self.dword_index(dwords.len(), width, offset)).flatten() {
+            let pieces = self.b.pick(&dwords, index, width);
+            return self.join(&pieces);
+        }
         let read = |at: usize| self.read_at_offset(&dwords[at.min(dwords.len() - 1)..], offset);
         let pieces: Parts = (0..bytes.div_ceil(4) as usize).map(read).collect();
         if bytes < 4 { self.extend(pieces[0], 8 * bytes, false) } else { self.join(&pieces) }
@@ -155,8 +160,13 @@ impl Lowering<'_> {
     pub(super) fn write_variable(&mut self, place: Place, data: Value, bytes: u32) {
         let range = self.variables.ranges[&place.access.object].clone();
         let (mut dwords, offset) = (std::mem::take(&mut self.variables.dwords), self.aligned_offset(place));
-        for (at, piece) in range.clone().zip(self.split(data)) {
-            self.write_at_offset(&mut dwords[at..range.end], offset, piece, bytes.min(4));
+        let pieces = self.split(data);
+        if let Some(index) = (bytes > 4).then(|| self.dword_index(range.len(), pieces.len(), offset)).flatten() {
+            self.b.put(&mut dwords[range], index, &pieces);
+        } else {
+            for (at, piece) in range.clone().zip(pieces) {
+                self.write_at_offset(&mut dwords[at..range.end], offset, piece, bytes.min(4));
+            }
         }
         self.variables.dwords = dwords;
     }

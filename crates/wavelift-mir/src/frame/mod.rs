@@ -44,6 +44,7 @@ impl Survey {
                     survey.add_registers(inst, isa);
                 }
                 match inst.note {
+                    Note::Indexed(first, count) => survey.written.insert_run(first, count),
                     Note::Call(id) => {
                         let destroyed = function.context.constraints[id].destroyed_by_call();
                         (survey.has_calls, survey.destroyed_by_calls) = (true, survey.destroyed_by_calls | destroyed);

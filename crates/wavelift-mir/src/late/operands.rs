@@ -161,10 +161,14 @@ pub(super) fn is_dpp(inst: &Inst) -> bool {
     matches!(inst.mods.control, Control::Dpp16 { .. } | Control::Dpp8 { .. })
 }
 
-/// Whether it reads any of these named registers. DPP reads its destination, for the lanes that it leaves alone.
+/// Whether it reads any of these named registers. DPP reads its destination, for the lanes that it leaves alone, and
+/// so does an operation that keeps a part of it.
 #[inline]
 pub(super) fn reads(inst: &Inst, span: Span) -> bool {
-    span.is_in(&inst.src) || is_dpp(inst) && span.is_vector() && span.is_in(&inst.dst)
+    let keeps_part = || {
+        is_dpp(inst) || inst.mods.op_sel & 8 != 0 || matches!(inst.mods.control, Control::Sdwa { dst_unused: 2, .. })
+    };
+    span.is_in(&inst.src) || span.is_vector() && span.is_in(&inst.dst) && keeps_part()
 }
 
 #[inline]

@@ -1,5 +1,5 @@
 //! Tidies the scalar code around branches: removes what nothing reads, such as a write of EXEC before the next one,
-//! fuses saving and narrowing EXEC, and drops the branches that skip less than they cost.
+//! and what only repeats a move or comparison. Fuses saving and narrowing EXEC, and drops the branches that skip less than they cost.
 //!
 //! Needs and keeps what `simplify-branches` guarantees. Inline assembly is left as it is. Linear, but for one more scan
 //! of a block whenever what is live after it grows.
@@ -7,7 +7,7 @@
 use wavelift_isa::{Class, Isa, Op, Operand, Reg, Traits};
 
 use super::liveness::{Liveness, only_computes, step_back};
-use super::operands::{EXEC, SCC, Scalars, Span, is_lds_dma, reads_m0_unnamed, scalar_reads, scalar_writes};
+use super::operands::{EXEC, SCC, Scalars, Span, VCC, is_lds_dma, reads_m0_unnamed, scalar_reads, scalar_writes};
 use super::simplify_branches::simplify;
 use crate::phys::{Function, Inst, Note};
 use crate::{AccessFlags, Block};
@@ -18,6 +18,8 @@ const CHEAPER_THAN_A_SKIP: u32 = 8;
 const MEMORY_COST: u32 = 4;
 /// How far before a write of EXEC or a comparison the instruction that it combines with is looked for.
 const WINDOW: usize = 12;
+/// How far back an equal move or comparison is looked for.
+const REPEAT_WINDOW: usize = 24;
 
 pub(super) fn run(function: &mut Function) {
     let isa = Isa::new(function.context.subtarget);
@@ -36,6 +38,8 @@ pub(super) fn run(function: &mut Function) {
             reshaped |= data.insts.iter().all(|inst| matches!(inst.note, Note::Target(_)));
         }
         combine(isa, &mut data.insts);
+        let live = liveness.after(data);
+        branch_on_vcc(isa, &mut data.insts, live);
         if is_needless_skip(isa, function, block, &liveness) {
             let data = &mut function.blocks[block];
             data.insts.pop();
@@ -73,6 +77,7 @@ fn combine(isa: Isa, insts: &mut Vec<Inst>) {
             Op::S_CMP_LG_U32 | Op::S_CMP_LG_I32 | Op::S_CMP_LG_U64 if repeats_scc(isa, before, inst) => {
                 removed.push(at)
             }
+            _ if is_repeated(isa, &insts[at.saturating_sub(REPEAT_WINDOW)..at], inst) => removed.push(at),
             _ => {}
         }
     }
@@ -114,6 +119,58 @@ fn fuse_save_exec(isa: Isa, before: &[Inst], narrow: &wavelift_isa::Inst) -> Opt
         touched |= written | scalar_reads(inst, info, wave);
     }
     None
+}
+
+/// Lets the branch at the end of a block test VCC itself, where SCC only says whether a vector comparison held in
+/// some lane. `live` is what is needed after the block.
+fn branch_on_vcc(isa: Isa, insts: &mut Vec<Inst>, live: Scalars) {
+    use Op::*;
+    let is_on_scc = |inst: &Inst| matches!(inst.inst.op, S_CBRANCH_SCC0 | S_CBRANCH_SCC1);
+    let Some(back) = insts.iter().rev().take(2).position(is_on_scc) else { return };
+    let branch = insts.len() - 1 - back;
+    let (Some(at), wave) = (branch.checked_sub(1), isa.subtarget().wave) else { return };
+    let [vcc, exec] = [Reg::VCC_LO, Reg::EXEC_LO].map(|first| Operand::Reg(first, wave.mask_dwords()));
+    let (test, zero) = (insts[at].inst, Operand::int(0));
+    let is_set_if_any = match (test.op, test.src[0], test.src[1]) {
+        (S_CMP_LG_U32 | S_CMP_LG_U64, mask, other) if mask == vcc && Some(other) == zero => true,
+        (S_CMP_EQ_U32 | S_CMP_EQ_U64, mask, other) if mask == vcc && Some(other) == zero => false,
+        (S_AND_B32 | S_AND_B64, mask, other) if mask == vcc && other == exec => true,
+        _ => return,
+    };
+    let writes = |inst: &Inst| scalar_writes(&inst.inst, isa.info(inst.inst.op), wave);
+    // A comparison clears the bits of inactive lanes, and VCCZ is sure to follow it.
+    let mut before = insts[at.saturating_sub(WINDOW)..at].iter();
+    let is_compared =
+        before.rfind(|inst| inst.note != Note::None || writes(inst) & (VCC | EXEC) != 0).is_some_and(|it| {
+            let info = isa.info(it.inst.op);
+            it.note == Note::None && info.is(Traits::COMPARE) && it.inst.dst[0] == vcc && !info.is(Traits::WRITES_EXEC)
+        });
+    let ends_block = insts[branch + 1..].iter().all(|inst| inst.inst.op == S_BRANCH);
+    let is_plain = insts[at].note == Note::None && matches!(insts[branch].note, Note::Target(_));
+    if is_compared && is_plain && ends_block && writes(&insts[at]) & (live | EXEC) == 0 {
+        let if_any = (insts[branch].inst.op == S_CBRANCH_SCC1) == is_set_if_any;
+        insts[branch].inst.op = if if_any { S_CBRANCH_VCCNZ } else { S_CBRANCH_VCCZ };
+        insts.remove(at);
+    }
+}
+
+/// Whether `inst` is a scalar move or comparison whose result is there already.
+fn is_repeated(isa: Isa, before: &[Inst], inst: &wavelift_isa::Inst) -> bool {
+    let (info, wave) = (isa.info(inst.op), isa.subtarget().wave);
+    if info.class != Class::Salu || !(info.is(Traits::COMPARE) || matches!(inst.op, Op::S_MOV_B32 | Op::S_MOV_B64)) {
+        return false;
+    }
+    let Some(equal) = before.iter().rposition(|earlier| earlier.inst.op == inst.op && earlier.inst == *inst) else {
+        return false;
+    };
+    let (read, written) = (scalar_reads(inst, info, wave), scalar_writes(inst, info, wave));
+    // Special registers, such as the clock, change by themselves.
+    let is_tracked = |operand: &Operand| !matches!(*operand, Operand::Reg(Reg(128..), _));
+    let keeps_them = |other: &Inst| scalar_writes(&other.inst, isa.info(other.inst.op), wave) & (read | written) == 0;
+    read & written == 0
+        && inst.src.iter().chain(&inst.dst).all(is_tracked)
+        && before[equal..].iter().all(|other| matches!(other.note, Note::None | Note::Indexed(..)))
+        && before[equal + 1..].iter().all(keeps_them)
 }
 
 /// Whether `compare` tests for nonzero a value whose computation has left just that in SCC.

@@ -26,6 +26,7 @@ fn shrink_vector(isa: Isa, inst: &mut Inst) {
         V_FMA_F32 => [Some(V_FMAC_F32), Some(V_FMAAK_F32), Some(V_FMAMK_F32)],
         V_MAD_F32 => [Some(V_MAC_F32), Some(V_MADAK_F32), Some(V_MADMK_F32)],
         V_FMA_F64 => [Some(V_FMAC_F64), None, None],
+        V_DOT2_F32_F16 | V_DOT4_I32_I8 => return shrink_dot(isa, inst),
         _ => {
             isa.shrink(inst);
             return;
@@ -42,13 +43,32 @@ fn shrink_vector(isa: Isa, inst: &mut Inst) {
         _ => None,
     };
     let Some(op) = op.filter(|&op| isa.has(op)) else { return };
-    for factors in [[a, b], [b, a]] {
-        let mut short = Inst { op, form: Form::Short, ..*inst };
-        short.src[..2].copy_from_slice(&factors);
+    shorten(isa, inst, Inst { op, form: Form::Short, ..*inst });
+}
+
+/// A dot product that adds to its destination. The two forms differ in what they make of a constant.
+fn shrink_dot(isa: Isa, inst: &mut Inst) {
+    let op = if inst.op == Op::V_DOT2_F32_F16 { Op::V_DOT2C_F32_F16 } else { Op::V_DOT4C_I32_I8 };
+    let [a, b, addend, ..] = inst.src;
+    let are_registers = matches!((a, b), (Operand::Reg(..), Operand::Reg(..)));
+    if isa.has(op)
+        && isa.has_form(op, Form::Short)
+        && are_registers
+        && addend == inst.dst[0]
+        && inst.mods == Inst::new(inst.op).mods
+    {
+        shorten(isa, inst, Inst { op, form: Form::Short, mods: Inst::new(op).mods, ..*inst });
+    }
+}
+
+/// Puts `short` in the place of `inst`, if some order of its two factors is valid.
+fn shorten(isa: Isa, inst: &mut Inst, mut short: Inst) {
+    for _ in 0..2 {
         if isa.is_valid(&short) {
             *inst = short;
             return;
         }
+        short.src.swap(0, 1);
     }
 }
 

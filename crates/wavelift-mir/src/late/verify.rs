@@ -85,6 +85,10 @@ fn check_note(function: &Function, inst: &Inst) -> Result<(), String> {
             "a return must be an s_setpc_b64 or s_endpgm with constraints",
         ),
         Note::Wait(_) | Note::AsyncMark | Note::AsyncWait(_) => (op == Op::S_NOP, "a wait must be an s_nop"),
+        Note::Indexed(first, count) => (
+            first.bank() == Bank::Vector && function.context.has_registers(first, count.into()),
+            "the registers that it indexes are not VGPRs that exist",
+        ),
         Note::Assembly => (true, ""),
     };
     if holds { Ok(()) } else { Err(cause.into()) }

@@ -20,6 +20,10 @@ impl<const W: usize> Assigner<'_, W> {
         match inst.opcode {
             Opcode::Machine(op) => self.machine(inst, op),
             Opcode::Inputs(_) | Opcode::Phi | Opcode::Collect | Opcode::Fence | Opcode::Hint(_) => {}
+            Opcode::ReadIndexed | Opcode::WriteIndexed => {
+                let has_relative_moves = self.isa.has(Op::V_MOVRELS_B32);
+                super::indexed::emit(&mut self.code, function, inst, &self.result.places, has_relative_moves);
+            }
             Opcode::SlotAddress => {
                 let placeholder = self.code.op(Op::S_MOV_B32, &[self.arg(result)], &[]);
                 (placeholder.inst.src[0], placeholder.inst.literal) =

@@ -16,6 +16,7 @@ mod edges;
 mod emit;
 mod file;
 mod graph;
+mod indexed;
 mod limits;
 mod live_set;
 mod liveness;

@@ -112,7 +112,11 @@ impl MachineRules {
             rules.early = replays || may_be_split || info.is(Traits::EARLY_CLOBBER);
         }
         let unusual = Traits::SWAP | Traits::READS_VCC | Traits::SHORT_ONLY | Traits::MFMA | Traits::WMMA;
-        if info.is(unusual) || !inst.mods.control.is_none() || matches!(uses.first(), Some(Operand::Literal(_))) {
+        if info.is(unusual)
+            || !inst.mods.control.is_none()
+            || inst.mods.op_sel & 8 != 0
+            || matches!(uses.first(), Some(Operand::Literal(_)))
+        {
             rules.add_unusual(function, isa, inst, op, dead);
         }
         rules.shift_amount = op.info().is(Traits::SHIFT64) && subtarget.has(Features::SHIFT64_HIGH_REG_BUG);
@@ -136,8 +140,11 @@ impl MachineRules {
             if info.is(Traits::READS_VCC) {
                 self.vcc_uses |= 1 << last;
             } else if result.is_some() && !matches!(uses[last], Operand::None | Operand::Undef(_)) {
-                let is_dpp = matches!(inst.mods.control, Control::Dpp16 { .. } | Control::Dpp8 { .. });
-                self.ties[0] = self.ties[0].or(tie(last as u8).filter(|_| is_dpp));
+                let keeps_part = match inst.mods.control {
+                    Control::Dpp16 { .. } | Control::Dpp8 { .. } | Control::Sdwa { .. } => true,
+                    Control::None | Control::Matrix { .. } => inst.mods.op_sel & 8 != 0,
+                };
+                self.ties[0] = self.ties[0].or(tie(last as u8).filter(|_| keeps_part));
             }
         }
         // An accumulator may be exactly the result's registers, and is where nothing else needs it.
@@ -171,8 +178,14 @@ impl<'a> Rules<'a> {
     /// The rules of `inst`. `dead` has, for each of the function's operands, the dwords that are not live afterwards.
     #[inline(always)]
     pub(super) fn new(function: &'a Function, isa: Isa, inst: &Inst, dead: &[u32]) -> Self {
-        let Opcode::Machine(op) = inst.opcode else { return Self::with(function, inst, MachineRules::default()) };
-        Self::with(function, inst, MachineRules::new(function, isa, inst, op, dead))
+        let machine = match inst.opcode {
+            Opcode::Machine(op) => MachineRules::new(function, isa, inst, op, dead),
+            // These move one dword after another.
+            Opcode::ReadIndexed => MachineRules { early: width(function.defs(inst)[0]) > 1, ..MachineRules::default() },
+            Opcode::WriteIndexed => MachineRules { early: true, ties: [tie(0), None], ..MachineRules::default() },
+            _ => MachineRules::default(),
+        };
+        Self::with(function, inst, machine)
     }
 
     /// The rules of `inst`, with those that are known of it if it is a real instruction.

@@ -181,6 +181,11 @@ fn opcode(function: &Function, data: &BlockData, inst: &Inst) -> Check {
     let (defs, uses) = (function.defs(inst), function.uses(inst));
     let bank = |operand| bank(function, operand);
     let is_sgprs = |operand, dwords| bank(operand) == Some(Bank::Scalar) && width(operand) == dwords;
+    let is_vgprs = |operand: Operand| operand.vreg().is_some() && bank(operand) == Some(Bank::Vector);
+    let is_indexed = |tuple, index: Operand, element| {
+        let is_within = u32::try_from(inst.mods.imm).is_ok_and(|first| first + width(element) <= width(tuple));
+        data.lanes && is_vgprs(tuple) && is_vgprs(element) && index.vreg().is_some() && is_sgprs(index, 1) && is_within
+    };
     let fits = match (inst.opcode, defs, uses) {
         (Opcode::Machine(op), ..) => {
             let isa = Isa::new(function.context.subtarget);
@@ -218,6 +223,10 @@ fn opcode(function: &Function, data: &BlockData, inst: &Inst) -> Check {
             uses.iter().map(|&source| width(source)).sum::<u32>() == width(result)
                 && (bank(result) != Some(Bank::Scalar)
                     || uses.iter().all(|&it| bank(it).is_none_or(|bank| bank == Bank::Scalar)))
+        }
+        (Opcode::ReadIndexed, &[element], &[tuple, index]) => is_indexed(tuple, index, element),
+        (Opcode::WriteIndexed, &[result], &[tuple, index, element]) => {
+            is_indexed(tuple, index, element) && is_vgprs(result) && width(result) == width(tuple)
         }
         (Opcode::SlotAddress, &[result], [Operand::Slot(_)]) | (Opcode::ReadStackPointer, &[result], []) => {
             is_sgprs(result, 1)

@@ -231,7 +231,14 @@ fn affinities(function: &Function, liveness: &Liveness) -> Vec<Affinity> {
             match inst.opcode {
                 Opcode::Phi => wishes.of_phi(inst, data),
                 Opcode::Collect => wishes.of_collect(inst, data),
-                Opcode::Machine(Op::V_FMA_F32 | Op::V_FMA_F16 | Op::V_MAD_F32 | Op::V_DOT2_F32_F16 | Op::V_FMA_F64) => {
+                Opcode::Machine(
+                    Op::V_FMA_F32
+                    | Op::V_FMA_F16
+                    | Op::V_MAD_F32
+                    | Op::V_DOT2_F32_F16
+                    | Op::V_DOT4_I32_I8
+                    | Op::V_FMA_F64,
+                ) => {
                     wishes.of_multiply_add(inst, data);
                 }
                 _ => wishes.of_tied_operands(inst, data),

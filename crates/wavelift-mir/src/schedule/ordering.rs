@@ -39,6 +39,7 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
         Opcode::Hint(_) => return Role::Free,
         Opcode::Wait(_) | Opcode::AsyncWait(_) => return Role::Orders,
         Opcode::AsyncMark => return Role::Writes,
+        Opcode::ReadIndexed | Opcode::WriteIndexed => return Role::Free,
         _ => return Role::Fixed,
     };
     let info = isa.info(op);

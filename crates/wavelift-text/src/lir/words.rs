@@ -15,6 +15,8 @@ pub(super) const IR_LABEL: &str = "ir:";
 /// The operations that are no more than a name.
 pub(super) const PLAIN_OPS: &[(&str, Op)] = &[
     ("collect", Op::Collect),
+    ("pick", Op::Pick),
+    ("put", Op::Put),
     ("per-lane", Op::PerLane),
     ("freeze", Op::Freeze),
     ("opaque", Op::Opaque),

@@ -8,7 +8,7 @@ use super::recent::Recent;
 use super::{drains, insert_drain};
 use crate::late::flow::{self, Edits};
 use crate::late::operands::{Span, is_vector_memory, issued, leaves_function, reads, short, spans, writes_exec};
-use crate::phys::{Function, Inst};
+use crate::phys::{Function, Inst, Note};
 
 /// The errata that this pass works around.
 pub(super) const ERRATA: Features = Features::VALU_TRANS_USE_HAZARD
@@ -60,7 +60,8 @@ pub(super) fn run(function: &mut Function) {
             }
             if !recent.0.is_empty() {
                 separate(isa, group, at, recent, edits);
-                if reads_stale_result(group, recent) {
+                // What an indexed move reads is not known.
+                if reads_stale_result(group, recent) || matches!(first.note, Note::Indexed(..)) && has_results(recent) {
                     insert_drain(insts, at, [Depctr::VaVdst], edits);
                     forget_results(recent);
                 }
@@ -73,6 +74,9 @@ pub(super) fn run(function: &mut Function) {
             if partial_forwarding {
                 for span in spans(&first.inst.dst).filter(|span| span.is_vector()) {
                     recent.add(Cause::Result { exec_changed: false }, span, RESULT_REACH);
+                }
+                if let Note::Indexed(tuple, count) = first.note {
+                    recent.add(Cause::Result { exec_changed: false }, Span::new(tuple, count), RESULT_REACH);
                 }
             }
             if info.is(Traits::WMMA) {
@@ -101,7 +105,7 @@ fn pass_other(isa: Isa, insts: &[Inst], at: usize, recent: &mut Recent<Cause>, e
         forget_results(recent);
     } else if leaves_function(&inst.inst) {
         // The other function does not know.
-        if recent.0.iter().any(|entry| matches!(entry.kind, Cause::Transcendental { .. } | Cause::Result { .. })) {
+        if has_results(recent) {
             insert_drain(insts, at, [Depctr::VaVdst], edits);
             forget_results(recent);
         }
@@ -113,6 +117,10 @@ fn pass_other(isa: Isa, insts: &[Inst], at: usize, recent: &mut Recent<Cause>, e
             }
         }
     }
+}
+
+fn has_results(recent: &Recent<Cause>) -> bool {
+    recent.0.iter().any(|entry| matches!(entry.kind, Cause::Transcendental { .. } | Cause::Result { .. }))
 }
 
 fn forget_results(recent: &mut Recent<Cause>) {

@@ -163,7 +163,7 @@ impl<'a> Next<'a> {
         let names_them = || regs.is_in(&inst.dst) || regs.is_in(&inst.src);
         match entry.kind {
             Cause::VectorResult | Cause::LoadedResult if self.is_interlocked => false,
-            _ if leaves_function(inst) => true,
+            _ if leaves_function(inst) || inst.op == Op::S_SET_GPR_IDX_ON => true,
             Cause::VectorResult | Cause::LoadedResult => names_them(),
             Cause::MatrixAddend(_) => self.mfma.is_none() && regs.is_in(&inst.dst),
             Cause::MatrixResult(mfma) => mfma.is_double() || names_them(),
@@ -224,6 +224,10 @@ impl<'a> Next<'a> {
                         add(Cause::SkipMode, Span::default());
                     }
                 }
+                // Any VGPR may have been written just before, which was one wait state ago.
+                if inst.op == Op::S_SET_GPR_IDX_OFF {
+                    add(Cause::VectorResult, Span::VGPRS);
+                }
                 if inst.op == Op::S_SETVSKIP {
                     add(Cause::Setreg(MODE), Span::default());
                 }
@@ -266,6 +270,10 @@ impl<'a> Next<'a> {
         let (inst, regs) = (self.inst, entry.regs);
         if leaves_function(inst) {
             // The jump is one wait state.
+            return entry.kind.before_unknown_code().saturating_sub(1);
+        }
+        // The moves that follow may read or write any VGPR, and this is one wait state before them.
+        if let (S_SET_GPR_IDX_ON, true) = (inst.op, regs.is_vector()) {
             return entry.kind.before_unknown_code().saturating_sub(1);
         }
         let is_mfma = self.info.is(Traits::MFMA);

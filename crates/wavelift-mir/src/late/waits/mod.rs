@@ -100,6 +100,11 @@ impl Inserter {
             }
             if !self.board.events.is_empty() {
                 group.iter().for_each(|inst| self.require_for(inst, self.isa.info(inst.inst.op), &mut counts));
+                // One wait serves a row of loads that each complete a register which another has begun.
+                if is_half_load(first) && counts != Counts::NO_WAIT {
+                    let row = insts[at + 1..].iter().take(LONGEST_ROW).take_while(|inst| is_half_load(inst));
+                    row.for_each(|inst| self.require_for(inst, self.isa.info(inst.inst.op), &mut counts));
+                }
                 // If the block jumps to the loop, the wait has to stand before the jump.
                 if matches!(first.note, Note::Target(_))
                     && let Some(header) = loop_ahead.take()
@@ -222,4 +227,11 @@ impl Inserter {
 
 fn reaches_only_scratch(inst: &Inst, info: &OpInfo) -> bool {
     info.class == Class::Scratch || inst.access.space == Space::Private
+}
+
+/// How many more loads of halves share a wait with the first.
+const LONGEST_ROW: usize = 7;
+
+fn is_half_load(inst: &Inst) -> bool {
+    matches!(inst.inst.op, Op::DS_READ_U16_D16 | Op::DS_READ_U16_D16_HI)
 }
