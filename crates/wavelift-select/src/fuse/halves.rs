@@ -183,7 +183,7 @@ impl Selector<'_> {
         self.demands[high.index()] = others;
 
         let last = *self.code.last().expect("an instruction was selected");
-        let Some(mods) = self.into_high_half(last.opcode, last.mods, self.mir.uses(&last)) else {
+        let Some(mods) = self.high_half_modifiers(last.opcode, last.mods, self.mir.uses(&last)) else {
             self.alu(IsaOp::V_PERM_B32, def, &[made, low.into(), Source::Const(0x0504_0100)]);
             return true;
         };
@@ -193,7 +193,7 @@ impl Selector<'_> {
     }
 
     /// The modifiers with which an instruction writes its result to the high half, and keeps the low one.
-    fn into_high_half(&self, opcode: Opcode, mut mods: Modifiers, uses: &[Operand]) -> Option<Modifiers> {
+    fn high_half_modifiers(&self, opcode: Opcode, mut mods: Modifiers, uses: &[Operand]) -> Option<Modifiers> {
         let Opcode::Machine(op) = opcode else { return None };
         let info = self.isa.info(op);
         if mods.control.is_none() && (info.is(Traits::OP_SEL) || self.isa.names_halves()) {
