@@ -32,9 +32,9 @@ def build_multiply_add(**options):
     return build(multiply_add, "gfx942", {}, ["*fp32", "fp32", "fp32", "fp32"], **options)
 
 
-def is_wavelifts(kernel):
+def is_wavelifts(kernel, optimize=True):
     options = {"target": kernel.metadata.arch, "contract": kernel.metadata.enable_fp_fusion}
-    return kernel.asm["hsaco"] == wavelift.compile(kernel.asm["llir"], **options)
+    return kernel.asm["hsaco"] == wavelift.compile(kernel.asm["llir"], optimize=optimize, **options)
 
 
 def run(kernel, grid, *arguments):
@@ -57,6 +57,19 @@ def test_softmax(arch):
     out = np.zeros_like(x)
     run(build(softmax, arch, {"BLOCK": 1024}), [3], out, x, 700)
     np.testing.assert_allclose(out, softmax_of(x), rtol=1e-5)
+
+
+def test_llvms_optimizer_runs_only_on_request():
+    def is_optimized(kernel):
+        return "norecurse" in kernel.asm["llir"]
+
+    kernel = build_multiply_add()
+    assert is_wavelifts(kernel) and not is_optimized(kernel)
+    wavelift.triton.enable(llvm_optimizer=True)
+    kernel = build_multiply_add()
+    assert is_wavelifts(kernel, optimize=False) and is_optimized(kernel)
+    wavelift.triton.disable()
+    assert is_optimized(build_multiply_add())
 
 
 @on_each_arch
