@@ -115,7 +115,7 @@ impl Lowering<'_> {
                 return self.lower_direct(ty, Direct::new(Isa::V_BITOP3_B32, layout), args);
             }
             SchedulingBarrier | SchedulingGroup | Interleaving => {
-                let first = self.immediate(args[0]) as u64;
+                let first = self.immediate(args[0]);
                 let op = match special {
                     SchedulingBarrier if first == 0 => Op::Fence,
                     // Its mask names what may cross.

@@ -252,7 +252,7 @@ impl Replay<'_> {
         let is_measured = (warm_ups..warm_ups + measured).contains(&serial);
         // Copies of a workgroup would fall into step if memory answered them all alike. Each two even out.
         let spread = if resident == 1 { 0 } else { (serial / 2 * 13 % 32) as i64 };
-        let slowness = if serial % 2 == 0 { spread } else { -spread };
+        let slowness = if serial.is_multiple_of(2) { spread } else { -spread };
         self.groups[index] = Group { is_measured, slowness, members: traces.len() as u32, ..Group::default() };
         if serial >= resident {
             let vacated = self.seniority[index];
