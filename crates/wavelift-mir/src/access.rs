@@ -105,12 +105,13 @@ impl Access {
         if self.flags.contains(AccessFlags::ONE_ITERATION) { self.without_aliases() } else { self }
     }
 
-    /// This access, promising no more of its aliases than `other` does too.
+    /// This access, widened to the object and the aliases of `other`.
     #[inline]
-    pub fn with_aliases_of(self, other: Self) -> Self {
+    pub fn union(self, other: Self) -> Self {
         let (own, theirs) = (self.aliases, other.aliases);
         let aliases = Aliases { classes: own.classes | theirs.classes, conflicts: own.conflicts | theirs.conflicts };
-        Self { flags: self.flags | (other.flags & AccessFlags::ONE_ITERATION), aliases, ..self }
+        let object = if self.object == other.object { self.object } else { 0 };
+        Self { flags: self.flags | (other.flags & AccessFlags::ONE_ITERATION), object, aliases, ..self }
     }
 }
 

@@ -154,7 +154,9 @@ impl Builder {
                 }
             }
             (Op::Add | Op::Or | Op::Shl | Op::Mul, _, Some((rest, constant))) => {
-                let Some(extension) = self.distributed(value, rest, constant, extension) else { return whole };
+                let Some(extension) = self.distributed(value, rest, constant, extension) else {
+                    return self.without_low_bits(whole, rest, constant);
+                };
                 let extended = if extension == Extension::Sign { sign_extend(constant, 32) as u64 } else { constant };
                 let inner = self.linear(rest, extension, depth);
                 let factor = if inst.op == Op::Shl { 1 << constant } else { extended };
@@ -170,6 +172,16 @@ impl Builder {
             _ => whole,
         };
         if parts.constant == 0 { whole } else { parts }
+    }
+
+    /// `whole`, which is `rest + constant` and may wrap, with the bits of the constant taken out that lie below all of
+    /// `rest`. Those cannot carry, so `p[20 * i + 5]` is one element past `p[20 * i + 4]`.
+    fn without_low_bits(&mut self, whole: Linear, rest: Value, constant: u64) -> Linear {
+        let low = constant & ((1 << self.possible_bits(rest).trailing_zeros().min(31)) - 1);
+        if low == 0 || !self[whole.variable].is(Op::Add) {
+            return whole;
+        }
+        Linear { variable: self.binary_imm(Op::Add, rest, constant - low), constant: low, ..whole }
     }
 
     /// `whole` with the constants taken out of its variable, which is extended.

@@ -71,8 +71,7 @@ impl Written {
             self.locations.push((new, self.now));
         }
         let old = &mut self.locations[index].0;
-        let object = if old.access.object == new.access.object { new.access.object } else { 0 };
-        let access = Access { space: Space::Global, object, ..old.access.with_aliases_of(new.access) };
+        let access = Access { space: Space::Global, ..old.access.union(new.access) };
         *old = Location::somewhere(access, inst);
     }
 

@@ -142,8 +142,13 @@ impl Scan {
         };
         let own = match editor.builder[value].op {
             Op::Load(memory) | Op::Store(memory) if location.offset.unsigned_abs() < 1 << 61 => {
-                let access = Access { flags: memory.access.flags - AccessFlags::SIGNED, ..memory.access };
-                let (access, is_scalar) = (access.without_aliases(), !is_store && editor.is_scalar(value));
+                let mut access = memory.access.without_aliases();
+                access.flags -= AccessFlags::SIGNED;
+                // The variables in LDS have constant addresses, so one index into two of them is one base.
+                if access.space == Space::Local {
+                    access.object = 0;
+                }
+                let is_scalar = !is_store && editor.is_scalar(value);
                 let kind = Kind { base: location.base, access, cache: memory.cache, is_store, is_scalar };
                 Some((kind, Member { value, position, offset: location.offset, memory }))
             }
@@ -241,7 +246,9 @@ fn longest_span(editor: &Editor<'_>, kind: Kind, members: &[Member]) -> Option<S
     };
     let subtarget = editor.builder.context.subtarget;
     let may_skip = kind.is_scalar && kind.access.flags.contains(AccessFlags::DEREFERENCEABLE);
-    let (mut end, mut align_log2) = (first.end(), first.memory.align_log2);
+    let base_bits = if kind.base == Value::NONE { 0 } else { editor.builder.possible_bits(kind.base) };
+    let evident_log2 = (base_bits | first.offset as u64 | 16).trailing_zeros() as u8;
+    let (mut end, mut align_log2) = (first.end(), first.memory.align_log2.max(evident_log2));
     let mut best = (1, first.memory.bytes, align_log2);
     for (index, member) in members.iter().enumerate() {
         let (distance, size) = (member.offset - first.offset, i64::from(member.memory.bytes));
@@ -288,8 +295,8 @@ fn can_pair(first: &Span, second: &Span) -> bool {
 
 fn emit(editor: &mut Editor<'_>, merge: &Merge) {
     let Merge { kind, first, second, .. } = merge;
-    let own = Access { aliases: first.members[0].memory.access.aliases, ..kind.access };
-    let access = merge.members().fold(own, |access, member| access.with_aliases_of(member.memory.access));
+    let own = Access { flags: kind.access.flags, ..first.members[0].memory.access };
+    let access = merge.members().fold(own, |access, member| access.union(member.memory.access));
     let memory = Memory { access, bytes: first.bytes, align_log2: first.align_log2, cache: kind.cache };
     let builder = &mut editor.builder;
     let lowest = first.members[0].value;

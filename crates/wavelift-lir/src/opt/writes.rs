@@ -50,12 +50,12 @@ impl Location {
         }
     }
 
-    /// One that covers both, which have the same base and object.
+    /// One that covers both, which have the same base.
     pub fn hull(self, other: Self) -> Self {
         let end = |it: Self| i128::from(it.offset) + i128::from(it.bytes);
         let offset = self.offset.min(other.offset);
         let bytes = u32::try_from(end(self).max(end(other)) - i128::from(offset)).unwrap_or(u32::MAX);
-        Self { access: self.access.with_aliases_of(other.access), offset, bytes, ..self }
+        Self { access: self.access.union(other.access), offset, bytes, ..self }
     }
 
     #[inline]

@@ -50,6 +50,8 @@ pub(crate) struct Analysis {
     promises: Promises,
     /// The allocas of constant size in the entry block.
     pub allocas: Vec<ir::Inst>,
+    /// It has a load straight to LDS, or inline assembly or a call, which may hold one.
+    pub may_load_to_lds: bool,
     /// The first call of an intrinsic for whole-wave mode.
     pub whole_wave_call: Option<ir::Inst>,
 }
@@ -108,6 +110,19 @@ impl Analysis {
     }
 }
 
+fn loads_to_lds(intrinsic: ir::Intrinsic) -> bool {
+    use ir::Intrinsic::*;
+    matches!(
+        intrinsic.base(),
+        AMDGCN_GLOBAL_LOAD_LDS
+            | AMDGCN_LOAD_TO_LDS
+            | AMDGCN_RAW_BUFFER_LOAD_LDS
+            | AMDGCN_GLOBAL_LOAD_ASYNC_LDS
+            | AMDGCN_LOAD_ASYNC_TO_LDS
+            | AMDGCN_RAW_BUFFER_LOAD_ASYNC_LDS
+    )
+}
+
 impl Lowering<'_> {
     pub fn analyze(&mut self, order: &[ir::Block]) -> Result<(), (ir::Inst, Unsupported)> {
         let body = self.body;
@@ -156,7 +171,10 @@ impl Lowering<'_> {
                         self.analysis.whole_wave_call.get_or_insert(inst);
                         continue;
                     }
-                    _ => continue,
+                    other => {
+                        self.analysis.may_load_to_lds |= other.is_none_or(loads_to_lds);
+                        continue;
+                    }
                 },
                 _ => continue,
             };

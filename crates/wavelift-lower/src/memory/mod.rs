@@ -153,6 +153,11 @@ impl Lowering<'_> {
             _ => Space::Global,
         };
         match space {
+            // The layout of LDS aligns variables better than they ask for.
+            address_space::LOCAL => {
+                place.align_log2 =
+                    place.align_log2.max((self.b.possible_bits(place.address) | 16).trailing_zeros() as u8);
+            }
             address_space::CONSTANT => place.access.flags |= AccessFlags::INVARIANT,
             address_space::CONSTANT_32BIT => {
                 place.access.flags |= AccessFlags::INVARIANT;

@@ -8,6 +8,7 @@ use wavelift_ir::{self as ir, AtomicOp, MdKind, Ordering, address_space};
 use wavelift_lir::{Edge, Predicate, Type, Value};
 use wavelift_mir::{AccessFlags, Space};
 
+use super::combine::identity;
 use super::model::{Kind, Synchronization};
 use super::native::{Data, can_drop_result};
 use crate::error::{Result, unsupported};
@@ -89,7 +90,7 @@ impl Lowering<'_> {
         }
         let mut place = self.place(pointer, access.align)?;
         place.access.flags = (place.access.flags - AccessFlags::INVARIANT) | AccessFlags::ORDERED;
-        Ok((place, Synchronization::new(self.b.context.subtarget, place.access.space, access.ordering, access.scope)))
+        Ok((place, self.synchronization(place.access.space, access.ordering, access.scope)))
     }
 
     /// Whether `!noalias.addrspace` says that an instruction's flat address is not in scratch.
@@ -200,20 +201,28 @@ impl Lowering<'_> {
                 })
             }
             // Each round of the loop would let just one lane's subtraction through.
-            (None, None) if op == AtomicOp::Sub && bits >= 32 && this.is_same_in_all_lanes(place, operand) => {
+            (None, None) if op == AtomicOp::Sub && bits >= 32 && this.is_same_in_all_lanes(place, &[operand]) => {
                 let election = this.b.elect(operand, this.b[operand].ty);
                 let old = this.update_in_loop(Update { operand: election.total, ..update }, place);
                 this.b.rejoin(election, wavelift_lir::Op::Sub, old).unwrap_or(old)
             }
-            (None, None) => this.update_in_loop(update, place),
+            (None, None) => match identity(op, bits).filter(|_| bits >= 32 && this.is_same_in_all_lanes(place, &[])) {
+                Some(identity) => {
+                    let identity = this.b.int(this.b[operand].ty, identity);
+                    this.once_for_the_wave((op, ty), [identity, operand], |this, total| {
+                        this.update_in_loop(Update { operand: total, ..update }, place)
+                    })
+                }
+                None => this.update_in_loop(update, place),
+            },
         });
         self.after_atomic(sync, kind);
         old
     }
 
-    fn is_same_in_all_lanes(&self, place: Place, operand: Value) -> bool {
+    fn is_same_in_all_lanes(&self, place: Place, operands: &[Value]) -> bool {
         (place.access.space, place.buffer.is_none()) == (Space::Global, true)
-            && [place.address, operand].into_iter().all(|value| self.b.is_evidently_uniform(value))
+            && [place.address].iter().chain(operands).all(|&value| self.b.is_evidently_uniform(value))
     }
 
     fn update_natively(&mut self, instruction: wavelift_isa::Op, place: Place, operand: Value, returns: bool) -> Value {

@@ -2,6 +2,7 @@
 
 mod atomic;
 mod barrier;
+mod combine;
 mod model;
 mod native;
 mod update;

@@ -57,7 +57,7 @@ pub(super) struct Synchronization {
 }
 
 impl Synchronization {
-    pub fn new(subtarget: Subtarget, space: Space, ordering: Ordering, scope: SyncScope) -> Self {
+    fn new(subtarget: Subtarget, space: Space, ordering: Ordering, scope: SyncScope) -> Self {
         let accessed = Memories::reached_through(space);
         Self {
             subtarget,
@@ -170,6 +170,17 @@ impl Synchronization {
 }
 
 impl Lowering<'_> {
+    /// A workgroup of one wave is that wave, whose accesses keep their order. Loads to LDS are the exception.
+    pub(super) fn synchronization(&self, space: Space, ordering: Ordering, scope: SyncScope) -> Synchronization {
+        let context = &self.b.context;
+        let mut sync = Synchronization::new(context.subtarget, space, ordering, scope);
+        let is_one_wave = context.max_workgroup_size <= context.subtarget.wave.lanes();
+        if sync.scope == Scope::Workgroup && is_one_wave && !self.analysis.may_load_to_lds {
+            sync.scope = Scope::Wavefront;
+        }
+        sync
+    }
+
     /// Waits, or with nothing to wait for only keeps the compiler from moving accesses.
     fn order(&mut self, wait: WaitFor) {
         self.b.emit(if wait.is_empty() { Op::Fence } else { Op::Wait(wait) }, Type::VOID, &[]);
@@ -209,7 +220,7 @@ impl Lowering<'_> {
     }
 
     pub(super) fn lower_fence(&mut self, inst: ir::Inst, ordering: Ordering, scope: SyncScope) {
-        let mut sync = Synchronization::new(self.b.context.subtarget, Space::Flat, ordering, scope);
+        let mut sync = self.synchronization(Space::Flat, ordering, scope);
         sync.ordered = self.fenced_memories(inst);
         if sync.releases() {
             self.release(&sync);

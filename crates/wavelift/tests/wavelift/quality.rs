@@ -24,11 +24,15 @@ attributes #0 = {{ \"amdgpu-flat-work-group-size\"=\"1,128\" }}"
 
 /// The first dwords of `%data`, which start as `initial`, after five work-items have run `body`.
 fn run(body: &str, target: &str, initial: &[u32], arguments: [i32; 2]) -> Vec<u32> {
+    run_on(5, body, target, initial, arguments)
+}
+
+fn run_on(items: u32, body: &str, target: &str, initial: &[u32], arguments: [i32; 2]) -> Vec<u32> {
     let mut device = Device::default();
     device.load(&compile(&kernel(body), &options(target, Format::CodeObject)).unwrap().bytes).unwrap();
     let bytes: Vec<u8> = initial.iter().flat_map(|dword| dword.to_le_bytes()).collect();
     let data = device.allocate("data", &bytes, bytes.len() as u64).unwrap();
-    let mut launch = strict_launch("k", &[5], &[5]);
+    let mut launch = strict_launch("k", &[items], &[items]);
     launch.arguments = vec![Argument::Buffer(data)];
     launch.arguments.extend(arguments.map(|value| Argument::Value(value.to_le_bytes().into())));
     device.run(&launch).unwrap();
@@ -227,5 +231,37 @@ fn the_scalar_unit_fuses_a_product_and_a_sum_only_if_both_allow_it() {
         );
         assert_eq!(assembly(&body, "gfx1201").contains("s_fmac_f32"), result != 0.0);
         assert_eq!(run(&body, "gfx1201", &[1], arguments), [result.to_bits()]);
+    }
+}
+
+/// These need a loop around compare-and-swap there, which one lane runs for all. Lane 0 takes no part.
+#[test]
+fn a_wave_combines_its_atomics_on_one_address() {
+    let models = [i32::wrapping_sub, |a, b| a & b, |a, b| a | b, |a, b| a ^ b, i32::min, i32::max];
+    for (op, model) in ["sub", "and", "or", "xor", "min", "max"].into_iter().zip(models) {
+        for (operand, step) in [("%own", -7), ("%first", 0)] {
+            let body = format!(
+                "%takes_part = icmp ne i32 %lane, 0
+                br i1 %takes_part, label %update, label %done
+              update:
+                %product = mul i32 %lane, {step}
+                %own = add i32 %product, %first
+                %old = atomicrmw {op} ptr addrspace(1) %data, i32 {operand} syncscope(\"agent\") monotonic
+                %slot = getelementptr i32, ptr addrspace(1) %data, i32 %lane
+                store i32 %old, ptr addrspace(1) %slot
+                br label %done
+              done:"
+            );
+            for (target, lanes) in [("gfx90a", 64), ("gfx1100", 32)] {
+                let mut expected = vec![5; lanes];
+                for lane in 1..lanes {
+                    (expected[lane], expected[0]) = (expected[0], model(expected[0], step * lane as i32 + 300));
+                }
+                let found = run_on(lanes as u32, &body, target, &vec![5; lanes], [300, 0]);
+                assert!(found.into_iter().map(u32::cast_signed).eq(expected), "{target} {op} {operand}");
+            }
+            let code = assembly(&body, "gfx1100");
+            assert!(code.contains("v_readfirstlane") && code.contains("cmpswap"), "{code}");
+        }
     }
 }

@@ -5,11 +5,11 @@ use std::ops::Range;
 use wavelift_isa::{Class, Flags, Op, OpInfo, Reg, Traits};
 
 use super::counts::Counter;
-use super::scoreboard::{ASYNC_PLACE, Events, LDS_PLACES, Place};
-use super::{ACCESSES, Inserter, reaches_only_scratch};
+use super::scoreboard::{Events, IN_USE_PLACE, Place};
+use super::{ACCESSES, Inserter, accesses_lds, reaches_only_scratch};
+use crate::AccessFlags;
 use crate::late::operands::{Span, is_lds_dma, is_vector_memory};
 use crate::phys::Inst;
-use crate::{Access, AccessFlags, Space};
 
 impl Inserter {
     /// Counts `inst`.
@@ -49,29 +49,15 @@ impl Inserter {
             }
             _ => {}
         }
-    }
-
-    /// The place that stands for what a load to LDS writes.
-    fn place_filled_by(&mut self, access: Access) -> Range<Place> {
-        if access.flags.contains(AccessFlags::ASYNC) {
-            return ASYNC_PLACE;
+        if self.transfers.may_overwrite(inst.access) && accesses_lds(info) {
+            self.board.mark(Counter::Lds, IN_USE_PLACE);
         }
-        let target = if access.space == Space::Local { access.in_any_iteration() } else { Access::default() };
-        let targets = &mut self.lds_targets;
-        let index = targets.iter().position(|&known| known == target).unwrap_or_else(|| {
-            if targets.len() < LDS_PLACES.len() {
-                targets.push(if targets.len() + 1 < LDS_PLACES.len() { target } else { Access::default() });
-            }
-            targets.len() - 1
-        });
-        LDS_PLACES.start + index..LDS_PLACES.start + index + 1
     }
 
     fn issue_vector_memory(&mut self, inst: &Inst, info: &OpInfo, result: Range<Place>) {
-        let filled = is_lds_dma(&inst.inst, info).then(|| self.place_filled_by(inst.access));
         let board = &mut self.board;
-        if let Some(filled) = filled {
-            board.issue(Counter::Load, Events::LOAD, filled);
+        if is_lds_dma(&inst.inst, info) {
+            board.issue(Counter::Load, Events::LOAD, self.transfers.place_filled_by(inst.access));
         } else if info.is(Traits::LOAD) || !result.is_empty() {
             board.issue(Counter::Load, Events::LOAD, result.clone());
         } else {

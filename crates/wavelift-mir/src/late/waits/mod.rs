@@ -26,6 +26,7 @@ mod issue;
 mod loops;
 mod needs;
 mod scoreboard;
+mod transfers;
 
 use wavelift_isa::{Class, Isa, Op, OpInfo, Reg, Traits};
 use wavelift_target::Features;
@@ -33,10 +34,11 @@ use wavelift_target::Features;
 use self::counts::{Counter, Counts};
 use self::loops::Loops;
 use self::scoreboard::{Events, LDS_PLACES, Outstanding, Scoreboard};
+use self::transfers::Transfers;
 use super::flow::{self, Edits};
 use super::operands::{control, issued};
 use crate::phys::{Function, Inst, Note};
-use crate::{Access, Block, Origin, Space, WaitFor};
+use crate::{Block, Origin, Space, WaitFor};
 
 /// The message that frees a wave's VGPRs.
 const DEALLOC_VGPRS: u16 = 3;
@@ -57,7 +59,7 @@ pub(super) fn run(function: &mut Function) {
         board: Scoreboard::new(isa),
         is_header,
         loops: None,
-        lds_targets: Vec::new(),
+        transfers: Transfers::of(isa, function),
         releases_vgprs: subtarget.architecture().control.can_release_vgprs && limited_by_vgprs,
     };
     flow::rewrite(function, Outstanding::default(), |function, block, outstanding, edits| {
@@ -73,8 +75,7 @@ struct Inserter {
     is_header: Vec<bool>,
     /// Found when first needed.
     loops: Option<Loops>,
-    /// What each of [`LDS_PLACES`] stands for.
-    lds_targets: Vec<Access>,
+    transfers: Transfers,
     /// Another wave could start sooner if this one gave up its VGPRs early.
     releases_vgprs: bool,
 }
@@ -223,6 +224,10 @@ impl Inserter {
             edits.insert(at, control(Op::S_SENDMSG, DEALLOC_VGPRS, origin));
         }
     }
+}
+
+fn accesses_lds(info: &OpInfo) -> bool {
+    matches!(info.class, Class::Ds | Class::Flat) && info.is(ACCESSES)
 }
 
 fn reaches_only_scratch(inst: &Inst, info: &OpInfo) -> bool {

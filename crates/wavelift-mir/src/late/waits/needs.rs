@@ -4,11 +4,11 @@ use wavelift_isa::{Class, Op, OpInfo, Reg, Traits};
 use wavelift_target::Features;
 
 use super::counts::{Counter, Counts};
-use super::scoreboard::{Events, LDS_PLACES};
-use super::{ACCESSES, Inserter, reaches_only_scratch};
-use crate::late::operands::{Span, indexes_registers, is_vector_memory, reads_m0_unnamed, spans};
+use super::scoreboard::{Events, IN_USE_PLACE};
+use super::{Inserter, accesses_lds, reaches_only_scratch};
+use crate::AccessFlags;
+use crate::late::operands::{Span, indexes_registers, is_lds_dma, is_vector_memory, reads_m0_unnamed, spans};
 use crate::phys::{Inst, Note};
-use crate::{Access, AccessFlags};
 
 /// GFX12's scope field among the cache bits, and its value for the whole system.
 const SCOPE_SYS: u8 = 3 << 3;
@@ -94,8 +94,10 @@ impl Inserter {
             }
             _ => {}
         }
-        if matches!(info.class, Class::Ds | Class::Flat) && info.is(ACCESSES) {
-            self.require_for_lds(inst.access, counts);
+        if accesses_lds(info) {
+            self.transfers.places_before(inst.access).for_each(|place| board.require(counts, Counter::Load, place));
+        } else if is_lds_dma(&inst.inst, info) {
+            board.require(counts, Counter::Lds, IN_USE_PLACE);
         }
         // Nothing orders the scalar and vector caches, so a store could overtake a scalar load of the same address.
         if board.events.contains(Events::MUTABLE_SCALAR) && may_lead_to_a_store(inst, info) {
@@ -104,15 +106,6 @@ impl Inserter {
         // The uncached path to the host keeps no order of its own.
         if self.isa.subtarget().has(Features::WAITS_BEFORE_SYSTEM_SCOPE_STORES) && is_system_scope_store(inst, info) {
             [Counter::Load, Counter::Store, Counter::Scalar].into_iter().for_each(|each| board.drain(counts, each));
-        }
-    }
-
-    /// Loads that go straight to LDS count as vector loads, so nothing else orders them with an access to LDS.
-    fn require_for_lds(&self, access: Access, counts: &mut Counts) {
-        for (place, target) in LDS_PLACES.zip(&self.lds_targets) {
-            if target.may_alias(access.in_any_iteration()) {
-                self.board.require(counts, Counter::Load, place..place + 1);
-            }
         }
     }
 }

@@ -50,6 +50,8 @@ pub(super) type Place = usize;
 /// What loads write in LDS: one for each different [`crate::Access`], and the last for any further ones. Like the places
 /// below, these are among the scalar numbers that no register has.
 pub(super) const LDS_PLACES: Range<Place> = 144..160;
+/// What accesses to LDS touch that such a load may overwrite.
+pub(super) const IN_USE_PLACE: Range<Place> = 143..144;
 /// What asynchronous loads write.
 pub(super) const ASYNC_PLACE: Range<Place> = 160..161;
 /// The latest asynchronous load before each mark, from the newest mark back. The last stands for all older marks too.
