@@ -58,6 +58,10 @@ impl Inserter {
         let board = &mut self.board;
         if is_lds_dma(&inst.inst, info) {
             board.issue(Counter::Load, Events::LOAD, self.transfers.place_filled_by(inst.access));
+            // LLVM 22 counts the global form on the counter of LDS too. It takes no number here, so no age relies on that.
+            if info.class == Class::Global {
+                board.events |= Events::LDS;
+            }
         } else if info.is(Traits::LOAD) || !result.is_empty() {
             board.issue(Counter::Load, Events::LOAD, result.clone());
         } else {
