@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use wavelift_isa::{Accepts, Bank, Class, Format, Modifiers, Op as IsaOp, OpInfo, Reg, Traits, Type as IsaType};
-use wavelift_lir::uniformity::scalar_twin;
+use wavelift_lir::uniformity::{is_funnel_shift, scalar_twin};
 use wavelift_lir::{Float, Op, Type, Value};
 use wavelift_mir::virt::{Opcode, Operand};
 use wavelift_target::Features;
@@ -36,6 +36,9 @@ impl Selector<'_> {
             && let Some(twin) = scalar_twin(self.isa, op, mods)
         {
             return self.scalar_machine(value, twin);
+        }
+        if is_scalar_result && is_funnel_shift(op, mods) && operands.iter().all(|&operand| self.is_scalar(operand)) {
+            return self.scalar_funnel_shift(value);
         }
         let mut defs = SmallVec::<[Operand; 2]>::new();
         if is_scalar_result && info.dst[0].exists() {
@@ -73,6 +76,21 @@ impl Selector<'_> {
         if !(is_plain && self.absorb_fields(value, op, operands) || self.unpack(value, op, operands, mods)) {
             self.vector_machine(op, defs, operands, mods);
         }
+    }
+
+    /// `v_alignbit_b32` on the scalar unit, so that a chain of uniform rotations stays there.
+    fn scalar_funnel_shift(&mut self, value: Value) {
+        let &[high, low, amount] = self.lir.operands(value) else { unreachable!("v_alignbit has three operands") };
+        let halves = [low, high].map(|half| self.source(half).pieces(1)[0]);
+        let amount = match self.source(amount) {
+            Source::Const(bits) => Source::Const(bits % 32),
+            amount => self.temporary(IsaOp::S_AND_B32, &[amount, Source::Const(31)]),
+        };
+        let [pair, shifted] = [(); 2].map(|()| self.mir.new_vreg(Bank::Scalar, 2));
+        self.push(Opcode::Collect, &[pair], &halves);
+        self.alu(IsaOp::S_LSHR_B64, shifted, &[pair.into(), amount]);
+        let (def, reg) = (self.def(value), shifted.vreg().expect("a result is virtual"));
+        self.push(Opcode::Collect, &[def], &[Operand::Virtual { reg, first: 0, dwords: 1 }]);
     }
 
     fn scalar_machine(&mut self, value: Value, op: IsaOp) {

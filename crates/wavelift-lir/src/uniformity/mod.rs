@@ -205,6 +205,7 @@ impl Uniformity {
                         Level::Divergent
                     }
                     Class::Valu if inherited == Level::Scalar && scalar_twin(isa, op, mods()).is_some() => inherited,
+                    Class::Valu if inherited == Level::Scalar && is_funnel_shift(op, mods()) => inherited,
                     // What follows is integer work, which is cheaper on the scalar unit than the move is.
                     Class::Valu if inherited <= Level::Uniform && ends_float_work(op) => Level::Scalar,
                     Class::Valu => inherited.max(Level::Uniform),
@@ -228,6 +229,11 @@ pub fn bank_of(constraint: Constraint) -> Bank {
 /// The scalar operation that gives the same result from the same operands.
 pub fn scalar_twin(isa: Isa, op: IsaOp, mods: Modifiers) -> Option<IsaOp> {
     op.scalar_twin().filter(|&twin| isa.has(twin) && mods.are_default())
+}
+
+/// Whether it shifts two dwords as one, which the scalar unit does with a shift of 64 bits.
+pub fn is_funnel_shift(op: IsaOp, mods: Modifiers) -> bool {
+    op == IsaOp::V_ALIGNBIT_B32 && mods.are_default()
 }
 
 fn ends_float_work(op: IsaOp) -> bool {
