@@ -101,5 +101,6 @@ vectorized! {
 pub fn scratch_rows(targets: &Targets, bytes: u32) -> Option<(usize, usize)> {
     let (lanes, offset) = (lanes_within(targets, Space::Private)?, targets.addresses[0]);
     let differences = targets.addresses[..lanes].iter().fold(0, |all, address| all | address ^ offset);
-    (differences | (offset | u64::from(bytes)) % 4 == 0).then_some((lanes, usize::try_from(offset / 4).ok()?))
+    let is_aligned = (offset | u64::from(bytes)).is_multiple_of(4);
+    (differences == 0 && is_aligned).then_some((lanes, usize::try_from(offset / 4).ok()?))
 }
