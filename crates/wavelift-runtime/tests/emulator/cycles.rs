@@ -243,11 +243,9 @@ fn alu_latencies_are_llvms() {
         assert_eq!(latencies.len(), lines.len(), "{table}");
         let unit = if processor.starts_with("gfx9") { 4 } else { 1 };
         for (line, latency) in lines.iter().zip(latencies) {
-            // The wait keeps gfx1100's transcendentals apart, and on RDNA it fits within every latency.
-            let link = if processor == "gfx1100" { format!("{line}|s_waitcnt_depctr 0xfff") } else { line.to_string() };
             // AMD gives gfx950 twice the rate of transcendentals that LLVM's model has kept from gfx942.
             let speedup = if processor == "gfx950" && line.starts_with("v_exp") { 2 } else { 1 };
-            assert_near(alone(processor, "", &link), (latency * unit / speedup) as f64, 0.02);
+            assert_near(alone(processor, "", line), (latency * unit / speedup) as f64, 0.02);
         }
     }
 }
