@@ -21,9 +21,9 @@ pub(crate) fn expand_indexing(editor: &mut Editor<'_>) -> bool {
             let is_expanded = wants_selects(editor, value);
             let is_part = |&operand: &Value| editor.replacements.resolve(operand) != operand;
             // A dword of an expanded tuple is one of the selects, so that the tuple need never exist.
-            if !is_expanded
-                && !(matches!(inst.op, Op::Extract(_)) && editor.builder.operands(value).iter().any(is_part))
-            {
+            let is_of_expanded =
+                matches!(inst.op, Op::Extract(_)) && editor.builder.operands(value).iter().any(is_part);
+            if !is_expanded && !is_of_expanded {
                 editor.keep(value);
                 continue;
             }
