@@ -60,6 +60,20 @@ const char *wavelift_version(void);
 wavelift_result *wavelift_compile(const wavelift_input *inputs, size_t input_count, const char *const *options,
                                   size_t option_count);
 
+/* Keeps libraries parsed between compiles. It never changes, so threads may share it. */
+typedef struct wavelift_compiler wavelift_compiler;
+
+/* Copies and parses the libraries, with or without WAVELIFT_INPUT_LIBRARY. Never returns NULL: a mistake in the call,
+ * or a fault in a library, is the error of each compile that it matters to. */
+wavelift_compiler *wavelift_compiler_new(const wavelift_input *libraries, size_t library_count);
+
+/* What wavelift_compile gives for the inputs and then the compiler's libraries. The result may outlive the compiler. */
+wavelift_result *wavelift_compiler_compile(const wavelift_compiler *compiler, const wavelift_input *inputs,
+                                           size_t input_count, const char *const *options, size_t option_count);
+
+/* Does nothing for NULL. */
+void wavelift_compiler_free(wavelift_compiler *compiler);
+
 wavelift_status wavelift_result_status(const wavelift_result *result);
 
 /* The error as UTF-8, with its file, line and column. Empty on success. */

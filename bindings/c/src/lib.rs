@@ -9,11 +9,12 @@ mod outcome;
 
 use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
+use std::panic::AssertUnwindSafe;
 use std::{ptr, slice};
 
-use wavelift::Input;
+use wavelift::{Compiler, Input};
 
-use crate::outcome::{Failure, Outcome, Status};
+use crate::outcome::{Failure, Outcome, Status, catching};
 
 const INPUT_LIBRARY: u32 = 1;
 
@@ -47,20 +48,15 @@ extern "C" fn wavelift_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn wavelift_compile(
+/// Calls `consume` with the inputs, which live only that long.
+unsafe fn with_inputs<T>(
     inputs: *const RawInput,
-    input_count: usize,
-    options: *const *const c_char,
-    option_count: usize,
-) -> Box<Outcome> {
+    count: usize,
+    consume: impl FnOnce(&[Input<'_>]) -> T,
+) -> Result<T, Failure> {
     // SAFETY: each pointer is used as the header describes it, and only until this function returns.
-    Box::new(Outcome::of(|| unsafe {
-        let mut chosen = wavelift::Options::default();
-        for &option in array(options, option_count, "the options")? {
-            options::set(&mut chosen, &text(option).ok_or_else(|| Failure::in_call("an option is NULL"))?)?;
-        }
-        let inputs = array(inputs, input_count, "the inputs")?;
+    unsafe {
+        let inputs = array(inputs, count, "the inputs")?;
         let name = |(index, input): (usize, &RawInput)| text(input.name).unwrap_or(format!("<input {index}>").into());
         let names: Vec<_> = inputs.iter().enumerate().map(name).collect();
         let inputs = inputs.iter().zip(&names).map(|(input, name)| {
@@ -71,8 +67,54 @@ unsafe extern "C" fn wavelift_compile(
                 flags => Err(Failure::in_call(format!("{name:?} has the unknown flags {flags:#x}"))),
             }
         });
-        Ok(wavelift::compile(&inputs.collect::<Result<Vec<_>, _>>()?, &chosen)?)
-    }))
+        Ok(consume(&inputs.collect::<Result<Vec<_>, _>>()?))
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn wavelift_compile(
+    inputs: *const RawInput,
+    input_count: usize,
+    options: *const *const c_char,
+    option_count: usize,
+) -> Box<Outcome> {
+    // SAFETY: the two functions ask the same of their callers.
+    unsafe { wavelift_compiler_compile(Some(&Ok(Compiler::default())), inputs, input_count, options, option_count) }
+}
+
+/// `wavelift_compiler`. A mistake in making it is the error of each compile.
+type Handle = Result<Compiler, Failure>;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn wavelift_compiler_new(libraries: *const RawInput, library_count: usize) -> Box<Handle> {
+    // SAFETY: the caller vouches for the libraries.
+    Box::new(catching(|| unsafe { with_inputs(libraries, library_count, Compiler::new) }))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn wavelift_compiler_compile(
+    compiler: Option<&Handle>,
+    inputs: *const RawInput,
+    input_count: usize,
+    options: *const *const c_char,
+    option_count: usize,
+) -> Box<Outcome> {
+    // A compile changes nothing in the compiler, so a panic leaves it usable.
+    // SAFETY: each pointer is used as the header describes it, and only until this function returns.
+    Box::new(Outcome::of(AssertUnwindSafe(|| unsafe {
+        let compiler = compiler.ok_or_else(|| Failure::in_call("the compiler is NULL"))?;
+        let compiler = compiler.as_ref().map_err(Failure::clone)?;
+        let mut chosen = wavelift::Options::default();
+        for &option in array(options, option_count, "the options")? {
+            options::set(&mut chosen, &text(option).ok_or_else(|| Failure::in_call("an option is NULL"))?)?;
+        }
+        Ok(with_inputs(inputs, input_count, |inputs| compiler.compile(inputs, &chosen))??)
+    })))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wavelift_compiler_free(compiler: Option<Box<Handle>>) {
+    drop(compiler);
 }
 
 #[unsafe(no_mangle)]

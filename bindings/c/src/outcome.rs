@@ -17,6 +17,7 @@ pub(crate) enum Status {
     Internal = 4,
 }
 
+#[derive(Clone)]
 pub(crate) struct Failure(Status, String);
 
 impl Failure {
@@ -36,6 +37,14 @@ impl From<wavelift::Error> for Failure {
     }
 }
 
+/// Runs `work`. A panic in it becomes a failure, since it may not unwind into C.
+pub(crate) fn catching<T>(work: impl FnOnce() -> Result<T, Failure> + UnwindSafe) -> Result<T, Failure> {
+    panic::catch_unwind(work).unwrap_or_else(|panic| {
+        let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Failure(Status::Internal, format!("a bug in wavelift: {}", cause.unwrap_or("it panicked"))))
+    })
+}
+
 pub(crate) struct Outcome {
     pub(crate) status: Status,
     pub(crate) message: CString,
@@ -48,13 +57,9 @@ pub(crate) struct Outcome {
 }
 
 impl Outcome {
-    /// Runs `compile`. A panic in it becomes a status, since it may not unwind into C.
+    /// Runs `compile`.
     pub(crate) fn of(compile: impl FnOnce() -> Result<Output, Failure> + UnwindSafe) -> Self {
-        let compiled = panic::catch_unwind(compile).unwrap_or_else(|panic| {
-            let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-            Err(Failure(Status::Internal, format!("a bug in wavelift: {}", cause.unwrap_or("it panicked"))))
-        });
-        match compiled {
+        match catching(compile) {
             Ok(Output { mut bytes, assembly, kernels, .. }) => {
                 bytes.push(0);
                 let kernels = kernels.into_iter().map(|kernel| (c_string(&kernel.name), kernel)).collect();

@@ -1,10 +1,11 @@
 //! IR to a code object.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::{FromPyObject, PyResult, Python, pyfunction};
-use wavelift::{ErrorKind, Input, Options, Target};
+use pyo3::{FromPyObject, PyRef, PyResult, Python, pyclass, pyfunction, pymethods};
+use wavelift::{Compiler, ErrorKind, Input, Options, Target};
 
 /// Less than this is done so soon that a thread, which lets Ctrl-C through, would only slow it down.
 const LONG_INPUT_BYTES: usize = 256 << 10;
@@ -42,21 +43,37 @@ impl Choices {
     }
 }
 
+/// Libraries that stay parsed.
+#[pyclass(frozen)]
+pub(crate) struct Libraries(Arc<Compiler>);
+
+#[pymethods]
+impl Libraries {
+    #[new]
+    fn new(py: Python<'_>, modules: Vec<Module>) -> Self {
+        let inputs: Vec<_> = modules.iter().map(|(name, contents)| Input::library(name, contents)).collect();
+        Self(Arc::new(py.detach(|| Compiler::new(&inputs))))
+    }
+}
+
 /// The output, and with `with_texts` the assembly and the report.
 type Compiled = (Vec<u8>, Option<(String, String)>);
 
 #[pyfunction]
+#[pyo3(signature = (modules, libraries, choices, kept))]
 pub(crate) fn compile(
     py: Python<'_>,
     modules: Vec<Module>,
     libraries: Vec<Module>,
     choices: Choices,
+    kept: Option<PyRef<'_, Libraries>>,
 ) -> PyResult<Compiled> {
     let bytes: usize = modules.iter().chain(&libraries).map(|(_, contents)| contents.len()).sum();
+    let compiler = kept.map(|kept| Arc::clone(&kept.0)).unwrap_or_default();
     let work = move || {
         let modules = modules.iter().map(|(name, contents)| Input::new(name, contents));
         let libraries = libraries.iter().map(|(name, contents)| Input::library(name, contents));
-        wavelift::compile(&modules.chain(libraries).collect::<Vec<_>>(), &choices.into_options()?)
+        compiler.compile(&modules.chain(libraries).collect::<Vec<_>>(), &choices.into_options()?)
     };
     let output = if bytes < LONG_INPUT_BYTES { py.detach(work) } else { crate::signals::while_handling(py, work)? };
     let parts = |mut output: wavelift::Output| {

@@ -16,7 +16,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         command::run_command,
-        compile::{compile, lds_bytes, targets},
+        compile::{Libraries, compile, lds_bytes, targets},
         device::{Device, Module},
         inspect::{check, describe, disassemble},
         launch::launch,

@@ -121,3 +121,16 @@ def test_a_wrong_call_names_its_cause(options, message):
 def test_importing_the_package_loads_no_other():
     program = "import sys, wavelift; print(sorted({'numpy', 'triton', 'tinygrad'} & sys.modules.keys()))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+def test_a_compiler_reads_its_libraries_once_and_threads_share_it(tmp_path):
+    path = tmp_path / "seven.ll"
+    path.write_text(SEVEN)
+    expected = wavelift.compile_all(CALLER, "gfx942", libraries=[path], optimize=True)
+    compiler = wavelift.Compiler("gfx942", libraries=[path], optimize=True)
+    path.unlink()
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(compiler.compile, [CALLER] * 4)) == [expected.code] * 4
+    assert compiler.compile_all(CALLER) == expected
+    with pytest.raises(TypeError, match="optimise"):
+        wavelift.Compiler("gfx942", optimise=True)

@@ -5,7 +5,7 @@
 
 from . import _native
 from ._code_object import Argument, CodeObject, Finding, Kernel
-from ._compile import Outputs, Source, compile, compile_all, targets
+from ._compile import Compiler, Outputs, Source, compile, compile_all, targets
 from ._errors import CompileError, Error, InputError, KernelFault, KernelWarning, LaunchError, OptionsError
 
 __version__ = _native.VERSION
@@ -14,6 +14,7 @@ __all__ = [
     "Argument",
     "CodeObject",
     "CompileError",
+    "Compiler",
     "Error",
     "Finding",
     "InputError",

@@ -97,11 +97,36 @@ def compile_all(
     return Outputs(CodeObject(output), *texts)
 
 
+class Compiler:
+    """Compiles many modules with one target and one set of options, which are those of `compile`.
+
+    Its `libraries` are read and parsed once, here. It never changes, so threads may share one.
+    """
+
+    def __init__(self, target: str | None = None, **options: Unpack[_Options]) -> None:
+        if unknown := options.keys() - _Options.__optional_keys__:
+            raise TypeError(f"Compiler() got an unexpected keyword argument {min(unknown)!r}")
+        self._libraries = _native.Libraries(_read_all(options.pop("libraries", ()), "library"))
+        self._target, self._options = target, options
+
+    def compile(self, ir: Source | Sequence[Source]) -> CodeObject:
+        """Gives what the function `compile` does, and raises its errors."""
+        output, _ = _run(ir, self._target, "hsaco", False, self._libraries, **self._options)
+        return CodeObject(output)
+
+    def compile_all(self, ir: Source | Sequence[Source]) -> Outputs:
+        """Gives what the function `compile_all` does, and raises its errors."""
+        output, texts = _run(ir, self._target, "hsaco", True, self._libraries, **self._options)
+        assert texts
+        return Outputs(CodeObject(output), *texts)
+
+
 def _run(
     ir: Source | Sequence[Source],
     target: str | None,
     emit: str,
     with_texts: bool,
+    kept: _native.Libraries | None = None,
     /,
     *,
     libraries: Sequence[Source] = (),
@@ -125,7 +150,7 @@ def _run(
         else in_range("preload_kernargs", preload_kernargs, 0),
         "threads": in_range("threads", threads, 1),
     }
-    return _native.compile(_read_all(ir, "input"), _read_all(libraries, "library"), choices)
+    return _native.compile(_read_all(ir, "input"), _read_all(libraries, "library"), choices, kept)
 
 
 def targets() -> list[str]:

@@ -3,8 +3,14 @@ from typing import Any, TypeAlias
 
 VERSION: str
 
+class Libraries:
+    def __init__(self, modules: list[tuple[str, bytes]]) -> None: ...
+
 def compile(
-    modules: list[tuple[str, bytes]], libraries: list[tuple[str, bytes]], choices: Mapping[str, object]
+    modules: list[tuple[str, bytes]],
+    libraries: list[tuple[str, bytes]],
+    choices: Mapping[str, object],
+    kept: Libraries | None,
 ) -> tuple[bytes, tuple[str, str] | None]: ...
 def run_command(arguments: list[str], own_command: list[str]) -> int: ...
 def targets() -> list[str]: ...

@@ -76,9 +76,15 @@ fn check_names_differ(module: &Module) -> Result<(), Error> {
 }
 
 /// A module that [`link`](crate::link) takes definitions from as they are needed.
-///
-/// A definition is verified only then, and one in bitcode is not even read before.
-pub struct Library<'a> {
+pub struct Library<'a>(Source<'a>);
+
+enum Source<'a> {
+    Input(Box<Lazy<'a>>),
+    Read(&'a Module),
+}
+
+/// A definition is verified only when it is needed, and one in bitcode is not even read before.
+struct Lazy<'a> {
     input: &'a [u8],
     contents: Unverified<'a>,
     upgrader: Upgrader,
@@ -90,7 +96,12 @@ impl<'a> Library<'a> {
     pub fn open(input: &'a [u8], file: &str) -> Result<Self, Error> {
         let mut contents = Unverified::open(input, file, Sharing::among(1))?;
         let upgrader = Upgrader::new(contents.module_mut());
-        Ok(Self { input, contents, upgrader, verifier: Verifier::default() })
+        Ok(Self(Source::Input(Box::new(Lazy { input, contents, upgrader, verifier: Verifier::default() }))))
+    }
+
+    /// A module that [`read`] gave. Linking leaves it as it is.
+    pub fn of(module: &'a Module) -> Self {
+        Self(Source::Read(module))
     }
 
     /// The code object version that its code was written for, unless it states none or adapts to any.
@@ -99,24 +110,30 @@ impl<'a> Library<'a> {
     }
 
     pub(crate) fn module(&self) -> &Module {
-        match &self.contents {
-            Unverified::Text(module) => module,
-            Unverified::Bitcode(reader) => &reader.module,
+        match &self.0 {
+            Source::Read(module) => module,
+            Source::Input(lazy) => match &lazy.contents {
+                Unverified::Text(module) => module,
+                Unverified::Bitcode(reader) => &reader.module,
+            },
         }
     }
 
     pub(crate) fn defines(&self, global: Global) -> bool {
-        !self.module()[global].is_declaration()
-            || matches!(&self.contents, Unverified::Bitcode(reader) if reader.has_unloaded_definition(global))
+        let is_unloaded =
+            |lazy: &Lazy<'_>| matches!(&lazy.contents, Unverified::Bitcode(it) if it.has_unloaded_definition(global));
+        !self.module()[global].is_declaration() || matches!(&self.0, Source::Input(lazy) if is_unloaded(lazy))
     }
 
     /// Makes the definition of `global` present and verified.
     pub(crate) fn load(&mut self, global: Global) -> Result<(), Error> {
-        if let Unverified::Bitcode(reader) = &mut self.contents {
+        let Source::Input(lazy) = &mut self.0 else { return Ok(()) };
+        let Lazy { input, contents, upgrader, verifier } = &mut **lazy;
+        if let Unverified::Bitcode(reader) = contents {
             reader.load(global).map_err(|cause| Error::at_global(&reader.module, global, cause))?;
         }
-        let module = self.contents.module_mut();
-        self.upgrader.definition(module, global);
-        self.verifier.global(module, global).map_err(|error| error.with_source(self.input))
+        let module = contents.module_mut();
+        upgrader.definition(module, global);
+        verifier.global(module, global).map_err(|error| error.with_source(input))
     }
 }

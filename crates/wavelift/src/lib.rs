@@ -28,6 +28,7 @@ extern crate self as wavelift;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod command;
+mod compiler;
 #[cfg(feature = "emulator")]
 pub mod emulator;
 mod error;
@@ -38,6 +39,7 @@ mod options;
 mod overrides;
 mod report;
 
+pub use compiler::Compiler;
 pub use error::{Error, ErrorKind};
 pub use options::{CodeObjectVersion, Format, Options, Pass, Target};
 pub use report::{DynamicStack, DynamicStackCause, Kernel, PreloadedArgument};
@@ -54,12 +56,14 @@ pub struct Input<'a> {
     name: &'a str,
     contents: &'a [u8],
     is_library: bool,
+    /// What a [`Compiler`] has read from a library.
+    module: Option<&'a wavelift_ir::Module>,
 }
 
 impl<'a> Input<'a> {
     /// An input that messages call `name`. Its kind is recognized from its contents.
     pub fn new(name: &'a str, contents: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
-        Self { name, contents: contents.as_ref(), is_library: false }
+        Self { name, contents: contents.as_ref(), is_library: false, module: None }
     }
 
     /// An input from which only the definitions that the others need are taken, such as ROCm's `ocml.bc`.

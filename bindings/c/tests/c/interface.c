@@ -105,6 +105,27 @@ static void mistakes_are_errors(void) {
     expect_failure(NULL, WAVELIFT_ERROR_OPTIONS, "NULL");
 }
 
+static void a_compiler_keeps_its_libraries(void) {
+    const char *target = "target=gfx942";
+    char text[sizeof LIBRARY];
+    wavelift_input library = {"library.ll", memcpy(text, LIBRARY, sizeof text), sizeof text - 1, 0};
+    wavelift_compiler *compiler = wavelift_compiler_new(&library, 1), *mistaken = wavelift_compiler_new(NULL, 1);
+    memset(text, 0, sizeof text);
+    wavelift_result *fresh = wavelift_compile(INPUTS, 2, &target, 1);
+    for (int round = 0; round < 2; round++) {
+        wavelift_result *kept = wavelift_compiler_compile(compiler, INPUTS, 1, &target, 1);
+        assert(wavelift_result_status(kept) == WAVELIFT_OK && wavelift_result_size(kept) == wavelift_result_size(fresh));
+        assert(!memcmp(wavelift_result_data(kept), wavelift_result_data(fresh), wavelift_result_size(fresh)));
+        wavelift_result_free(kept);
+    }
+    expect_failure(wavelift_compiler_compile(mistaken, INPUTS, 1, &target, 1), WAVELIFT_ERROR_OPTIONS, "the inputs");
+    expect_failure(wavelift_compiler_compile(NULL, INPUTS, 1, &target, 1), WAVELIFT_ERROR_OPTIONS, "NULL");
+    wavelift_result_free(fresh);
+    wavelift_compiler_free(compiler);
+    wavelift_compiler_free(mistaken);
+    wavelift_compiler_free(NULL);
+}
+
 int main(int argc, char **argv) {
     assert(argc == 2 && !strcmp(wavelift_version(), argv[1]));
     options_take_effect();
@@ -112,5 +133,6 @@ int main(int argc, char **argv) {
     one_compile_gives_several_outputs();
     kernels_have_properties();
     mistakes_are_errors();
+    a_compiler_keeps_its_libraries();
     return 0;
 }

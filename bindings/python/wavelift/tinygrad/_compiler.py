@@ -1,28 +1,35 @@
 """Makes tinygrad use wavelift where it would use LLVM for AMD GPUs."""
 
+import functools
 from typing import Any
 
 from tinygrad.device import CompileError, Compiler, Device
 from tinygrad.renderer.llvmir import AMDLLVMRenderer
 from tinygrad.runtime.support import compiler_llvm
 
+from .. import _compile
 from .._code_object import CodeObject
-from .._compile import cache_key, compile
 from .._errors import Error
+
+
+@functools.cache
+def _compiler_for(arch: str) -> _compile.Compiler:
+    # CU mode is what tinygrad asks of LLVM.
+    return _compile.Compiler(arch, optimize=True, features="+cumode")
 
 
 class WaveliftCompiler(Compiler):
     """Stands in for tinygrad's `AMDLLVMCompiler`."""
 
     def __init__(self, arch: str) -> None:
-        super().__init__(f"compile_{cache_key()}_{arch}")
+        super().__init__(f"compile_{_compile.cache_key()}_{arch}")
         self.arch = arch
 
     def compile(self, src: str) -> bytes:
         # tinygrad's loader takes a linked code object as it does a relocatable, and of the relocations that the latter
-        # can hold it applies only one kind. CU mode is what tinygrad asks of LLVM.
+        # can hold it applies only one kind.
         try:
-            return bytes(compile(src, self.arch, optimize=True, features="+cumode"))
+            return bytes(_compiler_for(self.arch).compile(src))
         except Error as error:
             raise CompileError(str(error)) from error
 

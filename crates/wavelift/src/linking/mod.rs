@@ -38,7 +38,10 @@ pub(crate) fn read(inputs: &[Input<'_>], options: &Options) -> Result<Module, Er
 
 fn add_libraries(module: Module, inputs: &[&Input<'_>], options: &Options) -> Result<Module, wavelift_ir::Error> {
     let (controls, version) = (controls::as_text(&module, options), controls::code_object_version(&module, options));
-    let libraries = inputs.iter().map(|input| Library::open(input.contents, input.name));
+    let libraries = inputs.iter().map(|input| match input.module {
+        Some(module) => Ok(Library::of(module)),
+        None => Library::open(input.contents, input.name),
+    });
     let libraries: Vec<_> =
         libraries.chain([Library::open(controls.as_bytes(), CONTROLS)]).collect::<Result<_, _>>()?;
     let versions: Vec<_> = libraries.iter().map(Library::code_object_version).collect();

@@ -129,3 +129,27 @@ fn what_is_missing_is_named() {
     folder.run("wavelift compile k.ll --target gfx942").assert_failed(1, "k.ll:3:3: in function @k: @answer is");
     folder.run("wavelift compile k.ll --target gfx942 --device-libs .").assert_failed(1, "ocml.bc");
 }
+
+#[test]
+fn a_compiler_gives_what_a_compile_with_its_libraries_does() {
+    use wavelift::{Compiler, Format, Input};
+
+    let faulty = "define void @bad() { %x = add i32 %x, 1\n ret void }\n";
+    let libraries = [USES_CONTROLS.to_owned(), USES_CONTROLS.to_owned() + faulty, "define oops".to_owned()];
+    for (library, good_kernels) in libraries.iter().zip([1, 1, 0]) {
+        let library = Input::library("library.ll", library);
+        let compiler = Compiler::new(&[library]);
+        for target in ["gfx942", "gfx1100"] {
+            let options = crate::support::options(target, Format::CodeObject);
+            let agree = |kernel: &str| {
+                let input = Input::new("k.ll", kernel);
+                let [kept, fresh] =
+                    [compiler.compile(&[input], &options), wavelift::compile(&[input, library], &options)]
+                        .map(|result| result.map(|output| output.bytes).map_err(|error| error.to_string()));
+                assert_eq!(kept, fresh);
+                u32::from(kept.is_ok())
+            };
+            assert_eq!(agree(&KERNEL.replace("@answer", "@bad")) + agree(KERNEL), good_kernels);
+        }
+    }
+}
