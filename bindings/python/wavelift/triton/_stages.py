@@ -1,5 +1,6 @@
 """Puts wavelift in place of LLVM's optimizer and code generator among Triton's stages."""
 
+import functools
 import os
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -8,7 +9,7 @@ from typing import Any, TypeAlias
 from triton import knobs
 from triton._C.libtriton import llvm
 
-from .._compile import cache_key, compile_all
+from .._compile import Compiler, cache_key
 from .._errors import CompileError, OptionsError
 
 _Metadata: TypeAlias = dict[str, Any]
@@ -91,6 +92,11 @@ class _Hook:
         return None
 
 
+@functools.cache
+def _compiler_for(arch: str, optimize: bool, contract: bool) -> Compiler:
+    return Compiler(arch, optimize=optimize, contract=contract)
+
+
 def _replace_stages(stages: _Stages, options: Any) -> None:
     if knobs.amd.dump_mir or knobs.amd.swap_mir:
         raise OptionsError("TRITON_DUMP_MIR and TRITON_SWAP_MIR need Triton's own code generator, not wavelift")
@@ -106,7 +112,7 @@ def _replace_stages(stages: _Stages, options: Any) -> None:
             _skips_llvm_optimizer.reset(before)
 
     def make_amdgcn(ir: str, metadata: _Metadata) -> str:
-        code, assembly, _ = compile_all(ir, options.arch, optimize=optimize, contract=options.enable_fp_fusion)
+        code, assembly, _ = _compiler_for(options.arch, optimize, options.enable_fp_fusion).compile_all(ir)
         if len(code.kernels) != 1:
             raise CompileError(f"Triton needs a module with one kernel, and this has {len(code.kernels)}")
         [metadata["name"]] = code.kernels
