@@ -1,7 +1,8 @@
 //! The dependences among the instructions of a region, and the registers that they touch.
 //!
 //! A node is one instruction, or the few from a writer of SCC or M0 to its last reader, which stay together. Nodes are
-//! numbered in the given order. As in allocation, a tuple that is read in parts lives and dies in *pieces*.
+//! numbered in the given order. As in allocation, a tuple that is read in parts lives and dies in *pieces*. One that is
+//! loaded and used up within the region stays whole, since the next load has no use for scattered registers.
 
 use std::ops::Range;
 
@@ -54,7 +55,7 @@ pub(super) struct Piece {
     dwords: u8,
     pub is_live_at_end: bool,
     /// The node that defines it, or [`NONE`].
-    pub def: u32,
+    def: u32,
     /// Its last entry in [`Graph::reads`], or [`NONE`].
     pub last_read: u32,
     pub readers: u32,
@@ -79,7 +80,8 @@ pub(super) struct Read {
 /// What is known of a register throughout the function.
 #[derive(Clone, Copy)]
 struct Register {
-    /// The dwords at which its pieces start.
+    /// The dwords at which the parts that are read start, and those at which its pieces do in the present region.
+    parts: u32,
     cuts: u32,
     /// Its first piece, where that names it back.
     first_piece: u32,
@@ -101,14 +103,15 @@ pub(super) struct Graph {
 
 impl Graph {
     pub fn new(function: &Function) -> Self {
-        let mut registers = vec![Register { cuts: 1, first_piece: 0, carried_to: None.into() }; function.vregs.len()];
+        let mut registers =
+            vec![Register { parts: 1, cuts: 1, first_piece: 0, carried_to: None.into() }; function.vregs.len()];
         for &operand in &function.operands {
             if let Operand::Virtual { reg, first, dwords } = operand
                 && let size = function.vregs[reg].dwords
                 && dwords != size
             {
                 let end = if first + dwords < size { 1 << (first + dwords) } else { 0 };
-                registers[reg.index()].cuts |= 1 << first | end;
+                registers[reg.index()].parts |= 1 << first | end;
             }
         }
         for (block, data) in function.blocks.iter() {
@@ -193,11 +196,18 @@ impl Graph {
 
     /// The pieces of an operand, as indices.
     #[inline(always)]
-    fn pieces_of(&mut self, function: &Function, operand: Operand, live: &[u32]) -> Range<u32> {
+    fn pieces_of(&mut self, function: &Function, operand: Operand, live: &[u32], is_loaded: bool) -> Range<u32> {
         let Operand::Virtual { reg, first, dwords } = operand else { return 0..0 };
-        let start = self.known_pieces(reg).unwrap_or_else(|| self.add_pieces(function, reg, live[reg.index()]));
+        let start = match self.known_pieces(reg) {
+            Some(start) => start,
+            None => self.add_pieces(function, reg, live[reg.index()], is_loaded),
+        };
         match self.registers[reg.index()].cuts {
             1 => start..start + 1,
+            cuts if dwords == 1 && cuts & cuts.wrapping_add(1) == 0 => {
+                // Every dword up to the last cut is a piece.
+                start + u32::from(first)..start + u32::from(first) + 1
+            }
             cuts => {
                 let start = start + (cuts & !(u32::MAX << first)).count_ones();
                 start..start + (cuts & span_mask(first.into(), dwords.into())).count_ones()
@@ -214,9 +224,10 @@ impl Graph {
     }
 
     #[inline(always)]
-    fn add_pieces(&mut self, function: &Function, reg: VReg, live: u32) -> u32 {
+    fn add_pieces(&mut self, function: &Function, reg: VReg, live: u32, is_loaded: bool) -> u32 {
         let (class, register) = (function.vregs[reg], &mut self.registers[reg.index()]);
         register.first_piece = self.pieces.len() as u32;
+        register.cuts = if is_loaded && live == 0 { 1 } else { register.parts };
         let mut start = 0;
         let mut add = |end: u32| {
             let mask = span_mask(start, end - start);
@@ -232,7 +243,9 @@ impl Graph {
             });
             start = end;
         };
-        bits(register.cuts & !1).for_each(&mut add);
+        if register.cuts != 1 {
+            bits(register.cuts & !1).for_each(&mut add);
+        }
         add(class.dwords.into());
         register.first_piece
     }
@@ -244,12 +257,12 @@ impl Graph {
         let (mut defined, mut is_live_out) = (Pressure::NONE, false);
         for inst in insts {
             for &source in function.uses(inst) {
-                for piece in self.pieces_of(function, source, live) {
+                for piece in self.pieces_of(function, source, live, false) {
                     self.add_read(piece, first_read, cost.unit);
                 }
             }
             for &def in function.defs(inst) {
-                for piece in self.pieces_of(function, def, live) {
+                for piece in self.pieces_of(function, def, live, is_load(&cost)) {
                     let piece = &mut self.pieces[piece as usize];
                     piece.def = node;
                     if piece.is_live_at_end {
@@ -260,7 +273,7 @@ impl Graph {
                     self.follow_readers(phi);
                 }
             }
-            if role(isa, function, inst) != Role::Free {
+            if (insts.len() > 1 || cost.vector_hold == 0) && role(isa, function, inst) != Role::Free {
                 self.follow_accesses(isa, function, inst);
                 is_live_out |= loads_to_lds(isa, inst);
             }
@@ -352,13 +365,20 @@ impl Graph {
 
     /// Puts the region's instructions in an order of the nodes. `given` is for scratch work.
     pub fn reorder(&self, order: &[u32], insts: &mut [Inst], given: &mut Vec<Inst>) {
-        if !order.is_sorted() {
-            given.clear();
-            given.extend_from_slice(insts);
-            let ordered = order.iter().flat_map(|&node| &given[self.insts_of(node)]);
-            insts.iter_mut().zip(ordered).for_each(|(place, inst)| *place = *inst);
+        given.clear();
+        given.extend_from_slice(insts);
+        let mut place = 0;
+        for &node in order {
+            for &inst in &given[self.insts_of(node)] {
+                insts[place] = inst;
+                place += 1;
+            }
         }
     }
+}
+
+pub(super) fn is_load(cost: &Cost) -> bool {
+    matches!(cost.unit, Unit::Lds | Unit::VectorMemory)
 }
 
 /// Makes the node that is being added come after `from`, unless it is that one.

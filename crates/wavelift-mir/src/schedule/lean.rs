@@ -5,9 +5,9 @@
 
 use std::collections::BinaryHeap;
 
-use wavelift_isa::{Bank, Unit};
+use wavelift_isa::Bank;
 
-use super::graph::{Graph, Node, Piece};
+use super::graph::{Graph, is_load};
 use super::pressure::Pressure;
 
 /// What to place next if everything needs more registers.
@@ -19,18 +19,13 @@ pub(super) enum Style {
     DepthFirst,
     /// What has waited longest, which takes long sums that share their terms a step at a time.
     BreadthFirst,
-    /// What needs the fewest dwords, once every store is placed.
+    /// What needs the fewest, once every store is placed.
     StoresLast,
 }
 
 impl Style {
     /// Those that most often do best come first.
     pub const ALL: [Self; 4] = [Self::Cheapest, Self::DepthFirst, Self::BreadthFirst, Self::StoresLast];
-
-    /// Whether the first reader of a load pays for all of it, as the load will write all of it.
-    fn counts_whole_loads(self) -> bool {
-        self != Self::StoresLast
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -45,38 +40,24 @@ struct State {
     released: u32,
     /// It goes before all that add to the pressure, because it stands in the way of something.
     is_urgent: bool,
-    /// It is a load of which some result is live.
-    is_needed: bool,
 }
 
 /// The value of [`State::waiting`] for a node that has its place.
 const PLACED: u32 = u32::MAX;
 
-/// The buffers, and the state of a run. The heaps may hold nodes that have since been placed.
+/// The buffers, and the state of a run. The lists may hold nodes that have since been placed.
 #[derive(Default)]
 pub(super) struct Lean {
     /// The result.
     pub order: Vec<u32>,
     states: Vec<State>,
     live: Vec<bool>,
-    /// The nodes that can be placed, with their ranks.
+    /// The nodes that can be placed: those that add nothing to the vector pressure, and the others with their ranks.
+    harmless: Vec<u32>,
     by_rank: BinaryHeap<(u64, u32)>,
-    freeing_scalars: BinaryHeap<(u64, u32)>,
+    freeing_scalars: Vec<u32>,
     released: u32,
     stack: Vec<u32>,
-}
-
-fn is_load(node: &Node) -> bool {
-    matches!(node.cost.unit, Unit::Lds | Unit::VectorMemory)
-}
-
-/// What a piece adds to the ranks of its readers, unless it counts with the rest of its load.
-fn own_weight(graph: &Graph, piece: &Piece, style: Style) -> Pressure {
-    if style.counts_whole_loads() && graph.nodes.get(piece.def as usize).is_some_and(is_load) {
-        Pressure::NONE
-    } else {
-        piece.weight()
-    }
 }
 
 impl Lean {
@@ -84,16 +65,23 @@ impl Lean {
     pub fn run(&mut self, graph: &Graph, at_end: Pressure, scalar_limit: i32, style: Style) -> Pressure {
         self.start(graph, style);
         let (mut pressure, mut peak) = (at_end, at_end);
-        while let Some(mut node) = first_unplaced(&mut self.by_rank, &self.states) {
+        while let Some(mut node) = last_unplaced(&mut self.harmless, &self.states).or_else(|| self.best_ranked()) {
             let State { vector, scalar, .. } = self.states[node as usize];
             if pressure[Bank::Scalar] + scalar.max(0) > scalar_limit && vector >= 0 {
-                node = first_unplaced(&mut self.freeing_scalars, &self.states).unwrap_or(node);
+                node = last_unplaced(&mut self.freeing_scalars, &self.states).unwrap_or(node);
             }
             pressure += self.place(graph, node, style);
             peak = peak.max(pressure);
         }
         self.order.reverse();
         peak
+    }
+
+    fn best_ranked(&mut self) -> Option<u32> {
+        while self.states[self.by_rank.peek()?.1 as usize].waiting == PLACED {
+            self.by_rank.pop();
+        }
+        self.by_rank.peek().map(|&(_, node)| node)
     }
 
     fn start(&mut self, graph: &Graph, style: Style) {
@@ -106,17 +94,20 @@ impl Lean {
         self.states.extend(graph.nodes.iter().map(|node| {
             let pieces = graph.reads_of(node).iter().map(|read| &graph.pieces[read.piece as usize]);
             let dead = pieces.filter(|piece| !piece.is_live_at_end);
-            let growth = dead.fold(Pressure::NONE - node.defined, |sum, piece| sum + own_weight(graph, piece, style));
-            let (vector, scalar, is_needed) = (growth.vector(), growth[Bank::Scalar], node.is_live_out);
+            let growth = dead.fold(Pressure::NONE - node.defined, |sum, piece| sum + piece.weight());
             let is_urgent = style == Style::StoresLast && node.defined == Pressure::NONE;
-            State { vector, scalar, waiting: 0, unread: 0, released: 0, is_urgent, is_needed }
+            State {
+                vector: growth.vector(),
+                scalar: growth[Bank::Scalar],
+                waiting: 0,
+                unread: 0,
+                released: 0,
+                is_urgent,
+            }
         }));
         for edge in &graph.edges {
-            let (from, state) = (&graph.nodes[edge.from as usize], &mut self.states[edge.from as usize]);
+            let state = &mut self.states[edge.from as usize];
             (state.waiting, state.unread) = (state.waiting + 1, state.unread + u32::from(edge.is_data));
-            if edge.is_data && is_load(from) && !from.is_live_out && style.counts_whole_loads() {
-                self.states[edge.to as usize].vector += from.defined.vector();
-            }
         }
         for node in 0..graph.nodes.len() as u32 {
             if self.states[node as usize].waiting == 0 {
@@ -136,16 +127,16 @@ impl Lean {
     #[inline]
     fn rank(&mut self, node: u32, style: Style) {
         let State { vector, scalar, released, is_urgent, waiting: 0, .. } = self.states[node as usize] else { return };
-        let (growth, tie) = match style {
-            Style::Cheapest | Style::StoresLast => (vector.max(-1), node),
-            Style::DepthFirst => (vector.signum(), released),
-            Style::BreadthFirst => (vector.signum(), !released),
-        };
-        let growth = if growth > 0 && !is_urgent { growth + (1 << 16) } else { growth };
-        self.by_rank.push((((i32::MAX / 2 - growth) as u64) << 32 | u64::from(tie), node));
         if scalar < 0 {
-            self.freeing_scalars.push((0, node));
+            self.freeing_scalars.push(node);
         }
+        let (growth, tie) = match style {
+            _ if vector <= 0 => return self.harmless.push(node),
+            Style::Cheapest | Style::StoresLast => (vector as u16, node),
+            Style::DepthFirst => (0, released),
+            Style::BreadthFirst => (0, !released),
+        };
+        self.by_rank.push((u64::from(is_urgent) << 48 | u64::from(!growth) << 32 | u64::from(tie), node));
     }
 
     /// Returns what it adds to the pressure.
@@ -158,27 +149,16 @@ impl Lean {
             if !std::mem::replace(&mut self.live[read.piece as usize], true) {
                 let piece = &graph.pieces[read.piece as usize];
                 growth += piece.weight();
-                let weight = own_weight(graph, piece, style);
-                if weight != Pressure::NONE {
-                    graph.readers(piece).for_each(|reader| self.relieve(reader, weight, style));
-                }
+                graph.readers(piece).for_each(|reader| self.relieve(reader, piece.weight(), style));
             }
         }
         for edge in graph.edges_to(node) {
-            let (from, state) = (&graph.nodes[edge.from as usize], &mut self.states[edge.from as usize]);
+            let state = &mut self.states[edge.from as usize];
             (state.waiting, state.unread) = (state.waiting - 1, state.unread - u32::from(edge.is_data));
-            let State { waiting, unread, is_needed, .. } = *state;
-            if edge.is_data && is_load(from) {
-                state.is_needed = true;
-                let weight = Pressure::of(Bank::Vector, from.defined.vector());
-                let edges = graph.edges_from(from).take_while(|_| !is_needed && style.counts_whole_loads());
-                edges.filter(|edge| edge.is_data).for_each(|edge| self.relieve(edge.to, weight, style));
-                if unread == 0 && waiting > 0 {
-                    self.clear_the_way(graph, edge.from, style);
-                }
-            }
-            if waiting == 0 {
+            if state.waiting == 0 {
                 self.release(edge.from, style);
+            } else if edge.is_data && state.unread == 0 && is_load(&graph.nodes[edge.from as usize].cost) {
+                self.clear_the_way(graph, edge.from, style);
             }
         }
         growth
@@ -208,9 +188,7 @@ impl Lean {
 }
 
 #[inline]
-fn first_unplaced(heap: &mut BinaryHeap<(u64, u32)>, states: &[State]) -> Option<u32> {
-    while states[heap.peek()?.1 as usize].waiting != 0 {
-        heap.pop();
-    }
-    heap.peek().map(|&(_, node)| node)
+fn last_unplaced(nodes: &mut Vec<u32>, states: &[State]) -> Option<u32> {
+    while nodes.pop_if(|node| states[*node as usize].waiting == PLACED).is_some() {}
+    nodes.last().copied()
 }

@@ -144,7 +144,7 @@ impl List {
     fn start(&mut self, graph: &Graph, at_start: Pressure, limit: Pressure) {
         let count = graph.nodes.len();
         let reserve = Pressure::new(limit[Bank::Scalar] / 4, limit[Bank::Vector] / 8, 0);
-        (self.pressure, self.ceiling, self.limits) = (at_start, graph.peak(at_start), [limit, limit - reserve]);
+        (self.pressure, self.ceiling, self.limits) = (at_start, at_start, [limit, limit - reserve]);
         (self.clock, self.front, self.is_limited) = (Clock::default(), 0, false);
         self.order.clear();
         self.order.reserve(count);
@@ -155,15 +155,23 @@ impl List {
         // Times start so high that no chain of latencies takes them below zero.
         let mut time = u32::MAX / 2;
         self.states.clear();
-        self.states.extend(graph.nodes.iter().map(|node| {
-            let pieces = graph.reads_of(node).iter().map(|read| &graph.pieces[read.piece as usize]);
-            let dying = pieces.filter(|piece| piece.readers == 1 && !piece.is_live_at_end);
-            let growth = dying.fold(node.defined, |growth, piece| growth - piece.weight());
-            let (turn, queue) = (time, Queue::of(&node.cost));
+        self.states.reserve(count);
+        let mut pressure = at_start;
+        for node in &graph.nodes {
+            let mut growth = node.defined;
+            pressure += node.defined;
+            for read in graph.reads_of(node) {
+                let piece = &graph.pieces[read.piece as usize];
+                if !piece.is_live_at_end && graph.reads[piece.last_read as usize].node == read.node {
+                    pressure -= piece.weight();
+                    growth -= if piece.readers == 1 { piece.weight() } else { Pressure::NONE };
+                }
+            }
+            self.ceiling = self.ceiling.max(pressure);
+            let (turn, queue, waiting) = (time, Queue::of(&node.cost), node.edges_in.len() as u32);
             time += u32::from(if queue == Queue::Matrix { node.cost.busy } else { node.cost.issue });
-            let waiting = node.edges_in.len() as u32;
-            State { growth, waiting, earliest: 0, turn, queue, is_queued: false, is_placed: false }
-        }));
+            self.states.push(State { growth, waiting, earliest: 0, turn, queue, is_queued: false, is_placed: false });
+        }
         (0..count).rev().for_each(|index| self.find_due(graph, index, time));
 
         self.by_turn.clear();

@@ -32,8 +32,6 @@ use self::timing::Estimate;
 use crate::virt::{Function, Inst, Opcode};
 use crate::{Block, regalloc};
 
-/// How many lower occupancies are tried.
-const MOST_TRIALS: usize = 2;
 /// More spills have to bring the estimated time down to this share.
 const WORTH_SPILLING: f64 = 0.8;
 
@@ -104,14 +102,14 @@ impl Scheduler {
         if chosen.is_lowest() && need[Bank::Vector] > limit[Bank::Vector] {
             // The stack has to hold the peak anyway.
             limit[Bank::Vector] = need[Bank::Vector];
-            let to_beat = total(&self.parts).per_wave(chosen.waves) * WORTH_SPILLING;
-            self.try_limit(function, limit, chosen.waves, to_beat);
+            let to_beat = total(&self.parts).per_wave(chosen.resident()) * WORTH_SPILLING;
+            self.try_limit(function, limit, chosen.resident(), to_beat);
         }
-        for lower in std::iter::successors(chosen.lower(), |tried| tried.lower()).take(MOST_TRIALS) {
+        for lower in chosen.lower() {
             // Waves also hide the misses and conflicts that the estimate knows nothing of.
             let margin = (f64::from(lower.waves) / f64::from(chosen.waves)).sqrt().sqrt();
-            let to_beat = total(&self.parts).per_wave(chosen.waves) * margin;
-            if self.try_limit(function, lower.limit(need), lower.waves, to_beat) {
+            let to_beat = total(&self.parts).per_wave(chosen.resident()) * margin;
+            if self.try_limit(function, lower.limit(need), lower.resident(), to_beat) {
                 chosen = lower;
             }
         }

@@ -16,11 +16,22 @@ pub(super) struct Occupancy {
     subtarget: Subtarget,
     budget: Budget,
     pub waves: u32,
+    /// The waves that one workgroup has on each SIMD, or 1 if its size is not known.
+    group_waves: u32,
 }
 
 impl Occupancy {
     pub fn highest(context: &Context) -> Self {
-        Self { subtarget: context.subtarget, budget: context.budget, waves: context.budget.max_waves.into() }
+        let Context { subtarget, budget, max_workgroup_size: size, .. } = *context;
+        // The greatest size is also the default, which says nothing of the launch.
+        let group_waves =
+            if size < Subtarget::MAX_WORKGROUP_SIZE { subtarget.min_waves_for_workgroup(size) } else { 1 };
+        Self { subtarget, budget, waves: budget.max_waves.into(), group_waves }
+    }
+
+    /// The waves of whole workgroups.
+    pub fn resident(self) -> u32 {
+        (self.waves / self.group_waves).max(1) * self.group_waves
     }
 
     /// This one, or the highest below it with `vgprs`. If there is none, they will be spilled.
@@ -51,13 +62,18 @@ impl Occupancy {
     /// The next one up, if that is of use.
     pub fn higher(self) -> Option<Self> {
         let mut above = (self.waves + 1..=self.budget.max_waves.into()).map(|waves| Self { waves, ..self });
-        above.find(|above| above.registers() < self.registers())
+        above.find(|above| above.registers() < self.registers() && above.resident() > self.resident())
     }
 
-    /// One with about a quarter fewer waves, if that has more VGPRs.
-    pub fn lower(self) -> Option<Self> {
-        let vgprs = Self { waves: self.waves * 3 / 4, ..self }.vgprs();
-        (vgprs > self.registers()).then(|| self.lowered_for(vgprs))
+    /// Up to two with more VGPRs, highest first. No estimate is trusted with more than a third of the waves.
+    pub fn lower(self) -> impl Iterator<Item = Self> {
+        let fewest = (2 * self.waves).div_ceil(3);
+        let mut registers = self.registers();
+        [(self.waves + fewest) / 2, fewest].into_iter().filter_map(move |waves| {
+            let whole = Self { waves, ..self }.resident();
+            let vgprs = Self { waves: if whole >= fewest { whole } else { waves }, ..self }.vgprs();
+            (vgprs > std::mem::replace(&mut registers, vgprs)).then(|| self.lowered_for(vgprs))
+        })
     }
 
     /// How full the banks may get, if no order takes less than `need`.

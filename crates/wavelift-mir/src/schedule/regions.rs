@@ -21,12 +21,16 @@ pub(super) struct Region<'a> {
     pub at_end: Pressure,
     pub insts: &'a mut [Inst],
     given: &'a mut Vec<Inst>,
+    built_for: &'a mut Option<(Block, usize)>,
 }
 
 impl Region<'_> {
     /// Gives the instructions an order of the graph's nodes.
     pub fn reorder(self, order: &[u32]) {
-        self.graph.reorder(order, self.insts, self.given);
+        if !order.is_sorted() {
+            self.graph.reorder(order, self.insts, self.given);
+            *self.built_for = None;
+        }
     }
 }
 
@@ -38,6 +42,8 @@ pub(super) struct Regions {
     /// The dwords that are live below the part of the block that is still to be visited.
     live: Vec<u32>,
     graph: Graph,
+    /// The block and the start of the region whose present order the graph has.
+    built_for: Option<(Block, usize)>,
     given: Vec<Inst>,
 }
 
@@ -63,6 +69,7 @@ impl Regions {
             liveness,
             live: vec![0; function.vregs.len()],
             graph: Graph::new(function),
+            built_for: None,
             given: Vec::new(),
         }
     }
@@ -91,9 +98,12 @@ impl Regions {
                 insts.iter().rev().for_each(|inst| self.step_over(function, inst, &mut pressure));
             } else {
                 let at_end = pressure;
-                self.graph.build(self.isa, function, insts, &self.live);
+                if self.built_for.replace((block, start)) != Some((block, start)) {
+                    self.graph.build(self.isa, function, insts, &self.live);
+                }
                 self.graph.step_over(&mut self.live, &mut pressure);
-                visit(Region { graph: &self.graph, at_start: pressure, at_end, insts, given: &mut self.given });
+                let Self { graph, given, built_for, .. } = self;
+                visit(Region { graph, at_start: pressure, at_end, insts, given, built_for });
             }
             end = start;
         }
