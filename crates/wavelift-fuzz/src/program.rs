@@ -188,6 +188,8 @@ pub struct Strided {
     pub promises: bool,
     /// Whether the terms are extended to 64 bits, or only the index.
     pub is_wide: bool,
+    /// Whether the stride is the constant 1.
+    pub is_dense: bool,
 }
 
 /// A call of `llvm.NAME`, for `memcpy`, `memmove` or `memset`. The last takes its byte from the index of `from`.

@@ -67,6 +67,12 @@ pub fn scalarize(unit: Unit) -> Outcome {
     Ok(prepared.into())
 }
 
+/// Gives rows of loads whose index might wrap a version that can be merged.
+pub fn version_loads(unit: Unit) -> Outcome {
+    let (prepared, has_new_blocks) = edit(unit.analysed()?, |editor, _| opt::version_loads(editor));
+    if has_new_blocks { uniformity(prune(prepared.with_new_blocks())?) } else { Ok(prepared.into()) }
+}
+
 /// Lets one lane make a uniform atomic for the whole wave.
 pub fn reduce_atomics(unit: Unit) -> Outcome {
     let prepared = unit.analysed()?;

@@ -44,6 +44,7 @@ const PASSES: &[(&str, Step)] = &[
     ("mark-unclobbered", Lir(lir::mark_unclobbered)),
     ("uniformity", Lir(lir::uniformity)),
     ("scalarize", Lir(lir::scalarize)),
+    ("version-loads", Lir(lir::version_loads)),
     ("reduce-atomics", Lir(lir::reduce_atomics)),
     ("waterfall", Lir(lir::waterfall)),
     ("widen-booleans", Lir(lir::widen_booleans)),

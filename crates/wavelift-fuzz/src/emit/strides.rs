@@ -14,6 +14,7 @@ impl Writer<'_> {
             (false, false) => ("lshr", "", "zext"),
         };
         let [base, stride, start] = [0, 1, 2].map(|at| define!(self, "{shift} i32 {}, 29", operands[at].text));
+        let stride = if strided.is_dense { "1".to_owned() } else { stride };
         let global = self.pointer(1);
         let middle = define!(self, "getelementptr i8, {global} %in, i32 {}", INPUT_BYTES / 2);
         let mut hash = "0".to_owned();

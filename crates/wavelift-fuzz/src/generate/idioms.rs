@@ -134,9 +134,12 @@ impl Generator<'_> {
     }
 
     fn strided_loads(&mut self) -> Operand {
-        let steps = (0..self.rng.u32(2..6)).map(|_| self.rng.u32(..8)).collect();
-        let strided =
-            Strided { steps, is_signed: self.rng.bool(), promises: self.chance(75), is_wide: self.chance(30) };
+        let is_dense = self.chance(30);
+        let mut steps: Vec<u32> = (0..8).collect();
+        self.rng.shuffle(&mut steps);
+        steps.truncate(if is_dense { 8 } else { self.rng.usize(2..6) });
+        let promises = self.chance(if is_dense { 30 } else { 75 });
+        let strided = Strided { steps, is_signed: self.rng.bool(), promises, is_wide: self.chance(30), is_dense };
         let operands = [30, 80, 50].map(|percent| {
             let is_uniform = self.chance(percent);
             self.varying_operand(Ty::I32, is_uniform)

@@ -50,7 +50,7 @@ bitflags! {
         /// Up to several hundred values that live throughout the kernel.
         const PRESSURE = 1 << 12;
         /// Scheduling hints.
-        const HINTS = 1 << 31;
+        const HINTS = 1 << 27;
         /// Limits on registers and on waves.
         const BUDGETS = 1 << 13;
         /// DPP, permutations, swizzles and `readlane`.

@@ -292,6 +292,15 @@ impl Function {
         }
     }
 
+    /// The dword that `value` extends to 64 bits, and whether with its sign.
+    pub fn extension_of(&self, value: Value) -> Option<(Value, bool)> {
+        let (Op::Collect, Type::B64, &[low, high]) = (self[value].op, self[value].ty, self.operands(value)) else {
+            return None;
+        };
+        let is_signed = self[high].is(Op::AShr) && self.with_constant(high) == Some((low, 31));
+        (is_signed || self.constant(high) == Some(0)).then_some((low, is_signed))
+    }
+
     /// A base, or [`Value::NONE`] for zero, and a constant that add up to `pointer`.
     pub fn base_and_offset(&self, pointer: Value) -> (Value, i64) {
         let signed = |bits: u64| if self[pointer].ty == Type::B32 { i64::from(bits as i32) } else { bits as i64 };

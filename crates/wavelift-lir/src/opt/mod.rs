@@ -13,6 +13,7 @@ mod regroup;
 mod scalarize;
 mod sink;
 mod strides;
+mod versions;
 mod writes;
 
 pub(crate) use atomics::reduce_atomics;
@@ -27,6 +28,7 @@ pub(crate) use regroup::regroup;
 pub(crate) use scalarize::scalarize;
 pub(crate) use sink::sink;
 pub(crate) use strides::reduce_strength;
+pub(crate) use versions::version_loads;
 
 use cranelift_entity::EntityRef;
 

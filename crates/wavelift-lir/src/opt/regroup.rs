@@ -29,12 +29,17 @@ pub(crate) fn regroup(editor: &mut Editor<'_>, uses: &Uses) {
             }
             match inst.op {
                 Op::Add | Op::Or | Op::Xor | Op::And if inst.ty != Type::BOOL => {
-                    if let Some(regrouped) =
-                        add_constant_last(editor, &rows, value).or_else(|| gather_scalars(editor, uses, value))
-                    {
+                    let regrouped = add_constant_last(editor, &rows, value)
+                        .or_else(|| gather_scalars(editor, uses, value))
+                        .or_else(|| split_index(editor, value));
+                    if let Some(regrouped) = regrouped {
                         editor.replace(value, regrouped);
                         continue;
                     }
+                }
+                Op::Select if let Some(masked) = mask_scalar(editor, uses, value) => {
+                    editor.replace(value, masked);
+                    continue;
                 }
                 Op::Load(_) | Op::Store(_) | Op::Addressed(..) | Op::LoadPair(..) | Op::StorePair(..) => {
                     let place = inst.operand_range().start;
@@ -139,6 +144,54 @@ fn gather_scalars(editor: &mut Editor<'_>, uses: &Uses, value: Value) -> Option<
     }
     let scalars = editor.builder.binary(op, scalar, outer, Flags::empty());
     Some(editor.builder.binary(op, vector, scalars, Flags::empty()))
+}
+
+/// `s + (ext(t + v) << k)` as `(s + (ext(t) << k)) + (v << k)`, if the index cannot wrap and the last bracket fits a
+/// dword. That takes more scalar instructions than it saves vector ones, so it pays only where those are slow.
+fn split_index(editor: &mut Editor<'_>, value: Value) -> Option<Value> {
+    let timing = Isa::new(editor.builder.context.subtarget).timing();
+    if editor.builder[value].ty != Type::B64 || timing.multiply == timing.vector {
+        return None;
+    }
+    let (base, scaled) = mixed_operands(editor, value, Op::Add)?;
+    let (extended, shift) = editor.builder.with_constant(scaled).filter(|_| editor.builder[scaled].is(Op::Shl))?;
+    let (index, is_signed) = editor.builder.extension_of(extended)?;
+    let (scalar, vector) = mixed_operands(editor, index, Op::Add)?;
+    let is_exact = editor.builder[index].flags.contains(if is_signed { Flags::NSW } else { Flags::NUW });
+    let fits = shift < 31 && editor.builder.possible_bits(vector) >> (31 - shift) == 0;
+    if !is_exact || !fits || [base, scalar].iter().any(|&term| editor.builder.constant(term).is_some()) {
+        return None;
+    }
+    let builder = &mut editor.builder;
+    let (wide, offset) = (builder.widen(scalar, is_signed), builder.binary_imm(Op::Shl, vector, shift));
+    let (wide, offset) = (builder.binary_imm(Op::Shl, wide, shift), builder.widen(offset, false));
+    let base = builder.add(base, wide);
+    Some(builder.add(base, offset))
+}
+
+/// A choice between a scalar and zero as an `and`, where the constant bus has no room for the scalar beside the
+/// condition. The mask serves all choices on that condition.
+fn mask_scalar(editor: &mut Editor<'_>, uses: &Uses, value: Value) -> Option<Value> {
+    const FEWEST_CHOICES: u32 = 3;
+    let &[condition, if_true, if_false] = editor.builder.operands(value) else { return None };
+    let isa = Isa::new(editor.builder.context.subtarget);
+    if editor.builder[value].ty != Type::B32
+        || uses.count(condition) < FEWEST_CHOICES
+        || isa.constant_bus_limit(IsaOp::V_CNDMASK_B32) > 1
+    {
+        return None;
+    }
+    let (scalar, arms) = match [if_true, if_false].map(|arm| editor.builder.constant(arm)) {
+        [None, Some(0)] => (if_true, [u32::MAX, 0]),
+        [Some(0), None] => (if_false, [0, u32::MAX]),
+        _ => return None,
+    };
+    let [condition, scalar] = [condition, scalar].map(|operand| editor.replacements.resolve(operand));
+    (editor.is_scalar(scalar) && !editor.is_scalar(condition)).then(|| {
+        let [if_true, if_false] = arms.map(|arm| editor.builder.b32(arm));
+        let mask = editor.builder.select(condition, if_true, if_false);
+        editor.builder.binary(Op::And, mask, scalar, Flags::empty())
+    })
 }
 
 /// `(s + v) + w` as `s + (v + w)`, if the bracket then fits a dword.

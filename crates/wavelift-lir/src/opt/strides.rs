@@ -96,7 +96,7 @@ struct Stepped {
 }
 
 fn stepped(function: &Function, factor: Value) -> Stepped {
-    let (sum, extension) = extended(function, factor).map_or((factor, None), |(low, signed)| (low, Some(signed)));
+    let (sum, extension) = function.extension_of(factor).map_or((factor, None), |(low, signed)| (low, Some(signed)));
     let (base, step) = function.base_and_offset(sum);
     let mut exact = if step == 0 || function[sum].is(Op::Or) { NO_WRAP } else { function[sum].flags & NO_WRAP };
     exact.set(Flags::NUW, exact.contains(Flags::NUW) && step >= 0);
@@ -104,16 +104,6 @@ fn stepped(function: &Function, factor: Value) -> Stepped {
         return Stepped { base: factor, step: 0, exact: NO_WRAP, extension: None };
     }
     Stepped { base, step, exact, extension }
-}
-
-/// The dword that `value` extends to 64 bits, and whether with its sign.
-fn extended(function: &Function, value: Value) -> Option<(Value, bool)> {
-    let (Op::Collect, Type::B64, &[low, high]) = (function[value].op, function[value].ty, function.operands(value))
-    else {
-        return None;
-    };
-    let is_signed = function[high].is(Op::AShr) && function.with_constant(high) == Some((low, 31));
-    (is_signed || function.constant(high) == Some(0)).then_some((low, is_signed))
 }
 
 fn sense(is_signed: bool) -> Flags {
@@ -141,7 +131,7 @@ impl Families {
         let mut key = other;
         match inst.op {
             Op::Collect => {
-                let (_, is_signed) = extended(&editor.builder, value)?;
+                let (_, is_signed) = editor.builder.extension_of(value)?;
                 member.exact.contains(sense(is_signed)).then_some(())?;
                 (member.is_promised, member.is_signed) = (true, is_signed);
                 key = editor.builder.bool(is_signed);

@@ -62,7 +62,8 @@ impl Lowering<'_> {
         }
         let is_small = self.compare_float_imm(FloatPredicate::Olt, Single, x, f32::MIN_POSITIVE.into());
         let scaled = machine!(self, V_LDEXP_F32, x, self.select32(is_small, 32, 0));
-        machine!(self, V_LDEXP_F32, machine!(self, V_RSQ_F32, scaled), self.select32(is_small, 16, 0))
+        let [up, one] = [65536.0, 1.0].map(|factor| self.float_constant(Single, factor));
+        machine!(self, V_MUL_F32, machine!(self, V_RSQ_F32, scaled), self.select(is_small, up, one))
     }
 
     /// The reciprocal of a constant, if multiplying by it is exact or allowed.

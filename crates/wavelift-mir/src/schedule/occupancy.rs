@@ -65,9 +65,9 @@ impl Occupancy {
         above.find(|above| above.registers() < self.registers() && above.resident() > self.resident())
     }
 
-    /// Up to two with more VGPRs, highest first. No estimate is trusted with more than a third of the waves.
+    /// Up to two with more VGPRs, highest first. No estimate is trusted with more than a quarter of the waves.
     pub fn lower(self) -> impl Iterator<Item = Self> {
-        let fewest = (2 * self.waves).div_ceil(3);
+        let fewest = (3 * self.waves).div_ceil(4);
         let mut registers = self.registers();
         [(self.waves + fewest) / 2, fewest].into_iter().filter_map(move |waves| {
             let whole = Self { waves, ..self }.resident();

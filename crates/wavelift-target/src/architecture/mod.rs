@@ -30,7 +30,6 @@ pub struct Architecture {
     pub caches: Caches,
     pub scratch: Scratch,
     pub control: WaveControl,
-    pub latencies: Latencies,
     pub timing: Timing,
     pub llvm: LlvmNames,
     pub emulation: Emulation,
@@ -74,20 +73,6 @@ pub struct WaveControl {
     pub can_release_vgprs: bool,
     /// Whether `s_clause` gains anything for stores.
     pub clauses_hold_stores: bool,
-}
-
-/// The scheduler's rough times until a result can be used, in units of one simple vector instruction.
-#[derive(Debug)]
-#[allow(missing_docs, reason = "each names a kind of instruction")]
-pub struct Latencies {
-    pub vector: u16,
-    pub packed: u16,
-    pub vector_to_scalar: u16,
-    pub transcendental: u16,
-    pub scalar: u16,
-    pub scalar_memory: u16,
-    pub lds: u16,
-    pub vector_memory: u16,
 }
 
 /// How LLVM's text formats speak of the architecture.

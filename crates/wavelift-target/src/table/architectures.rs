@@ -64,16 +64,6 @@ pub const CDNA2: Architecture = Architecture {
         clauses_hold_stores: false,
     },
     // It issues every fourth cycle, and so hides its own pipeline.
-    latencies: Latencies {
-        vector: 1,
-        packed: 2,
-        vector_to_scalar: 3,
-        transcendental: 3,
-        scalar: 1,
-        scalar_memory: 16,
-        lds: 16,
-        vector_memory: 100,
-    },
     llvm: LlvmNames {
         opcode_suffix: 9,
         call_mask: "csr_amdgpu_gfx90ainsts",
@@ -112,7 +102,6 @@ pub const CDNA3: Architecture = Architecture {
     },
     scratch: CDNA2.scratch,
     control: CDNA2.control,
-    latencies: CDNA2.latencies,
     llvm: LlvmNames { essential_features: &[CDNA_FEATURES, CDNA3_FEATURES], ..CDNA2.llvm },
 };
 
@@ -125,7 +114,6 @@ pub const CDNA4: Architecture = Architecture {
     caches: CDNA3.caches,
     scratch: CDNA3.scratch,
     control: CDNA3.control,
-    latencies: CDNA3.latencies,
     llvm: LlvmNames { essential_features: &[CDNA_FEATURES, CDNA3_FEATURES, &["gfx950-insts"]], ..CDNA3.llvm },
 };
 
@@ -162,16 +150,6 @@ pub const RDNA2: Architecture = Architecture {
     scratch: Scratch { base: ScratchBase::HardwareRegisters(FLAT_SCR), has_signed_parts: false },
     control: CDNA2.control,
     // It issues every cycle into a pipeline of five.
-    latencies: Latencies {
-        vector: 5,
-        packed: 5,
-        vector_to_scalar: 5,
-        transcendental: 9,
-        scalar: 2,
-        scalar_memory: 48,
-        lds: 48,
-        vector_memory: 360,
-    },
     llvm: LlvmNames {
         opcode_suffix: 10,
         call_mask: "csr_amdgpu",
@@ -203,7 +181,6 @@ pub const RDNA3: Architecture = Architecture {
     },
     scratch: RDNA2.scratch,
     control: WaveControl { can_release_vgprs: true, clauses_hold_stores: true, ..RDNA2.control },
-    latencies: RDNA2.latencies,
     llvm: LlvmNames {
         opcode_suffix: 11,
         wmma_takes_float_constants: false,
@@ -238,6 +215,5 @@ pub const RDNA4: Architecture = Architecture {
     },
     scratch: Scratch { has_signed_parts: true, ..RDNA3.scratch },
     control: WaveControl { exception_register: EXCP_FLAG_USER, zero_extends_pc: true, ..RDNA3.control },
-    latencies: RDNA3.latencies,
     llvm: LlvmNames { opcode_suffix: 12, essential_features: &[RDNA_FEATURES, RDNA4_FEATURES], ..RDNA2.llvm },
 };

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use wavelift::Format;
-use wavelift::emulator::{Argument, Device};
+use wavelift::emulator::{Argument, Buffer, Device};
 
 use crate::support::{compile, options, strict_launch};
 
@@ -264,4 +264,41 @@ fn a_wave_combines_its_atomics_on_one_address() {
             assert!(code.contains("v_readfirstlane") && code.contains("cmpswap"), "{code}");
         }
     }
+}
+
+#[test]
+fn a_row_of_loads_is_merged_only_while_its_index_does_not_wrap() {
+    let mut body = "br label %loop\nloop:\n%i = phi i32 [%first, %0], [%next, %loop]\n\
+        %sum0 = phi i32 [0, %0], [%sum8, %loop]\n%own = add i32 %i, %lane\n"
+        .to_owned();
+    for step in 0..8 {
+        _ = writeln!(
+            body,
+            "%index{step} = add i32 %own, {}
+            %wide{step} = zext i32 %index{step} to i64
+            %at{step} = getelementptr i8, ptr addrspace(1) %data, i64 %wide{step}
+            %x{step} = load i32, ptr addrspace(1) %at{step}
+            %sum{} = add i32 %sum{step}, %x{step}",
+            4 * step,
+            step + 1
+        );
+    }
+    body += "%next = add i32 %i, 32\n%again = icmp ne i32 %next, %second\nbr i1 %again, label %loop, label %done\n\
+        done:\nstore i32 %sum8, ptr addrspace(1) %data";
+    assert_eq!(assembly(&body, "gfx942").matches("global_load_dwordx4").count(), 2);
+
+    // The second of three rounds straddles the end of 4 GiB. Only the pages that are touched take memory.
+    let mut device = Device::default();
+    device.load(&compile(&kernel(&body), &options("gfx942", Format::CodeObject)).unwrap().bytes).unwrap();
+    let data = device.allocate_unwritten("data", 1 << 32).unwrap();
+    for (offset, dword) in [(0, 1_u32), ((1 << 32) - 48, 100)] {
+        device.write(Buffer::at_address(data.address() + offset), &dword.to_le_bytes().repeat(12)).unwrap();
+    }
+    let mut launch = strict_launch("k", &[1], &[1]);
+    launch.arguments = vec![Argument::Buffer(data)];
+    launch.arguments.extend([-48, 48].map(|value: i32| Argument::Value(value.to_le_bytes().into())));
+    device.run(&launch).unwrap();
+    let mut sum = [0; 4];
+    device.read_into(data, &mut sum).unwrap();
+    assert_eq!(u32::from_le_bytes(sum), 1212);
 }
