@@ -231,7 +231,7 @@ impl Builder {
             uses: vec![first, second],
             clobbers: vec![Reg::VCC_LO, Reg::sgpr(13), Reg::vgpr(10)],
             assembly: Some("v_mul_f32 $0, $1, $2\nv_mov_b32 v10, 0\ns_mov_b32 s13, 0\ns_mov_b32 vcc_lo, 0".to_owned()),
-            callee: None,
+            ..Constraints::default()
         };
         let (uses, result) = ([self.source(Scalar, 1), self.source(Vector, 1)], self.function.new_vreg(Vector, 1));
         self.constrained(Opcode::Assembly, constraints, &[result], &uses);
