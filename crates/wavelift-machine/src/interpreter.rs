@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::check::{Effect, GlobalRaces, Monitor, check_initial_sgprs};
+use crate::check::{Effect, GlobalRaces, Monitor, Paths, check_initial_sgprs};
 use crate::check_table::{Check, Level};
 use crate::code_cache::CodeCache;
 use crate::cycles::{Executed, Recording};
@@ -67,6 +67,7 @@ pub struct Interpreter<'a> {
     machine: Machine,
     reporter: Reporter<'a>,
     code: Code,
+    paths: Paths,
     /// They are lent to the workgroup that is executing.
     findings: Findings,
     races: Option<Box<GlobalRaces>>,
@@ -98,6 +99,7 @@ impl<'a> Interpreter<'a> {
             machine,
             reporter: Reporter::new(program, machine),
             code: cache.take(program).unwrap_or_else(|| Code::new(machine, allocated)),
+            paths: Paths::default(),
             findings: Findings::new(program.checks),
             races: program.finds_races.then(GlobalRaces::new),
             trials: Trials::default(),
@@ -273,7 +275,7 @@ impl<'a> Interpreter<'a> {
             // Steps are numbered as they are first reached, so straight code is mostly a run of them.
             let mut following = steps[id as usize + 1..].iter();
             loop {
-                monitor.admit(&machine, steps, (id, &step.footprint), &step.digest, &mut group.findings)?;
+                monitor.admit(&machine, steps, id, &mut self.paths, &mut group.findings)?;
                 wave.pc += u64::from(step.size);
                 if step.needs_notice {
                     group.traffic.is_logging |= step.fills_lds;
@@ -296,8 +298,8 @@ impl<'a> Interpreter<'a> {
                 if IS_OBSERVED {
                     break;
                 }
-                if step.digest.effect != Effect::None {
-                    account(group, wave, monitor, step)?;
+                if step.effect != Effect::None {
+                    account(&machine, group, wave, monitor, (steps, id), &mut self.paths)?;
                     group.traffic.is_logging = monitor.counters.is_filling_lds();
                 }
                 let Some(next) = following.next().filter(|next| next.is_next_for(wave) && goes_on(wave, group)) else {
@@ -318,10 +320,10 @@ impl<'a> Interpreter<'a> {
     fn observe(&mut self, group: &mut Workgroup, slot: &mut Slot, id: u32, exec: u64) -> Result {
         let Slot { wave, monitor, recorder, .. } = slot;
         let step = &self.code.steps[id as usize];
-        let (footprint, effect) = (&*step.footprint, step.digest.effect);
+        let (footprint, effect) = (&*step.footprint, step.effect);
         if let Some(recording) = &mut self.recording {
             let unknown = &self.code.steps[recording.known()..];
-            unknown.iter().for_each(|step| recording.add_instruction(&step.footprint, step.digest.effect));
+            unknown.iter().for_each(|step| recording.add_instruction(&step.footprint, step.effect));
             let (has_jumped, sweeps) = (wave.pc != footprint.address + u64::from(step.size), &group.traffic.sweeps);
             let executed = Executed { number: id, footprint, effect, is_coherent: step.may_poll, has_jumped, sweeps };
             recording.note(recorder.as_deref_mut(), &executed);
@@ -330,7 +332,7 @@ impl<'a> Interpreter<'a> {
         if let Some(trace) = &mut self.trace {
             self.reporter.trace(trace, wave, footprint, exec)?;
         }
-        account(group, wave, monitor, step)?;
+        account(&self.machine, group, wave, monitor, (&self.code.steps, id), &mut self.paths)?;
         group.traffic.is_logging = monitor.counters.is_filling_lds();
         Ok(())
     }
@@ -344,17 +346,28 @@ fn collect_warnings(reporter: &Reporter, wave: &Wave, findings: &mut Findings, w
 }
 
 /// Updates the wave's counters.
-fn account(group: &mut Workgroup, wave: &mut Wave, monitor: &mut Monitor, step: &Step) -> Result {
-    let (counters, traffic) = (&mut monitor.counters, &mut group.traffic);
-    match step.digest.effect {
+#[inline(never)]
+fn account(
+    machine: &Machine,
+    group: &mut Workgroup,
+    wave: &mut Wave,
+    monitor: &mut Monitor,
+    (steps, id): (&[Step], u32),
+    paths: &mut Paths,
+) -> Result {
+    let (counters, traffic, step) = (&mut monitor.counters, &mut group.traffic, &steps[id as usize]);
+    match step.effect {
         Effect::None => {}
         Effect::Wait(counts) => counters.wait(counts),
         effect => {
             if counters.is_filling_lds() && !step.fills_lds {
-                counters.check_lds(&traffic.accesses, &mut group.findings)?;
+                counters.check_lds(steps, &traffic.accesses, &mut group.findings)?;
             }
-            counters.issue(&step.footprint, effect, traffic);
+            counters.issue(steps, id, effect, traffic);
             traffic.accesses.clear();
+            if let Effect::IssueFlat(_) = effect {
+                monitor.note_flat(machine, steps, traffic, paths, &mut group.findings)?;
+            }
             if step.may_poll {
                 group.poll(wave)?;
             }

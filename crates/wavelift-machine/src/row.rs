@@ -30,7 +30,17 @@ impl DerefMut for Row {
 }
 
 impl Row {
+    /// Copies the first 32 lanes or all 64. A length that is known needs no call.
+    #[inline(always)]
+    pub fn copy_lanes(&mut self, source: &Self, lanes: usize) {
+        self[..32].copy_from_slice(&source[..32]);
+        if lanes > 32 {
+            self[32..].copy_from_slice(&source[32..]);
+        }
+    }
+
     /// What undefined storage holds: bits that differ from place to place and are the same on every run.
+    #[inline(always)]
     pub fn garbage(seed: u32) -> Self {
         let mut row = Self::default();
         let mut word = (seed ^ 0x5bd1_e995).wrapping_mul(0x9e37_79b1);

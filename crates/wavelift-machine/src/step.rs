@@ -5,7 +5,7 @@ use wavelift_isa::{Bank, Class, Inst, Op, Operand, Reg, Traits};
 use wavelift_target::architecture::{Coherence, cache_bits};
 
 use crate::action::{Action, nothing};
-use crate::check::{Digest, Effect, Footprint, Part, check_errata, check_pair, check_sequence};
+use crate::check::{Checked, Digest, Effect, Footprint, Part, check_errata, check_pair, check_sequence};
 use crate::check_table::Check;
 use crate::findings::Findings;
 use crate::float::Mode;
@@ -28,17 +28,18 @@ pub struct Step {
     is_relative: bool,
     /// Whether it stands for the instruction at its address, and not for what M0 or a mode made of that.
     is_as_written: bool,
-    /// The address and number of the step that last followed it, which saves most lookups.
-    successor: Option<(u64, u32)>,
+    /// The number of the step that last followed it, which saves most lookups.
+    successor: Option<u32>,
     pub fills_lds: bool,
     pub part: Part,
     /// Whether it is a coherent load or an atomic, which is how a wave waits for another workgroup.
     pub may_poll: bool,
     /// Whether it has a `part`, calls or returns. One test in the interpreter's loop serves for all of them.
     pub needs_notice: bool,
-    pub digest: Digest,
+    pub effect: Effect,
     pub flow: Flow,
-    /// It is large, and seldom needed.
+    /// These are large, and needed only on a path that no wave has taken.
+    pub digest: Box<Digest>,
     pub footprint: Box<Footprint>,
 }
 
@@ -48,7 +49,7 @@ impl Step {
         let is_relative = relative_move(inst, 0).is_some();
         let action = if is_relative { nothing()? } else { prepare(machine, inst, partner)? };
         let footprint = Box::new(Footprint::new(machine, address, inst, partner));
-        let digest = Digest::of(machine, &footprint);
+        let digest = Box::new(Digest::of(machine, &footprint));
         let effect = digest.effect;
         let is_filler = matches!(effect, Effect::Wait(_))
             || matches!(inst.op, S_NOP | S_DELAY_ALU | S_CLAUSE | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT)
@@ -74,6 +75,7 @@ impl Step {
             fills_lds: footprint.is_load_to_lds(),
             needs_notice: part != Part::None || footprint.is_load_to_lds() || footprint.leaves_function(),
             address,
+            effect,
             digest,
             flow: Flow::new(machine, &footprint, partner),
             footprint,
@@ -91,6 +93,13 @@ impl AsRef<Footprint> for Step {
     #[inline(always)]
     fn as_ref(&self) -> &Footprint {
         &self.footprint
+    }
+}
+
+impl Checked for Step {
+    #[inline(always)]
+    fn digest(&self) -> &Digest {
+        &self.digest
     }
 }
 
@@ -139,7 +148,7 @@ impl Code {
         findings: &mut Findings,
     ) -> Result<u32> {
         let id = match previous.and_then(|previous| self.steps[previous as usize].successor) {
-            Some((address, id)) if address == wave.pc => id,
+            Some(id) if self.steps[id as usize].address == wave.pc => id,
             _ => self.look_up(loaded, wave.pc, previous, findings)?,
         };
         if self.steps[id as usize].is_relative || wave.mode.has(Mode::VGPR_INDEXING | Mode::VSKIP) {
@@ -160,7 +169,7 @@ impl Code {
             None => self.noting_warnings(findings, |code, findings| code.decode(loaded, address, findings))?,
         };
         if let Some(previous) = previous {
-            self.steps[previous as usize].successor = Some((address, id));
+            self.steps[previous as usize].successor = Some(id);
         }
         Ok(id)
     }

@@ -84,35 +84,38 @@ impl Effect {
 }
 
 struct Operation {
-    address: u64,
-    target: Operand,
-    summary: Summary,
-    part: Part,
+    /// The number of its step.
+    step: u32,
     /// Its position among the wave's memory instructions.
     serial: u32,
     /// The LDS that it fills.
     lds: Range<u64>,
 }
 
+/// The rule that `next` breaks, if any, by touching the target of a pending load.
+fn conflict(machine: &Machine, load: &Footprint, next: &Footprint, follows_in_order: bool) -> Option<Check> {
+    let (target, part) = (load.inst.dst[0], load.data_part());
+    // A load may overwrite what an earlier load of the same ordered queue writes, but a D16 one also keeps a half.
+    if follows_in_order && !next.reads.meets_operand(target) {
+        let keeps_pending_half = next.data_part() != Part::Whole && next.data_part() != part;
+        return keeps_pending_half.then_some(Check::D16Halves);
+    }
+    let for_other_half = match machine.emulation().half_loads {
+        HalfLoads::Nobody => Check::PendingLoad,
+        HalfLoads::MemoryInstructions if next.is_valu() => Check::D16Valu,
+        HalfLoads::MemoryInstructions | HalfLoads::Anybody => Check::D16Halves,
+    };
+    let is_other_half = match part {
+        Part::Low => next.uses_only(Part::High, target),
+        Part::High => next.uses_only(Part::Low, target),
+        Part::Whole => false,
+    };
+    Some(if is_other_half { for_other_half } else { Check::PendingLoad })
+}
+
 impl Operation {
-    /// The rule that `next` breaks, if any, by touching the target of this pending load.
-    fn conflict(&self, machine: &Machine, next: &Footprint, follows_in_order: bool) -> Option<Check> {
-        // A load may overwrite what an earlier load of the same ordered queue writes, but a D16 one also keeps a half.
-        if follows_in_order && !next.reads.meets_operand(self.target) {
-            let keeps_pending_half = next.data_part() != Part::Whole && next.data_part() != self.part;
-            return keeps_pending_half.then_some(Check::D16Halves);
-        }
-        let for_other_half = match machine.emulation().half_loads {
-            HalfLoads::Nobody => Check::PendingLoad,
-            HalfLoads::MemoryInstructions if next.is_valu() => Check::D16Valu,
-            HalfLoads::MemoryInstructions | HalfLoads::Anybody => Check::D16Halves,
-        };
-        let is_other_half = match self.part {
-            Part::Low => next.uses_only(Part::High, self.target),
-            Part::High => next.uses_only(Part::Low, self.target),
-            Part::Whole => false,
-        };
-        Some(if is_other_half { for_other_half } else { Check::PendingLoad })
+    fn footprint<'a>(&self, steps: &'a [impl AsRef<Footprint>]) -> &'a Footprint {
+        steps[self.step as usize].as_ref()
     }
 }
 
@@ -122,9 +125,8 @@ const CAPACITY: usize = 63;
 #[derive(Default)]
 pub struct Counters {
     queues: [VecDeque<Operation>; 4],
-    /// The registers that each queue has yet to write.
-    awaited: [Summary; 4],
-    all_awaited: Summary,
+    /// The registers that the queues have yet to write, if that has been worked out since an operation completed.
+    awaited: Option<Summary>,
     /// How many memory instructions the wave has issued.
     pub issued: u32,
     loads_to_lds: usize,
@@ -138,27 +140,39 @@ impl Counters {
 
     /// Whether an instruction that touches these registers needs [`Self::check`].
     #[inline(always)]
-    pub fn may_await(&self, touches: &Summary) -> bool {
-        self.all_awaited.meets(touches)
+    pub fn may_await(&mut self, steps: &[impl AsRef<Footprint>], touches: &Summary) -> bool {
+        let awaited = self.awaited.get_or_insert_with(|| {
+            let mut awaited = Summary::default();
+            self.queues.iter().flatten().for_each(|operation| awaited.add(&operation.footprint(steps).target));
+            awaited
+        });
+        awaited.meets(touches)
     }
 
     #[cold]
-    pub fn check(&self, machine: &Machine, footprint: &Footprint, effect: Effect, findings: &mut Findings) -> Result {
+    pub fn check(
+        &self,
+        machine: &Machine,
+        steps: &[impl AsRef<Footprint>],
+        footprint: &Footprint,
+        effect: Effect,
+        findings: &mut Findings,
+    ) -> Result {
         if footprint.needs_idle_memory {
-            self.check_idle(machine, findings)?;
+            self.check_idle(machine, steps, findings)?;
         }
-        self.check_overlap(machine, footprint, effect, findings)
+        self.check_overlap(machine, steps, footprint, effect, findings)
     }
 
     #[cold]
-    fn check_idle(&self, machine: &Machine, findings: &mut Findings) -> Result {
+    fn check_idle(&self, machine: &Machine, steps: &[impl AsRef<Footprint>], findings: &mut Findings) -> Result {
         for queue in [Queue::Load, Queue::Store, Queue::Scalar] {
             let Some(pending) = self.queues[queue as usize].back() else { continue };
             findings.report(Check::SystemStore, || {
                 let counter = queue.wait_name(machine);
                 let message =
                     format!("a store at system scope could overtake an earlier access; it needs {counter}(0)");
-                Trap::new(message).against(pending.address)
+                Trap::new(message).against(pending.footprint(steps).address)
             })?;
         }
         Ok(())
@@ -168,6 +182,7 @@ impl Counters {
     fn check_overlap(
         &self,
         machine: &Machine,
+        steps: &[impl AsRef<Footprint>],
         footprint: &Footprint,
         effect: Effect,
         findings: &mut Findings,
@@ -180,11 +195,11 @@ impl Counters {
                 (Queue::Lds, Effect::Issue(Queue::Lds)) => true,
                 _ => false,
             };
-            let operations = self.queues[queue as usize].iter().rev().enumerate();
-            for (behind, load) in operations.filter(|(_, load)| footprint.touches.meets_operand(load.target)) {
-                let Some(check) = load.conflict(machine, footprint, follows_in_order) else { continue };
+            let loads = self.queues[queue as usize].iter().rev().map(|load| load.footprint(steps)).enumerate();
+            for (behind, load) in loads.filter(|(_, load)| footprint.touches.meets_operand(load.inst.dst[0])) {
+                let Some(check) = conflict(machine, load, footprint, follows_in_order) else { continue };
                 findings.report(check, || {
-                    let registers = footprint.touches & RegSet::of([load.target]);
+                    let registers = footprint.touches & RegSet::of([load.inst.dst[0]]);
                     let read = registers & footprint.reads;
                     let (name, verb) =
                         if read.is_empty() { (registers.name(), "overwritten") } else { (read.name(), "read") };
@@ -207,7 +222,7 @@ impl Counters {
         self.loads_to_lds != 0
     }
 
-    pub fn check_lds(&self, accesses: &[Access], findings: &mut Findings) -> Result {
+    pub fn check_lds(&self, steps: &[impl AsRef<Footprint>], accesses: &[Access], findings: &mut Findings) -> Result {
         let fills = self.queues[Queue::Load as usize].iter().rev().enumerate();
         for (behind, fill) in fills.filter(|(_, operation)| !operation.lds.is_empty()) {
             if let Some(access) =
@@ -217,7 +232,7 @@ impl Counters {
                     let address = access.address;
                     let message =
                         format!("LDS at {address:#x} is used while a load to it is pending; it needs vmcnt({behind})");
-                    Trap::new(message).in_lane(access.lane).against(fill.address)
+                    Trap::new(message).in_lane(access.lane).against(fill.footprint(steps).address)
                 })?;
             }
         }
@@ -225,7 +240,7 @@ impl Counters {
     }
 
     /// Records a memory instruction that has just executed.
-    pub fn issue(&mut self, footprint: &Footprint, effect: Effect, traffic: &Traffic) {
+    pub fn issue(&mut self, steps: &[impl AsRef<Footprint>], step: u32, effect: Effect, traffic: &Traffic) {
         self.issued = self.issued.wrapping_add(1);
         let (first, second) = match effect {
             Effect::Issue(queue) => (Some(queue), None),
@@ -235,24 +250,25 @@ impl Counters {
             ),
             Effect::None | Effect::Wait(_) => return,
         };
+        let footprint = steps[step as usize].as_ref();
         let mut filled =
             traffic.accesses.iter().filter(|access| access.space == Space::Lds && access.kind != AccessKind::Load);
-        let lds = match footprint.is_load_to_lds().then(|| filled.next()).flatten() {
+        let lds = match filled.next().filter(|_| footprint.is_load_to_lds()) {
             Some(first) => first.address..filled.next_back().unwrap_or(first).address + u64::from(first.bytes),
             None => 0..0,
         };
         self.loads_to_lds += usize::from(!lds.is_empty());
-        let (address, target, part) = (footprint.address, footprint.inst.dst[0], footprint.data_part());
-        for queue in first.into_iter().chain(second) {
+        if let Some(awaited) = &mut self.awaited {
+            awaited.add(&footprint.target);
+        }
+        for queue in [first, second] {
+            let Some(queue) = queue else { continue };
             let operations = &mut self.queues[queue as usize];
             // Scalar operations that write no register never need to be found again.
             if queue == Queue::Scalar && operations.len() > CAPACITY {
-                operations.retain(|operation| !RegSet::of([operation.target]).is_empty());
+                operations.retain(|operation| !RegSet::of([operation.footprint(steps).inst.dst[0]]).is_empty());
             }
-            let summary = footprint.target;
-            operations.push_back(Operation { address, target, summary, part, serial: self.issued, lds: lds.clone() });
-            self.awaited[queue as usize].add(&summary);
-            self.all_awaited.add(&summary);
+            operations.push_back(Operation { step, serial: self.issued, lds: lds.clone() });
             if queue != Queue::Scalar && operations.len() > CAPACITY {
                 self.retire(queue, CAPACITY);
             }
@@ -269,15 +285,13 @@ impl Counters {
 
     fn retire(&mut self, queue: Queue, remaining: usize) {
         let operations = &mut self.queues[queue as usize];
-        let mut frees_registers = false;
-        for operation in operations.drain(..operations.len() - remaining) {
-            frees_registers |= operation.target != Operand::None;
-            self.loads_to_lds -= usize::from(!operation.lds.is_empty());
+        let complete = operations.drain(..operations.len() - remaining);
+        if self.loads_to_lds != 0 {
+            self.loads_to_lds -= complete.filter(|operation| !operation.lds.is_empty()).count();
         }
-        if frees_registers {
-            (self.awaited[queue as usize], self.all_awaited) = Default::default();
-            operations.iter().for_each(|operation| self.awaited[queue as usize].add(&operation.summary));
-            self.awaited.iter().for_each(|awaited| self.all_awaited.add(awaited));
+        // Stores write no register.
+        if queue != Queue::Store {
+            self.awaited = None;
         }
     }
 

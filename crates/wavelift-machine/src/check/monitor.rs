@@ -9,10 +9,12 @@ use super::clause::Clause;
 use super::counters::{Counters, Effect};
 use super::dependencies::VectorPipeline;
 use super::footprint::{Footprint, Summary};
+use super::paths::{Path, Paths, Turn};
 use super::stale_sgprs::StaleSgprs;
 use super::wait_states::{History, Roles};
 use crate::findings::Findings;
 use crate::machine::Machine;
+use crate::memory::Traffic;
 use crate::trap::Result;
 
 /// What the checks need of an instruction that concerns none of them, as most do not. A long loop's footprints would not
@@ -48,6 +50,11 @@ impl Digest {
     }
 }
 
+/// A decoded instruction, as the checks need it.
+pub trait Checked: AsRef<Footprint> {
+    fn digest(&self) -> &Digest;
+}
+
 /// Which hazards a processor has in a mode.
 #[derive(Default)]
 struct Hazards {
@@ -61,6 +68,9 @@ struct Hazards {
 #[derive(Default)]
 pub struct Monitor {
     pub counters: Counters,
+    /// Where the wave has been, and how much of that the fields below have seen. The rest had been checked already.
+    path: Path,
+    followed: Path,
     hazards: Hazards,
     history: History,
     clause: Clause,
@@ -79,22 +89,95 @@ impl Monitor {
         };
         self.counters.reset();
         self.clause.end();
+        (self.path, self.followed) = Default::default();
         (self.history, self.pipeline, self.sgprs) = Default::default();
     }
 
-    /// Reports the rules that the step breaks by executing now.
+    /// Reports the rules that the step breaks by executing now, unless an earlier wave broke them on the same path.
     #[inline(always)]
     pub fn admit(
         &mut self,
         machine: &Machine,
-        steps: &[impl AsRef<Footprint>],
-        (id, footprint): (u32, &Footprint),
-        digest: &Digest,
+        steps: &[impl Checked],
+        id: u32,
+        paths: &mut Paths,
         findings: &mut Findings,
     ) -> Result {
-        if digest.needs_idle_memory || self.counters.may_await(&digest.touches) {
-            self.counters.check(machine, footprint, digest.effect, findings)?;
+        let Some(path) = paths.straight_on(self.path, Turn::step(id)) else {
+            return self.admit_aside(machine, steps, id, paths, findings);
+        };
+        self.path = path;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn admit_aside(
+        &mut self,
+        machine: &Machine,
+        steps: &[impl Checked],
+        id: u32,
+        paths: &mut Paths,
+        findings: &mut Findings,
+    ) -> Result {
+        if let Some(path) = paths.find(self.path, Turn::step(id)) {
+            self.path = path;
+            return Ok(());
         }
+        self.catch_up(machine, steps, paths, findings)?;
+        let (footprint, digest) = (steps[id as usize].as_ref(), steps[id as usize].digest());
+        if digest.needs_idle_memory || self.counters.may_await(steps, &digest.touches) {
+            self.counters.check(machine, steps, footprint, digest.effect, findings)?;
+        }
+        self.follow(machine, steps, id, findings)?;
+        self.path = paths.extend(self.path, Turn::step(id));
+        self.followed = self.path;
+        Ok(())
+    }
+
+    /// A flat access has executed. Which waits cover it depends on where it went.
+    pub fn note_flat(
+        &mut self,
+        machine: &Machine,
+        steps: &[impl Checked],
+        traffic: &Traffic,
+        paths: &mut Paths,
+        findings: &mut Findings,
+    ) -> Result {
+        let turn = Turn::flat(traffic.reached_memory, traffic.reached_lds);
+        if let Some(path) = paths.find(self.path, turn) {
+            self.path = path;
+        } else {
+            self.catch_up(machine, steps, paths, findings)?;
+            self.path = paths.extend(self.path, turn);
+            self.followed = self.path;
+        }
+        Ok(())
+    }
+
+    /// Follows the steps that were let through unseen. `findings` has had all that they break, and drops it.
+    #[inline(always)]
+    fn catch_up(
+        &mut self,
+        machine: &Machine,
+        steps: &[impl Checked],
+        paths: &Paths,
+        findings: &mut Findings,
+    ) -> Result {
+        if self.followed != self.path {
+            let executing = findings.instruction;
+            for id in paths.steps_between(self.followed, self.path) {
+                findings.instruction = steps[id as usize].as_ref().address;
+                self.follow(machine, steps, id, findings)?;
+            }
+            findings.instruction = executing;
+        }
+        Ok(())
+    }
+
+    /// Shows a step to the checks of hazards.
+    #[inline(always)]
+    fn follow(&mut self, machine: &Machine, steps: &[impl Checked], id: u32, findings: &mut Findings) -> Result {
+        let (footprint, digest) = (steps[id as usize].as_ref(), steps[id as usize].digest());
         if let Some(distances) = self.hazards.wait_states {
             self.history.advance(distances, steps, (id, footprint), digest.roles, &digest.is_cleared, findings)?;
         }

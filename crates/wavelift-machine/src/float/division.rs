@@ -71,3 +71,13 @@ pub fn div_fixup<F: Float>(quotient: F, denominator: F, numerator: F, mode: Mode
         F::narrow(quotient.widen().copysign(sign))
     }
 }
+
+/// Whether both operands are so far from the ends of the range, and so near each other, that `v_div_scale` changes
+/// nothing and `v_div_fixup` only the sign of a finite quotient.
+#[inline(always)]
+pub fn is_usual_quotient(denominator: f32, numerator: f32) -> bool {
+    let (_, gap) = scale_and_gap(Format::F32);
+    let exponent = |x: f32| (x.to_bits() >> 23 & 255) as i32;
+    let (above, below) = (exponent(numerator), exponent(denominator));
+    (below > 0) & (below < 253) & (above > 24) & (above < 255) & ((above - below).abs() < gap)
+}

@@ -7,7 +7,13 @@ pub struct Half(pub u16);
 impl Half {
     #[inline(always)]
     pub fn to_f32(self) -> f32 {
-        let magnitude = u32::from(self.0 & 0x7fff);
+        Self::low_to_f32(self.0.into())
+    }
+
+    /// The value of a register's low half. A loop that has no narrower type than the register's vectorizes best.
+    #[inline(always)]
+    pub fn low_to_f32(word: u32) -> f32 {
+        let magnitude = word & 0x7fff;
         let bits = if magnitude < 0x400 {
             (magnitude as i32 as f32 / 16_777_216.0).to_bits()
         } else if magnitude < 0x7c00 {
@@ -15,7 +21,7 @@ impl Half {
         } else {
             magnitude << 13 | 0x7f80_0000
         };
-        f32::from_bits(bits | u32::from(self.0 & 0x8000) << 16)
+        f32::from_bits(bits | (word & 0x8000) << 16)
     }
 
     /// Rounds to nearest, ties to even.
@@ -45,5 +51,5 @@ impl Half {
 /// Rounds a number that is not NaN to bf16, to nearest with ties to even.
 #[inline(always)]
 pub fn nearest_bf16(value: f32) -> u16 {
-    ((value.to_bits() + 0x7fff + (value.to_bits() >> 16 & 1)) >> 16) as u16
+    (value.to_bits().wrapping_add(0x7fff + (value.to_bits() >> 16 & 1)) >> 16) as u16
 }

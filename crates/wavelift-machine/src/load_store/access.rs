@@ -71,6 +71,20 @@ macro_rules! by_size {
     };
 }
 
+/// The same, for a function whose first argument is the [`Width`].
+macro_rules! by_width {
+    ($bytes:expr, $function:ident($($argument:expr),*)) => {
+        match $bytes {
+            1 => $function(Width::<1, 1>, $($argument),*),
+            2 => $function(Width::<2, 1>, $($argument),*),
+            4 => $function(Width::<4, 1>, $($argument),*),
+            8 => $function(Width::<8, 2>, $($argument),*),
+            12 => $function(Width::<12, 3>, $($argument),*),
+            _ => $function(Width::<16, 4>, $($argument),*),
+        }
+    };
+}
+
 /// Loads up to 16 bytes a lane into the first of `rows`, zero-extended to whole registers.
 ///
 /// Returns the lanes that found marked bytes.
@@ -85,14 +99,7 @@ pub fn load(
     if let Some((_, address)) = targets.each(Space::Global).next() {
         group.activity.read(address);
     }
-    let is_done = match bytes {
-        1 => load_whole_wave(Width::<1, 1>, group, scratch, targets, rows),
-        2 => load_whole_wave(Width::<2, 1>, group, scratch, targets, rows),
-        4 => load_whole_wave(Width::<4, 1>, group, scratch, targets, rows),
-        8 => load_whole_wave(Width::<8, 2>, group, scratch, targets, rows),
-        12 => load_whole_wave(Width::<12, 3>, group, scratch, targets, rows),
-        _ => load_whole_wave(Width::<16, 4>, group, scratch, targets, rows),
-    };
+    let is_done = by_width!(bytes, load_whole_wave(group, scratch, targets, rows));
     let marked = if is_done { 0 } else { by_size!(bytes, load_sized(group, scratch, targets, rows))? };
     look_for_races(group, AccessKind::Load, targets, u64::MAX, bytes)?;
     Ok(if group.races.has_raced_load { marked | targets.lanes_to(Space::Lds) } else { marked })
@@ -171,9 +178,31 @@ pub fn store(group: &mut Workgroup, scratch: &mut Scratch, targets: &Targets, by
     if targets.reaches(Space::Global) {
         group.activity.change();
     }
-    silent |= by_size!(bytes, store_sized(group, scratch, targets, rows))?;
+    silent |= match by_width!(bytes, store_whole_wave(group, scratch, targets, rows)) {
+        Some(silent) => silent,
+        None => by_size!(bytes, store_sized(group, scratch, targets, rows))?,
+    };
     look_for_races(group, AccessKind::Store, targets, !silent, bytes)?;
     look_for_races(group, AccessKind::SilentStore, targets, silent, bytes)
+}
+
+/// The lanes that left LDS as it was, if a short cut applied.
+#[inline(always)]
+fn store_whole_wave<const BYTES: usize, const DWORDS: usize>(
+    width: Width<BYTES, DWORDS>,
+    group: &mut Workgroup,
+    scratch: &mut Scratch,
+    targets: &Targets,
+    rows: &[Row],
+) -> Option<u64> {
+    if targets.reaches(Space::Lds) {
+        whole_wave::store_lds(width, &mut group.lds, &mut group.lds_marks.bits, targets, rows)
+    } else if targets.reaches(Space::Global) {
+        whole_wave::store_global(width, &mut group.memory, targets, rows).map(|()| 0)
+    } else {
+        let (lanes, first) = whole_wave::scratch_rows(targets, BYTES as u32)?;
+        scratch.write_rows(first, lanes, &rows[..DWORDS]).then_some(0)
+    }
 }
 
 /// The lanes whose store would leave global memory as it is.
@@ -199,9 +228,6 @@ fn store_sized<const BYTES: u32>(
 ) -> Result<u64> {
     let mut silent = 0;
     let rows = &rows[..BYTES.div_ceil(4) as usize];
-    if whole_wave::scratch_rows(targets, BYTES).is_some_and(|(lanes, first)| scratch.write_rows(first, lanes, rows)) {
-        return Ok(0);
-    }
     let value = |lane: usize| rows.iter().rfold(0, |value, row| value << 32 | u128::from(row[lane]));
     for (lane, address) in targets.each(Space::Global) {
         let Some((region, offset)) = writable(&mut group.memory, address, BYTES, AccessKind::Store) else {

@@ -7,6 +7,7 @@ use super::{access, wave_sync};
 use crate::action::{Action, action, nothing, unsupported};
 use crate::machine::Machine;
 use crate::memory::{Space, Targets};
+use crate::simd::vectorized;
 use crate::trap::Result;
 use crate::vector::prepare_cross_lane;
 use crate::wave::Wave;
@@ -44,16 +45,30 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     }
     let (first, address) = (Transfer::of(machine, inst)?, machine.optional_row(inst.src[0], 1)?);
     if !info.is(Traits::TWO_ADDRESS) {
-        return action(move |wave, group| first.perform(wave, group, &targets(wave, address, offset)));
+        return at_one_address(first, address, offset);
     }
-    let second = first.second(machine, inst)?;
     let unit = first.bytes * if info.is(Traits::STRIDE64) { 64 } else { 1 };
-    let offsets = [offset & 255, offset >> 8].map(|count| count * unit);
-    action(move |wave, group| {
-        let both = [targets(wave, address, offsets[0]), targets(wave, address, offsets[1])];
-        first.perform(wave, group, &both[0])?;
-        second.perform(wave, group, &both[1])
-    })
+    at_two_addresses(
+        [first, first.second(machine, inst)?],
+        address,
+        [offset & 255, offset >> 8].map(|count| count * unit),
+    )
+}
+
+vectorized! {
+    fn at_one_address[](transfer: Transfer, address: Option<usize>, offset: u32) -> Result<Action> {
+        action(move |wave, group| transfer.perform(wave, group, &targets(wave, address, offset)))
+    }
+}
+
+vectorized! {
+    fn at_two_addresses[](transfers: [Transfer; 2], address: Option<usize>, offsets: [u32; 2]) -> Result<Action> {
+        action(move |wave, group| {
+            let (first, second) = (targets(wave, address, offsets[0]), targets(wave, address, offsets[1]));
+            transfers[0].perform(wave, group, &first)?;
+            transfers[1].perform(wave, group, &second)
+        })
+    }
 }
 
 /// One atomic for the wave, by its number of active lanes.

@@ -13,6 +13,7 @@ use crate::machine::Machine;
 use crate::memory::{Space, Targets};
 use crate::operand::{LaneOperand, Type, register_count};
 use crate::row::{Row, lanes_of};
+use crate::simd::{expand_mask, vectorized};
 use crate::trap::{Result, Trap};
 use crate::wave::Wave;
 use crate::workgroup::Workgroup;
@@ -64,6 +65,15 @@ pub struct Transfer {
 fn extend(value: u32, bytes: u32, is_signed: bool) -> u32 {
     let unused = 32 - 8 * bytes.min(4);
     if is_signed { ((value << unused) as i32 >> unused) as u32 } else { value }
+}
+
+vectorized! {
+    /// Replaces all but the `keep` bits of the active lanes with what they have loaded.
+    fn merge[](words: &mut Row, keep: u32, loaded: &Row, exec: u64, arrange: impl Fn(u32) -> u32) {
+        expand_mask(exec, if exec >> 32 == 0 { 32 } else { 64 }, #[inline(always)] |lane, is_active| {
+            words[lane] = words[lane] & (keep | !is_active) | arrange(loaded[lane]) & is_active;
+        });
+    }
 }
 
 impl Transfer {
@@ -173,8 +183,8 @@ impl Transfer {
             Kind::Load | Kind::Store => self.perform(wave, group, targets)?,
             Kind::NarrowLoad { is_signed, width_mask, shift, keep } => {
                 let marked = access::load(group, &mut wave.scratch, targets, bytes, &mut data)? & followed;
-                let (old, arrange) = (wave.vector[row], |word| (extend(word, bytes, is_signed) & width_mask) << shift);
-                wave.write_active(row, |lane| old[lane] & keep | arrange(data[0][lane]));
+                let arrange = move |word| (extend(word, bytes, is_signed) & width_mask) << shift;
+                merge(&mut wave.vector[row], keep, &data[0], exec, arrange);
                 marks::after_narrow_load(wave, group, marks::places(targets, marked, bytes), row, keep, arrange);
             }
             Kind::TransposingLoad(transposition) => {

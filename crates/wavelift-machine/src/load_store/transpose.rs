@@ -35,11 +35,16 @@ impl Transposition {
     /// Gives one lane its elements of `loaded`, in the registers from `row`.
     pub fn deliver(&self, loaded: &[Row; 4], wave: &mut Wave, row: usize, lane: usize) {
         let count = self.elements / wave.lanes.div_ceil(self.loading_lanes);
-        for index in 0..count {
-            let supplier = (self.supplier)(lane % self.loading_lanes, lane / self.loading_lanes * count + index);
-            let supplied = loaded.iter().rfold(0, |value, row| value << 32 | u128::from(row[supplier]));
-            let element = supplied >> ((lane % self.elements) as u32 * self.element_bits);
-            wave.set_bits(row, lane, index as u32 * self.element_bits, self.element_bits, element as u64);
+        let (bit, mut elements) = (lane % self.elements * self.element_bits as usize, 0u128);
+        let (low, high) = (&loaded[bit / 32], &loaded[(bit / 32 + 1) % 4]);
+        let (own, first) = (lane % self.loading_lanes, lane / self.loading_lanes * count);
+        for index in (first..first + count).rev() {
+            let supplier = (self.supplier)(own, index);
+            let element = (u64::from(high[supplier]) << 32 | u64::from(low[supplier])) >> (bit % 32);
+            elements = elements << self.element_bits | u128::from(element & ((1 << self.element_bits) - 1));
+        }
+        for dword in 0..count * self.element_bits as usize / 32 {
+            wave.vector[row + dword][lane] = (elements >> (32 * dword)) as u32;
         }
     }
 }

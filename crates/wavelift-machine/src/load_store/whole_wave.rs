@@ -96,6 +96,62 @@ vectorized! {
     }
 }
 
+vectorized! {
+    /// Returns the lanes that left LDS as it was.
+    pub fn store_lds[const BYTES: usize, const DWORDS: usize](
+        width: Width<BYTES, DWORDS>,
+        lds: &mut [u8],
+        marks: &mut [u8],
+        targets: &Targets,
+        rows: &[Row],
+    ) -> Option<u64> {
+        let (Width, lanes, marks) = (width, lanes_within(targets, Space::Lds)?, marks.get_mut(..lds.len())?);
+        let (addresses, rows) = (&targets.addresses[..lanes], rows.first_chunk::<DWORDS>()?);
+        if addresses.iter().fold(0, |last, &address| last.max(address as u32)) as usize > lds.len().checked_sub(BYTES)? {
+            return None;
+        }
+        let mut stored = [[[0; 4]; DWORDS]; 64];
+        each_lane(lanes, #[inline(always)] |lane| {
+            for dword in 0..DWORDS {
+                stored[lane][dword] = rows[dword][lane].to_le_bytes();
+            }
+        });
+        let mut silent = 0;
+        for (lane, (stored, &address)) in stored.iter().zip(addresses).enumerate() {
+            let range = address as u32 as usize..address as u32 as usize + BYTES;
+            let (old, new) = (&mut lds[range.clone()], &stored.as_flattened()[..BYTES]);
+            silent |= u64::from(old == new) << lane;
+            old.copy_from_slice(new);
+            marks[range].fill(0);
+        }
+        Some(silent)
+    }
+}
+
+/// It applies if one writable region holds all the bytes.
+pub fn store_global<const BYTES: usize, const DWORDS: usize>(
+    _: Width<BYTES, DWORDS>,
+    memory: &mut Lookup,
+    targets: &Targets,
+    rows: &[Row],
+) -> Option<()> {
+    let (lanes, bytes, rows) = (lanes_within(targets, Space::Global)?, BYTES as u32, rows.first_chunk::<DWORDS>()?);
+    let (region, _) = memory.find(targets.addresses[0], bytes)?;
+    let offsets = || targets.addresses[..lanes].iter().map(|address| address.wrapping_sub(region.base()));
+    let last = region.size() - BYTES as u64;
+    if region.writable_from != 0 || offsets().fold(false, |strays, offset| strays | (offset > last)) {
+        return None;
+    }
+    for (lane, offset) in offsets().enumerate() {
+        let value = rows.iter().rfold(0, |value, row| value << 32 | u128::from(row[lane % 64]));
+        region.write(offset, bytes.min(8), value as u64);
+        if bytes > 8 {
+            region.write(offset + 8, bytes - 8, (value >> 64) as u64);
+        }
+    }
+    Some(())
+}
+
 /// The number of lanes and the first dword, if all lanes reach the same whole dwords of their scratch.
 #[inline(always)]
 pub fn scratch_rows(targets: &Targets, bytes: u32) -> Option<(usize, usize)> {

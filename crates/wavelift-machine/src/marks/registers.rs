@@ -86,7 +86,7 @@ impl RegisterMarks {
     #[inline(always)]
     pub fn clear_lanes(&mut self, row: usize, lanes: u64) {
         let halves = &mut self.lanes[row];
-        *halves = halves.map(|marked| marked & !lanes);
+        *halves = [halves[0] & !lanes, halves[1] & !lanes];
     }
 
     /// The lanes that may have a mark among these bits. A scalar register's are all or none.

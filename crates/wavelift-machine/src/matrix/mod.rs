@@ -3,6 +3,7 @@
 //! The factors are converted to f64, which holds every product and integer sum exactly. Products of
 //! f32 and f64 are a chain of FMAs, as in hardware. Narrower ones are summed in f64 and rounded once.
 
+mod direct;
 mod shape;
 mod tiles;
 mod values;
@@ -11,6 +12,7 @@ pub use shape::Shape;
 use wavelift_isa::{Control, Flags, Inst, Operand, Traits};
 use wavelift_target::architecture::MatrixLayout;
 
+use self::direct::Direct;
 use self::shape::Element;
 use self::tiles::Lines;
 use self::values::Fields;
@@ -194,6 +196,25 @@ struct Product {
 }
 
 pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
+    let product = product_of(machine, inst)?;
+    let Some(direct) = Direct::of(&product, machine.lanes()) else { return product.into_action() };
+    action(move |wave, group| {
+        group.matrices.resize_with(3, Values::default);
+        if let [left, right, _] = &mut group.matrices[..] {
+            direct.multiply(wave, [left, right]);
+        }
+        Ok(())
+    })
+}
+
+/// The general action of a product that has a direct one.
+#[cfg(test)]
+pub fn bypassed(machine: &Machine, inst: &Inst) -> Option<Action> {
+    let product = product_of(machine, inst).ok()?;
+    Direct::of(&product, machine.lanes()).and(product.into_action().ok())
+}
+
+fn product_of(machine: &Machine, inst: &Inst) -> Result<Product> {
     let Some(shape) = Shape::of(machine, inst) else { return unknown(inst) };
     let (mods, bits) = (&inst.mods, shape.result.bits());
     let addend_type = match shape.result {
@@ -205,7 +226,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let modifies_addend = matches!(shape.result, Element::Float(_)) && !shape.is_sparse;
     // RDNA 3 gives each 16-bit result a register, and uses the half that `op_sel` chooses.
     let is_unpacked = shape.layout == MatrixLayout::Replicated && bits == 16;
-    let product = Product {
+    Ok(Product {
         shape,
         factors: [Factor::new(machine, inst, &shape, 0)?, Factor::new(machine, inst, &shape, 1)?],
         addend: LaneOperand::of(machine, inst, if shape.is_sparse { 3 } else { 2 }, addend_type)?,
@@ -219,17 +240,20 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
             stride: if is_unpacked { 32 } else { bits },
         },
         saturates: mods.flags.contains(Flags::CLAMP),
-    };
-    action(move |wave, group| {
-        group.matrices.resize_with(3, Values::default);
-        if let [left, right, sums] = &mut group.matrices[..] {
-            product.multiply(wave, [left, right], sums);
-        }
-        Ok(())
     })
 }
 
 impl Product {
+    fn into_action(self) -> Result<Action> {
+        action(move |wave, group| {
+            group.matrices.resize_with(3, Values::default);
+            if let [left, right, sums] = &mut group.matrices[..] {
+                self.multiply(wave, [left, right], sums);
+            }
+            Ok(())
+        })
+    }
+
     /// Matrix instructions ignore EXEC.
     fn multiply(&self, wave: &mut Wave, [left, right]: [&mut Values; 2], sums: &mut Values) {
         let Self { shape, fields, .. } = self;

@@ -1,5 +1,6 @@
 //! The elements of a matrix as f64, in the arrangement of its registers, and their conversion from and to those.
 
+use super::direct::INTEGER_BIAS;
 use super::shape::{Element, Shape};
 use crate::float::{Float, Format, Half};
 use crate::operand::LaneOperand;
@@ -49,7 +50,7 @@ vectorized! {
                 Element::Float(Format::F32) => each_word!(|word| f32::from_bits(word)),
                 Element::Xf32 => each_word!(|word| f32::from_bits(word & !0x1fff)),
                 Element::Float(Format::BF16) => each_word!(|word| f32::from_bits(word << 16)),
-                Element::Float(Format::F16) => each_word!(|word| Half(word as u16).to_f32()),
+                Element::Float(Format::F16) => each_word!(|word| Half::low_to_f32(word)),
                 Element::Float(format) => each_word!(|word| format.decode_narrow(word)),
                 Element::Integer { is_signed: true, .. } => each_word!(|word| (word << (32 - bits)) as i32 >> (32 - bits)),
                 Element::Integer { .. } => each_word!(|word| (word & u32::MAX >> (32 - bits)) as i32),
@@ -61,8 +62,6 @@ vectorized! {
 vectorized! {
     /// Writes the registers from `first`.
     pub fn encode[](shape: &Shape, fields: Fields, saturates: bool, values: &Values, wave: &mut Wave, first: usize) {
-        /// In a sum with this, a smaller integer's bits are the lowest of the significand.
-        const INTEGER_BIAS: f64 = (3u64 << 51) as f64;
         let (Fields { element, count, .. }, lanes) = (fields, wave.lanes);
         for (index, values) in values[..count].iter().enumerate() {
             let bit = fields.bit(index);

@@ -87,9 +87,7 @@ impl Scratch {
         if !self.marks.get(range.clone()).is_some_and(|marks| marks.iter().all(is_clean)) {
             return false;
         }
-        rows.iter_mut()
-            .zip(&self.dwords[range])
-            .for_each(|(row, dwords)| row[..lanes].copy_from_slice(&dwords[..lanes]));
+        rows.iter_mut().zip(&self.dwords[range]).for_each(|(row, dwords)| row.copy_lanes(dwords, lanes));
         true
     }
 
@@ -97,8 +95,8 @@ impl Scratch {
     pub fn write_rows(&mut self, first: usize, lanes: usize, rows: &[Row]) -> bool {
         let range = first..first.saturating_add(rows.len());
         let Some(dwords) = self.dwords.get_mut(range.clone()) else { return false };
-        dwords.iter_mut().zip(rows).for_each(|(dwords, row)| dwords[..lanes].copy_from_slice(&row[..lanes]));
-        self.marks[range].iter_mut().for_each(|marks| marks[..lanes].fill(0));
+        dwords.iter_mut().zip(rows).for_each(|(dwords, row)| dwords.copy_lanes(row, lanes));
+        self.marks[range].iter_mut().for_each(|marks| marks.copy_lanes(&Row::default(), lanes));
         true
     }
 

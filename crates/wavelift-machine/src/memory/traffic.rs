@@ -29,10 +29,14 @@ impl Targets {
     /// All of `lanes` go to one space.
     #[inline(always)]
     pub fn within(space: Space, lanes: u64, address: impl Fn(usize) -> u64) -> Self {
-        let mut targets = Self::none();
-        targets.lanes[space as usize] = lanes;
-        each_lane(if lanes >> 32 == 0 { 32 } else { 64 }, |lane| targets.addresses[lane] = address(lane));
-        targets
+        let (mut addresses, mut by_space) = ([0; 64], [0; 4]);
+        by_space[space as usize] = lanes;
+        each_lane(
+            if lanes >> 32 == 0 { 32 } else { 64 },
+            #[inline(always)]
+            |lane| addresses[lane] = address(lane),
+        );
+        Self { addresses, lanes: by_space }
     }
 
     #[inline(always)]

@@ -44,7 +44,7 @@ impl Alu {
         let mask = if kernel.has_flag { inst.dst[usize::from(kernel.result != Type::Unused)] } else { Operand::None };
         Ok(Self {
             sources: [source(0)?, source(1)?, source(2)?],
-            dpp: Dpp::of(inst.mods.control)?,
+            dpp: Dpp::of(inst.mods.control, machine.lanes())?,
             finish: kernel.result.format().map(|format| Finish::new(machine, inst, &kernel, format)),
             destination: Destination::new(machine, inst, &kernel, part)?,
             masks: [ScalarTarget::of(mask)?, ScalarTarget::Discard],
@@ -65,10 +65,15 @@ impl Alu {
     }
 
     fn as_plain(&self, machine: &Machine) -> Option<Plain> {
-        let target = match self.destination {
+        let (target, shift, keep) = match self.destination {
             _ if self.dpp.is_some() => return None,
-            Destination::Vector { row, field: Field::DWORD, .. } => row,
-            Destination::None => 0,
+            Destination::Vector { row, field: Field::DWORD, keep } => (row as u16, 0, keep),
+            Destination::Vector { row, field: Field { offset, width: 16, is_signed: false }, keep }
+                if self.kernel.result == Type::Bits16 =>
+            {
+                (row as u16, offset as u8, keep)
+            }
+            Destination::None => (0, 0, 0),
             _ => return None,
         };
         let [first, second, third] = self.sources.each_ref().map(|source| source.plain(machine));
@@ -76,7 +81,16 @@ impl Alu {
         let (clear, set) = self.finish.as_ref().map_or(Some((0, 0)), Finish::idle_with)?;
         let mode = sources.iter().fold(set, |mode, (_, keeps_denormals)| mode | keeps_denormals);
         let sources = sources.map(|(source, _)| source);
-        Some(Plain { mode_bits: clear | mode, mode, sources, target, masks: self.masks })
+        Some(Plain { mode_bits: clear | mode, mode, sources, target, masks: self.masks, shift, keep })
+    }
+
+    /// Whether it can write its result before the other half of a dual or packed instruction reads its sources.
+    pub fn may_precede(&self, other: &Self) -> bool {
+        let Destination::Vector { row, .. } = self.destination else { return false };
+        let is_read = |index: usize| other.kernel.sources[index] != Type::Unused && other.sources[index].reads_row(row);
+        let is_written = matches!(other.destination, Destination::Vector { row: theirs, .. } if theirs == row);
+        let is_narrow = |alu: &Self| !alu.kernel.has_flag && !alu.kernel.result.is_64_bit();
+        is_narrow(self) && is_narrow(other) && !is_written && !(0..3).any(is_read)
     }
 
     pub fn bits_used(&self) -> BitsUsed {

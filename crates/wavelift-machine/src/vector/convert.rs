@@ -1,10 +1,10 @@
 //! Conversions among integers and floats of 16 bits or more. Rust's casts saturate and take NaN to zero, as these do.
 
-use wavelift_isa::{Inst, Op};
+use wavelift_isa::{Flags, Inst, Op};
 
 use super::finish::{NanModes, OutputModifiers};
 use super::kernel::{Kernel, Quirks, binary, modal, unary};
-use super::value::Bf16;
+use super::value::{Bf16, Provided};
 use crate::float::{Exact, Float, Format, Half, Mode, Rounding, nearest_bf16};
 use crate::machine::Machine;
 
@@ -60,6 +60,7 @@ pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
         let half = move |x, mode| modifiers.apply(shorten(x, format, rounding, mode), mode) as u16;
         modal(move |a, b, (), mode| pack(half(a, mode), half(b, mode)))
     };
+    let is_unmodified = inst.mods.omod == 0 && !inst.mods.flags.contains(Flags::CLAMP);
     let nan_modes = NanModes::of(machine);
     let passed_on = move |x: Half, mode| nan_modes.pass_on(Format::F16, x.raw(), mode) as u16;
     Some(match inst.op {
@@ -96,6 +97,17 @@ pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
 
         V_PACK_B32_F16 => modal(move |a, b, (), mode| pack(passed_on(a, mode), passed_on(b, mode))),
         V_CVT_PKRTZ_F16_F32 | S_CVT_PK_RTZ_F16_F32 => shorten_pair(Format::F16, Rounding::TowardZero),
+        V_CVT_PK_F16_F32 if is_unmodified => shorten_pair(Format::F16, Rounding::NearestEven).usually(
+            #[inline(always)]
+            |a: f32, b: f32, (), mode: Mode| {
+                let is_ieee = mode.has(Mode::denormal_output_bit(Format::F16)) & !mode.saturates(Format::F16);
+                Provided(pack(Half::from_f32(a).0, Half::from_f32(b).0), is_ieee & !(a.is_nan() | b.is_nan()))
+            },
+        ),
+        V_CVT_PK_BF16_F32 if is_unmodified => shorten_pair(Format::BF16, Rounding::NearestEven).usually(
+            #[inline(always)]
+            |a: f32, b: f32, (), _| Provided(pack(nearest_bf16(a), nearest_bf16(b)), !(a.is_nan() | b.is_nan())),
+        ),
         V_CVT_PK_F16_F32 => shorten_pair(Format::F16, Rounding::NearestEven),
         V_CVT_PK_BF16_F32 => shorten_pair(Format::BF16, Rounding::NearestEven),
         V_CVT_SR_F16_F32 => shorten_at_random(Format::F16),

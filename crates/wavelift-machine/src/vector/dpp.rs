@@ -13,19 +13,28 @@ pub struct Dpp {
     /// Whether a lane with no supplier reads zero. Otherwise it writes nothing.
     reads_zero: bool,
     fetch_inactive: bool,
+    /// The size of the wave, if each of its enabled lanes has a supplier in it.
+    complete_for: Option<usize>,
 }
 
 impl Dpp {
-    pub fn of(control: Control) -> Result<Option<Box<Self>>> {
-        let dpp = match control {
+    pub fn of(control: Control, lanes: usize) -> Result<Option<Box<Self>>> {
+        let mut dpp = match control {
             Control::Dpp8 { selects, fetch_inactive } => Self {
                 suppliers: std::array::from_fn(|lane| Some(lane as u8 & !7 | (selects >> (lane % 8 * 3)) as u8 & 7)),
                 enabled: u64::MAX,
                 reads_zero: true,
                 fetch_inactive,
+                complete_for: None,
             },
             Control::Dpp16 { ctrl, row_mask, bank_mask, bound_ctrl, fetch_inactive } => {
-                let mut dpp = Self { suppliers: [None; 64], enabled: 0, reads_zero: bound_ctrl, fetch_inactive };
+                let mut dpp = Self {
+                    suppliers: [None; 64],
+                    enabled: 0,
+                    reads_zero: bound_ctrl,
+                    fetch_inactive,
+                    complete_for: None,
+                };
                 for lane in 0..64 {
                     dpp.suppliers[usize::from(lane)] = supplier(ctrl, lane)?;
                     dpp.enabled |= u64::from(row_mask >> (lane / 16) & bank_mask >> (lane / 4 % 4) & 1) << lane;
@@ -34,6 +43,9 @@ impl Dpp {
             }
             _ => return Ok(None),
         };
+        let is_supplied =
+            |lane: usize| lane >= lanes || dpp.suppliers[lane].is_some_and(|from| usize::from(from) < lanes);
+        dpp.complete_for = lanes_of(dpp.enabled).all(is_supplied).then_some(lanes);
         Ok(Some(Box::new(dpp)))
     }
 
@@ -41,6 +53,12 @@ impl Dpp {
     pub fn permute(&self, source: &Row, permuted: &mut Row, exec: u64) -> u64 {
         let readable = if self.fetch_inactive { u64::MAX } else { exec };
         let mut writers = exec & self.enabled;
+        if let Some(lanes) = self.complete_for.filter(|lanes| exec == u64::MAX >> (64 - lanes)) {
+            for (permuted, supplier) in permuted[..lanes].iter_mut().zip(&self.suppliers) {
+                *permuted = source[usize::from(supplier.unwrap_or(0) % 64)];
+            }
+            return writers;
+        }
         for lane in lanes_of(writers) {
             let supplier = self.suppliers[lane].filter(|supplier| readable >> supplier & 1 == 1);
             permuted[lane] = supplier.map_or(0, |supplier| source[usize::from(supplier)]);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::plain::{Specializer, specializer};
-use super::value::{Output, Value, is_nan};
+use super::value::{Output, Provided, Value, is_nan};
 use crate::float::{Exact, Mode};
 use crate::operand::Type;
 use crate::row::Row;
@@ -72,6 +72,16 @@ pub struct Kernel {
 impl Kernel {
     pub fn with(mut self, quirks: Quirks) -> Self {
         self.quirks |= quirks;
+        self
+    }
+
+    /// Gives the plain path a simpler function, which serves if it holds in every lane.
+    pub fn usually<A: Value, B: Value, C: Value, D: Output>(
+        mut self,
+        short_cut: impl Fn(A, B, C, Mode) -> Provided<D> + Send + Sync + 'static,
+    ) -> Self {
+        debug_assert!(self.sources == [A::TYPE, B::TYPE, C::TYPE] && self.result == D::Value::TYPE);
+        self.specializer = specializer(&Arc::new(short_cut));
         self
     }
 

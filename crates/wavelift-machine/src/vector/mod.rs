@@ -92,7 +92,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let kernel = kernel_of(machine, &inst)?;
     if kernel.quirks.contains(Quirks::PACKED) {
         let high = Alu::new(machine, &inst, kernel_of(machine, &inst)?, Part::High)?;
-        return together(Alu::new(machine, &inst, kernel, Part::Low)?, high);
+        return together(machine, Alu::new(machine, &inst, kernel, Part::Low)?, high);
     }
     let info = machine.info(&inst);
     if info.is(Traits::WRITES_SCC) && kernel.result == Type::Unused {
@@ -104,11 +104,17 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
 
 pub fn prepare_dual(machine: &Machine, x: &Inst, y: &Inst) -> Result<Action> {
     let alu = |inst| Alu::new(machine, inst, kernel_of(machine, inst)?, Part::Whole);
-    together(alu(x)?, alu(y)?)
+    together(machine, alu(x)?, alu(y)?)
 }
 
-fn together(first: Alu, second: Alu) -> Result<Action> {
-    let pair = [first, second];
+/// Both halves read before either writes. Mostly one can simply go first, and then each may take the plain path.
+fn together(machine: &Machine, first: Alu, second: Alu) -> Result<Action> {
+    let pair =
+        if first.may_precede(&second) || !second.may_precede(&first) { [first, second] } else { [second, first] };
+    if pair[0].may_precede(&pair[1]) {
+        let [first, second] = pair.map(|alu| alu.into_action(machine));
+        return action(move |wave, group| first(wave, group).and_then(|()| second(wave, group)));
+    }
     action(move |wave, group| {
         alu::execute_together(&pair, wave, &mut group.workspace);
         Ok(())
@@ -129,5 +135,5 @@ fn packed_move(machine: &Machine, inst: &Inst) -> Result<Action> {
     high.src[0] = inst.src[1];
     (high.mods.op_sel_hi, high.mods.abs) = (inst.mods.op_sel >> 1, inst.mods.neg >> 1);
     let alu = |inst, part| Alu::new(machine, inst, integer::copy(), part);
-    together(alu(inst, Part::Low)?, alu(&high, Part::High)?)
+    together(machine, alu(inst, Part::Low)?, alu(&high, Part::High)?)
 }

@@ -11,9 +11,9 @@ use super::alu::{Alu, execute_lanes};
 use super::finish::NanModes;
 use super::kernel::{Kernel, Quirks, binary, modal, ternary, unary};
 use super::source::Part;
-use super::value::Value;
+use super::value::{Provided, Value};
 use crate::action::{Action, action};
-use crate::float::{self, Exact, Extreme, Float, Half, Mode, NanRule, Rounding, pick};
+use crate::float::{self, Exact, Extreme, Float, Half, Mode, NanRule, Rounding, pick, pick_number, power_of_two};
 use crate::machine::Machine;
 use crate::trap::Result;
 
@@ -140,6 +140,33 @@ fn ldexp<F: Real, Power: Value + Into<i32>>() -> Kernel {
         .rounding(|[a, power, _]| Exact::from(a).scaled(Power::from_bits(power as u64).into()))
 }
 
+/// An f64 holds the product exactly, up to powers that overflow or underflow whatever they scale.
+fn ldexp_f32() -> Kernel {
+    ldexp::<f32, i32>().usually(
+        #[inline(always)]
+        |a: f32, power: i32, (), _| Provided(f32::narrow(a.widen() * power_of_two(power.clamp(-400, 400))), true),
+    )
+}
+
+fn div_scale_f32(nan_modes: NanModes) -> Kernel {
+    div_scale::<f32>(nan_modes).usually(
+        #[inline(always)]
+        |value: f32, denominator, numerator, _| {
+            Provided((value, false), float::is_usual_quotient(denominator, numerator))
+        },
+    )
+}
+
+fn div_fixup_f32() -> Kernel {
+    div_fixup::<f32>().usually(
+        #[inline(always)]
+        |quotient: f32, denominator: f32, numerator: f32, _| {
+            let sign = f32::from_bits(denominator.to_bits() ^ numerator.to_bits());
+            Provided(quotient.copysign(sign), float::is_usual_quotient(denominator, numerator) & quotient.is_finite())
+        },
+    )
+}
+
 fn div_scale<F: Real>(nan_modes: NanModes) -> Kernel {
     modal(move |value: F, denominator, numerator, mode| {
         let (scaled, is_quotient_scaled) = float::div_scale(value, denominator, numerator, mode);
@@ -186,13 +213,13 @@ fn arithmetic(op: Op, nan_modes: NanModes) -> Option<Kernel> {
         V_MUL_LEGACY_F32 => multiply_legacy(),
         V_FMA_LEGACY_F32 | V_FMAC_LEGACY_F32 => fma_legacy(),
         V_LDEXP_F16 => ldexp::<Half, i16>(),
-        V_LDEXP_F32 => ldexp::<f32, i32>(),
+        V_LDEXP_F32 => ldexp_f32(),
         V_LDEXP_F64 => ldexp::<f64, i32>(),
-        V_DIV_SCALE_F32 => div_scale::<f32>(nan_modes),
+        V_DIV_SCALE_F32 => div_scale_f32(nan_modes),
         V_DIV_SCALE_F64 => div_scale::<f64>(nan_modes),
         V_DIV_FIXUP_LEGACY_F16 => div_fixup::<Half>(),
         V_DIV_FIXUP_F16 => div_fixup::<Half>().with(Quirks::KEEPS_OTHER_HALF),
-        V_DIV_FIXUP_F32 => div_fixup::<f32>(),
+        V_DIV_FIXUP_F32 => div_fixup_f32(),
         V_DIV_FIXUP_F64 => div_fixup::<f64>(),
         _ => return None,
     })
@@ -207,14 +234,16 @@ pub fn div_fmas(machine: &Machine, inst: &Inst) -> Result<Action> {
         .rounding(|[a, b, quotient]| float::div_fmas(F::FORMAT, a, b, quotient))
         .with(Quirks::MULTIPLY_ADD)
     }
-    let (plain, scaled) = match inst.dst[0] {
-        Operand::Reg(_, 2) => (fused(ternary(f64::mul_add)), scaled::<f64>()),
-        _ => (fma_f32(), scaled::<f32>()),
-    };
+    let is_double = matches!(inst.dst[0], Operand::Reg(_, 2));
     let alu = |kernel: Kernel| Alu::new(machine, inst, kernel.with(Quirks::KEEPS_DENORMAL_SOURCES), Part::Whole);
-    let (plain, scaled) = (alu(plain)?, alu(scaled)?);
+    let plain = || alu(if is_double { fused(ternary(f64::mul_add)) } else { fma_f32() });
+    let scaled = alu(if is_double { scaled::<f64>() } else { scaled::<f32>() })?;
+    let (all_plain, plain) = (plain()?.into_action(machine), plain()?);
     action(move |wave, group| {
         let vcc = wave.mask(Reg::VCC_LO);
+        if vcc & wave.exec() == 0 {
+            return all_plain(wave, group);
+        }
         for (alu, lanes) in [(&plain, !vcc), (&scaled, vcc)] {
             if lanes & wave.exec() != 0 {
                 execute_lanes(alu, wave, &mut group.workspace, lanes);
@@ -256,6 +285,22 @@ impl NanRules {
         .with(Self::SELECTS | Quirks::KEEPS_OTHER_HALF)
     }
 
+    fn of_two_f32(self, extreme: Extreme) -> Kernel {
+        self.of_two::<f32>(extreme).usually(
+            #[inline(always)]
+            move |a: f32, b: f32, (), _| Provided(pick_number(extreme, a, b), !(a.is_nan() | b.is_nan())),
+        )
+    }
+
+    fn of_three_f32(self, first: Extreme, second: Extreme) -> Kernel {
+        self.of_three::<f32>(first, second).usually(
+            #[inline(always)]
+            move |a: f32, b: f32, c: f32, _| {
+                Provided(pick_number(second, pick_number(first, a, b), c), !(a.is_nan() | b.is_nan() | c.is_nan()))
+            },
+        )
+    }
+
     fn median<F: Real>(self, orders_zeros: bool) -> Kernel {
         modal(move |a: F, b, c, mode| float::median(self.under(mode), orders_zeros, a, b, c))
             .with(Self::SELECTS | Quirks::KEEPS_OTHER_HALF)
@@ -278,8 +323,8 @@ fn ordering(op: Op, arithmetic: &Arithmetic) -> Option<Kernel> {
     Some(match op {
         V_MIN_F16 | S_MIN_F16 => number.of_two::<Half>(Min),
         V_MAX_F16 | S_MAX_F16 => number.of_two::<Half>(Max),
-        V_MIN_F32 | S_MIN_F32 => number.of_two::<f32>(Min),
-        V_MAX_F32 | S_MAX_F32 => number.of_two::<f32>(Max),
+        V_MIN_F32 | S_MIN_F32 => number.of_two_f32(Min),
+        V_MAX_F32 | S_MAX_F32 => number.of_two_f32(Max),
         V_MIN_F64 => number.of_two::<f64>(Min),
         V_MAX_F64 => number.of_two::<f64>(Max),
         V_PK_MIN_F16 => number.of_two::<Half>(Min).with(Quirks::PACKED),
@@ -288,16 +333,16 @@ fn ordering(op: Op, arithmetic: &Arithmetic) -> Option<Kernel> {
         V_MAX3_F16 => number.of_three::<Half>(Max, Max),
         V_MINMAX_F16 => number.of_three::<Half>(Min, Max),
         V_MAXMIN_F16 => number.of_three::<Half>(Max, Min),
-        V_MIN3_F32 => number.of_three::<f32>(Min, Min),
-        V_MAX3_F32 => number.of_three::<f32>(Max, Max),
-        V_MINMAX_F32 => number.of_three::<f32>(Min, Max),
-        V_MAXMIN_F32 => number.of_three::<f32>(Max, Min),
+        V_MIN3_F32 => number.of_three_f32(Min, Min),
+        V_MAX3_F32 => number.of_three_f32(Max, Max),
+        V_MINMAX_F32 => number.of_three_f32(Min, Max),
+        V_MAXMIN_F32 => number.of_three_f32(Max, Min),
         V_MED3_F16 => number.median::<Half>(arithmetic.median_orders_zeros),
         V_MED3_F32 => number.median::<f32>(arithmetic.median_orders_zeros),
         V_MINIMUM_F16 | S_MINIMUM_F16 => strict.of_two::<Half>(Min),
         V_MAXIMUM_F16 | S_MAXIMUM_F16 => strict.of_two::<Half>(Max),
-        V_MINIMUM_F32 | S_MINIMUM_F32 => strict.of_two::<f32>(Min),
-        V_MAXIMUM_F32 | S_MAXIMUM_F32 => strict.of_two::<f32>(Max),
+        V_MINIMUM_F32 | S_MINIMUM_F32 => strict.of_two_f32(Min),
+        V_MAXIMUM_F32 | S_MAXIMUM_F32 => strict.of_two_f32(Max),
         V_MINIMUM_F64 => strict.of_two::<f64>(Min),
         V_MAXIMUM_F64 => strict.of_two::<f64>(Max),
         V_PK_MINIMUM_F16 => strict.of_two::<Half>(Min).with(Quirks::PACKED),
@@ -308,10 +353,10 @@ fn ordering(op: Op, arithmetic: &Arithmetic) -> Option<Kernel> {
         V_MAXIMUM3_F16 => strict.of_three::<Half>(Max, Max),
         V_MINIMUMMAXIMUM_F16 => strict.of_three::<Half>(Min, Max),
         V_MAXIMUMMINIMUM_F16 => strict.of_three::<Half>(Max, Min),
-        V_MINIMUM3_F32 => strict.of_three::<f32>(Min, Min),
-        V_MAXIMUM3_F32 => strict.of_three::<f32>(Max, Max),
-        V_MINIMUMMAXIMUM_F32 => strict.of_three::<f32>(Min, Max),
-        V_MAXIMUMMINIMUM_F32 => strict.of_three::<f32>(Max, Min),
+        V_MINIMUM3_F32 => strict.of_three_f32(Min, Min),
+        V_MAXIMUM3_F32 => strict.of_three_f32(Max, Max),
+        V_MINIMUMMAXIMUM_F32 => strict.of_three_f32(Min, Max),
+        V_MAXIMUMMINIMUM_F32 => strict.of_three_f32(Max, Min),
         _ => return None,
     })
 }
@@ -321,8 +366,12 @@ fn split(x: f64) -> (f64, i32) {
     if x.is_finite() { libm::frexp(x) } else { (x, 0) }
 }
 
-fn apply<F: Real>(function: fn(f64) -> f64) -> Kernel {
-    unary(move |x: F| F::narrow(function(x.widen())))
+/// A `function` that is not a pointer is inlined, so the host does many lanes at once.
+fn apply<F: Real>(function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Kernel {
+    unary(
+        #[inline(always)]
+        move |x: F| F::narrow(function(x.widen())),
+    )
 }
 
 /// The fraction of a tiny negative number stays below one, and that of an integer is positive zero in every mode.
@@ -339,16 +388,19 @@ fn fract<F: Real>() -> Kernel {
 
 fn functions(op: Op) -> Option<Kernel> {
     use Op::*;
-    let typed = |function| match op.info().dst[0].ty {
+    let typed = |function: fn(f64) -> f64| match op.info().dst[0].ty {
         Type::F16 => apply::<Half>(function),
         Type::F32 => apply::<f32>(function),
         _ => apply::<f64>(function),
     };
     Some(match op {
-        V_TRUNC_F16 | V_TRUNC_F32 | V_TRUNC_F64 | S_TRUNC_F16 | S_TRUNC_F32 => typed(f64::trunc),
+        V_TRUNC_F32 => apply::<f32>(f64::trunc),
+        V_FLOOR_F32 => apply::<f32>(f64::floor),
+        V_RNDNE_F32 => apply::<f32>(f64::round_ties_even),
+        V_TRUNC_F16 | V_TRUNC_F64 | S_TRUNC_F16 | S_TRUNC_F32 => typed(f64::trunc),
         V_CEIL_F16 | V_CEIL_F32 | V_CEIL_F64 | S_CEIL_F16 | S_CEIL_F32 => typed(f64::ceil),
-        V_FLOOR_F16 | V_FLOOR_F32 | V_FLOOR_F64 | S_FLOOR_F16 | S_FLOOR_F32 => typed(f64::floor),
-        V_RNDNE_F16 | V_RNDNE_F32 | V_RNDNE_F64 | S_RNDNE_F16 | S_RNDNE_F32 => typed(f64::round_ties_even),
+        V_FLOOR_F16 | V_FLOOR_F64 | S_FLOOR_F16 | S_FLOOR_F32 => typed(f64::floor),
+        V_RNDNE_F16 | V_RNDNE_F64 | S_RNDNE_F16 | S_RNDNE_F32 => typed(f64::round_ties_even),
         V_FREXP_MANT_F16 | V_FREXP_MANT_F32 | V_FREXP_MANT_F64 => typed(|x| split(x).0).with(Quirks::ALWAYS_QUIETS),
         V_FRACT_F16 => fract::<Half>(),
         V_FRACT_F32 => fract::<f32>(),
@@ -387,7 +439,14 @@ fn transcendental(op: Op) -> Option<Kernel> {
         Type::F32 if matches!(op, V_SIN_F32 | V_COS_F32) => {
             apply::<f32>(function).with(Quirks::TRANSCENDENTAL | Quirks::SCALES_WITH_DENORMALS)
         }
-        Type::F32 => apply::<f32>(function).with(Quirks::TRANSCENDENTAL | Quirks::ALWAYS_FLUSHES),
+        Type::F32 => match op {
+            V_RCP_F32 | V_RCP_IFLAG_F32 => apply::<f32>(f64::recip),
+            V_SQRT_F32 => apply::<f32>(f64::sqrt),
+            V_RSQ_F32 => apply::<f32>(|x| x.sqrt().recip()),
+            V_EXP_F32 => unary(float::exp2_f32),
+            _ => apply::<f32>(function),
+        }
+        .with(Quirks::TRANSCENDENTAL | Quirks::ALWAYS_FLUSHES),
         _ => apply::<f64>(function),
     })
 }

@@ -165,18 +165,27 @@ impl Source {
         })
     }
 
-    /// The source as a dword or mask without modifiers, if it is one, and the MODE bits that must be set for that.
+    /// The source as the plain path takes it, if it can, and the MODE bits that must be set for that.
     pub fn plain(&self, machine: &Machine) -> Option<(PlainSource, u32)> {
+        let Self { field, clear, flip, .. } = *self;
         let operand = match self.origin {
-            _ if self.is_modified || self.is_64_bit => return None,
-            Origin::Rows(first) => PlainSource::Row(first),
-            Origin::Uniform(Uniform::Constant(value), 0) => PlainSource::Constant(value as u32),
-            Origin::Uniform(Uniform::Register(reg), 0) => PlainSource::Scalar(reg),
+            _ if self.widens || self.is_64_bit => return None,
+            Origin::Rows(row) if self.is_modified => PlainSource::Modified { row: row as u16, field, clear, flip },
+            Origin::Rows(row) => PlainSource::Row(row as u16),
+            Origin::Uniform(Uniform::Constant(value), shift) => {
+                PlainSource::Constant(field.extract((value >> shift) as u32) & !clear ^ flip)
+            }
+            _ if self.is_modified => return None,
+            Origin::Uniform(Uniform::Register(reg) | Uniform::Pair(reg), 0) => PlainSource::Scalar(reg),
             Origin::Mask(Uniform::Pair(reg)) => PlainSource::Scalar(reg),
             Origin::Mask(Uniform::Register(reg)) if machine.subtarget.is_wave32() => PlainSource::Scalar(reg),
             _ => return None,
         };
         Some((operand, self.flush.off_with()?))
+    }
+
+    pub fn reads_row(&self, row: usize) -> bool {
+        matches!(self.origin, Origin::Rows(first) if first == row || self.is_64_bit && first + 1 == row)
     }
 
     /// The bits of a register that count, if the kernel takes the source as `ty`.

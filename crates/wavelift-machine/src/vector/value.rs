@@ -63,6 +63,30 @@ pub trait Output: 'static {
     type Value: Value;
     const HAS_FLAG: bool;
     fn split(self) -> (Self::Value, bool);
+
+    /// Whether it is the operation's result.
+    #[inline(always)]
+    fn holds(&self) -> bool {
+        true
+    }
+}
+
+/// What a short cut gives, and whether that is right for the sources.
+pub struct Provided<D>(pub D, pub bool);
+
+impl<D: Output> Output for Provided<D> {
+    type Value = D::Value;
+    const HAS_FLAG: bool = D::HAS_FLAG;
+
+    #[inline(always)]
+    fn split(self) -> (D::Value, bool) {
+        self.0.split()
+    }
+
+    #[inline(always)]
+    fn holds(&self) -> bool {
+        self.1
+    }
 }
 
 /// The result of a comparison.
