@@ -363,11 +363,8 @@ fn account(
             if counters.is_filling_lds() && !step.fills_lds {
                 counters.check_lds(steps, &traffic.accesses, &mut group.findings)?;
             }
-            counters.issue(steps, id, effect, traffic);
+            monitor.issue(machine, steps, (id, effect), traffic, paths, &mut group.findings)?;
             traffic.accesses.clear();
-            if let Effect::IssueFlat(_) = effect {
-                monitor.note_flat(machine, steps, traffic, paths, &mut group.findings)?;
-            }
             if step.may_poll {
                 group.poll(wave)?;
             }

@@ -1,8 +1,10 @@
 //! Executes single instructions on garbage, to show that each has semantics and that none can panic.
 
+mod short_cuts;
+
 use std::collections::BTreeSet;
 
-use wavelift_isa::{Accepts, Class, Flags, Inst, Op, Operand, Reg, Slot, Traits};
+use wavelift_isa::{Accepts, Class, Flags, Inst, Op, Operand, Reg, Slot};
 use wavelift_target::{Subtarget, WaveSize};
 
 use crate::check_table::{Check, Checks, Level};
@@ -97,42 +99,6 @@ fn every_operation_of_the_table_has_semantics() {
                 );
             }
         }
-    }
-}
-
-/// A full wave takes the plain path where there is one, and a wave without lane 0 the general one.
-#[test]
-fn a_full_wave_computes_what_a_partial_one_does() {
-    let (memory, mut rng) = (GlobalMemory::default(), fastrand::Rng::with_seed(5));
-    for machine in PROCESSORS.map(machine) {
-        let (mut bench, mut compared) = (Bench::new(machine, &memory), 0);
-        for &op in Op::all().iter().filter(|&&op| machine.isa().has(op)) {
-            let (mut inst, info) = (Inst::new(op), machine.isa().info(op));
-            let crosses_lanes = info.is(Traits::CROSSES_LANES);
-            let is_scalar_result = info.is(Traits::TRANSCENDENTAL) && !info.dst[0].accepts.contains(Accepts::VGPR);
-            if info.class != Class::Valu || crosses_lanes || is_scalar_result {
-                continue;
-            }
-            inst.dst = info.dst.map(|slot| register_for(&machine, slot, 0));
-            inst.src = std::array::from_fn(|index| register_for(&machine, info.src[index], 2 * index as u16));
-            for first_source in [inst.src[0], Operand::Reg(Reg::sgpr(8), 1), Operand::Inline(242)] {
-                inst.src[0] = first_source;
-                let Ok(step) = Step::new(&machine, 0, 4, &inst, None) else { continue };
-                let (seed, mode) = (rng.u32(..1 << 20), [0xf0, 0xf0, rng.u32(..1 << 10)][rng.usize(..3)]);
-                let [full, partial] = [!0, !1].map(|exec| {
-                    let wave = &mut bench.wave;
-                    (0..40).for_each(|row| wave.vector[row] = Row::garbage(seed + row as u32));
-                    wave.scalar[..64].copy_from_slice(&*Row::garbage(seed + 40));
-                    wave.set_pair(Reg::EXEC_LO, exec);
-                    wave.mode.0 = mode;
-                    (step.action)(wave, &mut bench.group).unwrap();
-                    (wave.vector[0][1..wave.lanes].to_vec(), wave.mask(Reg::sgpr(0)) | 1, wave.exec() | 1)
-                });
-                assert_eq!(full, partial, "{op:?} of {first_source:?} in mode {mode:#x}");
-                compared += 1;
-            }
-        }
-        assert!(compared > 1000, "{compared}");
     }
 }
 

@@ -134,15 +134,21 @@ impl Monitor {
         Ok(())
     }
 
-    /// A flat access has executed. Which waits cover it depends on where it went.
-    pub fn note_flat(
+    /// A memory instruction has executed. Which waits cover a flat one depends on where it went.
+    #[inline(always)]
+    pub fn issue(
         &mut self,
         machine: &Machine,
         steps: &[impl Checked],
+        (id, effect): (u32, Effect),
         traffic: &Traffic,
         paths: &mut Paths,
         findings: &mut Findings,
     ) -> Result {
+        self.counters.issue(steps, id, effect, traffic);
+        if !matches!(effect, Effect::IssueFlat(_)) {
+            return Ok(());
+        }
         let turn = Turn::flat(traffic.reached_memory, traffic.reached_lds);
         if let Some(path) = paths.find(self.path, turn) {
             self.path = path;

@@ -116,7 +116,7 @@ fn load_whole_wave<const BYTES: usize, const DWORDS: usize>(
 ) -> bool {
     if targets.reaches(Space::Lds) {
         whole_wave::load_lds(width, &group.lds, &group.lds_marks.bits, targets, rows).is_some()
-    } else if targets.reaches(Space::Global) {
+    } else if !targets.reaches(Space::Private) {
         whole_wave::load_global(width, &mut group.memory, targets, rows).is_some()
     } else {
         let found = whole_wave::scratch_rows(targets, BYTES as u32);
@@ -302,3 +302,6 @@ pub fn update(
     look_for_races(group, AccessKind::Atomic, targets, u64::MAX, bytes)?;
     Ok(found)
 }
+
+#[cfg(test)]
+mod tests;

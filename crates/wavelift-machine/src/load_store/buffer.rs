@@ -106,8 +106,8 @@ struct Addressing {
 }
 
 impl Addressing {
-    /// Where the `bytes` that start `skip` bytes into each lane's access are.
-    fn targets(&self, wave: &Wave, resource: &Resource, skip: u32, bytes: u32) -> Result<Targets> {
+    /// Gives empty `targets` the `bytes` that start `skip` bytes into each lane's access.
+    fn aim(&self, targets: &mut Targets, wave: &Wave, resource: &Resource, skip: u32, bytes: u32) -> Result {
         let scalar_offset = u64::from(self.scalar_offset.read(wave) as u32);
         let base = resource.base + scalar_offset;
         let (indices, offsets) = (self.index.map(|row| &wave.vector[row]), self.offset.map(|row| &wave.vector[row]));
@@ -115,9 +115,12 @@ impl Addressing {
             (indices, offsets, resource.check, resource.swizzle, resource.adds_lane_id || is_scratch_backing(base))
         {
             let last = u64::from(resource.records).checked_sub(scalar_offset + u64::from(skip + bytes));
-            return Ok(raw_targets(wave.exec(), base + u64::from(skip), offsets, self.immediate, last));
+            let (start, immediate) = (base + u64::from(skip), self.immediate);
+            targets
+                .aim(Space::Global, wave.exec(), move |lane| start + u64::from(offsets[lane].wrapping_add(immediate)));
+            targets.drop_lanes(last.map_or(u64::MAX, |last| lanes_beyond(offsets, wave.lanes, immediate, last as u32)));
+            return Ok(());
         }
-        let mut targets = Targets::none();
         for lane in lanes_of(wave.exec()) {
             let lane_id = if resource.adds_lane_id { lane as u32 } else { 0 };
             let index = indices.map_or(0, |row| row[lane]).wrapping_add(lane_id);
@@ -132,21 +135,19 @@ impl Addressing {
                 targets.add(lane, Space::Global, address);
             }
         }
-        Ok(targets)
+        Ok(())
     }
 }
 
 vectorized! {
-    /// The commonest addressing, for all lanes at once: an offset in bytes, which is in range up to `last`.
-    fn raw_targets[](exec: u64, base: u64, offsets: &Row, immediate: u32, last: Option<u64>) -> Targets {
-        let offset = |lane: usize| offsets[lane].wrapping_add(immediate);
-        let mut targets = Targets::within(Space::Global, exec, |lane| base + u64::from(offset(lane)));
-        let mut is_beyond = [u32::MAX; 64];
-        if let Some(last) = last {
-            each_lane(64, |lane| is_beyond[lane] = u32::from(offset(lane) > last as u32).wrapping_neg());
-        }
-        targets.drop_lanes(gather_mask(&is_beyond, 64));
-        targets
+    /// The commonest range check, for all lanes at once: of an offset in bytes, which is in range up to `last`.
+    fn lanes_beyond[](offsets: &Row, lanes: usize, immediate: u32, last: u32) -> u64 {
+        let (mut is_beyond, mut any) = ([0; 64], 0);
+        each_lane(lanes, #[inline(always)] |lane| {
+            is_beyond[lane] = u32::from(offsets[lane].wrapping_add(immediate) > last).wrapping_neg();
+            any |= is_beyond[lane];
+        });
+        if any == 0 { 0 } else { gather_mask(&is_beyond, lanes) }
     }
 }
 
@@ -183,14 +184,17 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let transfer = Transfer::of(machine, inst)?;
     action(move |wave, group| {
         let resource = Resource::read(wave, addressing.resource, addressing.layout, is_indexed);
-        let whole = addressing.targets(wave, &resource, 0, transfer.bytes)?;
+        let mut whole = Targets::none();
+        addressing.aim(&mut whole, wave, &resource, 0, transfer.bytes)?;
         let is_contiguous = resource.swizzle.is_none() || whole.reaches(Space::Private);
         if transfer.bytes <= 4 || (is_contiguous && !whole.reaches(Space::Nowhere)) || transfer.dword(0).is_none() {
             return transfer.perform(wave, group, &whole);
         }
         // Each dword is checked and swizzled by itself. A load may overwrite its address, so all addresses come first.
-        let dwords = (0..transfer.bytes / 4).map(|index| addressing.targets(wave, &resource, 4 * index, 4));
-        let dwords = dwords.collect::<Result<Vec<_>>>()?;
+        let mut dwords = vec![Targets::none(); transfer.bytes as usize / 4];
+        for (skip, targets) in (0..).step_by(4).zip(&mut dwords) {
+            addressing.aim(targets, wave, &resource, skip, 4)?;
+        }
         let parts = (0..).map_while(|index| transfer.dword(index));
         dwords.iter().zip(parts).try_for_each(|(targets, part)| part.perform(wave, group, targets))
     })

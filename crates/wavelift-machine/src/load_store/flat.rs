@@ -39,28 +39,33 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
             let widen = move |part: u32| if is_signed { i64::from(part as i32) } else { i64::from(part) };
             action(move |wave, group| {
                 let (start, offsets) = (widen(base.read(wave) as u32) + offset, address.map(|row| &wave.vector[row]));
-                let targets = Targets::within(Space::Private, wave.exec(), |lane| {
-                    (start + offsets.map_or(0, |offsets| widen(offsets[lane]))) as u64
-                });
+                let mut targets = Targets::none();
+                match offsets {
+                    Some(row) => {
+                        targets.aim(Space::Private, wave.exec(), move |lane| (start + widen(row[lane])) as u64)
+                    }
+                    None => targets.aim(Space::Private, wave.exec(), move |_| start as u64),
+                }
                 check_scratch_base(wave, &targets)?;
                 transfer.perform(wave, group, &targets)
             })
         }
         _ => action(move |wave, group| {
             let (start, exec) = (base.read(wave).wrapping_add_signed(offset), wave.exec());
-            let targets = match address {
+            let mut targets = Targets::none();
+            match address {
                 Some(row) if is_wide => {
                     let (low, high) = (&wave.vector[row], &wave.vector[row + 1]);
-                    Targets::within(Space::Global, exec, |lane| {
+                    targets.aim(Space::Global, exec, move |lane| {
                         start.wrapping_add(u64::from(high[lane]) << 32 | u64::from(low[lane]))
                     })
                 }
                 Some(row) => {
                     let offsets = &wave.vector[row];
-                    Targets::within(Space::Global, exec, |lane| start.wrapping_add(offsets[lane].into()))
+                    targets.aim(Space::Global, exec, move |lane| start.wrapping_add(offsets[lane].into()))
                 }
-                None => Targets::within(Space::Global, exec, |lane| start.wrapping_add(4 * lane as u64)),
-            };
+                None => targets.aim(Space::Global, exec, move |lane| start.wrapping_add(4 * lane as u64)),
+            }
             transfer.perform(wave, group, &targets)
         }),
     }

@@ -7,24 +7,24 @@ use super::{access, wave_sync};
 use crate::action::{Action, action, nothing, unsupported};
 use crate::machine::Machine;
 use crate::memory::{Space, Targets};
-use crate::simd::vectorized;
 use crate::trap::Result;
 use crate::vector::prepare_cross_lane;
 use crate::wave::Wave;
 
 /// Without an address register, lanes take consecutive dwords from M0.
 #[inline(always)]
-fn targets(wave: &Wave, address: Option<usize>, offset: u32) -> Targets {
+fn aim<'a>(targets: &'a mut Targets, wave: &Wave, address: Option<usize>, offset: u32) -> &'a Targets {
     match address {
         Some(row) => {
             let addresses = &wave.vector[row];
-            Targets::within(Space::Lds, wave.exec(), |lane| addresses[lane].wrapping_add(offset).into())
+            targets.aim(Space::Lds, wave.exec(), move |lane| addresses[lane].wrapping_add(offset).into());
         }
         None => {
             let start = (wave.get(Reg::M0) & 0xffff) + offset;
-            Targets::within(Space::Lds, wave.exec(), |lane| u64::from(start) + 4 * lane as u64)
+            targets.aim(Space::Lds, wave.exec(), move |lane| u64::from(start) + 4 * lane as u64);
         }
     }
+    targets
 }
 
 pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
@@ -45,30 +45,17 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     }
     let (first, address) = (Transfer::of(machine, inst)?, machine.optional_row(inst.src[0], 1)?);
     if !info.is(Traits::TWO_ADDRESS) {
-        return at_one_address(first, address, offset);
+        return action(move |wave, group| first.perform(wave, group, aim(&mut Targets::none(), wave, address, offset)));
     }
+    let second = first.second(machine, inst)?;
     let unit = first.bytes * if info.is(Traits::STRIDE64) { 64 } else { 1 };
-    at_two_addresses(
-        [first, first.second(machine, inst)?],
-        address,
-        [offset & 255, offset >> 8].map(|count| count * unit),
-    )
-}
-
-vectorized! {
-    fn at_one_address[](transfer: Transfer, address: Option<usize>, offset: u32) -> Result<Action> {
-        action(move |wave, group| transfer.perform(wave, group, &targets(wave, address, offset)))
-    }
-}
-
-vectorized! {
-    fn at_two_addresses[](transfers: [Transfer; 2], address: Option<usize>, offsets: [u32; 2]) -> Result<Action> {
-        action(move |wave, group| {
-            let (first, second) = (targets(wave, address, offsets[0]), targets(wave, address, offsets[1]));
-            transfers[0].perform(wave, group, &first)?;
-            transfers[1].perform(wave, group, &second)
-        })
-    }
+    let offsets = [offset & 255, offset >> 8].map(|count| count * unit);
+    action(move |wave, group| {
+        let (mut lower, mut upper) = (Targets::none(), Targets::none());
+        let both = [aim(&mut lower, wave, address, offsets[0]), aim(&mut upper, wave, address, offsets[1])];
+        first.perform(wave, group, both[0])?;
+        second.perform(wave, group, both[1])
+    })
 }
 
 /// One atomic for the wave, by its number of active lanes.

@@ -165,11 +165,31 @@ impl Transfer {
                 }
                 marks::after_store(wave, group, targets, bytes, |wave, lane| Datum::of_rows(wave, row, lane, bytes))
             }
+            Kind::NarrowLoad { is_signed, width_mask, shift, keep } => {
+                let (data, exec) = (&mut [Row::default()], wave.exec());
+                let marked = access::load(group, &mut wave.scratch, targets, bytes, data)?;
+                let arrange = move |word| (extend(word, bytes, is_signed) & width_mask) << shift;
+                merge(&mut wave.vector[row], keep, &data[0], exec, arrange);
+                let marked = marks::places(targets, if wave.marks.is_on { marked } else { 0 }, bytes);
+                marks::after_narrow_load(wave, group, marked, row, keep, arrange);
+                Ok(())
+            }
+            Kind::StoreHighHalf => {
+                let halves = &mut [wave.vector[row]];
+                halves[0].iter_mut().for_each(|word| *word >>= 16);
+                access::store(group, &mut wave.scratch, targets, bytes, halves)?;
+                if wave.marks.lanes[row][1] & wave.exec() == 0 {
+                    return Ok(());
+                }
+                marks::after_store(wave, group, targets, bytes, |wave, lane| {
+                    Datum::of_words([wave.marks.lane(row, lane).high_half()].into_iter(), bytes)
+                })
+            }
             _ => self.perform_indirectly(wave, group, targets),
         }
     }
 
-    /// The transfers whose data is rearranged on its way.
+    /// The rarer transfers.
     fn perform_indirectly(&self, wave: &mut Wave, group: &mut Workgroup, targets: &Targets) -> Result {
         let Self { kind, bytes, row } = *self;
         let mut data = [Row::default(); 4];
@@ -180,12 +200,8 @@ impl Transfer {
             Targets::within(Space::Lds, exec, |lane| offset.wrapping_add((m0 & 0x3_ffff) + stride * lane as u32).into())
         };
         match kind {
-            Kind::Load | Kind::Store => self.perform(wave, group, targets)?,
-            Kind::NarrowLoad { is_signed, width_mask, shift, keep } => {
-                let marked = access::load(group, &mut wave.scratch, targets, bytes, &mut data)? & followed;
-                let arrange = move |word| (extend(word, bytes, is_signed) & width_mask) << shift;
-                merge(&mut wave.vector[row], keep, &data[0], exec, arrange);
-                marks::after_narrow_load(wave, group, marks::places(targets, marked, bytes), row, keep, arrange);
+            Kind::Load | Kind::Store | Kind::NarrowLoad { .. } | Kind::StoreHighHalf => {
+                self.perform(wave, group, targets)?
             }
             Kind::TransposingLoad(transposition) => {
                 if exec != wave.all_lanes() && exec != 0 {
@@ -210,19 +226,10 @@ impl Transfer {
                     dword.perform(wave, group, &targets.advanced(4 * index as u64))?;
                 }
             }
-            Kind::StoreHighHalf => {
-                let halves = Row(wave.vector[row].map(|word| word >> 16));
-                access::store(group, &mut wave.scratch, targets, bytes, &[halves])?;
-                if wave.marks.lanes[row][1] & exec != 0 {
-                    marks::after_store(wave, group, targets, bytes, |wave, lane| {
-                        Datum::of_words([wave.marks.lane(row, lane).high_half()].into_iter(), bytes)
-                    })?;
-                }
-            }
             Kind::LoadToLds { is_signed, offset } => {
                 let marked = access::load(group, &mut wave.scratch, targets, bytes, &mut data)? & followed;
                 let (to, extend) = (&in_lds(offset), |word| extend(word, bytes, is_signed));
-                data[0] = Row(data[0].map(extend));
+                data[0].iter_mut().for_each(|word| *word = extend(*word));
                 access::store(group, &mut wave.scratch, to, bytes.max(4), &data)?;
                 marks::after_copy(wave, group, marks::places(targets, marked, bytes), (to, bytes.max(4)), extend)?;
             }

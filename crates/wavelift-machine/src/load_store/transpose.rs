@@ -34,10 +34,11 @@ impl Transposition {
 
     /// Gives one lane its elements of `loaded`, in the registers from `row`.
     pub fn deliver(&self, loaded: &[Row; 4], wave: &mut Wave, row: usize, lane: usize) {
-        let count = self.elements / wave.lanes.div_ceil(self.loading_lanes);
-        let (bit, mut elements) = (lane % self.elements * self.element_bits as usize, 0u128);
+        // All of these numbers are powers of two, and a division would take longer than the rest.
+        let count = if wave.lanes > self.loading_lanes { self.elements / 2 } else { self.elements };
+        let (bit, mut elements) = ((lane & (self.elements - 1)) * self.element_bits as usize, 0u128);
         let (low, high) = (&loaded[bit / 32], &loaded[(bit / 32 + 1) % 4]);
-        let (own, first) = (lane % self.loading_lanes, lane / self.loading_lanes * count);
+        let (own, first) = if lane < self.loading_lanes { (lane, 0) } else { (lane - self.loading_lanes, count) };
         for index in (first..first + count).rev() {
             let supplier = (self.supplier)(own, index);
             let element = (u64::from(high[supplier]) << 32 | u64::from(low[supplier])) >> (bit % 32);

@@ -3,13 +3,18 @@
 //! Each either does all that the lane-by-lane path would, or says that it does not apply, and leaves it to that.
 
 use crate::memory::{Lookup, Space, Targets};
-use crate::row::Row;
+use crate::row::{Row, lanes_of};
 use crate::simd::{each_lane, vectorized};
 
 /// The number of lanes, if 32 or 64 from the first go to `space`, and no other goes anywhere.
 #[inline(always)]
 fn lanes_within(targets: &Targets, space: Space) -> Option<usize> {
-    match targets.only(space)? {
+    count_of(targets.only(space)?)
+}
+
+#[inline(always)]
+fn count_of(lanes: u64) -> Option<usize> {
+    match lanes {
         u64::MAX => Some(64),
         0xffff_ffff => Some(32),
         _ => None,
@@ -69,30 +74,31 @@ vectorized! {
 }
 
 vectorized! {
-    /// It applies if one region holds all the bytes, and none of those has a mark.
+    /// It applies if one region holds all the bytes, and none of those has a mark. Some lanes may go nowhere.
     pub fn load_global[const BYTES: usize, const DWORDS: usize](
         width: Width<BYTES, DWORDS>,
         memory: &mut Lookup,
         targets: &Targets,
         rows: &mut [Row],
     ) -> Option<()> {
-        let (Width, lanes, bytes) = (width, lanes_within(targets, Space::Global)?, BYTES as u32);
-        let (region, _) = memory.find(targets.addresses[0], bytes)?;
-        let (offsets, last) = (|| targets.addresses[..lanes].iter().map(|at| at.wrapping_sub(region.base())), region.size() - BYTES as u64);
-        if offsets().fold(false, |strays, offset| strays | (offset > last)) {
-            return None;
-        }
-        let mut loaded = [[0; DWORDS]; 64];
-        for (loaded, offset) in loaded.iter_mut().zip(offsets()) {
-            let high = if bytes > 8 { region.read(offset + 8, bytes - 8) } else { 0 };
-            let value = u128::from(region.read(offset, bytes.min(8))) | u128::from(high) << 64;
-            for (index, dword) in loaded.iter_mut().enumerate() {
-                *dword = (value >> (32 * index)) as u32;
+        let (Width, bytes, loading) = (width, BYTES as u32, targets.lanes_to(Space::Global));
+        let is_elsewhere = targets.reaches(Space::Lds) || targets.reaches(Space::Private);
+        let lanes = count_of(loading | targets.lanes_to(Space::Nowhere)).filter(|_| !is_elsewhere)?;
+        let (mut loaded, mut offsets) = ([[0; DWORDS]; 64], [0; 64]);
+        if let Some(first) = lanes_of(loading).next() {
+            let (region, stand_in) = memory.find(targets.addresses[first], bytes)?;
+            each_lane(lanes, #[inline(always)] |lane| offsets[lane] = targets.addresses[lane].wrapping_sub(region.base()));
+            // Such a lane repeats another's load, which spares the loop a test.
+            lanes_of(targets.lanes_to(Space::Nowhere)).for_each(|lane| offsets[lane] = stand_in);
+            region.gather::<BYTES, DWORDS>(&offsets[..lanes], &mut loaded)?;
+            // Marks are read after the data, as `Shadow` requires.
+            if region.may_have_marks() && offsets[..lanes].iter().any(|&offset| region.marks(offset, bytes) != 0) {
+                return None;
             }
+            lanes_of(targets.lanes_to(Space::Nowhere)).for_each(|lane| loaded[lane] = [0; DWORDS]);
         }
-        // Marks are read after the data, as `Shadow` requires.
-        let is_marked = region.may_have_marks() && offsets().any(|offset| region.marks(offset, bytes) != 0);
-        (!is_marked).then(|| deliver(&loaded, lanes, rows))
+        deliver(&loaded, lanes, rows);
+        Some(())
     }
 }
 

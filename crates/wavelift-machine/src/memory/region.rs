@@ -174,6 +174,52 @@ impl Region {
         }
     }
 
+    /// Reads `BYTES` at each offset, eight at a time as [`Self::read`] does, unless some are beyond the size.
+    #[inline(always)]
+    pub(crate) fn gather<const BYTES: usize, const DWORDS: usize>(
+        &self,
+        offsets: &[u64],
+        loaded: &mut [[u32; DWORDS]],
+    ) -> Option<()> {
+        let last = self.size.checked_sub(BYTES as u64)?;
+        // No size reaches the top bit, so that is set in one of the two if the offset is too great.
+        let (strays, bits) =
+            offsets.iter().fold((0, 0), |(strays, bits), &offset| (strays | last.wrapping_sub(offset), bits | offset));
+        if (strays | bits) >> 63 != 0 {
+            return None;
+        }
+        let is_aligned = (bits as usize | self.start.addr().get()).is_multiple_of(BYTES.min(8));
+        macro_rules! each_offset {
+            (|$offset:ident, $bytes:ident| $read:expr) => {
+                for (loaded, &offset) in loaded.iter_mut().zip(offsets) {
+                    for part in 0..BYTES.div_ceil(8) {
+                        let ($offset, $bytes) = (offset + 8 * part as u64, (BYTES - 8 * part).min(8));
+                        let value: u64 = $read;
+                        loaded[2 * part] = value as u32;
+                        if $bytes == 8 {
+                            loaded[2 * part + 1] = (value >> 32) as u32;
+                        }
+                    }
+                }
+            };
+        }
+        if is_aligned {
+            // SAFETY: the bounds and the alignment of every offset have been checked.
+            each_offset!(|offset, bytes| unsafe {
+                let place = self.start.as_ptr().add(offset as usize);
+                match bytes {
+                    8 => u64::from_le(AtomicU64::from_ptr(place.cast()).load(Acquire)),
+                    4 => u32::from_le(AtomicU32::from_ptr(place.cast()).load(Acquire)).into(),
+                    2 => u16::from_le(AtomicU16::from_ptr(place.cast()).load(Acquire)).into(),
+                    _ => AtomicU8::from_ptr(place).load(Acquire).into(),
+                }
+            });
+        } else {
+            each_offset!(|offset, bytes| self.read(offset, bytes as u32));
+        }
+        Some(())
+    }
+
     /// Writes one to eight bytes. If they are aligned, that is atomic.
     #[inline(always)]
     pub fn write(&self, offset: u64, bytes: u32, value: u64) {

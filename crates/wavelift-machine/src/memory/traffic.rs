@@ -1,7 +1,7 @@
 //! Where the lanes of a memory instruction go, and the record of that which the checks read.
 
 use crate::row::lanes_of;
-use crate::simd::each_lane;
+use crate::simd::{each_lane, vectorized};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {
@@ -20,6 +20,12 @@ pub struct Targets {
     lanes: [u64; 4],
 }
 
+vectorized! {
+    fn fill[](addresses: &mut [u64; 64], lanes: usize, address: impl Fn(usize) -> u64) {
+        each_lane(lanes, #[inline(always)] |lane| addresses[lane] = address(lane));
+    }
+}
+
 impl Targets {
     #[inline(always)]
     pub fn none() -> Self {
@@ -29,14 +35,17 @@ impl Targets {
     /// All of `lanes` go to one space.
     #[inline(always)]
     pub fn within(space: Space, lanes: u64, address: impl Fn(usize) -> u64) -> Self {
-        let (mut addresses, mut by_space) = ([0; 64], [0; 4]);
-        by_space[space as usize] = lanes;
-        each_lane(
-            if lanes >> 32 == 0 { 32 } else { 64 },
-            #[inline(always)]
-            |lane| addresses[lane] = address(lane),
-        );
-        Self { addresses, lanes: by_space }
+        let mut targets = Self::none();
+        targets.aim(space, lanes, address);
+        targets
+    }
+
+    /// Becomes [`Self::within`], which saves a copy of the addresses.
+    #[inline(always)]
+    pub fn aim(&mut self, space: Space, lanes: u64, address: impl Fn(usize) -> u64) {
+        self.lanes = [0; 4];
+        self.lanes[space as usize] = lanes;
+        fill(&mut self.addresses, if lanes >> 32 == 0 { 32 } else { 64 }, address);
     }
 
     #[inline(always)]
@@ -66,7 +75,7 @@ impl Targets {
     #[inline(always)]
     pub fn drop_lanes(&mut self, dropped: u64) {
         let all = self.lanes.iter().fold(0, |all, lanes| all | lanes);
-        self.lanes = self.lanes.map(|lanes| lanes & !dropped);
+        self.lanes.iter_mut().for_each(|lanes| *lanes &= !dropped);
         self.lanes[Space::Nowhere as usize] |= all & dropped;
     }
 

@@ -23,6 +23,10 @@ enum Shape {
 
 /// The registers whose marks an instruction reads and replaces.
 pub struct Flow {
+    /// All that it reads or writes, if that has at most eight rows. Those are filled up with the one that is always clean.
+    scalars_used: u128,
+    rows_used: [[u16; 4]; 2],
+    row_count: u8,
     shape: Shape,
     scalars_read: u128,
     scalars_kept: u128,
@@ -42,11 +46,16 @@ impl Flow {
         let (mut scalars, mut counts) = ([0; 2], [0; 2]);
         let mut rows = [[clean; 6]; 2];
         let mut runs = SmallVec::<[Range<u16>; 8]>::new();
+        let (mut used, mut row_count) = ([clean; 8], 0);
         let mut add = |side: usize, cell| match cell {
             Cell::Scalar(slot) => scalars[side] |= 1u128 << slot,
             Cell::Row(row) => {
                 rows[side][counts[side].min(5)] = row;
                 counts[side] += 1;
+                if !used.contains(&row) {
+                    used[row_count.min(7)] = row;
+                    row_count += 1;
+                }
                 match runs.last_mut() {
                     Some(run) if run.end == row => run.end += 1,
                     _ => runs.push(row..row + 1),
@@ -64,7 +73,11 @@ impl Flow {
             [0..=6, 0..=2] if !reaches_inactive => Shape::Narrow,
             _ => Shape::Wide,
         };
+        let [a, b, c, d, e, f, g, h] = used;
         Self {
+            scalars_used: scalars[0] | scalars[1],
+            rows_used: [[a, b, c, d], [e, f, g, h]],
+            row_count: row_count.min(9) as u8,
             shape,
             scalars_read: scalars[0],
             scalars_kept: !scalars[1],
@@ -79,6 +92,25 @@ impl Flow {
     /// If no source has a mark, this clears those of the results, and the instruction can simply be executed.
     #[inline(always)]
     pub fn passes_clean(&self, wave: &mut Wave) -> bool {
+        self.is_far_from_marks(wave) || self.passes_on_inspection(wave)
+    }
+
+    /// Whether none of its registers has a mark in any lane, so that there is nothing to clear either.
+    #[inline(always)]
+    pub fn is_far_from_marks(&self, wave: &Wave) -> bool {
+        let lanes = &wave.marks.lanes[..];
+        let are_clean = |rows: &[u16; 4]| {
+            let marked = |index: usize| lanes[usize::from(rows[index])];
+            let (a, b, c, d) = (marked(0), marked(1), marked(2), marked(3));
+            a[0] | a[1] | b[0] | b[1] | c[0] | c[1] | d[0] | d[1] == 0
+        };
+        wave.marks.scalars & self.scalars_used == 0
+            && are_clean(&self.rows_used[0])
+            && (self.row_count <= 4 || self.row_count <= 8 && are_clean(&self.rows_used[1]))
+    }
+
+    #[inline(never)]
+    pub fn passes_on_inspection(&self, wave: &mut Wave) -> bool {
         if wave.marks.scalars & self.scalars_read != 0 {
             return false;
         }

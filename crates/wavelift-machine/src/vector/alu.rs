@@ -76,9 +76,10 @@ impl Alu {
             Destination::None => (0, 0, 0),
             _ => return None,
         };
-        let [first, second, third] = self.sources.each_ref().map(|source| source.plain(machine));
+        let flushes = self.kernel.quirks.contains(Quirks::SHORT_CUT_FLUSHES);
+        let [first, second, third] = self.sources.each_ref().map(|source| source.plain(machine, flushes));
         let sources = [first?, second?, third?];
-        let (clear, set) = self.finish.as_ref().map_or(Some((0, 0)), Finish::idle_with)?;
+        let (clear, set) = self.finish.as_ref().map_or(Some((0, 0)), |finish| finish.idle_with(flushes))?;
         let mode = sources.iter().fold(set, |mode, (_, keeps_denormals)| mode | keeps_denormals);
         let sources = sources.map(|(source, _)| source);
         Some(Plain { mode_bits: clear | mode, mode, sources, target, masks: self.masks, shift, keep })

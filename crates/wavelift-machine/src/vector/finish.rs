@@ -159,8 +159,9 @@ impl Finish {
     }
 
     /// The MODE bits that must be clear and those that must be set for there to be nothing to do, if that can be.
-    pub fn idle_with(&self) -> Option<(u32, u32)> {
-        self.flush.off_with().filter(|_| self.modifiers.are_absent()).map(|set| (self.rounding_bits, set))
+    pub fn idle_with(&self, is_flushed: bool) -> Option<(u32, u32)> {
+        let set = if is_flushed { 0 } else { self.flush.off_with()? };
+        self.modifiers.are_absent().then_some((self.rounding_bits, set))
     }
 
     /// Whether there is nothing to do to results that are not NaN.

@@ -422,6 +422,15 @@ fn transcendental_f16(function: fn(f64) -> f64) -> Kernel {
     })
 }
 
+/// `inline` gives what `function` rounds to, in a form that the host does for many lanes at once.
+fn flushing_inline(function: fn(f64) -> f64, inline: impl Fn(f32) -> f32 + Send + Sync + 'static) -> Kernel {
+    let flush = |x: f32| if x.abs() < f32::MIN_POSITIVE { 0f32.copysign(x) } else { x };
+    apply::<f32>(function).with(Quirks::SHORT_CUT_FLUSHES).usually(
+        #[inline(always)]
+        move |x: f32, (), (), _| Provided(flush(inline(flush(x))), true),
+    )
+}
+
 fn transcendental(op: Op) -> Option<Kernel> {
     use Op::*;
     let function: fn(f64) -> f64 = match op {
@@ -440,10 +449,10 @@ fn transcendental(op: Op) -> Option<Kernel> {
             apply::<f32>(function).with(Quirks::TRANSCENDENTAL | Quirks::SCALES_WITH_DENORMALS)
         }
         Type::F32 => match op {
-            V_RCP_F32 | V_RCP_IFLAG_F32 => apply::<f32>(f64::recip),
-            V_SQRT_F32 => apply::<f32>(f64::sqrt),
-            V_RSQ_F32 => apply::<f32>(|x| x.sqrt().recip()),
-            V_EXP_F32 => unary(float::exp2_f32),
+            V_RCP_F32 | V_RCP_IFLAG_F32 => flushing_inline(function, f32::recip),
+            V_SQRT_F32 => flushing_inline(function, f32::sqrt),
+            V_RSQ_F32 => flushing_inline(function, |x| x.widen().sqrt().recip() as f32),
+            V_EXP_F32 => flushing_inline(function, float::exp2_f32),
             _ => apply::<f32>(function),
         }
         .with(Quirks::TRANSCENDENTAL | Quirks::ALWAYS_FLUSHES),

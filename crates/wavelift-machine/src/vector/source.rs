@@ -166,7 +166,7 @@ impl Source {
     }
 
     /// The source as the plain path takes it, if it can, and the MODE bits that must be set for that.
-    pub fn plain(&self, machine: &Machine) -> Option<(PlainSource, u32)> {
+    pub fn plain(&self, machine: &Machine, path_flushes: bool) -> Option<(PlainSource, u32)> {
         let Self { field, clear, flip, .. } = *self;
         let operand = match self.origin {
             _ if self.widens || self.is_64_bit => return None,
@@ -181,7 +181,7 @@ impl Source {
             Origin::Mask(Uniform::Register(reg)) if machine.subtarget.is_wave32() => PlainSource::Scalar(reg),
             _ => return None,
         };
-        Some((operand, self.flush.off_with()?))
+        Some((operand, if path_flushes { 0 } else { self.flush.off_with()? }))
     }
 
     pub fn reads_row(&self, row: usize) -> bool {

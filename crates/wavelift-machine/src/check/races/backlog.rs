@@ -17,7 +17,6 @@ pub struct Load {
     pub event: Event,
     pub mask: u64,
     pub bytes: u32,
-    pub addresses: [u32; 64],
 }
 
 #[derive(Default)]
@@ -27,6 +26,8 @@ pub struct Backlog {
     pub stored: Blocks,
     pub loaded: Blocks,
     pub loads: Vec<Load>,
+    /// Those of each load, then those of the latest access. The rest are stale.
+    pub addresses: Vec<[u32; 64]>,
 }
 
 vectorized! {
@@ -54,10 +55,13 @@ impl Backlog {
         self.loaded = 0;
     }
 
-    /// The blocks from the lanes' first byte to their last. `addresses` gets those of the lanes.
+    /// The blocks from the lanes' first byte to their last. Their addresses become those of the next load.
     #[inline]
-    pub fn blocks(&self, addresses: &mut [u32; 64], lanes: Lanes) -> Blocks {
-        let (least, greatest) = narrow(lanes.addresses, lanes.mask, addresses);
+    pub fn blocks(&mut self, lanes: Lanes) -> Blocks {
+        if self.addresses.len() == self.loads.len() {
+            self.addresses.push([0; 64]);
+        }
+        let (least, greatest) = narrow(lanes.addresses, lanes.mask, &mut self.addresses[self.loads.len()]);
         let block = |address: u32| (address >> self.block_shift).min(Blocks::BITS - 1);
         Blocks::MAX << block(least)
             & Blocks::MAX >> (Blocks::BITS - 1 - block(greatest.saturating_add(lanes.bytes - 1)))

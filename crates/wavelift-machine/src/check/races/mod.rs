@@ -289,17 +289,17 @@ impl<'a> Races<'a> {
         }
         let member = &mut self.members[usize::from(event.wave)];
         self.meeting.is_overlapped |= member.has_arrived;
-        let mut addresses = [0; 64];
-        let blocks = self.backlog.blocks(&mut addresses, lanes);
+        let blocks = self.backlog.blocks(lanes);
         if event.kind != AccessKind::Load {
             member.stored[event.queue as usize] = event.serial;
             self.backlog.stored |= blocks;
         } else if blocks & self.backlog.stored == 0 {
             if self.backlog.is_full() {
                 self.catch_up();
+                self.backlog.blocks(lanes);
             }
             self.backlog.loaded |= blocks;
-            return self.backlog.loads.push(backlog::Load { event, mask: lanes.mask, bytes: lanes.bytes, addresses });
+            return self.backlog.loads.push(backlog::Load { event, mask: lanes.mask, bytes: lanes.bytes });
         }
         if blocks & self.backlog.loaded != 0 {
             self.catch_up();
@@ -311,8 +311,8 @@ impl<'a> Races<'a> {
     #[inline(never)]
     fn catch_up(&mut self) {
         let (mut loads, mut wide) = (std::mem::take(&mut self.backlog.loads), [0; 64]);
-        for backlog::Load { event, mask, bytes, addresses } in loads.drain(..) {
-            wide.iter_mut().zip(&addresses).for_each(|(wide, &address)| *wide = address.into());
+        for (index, backlog::Load { event, mask, bytes }) in loads.drain(..).enumerate() {
+            wide.iter_mut().zip(&self.backlog.addresses[index]).for_each(|(wide, &address)| *wide = address.into());
             self.visit(Space::Lds, event, Lanes { mask, addresses: &wide, bytes });
         }
         (self.backlog.loads, self.backlog.loaded) = (loads, 0);
