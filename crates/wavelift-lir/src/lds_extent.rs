@@ -14,7 +14,7 @@ const MOST_TERMS: u32 = 3;
 /// The most waves that a SIMD is likely to hold. It takes one pass over the function.
 pub fn likely_waves(function: &Function) -> u8 {
     let (context, subtarget) = (&function.context, function.context.subtarget);
-    let insts = function.blocks.values().flat_map(|block| &block.insts).filter(|_| context.is_kernel);
+    let insts = function.blocks.values().flat_map(|block| &block.insts).filter(|_| context.budget.has_dynamic_lds);
     let addresses = insts.filter_map(|&value| last_address(function, value));
     let extent = addresses.filter(|&address| address < subtarget.processor.lds_bytes.into()).max();
     extent.map_or(context.budget.max_waves, |extent| {

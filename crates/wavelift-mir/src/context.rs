@@ -94,6 +94,8 @@ pub struct Budget {
     pub vgprs: u16,
     /// The waves on a SIMD beyond which saving registers gains nothing, because of LDS or an attribute.
     pub max_waves: u8,
+    /// A kernel is given more LDS at launch, which may leave room for fewer waves.
+    pub has_dynamic_lds: bool,
     /// SGPRs spill into VGPR lanes rather than memory.
     pub spill_sgprs_to_lanes: bool,
 }

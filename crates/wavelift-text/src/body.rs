@@ -143,8 +143,9 @@ pub(crate) fn print_annotations(
     usage: Option<&Usage>,
     namer: &Namer,
 ) -> fmt::Result {
-    let Budget { sgprs, vgprs, max_waves, spill_sgprs_to_lanes } = context.budget;
+    let Budget { sgprs, vgprs, max_waves, has_dynamic_lds, spill_sgprs_to_lanes } = context.budget;
     write!(f, "  {MARK} sgpr-budget({sgprs}) vgpr-budget({vgprs}) max-waves({max_waves})")?;
+    write!(f, "{}", if has_dynamic_lds { " dynamic-lds" } else { "" })?;
     writeln!(f, "{}", if spill_sgprs_to_lanes { "" } else { " spill-sgprs-to-memory" })?;
     if let Some(Usage { sgprs, vgprs, agprs, uses_vcc, uses_flat_scratch, sgpr_spills, vgpr_spills, frame_bytes: _ }) =
         usage
@@ -267,6 +268,7 @@ pub(crate) fn parse_annotations(
             "sgpr-budget" => context.budget.sgprs = up_to(1, most_sgprs)?,
             "vgpr-budget" => context.budget.vgprs = up_to(1, subtarget.max_vgprs())?,
             "max-waves" => context.budget.max_waves = up_to(1, subtarget.max_waves_per_eu())? as u8,
+            "dynamic-lds" => context.budget.has_dynamic_lds = true,
             "spill-sgprs-to-memory" => context.budget.spill_sgprs_to_lanes = false,
             "sgprs" => usage.sgprs = up_to(0, subtarget.addressable_sgprs())?,
             "vgprs" => usage.vgprs = up_to(0, subtarget.addressable_vgprs())?,

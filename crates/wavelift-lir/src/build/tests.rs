@@ -25,7 +25,7 @@ fn builder() -> Builder {
         subtarget: Subtarget::new("gfx942".parse().unwrap()),
         is_kernel: true,
         mode: FloatMode { ieee: true, dx10_clamp: true, denormals_32: 3, denormals_16_64: 3 },
-        budget: Budget { sgprs: 102, vgprs: 256, max_waves: 8, spill_sgprs_to_lanes: true },
+        budget: Budget { sgprs: 102, vgprs: 256, max_waves: 8, has_dynamic_lds: false, spill_sgprs_to_lanes: true },
         max_workgroup_size: 64,
         kernel_entry: Default::default(),
         frame: Default::default(),

@@ -181,7 +181,7 @@ impl Scan {
             });
             return location;
         };
-        if kind.is_store && group.hull.may_overlap(location) {
+        if kind.is_store && !group.hull.is_apart_from(location) {
             self.dead.extend(group.members.iter().filter(|old| member.covers(old)).map(|old| old.position));
             group.members.retain(|old| !member.covers(old));
         }
@@ -204,7 +204,7 @@ impl Group {
         let passed = &stores[self.earlier_stores..];
         self.members.len() < MAX_MEMBERS
             && match self.kind.is_store {
-                true => !self.hull.may_overlap(location) || !self.members.iter().any(is_in_the_way),
+                true => self.hull.is_apart_from(location) || !self.members.iter().any(is_in_the_way),
                 false if self.kind.access.flags.contains(AccessFlags::INVARIANT) => true,
                 false => passed.len() <= MAX_PASSED && !passed.iter().any(|store| store.may_overlap(location)),
             }

@@ -68,11 +68,15 @@ impl Location {
         if !self.has_base_of(other) {
             return self.access.may_alias(other.access);
         }
+        !self.is_apart_from(other) && self.access.without_aliases().may_alias(other.access.without_aliases())
+    }
+
+    /// Whether the offsets alone keep it from another with the same base.
+    #[inline]
+    pub fn is_apart_from(self, other: Self) -> bool {
         // Addresses wrap, some of them at 32 bits.
         let distance = other.offset.wrapping_sub(self.offset) as u32;
-        let is_apart = distance >= self.bytes && distance.wrapping_neg() >= other.bytes;
-        let is_apart = is_apart && self.bytes.max(other.bytes) != u32::MAX;
-        !is_apart && self.access.without_aliases().may_alias(other.access.without_aliases())
+        distance >= self.bytes && distance.wrapping_neg() >= other.bytes && self.bytes.max(other.bytes) != u32::MAX
     }
 }
 

@@ -184,6 +184,7 @@ impl<'m> FunctionAttributes<'m> {
             sgprs: limited(subtarget.sgpr_budget(min_waves) + extra_sgprs, self.sgprs, min_sgprs + extra_sgprs),
             vgprs: limited(subtarget.vgpr_budget(min_waves), self.vgprs.map(|n| n.saturating_mul(banks)), min_vgprs),
             max_waves: max_waves as u8,
+            has_dynamic_lds: function.kernel.as_ref().is_some_and(|kernel| kernel.has_dynamic_lds),
             spill_sgprs_to_lanes: !options.spill_sgprs_to_memory,
         }
     }

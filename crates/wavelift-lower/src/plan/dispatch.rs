@@ -120,6 +120,7 @@ impl<'a> Kernel<'a> {
         let (dynamic_stack, lds_id) = (self.facts.dynamic_stack, self.lds.id);
         Ok(KernelPlan {
             explicit_argument_bytes: kernarg.explicit_bytes,
+            has_dynamic_lds: self.has_dynamic_lds(&kernarg),
             directives,
             metadata,
             entry,

@@ -137,16 +137,19 @@ impl Kernel<'_> {
             .then(|| module[handle].name.to_string())
     }
 
+    /// Whether a launch gives it LDS, through a variable without a size or a pointer argument.
+    pub(super) fn has_dynamic_lds(&self, kernarg: &KernargLayout) -> bool {
+        let is_local = |parameter: &Parameter| parameter.ty == Type::PTR_LOCAL && !parameter.is_by_reference;
+        self.lds.is_dynamic || kernarg.parameters.iter().any(is_local)
+    }
+
     fn arguments(&self, plan: &ModulePlan, kernarg: &KernargLayout) -> Vec<Argument> {
         let explicit = kernarg.parameters.iter().enumerate().filter(|(_, parameter)| !parameter.is_hidden);
         let mut arguments: Vec<_> = explicit.map(|(index, parameter)| self.argument(index, parameter)).collect();
-        let is_local = |parameter: &Parameter| parameter.ty == Type::PTR_LOCAL && !parameter.is_by_reference;
         let is_needed = |kind| {
             let input = match kind {
                 ValueKind::HiddenPrintfBuffer => return plan.printf_formats.is_some(),
-                ValueKind::HiddenDynamicLdsSize => {
-                    return self.lds.is_dynamic || kernarg.parameters.iter().any(is_local);
-                }
+                ValueKind::HiddenDynamicLdsSize => return self.has_dynamic_lds(kernarg),
                 ValueKind::HiddenHostcallBuffer => Inputs::HOSTCALL,
                 ValueKind::HiddenMultigridSyncArg => Inputs::MULTIGRID_SYNC,
                 ValueKind::HiddenHeapV1 => Inputs::HEAP,

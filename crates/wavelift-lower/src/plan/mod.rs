@@ -109,7 +109,7 @@ impl ModulePlan {
                 symbol: symbol_of(global),
                 subtarget,
                 mode: own.float_mode(&subtarget),
-                budget: Budget { sgprs: 0, vgprs: 0, max_waves: 0, spill_sgprs_to_lanes: false },
+                budget: Budget { sgprs: 0, vgprs: 0, max_waves: 0, has_dynamic_lds: false, spill_sgprs_to_lanes: false },
                 callees: Vec::new(),
                 calls_unknown: false,
                 is_address_taken: false,
@@ -247,6 +247,8 @@ pub struct KernelPlan {
     pub preloaded: Vec<PreloadedArgument>,
     /// Why its stack has no static bound, if it has none.
     pub dynamic_stack: Option<DynamicStack>,
+    /// A launch gives it more LDS.
+    pub(crate) has_dynamic_lds: bool,
     /// Where its body finds its inputs.
     pub registers: InputRegisters,
     /// Where its last explicit argument ends in the segment.

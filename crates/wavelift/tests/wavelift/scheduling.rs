@@ -168,9 +168,12 @@ fn the_descriptor_keeps_a_simd_to_the_most_waves_that_are_asked_for() {
 #[test]
 fn dynamic_lds_is_guessed_from_the_addresses() {
     // Two workgroups of one wave fit in 64 KiB. An index that may be anything tells nothing.
-    for (index, waves) in [("xor i32 %lane, 8000", 1), ("xor i32 %lane, %any", 8)] {
+    let (dynamic, fixed) = ("external addrspace(3) global [0 x i32]", "addrspace(3) global [64 x i32] poison");
+    for (lds, index, waves) in
+        [(dynamic, "xor i32 %lane, 8000", 1), (dynamic, "xor i32 %lane, %any", 8), (fixed, "and i32 %any, 8191", 8)]
+    {
         let ir = format!(
-            "@lds = external addrspace(3) global [0 x i32]
+            "@lds = {lds}
             define amdgpu_kernel void @k(i32 %any) \"amdgpu-flat-work-group-size\"=\"1,64\" {{
               %lane = call i32 @llvm.amdgcn.workitem.id.x()
               %index = {index}

@@ -15,7 +15,7 @@ use crate::virt::{Opcode, Operand};
 use crate::{Error, phys, virt};
 
 const TARGETS: [&str; 6] = ["gfx942", "gfx1100", "gfx90a", "gfx1030", "gfx950:xnack-", "gfx1201/64"];
-const ROOMY: Budget = Budget { sgprs: 102, vgprs: 256, max_waves: 8, spill_sgprs_to_lanes: true };
+const ROOMY: Budget = Budget { sgprs: 102, vgprs: 256, max_waves: 8, has_dynamic_lds: false, spill_sgprs_to_lanes: true };
 
 fn compile(mut function: virt::Function) -> Result<phys::Function, Error> {
     coalesce(&mut function);
@@ -29,7 +29,7 @@ fn random_function(seed: u64) -> virt::Function {
     let target = TARGETS[random.usize(..TARGETS.len())];
     let is_kernel = random.bool();
     let vgprs = [24, 32, 48, 64, 96, 256, 288][random.usize(..if target.starts_with("gfx9") { 7 } else { 6 })];
-    let budget = Budget { sgprs: random.u16(32..110), vgprs, max_waves: 8, spill_sgprs_to_lanes: random.u8(..4) > 0 };
+    let budget = Budget { sgprs: random.u16(32..110), vgprs, max_waves: 8, has_dynamic_lds: false, spill_sgprs_to_lanes: random.u8(..4) > 0 };
     Builder::new(target, is_kernel, budget, seed).0.random_function(if vgprs > 256 { 400 } else { random.u32(5..150) })
 }
 
