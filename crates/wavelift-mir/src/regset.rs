@@ -387,6 +387,11 @@ impl<T: Copy + Default> RegTable<T> {
         self.0.get(usize::from(reg.0)).copied().unwrap_or_default()
     }
 
+    /// The entries up to the highest that was written, at least.
+    pub(crate) fn written(&self) -> &[T] {
+        &self.0
+    }
+
     /// The entries of an operand's registers, or none if they all have the default.
     #[inline]
     pub(crate) fn span(&self, numbers: Range<usize>) -> &[T] {

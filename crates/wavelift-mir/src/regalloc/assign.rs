@@ -185,23 +185,22 @@ impl<const W: usize> Assigner<'_, W> {
         }
     }
 
-    /// Does just what [`Self::instruction`] would, if `inst` has one result, no ties or restrictions, and finds room.
-    /// Otherwise it only frees the dying sources, which is safe to do twice, and returns false.
+    /// Does just what [`Self::instruction`] would, if `inst` has at most one result, no ties or restrictions, and finds
+    /// room. Otherwise it at most frees the dying sources, which is safe to do twice, and returns false.
     #[inline]
     fn try_usual(&mut self, inst: &Inst, op: Op) -> bool {
         let (function, subtarget) = (self.function, self.isa.subtarget());
         let rules = self.liveness.rules(function, inst);
-        if inst.defs != 1 || !rules.is_plain() || rules.is_early(0) {
+        if inst.defs > 1 || !rules.is_plain() {
             return false;
         }
-        let range = inst.def_range().start..inst.use_range().end;
-        let (operands, dead) = (&function.operands[range.clone()], &self.liveness.dead[range.clone()]);
-        let Some(&result @ Operand::Virtual { reg, .. }) = operands.first() else { return false };
-        for ((&source, &dead), noted) in operands.iter().zip(dead).zip(&mut self.result.places[range.clone()]).skip(1) {
+        let (is_early, range) = (rules.is_early(0), inst.use_range());
+        let (sources, dead) = (&function.operands[range.clone()], &self.liveness.dead[range.clone()]);
+        for ((&source, &dead), noted) in sources.iter().zip(dead).zip(&mut self.result.places[range]) {
             let Operand::Virtual { reg, first, dwords } = source else { continue };
             if dwords == 1 {
                 *noted = self.file.places[Dword::new(reg, first.into())];
-                if dead != 0 {
+                if dead != 0 && !is_early {
                     self.file.used.remove(*noted);
                 }
             } else {
@@ -209,16 +208,21 @@ impl<const W: usize> Assigner<'_, W> {
                     |place: &Reg| u32::from(place.0) & (alignment(subtarget, place.bank(), dwords.into()) - 1) == 0;
                 let Some(place) = self.file.run(reg, first, dwords).filter(is_aligned) else { return false };
                 *noted = place;
-                self.file.release(source, dead);
+                self.file.release(source, if is_early { 0 } else { dead });
             }
         }
-        let bank = function.vregs[reg].bank;
-        let Some(index) = self.pick(result, !self.file.used[bank]) else { return false };
-        self.result.places[range.start] = reg_in(bank, index);
+        if let &[result @ Operand::Virtual { reg, .. }] = function.defs(inst) {
+            let (bank, position) = (function.vregs[reg].bank, inst.def_range().start);
+            let Some(index) = self.pick(result, !self.file.used[bank]) else { return false };
+            if is_early {
+                sources.iter().zip(dead).for_each(|(&source, &dead)| self.file.release(source, dead));
+            }
+            self.result.places[position] = reg_in(bank, index);
+            self.settle_result(result, reg_in(bank, index), self.liveness.dead[position]);
+        }
         let start = self.code.insts.len();
         self.machine(inst, op);
         self.anchor(start);
-        self.settle_result(result, reg_in(bank, index), dead[0]);
         if !matches!(self.isa.info(op).class, Class::Valu | Class::Salu) {
             self.cast_shadow(inst);
         }

@@ -86,7 +86,8 @@ impl Checker<'_> {
         let unknown = self.fresh();
         self.holds.fill(unknown);
         for graph in Graph::BOTH.into_iter().filter(|graph| graph.has(&self.function.blocks[block])) {
-            for &(dword, reg) in self.assignment.boundaries.claims(self.function, block, graph).into_iter().flatten() {
+            let (through, results) = self.assignment.boundaries.claims(self.function, block, graph);
+            for &(dword, reg) in through.iter().chain(results) {
                 let token = self.fresh();
                 (self.holds[usize::from(reg.0)], self.values[dword]) = (token, (block, token));
             }
@@ -119,7 +120,7 @@ impl Checker<'_> {
         let function = self.function;
         for graph in Graph::BOTH {
             for succ in graph.succs(&function.blocks[self.block]) {
-                let [through, results] = self.assignment.boundaries.claims(function, succ, graph);
+                let (through, results) = self.assignment.boundaries.claims(function, succ, graph);
                 through.iter().try_for_each(|&(dword, reg)| self.expect(reg, Content::Virtual(dword)))?;
                 let mut phis = graph.phis(function, succ).peekable();
                 for &(dword, reg) in results {

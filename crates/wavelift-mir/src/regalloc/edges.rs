@@ -11,9 +11,10 @@ use super::boundaries::{Boundary, Snapshot};
 use super::copies::Source;
 use super::file::{Content, Dword};
 use super::graph::{Graph, loop_end};
+use super::live_set::unshared;
 use super::rules::part;
 use crate::phys::Note;
-use crate::regset::{Banks, RegSet, bits, reg_in, runs};
+use crate::regset::{Banks, RegSet, bits, runs};
 use crate::virt::{Exit, Test, VReg};
 use crate::{Block, Error, Origin};
 
@@ -36,14 +37,17 @@ impl<const W: usize> Assigner<'_, W> {
 
     fn clear(&mut self, graph: Graph) {
         graph.banks().iter().for_each(|&bank| self.file.used[bank] = RegSet::EMPTY);
-        self.result.boundaries.current[graph as usize] = None;
     }
 
+    /// Makes a graph's part of the file, which is as some block left it, equal to a snapshot.
     fn load(&mut self, graph: Graph, snapshot: Snapshot) {
-        if self.result.boundaries.current[graph as usize].as_ref() != Some(&snapshot) {
-            self.clear(graph);
-            self.result.boundaries.get(&snapshot).iter().for_each(|&(dword, reg)| self.file.put(dword, reg));
-            self.result.boundaries.current[graph as usize] = Some(snapshot);
+        let boundaries = &mut self.result.boundaries;
+        let current = boundaries.current[graph as usize].replace(snapshot).expect("each block leaves a snapshot");
+        if current != snapshot {
+            boundaries.differences(graph, current, snapshot, |reg, holder| match holder {
+                Some(dword) => self.file.put(dword, reg),
+                None => self.file.used.remove(reg),
+            });
         }
     }
 
@@ -52,12 +56,12 @@ impl<const W: usize> Assigner<'_, W> {
         let preds = graph.preds(&function.blocks[block]);
         let live_in = liveness.live_in(block, graph);
         let Some(&pred) = preds.first() else {
-            self.clear(graph);
+            self.load(graph, Snapshot::default());
             let message = |live: &super::Live| format!("{} is read on a path that does not define it", live.reg);
             return live_in.first().map_or(Ok(()), |live| Err(Error { origin: Origin::NONE, message: message(live) }));
         };
-        let before = self.result.boundaries.blocks[pred.index()][graph as usize].live_out.clone();
-        self.load(graph, before.clone());
+        let before = self.result.boundaries.blocks[pred.index()][graph as usize].live_out;
+        self.load(graph, before);
         let loop_end = loop_end(function, block).filter(|_| preds.len() > 1);
         let same = liveness.blocks[pred.index()].live_out[graph as usize]
             == liveness.blocks[block.index()].live_in[graph as usize];
@@ -80,37 +84,41 @@ impl<const W: usize> Assigner<'_, W> {
         let phi_count = arrivals.len();
         let moves_here = preds.len() == 1 && phi_count > 0;
         let sources = if moves_here { self.phi_sources(block, graph, 0) } else { Vec::new() };
-        self.clear(graph);
-        for live in live_in {
-            if loop_end.is_some() {
-                // One copy before a loop is cheaper than two in it, so everything is placed anew.
+        self.result.boundaries.current[graph as usize] = None;
+        if loop_end.is_some() {
+            // One copy before a loop is cheaper than two in it, so everything is placed anew.
+            self.clear(graph);
+            for live in live_in {
                 for (first, dwords) in runs(live.mask) {
                     let from = self.file.run(live.reg, first as u8, dwords as u8);
                     arrivals.push(Arrival { reg: live.reg, first, dwords, from, origin: Origin::NONE });
                 }
-            } else {
-                Dword::all(live.reg, live.mask).for_each(|dword| self.file.used.insert(self.file.places[dword]));
             }
+        } else {
+            let (live_out, file) = (liveness.live_out(pred, graph), &mut self.file);
+            unshared(live_out, live_in, |_, live| {
+                Dword::all(live.reg, live.mask).for_each(|dword| file.used.remove(file.places[dword]));
+            });
+            unshared(live_in, live_out, |_, live| {
+                Dword::all(live.reg, live.mask).for_each(|dword| file.used.insert(file.places[dword]));
+            });
         }
         let until = loop_end.map_or(0, |last| self.plan.block_starts[last.index() + 1]);
         self.settle(&arrivals, until)?;
 
-        let placed = |dword| (dword, self.file.places[dword]);
         let results = arrivals[..phi_count]
             .iter()
             .flat_map(|it| (it.first..it.first + it.dwords).map(|index| Dword::new(it.reg, index)));
-        let phis = self.result.boundaries.add(results.map(placed));
         if preds.len() > 1 {
-            let live_in =
-                self.result.boundaries.add(live_in.iter().flat_map(|live| Dword::all(live.reg, live.mask)).map(placed));
-            self.result.boundaries.blocks[block.index()][graph as usize] = Boundary { live_in, phis, live_out: 0..0 };
+            let boundaries = &mut self.result.boundaries;
+            let start = boundaries.results.len();
+            results.for_each(|dword| boundaries.results.push((dword, self.file.places[dword])));
+            let phis = start..boundaries.results.len();
+            let live_in = boundaries.take(&self.file, graph, phis.clone());
+            boundaries.current[graph as usize] = phis.is_empty().then_some(live_in);
+            boundaries.blocks[block.index()][graph as usize] = Boundary { live_in, phis, ..Boundary::default() };
         } else if moves_here {
-            self.result
-                .boundaries
-                .get(&phis)
-                .iter()
-                .zip(sources)
-                .for_each(|(&(_, to), from)| self.copier.add(to, from));
+            results.zip(sources).for_each(|(dword, from)| self.copier.add(self.file.places[dword], from));
             self.flush_copies(RegSet::EMPTY);
         }
         Ok(())
@@ -177,19 +185,11 @@ impl<const W: usize> Assigner<'_, W> {
         let data = &self.function.blocks[block];
         for graph in Graph::BOTH.into_iter().filter(|graph| graph.has(data)) {
             self.prepare_latch(block, graph);
-            let unchanged = self.result.boundaries.current[graph as usize].clone().filter(|_| data.insts.is_empty());
-            let snapshot = unchanged.unwrap_or_else(|| {
-                let places = &mut self.result.boundaries.places;
-                let start = places.len() as u32;
-                for &bank in graph.banks() {
-                    for reg in self.file.used[bank].iter().map(|index| reg_in(bank, index)) {
-                        places.push((self.file.holder(reg), reg));
-                    }
-                }
-                start..places.len() as u32
-            });
-            self.result.boundaries.blocks[block.index()][graph as usize].live_out = snapshot.clone();
-            self.result.boundaries.current[graph as usize] = Some(snapshot);
+            let boundaries = &mut self.result.boundaries;
+            let unchanged = boundaries.current[graph as usize].filter(|_| data.insts.is_empty());
+            let snapshot = unchanged.unwrap_or_else(|| boundaries.take(&self.file, graph, 0..0));
+            boundaries.blocks[block.index()][graph as usize].live_out = snapshot;
+            boundaries.current[graph as usize] = Some(snapshot);
         }
     }
 
@@ -203,7 +203,7 @@ impl<const W: usize> Assigner<'_, W> {
             if header > block {
                 continue;
             }
-            let [through, results] = self.result.boundaries.claims(function, header, graph);
+            let (through, results) = self.result.boundaries.claims(function, header, graph);
             let sources = self.phi_contents(header, graph, 1).into_iter().zip(results);
             let sources = sources.map(|(content, &(_, to))| (content, to));
             let mut wanted: Vec<_> =
@@ -251,17 +251,20 @@ impl<const W: usize> Assigner<'_, W> {
     }
 
     fn copy_along(&mut self, block: Block, succ: Block, graph: Graph) {
-        let from = self.result.boundaries.blocks[block.index()][graph as usize].live_out.clone();
+        let from = self.result.boundaries.blocks[block.index()][graph as usize].live_out;
         let to = self.result.boundaries.blocks[succ.index()][graph as usize].clone();
         if from == to.live_in && to.phis.is_empty() {
             return;
         }
         self.load(graph, from);
         let sources = self.phi_sources(succ, graph, self.liveness.pred_indices[block.index()][graph as usize] as usize);
-        for &(dword, reg) in self.result.boundaries.get(&to.live_in) {
-            self.copier.add(reg, Source::Reg(self.file.places[dword]));
-        }
-        self.result.boundaries.get(&to.phis).iter().zip(sources).for_each(|(&(_, to), from)| self.copier.add(to, from));
+        self.result.boundaries.differences(graph, from, to.live_in, |reg, holder| {
+            holder.inspect(|&dword| self.copier.add(reg, Source::Reg(self.file.places[dword])));
+        });
+        self.result.boundaries.results[to.phis]
+            .iter()
+            .zip(sources)
+            .for_each(|(&(_, to), from)| self.copier.add(to, from));
         self.flush_copies(RegSet::EMPTY);
     }
 

@@ -1,11 +1,11 @@
 //! Which dword of which virtual register each physical register holds, at one point.
 
 use cranelift_entity::EntityRef;
-use wavelift_isa::{Reg, Type};
+use wavelift_isa::{Bank, Reg, Type};
 
 use super::copies::Source;
 use super::rules::width;
-use crate::regset::{Banks, RegTable, bits};
+use crate::regset::{Banks, RegTable, bits, reg_in};
 use crate::virt::{Function, Operand, VReg};
 
 /// One dword of a virtual register.
@@ -14,7 +14,9 @@ pub(super) struct Dword(u32);
 
 impl Dword {
     /// The most virtual registers that this can tell apart.
-    pub(super) const MOST_VREGS: usize = 1 << 27;
+    pub(super) const MOST_VREGS: usize = (1 << 27) - 1;
+    /// What a free register holds in a snapshot.
+    pub(super) const NONE: Self = Self(u32::MAX);
 
     #[inline]
     pub(super) fn new(reg: VReg, index: u32) -> Self {
@@ -127,6 +129,12 @@ impl<const W: usize> File<W> {
     #[inline]
     pub(super) fn holder(&self, reg: Reg) -> Dword {
         self.holders.get(reg)
+    }
+
+    /// Those of a bank's first registers, of which the last is used.
+    pub(super) fn holders_below(&self, bank: Bank, end: u32) -> &[Dword] {
+        let first = usize::from(reg_in(bank, 0).0);
+        &self.holders.written()[first..first + end as usize]
     }
 
     #[inline]

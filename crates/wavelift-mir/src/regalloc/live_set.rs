@@ -1,4 +1,7 @@
 //! Sets of live dwords: the stored ones, which blocks share, and the one that a scan works on.
+//!
+//! A set is made from its neighbour, and a member that stays keeps its position. So those who go from one set to the
+//! next need only look at [the few positions that differ](unshared), however much is live.
 
 use cranelift_entity::EntityRef;
 use wavelift_isa::Bank;
@@ -36,29 +39,52 @@ impl Sets {
     }
 }
 
+/// Visits, with its position, each member of `own` that `other` does not have at the same one, and a few that it has.
+/// With the two exchanged, it visits the same positions.
+#[inline(always)]
+pub(crate) fn unshared(own: &[Live], other: &[Live], mut visit: impl FnMut(usize, Live)) {
+    /// So many are compared at once.
+    const RUN: usize = 4;
+    let mut start = 0;
+    for (run, others) in own.as_chunks::<RUN>().0.iter().zip(other.as_chunks::<RUN>().0) {
+        if run.iter().zip(others).fold(0, |bits, (a, b)| bits | a.reg.0 ^ b.reg.0 | a.mask ^ b.mask) != 0 {
+            run.iter().zip(start..).for_each(|(&live, position)| visit(position, live));
+        }
+        start += RUN;
+    }
+    own[start..].iter().zip(start..).for_each(|(&live, position)| visit(position, live));
+}
+
 #[derive(Clone, Copy)]
 struct Entry {
     mask: u32,
+    /// Where it is in [`WorkingSet::members`]. Anything, if it is not there.
+    position: u32,
     bank: Bank,
-    is_listed: bool,
+    has_changed: bool,
 }
 
 /// A set for each graph that can be changed. It keeps its contents when stored, as the next block mostly starts there.
 pub(super) struct WorkingSet {
     entries: Vec<Entry>,
-    /// The registers that may have live dwords, in the order in which they came.
-    listed: [Vec<VReg>; 2],
-    /// The stored set that each was last equal to, and whether it has changed since.
+    /// The stored set that each was last equal to, a copy of its members, and the registers that have changed since.
     stored: [Set; 2],
-    has_changed: [bool; 2],
+    members: [Vec<Live>; 2],
+    changed: [Vec<VReg>; 2],
     pub(super) counts: Counts,
 }
 
 impl WorkingSet {
     pub(super) fn new(function: &Function) -> Self {
-        let entries = function.vregs.values().map(|class| Entry { mask: 0, bank: class.bank, is_listed: false });
-        let listed = [(); 2].map(|()| Vec::with_capacity(function.vregs.len().min(256)));
-        Self { entries: entries.collect(), listed, stored: Default::default(), has_changed: [false; 2], counts: [0; 3] }
+        let entries =
+            function.vregs.values().map(|class| Entry { mask: 0, position: 0, bank: class.bank, has_changed: false });
+        Self {
+            entries: entries.collect(),
+            stored: Default::default(),
+            members: Default::default(),
+            changed: [(); 2].map(|()| Vec::with_capacity(function.vregs.len().min(256))),
+            counts: [0; 3],
+        }
     }
 
     #[inline(always)]
@@ -70,12 +96,10 @@ impl WorkingSet {
     pub(super) fn add(&mut self, reg: VReg, mask: u32) {
         let entry = &mut self.entries[reg.index()];
         if mask & !entry.mask != 0 {
-            let graph = Graph::of(entry.bank) as usize;
             self.counts[entry.bank as usize] += ones(mask & !entry.mask);
-            self.has_changed[graph] = true;
             entry.mask |= mask;
-            if !std::mem::replace(&mut entry.is_listed, true) {
-                self.listed[graph].push(reg);
+            if !std::mem::replace(&mut entry.has_changed, true) {
+                self.changed[Graph::of(entry.bank) as usize].push(reg);
             }
         }
     }
@@ -86,47 +110,60 @@ impl WorkingSet {
         let entry = &mut self.entries[reg.index()];
         let removed = mask & entry.mask;
         self.counts[entry.bank as usize] -= ones(removed);
-        self.has_changed[Graph::of(entry.bank) as usize] |= removed != 0;
         entry.mask &= !mask;
+        if !entry.has_changed && removed != 0 {
+            entry.has_changed = true;
+            self.changed[Graph::of(entry.bank) as usize].push(reg);
+        }
         (entry.bank, mask & !removed)
     }
 
-    /// Makes one graph's part equal to `set`.
+    /// Makes one graph's part equal to `set`. It must have been stored since it last changed.
     pub(super) fn load(&mut self, graph: Graph, set: Set, sets: &Sets) {
+        debug_assert!(self.changed[graph as usize].is_empty());
         match graph {
             Graph::Wave => self.counts[0] = set.counts[0],
             Graph::Lane => [self.counts[1], self.counts[2]] = set.counts,
         }
-        if std::mem::replace(&mut self.has_changed[graph as usize], false) || self.stored[graph as usize] != set {
-            self.stored[graph as usize] = set;
-            let (entries, listed) = (&mut self.entries[..], &mut self.listed[graph as usize]);
-            let mut update = |reg: VReg, mask| {
-                let entry = &mut entries[reg.index()];
-                (entry.mask, entry.is_listed) = (mask, mask != 0);
-                reg
-            };
-            listed.iter().for_each(|&reg| _ = update(reg, 0));
-            listed.clear();
-            listed.extend(sets.members(set).iter().map(|live| update(live.reg, live.mask)));
+        if std::mem::replace(&mut self.stored[graph as usize], set) != set {
+            let (entries, old, new) = (&mut self.entries[..], &mut self.members[graph as usize], sets.members(set));
+            unshared(old, new, |_, live| entries[live.reg.index()].mask = 0);
+            unshared(new, old, |position, live| {
+                let entry = &mut entries[live.reg.index()];
+                (entry.mask, entry.position) = (live.mask, position as u32);
+            });
+            new.clone_into(old);
         }
     }
 
     /// One graph's part, as a stored set.
     pub(super) fn store(&mut self, graph: Graph, sets: &mut Sets) -> Set {
-        if std::mem::replace(&mut self.has_changed[graph as usize], false) {
-            let (start, entries, listed) = (sets.0.len(), &mut self.entries[..], &mut self.listed[graph as usize]);
-            let mut kept = 0;
-            for index in 0..listed.len() {
-                let reg = listed[index];
-                let entry = &mut entries[reg.index()];
-                entry.is_listed = entry.mask != 0;
-                listed[kept] = reg;
-                kept += usize::from(entry.is_listed);
+        let (entries, members) = (&mut self.entries[..], &mut self.members[graph as usize]);
+        let mut is_new = false;
+        for reg in self.changed[graph as usize].drain(..) {
+            let entry = &mut entries[reg.index()];
+            entry.has_changed = false;
+            let Entry { mask, position, .. } = *entry;
+            match members.get_mut(position as usize).filter(|member| member.reg == reg) {
+                None if mask == 0 => continue,
+                None => {
+                    entry.position = members.len() as u32;
+                    members.push(Live { reg, mask });
+                }
+                Some(member) if member.mask == mask => continue,
+                Some(member) if mask != 0 => member.mask = mask,
+                Some(_) => {
+                    members.swap_remove(position as usize);
+                    members.get(position as usize).inspect(|moved| entries[moved.reg.index()].position = position);
+                }
             }
-            listed.truncate(kept);
-            sets.0.extend(listed.iter().map(|&reg| Live { reg, mask: entries[reg.index()].mask }));
+            is_new = true;
+        }
+        if is_new {
+            let start = sets.0.len() as u32;
+            sets.0.extend_from_slice(members);
             let counts = if graph == Graph::Wave { [self.counts[0], 0] } else { [self.counts[1], self.counts[2]] };
-            self.stored[graph as usize] = Set { start: start as u32, end: sets.0.len() as u32, counts };
+            self.stored[graph as usize] = Set { start, end: sets.0.len() as u32, counts };
         }
         self.stored[graph as usize]
     }

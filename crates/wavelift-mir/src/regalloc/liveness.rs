@@ -12,7 +12,7 @@ use wavelift_graph::liveness::{LiveSets, solve};
 use wavelift_isa::Isa;
 
 use super::graph::{Graph, loop_end, pred_indices};
-use super::live_set::{Live, Set, Sets, WorkingSet};
+use super::live_set::{Live, Set, Sets, WorkingSet, unshared};
 use super::rules::{Counts, MachineRules, Rules, part};
 use crate::Block;
 use crate::virt::{Function, Inst, Opcode, Operand};
@@ -97,6 +97,12 @@ impl Liveness {
     /// The most registers that are live at once in a block, indexed by [`wavelift_isa::Bank`].
     pub fn pressure(&self, block: Block) -> [u32; 3] {
         self.blocks[block.index()].pressure
+    }
+
+    /// How many registers are live when a block ends, indexed by [`wavelift_isa::Bank`].
+    pub(crate) fn pressure_at_end(&self, block: Block) -> [u32; 3] {
+        let [scalar, vector] = self.blocks[block.index()].live_out.map(|set| set.counts);
+        [scalar[0], vector[0], vector[1]]
     }
 
     /// The most registers that are live at once anywhere, indexed by [`wavelift_isa::Bank`].
@@ -226,7 +232,8 @@ impl Scan<'_> {
         let index = self.result.pred_indices[block.index()][graph as usize] as usize;
         for &succ in &succs {
             if live_in(self, succ) != base {
-                self.result.members(live_in(self, succ)).iter().for_each(|live| self.live.add(live.reg, live.mask));
+                let [own, known] = [live_in(self, succ), base].map(|set| self.result.members(set));
+                unshared(own, known, |_, live| self.live.add(live.reg, live.mask));
             }
             for (reg, mask) in graph.phis(function, succ).filter_map(|(phi, _)| part(function.uses(phi)[index])) {
                 self.live.add(reg, mask);

@@ -37,6 +37,7 @@ pub use coalesce::coalesce;
 pub use graph::Graph;
 pub(crate) use graph::loop_end;
 pub use live_set::Live;
+pub(crate) use live_set::unshared;
 pub use liveness::Liveness;
 pub use spill::park;
 pub use verify::verify;

@@ -7,7 +7,7 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::graph::Graph;
-use super::live_set::Set;
+use super::live_set::{Set, unshared};
 use super::liveness::Liveness;
 use super::rules::part;
 use crate::virt::{Function, Inst, Opcode, Operand, VReg};
@@ -33,9 +33,11 @@ pub(super) struct Ranges {
 impl Ranges {
     pub(super) fn new(function: &Function, liveness: &Liveness) -> Self {
         let count = function.vregs.len();
-        let mut tracer = Tracer { pieces: vec![Pieces::new(); count], open: vec![Open::default(); count] };
+        let pieces = std::iter::repeat_with(Pieces::new).take(count).collect();
+        let mut tracer = Tracer { pieces, open: vec![Open::default(); count] };
         let mut block_starts = Vec::with_capacity(function.blocks.len() + 1);
-        let mut wanted = vec![0; count];
+        // One more than the last block that found each register live, at a new position.
+        let mut stays = vec![0; count];
         let mut open = [Set::default(); 2];
         let mut point = 0;
         for (block, data) in function.blocks.iter() {
@@ -48,13 +50,16 @@ impl Ranges {
                 let (before, now) = (open[graph as usize], sets.live_in[graph as usize]);
                 open[graph as usize] = sets.live_out[graph as usize];
                 if before != now {
-                    liveness.members(now).iter().for_each(|live| wanted[live.reg.index()] = live.mask);
-                    for live in liveness.members(before).iter().filter(|live| wanted[live.reg.index()] == 0) {
-                        tracer.change(live.reg, point, |_| 0);
-                    }
-                    for live in liveness.members(now) {
-                        tracer.change(live.reg, point, |_| std::mem::take(&mut wanted[live.reg.index()]));
-                    }
+                    let [before, now] = [before, now].map(|set| liveness.members(set));
+                    unshared(now, before, |_, live| {
+                        stays[live.reg.index()] = block.0 + 1;
+                        tracer.change(live.reg, point, |_| live.mask);
+                    });
+                    unshared(before, now, |_, live| {
+                        if stays[live.reg.index()] != block.0 + 1 {
+                            tracer.change(live.reg, point, |_| 0);
+                        }
+                    });
                 }
             }
             let start = point;

@@ -249,41 +249,55 @@ impl<const W: usize> Assigner<'_, W> {
         let home = value.and_then(|(reg, first)| Some(self.plan.home(reg)? + first));
         let end = request.result.map_or(0, |(reg, _)| self.plan.end(reg));
         let claimed = self.plan.timelines[bank as usize].claimed(self.point + 1, end);
-        // In quarters of a copy. What is moved away or put in the wrong place is likely to be moved again.
-        let cost = |place: u32| -> u32 {
-            let of_dword = |index: u32| {
+        let wanted: SmallVec<[Source; 8]> = request.contents.iter().map(|&content| self.file.source(content)).collect();
+        // In quarters of a copy, if it is below `limit`. What is moved away or put in the wrong place is likely to be
+        // moved again.
+        let cost = |place: u32, limit: u32| {
+            let astray = home != Some(place) && request.result.is_some();
+            let mut cost = u32::from(!self.plan.cheap[bank].contains(place))
+                + 4 * request.dwords * u32::from(astray && home.is_some());
+            for index in 0..request.dwords {
+                if cost >= limit {
+                    return None;
+                }
                 let reg = reg_in(bank, place + index);
-                let wanted = request.contents.get(index as usize).map_or(Source::Undefined, |&it| self.file.source(it));
+                let wanted = wanted.get(index as usize).copied().unwrap_or(Source::Undefined);
                 let in_place = wanted == Source::Reg(reg);
-                let evicts = layout.survivors.contains(place + index) && (request.result.is_some() || !in_place);
-                let holder = self.file.holder(reg);
-                let settled =
-                    evicts && self.plan.home(holder.reg()).map(|it| it + holder.index()) == Some(place + index);
-                let splits = evicts && self.function.vregs[holder.reg()].dwords > 1;
-                let astray = home != Some(place) && request.result.is_some();
-                4 * u32::from(!in_place && wanted != Source::Undefined)
-                    + 5 * u32::from(evicts)
-                    + 4 * u32::from(settled)
-                    + 4 * u32::from(splits)
-                    + 4 * u32::from(astray && home.is_some())
-                    + 2 * u32::from(astray && claimed.contains(place + index))
-            };
-            (0..request.dwords).map(of_dword).sum::<u32>() + u32::from(!self.plan.cheap[bank].contains(place))
+                cost += 4 * u32::from(!in_place && wanted != Source::Undefined)
+                    + 2 * u32::from(astray && claimed.contains(place + index));
+                if layout.survivors.contains(place + index) && (request.result.is_some() || !in_place) {
+                    let holder = self.file.holder(reg);
+                    let settled = self.plan.home(holder.reg()).map(|it| it + holder.index()) == Some(place + index);
+                    let splits = self.function.vregs[holder.reg()].dwords > 1;
+                    cost += 5 + 4 * u32::from(settled) + 4 * u32::from(splits);
+                }
+            }
+            (cost < limit).then_some(cost)
         };
         // All free places cost about the same, so one of each kind stands for the rest.
         let free = places & (!(layout.survivors | layout.filled | layout.results)).starts(request.dwords);
         let mut candidates = places;
         if let Some(place) = free.prefer((!claimed).starts(request.dwords)).prefer(self.plan.cheap[bank]).first() {
             candidates = RegSet::run(place, 1);
-            let near =
-                request.contents.iter().zip(0..).filter_map(|(&content, index)| match self.file.source(content) {
-                    Source::Reg(reg) if reg.bank() == bank => u32::from(reg.index()).checked_sub(index),
-                    _ => None,
-                });
+            let near = wanted.iter().zip(0..).filter_map(|(&source, index)| match source {
+                Source::Reg(reg) if reg.bank() == bank => u32::from(reg.index()).checked_sub(index),
+                _ => None,
+            });
             near.filter(|&place| places.contains(place)).for_each(|place| candidates.insert(place));
         }
-        home.filter(|&place| self.allowed(request).contains(place)).inspect(|&place| candidates.insert(place));
-        candidates.iter().filter(|&place| layout.admits(request, place)).min_by_key(|&place| cost(place))
+        // The home is often the best, and then few others need more than a glance. Of equals, the lowest wins.
+        let (mut best, mut limit) = (None, u32::MAX);
+        if let Some(home) = home.filter(|&place| self.allowed(request).contains(place) && layout.admits(request, place))
+        {
+            candidates.insert(home);
+            limit = cost(home, limit).map_or(limit, |cost| cost + 1);
+        }
+        for place in candidates.iter() {
+            if let Some(cost) = cost(place, limit).filter(|_| layout.admits(request, place)) {
+                (best, limit) = (Some(place), cost);
+            }
+        }
+        best
     }
 
     /// Finds new registers for the survivors that are in the way. Returns whether there are enough.

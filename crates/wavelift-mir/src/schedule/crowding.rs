@@ -106,8 +106,10 @@ impl Room {
             if self.holds(peak) || unavoidable > 0 && self.excess(peak) <= unavoidable + 4 * tolerance {
                 break;
             }
-            let other = lean.run(region.graph, region.at_end, self.sgprs, style);
-            if self.excess(other) < self.excess(peak) {
+            let to_beat = self.excess(peak);
+            if let Some(other) =
+                lean.run(region.graph, region.at_end, self.sgprs, style, |it| self.excess(it) < to_beat)
+            {
                 peak = other;
                 std::mem::swap(&mut best, &mut lean.order);
             }

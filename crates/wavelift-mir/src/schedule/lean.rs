@@ -61,8 +61,16 @@ pub(super) struct Lean {
 }
 
 impl Lean {
-    /// Fills [`Lean::order`] and returns its highest pressure. It saves SGPRs only where they exceed `scalar_limit`.
-    pub fn run(&mut self, graph: &Graph, at_end: Pressure, scalar_limit: i32, style: Style) -> Pressure {
+    /// Fills [`Lean::order`] and returns its highest pressure, or gives up once that is no longer `of_use`. It saves SGPRs
+    /// only where they exceed `scalar_limit`.
+    pub fn run(
+        &mut self,
+        graph: &Graph,
+        at_end: Pressure,
+        scalar_limit: i32,
+        style: Style,
+        of_use: impl Fn(Pressure) -> bool,
+    ) -> Option<Pressure> {
         self.start(graph, style);
         let (mut pressure, mut peak) = (at_end, at_end);
         while let Some(mut node) = last_unplaced(&mut self.harmless, &self.states).or_else(|| self.best_ranked()) {
@@ -71,10 +79,10 @@ impl Lean {
                 node = last_unplaced(&mut self.freeing_scalars, &self.states).unwrap_or(node);
             }
             pressure += self.place(graph, node, style);
-            peak = peak.max(pressure);
+            peak = Some(peak.max(pressure)).filter(|&peak| of_use(peak))?;
         }
         self.order.reverse();
-        peak
+        Some(peak)
     }
 
     fn best_ranked(&mut self) -> Option<u32> {
@@ -86,6 +94,8 @@ impl Lean {
 
     fn start(&mut self, graph: &Graph, style: Style) {
         self.order.clear();
+        self.harmless.clear();
+        self.by_rank.clear();
         self.freeing_scalars.clear();
         self.released = 0;
         self.live.clear();

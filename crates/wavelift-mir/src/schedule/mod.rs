@@ -56,7 +56,9 @@ pub fn schedule(function: &mut Function) {
 
     let mut scheduler = Scheduler { regions, list: List::default(), parts: Vec::with_capacity(blocks.len()) };
     let limit = occupancy.limit(need);
-    for block in blocks {
+    // What is live after one block is then mostly what was live before the last.
+    blocks.sort_unstable();
+    for &block in blocks.iter().rev() {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         let part = scheduler.order(function, block, &mut insts, limit);
         scheduler.parts.push(part);

@@ -7,7 +7,7 @@ use super::graph::Graph;
 use super::ordering::{Role, needed_before, role};
 use super::pressure::Pressure;
 use crate::Block;
-use crate::regalloc::{self, Live, Liveness};
+use crate::regalloc::{self, Liveness, unshared};
 use crate::regset::span_mask;
 use crate::virt::{Exit, Function, Inst, Opcode, Operand, Test, VReg};
 
@@ -41,6 +41,8 @@ pub(super) struct Regions {
     liveness: Option<Liveness>,
     /// The dwords that are live below the part of the block that is still to be visited.
     live: Vec<u32>,
+    /// The block at whose start that is, between visits.
+    visited: Option<Block>,
     graph: Graph,
     /// The block and the start of the region whose present order the graph has.
     built_for: Option<(Block, usize)>,
@@ -68,6 +70,7 @@ impl Regions {
             isa: Isa::new(function.context.subtarget),
             liveness,
             live: vec![0; function.vregs.len()],
+            visited: None,
             graph: Graph::new(function),
             built_for: None,
             given: Vec::new(),
@@ -76,11 +79,7 @@ impl Regions {
 
     /// Calls `visit` with each region of `insts`, which are those of `block`, last first.
     pub fn visit(&mut self, function: &Function, block: Block, insts: &mut [Inst], mut visit: impl FnMut(Region<'_>)) {
-        let mut pressure = Pressure::NONE;
-        for &Live { reg, mask } in sets(&self.liveness).flat_map(|(sets, graph)| sets.live_out(block, graph)) {
-            self.live[reg.index()] = mask;
-            pressure += weight(function, reg, mask);
-        }
+        let mut pressure = self.move_to_end(block);
         // Which of SCC and M0 are live at `end`. Nothing moves between there and their writers.
         let reads_scc = matches!(function.blocks[block].exit, Exit::Branch(Test::Scc, ..));
         let mut needed = if reads_scc { Traits::WRITES_SCC } else { Traits::empty() };
@@ -107,9 +106,20 @@ impl Regions {
             }
             end = start;
         }
-        for live in sets(&self.liveness).flat_map(|(sets, graph)| sets.live_in(block, graph)) {
-            self.live[live.reg.index()] = 0;
+    }
+
+    /// Makes [`Self::live`] what is live after a block, and returns its pressure.
+    fn move_to_end(&mut self, block: Block) -> Pressure {
+        let Some(liveness) = &self.liveness else { return Pressure::NONE };
+        let visited = self.visited.replace(block);
+        for graph in [regalloc::Graph::Wave, regalloc::Graph::Lane] {
+            let (old, new) =
+                (visited.map_or(&[][..], |it| liveness.live_in(it, graph)), liveness.live_out(block, graph));
+            unshared(old, new, |_, live| self.live[live.reg.index()] = 0);
+            unshared(new, old, |_, live| self.live[live.reg.index()] = live.mask);
         }
+        let [sgprs, vgprs, agprs] = liveness.pressure_at_end(block).map(|count| count as i32);
+        Pressure::new(sgprs, vgprs, agprs)
     }
 
     /// Where the last region of `insts` starts. A fixed instruction, such as a reload, may stand between a writer of SCC
@@ -142,10 +152,6 @@ impl Regions {
             }
         }
     }
-}
-
-fn sets(liveness: &Option<Liveness>) -> impl Iterator<Item = (&Liveness, regalloc::Graph)> {
-    liveness.iter().flat_map(|sets| [regalloc::Graph::Wave, regalloc::Graph::Lane].map(|graph| (sets, graph)))
 }
 
 #[inline]

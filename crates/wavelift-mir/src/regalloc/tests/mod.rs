@@ -7,7 +7,7 @@ use wavelift_isa::{Bank, Isa, Op, Reg};
 
 use self::program::Builder;
 use self::wave::Wave;
-use super::{Liveness, allocate_checked, coalesce, spill};
+use super::{Graph, Liveness, allocate_checked, coalesce, spill};
 use crate::context::{Budget, Constraint, Constraints};
 use crate::frame::prologepilog;
 use crate::phys::Note;
@@ -15,7 +15,8 @@ use crate::virt::{Opcode, Operand};
 use crate::{Error, phys, virt};
 
 const TARGETS: [&str; 6] = ["gfx942", "gfx1100", "gfx90a", "gfx1030", "gfx950:xnack-", "gfx1201/64"];
-const ROOMY: Budget = Budget { sgprs: 102, vgprs: 256, max_waves: 8, has_dynamic_lds: false, spill_sgprs_to_lanes: true };
+const ROOMY: Budget =
+    Budget { sgprs: 102, vgprs: 256, max_waves: 8, has_dynamic_lds: false, spill_sgprs_to_lanes: true };
 
 fn compile(mut function: virt::Function) -> Result<phys::Function, Error> {
     coalesce(&mut function);
@@ -29,7 +30,13 @@ fn random_function(seed: u64) -> virt::Function {
     let target = TARGETS[random.usize(..TARGETS.len())];
     let is_kernel = random.bool();
     let vgprs = [24, 32, 48, 64, 96, 256, 288][random.usize(..if target.starts_with("gfx9") { 7 } else { 6 })];
-    let budget = Budget { sgprs: random.u16(32..110), vgprs, max_waves: 8, has_dynamic_lds: false, spill_sgprs_to_lanes: random.u8(..4) > 0 };
+    let budget = Budget {
+        sgprs: random.u16(32..110),
+        vgprs,
+        max_waves: 8,
+        has_dynamic_lds: false,
+        spill_sgprs_to_lanes: random.u8(..4) > 0,
+    };
     Builder::new(target, is_kernel, budget, seed).0.random_function(if vgprs > 256 { 400 } else { random.u32(5..150) })
 }
 
@@ -119,9 +126,22 @@ fn the_checker_misses_no_dropped_copy() {
             let copy = assignment.blocks[block].insts[index].inst;
             assignment.blocks[block].insts[index].inst.src =
                 [copy.src[1], copy.src[0], copy.src[2], copy.src[3], copy.src[4]];
-            assert!(super::check::check(&function, &limits, &assignment).is_err(), "seed {seed}, {block}");
+            let is_noticed = super::check::check(&function, &limits, &assignment).is_err();
+            // A collect also fills the dwords that its phi then drops, and nothing is lost with those.
+            let last = function.blocks[block].insts.last().filter(|inst| inst.opcode == Opcode::Collect);
+            let mut phis = function.blocks[block].lane_succs.iter().flat_map(|&succ| Graph::Lane.phis(&function, succ));
+            let is_needless = last.is_some_and(|collect| {
+                let result = function.defs(collect)[0];
+                let base = assignment.places[collect.def_range().start];
+                let swapped = copy.dst.into_iter().flat_map(crate::code::registers);
+                let mask = swapped.fold(0, |mask, reg| mask | 1_u64 << reg.0.wrapping_sub(base.0).min(32));
+                phis.any(|(phi, _)| {
+                    function.uses(phi).contains(&result) && mask & !u64::from(liveness.dead[phi.def_range().start]) == 0
+                })
+            });
+            assert!(is_noticed || is_needless, "seed {seed}, {block}");
             assignment.blocks[block].insts[index].inst = copy;
-            dropped += 1;
+            dropped += u32::from(is_noticed);
         }
     }
     assert!(dropped > 0);

@@ -15,12 +15,13 @@
 //! than in each round.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use super::next_use::LOOP_EXIT;
 use super::{Presence, Snapshot, Walk};
 use crate::Block;
 use crate::regalloc::file::Dword;
-use crate::regalloc::live_set::Live;
+use crate::regalloc::live_set::{Live, unshared};
 use crate::regalloc::rules::width;
 use crate::virt::{Inst, Opcode, Operand};
 
@@ -72,30 +73,37 @@ impl<'a> Walk<'a> {
         if self.passes_through().is_some() {
             return;
         }
-        let live = self.live_dwords(self.liveness.live_in(self.block, self.graph()));
-        match self.graph().preds(&self.function.blocks[self.block]) {
-            [] => self.resume(0..0, &live),
-            [pred] => self.resume(self.exits[pred.index()].clone(), &live),
-            preds => {
+        let (liveness, graph) = (self.liveness, self.graph());
+        let live_in = liveness.live_in(self.block, graph);
+        match *graph.preds(&self.function.blocks[self.block]) {
+            [] => self.resume(0..0),
+            [pred] => {
+                self.resume(self.exits[pred.index()].clone());
+                self.dismiss_the_dead(liveness.live_out(pred, graph), live_in);
+            }
+            ref preds => {
+                let mut live = Vec::with_capacity(2 * live_in.len());
+                self.each_dword(live_in, |dword| live.push(dword));
                 let join = self.survey_join(preds, live);
                 let ranking = self.rank(&join);
                 let entry = self.choose_entry(&join, ranking);
                 self.entries[self.block.index()] = entry.clone();
-                self.resume(entry, &join.live);
+                self.restore_snapshot(entry);
                 self.define_phis(&join.phis);
             }
         }
     }
 
     pub(super) fn leave_block(&mut self) {
-        self.exits[self.block.index()] = if let Some(pred) = self.passes_through() {
-            self.exits[pred.index()].clone()
-        } else {
-            let start = self.snapshots.len();
-            let live = self.live_dwords(self.liveness.live_out(self.block, self.graph()));
-            self.snapshots.extend(live.into_iter().map(|dword| (dword, self.states[dword].presence)));
-            start..self.snapshots.len()
-        };
+        if let Some(pred) = self.passes_through() {
+            self.exits[self.block.index()] = self.exits[pred.index()].clone();
+            return;
+        }
+        let mut snapshots = std::mem::take(&mut self.snapshots);
+        let (start, live_out) = (snapshots.len(), self.liveness.live_out(self.block, self.graph()));
+        self.each_dword(live_out, |dword| snapshots.push((dword, self.states[dword].presence)));
+        (self.current, self.snapshots) = (start..snapshots.len(), snapshots);
+        self.exits[self.block.index()] = self.current.clone();
     }
 
     /// The only predecessor, if the current block just passes on what that has. The two then share a snapshot, so that
@@ -107,17 +115,40 @@ impl<'a> Walk<'a> {
         (data.insts.is_empty() && live_out(pred) == live_out(self.block)).then_some(pred)
     }
 
-    fn live_dwords(&self, set: &[Live]) -> Vec<Dword> {
-        let of_bank = set.iter().filter(|live| self.function.vregs[live.reg].bank == self.bank);
-        of_bank.flat_map(|live| Dword::all(live.reg, live.mask)).collect()
+    /// Visits the bank's dwords in a set.
+    #[inline]
+    fn each_dword(&self, set: &[Live], mut visit: impl FnMut(Dword)) {
+        for live in set.iter().filter(|live| self.function.vregs[live.reg].bank == self.bank) {
+            Dword::all(live.reg, live.mask).for_each(&mut visit);
+        }
     }
 
-    /// Goes on from a snapshot, of whose dwords only the `live` ones keep their registers.
-    fn resume(&mut self, snapshot: Snapshot, live: &[Dword]) {
-        self.open_snapshot(snapshot.clone());
-        let residents: Vec<Dword> = live.iter().copied().filter(|&dword| self.in_register(dword)).collect();
-        self.close_snapshot(snapshot);
-        residents.into_iter().for_each(|dword| self.admit(dword));
+    /// Goes on from the end of a block, which is mostly the last that was walked.
+    fn resume(&mut self, snapshot: Snapshot) {
+        if self.current != snapshot {
+            self.restore_snapshot(snapshot);
+        }
+    }
+
+    fn restore_snapshot(&mut self, snapshot: Snapshot) {
+        self.open_snapshot(0..0);
+        for &(dword, presence) in &self.snapshots[snapshot] {
+            let state = &mut self.states[dword];
+            (state.presence, state.resident_index) = (presence, self.residents.len() as u32);
+            if presence.in_register {
+                self.residents.push(dword);
+            }
+        }
+    }
+
+    /// Frees the registers of what was live before an edge and is not after it.
+    fn dismiss_the_dead(&mut self, before: &[Live], after: &[Live]) {
+        let mut staying = SmallVec::<[Dword; 32]>::new();
+        unshared(after, before, |_, live| {
+            staying.extend(Dword::all(live.reg, live.mask).filter(|&dword| self.in_register(dword)));
+        });
+        unshared(before, after, |_, live| Dword::all(live.reg, live.mask).for_each(|dword| self.dismiss(dword)));
+        staying.into_iter().for_each(|dword| self.admit(dword));
     }
 
     /// Looks at the end of each predecessor that has been walked.
@@ -151,8 +182,16 @@ impl<'a> Walk<'a> {
     fn rank(&self, join: &Join) -> Ranking {
         let is_in_loop = self.function.blocks[self.block].loop_depth > 0;
         let next_use = |dword| self.next_use.after(dword, self.point);
-        let mut ranking = Ranking { candidates: Vec::new(), all_dwords: join.live.len() as u32, unread_in_loop: 0 };
+        let of_phis: u32 = join.phis.iter().map(|phi| width(self.function.defs(phi.inst)[0])).sum();
+        let all_dwords = join.live.len() as u32 + of_phis;
+        let mut ranking =
+            Ranking { candidates: Vec::with_capacity(all_dwords as usize), all_dwords, unread_in_loop: 0 };
+        let has_room_for_all = !join.is_header && all_dwords <= self.capacity;
         for (index, (&dword, arrival)) in join.live.iter().zip(&join.arrivals).enumerate() {
+            if has_room_for_all && arrival.always_in_register {
+                ranking.candidates.push((0, Candidate::LiveIn(index)));
+                continue;
+            }
             let next_use = next_use(dword);
             let is_read_in_loop = is_in_loop && next_use < LOOP_EXIT;
             ranking.unread_in_loop += u32::from(!is_read_in_loop);
@@ -162,7 +201,6 @@ impl<'a> Walk<'a> {
             }
         }
         for (index, phi) in join.phis.iter().enumerate() {
-            ranking.all_dwords += width(self.function.defs(phi.inst)[0]);
             // It ranks as unsaved, since each predecessor would have to store it.
             let gains = self.live_results(phi.inst).map(|dword| self.eviction_gain(dword, false, next_use(dword)));
             if (phi.is_at_hand || join.is_header)
@@ -171,7 +209,10 @@ impl<'a> Walk<'a> {
                 ranking.candidates.push((gain, Candidate::Phi(index)));
             }
         }
-        ranking.candidates.sort_unstable();
+        // The order matters only if some are left out.
+        if join.is_header || ranking.candidates.len() as u32 + of_phis > self.capacity {
+            ranking.candidates.sort_unstable();
+        }
         ranking
     }
 

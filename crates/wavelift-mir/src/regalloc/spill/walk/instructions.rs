@@ -13,7 +13,6 @@
 //!
 //! A store stands where its dword leaves, not at the definition, so a path that has room does not pay for it.
 
-use smallvec::SmallVec;
 use wavelift_isa::Bank;
 
 use super::Walk;
@@ -65,9 +64,15 @@ impl Walk<'_> {
 
     /// Marks all sources as needed, and lists once each that is in no register.
     fn missing_sources(&mut self, inst: &Inst) -> Vec<Dword> {
-        let sources = self.function.uses(inst).iter().flat_map(|&source| self.dwords(source));
-        let sources: SmallVec<[Dword; 16]> = sources.collect();
-        sources.into_iter().filter(|&dword| self.mark_needed(dword) && !self.in_register(dword)).collect()
+        let mut missing = Vec::new();
+        for &source in self.function.uses(inst) {
+            for dword in self.dwords(source) {
+                if self.mark_needed(dword) && !self.in_register(dword) {
+                    missing.push(dword);
+                }
+            }
+        }
+        missing
     }
 
     /// Adds the dwords that the next few instructions will miss, so that one wait serves all their reloads.
@@ -121,6 +126,12 @@ impl Walk<'_> {
     /// Evicts until what outlives the instruction fits beside its demand while it runs, and beside its results after.
     fn make_room_for_results(&mut self, inst: &Inst) -> Result<(), Error> {
         let function = self.function;
+        // No demand is above the size of all operands.
+        let operands = &function.operands[inst.def_range().start..inst.use_range().end];
+        let most: u32 = operands.iter().map(|&operand| width(operand)).sum();
+        if self.residents.len() as u32 + most <= self.capacity && inst.opcode.constraints().is_none() {
+            return Ok(());
+        }
         let written: u32 = function.defs(inst).iter().map(|&def| self.dwords(def).count() as u32).sum();
         loop {
             // Evicting a source changes what dies here, and with that the demand.

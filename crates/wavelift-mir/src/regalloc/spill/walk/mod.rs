@@ -27,7 +27,7 @@ use crate::regalloc::limits::Limits;
 use crate::regalloc::liveness::Liveness;
 use crate::regalloc::rules::part;
 use crate::regalloc::webs::Webs;
-use crate::virt::{Function, Inst, Opcode, Operand};
+use crate::virt::{Function, Inst, Opcode, Operand, VReg};
 use crate::{Block, Error};
 
 /// Where a live dword is. It is in one place at least.
@@ -80,6 +80,8 @@ struct Walk<'a> {
     entries: Vec<Snapshot>,
     exits: Vec<Snapshot>,
     snapshots: Vec<(Dword, Presence)>,
+    /// The snapshot that the registers are still as in, between blocks.
+    current: Snapshot,
     /// The registers whose phis are dropped: each predecessor fills their cells instead.
     phis_in_memory: Vec<bool>,
     steps: Steps,
@@ -114,6 +116,7 @@ pub(super) fn decide(
         entries: vec![0..0; function.blocks.len()],
         exits: vec![0..0; function.blocks.len()],
         snapshots: Vec::new(),
+        current: 0..0,
         phis_in_memory: vec![false; function.vregs.len()],
         steps: Steps::new(function),
     };
@@ -190,8 +193,9 @@ impl Walk<'_> {
 
     /// The dwords of an operand that `mask` selects, if it is of the bank.
     fn dwords_among(&self, operand: Operand, mask: u32) -> impl Iterator<Item = Dword> + use<> {
-        let part = part(operand).filter(|&(reg, _)| self.function.vregs[reg].bank == self.bank);
-        part.into_iter().flat_map(move |(reg, all)| Dword::all(reg, all & mask))
+        let (reg, all) =
+            part(operand).filter(|&(reg, _)| self.function.vregs[reg].bank == self.bank).unwrap_or((VReg(0), 0));
+        Dword::all(reg, all & mask)
     }
 
     /// The dwords of an operand, if it is of the bank.
