@@ -25,6 +25,8 @@ pub enum Constant {
     Aggregate(Box<[Const]>),
     /// The contents of an array of `i8`.
     Bytes(Box<[u8]>),
+    /// The contents of an array of `i16`, `i32` or `i64`, zero-extended. Tables are too long to intern number by number.
+    Table(Box<[u64]>),
     /// The address of a variable, function or alias.
     Global(Global),
     Cast {

@@ -76,6 +76,10 @@ predefined_types! {
     16 PTR_LOCAL "ptr addrspace(3)" = TypeKind::Pointer(3);
     17 PTR_CONSTANT "ptr addrspace(4)" = TypeKind::Pointer(4);
     18 PTR_PRIVATE "ptr addrspace(5)" = TypeKind::Pointer(5);
+    19 PTR_CONSTANT_32BIT "ptr addrspace(6)" = TypeKind::Pointer(6);
+    20 PTR_BUFFER "ptr addrspace(7)" = TypeKind::Pointer(7);
+    21 PTR_RESOURCE "ptr addrspace(8)" = TypeKind::Pointer(8);
+    22 PTR_STRIDED "ptr addrspace(9)" = TypeKind::Pointer(9);
 }
 
 /// What a type is made of.
@@ -140,10 +144,11 @@ pub struct Types {
 
 impl Default for Types {
     fn default() -> Self {
-        let kinds = Interner::starting_with([]);
+        let mut kinds = Interner::starting_with([]);
+        kinds.reserve(2 * PREDEFINED.len());
         let mut types = Self {
             kinds,
-            layouts: Vec::with_capacity(32),
+            layouts: Vec::with_capacity(2 * PREDEFINED.len()),
             field_offsets: Vec::new(),
             recent_vectors: [Type::VOID; 32],
         };
@@ -195,7 +200,11 @@ impl Types {
     /// The type of pointers into `space`.
     #[inline]
     pub fn pointer(&mut self, space: u32) -> Type {
-        if space <= address_space::PRIVATE { Type(Type::PTR.0 + space) } else { self.intern(TypeKind::Pointer(space)) }
+        if space <= address_space::BUFFER_STRIDED_POINTER {
+            Type(Type::PTR.0 + space)
+        } else {
+            self.intern(TypeKind::Pointer(space))
+        }
     }
 
     /// The type of vectors of `len` elements.

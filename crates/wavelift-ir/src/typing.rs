@@ -237,10 +237,20 @@ impl Module {
             && all(|member| matches!(member, Constant::Int(_)))
         {
             Constant::Bytes(members.iter().map(|&member| self.constants.as_u64(member).unwrap_or(0) as u8).collect())
+        } else if self.table_element(ty).is_some() && all(|member| matches!(member, Constant::Int(_))) {
+            Constant::Table(members.iter().map(|&member| self.constants.as_u64(member).unwrap_or(0)).collect())
         } else {
             constant
         };
         self.constants.intern(ty, canonical)
+    }
+
+    /// The type of the elements, if an array of numbers of type `ty` is a [`Constant::Table`].
+    pub(crate) fn table_element(&self, ty: Type) -> Option<Type> {
+        match self.types[ty] {
+            TypeKind::Array { element: element @ (Type::I16 | Type::I32 | Type::I64), .. } => Some(element),
+            _ => None,
+        }
     }
 }
 

@@ -42,6 +42,10 @@ impl Lowering<'_> {
                 self.pack(shape, lanes)
             }
             Constant::Bytes(bytes) => bytes.iter().map(|&byte| self.b.b32(byte.into())).collect(),
+            Constant::Table(numbers) => {
+                let part_type = self.shape(self.module.types.member(ty, 0).unwrap_or(ty)).part_type();
+                numbers.iter().map(|&number| self.b.int(part_type, number)).collect()
+            }
             &Constant::Global(global) => one_part(self.global_address(global)?),
             &Constant::Cast { op, value } => {
                 self.check_size(self.module.constants.ty(value))?;

@@ -150,9 +150,13 @@ fn append(copier: &mut Copier<'_>, global: Global, target: Global) -> Result<(),
     let (mut members, mut elements) = (Vec::new(), Vec::new());
     for data in [&module.globals[target], &added] {
         let initializer = data.variable().and_then(|variable| variable.initializer);
-        match (&module.types[data.ty], initializer.map(|initializer| &module.constants[initializer])) {
+        match (&module.types[data.ty], initializer.map(|initializer| module.constants[initializer].clone())) {
             (&TypeKind::Array { element, .. }, Some(Constant::Aggregate(items))) => {
-                members.extend_from_slice(items);
+                members.extend(items);
+                elements.push(element);
+            }
+            (&TypeKind::Array { element, .. }, Some(Constant::Table(numbers))) => {
+                members.extend(numbers.iter().map(|&number| module.constants.intern(element, Constant::Int(number))));
                 elements.push(element);
             }
             (&TypeKind::Array { element, len: 0 }, _) => elements.push(element),

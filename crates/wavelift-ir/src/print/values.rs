@@ -172,6 +172,14 @@ impl Printer<'_> {
                 self.list(f, members.iter().map(part))?;
                 f.write_str(close)
             }
+            Constant::Table(numbers) => {
+                let element = types.member(ty, 0).unwrap_or(Type::I64);
+                let (spelling, bits) = (self.ty(element).to_string(), types.bits(element));
+                let spell = |&number| format!("{spelling} {}", crate::evaluate::sign_extend(number, bits));
+                f.write_str("[")?;
+                self.list(f, numbers.iter().map(spell))?;
+                f.write_str("]")
+            }
             Constant::Bytes(bytes) => write!(f, "c{}", quoted(bytes)),
             Constant::Global(global) => write!(f, "@{}", name(&self.module[*global].name)),
             Constant::Cast { op, value } => write!(f, "{} ({} to {})", op.name(), part(value), self.ty(ty)),

@@ -93,6 +93,11 @@ impl Parser<'_> {
         }
     }
 
+    /// Notes a `#N` on the call that will be the next instruction.
+    pub(super) fn use_group_at_next_call(&mut self, function: Global, number: u32) {
+        self.groups.uses.push((function, Some(Inst::from_u32(self.function.body.inst_count() as u32)), number));
+    }
+
     /// Returns false, having consumed nothing, if the string is a label.
     fn string_attribute(&mut self, attributes: &mut Attributes) -> Result<bool> {
         let start = self.cursor;

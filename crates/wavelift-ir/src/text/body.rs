@@ -52,6 +52,9 @@ impl<'a> Parser<'a> {
         }
         let mut is_in_block = false;
         loop {
+            if is_in_block {
+                self.printed_instructions(function)?;
+            }
             let start = self.cursor.offset;
             let label = match self.cursor.peek() {
                 b'%' => None,
@@ -188,7 +191,7 @@ impl<'a> Parser<'a> {
         self.label_named(name, offset)
     }
 
-    fn label_named(&mut self, name: Name<'a>, offset: usize) -> Result<Block> {
+    pub(super) fn label_named(&mut self, name: Name<'a>, offset: usize) -> Result<Block> {
         let FunctionState { names, labels, .. } = &mut self.function;
         let slot = names.entry(name);
         match *slot {
@@ -210,6 +213,12 @@ impl<'a> Parser<'a> {
         }
         let offset = self.cursor.offset;
         let name = self.cursor.name(1)?;
+        self.named_value(name, offset, ty)
+    }
+
+    /// The value of type `ty` that is called `name` at `offset`.
+    #[inline(always)]
+    pub(super) fn named_value(&mut self, name: Name<'a>, offset: usize, ty: Type) -> Result<Value> {
         match *self.function.names.entry(name) {
             Slot::Value(value, actual) if actual == ty => Ok(value),
             slot => self.forward_value(slot, name, offset, ty),

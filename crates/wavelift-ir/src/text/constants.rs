@@ -83,7 +83,9 @@ impl Parser<'_> {
         let word = match start.peek() {
             b'@' => return self.global_address(ty),
             b'<' if types.vector_len(ty).is_some() => return self.vector(ty),
-            b'<' | b'[' | b'{' => return self.nested(|parser| parser.aggregate(ty)),
+            b'<' | b'[' | b'{' => {
+                return self.printed_table(ty).map_or_else(|| self.nested(|parser| parser.aggregate(ty)), Ok);
+            }
             b'%' => return Err(start.expected("a constant")),
             _ => start.peek_word(),
         };

@@ -48,7 +48,7 @@ const MOST_DIGITS: usize = 19;
 
 /// How many word bytes `text` starts with.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn word_len(text: &[u8]) -> usize {
+pub(super) fn word_len(text: &[u8]) -> usize {
     let mut len = 0;
     // One test of the text's end for every eight bytes.
     for chunk in text.as_chunks::<8>().0 {

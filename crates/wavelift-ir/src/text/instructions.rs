@@ -5,16 +5,28 @@ use cranelift_entity::EntityRef;
 use super::Parser;
 use super::attributes::Place;
 use super::constants::cast_op;
-use super::cursor::{Cursor, Result, shorten};
+use super::cursor::{Cursor, Name, Result, shorten};
 use super::metadata::Attached;
 use crate::expand::Expander;
 use crate::typing::Checked;
 use crate::{
-    Access, Align, AtomicOp, AttrList, AttrListData, AttrSet, BinaryOp, Block, CastOp, Constant, Flags, FloatPredicate,
-    Global, Inst, Instruction, IntPredicate, Md, Op, Ordering, SyncScope, Type, TypeKind, Value,
+    Access, Align, AtomicOp, AttrList, AttrListData, AttrSet, BinaryOp, Block, CallingConv, CastOp, Constant, Flags,
+    FloatPredicate, Global, Inst, Instruction, IntPredicate, Md, Op, Ordering, SyncScope, Type, TypeKind, Value,
 };
 
-const WRAPS: Flags = Flags::NUW.union(Flags::NSW);
+pub(super) const WRAPS: Flags = Flags::NUW.union(Flags::NSW);
+
+/// All of a call that comes before its arguments.
+#[derive(Clone, Copy)]
+pub(super) struct CallHead {
+    pub(super) flags: Flags,
+    pub(super) convention: CallingConv,
+    /// Those of the result.
+    pub(super) attributes: AttrList,
+    /// The result's type, or the whole signature.
+    pub(super) stated: Type,
+    pub(super) callee: Value,
+}
 
 pub(super) fn is_opcode(word: &[u8]) -> bool {
     matches!(
@@ -85,7 +97,7 @@ fn instruction(op: Op, ty: Type, flags: Flags) -> Result<Instruction> {
     Ok(Instruction { flags, ..Instruction::new(op, ty) })
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     /// Parses an instruction into the current block, and returns whether it ends the block.
     #[inline]
     pub(super) fn instruction(&mut self, function: Global) -> Result<bool> {
@@ -103,12 +115,7 @@ impl Parser<'_> {
         if self.cursor.peek() == b',' {
             self.attachments(&mut parsed)?;
         }
-        let inst = self.function.body.push(parsed);
-        if parsed.ty != Type::VOID {
-            self.define_value(name, start, inst.into(), parsed.ty)?;
-        } else if let Some(name) = name {
-            return Err(self.cursor.error_at(start, format_args!("%{name} names an instruction that has no result")));
-        }
+        self.add_instruction(name, start, parsed)?;
         if let Some(targets) = invoke_targets {
             let condition = self.module.constants.intern(Type::I1, Constant::Int(1)).into();
             self.function
@@ -119,15 +126,20 @@ impl Parser<'_> {
         Ok(parsed.op.is_terminator())
     }
 
-    fn attachments(&mut self, instruction: &mut Instruction) -> Result<()> {
-        const LOCATION: &[u8] = b", !dbg !";
-        if self.cursor.rest().starts_with(LOCATION) {
-            self.cursor.offset += LOCATION.len() - 1;
-            instruction.location = self.metadata()?;
-            if self.cursor.peek() != b',' {
-                return Ok(());
+    /// Appends the instruction that is written at `start`, and defines its result.
+    #[inline(always)]
+    pub(super) fn add_instruction(&mut self, name: Option<Name<'a>>, start: usize, parsed: Instruction) -> Result<()> {
+        let inst = self.function.body.push(parsed);
+        match name {
+            _ if parsed.ty != Type::VOID => self.define_value(name, start, inst.into(), parsed.ty),
+            Some(name) => {
+                Err(self.cursor.error_at(start, format_args!("%{name} names an instruction that has no result")))
             }
+            None => Ok(()),
         }
+    }
+
+    pub(super) fn attachments(&mut self, instruction: &mut Instruction) -> Result<()> {
         let mut attached = Attached::default();
         while self.cursor.eat(b',') {
             if self.cursor.peek() != b'!' {
@@ -324,12 +336,15 @@ impl Parser<'_> {
         instruction(op, self.module.types.shaped_like(Type::I1, ty), flags)
     }
 
-    fn phi(&mut self) -> Result<Instruction> {
+    /// Whether the current block holds nothing but phis so far.
+    pub(super) fn may_start_phi(&self) -> bool {
         let body = &self.function.body;
-        if let Some(previous) = body.insts().next_back().map(|inst| &body[inst].op)
-            && !previous.is_terminator()
-            && !matches!(previous, Op::Phi { .. })
-        {
+        let previous = body.insts().next_back().map(|inst| &body[inst].op);
+        previous.is_none_or(|op| op.is_terminator() || matches!(op, Op::Phi { .. }))
+    }
+
+    fn phi(&mut self) -> Result<Instruction> {
+        if !self.may_start_phi() {
             return Err(self.cursor.error("a phi must come before the other instructions of its block"));
         }
         let flags = self.flags(Flags::FAST);
@@ -526,25 +541,34 @@ impl Parser<'_> {
         Ok([normal, self.target_block()?])
     }
 
-    fn call(&mut self, function: Global, tail: Flags) -> Result<Instruction> {
+    /// What follows `call`, up to the arguments. It comes with the offsets of its type and its callee.
+    pub(super) fn call_head(&mut self, tail: Flags) -> Result<(CallHead, [usize; 2])> {
         let flags = tail | self.flags(Flags::FAST);
         let convention = self.calling_convention()?;
-        let mut list = AttrListData { result: self.attribute_set(Place::Result)?, ..Default::default() };
+        let attributes = match self.attribute_set(Place::Result)? {
+            AttrSet::EMPTY => AttrList::EMPTY,
+            result => self.module.attributes.intern_list(AttrListData { result, ..Default::default() }),
+        };
         let space = self.address_space()?.unwrap_or(0);
         let start = self.cursor.offset;
         let stated = self.ty()?;
-        let spelled_callee = self.cursor.rest();
+        let offsets = [start, self.cursor.offset];
         let callee = if self.cursor.eat_word("asm") {
             self.inline_asm()?.into()
         } else {
             let pointer = self.module.types.pointer(space);
             self.value(pointer)?
         };
+        Ok((CallHead { flags, convention, attributes, stated, callee }, offsets))
+    }
+
+    fn call(&mut self, function: Global, tail: Flags) -> Result<Instruction> {
+        let (CallHead { flags, convention, attributes, stated, callee }, [start, callee_start]) =
+            self.call_head(tail)?;
+        let mut list = AttrListData { result: self.module.attributes[attributes].result, ..Default::default() };
+        let spelled_callee = &self.cursor.text[callee_start..];
         self.arguments(&mut list)?;
-        let mut signature = match self.module.types[stated] {
-            TypeKind::Function { .. } => stated,
-            _ => self.signature(start, stated, callee)?,
-        };
+        let mut signature = self.signature(start, stated, callee)?;
         let call = Inst::new(self.function.body.inst_count());
         list.function = self.attribute_set(Place::Function(function, Some(call)))?;
         if self.cursor.peek() == b'[' && self.operand_bundles(spelled_callee)? {
@@ -586,8 +610,11 @@ impl Parser<'_> {
         Ok(self.module.constants.intern(Type::METADATA, Constant::Metadata(node)).into())
     }
 
-    /// The signature of a call that states only its result type.
-    fn signature(&mut self, start: usize, result: Type, callee: Value) -> Result<Type> {
+    /// The signature of a call whose arguments have just been read. It states either that or its result's type.
+    pub(super) fn signature(&mut self, start: usize, result: Type, callee: Value) -> Result<Type> {
+        if matches!(self.module.types[result], TypeKind::Function { .. }) {
+            return Ok(result);
+        }
         let global = match callee.as_const().map(|callee| &self.module.constants[callee]) {
             Some(&Constant::Global(global)) => Some(global),
             _ => None,

@@ -130,7 +130,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn numbered_node(&mut self, number: u32, used_at: u32) -> Md {
+    pub(super) fn numbered_node(&mut self, number: u32, used_at: u32) -> Md {
         *self.nodes.numbered.entry(Name::Number(number)).md.get_or_insert_with(|| {
             self.nodes.unparsed.push((number, used_at));
             self.module.metadata.add(Metadata::Null)

@@ -13,6 +13,7 @@ mod globals;
 mod instructions;
 mod metadata;
 mod names;
+mod printed;
 mod quad;
 mod stretches;
 mod symbols;
@@ -34,6 +35,7 @@ struct Parser<'a> {
     vectors: rustc_hash::FxHashMap<(Type, &'a [u8]), Const>,
     /// The same for struct types. Triton spells out one of hundreds of fields for each field that it reads or writes.
     structs: rustc_hash::FxHashMap<&'a [u8], Type>,
+    spellings: printed::Spellings<'a>,
     symbols: symbols::Symbols<'a>,
     groups: attributes::Groups,
     nodes: metadata::Nodes<'a>,
@@ -72,6 +74,7 @@ impl<'a> Parser<'a> {
             named_types: Default::default(),
             vectors: Default::default(),
             structs: Default::default(),
+            spellings: Default::default(),
             symbols: Default::default(),
             groups: Default::default(),
             nodes: metadata::Nodes::new(cursor.text.len()),

@@ -10,7 +10,9 @@ pub(super) struct NameTable<'a, T> {
     dense: Vec<T>,
     dense_limit: usize,
     sparse: FxHashMap<u32, T>,
-    named: FxHashMap<&'a [u8], T>,
+    /// Names of up to seven bytes, each packed with its length.
+    short: FxHashMap<u64, T>,
+    long: FxHashMap<&'a [u8], T>,
     /// How many names to make room for when the first arrives.
     expected_names: usize,
 }
@@ -22,10 +24,11 @@ impl<'a, T: Clone + Default> NameTable<'a, T> {
         self.dense_limit = 256 + text_len / 8;
         self.expected_names = text_len / 64;
         self.sparse = FxHashMap::default();
-        if self.named.capacity() > 64 + 4 * self.expected_names {
-            self.named = FxHashMap::default();
+        if self.short.capacity().max(self.long.capacity()) > 64 + 4 * self.expected_names {
+            (self.short, self.long) = Default::default();
         }
-        self.named.clear();
+        self.short.clear();
+        self.long.clear();
     }
 
     /// The entry for `name`, which starts as the default.
@@ -38,11 +41,26 @@ impl<'a, T: Clone + Default> NameTable<'a, T> {
         }
     }
 
+    #[inline(never)]
     fn named_entry(&mut self, text: &'a [u8]) -> &mut T {
-        if self.named.is_empty() {
-            self.named.reserve(self.expected_names);
+        let len = text.len() as u64;
+        // The two ends overlap, so a name takes two loads whatever its length.
+        let key = match (text, text.first_chunk().zip(text.last_chunk())) {
+            ([_, _, _, _, _, _, _, _, ..] | [], _) => return self.long_entry(text),
+            (_, Some((&first, &last))) => {
+                u64::from(u32::from_le_bytes(first)) | u64::from(u32::from_le_bytes(last)) << (8 * (len - 4))
+            }
+            _ => u64::from_le_bytes([text[0], text[text.len() / 2], text[text.len() - 1], 0, 0, 0, 0, 0]),
+        };
+        if self.short.is_empty() {
+            self.short.reserve(self.expected_names);
         }
-        self.named.entry(text).or_default()
+        self.short.entry(key | len << 56).or_default()
+    }
+
+    #[inline(never)]
+    fn long_entry(&mut self, text: &'a [u8]) -> &mut T {
+        self.long.entry(text).or_default()
     }
 
     #[cold]

@@ -35,7 +35,7 @@ pub(super) fn is_type_word(word: &[u8]) -> bool {
 
 /// The scalar type that `text` starts with and its length, if it is a usual one in its usual spelling.
 #[inline(always)]
-fn usual_scalar(text: &[u8]) -> Option<(Type, usize)> {
+pub(super) fn usual_scalar(text: &[u8]) -> Option<(Type, usize)> {
     let (ty, len) = match text.first_chunk::<17>()? {
         [b'i', b'3', b'2', ..] => (Type::I32, 3),
         [b'i', b'6', b'4', ..] => (Type::I64, 3),
@@ -43,10 +43,12 @@ fn usual_scalar(text: &[u8]) -> Option<(Type, usize)> {
         [b'i', b'1', ..] => (Type::I1, 2),
         [b'i', b'8', ..] => (Type::I8, 2),
         start if start.starts_with(b"float") => (Type::FLOAT, 5),
-        start @ [.., space @ b'0'..=b'5', b')', _] if start.starts_with(b"ptr addrspace(") => {
+        start @ [.., space @ b'0'..=b'9', b')', _] if start.starts_with(b"ptr addrspace(") => {
             (Type::from_u32(Type::PTR.as_u32() + u32::from(space - b'0')), 16)
         }
         start if start.starts_with(b"half") => (Type::HALF, 4),
+        start if start.starts_with(b"bfloat") => (Type::BFLOAT, 6),
+        start if start.starts_with(b"double") => (Type::DOUBLE, 6),
         _ => return None,
     };
     (!is_word_byte(text[len])).then_some((ty, len))
@@ -67,7 +69,7 @@ impl<'a> Parser<'a> {
 
     #[inline(never)]
     fn any_type(&mut self) -> Result<Type> {
-        let base = match usual_scalar(self.cursor.rest()).or_else(|| self.usual_vector()) {
+        let base = match usual_scalar(self.cursor.rest()).or_else(|| self.usual_vector(self.cursor.rest())) {
             Some((ty, len)) => {
                 self.cursor.advance(len);
                 ty
@@ -82,15 +84,17 @@ impl<'a> Parser<'a> {
 
     /// Like [`usual_scalar`], for a short vector.
     #[inline]
-    fn usual_vector(&mut self) -> Option<(Type, usize)> {
-        let text = self.cursor.rest();
+    pub(super) fn usual_vector(&mut self, text: &[u8]) -> Option<(Type, usize)> {
         let (lanes, start) = match *text.first_chunk::<6>()? {
             [b'<', ones @ b'1'..=b'9', b' ', b'x', b' ', _] => (ones - b'0', 5),
             [b'<', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b' ', b'x', b' '] => (10 * (tens - b'0') + (ones - b'0'), 6),
             _ => return None,
         };
         let (element, len) = usual_scalar(&text[start..])?;
-        (text[start + len] == b'>').then(|| (self.module.types.vector(element, lanes.into()), start + len + 1))
+        if text[start + len] != b'>' {
+            return None;
+        }
+        Some((self.module.types.vector(element, lanes.into()), start + len + 1))
     }
 
     #[inline(never)]

@@ -43,9 +43,13 @@ impl Checker<'_> {
         } else if let Some(asm) = module.inline_asm(callee) {
             check_constraints(module, asm, args.len(), ty)?;
         }
-        let types = args.iter().map(|&arg| self.type_of(arg)).chain((ty != Type::VOID).then_some(ty));
-        let mut values = types.filter(|&ty| !(is_intrinsic && matches!(ty, Type::METADATA | Type::TOKEN)));
-        values.try_for_each(|ty| check_value_type(module, ty))
+        let check = |ty| match ty {
+            Type::METADATA | Type::TOKEN if is_intrinsic => Ok(()),
+            _ => check_value_type(module, ty),
+        };
+        params.iter().try_for_each(|&param| check(param))?;
+        args[params.len()..].iter().try_for_each(|&arg| check(self.type_of(arg)))?;
+        if ty == Type::VOID { Ok(()) } else { check(ty) }
     }
 
     fn check_immediates(&self, intrinsic: Intrinsic, args: &[Value]) -> Checked<()> {
@@ -105,6 +109,9 @@ pub(super) fn check_attributes(
 }
 
 fn check_set(module: &Module, attributes: &Attributes, ty: Type) -> Checked<()> {
+    if attributes.byval.or(attributes.byref).or(attributes.sret).is_none() && attributes.range.is_none() {
+        return Ok(());
+    }
     for (name, pointee) in [("byval", attributes.byval), ("byref", attributes.byref), ("sret", attributes.sret)] {
         match pointee {
             Some(_) if !matches!(module.types[ty], TypeKind::Pointer(_)) => {

@@ -43,7 +43,7 @@ impl Flow {
             ));
         }
         for block in body.blocks() {
-            let (is_reachable, terminator) = (self.dominators.is_reachable(block.index()), body.terminator(block));
+            let terminator = body.terminator(block);
             let mut insts = body.block_insts(block).peekable();
             let first = insts.peek().copied().unwrap_or(terminator);
             while let Some(&inst) = insts.peek()
@@ -54,17 +54,15 @@ impl Flow {
             }
             for inst in insts {
                 let mut is_sound = true;
-                body.for_each_operand(inst, |operand| match operand.kind() {
-                    ValueKind::Inst(definition) if (first..inst).contains(&definition) => {}
-                    ValueKind::Inst(definition) => {
-                        let home = self.block_of.get(definition.index());
-                        is_sound &= home.is_some_and(|&home| {
-                            !is_reachable || (home != block && self.dominators.dominates(home.index(), block.index()))
-                        });
-                    }
-                    ValueKind::Arg(index) => is_sound &= (index as usize) < body.params().len(),
-                    ValueKind::Const(_) => {}
-                });
+                body.for_each_operand(
+                    inst,
+                    #[inline(always)]
+                    |operand| match operand.kind() {
+                        ValueKind::Inst(definition) if (first..inst).contains(&definition) => {}
+                        ValueKind::Const(_) => {}
+                        _ => is_sound &= self.is_available(body, operand, block, inst),
+                    },
+                );
                 let op = &body[inst].op;
                 if !is_sound {
                     return Err((inst, self.explain_operands(body, block, inst)));
@@ -116,6 +114,7 @@ impl Flow {
         Ok(())
     }
 
+    #[inline(never)]
     fn is_available(&self, body: &Body, value: Value, block: Block, user: Inst) -> bool {
         match value.kind() {
             ValueKind::Inst(definition) => self.block_of.get(definition.index()).is_some_and(|&home| {

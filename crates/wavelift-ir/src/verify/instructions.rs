@@ -26,19 +26,27 @@ pub(super) fn check_value_type(module: &Module, ty: Type) -> Checked<()> {
 }
 
 impl Checker<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn type_of(&self, value: Value) -> Type {
         self.module.type_of(self.body, value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn expect(&self, what: &str, value: Value, ty: Type) -> Checked<()> {
         self.module.check_same(what, ty, self.type_of(value))
     }
 
-    #[inline]
+    #[inline(always)]
     fn require(&self, holds: bool, who: &str, what: &str, found: Type) -> Checked<()> {
         if holds { Ok(()) } else { Err(self.module.needs(who, what, found)) }
+    }
+
+    /// Whether it is arithmetic on predefined scalars that [`Checker::check`] would pass.
+    #[inline(always)]
+    pub(super) fn is_plainly_right(&self, instruction: &Instruction) -> bool {
+        let (Op::Binary { op, lhs, rhs }, ty) = (instruction.op, instruction.ty) else { return false };
+        let scalars = if op.is_float() { Type::HALF..=Type::DOUBLE } else { Type::I1..=Type::I64 };
+        scalars.contains(&ty) && self.type_of(lhs) == ty && self.type_of(rhs) == ty
     }
 
     #[inline(always)]

@@ -65,7 +65,10 @@ impl Verifier {
         let at_inst = |(inst, cause)| Error::at_inst(module, global, inst, cause);
         self.flow.check(body).map_err(at_inst)?;
         let checker = instructions::Checker { module, body, result };
-        body.insts().try_for_each(|inst| checker.check(&body[inst]).map_err(|cause| at_inst((inst, cause))))
+        for inst in body.insts().filter(|&inst| !checker.is_plainly_right(&body[inst])) {
+            checker.check(&body[inst]).map_err(|cause| at_inst((inst, cause)))?;
+        }
+        Ok(())
     }
 
     fn check_alias(&mut self, module: &Module, alias: Global, target: Const) -> Checked<()> {

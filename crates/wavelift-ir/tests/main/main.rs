@@ -6,6 +6,7 @@ mod errors;
 mod link;
 mod llvm;
 mod robustness;
+mod spacing;
 mod text;
 mod threads;
 mod upgrades;

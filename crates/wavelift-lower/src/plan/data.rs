@@ -164,13 +164,18 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn write(&mut self, constant: Const, offset: u64) -> Result<(), String> {
-        self.elements += 1;
+    fn count(&mut self, elements: usize) -> Result<(), String> {
+        self.elements = self.elements.saturating_add(elements.try_into().unwrap_or(u32::MAX));
         if self.elements > MAX_DATA_ELEMENTS {
             return Err(format!(
                 "the module's initial values have more than the limit of {MAX_DATA_ELEMENTS} elements"
             ));
         }
+        Ok(())
+    }
+
+    fn write(&mut self, constant: Const, offset: u64) -> Result<(), String> {
+        self.count(1)?;
         let module = self.module;
         let (types, ty) = (&module.types, module.constants.ty(constant));
         let size = types.store_size(ty) as usize;
@@ -184,12 +189,13 @@ impl Writer<'_> {
             (Constant::Aggregate(members), &TypeKind::Vector { element, .. }) => {
                 self.write_vector(members, types.bits(element).into(), offset)
             }
-            (Constant::Aggregate(members), &TypeKind::Array { element: Type::I32 | Type::FLOAT, .. })
-                if let Some(bytes) = self.dwords(members) =>
-            {
-                self.elements += members.len() as u32;
-                let used = bytes.iter().rposition(|&dword| dword != [0; 4]).map_or(0, |last| last + 1);
-                self.put(offset, bytes[..used].as_flattened())
+            (Constant::Table(numbers), &TypeKind::Array { element, .. }) => {
+                self.count(numbers.len())?;
+                match element {
+                    Type::I16 => self.put_numbers::<2>(offset, numbers),
+                    Type::I32 => self.put_numbers::<4>(offset, numbers),
+                    _ => self.put_numbers::<8>(offset, numbers),
+                }
             }
             (Constant::Aggregate(members), &TypeKind::Array { element, .. }) => (0..)
                 .zip(members)
@@ -203,14 +209,14 @@ impl Writer<'_> {
         }
     }
 
-    /// The bytes of an array's members if all are numbers, as in the large tables of some libraries.
-    fn dwords(&self, members: &[Const]) -> Option<Vec<[u8; 4]>> {
-        let bytes = |&member: &Const| match self.module.constants[member] {
-            Constant::Int(bits) | Constant::Float(bits) => Some((bits as u32).to_le_bytes()),
-            _ => None,
-        };
-        (self.elements as usize + members.len() <= MAX_DATA_ELEMENTS as usize)
-            .then(|| members.iter().map(bytes).collect())?
+    /// Writes the low `N` bytes of each number, up to the last that is not zero.
+    fn put_numbers<const N: usize>(&mut self, offset: u64, numbers: &[u64]) -> Result<(), String> {
+        let Some(last) = numbers.iter().rposition(|&number| number != 0) else { return Ok(()) };
+        self.reach(offset.saturating_add((N * (last + 1)) as u64))?;
+        for (place, number) in self.bytes[offset as usize..].as_chunks_mut::<N>().0.iter_mut().zip(&numbers[..=last]) {
+            place.copy_from_slice(&number.to_le_bytes()[..N]);
+        }
+        Ok(())
     }
 
     /// A vector's elements follow each other bit by bit, without padding.

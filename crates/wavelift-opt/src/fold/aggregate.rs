@@ -17,6 +17,7 @@ impl Function<'_> {
         match &constants[whole] {
             Constant::Aggregate(members) => members.get(index).copied(),
             Constant::Bytes(bytes) => bytes.get(index).copied().map(|byte| constants.int(types, ty, byte.into())),
+            Constant::Table(numbers) => numbers.get(index).copied().map(|it| constants.intern(ty, Constant::Int(it))),
             Constant::Zero => Some(constants.zero(types, ty)),
             Constant::Undef => Some(constants.intern(ty, Constant::Undef)),
             Constant::Poison => Some(constants.intern(ty, Constant::Poison)),
