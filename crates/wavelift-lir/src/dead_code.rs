@@ -33,14 +33,23 @@ pub(crate) fn remove_dead_code(function: &mut Function, cfg: &Cfg) -> Uses {
         indices.resize(counts.len(), 0);
         block.params.iter().enumerate().for_each(|(index, param)| indices[param.index()] = index as u32);
     }
-    let mut stack = Vec::new();
+    let (mut stack, mut may_have_dead_code) = (Vec::new(), vec![false; function.blocks.len()]);
     // Uses come after definitions, so one sweep from the end finds all but what a back edge makes needed.
     for (block, data) in function.blocks.iter().rev() {
         data.exit.operands().iter().for_each(|value| counts[value.index()] += 1);
         for &value in data.insts.iter().rev() {
-            counts[value.index()] += u32::from(function.effects(value) == Effects::Ordered);
-            if counts[value.index()] > 0 {
-                function.operands(value).iter().for_each(|operand| counts[operand.index()] += 1);
+            if function.effects(value) == Effects::Ordered {
+                counts[value.index()] += 1;
+            } else if counts[value.index()] == 0 {
+                may_have_dead_code[block.index()] = true;
+                continue;
+            }
+            match *function.operands(value) {
+                [left, right] => {
+                    counts[left.index()] += 1;
+                    counts[right.index()] += 1;
+                }
+                ref operands => operands.iter().for_each(|operand| counts[operand.index()] += 1),
             }
         }
         stack.extend(data.params.iter().filter(|param| counts[param.index()] > 0));
@@ -62,7 +71,9 @@ pub(crate) fn remove_dead_code(function: &mut Function, cfg: &Cfg) -> Uses {
 
     let is_live = |value: &Value| counts[value.index()] > 0;
     for block in function.blocks.keys() {
-        function.blocks[block].insts.retain(is_live);
+        if may_have_dead_code[block.index()] {
+            function.blocks[block].insts.retain(is_live);
+        }
         if !function.blocks[block].params.iter().all(is_live) {
             let params = std::mem::take(&mut function.blocks[block].params);
             for &pred in &cfg.blocks[block].preds {

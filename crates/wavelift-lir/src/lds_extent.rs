@@ -6,6 +6,7 @@
 use wavelift_isa::{Class, Flags, Traits};
 use wavelift_mir::Space;
 
+use crate::effects::Effects;
 use crate::{Function, Op, Value};
 
 /// How deep a sum is followed.
@@ -15,7 +16,9 @@ const MOST_TERMS: u32 = 3;
 pub fn likely_waves(function: &Function) -> u8 {
     let (context, subtarget) = (&function.context, function.context.subtarget);
     let insts = function.blocks.values().flat_map(|block| &block.insts).filter(|_| context.budget.has_dynamic_lds);
-    let addresses = insts.filter_map(|&value| last_address(function, value));
+    let addresses = insts
+        .filter(|&&value| function[value].effects != Effects::Pure)
+        .filter_map(|&value| last_address(function, value));
     let extent = addresses.filter(|&address| address < subtarget.processor.lds_bytes.into()).max();
     extent.map_or(context.budget.max_waves, |extent| {
         let size = context.max_workgroup_size;

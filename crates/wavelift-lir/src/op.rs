@@ -280,3 +280,22 @@ pub enum Op {
     /// Inline assembly. See [`Op::Result`].
     Assembly(ConstraintsId),
 }
+
+impl Op {
+    /// Whether a wave arrives at a barrier with it.
+    #[inline]
+    pub(crate) fn is_barrier(self) -> bool {
+        use wavelift_isa::Op::{S_BARRIER, S_BARRIER_SIGNAL, S_BARRIER_SIGNAL_ISFIRST};
+        matches!(self, Op::Machine(S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST, _))
+    }
+
+    /// Whether it is one of the integer operations from [`Op::Add`] to [`Op::UMax`].
+    #[inline(always)]
+    pub(crate) fn is_arithmetic(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Add | Sub | Mul | MulHiU | MulHiS | And | Or | Xor | Shl | LShr | AShr | SMin | SMax | UMin | UMax
+        )
+    }
+}

@@ -15,10 +15,6 @@ impl Builder {
     pub(super) fn fold(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Value {
         use Op::*;
         let simpler = match (op, operands) {
-            (Add | Sub | Mul | MulHiU | MulHiS | And | Or | Xor, &[left, right])
-            | (Shl | LShr | AShr | SMin | SMax | UMin | UMax, &[left, right]) => {
-                return self.fold_binary(op, ty, left, right, flags);
-            }
             (Compare(predicate), &[left, right]) => return self.fold_compare(predicate, left, right),
             (Select, &[condition, if_true, if_false]) => return self.fold_select(ty, condition, if_true, if_false),
             (Pack16, &[low, high]) => return self.fold_pack(low, high),
@@ -38,8 +34,10 @@ impl Builder {
                         }
                     }
                 }
-                return self.intern(op, ty, &operands, flags);
+                return self.intern_machine(machine, mods, ty, &operands, flags);
             }
+            (Machine(machine, mods), _) => return self.intern_machine(machine, mods, ty, operands, flags),
+            (_, &[left, right]) if op.is_arithmetic() => return self.fold_binary(op, ty, left, right, flags),
             (Store(memory), &[address, data]) if memory.bytes < 4 => {
                 let data = if memory.bytes == 2 { self.as_half(data) } else { self.low_bits(data, 8) };
                 return self.intern(op, ty, &[address, data], flags);
@@ -50,36 +48,46 @@ impl Builder {
     }
 
     #[inline(never)]
-    fn fold_binary(&mut self, op: Op, ty: Type, left: Value, right: Value, flags: Flags) -> Value {
+    pub(super) fn fold_binary(&mut self, op: Op, ty: Type, left: Value, right: Value, flags: Flags) -> Value {
         use Op::*;
-        let [mut left, mut right] = [left, right].map(|value| self.defined(value));
-        let is_shift = matches!(op, Shl | LShr | AShr);
-        let rank = |value: Value| (self.constant(value).is_some(), value);
-        if !is_shift && op != Sub && rank(left) > rank(right) {
-            std::mem::swap(&mut left, &mut right);
-        }
-        if is_shift {
-            right = self.low_bits(right, ty.bits().ilog2());
-            if let Some(amount) = self.constant(right).filter(|&amount| amount >= ty.bits().into()) {
-                right = self.b32(amount as u32 % ty.bits());
+        let (mut left, mut right) = (self.defined(left), self.defined(right));
+        let mut constants = (self.constant(left), self.constant(right));
+        if matches!(op, Shl | LShr | AShr) {
+            if constants.1.is_none() {
+                right = self.low_bits(right, ty.bits().ilog2());
+                constants.1 = self.constant(right);
             }
+            if let Some(amount) = constants.1.as_mut().filter(|amount| **amount >= ty.bits().into()) {
+                *amount %= u64::from(ty.bits());
+                right = self.b32(*amount as u32);
+            }
+        } else if !matches!(op, Sub) && (constants.0.is_some(), left) > (constants.1.is_some(), right) {
+            (left, right, constants) = (right, left, (constants.1, constants.0));
         }
-        let simpler = match (self.constant(left), self.constant(right)) {
+        let simpler = match constants {
             (Some(left), Some(right)) => Some(self.int(ty, evaluate(op, ty.bits(), left, right))),
             (_, Some(constant)) => self.fold_with_constant(op, ty, left, constant, flags),
             _ => self.fold_variables(op, ty, left, right),
         };
-        if let Some(value) = simpler.or_else(|| self.fold_by_bits(op, ty, left, right, flags)) {
+        if let Some(value) = simpler {
             return value;
         }
-        self.intern(op, ty, &[left, right], flags)
+        let known = Known::of_arithmetic(self, op, ty, [left, right]);
+        if (known.possible() == 0 || ty == Type::B64 || matches!(op, Xor | AShr))
+            && let Some(value) = self.fold_by_bits(op, ty, [left, right], flags, known)
+        {
+            return value;
+        }
+        self.intern_binary(op, ty, [left, right], flags, known)
     }
 
     /// Zero in place of an undefined integer, which lets the other rules remove it.
+    #[inline(always)]
     fn defined(&mut self, value: Value) -> Value {
         if self[value].is(Op::Undef) { self.int(self[value].ty, 0) } else { value }
     }
 
+    #[inline(never)]
     fn fold_with_constant(&mut self, op: Op, ty: Type, value: Value, constant: u64, flags: Flags) -> Option<Value> {
         use Op::*;
         let (bits, all, possible) = (ty.bits(), ty.mask(), self.possible_bits(value));
@@ -194,9 +202,16 @@ impl Builder {
     }
 
     /// The rules that rest on known bits, and the splitting of 64-bit operations.
-    fn fold_by_bits(&mut self, op: Op, ty: Type, left: Value, right: Value, flags: Flags) -> Option<Value> {
+    #[inline(never)]
+    fn fold_by_bits(
+        &mut self,
+        op: Op,
+        ty: Type,
+        [left, right]: [Value; 2],
+        flags: Flags,
+        known: Known,
+    ) -> Option<Value> {
         use Op::*;
-        let known = Known::of(self, op, ty, &[left, right]);
         if known.possible() == 0 {
             return Some(self.int(ty, 0));
         }
@@ -322,9 +337,10 @@ impl Builder {
         self.binary_imm(Op::LShr, whole, 16)
     }
 
+    #[inline(never)]
     fn fold_compare(&mut self, predicate: Predicate, left: Value, right: Value) -> Value {
         use Predicate::*;
-        let [left, right] = [left, right].map(|value| self.defined(value));
+        let (left, right) = (self.defined(left), self.defined(right));
         let ty = self[left].ty;
         if self.constant(left).is_some() && self.constant(right).is_none() {
             return self.fold_compare(predicate.swapped(), right, left);
@@ -390,6 +406,7 @@ impl Builder {
         }
     }
 
+    #[inline(never)]
     fn fold_select(&mut self, ty: Type, condition: Value, if_true: Value, if_false: Value) -> Value {
         match (self.constant(condition), self[if_true].op, self[if_false].op) {
             (Some(0), ..) | (None, Op::Undef, _) => return if_false,
@@ -447,6 +464,7 @@ impl Builder {
         Some(self.extract(whole, first, ty))
     }
 
+    #[inline]
     pub(super) fn fold_extract(&mut self, first: u8, ty: Type, whole: Value) -> Option<Value> {
         if self[whole].ty == ty {
             return Some(whole);

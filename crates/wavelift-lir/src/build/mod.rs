@@ -20,6 +20,7 @@ use wavelift_mir::{Access, AccessFlags, Context, Origin, Space};
 pub(crate) use table::ValueTable;
 
 use crate::effects::Effects;
+use crate::function::known::Known;
 use crate::{Block, BlockData, Edge, Exit, Flags, Function, Inst, Memory, ModsId, Op, Predicate, Type, Value};
 
 /// A function under construction.
@@ -29,7 +30,7 @@ pub struct Builder {
     origin: Origin,
     table: ValueTable,
     /// Some recent constants, which are asked for more often than anything else, by a hash of their bits.
-    constants: [Value; 64],
+    constants: [Value; 256],
     /// See [`Builder::promise_natural`].
     natural_params: Vec<Value>,
 }
@@ -70,7 +71,7 @@ impl Builder {
             block: Block::ENTRY,
             origin: Origin::NONE,
             table,
-            constants: [Value::NONE; 64],
+            constants: [Value::NONE; 256],
             natural_params: Vec::new(),
         }
     }
@@ -172,6 +173,50 @@ impl Builder {
     /// The instruction as given, or an equal one that is at hand.
     #[inline(never)]
     fn intern(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Value {
+        self.intern_inlined(op, ty, operands, flags)
+    }
+
+    /// [`Builder::intern`] for an integer operation on two operands, whose result is already `known` in part.
+    #[inline(always)]
+    fn intern_binary(&mut self, op: Op, ty: Type, operands: [Value; 2], flags: Flags, known: Known) -> Value {
+        let (place, found) = self.table.find_binary(&self.function, op, ty, operands);
+        if let Some(found) = found
+            && let inst = &mut self.function.insts[found]
+            && (inst.block == self.block || inst.block == Block::ENTRY)
+        {
+            inst.flags &= flags;
+            return found;
+        }
+        let (block, origin, first_operand) = (self.block, self.origin, self.function.operands.len() as u32);
+        self.function.operands.extend_from_slice(&operands);
+        let effects = Effects::Pure;
+        let inst = Inst { op, ty, flags, operand_count: 2, first_operand, block, origin, known, effects };
+        let value = self.function.insts.push(inst);
+        self.function.blocks[block].insts.push(value);
+        self.table.insert(place, value);
+        value
+    }
+
+    #[inline(never)]
+    fn intern_constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.intern_inlined(Op::Const([bits as u32, (bits >> 32) as u32]), ty, &[], Flags::empty())
+    }
+
+    #[inline(never)]
+    fn intern_machine(
+        &mut self,
+        op: wavelift_isa::Op,
+        mods: ModsId,
+        ty: Type,
+        operands: &[Value],
+        flags: Flags,
+    ) -> Value {
+        self.intern_inlined(Op::Machine(op, mods), ty, operands, flags)
+    }
+
+    /// Each of the commonest kinds of operation has a copy of this, from which all tests of the kind fall away.
+    #[inline(always)]
+    fn intern_inlined(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Value {
         let is_placed = !matches!(op, Op::Const(_) | Op::Undef);
         let block = if is_placed && !matches!(op, Op::Input(_)) { self.block } else { Block::ENTRY };
         let mut vacancy = None;
@@ -188,9 +233,8 @@ impl Builder {
                 (place, _) => vacancy = Some(place),
             }
         }
-        let value = self.function.create_with(op, ty, operands, block, effects);
-        let inst: &mut Inst = &mut self.function.insts[value];
-        (inst.flags, inst.origin) = (flags, self.origin);
+        let inst = self.function.with_operands(op, ty, operands, block, effects);
+        let value = self.function.insts.push(Inst { flags, origin: self.origin, ..inst });
         if is_placed {
             self.function.blocks[block].insts.push(value);
         }
@@ -206,11 +250,12 @@ impl Builder {
     #[inline(never)]
     pub fn int(&mut self, ty: Type, bits: u64) -> Value {
         let bits = bits & ty.mask();
-        let index = ((bits ^ u64::from(ty.bits()) << 8).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize;
+        let index = ((bits ^ u64::from(ty.bits()) << 8).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize;
         let recent = self.constants[index];
-        if self[recent].ty != ty || self.constant(recent) != Some(bits) {
-            self.constants[index] = self.intern(Op::Const([bits as u32, (bits >> 32) as u32]), ty, &[], Flags::empty());
+        if self[recent].ty == ty && self.constant(recent) == Some(bits) {
+            return recent;
         }
+        self.constants[index] = self.intern_constant(ty, bits);
         self.constants[index]
     }
 
@@ -230,8 +275,9 @@ impl Builder {
     }
 
     /// [`Op::Undef`].
+    #[inline(never)]
     pub fn undef(&mut self, ty: Type) -> Value {
-        self.intern(Op::Undef, ty, &[], Flags::empty())
+        self.intern_inlined(Op::Undef, ty, &[], Flags::empty())
     }
 
     /// [`Op::Input`]. It may be asked for in any block, but two inputs must not overlap.
@@ -240,8 +286,12 @@ impl Builder {
     }
 
     /// An integer operation on two operands, of the type of the first.
+    #[inline]
     pub fn binary(&mut self, op: Op, left: Value, right: Value, flags: Flags) -> Value {
-        self.fold(op, self[left].ty, &[left, right], flags)
+        match op.is_arithmetic() {
+            true => self.fold_binary(op, self[left].ty, left, right, flags),
+            false => self.fold(op, self[left].ty, &[left, right], flags),
+        }
     }
 
     binary_operations!(add Add, sub Sub, mul Mul, mul_hi_u MulHiU, mul_hi_s MulHiS, and And, or Or, xor Xor, shl Shl);
@@ -289,21 +339,28 @@ impl Builder {
     }
 
     /// [`Op::Collect`].
+    #[inline(never)]
     pub fn collect(&mut self, parts: &[Value]) -> Value {
         let dwords = parts.iter().map(|&part| self[part].ty.dwords()).sum();
         let ty = Type::of_dwords(dwords);
-        self.fold_collect(ty, parts).unwrap_or_else(|| self.intern(Op::Collect, ty, parts, Flags::empty()))
+        match self.fold_collect(ty, parts) {
+            Some(simpler) => simpler,
+            None => self.intern_inlined(Op::Collect, ty, parts, Flags::empty()),
+        }
     }
 
     /// [`Op::Extract`].
+    #[inline(never)]
     pub fn extract(&mut self, whole: Value, first: u8, ty: Type) -> Value {
-        self.fold_extract(first, ty, whole)
-            .unwrap_or_else(|| self.intern(Op::Extract(first), ty, &[whole], Flags::empty()))
+        match self.fold_extract(first, ty, whole) {
+            Some(simpler) => simpler,
+            None => self.intern_inlined(Op::Extract(first), ty, &[whole], Flags::empty()),
+        }
     }
 
     /// The low and high dword of a 64-bit value.
     pub fn halves(&mut self, value: Value) -> [Value; 2] {
-        [0, 1].map(|index| self.extract(value, index, Type::B32))
+        [self.extract(value, 0, Type::B32), self.extract(value, 1, Type::B32)]
     }
 
     /// The low `bits` (1 to 32) of a dword, extended to the dword.

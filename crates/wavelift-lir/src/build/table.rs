@@ -1,6 +1,8 @@
 //! A hash table of instructions, for finding one that computes the same value.
 
-use crate::{Function, Op, Type, Value};
+use std::mem::discriminant;
+
+use crate::{Function, Inst, Op, Type, Value};
 
 /// Open addressing over values, whose keys are their instructions. It holds the latest value for each key.
 pub(crate) struct ValueTable {
@@ -69,6 +71,30 @@ impl ValueTable {
             [first, second] => mix(mix(0, digest(op)), u64::from(first.0) << 32 | u64::from(second.0)),
             _ => mix_all(mix(0, digest(op)), operands),
         };
+        self.probe(function, hash, |inst| inst.is(op) && inst.ty == ty, operands)
+    }
+
+    /// [`ValueTable::find`] for an operation that has no fields.
+    #[inline(always)]
+    pub(crate) fn find_binary(
+        &self,
+        function: &Function,
+        op: Op,
+        ty: Type,
+        pair: [Value; 2],
+    ) -> (Place, Option<Value>) {
+        let hash = mix(0, u64::from(pair[0].0) << 32 | u64::from(pair[1].0));
+        self.probe(function, hash, |inst| discriminant(&inst.op) == discriminant(&op) && inst.ty == ty, &pair)
+    }
+
+    #[inline(always)]
+    fn probe(
+        &self,
+        function: &Function,
+        hash: u64,
+        has_operation: impl Fn(&Inst) -> bool,
+        operands: &[Value],
+    ) -> (Place, Option<Value>) {
         let hash = (hash >> 32) as u32;
         let mask = self.entries.len() - 1;
         let mut index = hash as usize & mask;
@@ -77,11 +103,7 @@ impl ValueTable {
             if value == Value::NONE {
                 return (Place { index, hash }, None);
             }
-            if entry_hash == hash
-                && function[value].is(op)
-                && function[value].ty == ty
-                && function.operands(value).iter().eq(operands)
-            {
+            if entry_hash == hash && has_operation(&function[value]) && function.operands(value).iter().eq(operands) {
                 return (Place { index, hash }, Some(value));
             }
             index = (index + 1) & mask;
@@ -89,7 +111,7 @@ impl ValueTable {
     }
 
     /// Puts `value` at a place that the last [`ValueTable::find`] gave.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, place: Place, value: Value) {
         self.used += usize::from(self.entries[place.index].value == Value::NONE);
         self.entries[place.index] = Entry { hash: place.hash, value };

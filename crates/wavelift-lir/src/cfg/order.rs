@@ -2,9 +2,8 @@
 
 use cranelift_entity::EntityRef;
 use wavelift_graph::{Dominators, Graph, Predecessors, from_fn, reverse_postorder};
-use wavelift_isa::Op::{S_BARRIER, S_BARRIER_SIGNAL, S_BARRIER_SIGNAL_ISFIRST};
 
-use crate::{Block, Edge, Function, Op};
+use crate::{Block, Edge, Function};
 
 impl Graph for Function {
     fn node_count(&self) -> usize {
@@ -73,9 +72,11 @@ impl Order {
 /// A reverse postorder in which a side of a branch that leads to no barrier comes before a side that leads to one.
 /// Work-items that return count as having arrived, so what they store must be there when the others pass the barrier.
 fn with_barriers_last(function: &Function) -> Vec<usize> {
-    let is_barrier = |op: &Op| matches!(op, Op::Machine(S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST, _));
+    if !function.may_have.barriers {
+        return reverse_postorder(function);
+    }
     let blocks = function.blocks.values();
-    let mut leads = Vec::from_iter(blocks.map(|data| data.insts.iter().any(|&value| is_barrier(&function[value].op))));
+    let mut leads = Vec::from_iter(blocks.map(|data| data.insts.iter().any(|&value| function[value].op.is_barrier())));
     let mut pending = Vec::from_iter((0..leads.len()).filter(|&block| leads[block]));
     if pending.is_empty() {
         return reverse_postorder(function);

@@ -63,6 +63,7 @@ impl Function {
     /// Notes an instruction that has just been built, and whose operation is [`Effects::Ordered`].
     pub(crate) fn note_ordered(&mut self, value: Value) {
         let op = self.insts[value].op;
+        self.may_have.barriers |= op.is_barrier();
         self.may_have.addressed |= matches!(op, Op::Addressed(..));
         self.may_have.scalar_slots |= matches!(op, Op::Call(_) | Op::Machine(..));
         let Some(changes) = &mut self.mode_changes else { return };

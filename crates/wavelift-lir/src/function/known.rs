@@ -3,7 +3,7 @@
 use wavelift_isa::Op as Isa;
 use wavelift_mir::AccessFlags;
 
-use crate::{Function, Op, Type, Value};
+use crate::{Function, Inst, Op, Type, Value};
 
 /// Facts about a value of at most 64 bits, packed to keep an instruction small.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +29,7 @@ pub(crate) fn sign_extend(value: u64, bits: u32) -> i64 {
 }
 
 impl Known {
+    #[inline(always)]
     fn new(possible: u64, sign_bits: u32, ty: Type) -> Self {
         let possible = possible & ty.mask();
         let bits = ty.bits().min(64);
@@ -76,6 +77,14 @@ impl Known {
         Self::from_operands(function, op, ty, operands)
     }
 
+    /// [`Known::of`] an operation of at most 64 bits that [is arithmetic](Op::is_arithmetic).
+    #[inline(always)]
+    pub(crate) fn of_arithmetic(function: &Function, op: Op, ty: Type, operands: [Value; 2]) -> Self {
+        debug_assert!((1..=64).contains(&ty.bits()));
+        let (possible, sign_bits) = transfer_arithmetic(op, ty.bits(), &function[operands[0]], &function[operands[1]]);
+        Self::new(possible, sign_bits, ty)
+    }
+
     #[inline(never)]
     fn from_operands(function: &Function, op: Op, ty: Type, operands: &[Value]) -> Self {
         let (possible, sign_bits) = transfer(function, op, ty, operands);
@@ -92,7 +101,6 @@ fn transfer(function: &Function, op: Op, ty: Type, operands: &[Value]) -> (u64, 
     let bits = ty.bits();
     let possible = |index: usize| function.possible_bits(operands[index]);
     let signs = |index: usize| function.sign_bits(operands[index]);
-    let amount = || function.constant(operands[1]).map(|amount| amount as u32 % bits);
     match op {
         Op::Const([low, high]) => {
             let value = u64::from(low) | u64::from(high) << 32;
@@ -108,6 +116,28 @@ fn transfer(function: &Function, op: Op, ty: Type, operands: &[Value]) -> (u64, 
         }
         Op::Extract(0) if function[operands[0]].ty == Type::B64 => (possible(0), signs(0).saturating_sub(32)),
         Op::Extract(1) if function[operands[0]].ty == Type::B64 => (possible(0) >> 32, signs(0)),
+        _ if op.is_arithmetic() => transfer_arithmetic(op, bits, &function[operands[0]], &function[operands[1]]),
+        Op::SignExtend(width) => (sign_extend(possible(0), width.into()) as u64, 33 - u32::from(width)),
+        Op::Pack16 => (possible(0) & 0xffff | possible(1) << 16, 1),
+        Op::Select => (possible(1) | possible(2), signs(1).min(signs(2))),
+        Op::Load(memory) if memory.bytes < 4 && memory.access.flags.contains(AccessFlags::SIGNED) => {
+            (u64::MAX, 33 - 8 * u32::from(memory.bytes))
+        }
+        Op::Load(memory) if memory.bytes < 4 => ((1 << (8 * memory.bytes)) - 1, 1),
+        Op::SlotAddress(_) => (SLOT_ADDRESS_BITS, 1),
+        Op::Machine(op, _) if counts_bits(op) => (up_to(possible(1) + 32), 1),
+        Op::Machine(Isa::BUFFER_LOAD_UBYTE, _) => (0xff, 1),
+        Op::Machine(Isa::BUFFER_LOAD_USHORT, _) => (0xffff, 1),
+        _ => (u64::MAX, 1),
+    }
+}
+
+#[inline(always)]
+fn transfer_arithmetic(op: Op, bits: u32, left: &Inst, right: &Inst) -> (u64, u32) {
+    let possible = |index: usize| [left, right][index].known.possible();
+    let signs = |index: usize| [left, right][index].known.sign_bits();
+    let amount = || if let Op::Const([amount, _]) = right.op { Some(amount & (bits - 1)) } else { None };
+    match op {
         // A carry can reach a bit only if it does when every possible bit is set.
         Op::Add => (possible(0) | possible(1) | possible(0).wrapping_add(possible(1)), signs(0).min(signs(1)) - 1),
         Op::Sub => {
@@ -140,17 +170,6 @@ fn transfer(function: &Function, op: Op, ty: Type, operands: &[Value]) -> (u64, 
             Some(amount) => ((sign_extend(possible(0), bits) >> amount) as u64, signs(0) + amount),
             None => (up_to(possible(0)), signs(0)),
         },
-        Op::SignExtend(width) => (sign_extend(possible(0), width.into()) as u64, 33 - u32::from(width)),
-        Op::Pack16 => (possible(0) & 0xffff | possible(1) << 16, 1),
-        Op::Select => (possible(1) | possible(2), signs(1).min(signs(2))),
-        Op::Load(memory) if memory.bytes < 4 && memory.access.flags.contains(AccessFlags::SIGNED) => {
-            (u64::MAX, 33 - 8 * u32::from(memory.bytes))
-        }
-        Op::Load(memory) if memory.bytes < 4 => ((1 << (8 * memory.bytes)) - 1, 1),
-        Op::SlotAddress(_) => (SLOT_ADDRESS_BITS, 1),
-        Op::Machine(op, _) if counts_bits(op) => (up_to(possible(1) + 32), 1),
-        Op::Machine(Isa::BUFFER_LOAD_UBYTE, _) => (0xff, 1),
-        Op::Machine(Isa::BUFFER_LOAD_USHORT, _) => (0xffff, 1),
         _ => (u64::MAX, 1),
     }
 }

@@ -63,6 +63,8 @@ pub(crate) struct MayHave {
     pub addressed: bool,
     /// A call, or an [`Op::Machine`] with effects.
     pub scalar_slots: bool,
+    /// One that [is a barrier](Op::is_barrier).
+    pub barriers: bool,
 }
 
 /// An instruction.
@@ -252,25 +254,32 @@ impl Function {
 
     /// A new instruction for `block`, which the caller puts in its list.
     pub(crate) fn create(&mut self, op: Op, ty: Type, operands: &[Value], block: Block) -> Value {
-        self.create_with(op, ty, operands, block, self.effects_of(op))
+        let inst = self.with_operands(op, ty, operands, block, self.effects_of(op));
+        self.insts.push(inst)
     }
 
-    /// [`Function::create`], where the effects of `op` are known.
+    /// Stores `operands`, and gives an instruction that has them.
     #[inline(always)]
-    pub(crate) fn create_with(
+    pub(crate) fn with_operands(
         &mut self,
         op: Op,
         ty: Type,
         operands: &[Value],
         block: Block,
         effects: Effects,
-    ) -> Value {
+    ) -> Inst {
         let known = Known::of(self, op, ty, operands);
         let (first_operand, operand_count) = (self.operands.len() as u32, operands.len() as u16);
         // So few are quicker copied one by one than by a call.
-        operands.iter().for_each(|&operand| self.operands.push(operand));
+        match *operands {
+            [] => {}
+            [only] => self.operands.push(only),
+            [first, second] => self.operands.extend_from_slice(&[first, second]),
+            [first, second, third] => self.operands.extend_from_slice(&[first, second, third]),
+            _ => self.operands.extend_from_slice(operands),
+        }
         let (flags, origin) = (Flags::empty(), Origin::NONE);
-        self.insts.push(Inst { op, ty, flags, operand_count, first_operand, block, origin, known, effects })
+        Inst { op, ty, flags, operand_count, first_operand, block, origin, known, effects }
     }
 
     /// A constant dword, for passes that work without a builder.

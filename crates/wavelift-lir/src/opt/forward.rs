@@ -4,7 +4,7 @@
 //! barrier, an atomic, a volatile access or a call, unless its memory never changes. A load from a buffer is known
 //! only from another load, since a store beyond the buffer's end is dropped. Cost: linear.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use wavelift_isa::{Class, Traits};
 use wavelift_mir::{AccessFlags, Space};
 
@@ -108,7 +108,7 @@ fn plain_access(function: &Function, value: Value) -> Option<(Key, Location)> {
 
 /// Each load whose result is known, with the access that shows it.
 fn find_known_loads(function: &Function, cfg: &Cfg) -> Vec<(Value, Value)> {
-    let mut contents = FxHashMap::<Key, Content>::default();
+    let mut contents = FxHashMap::<Key, Content>::with_capacity_and_hasher(function.insts.len() / 16, FxBuildHasher);
     let (mut known, mut writes, mut time) = (Vec::new(), None, 0);
     for (block, data) in function.blocks.iter() {
         for &value in &data.insts {

@@ -49,45 +49,59 @@ fn move_arithmetic(function: &mut Function, cfg: &Cfg, room: &mut SecondaryMap<L
     let mut table = ValueTable::with_capacity(function.insts.len() / 2);
     let mut replacements = Replacements::new(function);
     let mut readers = count_readers(function, cfg);
+    // The blocks that still list a value which has been raised to serve another.
+    let mut left_behind = Vec::new();
     for block in function.blocks.keys() {
         replace_agreed_params(function, cfg, block, &mut replacements);
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
-        insts.retain(|&value| {
-            if !can_run_anywhere(function, value) {
-                return true;
-            }
-            for place in function[value].operand_range() {
-                function.operands[place] = replacements.resolve(function.operands[place]);
-            }
-            let (place, equal) = table.find(function, function[value].op, function[value].ty, function.operands(value));
-            if let Some(equal) = equal
-                && let Some(home) = shared_home(cfg, function[equal].block, block)
-            {
-                if std::mem::replace(&mut function.insts[equal].block, home) != home {
-                    function.blocks[home].insts.push(equal);
+        let is_in_loop = cfg.blocks[block].in_loop.is_some();
+        insts.retain(
+            #[inline(always)]
+            |&value| {
+                if !can_run_anywhere(function, value) {
+                    return true;
                 }
-                let (own, shared) = (function[value], &mut function.insts[equal]);
-                (shared.flags, shared.known) = (shared.flags & own.flags, shared.known.common(own.known));
-                if !readers.is_empty() {
-                    readers[equal.index()] += readers[value.index()];
+                let (op, ty, places) = (function[value].op, function[value].ty, function[value].operand_range());
+                function.operands[places.clone()]
+                    .iter_mut()
+                    .for_each(|operand| *operand = replacements.resolve(*operand));
+                let (place, equal) = match function.operands[places] {
+                    [left, right] if op.is_arithmetic() => table.find_binary(function, op, ty, [left, right]),
+                    ref operands => table.find(function, op, ty, operands),
+                };
+                if let Some(equal) = equal
+                    && let Some(home) = shared_home(cfg, function[equal].block, block)
+                {
+                    let from = std::mem::replace(&mut function.insts[equal].block, home);
+                    if from != home {
+                        function.blocks[home].insts.push(equal);
+                        left_behind.push(from);
+                    }
+                    let (own, shared) = (function[value], &mut function.insts[equal]);
+                    (shared.flags, shared.known) = (shared.flags & own.flags, shared.known.common(own.known));
+                    if !readers.is_empty() {
+                        readers[equal.index()] += readers[value.index()];
+                        forget_reader(function, value, &mut readers);
+                    }
+                    replacements.replace(value, equal);
+                    return false;
+                }
+                table.insert(place, value);
+                let home = if is_in_loop { outermost_home(function, cfg, value, room, &readers) } else { block };
+                if home != block {
                     forget_reader(function, value, &mut readers);
+                    function.insts[value].block = home;
+                    function.blocks[home].insts.push(value);
                 }
-                replacements.replace(value, equal);
-                return false;
-            }
-            table.insert(place, value);
-            let home = outermost_home(function, cfg, value, room, &readers);
-            if home != block {
-                forget_reader(function, value, &mut readers);
-                function.insts[value].block = home;
-                function.blocks[home].insts.push(value);
-            }
-            home == block
-        });
+                home == block
+            },
+        );
         function.blocks[block].insts = insts;
     }
-    for (block, data) in function.blocks.iter_mut() {
-        data.insts.retain(|&value| function.insts[value].block == block);
+    left_behind.sort_unstable();
+    left_behind.dedup();
+    for block in left_behind {
+        function.blocks[block].insts.retain(|&value| function.insts[value].block == block);
     }
     replacements.apply(function);
 }
@@ -125,8 +139,10 @@ fn count_readers(function: &Function, cfg: &Cfg) -> Vec<u32> {
     let Some(first) = cfg.loops.values().map(|shape| shape.header).min() else { return Vec::new() };
     let mut readers = vec![0; function.insts.len()];
     for block in function.blocks.values().skip(first.index()) {
-        let operands = block.insts.iter().flat_map(|&value| function.operands(value)).chain(block.exit.operands());
-        operands.chain(block.exit.edges().iter().flat_map(|edge| &edge.args)).for_each(|it| readers[it.index()] += 1);
+        let mut count = |values: &[Value]| values.iter().for_each(|it| readers[it.index()] += 1);
+        block.insts.iter().for_each(|&value| count(function.operands(value)));
+        count(block.exit.operands());
+        block.exit.edges().iter().for_each(|edge| count(&edge.args));
     }
     readers
 }

@@ -94,12 +94,13 @@ pub(crate) fn merge_accesses(editor: &mut Editor<'_>) {
     for block in editor.builder.blocks.keys() {
         scan.merges.clear();
         scan.stores.clear();
-        for position in 0..editor.builder.blocks[block].insts.len() {
-            let value = editor.builder.blocks[block].insts[position];
+        let insts = std::mem::take(&mut editor.builder.function.blocks[block].insts);
+        for (position, &value) in insts.iter().enumerate() {
             if !matches!(editor.builder.effects(value), Effects::Pure | Effects::Convergent | Effects::ReadsMode) {
                 scan.visit(editor, value, position);
             }
         }
+        editor.builder.function.blocks[block].insts = insts;
         scan.close(editor, |_| true);
         if scan.merges.is_empty() && scan.dead.is_empty() {
             continue;
@@ -113,10 +114,10 @@ pub(crate) fn merge_accesses(editor: &mut Editor<'_>) {
         merges.sort_unstable_by_key(|merge| merge.position);
         let mut merges = merges.into_iter().peekable();
         for (position, value) in insts.into_iter().enumerate() {
-            match merges.next_if(|merge| merge.position == position) {
-                Some(merge) => emit(editor, merge),
-                None if value != Value::NONE => editor.keep(value),
-                None => {}
+            if value != Value::NONE {
+                editor.keep(value);
+            } else if let Some(merge) = merges.next_if(|merge| merge.position == position) {
+                emit(editor, merge);
             }
         }
     }
@@ -130,6 +131,7 @@ impl Merge {
 
 impl Scan {
     /// Closes the groups that an instruction stands in the way of, and adds it to its own.
+    #[inline(never)]
     fn visit(&mut self, editor: &mut Editor<'_>, value: Value, position: usize) {
         let (location, is_store) = match Touch::of(&editor.builder, value) {
             Touch::Reads(location) => (location, false),
@@ -192,7 +194,8 @@ impl Scan {
 
     #[inline]
     fn close(&mut self, editor: &Editor<'_>, is_closed: impl Fn(&Group) -> bool) {
-        for group in self.open.extract_if(.., |group| is_closed(group)) {
+        let Some(first) = self.open.iter().position(&is_closed) else { return };
+        for group in self.open.extract_if(first.., |group| is_closed(group)) {
             plan(editor, group.kind, group.members, &mut self.merges);
         }
     }

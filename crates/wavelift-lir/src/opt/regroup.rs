@@ -21,6 +21,10 @@ pub(crate) fn regroup(editor: &mut Editor<'_>, uses: &Uses) {
         }
         let rows = rows_of_invariants(editor, block);
         for value in editor.reopen(block) {
+            if matches!(editor.builder[value].op, Op::Machine(..) | Op::Extract(_) | Op::Collect | Op::Compare(_)) {
+                editor.keep(value);
+                continue;
+            }
             let inst = editor.builder[value];
             editor.builder.set_origin(inst.origin);
             if let Some(simpler) = fold_again(editor, value) {
@@ -73,6 +77,7 @@ fn fold_again(editor: &mut Editor<'_>, value: Value) -> Option<Value> {
 }
 
 /// `value` as `(invariant + constant) + other`, where the bracket is in VGPRs from before the loop.
+#[inline(always)]
 fn sum_with_invariant(editor: &Editor<'_>, value: Value) -> Option<([Value; 2], i64)> {
     let function = &editor.builder.function;
     let (Op::Add, Type::B32, &[left, right]) = (function[value].op, function[value].ty, function.operands(value))
@@ -112,12 +117,13 @@ fn add_constant_last(editor: &mut Editor<'_>, rows: &FxHashMap<[Value; 2], u32>,
 }
 
 /// The operands of `value`, if it is an `op` of which just one is scalar: that one, then the other.
+#[inline(always)]
 fn mixed_operands(editor: &mut Editor<'_>, value: Value, op: Op) -> Option<(Value, Value)> {
-    let &[left, right] = editor.builder.operands(value) else { return None };
-    if !editor.builder[value].is(op) {
+    if std::mem::discriminant(&editor.builder[value].op) != std::mem::discriminant(&op) {
         return None;
     }
-    let [left, right] = [left, right].map(|operand| editor.replacements.resolve(operand));
+    let &[left, right] = editor.builder.operands(value) else { return None };
+    let (left, right) = (editor.replacements.resolve(left), editor.replacements.resolve(right));
     match (editor.is_scalar(left), editor.is_scalar(right)) {
         (true, false) => Some((left, right)),
         (false, true) => Some((right, left)),
@@ -149,8 +155,8 @@ fn gather_scalars(editor: &mut Editor<'_>, uses: &Uses, value: Value) -> Option<
 /// `s + (ext(t + v) << k)` as `(s + (ext(t) << k)) + (v << k)`, if the index cannot wrap and the last bracket fits a
 /// dword. That takes more scalar instructions than it saves vector ones, so it pays only where those are slow.
 fn split_index(editor: &mut Editor<'_>, value: Value) -> Option<Value> {
-    let timing = Isa::new(editor.builder.context.subtarget).timing();
-    if editor.builder[value].ty != Type::B64 || timing.multiply == timing.vector {
+    let is_slow = |isa: Isa| isa.timing().multiply != isa.timing().vector;
+    if editor.builder[value].ty != Type::B64 || !is_slow(Isa::new(editor.builder.context.subtarget)) {
         return None;
     }
     let (base, scaled) = mixed_operands(editor, value, Op::Add)?;

@@ -77,6 +77,11 @@ impl Sweep<'_> {
         for &value in data.insts.iter().rev() {
             later_writes += usize::from(function.effects(value) == Effects::Ordered);
             let [first, last] = self.uses[value.index()];
+            // It cannot pass a use in its own block.
+            if first == block {
+                self.note_operands(value, block);
+                continue;
+            }
             let has_all_uses = |&side: &Block| side <= first && last <= self.cfg.blocks[side].region_end;
             let side = sides.iter().copied().find(has_all_uses).filter(|&to| self.can_reach(value, to, later_writes));
             let target = self.beyond_loop(value, next_header).or(side).or_else(|| self.later_join(value, row_end?));
@@ -94,7 +99,7 @@ impl Sweep<'_> {
     }
 
     /// Notes the operands of an instruction that stands in `block`.
-    #[inline]
+    #[inline(always)]
     fn note_operands(&mut self, value: Value, block: Block) {
         let function = self.function;
         // It may read lanes that do not take a side, so no side has all uses of its operands.

@@ -13,6 +13,9 @@
 //!
 //! Needs: uniformity. Cost: linear.
 
+use std::num::NonZeroU32;
+
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use wavelift_mir::AccessFlags;
 
@@ -44,21 +47,40 @@ type Derivation = (Option<u32>, Op, [Value; 2]);
 #[derive(Default)]
 struct Families {
     numbers: FxHashMap<Derivation, u32>,
-    members: FxHashMap<Value, Member>,
+    members: Members,
     /// The latest member of each that others may be computed from, its step, and the block from which on that holds.
     latest: FxHashMap<u32, (Value, i64, Block)>,
     /// The distances between members, by stride, factor, type and extension.
     distances: FxHashMap<(Value, u64, Type, bool), Value>,
 }
 
+/// The values that are members. Most that are asked about are none.
+#[derive(Default)]
+struct Members {
+    indices: SecondaryMap<Value, Option<NonZeroU32>>,
+    list: Vec<Member>,
+}
+
+impl Members {
+    fn get(&self, value: Value) -> Option<Member> {
+        Some(self.list[self.indices[value]?.get() as usize - 1])
+    }
+
+    fn insert(&mut self, value: Value, member: Member) {
+        self.list.push(member);
+        self.indices[value] = NonZeroU32::new(self.list.len() as u32);
+    }
+}
+
 pub(crate) fn reduce_strength(editor: &mut Editor<'_>) {
     let function = &editor.builder.function;
-    let is_stepped = |&value: &Value| {
-        matches!(function[value].op, Op::Mul)
-            && function.with_constant(value).is_none()
+    let is_stepped = |&&value: &&Value| {
+        function.with_constant(value).is_none()
             && function.operands(value).iter().any(|&factor| stepped(function, factor).step != 0)
     };
-    if function.blocks.values().flat_map(|block| &block.insts).filter(|value| is_stepped(value)).nth(1).is_none() {
+    let products =
+        function.blocks.values().flat_map(|block| &block.insts).filter(|&&it| matches!(function[it].op, Op::Mul));
+    if products.filter(is_stepped).count() < 2 {
         return;
     }
     let mut families = Families::default();
@@ -124,10 +146,10 @@ impl Families {
             Op::Mul if constant.is_none() => return Some(self.founder(editor, value, [left, right])),
             // A constant stays outermost, where it may become an instruction's offset.
             Op::Add if constant.is_some() => return None,
-            Op::Add if !self.members.contains_key(&left) => (right, left),
+            Op::Add if self.members.get(left).is_none() => (right, left),
             _ => (left, right),
         };
-        let mut member = *self.members.get(&inner)?;
+        let mut member = self.members.get(inner)?;
         let mut key = other;
         match inst.op {
             Op::Collect => {
@@ -176,7 +198,7 @@ impl Families {
         let place = editor.builder[access].operand_range().start;
         let address = editor.builder.operands[place];
         let (base, offset) = editor.builder.base_and_offset(address);
-        let Some(&member) = self.members.get(&base).filter(|member| member.is_promised) else { return };
+        let Some(member) = self.members.get(base).filter(|member| member.is_promised) else { return };
         let in_loop = |value: Value| editor.cfg.blocks[editor.builder[value].block].in_loop;
         if in_loop(base) == in_loop(access)
             && let Some(new) = self.follow(editor, base, member)

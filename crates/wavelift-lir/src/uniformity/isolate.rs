@@ -49,10 +49,16 @@ impl Isolation<'_> {
     }
 
     /// What `block` reads in place of `value`.
+    #[inline(always)]
     fn seen_from(&mut self, function: &mut Function, block: Block, value: Value) -> Value {
-        if !self.uniformity.escapes(function, self.cfg, block, value) {
-            return value;
+        if self.uniformity.escapes(function, self.cfg, block, value) {
+            self.kept_for(function, block, value)
+        } else {
+            value
         }
+    }
+
+    fn kept_for(&mut self, function: &mut Function, block: Block, value: Value) -> Value {
         let kept = self.kept.get(&value).copied().unwrap_or_else(|| self.keep_per_lane(function, value));
         if function[value].ty != Type::BOOL {
             return kept;

@@ -99,7 +99,7 @@ impl Uniformity {
             }
             let mut changed = false;
             for block in blocks() {
-                changed |= self.visit(function, cfg, block);
+                changed |= self.visit(function, cfg, block, sweep > 1);
             }
             if !changed {
                 return;
@@ -118,13 +118,15 @@ impl Uniformity {
     }
 
     /// Returns whether an earlier block must be visited again.
-    fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block) -> bool {
+    fn visit(&mut self, function: &Function, cfg: &Cfg, block: Block, is_again: bool) -> bool {
         let data = &function.blocks[block];
         if self.flow.blocks[block].masked {
             self.make_params_divergent(function, block);
         }
         for &value in &data.insts {
-            self.levels[value.index()] = self.evaluate(function, cfg, value);
+            if !(is_again && self[value] == Level::Divergent) {
+                self.levels[value.index()] = self.evaluate(function, cfg, value);
+            }
         }
         if let Exit::Branch(condition, _) = data.exit {
             self.flow.blocks[block].diverges = self.seen_from(function, cfg, block, condition) == Level::Divergent;
@@ -159,19 +161,32 @@ impl Uniformity {
     }
 
     /// The highest level among the operands of an instruction, and the one that it has so far.
-    #[inline]
+    #[inline(always)]
     fn inherited(&self, function: &Function, cfg: &Cfg, value: Value) -> Level {
         let (block, operands) = (function[value].block, function.operands(value));
-        let highest = operands.iter().fold(self[value], |level, &operand| level.max(self[operand]));
+        let highest = match *operands {
+            [left, right] => self[value].max(self[left]).max(self[right]),
+            _ => operands.iter().fold(self[value], |level, &operand| level.max(self[operand])),
+        };
         let may_rise = highest != Level::Divergent && self.flow.has_divergent_loop;
         let escapes = |&operand: &Value| self.escapes(function, cfg, block, operand);
         if may_rise && operands.iter().any(escapes) { Level::Divergent } else { highest }
     }
 
     /// The level of an instruction's result.
+    #[inline(always)]
     fn evaluate(&self, function: &Function, cfg: &Cfg, value: Value) -> Level {
-        let (inst, operands) = (&function[value], function.operands(value));
         let inherited = self.inherited(function, cfg, value);
+        match function[value].op {
+            Op::Collect | Op::Extract(_) | Op::Compare(_) | Op::Select => inherited,
+            op if op.is_arithmetic() => inherited,
+            _ => self.by_operation(function, value, inherited),
+        }
+    }
+
+    #[inline(never)]
+    fn by_operation(&self, function: &Function, value: Value, inherited: Level) -> Level {
+        let (inst, operands) = (&function[value], function.operands(value));
         // A boolean that arrives in SGPRs is a lane mask.
         let of_bank =
             |bank| if bank == Bank::Scalar && inst.ty != Type::BOOL { Level::Scalar } else { Level::Divergent };
