@@ -10,7 +10,7 @@ use wavelift_lir::{Block, Edge, Exit};
 use wavelift_mir::Origin;
 
 use crate::error::{Result, Unsupported};
-use crate::lowering::{Lowering, Parts};
+use crate::lowering::{Lowering, one_part};
 
 /// A phi with more incoming values than this has them in a hash table.
 const SEARCHED_INCOMING: usize = 8;
@@ -45,8 +45,10 @@ impl<'m> Lowering<'m> {
                     _ if self.abi.whole_wave.is_used() => self.lower_among_units(inst),
                     _ => self.lower_instruction(inst),
                 };
-                let result = result.and_then(|()| self.check_total_size());
-                self.operand_fault.take().map_or(result, Err).map_err(|cause| (inst, cause))?;
+                if result.is_err() || self.operand_fault.is_some() {
+                    self.operand_fault.take().map_or(result, Err).map_err(|cause| (inst, cause))?;
+                }
+                self.check_total_size().map_err(|cause| (inst, cause))?;
             }
         }
         Ok(())
@@ -67,8 +69,10 @@ impl<'m> Lowering<'m> {
             let start = self.b.new_block();
             flow.starts[block.index()] = start;
             for (phi, values, blocks) in self.phis(block) {
-                let types = self.part_types(self.body[phi].ty);
-                let params: Parts = types.into_iter().map(|ty| self.b.add_param(start, ty)).collect();
+                let params = match self.shape(self.body[phi].ty) {
+                    shape if shape.is_plain_scalar() => one_part(self.b.add_param(start, shape.part_type())),
+                    _ => self.part_types(self.body[phi].ty).iter().map(|&ty| self.b.add_param(start, ty)).collect(),
+                };
                 self.define(phi, &params);
                 if self.counts_up(phi, values) {
                     self.b.promise_natural(params[0]);
@@ -104,7 +108,10 @@ impl<'m> Lowering<'m> {
                 }
                 _ => flow.incoming[&(phi, from)],
             };
-            edge.args.extend(self.parts(value));
+            match self.shape(self.body[phi].ty) {
+                shape if shape.is_plain_scalar() => edge.args.push(self.scalar(value)),
+                _ => edge.args.extend_from_slice(&self.parts(value)),
+            }
         }
         self.pass_variables(edge, to)
     }

@@ -27,7 +27,7 @@ impl Lowering<'_> {
                 return self.quad_cast(op, value);
             }
             Trunc | ZExt | SExt | PtrToInt | IntToPtr => {
-                if source.lanes == 1 && (2..=64).contains(&source.bits) && shape.bits > 1 {
+                if source.is_plain_scalar() && shape.bits > 1 {
                     let int = Int::new(source.bits, self.scalar(value));
                     return Ok(self.resize(&int, shape.bits, signed).parts);
                 }

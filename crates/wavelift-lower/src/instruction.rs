@@ -1,15 +1,51 @@
 //! One instruction that is not a branch.
 
-use wavelift_ir::{self as ir, BinaryOp, Op, Ordering};
-use wavelift_lir::Exit;
+use wavelift_ir::{self as ir, BinaryOp, CastOp, Op, Ordering};
+use wavelift_lir::{Exit, Value};
 
 use crate::error::Result;
 use crate::float::FloatOp;
 use crate::int::predicate_of;
-use crate::lowering::{Lowering, Parts};
+use crate::lowering::{Lowering, Parts, one_part};
 
 impl Lowering<'_> {
+    #[inline(always)]
     pub fn lower_instruction(&mut self, inst: ir::Inst) -> Result {
+        match self.lower_to_one_part(&self.body[inst]) {
+            Some(part) => self.define_scalar(inst, part),
+            None => self.lower_to_parts(inst)?,
+        }
+        Ok(())
+    }
+
+    /// The commonest instructions on scalars, which need no lists of parts. It emits nothing for any other.
+    #[inline(always)]
+    fn lower_to_one_part(&mut self, instruction: &ir::Instruction) -> Option<Value> {
+        let shape = self.shape(instruction.ty);
+        if !shape.is_plain_scalar() || self.tables.shapes.has_quads {
+            return None;
+        }
+        match instruction.op {
+            Op::Binary { op, lhs, rhs } if !op.is_float() => {
+                let (left, right) = (self.scalar(lhs), self.scalar(rhs));
+                Some(self.narrow_binary(op, shape.bits, left, right, instruction.flags))
+            }
+            Op::ExtractElement { vector, index } if self.shape_of(vector).has_part_for_each_lane() => {
+                let last = u64::from(self.shape_of(vector).lanes) - 1;
+                Some(self.part(vector, self.module.int_value(index)?.min(last) as usize))
+            }
+            Op::Cast { op: op @ (CastOp::ZExt | CastOp::SExt), value }
+                if (self.type_of(value), instruction.ty) == (ir::Type::I32, ir::Type::I64) =>
+            {
+                let low = self.scalar(value);
+                Some(self.b.widen(low, op == CastOp::SExt))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(never)]
+    fn lower_to_parts(&mut self, inst: ir::Inst) -> Result {
         let (body, types) = (self.body, &self.module.types);
         let instruction = &body[inst];
         let parts = match instruction.op {
@@ -85,6 +121,10 @@ impl Lowering<'_> {
 
     fn lower_select(&mut self, condition: ir::Value, if_true: ir::Value, if_false: ir::Value) -> Parts {
         let (conditions, shape) = (self.parts(condition), self.shape_of(if_true));
+        if shape.is_plain_scalar() {
+            let (if_true, if_false) = (self.scalar(if_true), self.scalar(if_false));
+            return one_part(self.b.select(conditions[0], if_true, if_false));
+        }
         if conditions.iter().all(|&condition| condition == conditions[0]) {
             let (if_true, if_false) = (self.parts(if_true), self.parts(if_false));
             return if_true.into_iter().zip(if_false).map(|(a, b)| self.b.select(conditions[0], a, b)).collect();

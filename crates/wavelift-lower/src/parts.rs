@@ -40,7 +40,9 @@ impl Lowering<'_> {
         if !shape.is_packed() {
             return lanes;
         }
-        lanes.chunks(shape.per_dword as usize).map(|lanes| self.pack_dword(shape.bits, lanes)).collect()
+        let mut parts = Parts::new();
+        lanes.chunks(shape.per_dword as usize).for_each(|lanes| parts.push(self.pack_dword(shape.bits, lanes)));
+        parts
     }
 
     /// One element of a packed vector.
@@ -145,7 +147,11 @@ impl Lowering<'_> {
     pub fn split(&mut self, value: Value) -> Parts {
         match self.b[value].ty.dwords() {
             1 => one_part(value),
-            dwords => (0..dwords).map(|index| self.b.extract(value, index, Type::B32)).collect(),
+            dwords => {
+                let mut parts = Parts::from_elem(value, dwords.into());
+                (0..).zip(&mut parts).for_each(|(index, part)| *part = self.b.extract(value, index, Type::B32));
+                parts
+            }
         }
     }
 
@@ -236,6 +242,9 @@ impl Lowering<'_> {
             return one_part(whole);
         }
         let dwords = self.split(whole);
+        if shape.bits == 32 && dwords.len() == shape.parts as usize {
+            return dwords;
+        }
         self.parts_from_dwords(shape, &dwords)
     }
 

@@ -59,6 +59,18 @@ impl Shape {
         self.per_dword > 1
     }
 
+    /// Whether it is a scalar of 2 to 64 bits, which is one part and no boolean.
+    #[inline(always)]
+    pub fn is_plain_scalar(self) -> bool {
+        self.lanes == 1 && (2..=64).contains(&self.bits)
+    }
+
+    /// Whether each element of a scalar or vector is one part.
+    #[inline(always)]
+    pub fn has_part_for_each_lane(self) -> bool {
+        self.parts == self.lanes && self.per_dword == 1
+    }
+
     /// The width of a whole scalar or vector.
     pub fn total_bits(self) -> u32 {
         self.bits * self.lanes
@@ -136,6 +148,7 @@ impl Shapes {
 impl std::ops::Index<ir::Type> for Shapes {
     type Output = Shape;
 
+    #[inline(always)]
     fn index(&self, ty: ir::Type) -> &Shape {
         &self.shapes[ty.index()]
     }

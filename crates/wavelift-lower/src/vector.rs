@@ -84,9 +84,18 @@ impl Lowering<'_> {
     pub fn shuffle(&mut self, operands: [ir::Value; 2], mask: &[u32]) -> Parts {
         let source = self.shape_of(operands[0]);
         let (shape, stride) = (source.with_lanes(mask.len() as u32), source.element().parts as usize);
-        let operands = operands.map(|operand| self.parts(operand));
+        let operands = [self.parts(operands[0]), self.parts(operands[1])];
         let locate = |index: u32| (&operands[(index / source.lanes) as usize], index % source.lanes);
         let mut parts = Parts::new();
+        if source.has_part_for_each_lane() && !shape.is_packed() {
+            for &index in mask {
+                parts.push(match (index != Op::POISON_LANE).then(|| locate(index)) {
+                    None => self.b.undef(shape.part_type()),
+                    Some((from, lane)) => from[lane as usize],
+                });
+            }
+            return parts;
+        }
         for group in mask.chunks(shape.per_dword as usize) {
             if source.is_packed() && group[0] != Op::POISON_LANE {
                 let (from, first) = locate(group[0]);
@@ -105,7 +114,7 @@ impl Lowering<'_> {
                     Some((from, lane)) => lanes.extend_from_slice(&from[lane as usize * stride..][..stride]),
                 }
             }
-            parts.extend(self.pack(shape, lanes));
+            parts.extend_from_slice(&self.pack(shape, lanes));
         }
         parts
     }

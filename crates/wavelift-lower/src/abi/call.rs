@@ -89,7 +89,7 @@ impl<'m> Lowering<'m> {
         }
         let target = resolve_callee(module, callee).and_then(|global| Some((global, module[global].function()?)));
         let site = Site { inst, args, signature, attributes, target };
-        if self.analysis.uses(inst).count == 0 && site.has_no_effects(module) {
+        if site.has_no_effects(module) && self.uses(inst).count == 0 {
             // LLVM drops such a call too, so its callee need not exist.
             let parts = self.undefined(ty);
             self.define(inst, &parts);

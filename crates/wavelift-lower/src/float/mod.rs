@@ -12,7 +12,6 @@ mod environment;
 mod packed;
 mod quad;
 
-use smallvec::SmallVec;
 use wavelift_ir::{self as ir, FloatPredicate};
 use wavelift_isa::Op::{self as Isa, V_BFI_B32, V_CVT_F32_F16, V_FMA_MIX_F32};
 use wavelift_lir::{Flags, Float, ModsId, Op, Predicate, Value};
@@ -104,6 +103,9 @@ impl Lowering<'_> {
     }
 
     pub fn math(&self, instruction: &ir::Instruction) -> Math {
+        if instruction.attachments == ir::Attachments::NONE {
+            return Math { flags: instruction.flags, ulps: 0.0 };
+        }
         let metadata = &self.module.metadata;
         let ulps = metadata.attachment(instruction.attachments, ir::MdKind::FpMath).and_then(|node| {
             match self.module.constants[metadata.value(*metadata.operands(node).first()?)?] {
@@ -139,11 +141,12 @@ impl Lowering<'_> {
                 values[index] = self.scalar(operands[index]);
             }
             let result = self.float_scalar(op, self.format(instruction.ty), &values[..operands.len()], math)?;
-            self.define(inst, &[result]);
+            self.define_scalar(inst, result);
         } else {
-            let parts: SmallVec<[Parts; 3]> = operands.iter().map(|&operand| self.parts(operand)).collect();
-            let operands: SmallVec<[&[Value]; 3]> = parts.iter().map(|parts| &parts[..]).collect();
-            let result = self.float_parts(op, instruction.ty, &operands, math)?;
+            let mut parts = [Parts::new(), Parts::new(), Parts::new()];
+            parts.iter_mut().zip(operands).for_each(|(parts, &operand)| *parts = self.parts(operand));
+            let slices = [&parts[0][..], &parts[1], &parts[2]];
+            let result = self.float_parts(op, instruction.ty, &slices[..operands.len()], math)?;
             self.define(inst, &result);
         }
         Ok(())
@@ -163,14 +166,14 @@ impl Lowering<'_> {
             }
             let mut lanes = Parts::new();
             for lane in first..shape.lanes.min(first + 2) {
-                let element = |parts: &&[Value]| match shape.is_packed() {
-                    true => self.packed_lane(shape, parts, lane),
-                    false => parts[lane as usize],
-                };
-                let operands: SmallVec<[Value; 3]> = operands.iter().map(element).collect();
-                lanes.push(self.float_scalar(op, format, &operands, math)?);
+                let mut elements = [Value::NONE; 3];
+                for (element, parts) in elements.iter_mut().zip(operands) {
+                    *element =
+                        if shape.is_packed() { self.packed_lane(shape, parts, lane) } else { parts[lane as usize] };
+                }
+                lanes.push(self.float_scalar(op, format, &elements[..operands.len()], math)?);
             }
-            results.extend(self.pack(shape, lanes));
+            self.pack(shape, lanes).iter().for_each(|&part| results.push(part));
         }
         Ok(results)
     }
@@ -288,6 +291,7 @@ impl Lowering<'_> {
     }
 
     /// The first operand of `value`, if `op` would compute it here.
+    #[inline(always)]
     pub fn operand_of(&self, value: Value, op: Op) -> Option<Value> {
         (self.b[value].is(op) && self.b.is_in_current_mode(value)).then(|| self.b.operands(value)[0])
     }

@@ -22,15 +22,18 @@ impl Lowering<'_> {
         math: Math,
         results: &mut Parts,
     ) -> bool {
-        let result = match format {
-            Format::Single => self.single_pair(op, operands, first, math).map(|pair| self.split(pair)),
-            Format::Double => None,
+        match format {
+            Format::Single => {
+                let Some(pair) = self.single_pair(op, operands, first, math) else { return false };
+                self.b.halves(pair).into_iter().for_each(|half| results.push(half));
+                true
+            }
+            Format::Double => false,
             _ => {
                 let dwords = operands.iter().map(|parts| parts[first / 2]).collect();
-                self.half_pair(op, format, dwords, math).map(|dword| Parts::from_slice(&[dword]))
+                self.half_pair(op, format, dwords, math).map(|dword| results.push(dword)).is_some()
             }
-        };
-        result.map(|parts| results.extend(parts)).is_some()
+        }
     }
 
     fn half_pair(&mut self, op: FloatOp, format: Format, mut operands: Operands, math: Math) -> Option<Value> {
@@ -105,8 +108,9 @@ impl Lowering<'_> {
         if !self.isa.has(instruction) {
             return None;
         }
-        let sources: SmallVec<[_; 3]> = operands.iter().map(|parts| [parts[first], parts[first + 1]]).collect();
+        let mut sources = [[Value::NONE; 2]; 3];
+        sources.iter_mut().zip(operands).for_each(|(source, parts)| *source = [parts[first], parts[first + 1]]);
         let flags = if op == FloatOp::Fma { Flags::empty() } else { math.contraction() };
-        Some(self.b.float_pair(instruction, &sources, u8::from(op == FloatOp::Sub) << 1, flags))
+        Some(self.b.float_pair(instruction, &sources[..operands.len()], u8::from(op == FloatOp::Sub) << 1, flags))
     }
 }

@@ -53,7 +53,7 @@ impl Lowering<'_> {
     /// The elements of an operand.
     pub fn ints(&mut self, value: ir::Value) -> Ints {
         let shape = self.shape_of(value);
-        if shape.lanes == 1 && (2..=64).contains(&shape.bits) {
+        if shape.is_plain_scalar() {
             return smallvec::smallvec![Int::new(shape.bits, self.scalar(value))];
         }
         let lanes = self.lanes(value);
@@ -190,7 +190,7 @@ impl Lowering<'_> {
             if let Some(inverse) = self.inverted_float_compare(lhs) {
                 return Ok(inverse);
             }
-        } else if shape.lanes == 1 && (2..=64).contains(&shape.bits) {
+        } else if shape.is_plain_scalar() {
             let (left, right) = (self.scalar(lhs), self.scalar(rhs));
             return Ok(one_part(self.narrow_binary(op, shape.bits, left, right, flags)));
         }
@@ -219,6 +219,13 @@ impl Lowering<'_> {
         if !matches!(op, Add | Sub) {
             wide::check_width(shape.bits)?;
         }
+        if shape.bits > 1 && shape.bits <= 64 {
+            let (mut lanes, others) = (self.lanes(lhs), self.lanes(rhs));
+            for (lane, &other) in lanes.iter_mut().zip(&others) {
+                *lane = self.narrow_binary(op, shape.bits, *lane, other, flags);
+            }
+            return Ok(self.pack(shape, lanes));
+        }
         self.map_ints(ty, [lhs, rhs], |this, [left, right]| Ok(this.int_op_with(op, left, right, flags)))
     }
 
@@ -246,7 +253,8 @@ impl Lowering<'_> {
         Int::new(left.bits, self.narrow_binary(op, left.bits, left.value(), right.value(), flags))
     }
 
-    fn narrow_binary(&mut self, op: BinaryOp, bits: u32, left: Value, right: Value, promises: ir::Flags) -> Value {
+    /// An operation on integers of at most 64 bits.
+    pub fn narrow_binary(&mut self, op: BinaryOp, bits: u32, left: Value, right: Value, promises: ir::Flags) -> Value {
         use BinaryOp::*;
         let mut flags = Flags::empty();
         if bits == 32 || bits == 64 {
@@ -292,7 +300,7 @@ impl Lowering<'_> {
 
     /// The greatest value that the known bits allow.
     pub fn upper_bound(&self, value: Value) -> u64 {
-        !self.b.known_zeros(value) & self.b[value].ty.mask()
+        self.b.possible_bits(value) & self.b[value].ty.mask()
     }
 
     /// How many low bits may be set.
@@ -307,7 +315,7 @@ impl Lowering<'_> {
     /// `icmp`.
     pub fn integer_compare(&mut self, predicate: Predicate, lhs: ir::Value, rhs: ir::Value) -> Parts {
         let shape = self.shape_of(lhs);
-        if shape.lanes == 1 && (2..=64).contains(&shape.bits) {
+        if shape.is_plain_scalar() {
             let (left, right) = (self.scalar(lhs), self.scalar(rhs));
             return one_part(self.narrow_compare(predicate, shape.bits, left, right));
         }

@@ -3,6 +3,8 @@
 //! One pass over the reachable instructions, which also refuses values that are too large. Phis and selects of pointers
 //! that feed each other are merged into classes, and a class has an object if everything that enters it has that one.
 
+use std::cell::OnceCell;
+
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use wavelift_ir::{self as ir, Attr, CastOp, Constant, Op, ValueKind, address_space};
@@ -41,7 +43,10 @@ pub(crate) struct Uses {
 
 #[derive(Default)]
 pub(crate) struct Analysis {
-    uses: Vec<Uses>,
+    /// The reachable blocks.
+    order: Vec<ir::Block>,
+    /// Counted when first needed. Only atomics, calls and narrow loads ask.
+    uses: OnceCell<Vec<Uses>>,
     roots: Vec<Root>,
     argument_objects: Vec<u16>,
     variable_objects: FxHashMap<ir::Global, u16>,
@@ -57,10 +62,6 @@ pub(crate) struct Analysis {
 }
 
 impl Analysis {
-    pub fn uses(&self, inst: ir::Inst) -> Uses {
-        self.uses[inst.index()]
-    }
-
     pub fn is_invariant(&self, object: u16) -> bool {
         object.checked_sub(SHARED + 1).is_some_and(|index| self.is_invariant[usize::from(index)])
     }
@@ -123,16 +124,35 @@ fn loads_to_lds(intrinsic: ir::Intrinsic) -> bool {
     )
 }
 
+fn count_uses(body: &ir::Body, blocks: &[ir::Block]) -> Vec<Uses> {
+    let mut all = vec![Uses::default(); body.inst_count()];
+    for inst in blocks.iter().flat_map(|&block| body.block_insts(block)) {
+        let is_signed = matches!(body[inst].op, Op::Cast { op: CastOp::SExt | CastOp::SiToFp, .. });
+        body.for_each_operand(inst, |operand| {
+            if let Some(uses) = operand.as_inst().map(|inst| &mut all[inst.index()]) {
+                uses.count = uses.count.saturating_add(1);
+                uses.signed = uses.signed.saturating_add(is_signed.into());
+            }
+        });
+    }
+    all
+}
+
 impl Lowering<'_> {
+    pub fn uses(&self, inst: ir::Inst) -> Uses {
+        self.analysis.uses.get_or_init(|| count_uses(self.body, &self.analysis.order))[inst.index()]
+    }
+
     pub fn analyze(&mut self, order: &[ir::Block]) -> Result<(), (ir::Inst, Unsupported)> {
         let body = self.body;
-        self.analysis.uses = vec![Uses::default(); body.inst_count()];
+        self.analysis.order = order.to_vec();
         self.analysis.roots = vec![Root::Object(UNKNOWN); body.inst_count()];
         self.analysis.argument_objects = (0..body.params().len()).map(|index| self.argument_object(index)).collect();
         let has_large_types = self.tables.shapes.most_parts() > MAX_PARTS;
         let (mut merges, mut annotated, mut declarations) = (Vec::new(), Vec::new(), Vec::new());
         for (block, inst) in order.iter().flat_map(|&block| body.block_insts(block).map(move |inst| (block, inst))) {
-            if body[inst].attachments != ir::Attachments::NONE {
+            let instruction = &body[inst];
+            if instruction.attachments != ir::Attachments::NONE {
                 annotated.push(inst);
             }
             if has_large_types {
@@ -142,14 +162,7 @@ impl Lowering<'_> {
                 });
                 result.map_err(|cause| (inst, cause))?;
             }
-            let is_signed = matches!(body[inst].op, Op::Cast { op: CastOp::SExt | CastOp::SiToFp, .. });
-            body.for_each_operand(inst, |operand| {
-                if let Some(uses) = operand.as_inst().map(|inst| &mut self.analysis.uses[inst.index()]) {
-                    uses.count = uses.count.saturating_add(1);
-                    uses.signed = uses.signed.saturating_add(is_signed.into());
-                }
-            });
-            self.analysis.roots[inst.index()] = match body[inst].op {
+            self.analysis.roots[inst.index()] = match instruction.op {
                 Op::Gep { base: source, .. } | Op::Cast { op: CastOp::AddrSpaceCast, value: source } => {
                     self.root(source)
                 }

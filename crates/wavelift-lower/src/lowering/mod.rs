@@ -119,10 +119,12 @@ impl<'m> Lowering<'m> {
         Type::of_dwords(self.b.context.subtarget.wave.mask_dwords())
     }
 
+    #[inline(always)]
     pub fn type_of(&self, value: ir::Value) -> ir::Type {
         self.module.type_of(self.body, value)
     }
 
+    #[inline(always)]
     pub fn shape(&self, ty: ir::Type) -> Shape {
         self.tables.shapes[ty]
     }
@@ -179,6 +181,23 @@ impl<'m> Lowering<'m> {
         }
     }
 
+    /// Gives an instruction its only part.
+    #[inline]
+    pub fn define_scalar(&mut self, inst: ir::Inst, part: Value) {
+        debug_assert_eq!(self.shape(self.body[inst].ty).parts, 1, "{:?}", self.body[inst]);
+        self.spans[inst.index()] = Span { start: self.pool.len() as u32, len: 1 };
+        self.pool.push(part);
+    }
+
+    /// One part of an operand.
+    #[inline]
+    pub fn part(&mut self, value: ir::Value, index: usize) -> Value {
+        match self.span_index(value) {
+            Ok(span) => self.pool[self.spans[span].start as usize + index],
+            Err(constant) => self.constant_parts(constant)[index],
+        }
+    }
+
     /// Gives an instruction the parts of `source`, with `changed` in place of those from `start` on.
     pub fn define_changed(&mut self, inst: ir::Inst, source: ir::Value, start: usize, changed: &[Value]) {
         let first = self.pool.len();
@@ -195,6 +214,7 @@ impl<'m> Lowering<'m> {
 
     /// Refuses to go on once the parts of all values together are beyond reason, as long chains of insertions into
     /// large values make them.
+    #[inline(always)]
     pub fn check_total_size(&self) -> Result {
         if self.pool.len() > MAX_TOTAL_PARTS {
             return unsupported!("the values of a function may have {MAX_TOTAL_PARTS} elements in all");
@@ -209,6 +229,7 @@ impl<'m> Lowering<'m> {
                 let Span { start, len } = self.spans[index];
                 match self.pool[start as usize..][..len as usize] {
                     [only] => one_part(only),
+                    [low, high] => Parts::from_buf_and_len([low, high, low, low, low, low, low, low], 2),
                     ref parts => Parts::from_slice(parts),
                 }
             }
@@ -250,6 +271,7 @@ impl<'m> Lowering<'m> {
         }
     }
 
+    #[inline(always)]
     fn span_index(&self, value: ir::Value) -> Result<usize, ir::Const> {
         match value.kind() {
             ValueKind::Inst(inst) => Ok(inst.index()),

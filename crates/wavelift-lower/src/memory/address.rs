@@ -5,7 +5,7 @@ use wavelift_lir::{Flags, Op, Type, Value};
 use wavelift_mir::context::{SlotData, SlotKind};
 
 use crate::error::{Result, unsupported};
-use crate::lowering::{Lowering, Parts, SharedSlot};
+use crate::lowering::{Lowering, Parts, SharedSlot, one_part};
 use crate::plan::is_static_alloca;
 
 impl Lowering<'_> {
@@ -21,6 +21,14 @@ impl Lowering<'_> {
         let (types, shape) = (&self.module.types, self.shape(ty));
         if types.address_space(ty) == Some(address_space::BUFFER_RESOURCE) {
             return unsupported!("a buffer resource (address space 8) cannot be indexed");
+        }
+        // Most take one step from one pointer, by an index of its own width.
+        if let &[index] = indices
+            && shape.is_plain_scalar()
+            && self.shape_of(index).bits == shape.bits
+        {
+            let (pointer, index) = (self.scalar(base), self.scalar(index));
+            return Ok(one_part(self.step_pointer(pointer, index, types.size(source), promises)));
         }
         let mut parts = self.parts(base);
         let stride = shape.element().parts as usize;

@@ -210,7 +210,7 @@ impl Lowering<'_> {
             return unsupported!("this atomic takes a float or a double, and a pointer into its own address space");
         };
         self.require(op)?;
-        let (data, returns) = (self.scalar(data), self.analysis.uses(inst).count != 0);
+        let (data, returns) = (self.scalar(data), self.uses(inst).count != 0);
         place.access = Access { space, flags: AccessFlags::ORDERED, ..place.access };
         let atomic = Op::Addressed(op, place.memory(self.b[data].ty.bits() / 8));
         let result = if returns { self.b[data].ty } else { Type::VOID };
@@ -281,7 +281,7 @@ impl Lowering<'_> {
         let (data, rest) = args.split_at(args.len() - 4 - usize::from(is_indexed));
         let data: Parts = data.iter().map(|&value| self.whole(value)).collect();
         let (place, wait_after) = self.buffer_place(inst, rest[0], &rest[1..], is_indexed, true);
-        let old = self.buffer_atomic(op, place, &data, self.analysis.uses(inst).count != 0)?;
+        let old = self.buffer_atomic(op, place, &data, self.uses(inst).count != 0)?;
         self.wait(wait_after);
         Ok(match old {
             Some(old) => self.parts_from_whole(shape, old),

@@ -81,9 +81,9 @@ impl Lowering<'_> {
 
     /// Makes a load of a byte or two extend the sign if a user will.
     fn choose_extension(&self, inst: ir::Inst, place: &mut Place) {
-        let (shape, uses) = (self.shape(self.body[inst].ty), self.analysis.uses(inst));
+        let shape = self.shape(self.body[inst].ty);
         let is_narrow = shape.lanes == 1 && matches!(shape.bits, 8 | 16);
-        if is_narrow && uses.signed != 0 && self.access_size(*place, shape.bits / 8) == shape.bits / 8 {
+        if is_narrow && self.uses(inst).signed != 0 && self.access_size(*place, shape.bits / 8) == shape.bits / 8 {
             place.access.flags |= AccessFlags::SIGNED;
         }
     }

@@ -218,6 +218,9 @@ impl Scan<'_> {
         let (module, body) = (self.module, self.body);
         let mut visit = |value: Value| {
             let Some(constant) = value.as_const() else { return };
+            if mentions.visited_by[constant.index()] == self.index as u32 {
+                return;
+            }
             mentions.visit(constant, self.index as u32, |global| match module[global].kind {
                 GlobalKind::Variable(_) if module[global].address_space == address_space::LOCAL => {
                     self.facts.lds.push(global);
@@ -227,7 +230,9 @@ impl Scan<'_> {
         };
         for inst in body.insts() {
             match body[inst].op {
-                Op::Call { callee, args, .. } if resolve_callee(module, callee).is_some() => {
+                Op::Call { callee, args, .. }
+                    if module.callee(callee).is_some() || resolve_callee(module, callee).is_some() =>
+                {
                     body[args].iter().for_each(|&argument| visit(argument));
                 }
                 _ => body.for_each_operand(inst, &mut visit),

@@ -173,7 +173,7 @@ impl Lowering<'_> {
         let data = if is_widened { Some(Data::Bits32) } else { Data::of(&self.module.types, op, ty) };
         let data =
             data.filter(|&data| space == Space::Local || self.is_trusted_in_global_memory(inst, op, data, scope));
-        let returns = self.analysis.uses(inst).count > 0 || !can_drop_result(op, place);
+        let returns = self.uses(inst).count > 0 || !can_drop_result(op, place);
         let instruction_in = |this: &Self, space| {
             let place = Place { access: wavelift_mir::Access { space, ..place.access }, ..place };
             this.atomic_instruction(op, data?, place, returns)
@@ -317,7 +317,7 @@ impl Lowering<'_> {
         let bits = self.module.types.bits(ty);
         let (expected, new) = (self.whole(expected), self.whole(new));
         let expected = self.extend(expected, bits, false);
-        let returns = self.analysis.uses(inst).count > 0 || bits < 32 || place.access.space == Space::Local;
+        let returns = self.uses(inst).count > 0 || bits < 32 || place.access.space == Space::Local;
         let kind = if returns { Kind::Exchange } else { Kind::Update };
         let place = Place { cache: sync.cache_bits(kind), ..place };
         self.before_atomic(sync, kind);

@@ -30,9 +30,13 @@ impl Lines {
         self.push(metadata, start, Some(Location { column: 0, ..opening }));
         let (mut call, mut call_start) = (Md::NULL, start);
         // What the compiler adds, such as a wait, counts with the code before it.
+        let mut previous = None;
         for &(offset, origin) in encoded.origins.iter().filter(|(_, origin)| *origin != Origin::NONE) {
-            let (offset, location) =
-                (start + u64::from(offset), metadata.location(body[Inst::from_u32(origin.0)].location));
+            let node = body[Inst::from_u32(origin.0)].location;
+            if previous.replace(node) == Some(node) {
+                continue;
+            }
+            let (offset, location) = (start + u64::from(offset), metadata.location(node));
             self.push(metadata, offset, location);
             let inlined_at = location.map_or(Md::NULL, |location| location.inlined_at);
             if inlined_at != call {
