@@ -1,5 +1,6 @@
 //! Selects comparisons, operations on lane masks, and choices.
 
+use cranelift_entity::EntityRef;
 use wavelift_isa::{Bank, Modifiers, Op as IsaOp, Traits};
 use wavelift_lir::{Float, Op, Predicate, Type, Value};
 use wavelift_mir::virt::Opcode;
@@ -156,6 +157,7 @@ impl Selector<'_> {
         let (condition, negated) = self.without_negation(condition);
         let mut mods = Modifiers::default();
         let mut sources = [self.source(condition); 3];
+        let is_read_whole = self.demands[value.index()].is_read_whole;
         for (index, mut arm) in if negated { [if_true, if_false] } else { [if_false, if_true] }.into_iter().enumerate()
         {
             for (op, bits) in [(Op::FNeg(Float::F32), &mut mods.neg), (Op::FAbs(Float::F32), &mut mods.abs)] {
@@ -164,7 +166,7 @@ impl Selector<'_> {
                     arm = self.lir.operands(arm)[0];
                 }
             }
-            sources[index] = self.source(arm);
+            sources[index] = if is_read_whole { self.source(arm) } else { self.low_half(arm) };
         }
         self.emit(IsaOp::V_CNDMASK_B32, &[def], &sources, mods);
     }

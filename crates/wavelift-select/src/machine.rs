@@ -288,6 +288,8 @@ impl Selector<'_> {
             {
                 value = whole;
                 mods.op_sel |= bit;
+            } else if self.lir[value].is(Op::Select) {
+                return self.low_half(value);
             }
         }
         match self.source(value) {

@@ -1,5 +1,6 @@
 //! Selects loads, stores and atomics, and their addressing modes.
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use wavelift_isa::{Bank, Class, Flags as IsaFlags, Modifiers, Op as IsaOp, Reg};
 use wavelift_lir::pair_stride;
@@ -90,7 +91,12 @@ impl Selector<'_> {
     pub(super) fn store(&mut self, value: Value, memory: Memory) {
         let data = self.lir.operands(value)[1];
         let whole = self.lir.high_half_of(data).filter(|_| memory.bytes < 4);
+        let was_read_whole = self.demands[data.index()].is_read_whole;
         self.vector_access(value, self.operation(&STORES, memory, whole.is_some()), memory, &[whole.unwrap_or(data)]);
+        // The data may also be a part of the address.
+        if memory.bytes <= 2 && self.uses.is_single(data) && whole.is_none() {
+            self.demands[data.index()].is_read_whole = was_read_whole;
+        }
     }
 
     pub(super) fn addressed(&mut self, value: Value, op: IsaOp, memory: Memory) {

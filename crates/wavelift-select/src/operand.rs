@@ -52,6 +52,8 @@ pub(super) struct Demand {
     reg: PackedOption<VReg>,
     /// Dwords 0 and 1, each alone, and [`Demand::MORE`].
     parts: u8,
+    /// Something reads more than its low 16 bits.
+    pub is_read_whole: bool,
 }
 
 impl Demand {
@@ -181,6 +183,15 @@ impl Selector<'_> {
         if self.is_computed(value) { self.own_part(value, 0, dwords) } else { self.part(value, 0, dwords) }
     }
 
+    /// A dword whose low 16 bits are those of `value`. The others may be anything.
+    pub(super) fn low_half(&mut self, value: Value) -> Source {
+        let value = self.lir.low_bits(value, 16);
+        let was_read_whole = self.demands[value.index()].is_read_whole;
+        let source = self.source(value);
+        self.demands[value.index()].is_read_whole = was_read_whole;
+        source
+    }
+
     /// One dword of `value`.
     pub(super) fn dword(&mut self, value: Value, index: u8) -> Source {
         self.unaligned_part(value, index, 1)
@@ -260,7 +271,9 @@ impl Selector<'_> {
     /// Asks for part of the register that `value` is computed into.
     #[inline(always)]
     fn own_part(&mut self, value: Value, first: u8, dwords: u8) -> Source {
-        self.demands[value.index()].parts |= if dwords == 1 && first < 2 { 1 << first } else { Demand::MORE };
+        let demand = &mut self.demands[value.index()];
+        demand.parts |= if dwords == 1 && first < 2 { 1 << first } else { Demand::MORE };
+        demand.is_read_whole = true;
         Source::Reg(Operand::Virtual { reg: self.register(value), first, dwords })
     }
 

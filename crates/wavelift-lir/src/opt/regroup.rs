@@ -20,6 +20,7 @@ pub(crate) fn regroup(editor: &mut Editor<'_>, uses: &Uses) {
             continue;
         }
         let rows = rows_of_invariants(editor, block);
+        let mut splits = affordable_splits(editor, block);
         for value in editor.reopen(block) {
             if matches!(editor.builder[value].op, Op::Machine(..) | Op::Extract(_) | Op::Collect | Op::Compare(_)) {
                 editor.keep(value);
@@ -35,7 +36,7 @@ pub(crate) fn regroup(editor: &mut Editor<'_>, uses: &Uses) {
                 Op::Add | Op::Or | Op::Xor | Op::And if inst.ty != Type::BOOL => {
                     let regrouped = add_constant_last(editor, &rows, value)
                         .or_else(|| gather_scalars(editor, uses, value))
-                        .or_else(|| split_index(editor, value));
+                        .or_else(|| split_index(editor, &mut splits, value));
                     if let Some(regrouped) = regrouped {
                         editor.replace(value, regrouped);
                         continue;
@@ -152,11 +153,24 @@ fn gather_scalars(editor: &mut Editor<'_>, uses: &Uses, value: Value) -> Option<
     Some(editor.builder.binary(op, vector, scalars, Flags::empty()))
 }
 
+/// How often [`split_index`] may be done in a block. It takes more scalar instructions than it saves vector ones, so it
+/// pays only where those are slow, and only until the scalar unit is the busier.
+fn affordable_splits(editor: &Editor<'_>, block: Block) -> u32 {
+    /// What one split takes from the vector unit and gives to the scalar one, together.
+    const SHIFTED_WORK: u32 = 8;
+    let timing = Isa::new(editor.builder.context.subtarget).timing();
+    if timing.multiply == timing.vector {
+        return 0;
+    }
+    let insts = &editor.builder.blocks[block].insts;
+    let scalar = insts.iter().filter(|&&value| editor.uniformity[value] == Level::Scalar).count() as u32;
+    (insts.len() as u32 + SHIFTED_WORK).saturating_sub(2 * scalar).div_ceil(SHIFTED_WORK)
+}
+
 /// `s + (ext(t + v) << k)` as `(s + (ext(t) << k)) + (v << k)`, if the index cannot wrap and the last bracket fits a
-/// dword. That takes more scalar instructions than it saves vector ones, so it pays only where those are slow.
-fn split_index(editor: &mut Editor<'_>, value: Value) -> Option<Value> {
-    let is_slow = |isa: Isa| isa.timing().multiply != isa.timing().vector;
-    if editor.builder[value].ty != Type::B64 || !is_slow(Isa::new(editor.builder.context.subtarget)) {
+/// dword.
+fn split_index(editor: &mut Editor<'_>, splits: &mut u32, value: Value) -> Option<Value> {
+    if *splits == 0 || editor.builder[value].ty != Type::B64 {
         return None;
     }
     let (base, scaled) = mixed_operands(editor, value, Op::Add)?;
@@ -168,6 +182,7 @@ fn split_index(editor: &mut Editor<'_>, value: Value) -> Option<Value> {
     if !is_exact || !fits || [base, scalar].iter().any(|&term| editor.builder.constant(term).is_some()) {
         return None;
     }
+    *splits -= 1;
     let builder = &mut editor.builder;
     let (wide, offset) = (builder.widen(scalar, is_signed), builder.binary_imm(Op::Shl, vector, shift));
     let (wide, offset) = (builder.binary_imm(Op::Shl, wide, shift), builder.widen(offset, false));

@@ -14,6 +14,9 @@ use crate::Block;
 use crate::regset::{RegSet, reg_in};
 use crate::virt::Function;
 
+/// A dword, and the register that it is expected in.
+type Claim = (Dword, Reg);
+
 /// For each of a graph's banks, the holders of its registers up to the last that is used, in [`Boundaries::holders`].
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Snapshot {
@@ -33,7 +36,7 @@ pub(super) struct Boundary {
 /// Where everything is at the start and end of each block, on each graph.
 pub(super) struct Boundaries {
     holders: Vec<Dword>,
-    pub(super) results: Vec<(Dword, Reg)>,
+    pub(super) results: Vec<Claim>,
     pub(super) blocks: Vec<[Boundary; 2]>,
     /// The snapshot that the file is still equal to.
     pub(super) current: [Option<Snapshot>; 2],
@@ -46,12 +49,7 @@ impl Boundaries {
     }
 
     /// Where a block expects the values that are live into it, and the results of its phis unless it fills those itself.
-    pub(super) fn claims(
-        &self,
-        function: &Function,
-        block: Block,
-        graph: Graph,
-    ) -> (Vec<(Dword, Reg)>, &[(Dword, Reg)]) {
+    pub(super) fn claims(&self, function: &Function, block: Block, graph: Graph) -> (Vec<Claim>, &[Claim]) {
         let of = |block: Block| &self.blocks[block.index()][graph as usize];
         let (snapshot, phis) = match graph.preds(&function.blocks[block]) {
             &[pred] => (of(pred).live_out, 0..0),
