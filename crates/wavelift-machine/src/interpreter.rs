@@ -13,6 +13,7 @@ use crate::memory::GlobalMemory;
 use crate::program::Program;
 use crate::report::Reporter;
 use crate::resident::{Resident, Slot};
+use crate::simd::prefetch;
 use crate::stall::{Stall, Watchdog};
 use crate::start::FreshWave;
 use crate::step::{Code, Step};
@@ -23,6 +24,9 @@ use crate::workgroup::Workgroup;
 
 /// A wave that reaches no barrier gives way after this many instructions, in case it is waiting for another.
 const TURN: u64 = 4096;
+
+/// A long kernel's actions do not fit the host's caches, so each is fetched this many steps before it executes.
+const PREFETCH_DISTANCE: usize = 4;
 
 /// Why a workgroup has stopped executing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -275,6 +279,9 @@ impl<'a> Interpreter<'a> {
             // Steps are numbered as they are first reached, so straight code is mostly a run of them.
             let mut following = steps[id as usize + 1..].iter();
             loop {
+                if let Some(later) = following.as_slice().get(PREFETCH_DISTANCE - 1) {
+                    prefetch(&*later.action);
+                }
                 monitor.admit(&machine, steps, id, &mut self.paths, &mut group.findings)?;
                 wave.pc += u64::from(step.size);
                 if step.needs_notice {

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 /// One vector register. A wave of 32 uses the first half.
 #[derive(Clone, Copy, PartialEq)]
-#[repr(align(32))]
+#[repr(align(64))]
 pub struct Row(pub [u32; 64]);
 
 impl Default for Row {

@@ -31,6 +31,24 @@ macro_rules! vectorized {
 
 pub(crate) use vectorized;
 
+/// Has the host start to load a small value that will soon be read.
+#[inline(always)]
+pub fn prefetch<T: ?Sized>(value: &T) {
+    // A value of no size has an unmapped address, which the host would search its page tables for.
+    let start = if size_of_val(value) == 0 { BITS.as_ptr().cast() } else { std::ptr::from_ref(value).cast::<i8>() };
+    let last = size_of_val(value).saturating_sub(1);
+    for place in [start, start.wrapping_add(last / 2), start.wrapping_add(last)] {
+        #[cfg(target_arch = "x86_64")]
+        #[allow(unsafe_code, reason = "the hint has no safe form")]
+        // SAFETY: a prefetch has no effect on the program, and every x86-64 host has it.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(place);
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        let _ = place;
+    }
+}
+
 /// Visits the lanes of a wave in a form that shows the optimizer that each is below 64, and that they come in 32s.
 #[inline(always)]
 pub fn each_lane(lanes: usize, mut visit: impl FnMut(usize)) {

@@ -5,10 +5,20 @@ use wavelift_isa::Reg;
 use crate::float::Mode;
 use crate::machine::Machine;
 use crate::row::Row;
+use crate::simd::vectorized;
 use crate::wave::{Status, Wave};
 
 /// A wave that is about to start. Each register that is not set holds garbage, the same on every run.
 pub struct FreshWave<'a>(&'a mut Wave);
+
+vectorized! {
+    fn fill_with_garbage[](rows: &mut Vec<Row>, count: usize, seed: u32) {
+        rows.resize(count, Row::default());
+        for (row, seed) in rows.iter_mut().zip(seed..) {
+            *row = Row::garbage(seed);
+        }
+    }
+}
 
 impl<'a> FreshWave<'a> {
     pub(crate) fn reusing(wave: &'a mut Wave, machine: &Machine, follows_values: bool) -> Self {
@@ -18,8 +28,7 @@ impl<'a> FreshWave<'a> {
             chunk.copy_from_slice(&*Row::garbage(seed + 1000 + index));
         }
         wave.set_scc(wave.index.is_multiple_of(2));
-        wave.vector.clear();
-        wave.vector.extend((0..u32::from(machine.vgprs + machine.agprs)).map(|row| Row::garbage(seed + row)));
+        fill_with_garbage(&mut wave.vector, (machine.vgprs + machine.agprs).into(), seed);
         wave.scratch_origins.clear();
         wave.calls.clear();
         (wave.status, wave.barriers_signalled, wave.barriers_awaited) = (Status::Running, 0, 0);

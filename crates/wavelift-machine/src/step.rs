@@ -98,6 +98,11 @@ impl AsRef<Footprint> for Step {
 
 impl Checked for Step {
     #[inline(always)]
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    #[inline(always)]
     fn digest(&self) -> &Digest {
         &self.digest
     }

@@ -15,6 +15,7 @@ use super::wait_states::{History, Roles};
 use crate::findings::Findings;
 use crate::machine::Machine;
 use crate::memory::Traffic;
+use crate::simd::prefetch;
 use crate::trap::Result;
 
 /// What the checks need of an instruction that concerns none of them, as most do not. A long loop's footprints would not
@@ -52,6 +53,7 @@ impl Digest {
 
 /// A decoded instruction, as the checks need it.
 pub trait Checked: AsRef<Footprint> {
+    fn address(&self) -> u64;
     fn digest(&self) -> &Digest;
 }
 
@@ -123,6 +125,11 @@ impl Monitor {
             self.path = path;
             return Ok(());
         }
+        // The rest of a new path is new too.
+        if let Some(later) = steps.get(id as usize + 4) {
+            prefetch(later.digest());
+            prefetch(&later.as_ref().target);
+        }
         self.catch_up(machine, steps, paths, findings)?;
         let (footprint, digest) = (steps[id as usize].as_ref(), steps[id as usize].digest());
         if digest.needs_idle_memory || self.counters.may_await(steps, &digest.touches) {
@@ -172,7 +179,7 @@ impl Monitor {
         if self.followed != self.path {
             let executing = findings.instruction;
             for id in paths.steps_between(self.followed, self.path) {
-                findings.instruction = steps[id as usize].as_ref().address;
+                findings.instruction = steps[id as usize].address();
                 self.follow(machine, steps, id, findings)?;
             }
             findings.instruction = executing;

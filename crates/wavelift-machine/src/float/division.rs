@@ -77,7 +77,12 @@ pub fn div_fixup<F: Float>(quotient: F, denominator: F, numerator: F, mode: Mode
 #[inline(always)]
 pub fn is_usual_quotient(denominator: f32, numerator: f32) -> bool {
     let (_, gap) = scale_and_gap(Format::F32);
-    let exponent = |x: f32| (x.to_bits() >> 23 & 255) as i32;
+    // Exponents that stay in their place keep the host's vectors from being narrowed to bytes.
+    let (exponent, unit) = (|x: f32| (x.to_bits() & 0x7f80_0000) as i32, 1 << 23);
     let (above, below) = (exponent(numerator), exponent(denominator));
-    (below > 0) & (below < 253) & (above > 24) & (above < 255) & ((above - below).abs() < gap)
+    (below > 0)
+        & (below < 253 * unit)
+        & (above > 24 * unit)
+        & (above < 255 * unit)
+        & ((above - below).abs() < gap * unit)
 }

@@ -50,9 +50,9 @@ pub fn pick<F: Float>(extreme: Extreme, rule: NanRule, a: F, b: F) -> F {
 
 /// [`pick`] for two f32 that are not NaN.
 #[inline(always)]
-pub fn pick_number(extreme: Extreme, a: f32, b: f32) -> f32 {
+pub fn pick_number<const IS_MIN: bool>(a: f32, b: f32) -> f32 {
     let rank = |x: f32| x.to_bits() as i32 ^ (x.to_bits() as i32 >> 31 & i32::MAX);
-    if (rank(a) < rank(b)) == (extreme == Extreme::Min) { a } else { b }
+    if (rank(a) < rank(b)) == IS_MIN { a } else { b }
 }
 
 /// The middle operand, or the minimum if any is NaN.

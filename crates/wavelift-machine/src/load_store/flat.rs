@@ -38,9 +38,12 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
             let is_signed = machine.architecture().scratch.has_signed_parts;
             let widen = move |part: u32| if is_signed { i64::from(part as i32) } else { i64::from(part) };
             action(move |wave, group| {
-                let (start, offsets) = (widen(base.read(wave) as u32) + offset, address.map(|row| &wave.vector[row]));
+                let start = widen(base.read(wave) as u32) + offset;
+                if address.is_none() && has_scratch_base(wave) && transfer.try_spill(wave, group, start as u64) {
+                    return Ok(());
+                }
                 let mut targets = Targets::none();
-                match offsets {
+                match address.map(|row| &wave.vector[row]) {
                     Some(row) => {
                         targets.aim(Space::Private, wave.exec(), move |lane| (start + widen(row[lane])) as u64)
                     }
@@ -72,11 +75,16 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
 }
 
 fn check_scratch_base(wave: &Wave, targets: &Targets) -> Result {
-    if targets.reaches(Space::Private) && wave.pair(Reg::FLAT_SCRATCH_LO) != wave.scratch.base {
+    if targets.reaches(Space::Private) && !has_scratch_base(wave) {
         return Err(Trap::new(
             "an access to private memory, but FLAT_SCRATCH does not hold the wave's scratch base: \
              the descriptor does not enable scratch, or the prologue did not set it up",
         ));
     }
     Ok(())
+}
+
+#[inline(always)]
+fn has_scratch_base(wave: &Wave) -> bool {
+    wave.pair(Reg::FLAT_SCRATCH_LO) == wave.scratch.base
 }

@@ -189,6 +189,26 @@ impl Transfer {
         }
     }
 
+    /// Does what [`Self::perform`] would, and says so, if a full wave spills or reloads registers that have no marks.
+    #[inline(always)]
+    pub fn try_spill(&self, wave: &mut Wave, group: &Workgroup, offset: u64) -> bool {
+        let (Self { kind, bytes, row }, exec) = (*self, wave.exec());
+        if exec != wave.all_lanes() || !(offset | u64::from(bytes)).is_multiple_of(4) || group.traffic.is_timed {
+            return false;
+        }
+        let (rows, Ok(first)) = (row..row + bytes as usize / 4, usize::try_from(offset / 4)) else { return false };
+        match kind {
+            Kind::Load if wave.scratch.read_rows(first, wave.lanes, &mut wave.vector[rows.clone()]) => {
+                rows.for_each(|row| wave.marks.clear_lanes(row, exec));
+                true
+            }
+            Kind::Store if marks::lanes_marked(wave, row, bytes) == 0 => {
+                wave.scratch.write_rows(first, wave.lanes, &wave.vector[rows])
+            }
+            _ => false,
+        }
+    }
+
     /// The rarer transfers.
     fn perform_indirectly(&self, wave: &mut Wave, group: &mut Workgroup, targets: &Targets) -> Result {
         let Self { kind, bytes, row } = *self;
@@ -210,7 +230,9 @@ impl Transfer {
                 let targets = &targets.first(transposition.loading_lanes);
                 let marked = access::load(group, &mut wave.scratch, targets, bytes, &mut data)? & followed;
                 let deliver = |wave: &mut Wave, data: &[Row; 4]| {
-                    lanes_of(exec).for_each(|lane| transposition.deliver(data, wave, row, lane));
+                    if exec != 0 {
+                        transposition.deliver_all(data, wave, row);
+                    }
                 };
                 let rows = row..row + bytes as usize / 4 / wave.lanes.div_ceil(transposition.loading_lanes);
                 marks::before_regrouping(wave, group, marks::places(targets, marked, bytes), rows, deliver);

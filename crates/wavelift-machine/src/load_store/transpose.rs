@@ -32,8 +32,23 @@ impl Transposition {
         })
     }
 
+    /// Gives every lane its elements of `loaded`, in the registers from `row`.
+    pub fn deliver_all(&self, loaded: &[Row; 4], wave: &mut Wave, row: usize) {
+        if (self.element_bits, self.elements, self.loading_lanes) != (16, 4, wave.lanes) {
+            return (0..wave.lanes).for_each(|lane| self.deliver(loaded, wave, row, lane));
+        }
+        // Four neighbours have the same suppliers, and each takes another of their four halves.
+        for (dword, first) in (0..2).flat_map(|dword| (0..wave.lanes).step_by(4).map(move |first| (dword, first))) {
+            let (low, high) = ((self.supplier)(first, 2 * dword) % 64, (self.supplier)(first, 2 * dword + 1) % 64);
+            let words = &mut wave.vector[row + dword][first..first + 4];
+            for (pair, loaded) in words.as_chunks_mut().0.iter_mut().zip(loaded) {
+                *pair = [loaded[low] & 0xffff | loaded[high] << 16, loaded[low] >> 16 | loaded[high] & !0xffff];
+            }
+        }
+    }
+
     /// Gives one lane its elements of `loaded`, in the registers from `row`.
-    pub fn deliver(&self, loaded: &[Row; 4], wave: &mut Wave, row: usize, lane: usize) {
+    fn deliver(&self, loaded: &[Row; 4], wave: &mut Wave, row: usize, lane: usize) {
         // All of these numbers are powers of two, and a division would take longer than the rest.
         let count = if wave.lanes > self.loading_lanes { self.elements / 2 } else { self.elements };
         let (bit, mut elements) = ((lane & (self.elements - 1)) * self.element_bits as usize, 0u128);
@@ -47,5 +62,22 @@ impl Transposition {
         for dword in 0..count * self.element_bits as usize / 32 {
             wave.vector[row + dword][lane] = (elements >> (32 * dword)) as u32;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_whole_wave_gets_the_halves_that_each_lane_would() {
+        let (transposition, loaded) =
+            (Transposition::of(Op::DS_READ_B64_TR_B16).unwrap(), [1, 2, 3, 4].map(Row::garbage));
+        let mut each = Wave::new(0, 64);
+        each.vector = vec![Row::garbage(5); 4];
+        let mut whole = each.clone();
+        transposition.deliver_all(&loaded, &mut whole, 1);
+        (0..64).for_each(|lane| transposition.deliver(&loaded, &mut each, 1, lane));
+        assert!(whole.vector == each.vector);
     }
 }

@@ -1,6 +1,6 @@
 //! One allocation: bytes that the emulator owns, or the host's own bytes in place.
 //!
-//! All `unsafe` code of the machine is here. Kernels on several threads, and the host, share these bytes as compute
+//! All raw accesses of the machine are here. Kernels on several threads, and the host, share these bytes as compute
 //! units do, so every access of a kernel is an atomic one through a raw pointer, and no reference to them is ever made.
 
 #![expect(unsafe_code, reason = "memory is shared with other threads and with the host")]

@@ -6,6 +6,8 @@ use crate::place::Allocation;
 use crate::row::Row;
 use crate::trap::{Result, Trap};
 
+const MOST_RESERVED_DWORDS: usize = 1024;
+
 /// Dwords are interleaved across lanes, as in hardware. Only as much as the wave has reached is kept.
 #[derive(Clone, Default, PartialEq)]
 pub struct Scratch {
@@ -17,6 +19,8 @@ pub struct Scratch {
     dwords: Vec<Row>,
     /// The marked bits of each dword.
     marks: Vec<Row>,
+    /// For each dword, how many of the first lanes are known to have no marks. Spills then need not touch `marks`.
+    clean_lanes: Vec<u8>,
 }
 
 impl Scratch {
@@ -24,6 +28,7 @@ impl Scratch {
         (self.base, self.size, self.is_dynamic_stack) = (base, size, is_dynamic_stack);
         self.dwords.clear();
         self.marks.clear();
+        self.clean_lanes.clear();
     }
 
     #[inline(always)]
@@ -38,11 +43,23 @@ impl Scratch {
     }
 
     #[cold]
+    fn extend_to(&mut self, dwords: usize) {
+        // A frame of a fixed size is mostly used whole, and growing step by step would copy it again and again.
+        if self.dwords.is_empty() && !self.is_dynamic_stack {
+            let likely = MOST_RESERVED_DWORDS.min(self.size as usize / 4);
+            self.dwords.reserve_exact(likely);
+            self.marks.reserve_exact(likely);
+        }
+        self.dwords.extend((self.dwords.len() as u32..dwords as u32).map(|dword| Row::garbage(!dword)));
+        self.marks.resize(dwords, Row([u32::MAX; 64]));
+        self.clean_lanes.resize(dwords, 0);
+    }
+
+    #[cold]
     fn grow(&mut self, lane: usize, offset: u64, bytes: u32, findings: &mut Findings) -> Result<bool> {
         let (end, size) = (offset.saturating_add(bytes.into()), self.size);
         if end <= size.into() {
-            self.dwords.extend((self.dwords.len() as u32..end.div_ceil(4) as u32).map(|dword| Row::garbage(!dword)));
-            self.marks.resize(self.dwords.len(), Row([u32::MAX; 64]));
+            self.extend_to(end.div_ceil(4) as usize);
             return Ok(true);
         }
         let access = || format!("a {bytes}-byte access at private address {:#x}", offset as u32);
@@ -83,20 +100,33 @@ impl Scratch {
     /// Copies whole dwords of the first `lanes` lanes, and says so, if they exist already and have no marks.
     pub fn read_rows(&self, first: usize, lanes: usize, rows: &mut [Row]) -> bool {
         let range = first..first.saturating_add(rows.len());
-        let is_clean = |marks: &Row| marks[..lanes].iter().fold(0, |all, bits| all | bits) == 0;
-        if !self.marks.get(range.clone()).is_some_and(|marks| marks.iter().all(is_clean)) {
+        let is_clean = |dword: usize| {
+            usize::from(self.clean_lanes[dword]) >= lanes
+                || self.marks[dword][..lanes].iter().fold(0, |all, bits| all | bits) == 0
+        };
+        if range.end > self.dwords.len() || !range.clone().all(is_clean) {
             return false;
         }
         rows.iter_mut().zip(&self.dwords[range]).for_each(|(row, dwords)| row.copy_lanes(dwords, lanes));
         true
     }
 
-    /// Overwrites whole dwords of the first `lanes` lanes, and says so, if they exist already.
+    /// Overwrites whole dwords of the first `lanes` lanes, and says so, if they are in bounds.
     pub fn write_rows(&mut self, first: usize, lanes: usize, rows: &[Row]) -> bool {
         let range = first..first.saturating_add(rows.len());
-        let Some(dwords) = self.dwords.get_mut(range.clone()) else { return false };
-        dwords.iter_mut().zip(rows).for_each(|(dwords, row)| dwords.copy_lanes(row, lanes));
-        self.marks[range].iter_mut().for_each(|marks| marks.copy_lanes(&Row::default(), lanes));
+        if range.end > self.size as usize / 4 {
+            return false;
+        }
+        if range.end > self.dwords.len() {
+            self.extend_to(range.end);
+        }
+        for (dword, row) in range.zip(rows) {
+            self.dwords[dword].copy_lanes(row, lanes);
+            if usize::from(self.clean_lanes[dword]) < lanes {
+                self.marks[dword].copy_lanes(&Row::default(), lanes);
+                self.clean_lanes[dword] = lanes as u8;
+            }
+        }
         true
     }
 
@@ -108,7 +138,14 @@ impl Scratch {
     /// Says whether the bytes exist.
     #[inline(always)]
     pub fn set_marks(&mut self, lane: usize, offset: u64, bytes: u32, marks: u128) -> bool {
-        self.holds(offset, bytes).then(|| write(&mut self.marks, lane, offset, bytes, marks)).is_some()
+        let exists = self.holds(offset, bytes);
+        if exists {
+            write(&mut self.marks, lane, offset, bytes, marks);
+            if marks != 0 {
+                self.clean_lanes[offset as usize / 4..(offset as usize + bytes as usize).div_ceil(4)].fill(0);
+            }
+        }
+        exists
     }
 }
 

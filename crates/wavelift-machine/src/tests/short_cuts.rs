@@ -11,6 +11,7 @@ use crate::findings::Findings;
 use crate::machine::Machine;
 use crate::matrix;
 use crate::memory::{GlobalMemory, Traffic};
+use crate::operand::register_count;
 use crate::row::Row;
 use crate::step::Step;
 use crate::wave::Wave;
@@ -62,12 +63,14 @@ fn a_full_wave_computes_what_a_partial_one_does() {
             }
             let mut places = [0, 0, 0, 2, 4, 6, 8].into_iter();
             let plain = instruction(&machine, op, || places.next().unwrap());
-            for variant in 0..6 {
+            for variant in 0..if info.is(Traits::MIX) || op.name().starts_with("v_pk") { 30 } else { 6 } {
                 let mut inst = plain;
-                inst.src[0] = [inst.src[0], Operand::Reg(Reg::sgpr(8), 1), Operand::Inline(242)][variant % 3];
+                let scalar = Operand::Reg(Reg::sgpr(8), register_count(inst.src[0]).clamp(1, 2) as u8);
+                inst.src[0] = [inst.src[0], scalar, Operand::Inline(242)][variant % 3];
                 if variant >= 3 {
                     (inst.mods.abs, inst.mods.neg, inst.mods.op_sel) =
                         (random.u8(..8), random.u8(..8), random.u8(..16));
+                    inst.mods.op_sel_hi = random.u8(..8);
                     inst.mods.flags.set(Flags::CLAMP, random.u8(..8) == 0);
                 }
                 if variant >= 3 && random.u8(..4) == 0 {
@@ -76,12 +79,17 @@ fn a_full_wave_computes_what_a_partial_one_does() {
                         Control::Sdwa { src_sel, sext, dst_sel: random.u8(..7), dst_unused: random.u8(..3) };
                 }
                 let Ok(step) = Step::new(&machine, 0, 4, &inst, None) else { continue };
-                let has_own_short_cut = op.name().ends_with("f32") && op.comparison().is_none() && variant == 0;
-                for round in 0..if has_own_short_cut { 150 } else { 2 } {
+                let has_own_short_cut =
+                    (op.name().ends_with("f32") || op == Op::V_PERM_B32) && op.comparison().is_none() && variant == 0;
+                for round in 0..if has_own_short_cut { 150 } else { 4 } {
                     let (seed, any_mode) = (random.u32(..1 << 20), random.u32(..1 << 10) | random.u32(..2) << 23);
                     let mode = pick(&mut random, &[0xf0, 0x3f0, any_mode]);
                     // One unusual lane sends all to the general path, so after the first round all have the same values.
-                    let edges = [(); 6].map(|()| edge_value(&mut random));
+                    let mut edges = [(); 6].map(|()| edge_value(&mut random));
+                    if op == Op::V_PERM_B32 {
+                        edges[4] =
+                            u32::from_le_bytes([(); 4].map(|()| random.u8(..14) | u8::from(random.u8(..30) == 0) << 4));
+                    }
                     let [full, partial] = [!0, !1].map(|exec| {
                         let wave = &mut bench.wave;
                         match round {
@@ -94,7 +102,8 @@ fn a_full_wave_computes_what_a_partial_one_does() {
                         wave.set_pair(Reg::VCC_LO, u64::from(seed % 2));
                         wave.mode.0 = mode;
                         (step.action)(wave, &mut bench.group).unwrap();
-                        (wave.vector[0][1..wave.lanes].to_vec(), wave.mask(Reg::sgpr(0)) | 1, wave.exec() | 1)
+                        let results = [0, 1].map(|row| wave.vector[row][1..wave.lanes].to_vec());
+                        (results, wave.mask(Reg::sgpr(0)) | 1, wave.exec() | 1)
                     });
                     assert_eq!(full, partial, "{inst:?} of {edges:x?} in mode {mode:#x}");
                     compared += 1;
@@ -197,6 +206,51 @@ fn a_raw_buffer_is_addressed_as_an_indexed_one() {
                 after(&mut bench, &start, &inst, None)
             });
         assert!(raw == indexed, "{inst:?}");
+    }
+}
+
+/// A register of zeros changes no address, but takes the general path.
+#[test]
+fn a_spill_does_what_an_access_through_a_register_does() {
+    use Op::*;
+    const ACCESSES: [Op; 6] = [
+        SCRATCH_LOAD_USHORT,
+        SCRATCH_LOAD_DWORD,
+        SCRATCH_LOAD_DWORDX4,
+        SCRATCH_STORE_SHORT,
+        SCRATCH_STORE_DWORD,
+        SCRATCH_STORE_DWORDX3,
+    ];
+    let (memory, mut random, mut checks) = (GlobalMemory::default(), Rng::with_seed(11), Checks::default());
+    Check::ALL.iter().for_each(|&check| _ = checks.set(check, Level::Warn));
+    for machine in ["gfx942", "gfx1201"].map(machine).repeat(10) {
+        let mut benches = [(); 2].map(|()| Bench::new(machine, &memory));
+        for Bench { wave, group, .. } in &mut benches {
+            group.findings = Findings::new(&checks);
+            wave.scratch.reset(0, 48, false);
+            wave.vector[16] = Row::default();
+            // One register keeps its marks, for stores to spread.
+            (1..=16).for_each(|row| wave.marks.clear_lanes(row, u64::MAX));
+        }
+        for address in 0..60 {
+            let mut inst = instruction(&machine, pick(&mut random, &ACCESSES), || random.u16(..12));
+            (inst.src[2], inst.mods.imm) = (Operand::None, 4 * random.i32(-1..12) + pick(&mut random, &[0, 0, 0, 2]));
+            let exec = pick(&mut random, &[u64::MAX, u64::MAX, u64::MAX, 0xffff_ffff, 5]);
+            let mut offsets = [Operand::None, Operand::Reg(Reg::vgpr(16), 1)].into_iter();
+            let [spill, general] = benches.each_mut().map(|Bench { wave, group, .. }| {
+                inst.src[0] = offsets.next().unwrap();
+                wave.set_pair(Reg::EXEC_LO, exec);
+                group.findings.instruction = address;
+                (Step::new(&machine, 0, 4, &inst, None).unwrap().action)(wave, group).unwrap();
+                // What a load finds has to be what the marks say, whatever is remembered about them.
+                for dword in 0..12 {
+                    let is_marked = (0..wave.lanes).any(|lane| wave.scratch.marks(lane, 4 * dword as u64, 4) != 0);
+                    assert!(!is_marked || !wave.scratch.read_rows(dword, wave.lanes, &mut [Row::default()]));
+                }
+                (wave.vector[..16].to_vec(), wave.marks.lanes.clone(), wave.scratch.clone(), group.findings.fresh.len())
+            });
+            assert!(spill == general, "{inst:?} with {exec:#x}");
+        }
     }
 }
 

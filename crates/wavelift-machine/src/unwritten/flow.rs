@@ -21,20 +21,35 @@ enum Shape {
     Wide,
 }
 
+/// What [`Flow::rows_used`] holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Layout {
+    FourRows,
+    EightRows,
+    /// The starts and the ends of four runs of rows, as a matrix product has.
+    Runs,
+    TooMany,
+}
+
 /// The registers whose marks an instruction reads and replaces.
 pub struct Flow {
-    /// All that it reads or writes, if that has at most eight rows. Those are filled up with the one that is always clean.
+    /// All that it reads or writes. The rows are filled up with the one that is always clean.
     scalars_used: u128,
     rows_used: [[u16; 4]; 2],
-    row_count: u8,
+    layout: Layout,
+    /// Most executions need none of this, and small steps keep a kernel in the host's caches.
+    inspection: Box<Inspection>,
+}
+
+struct Inspection {
     shape: Shape,
     scalars_read: u128,
     scalars_kept: u128,
     /// Both are filled up with the row that is always clean.
     rows_read: [u16; 6],
     rows_written: [u16; 2],
-    /// For a wide one, all the rows that it reads or writes.
-    rows: Box<[Range<u16>]>,
+    /// All the rows that it reads or writes.
+    rows: SmallVec<[Range<u16>; 4]>,
     partner: Option<Box<Inst>>,
     /// Most instructions never meet a mark, and never need it.
     rule: OnceCell<Box<Rule>>,
@@ -45,7 +60,7 @@ impl Flow {
         let clean = machine.vgprs + machine.agprs;
         let (mut scalars, mut counts) = ([0; 2], [0; 2]);
         let mut rows = [[clean; 6]; 2];
-        let mut runs = SmallVec::<[Range<u16>; 8]>::new();
+        let mut runs = SmallVec::<[Range<u16>; 4]>::new();
         let (mut used, mut row_count) = ([clean; 8], 0);
         let mut add = |side: usize, cell| match cell {
             Cell::Scalar(slot) => scalars[side] |= 1u128 << slot,
@@ -74,18 +89,29 @@ impl Flow {
             _ => Shape::Wide,
         };
         let [a, b, c, d, e, f, g, h] = used;
+        let (layout, rows_used) = match row_count {
+            0..=4 => (Layout::FourRows, [[a, b, c, d], [clean; 4]]),
+            5..=8 => (Layout::EightRows, [[a, b, c, d], [e, f, g, h]]),
+            _ => {
+                let four = [0, 1, 2, 3].map(|index| runs.get(index).cloned().unwrap_or(clean..clean));
+                let layout = if runs.len() <= 4 { Layout::Runs } else { Layout::TooMany };
+                (layout, [four.each_ref().map(|run| run.start), four.map(|run| run.end)])
+            }
+        };
         Self {
             scalars_used: scalars[0] | scalars[1],
-            rows_used: [[a, b, c, d], [e, f, g, h]],
-            row_count: row_count.min(9) as u8,
-            shape,
-            scalars_read: scalars[0],
-            scalars_kept: !scalars[1],
-            rows_read: rows[0],
-            rows_written: [rows[1][0], rows[1][1]],
-            rows: if shape == Shape::Wide { runs[..].into() } else { Box::default() },
-            partner: partner.copied().map(Box::new),
-            rule: OnceCell::new(),
+            rows_used,
+            layout,
+            inspection: Box::new(Inspection {
+                shape,
+                scalars_read: scalars[0],
+                scalars_kept: !scalars[1],
+                rows_read: rows[0],
+                rows_written: [rows[1][0], rows[1][1]],
+                rows: runs,
+                partner: partner.copied().map(Box::new),
+                rule: OnceCell::new(),
+            }),
         }
     }
 
@@ -104,29 +130,42 @@ impl Flow {
             let (a, b, c, d) = (marked(0), marked(1), marked(2), marked(3));
             a[0] | a[1] | b[0] | b[1] | c[0] | c[1] | d[0] | d[1] == 0
         };
-        wave.marks.scalars & self.scalars_used == 0
-            && are_clean(&self.rows_used[0])
-            && (self.row_count <= 4 || self.row_count <= 8 && are_clean(&self.rows_used[1]))
+        if wave.marks.scalars & self.scalars_used != 0 {
+            false
+        } else if self.layout == Layout::FourRows {
+            are_clean(&self.rows_used[0])
+        } else if self.layout == Layout::EightRows {
+            are_clean(&self.rows_used[0]) && are_clean(&self.rows_used[1])
+        } else {
+            self.layout == Layout::Runs && self.are_runs_clean(lanes)
+        }
+    }
+
+    #[inline(never)]
+    fn are_runs_clean(&self, lanes: &[[u64; 2]]) -> bool {
+        let [starts, ends] = self.rows_used;
+        let runs = starts.into_iter().zip(ends).map(|(start, end)| lanes[start.into()..end.into()].as_flattened());
+        runs.flatten().fold(0, |all, lanes| all | lanes) == 0
     }
 
     #[inline(never)]
     pub fn passes_on_inspection(&self, wave: &mut Wave) -> bool {
-        if wave.marks.scalars & self.scalars_read != 0 {
+        if wave.marks.scalars & self.inspection.scalars_read != 0 {
             return false;
         }
-        if self.shape == Shape::Wide {
+        if self.inspection.shape == Shape::Wide {
             let marked = |run: &Range<u16>| {
                 wave.marks.lanes[run.start.into()..run.end.into()]
                     .as_flattened()
                     .iter()
                     .fold(0, |all, lanes| all | lanes)
             };
-            if self.rows.iter().any(|run| marked(run) != 0) {
+            if self.inspection.rows.iter().any(|run| marked(run) != 0) {
                 return false;
             }
-        } else if self.shape == Shape::Narrow {
+        } else if self.inspection.shape == Shape::Narrow {
             let lanes = &wave.marks.lanes[..];
-            let [low, high] = self.rows_read.iter().fold([0; 2], |[low, high], &row| {
+            let [low, high] = self.inspection.rows_read.iter().fold([0; 2], |[low, high], &row| {
                 let marked = lanes[usize::from(row)];
                 [low | marked[0], high | marked[1]]
             });
@@ -135,23 +174,23 @@ impl Flow {
             }
             self.clear_rows(wave);
         }
-        wave.marks.scalars &= self.scalars_kept;
+        wave.marks.scalars &= self.inspection.scalars_kept;
         true
     }
 
     #[inline(always)]
     fn clear_rows(&self, wave: &mut Wave) {
         let exec = wave.pair(wavelift_isa::Reg::EXEC_LO);
-        self.rows_written.iter().for_each(|&row| wave.marks.clear_lanes(row.into(), exec));
+        self.inspection.rows_written.iter().for_each(|&row| wave.marks.clear_lanes(row.into(), exec));
     }
 
     pub(super) fn clear_results(&self, wave: &mut Wave) {
         self.clear_rows(wave);
-        wave.marks.scalars &= self.scalars_kept;
+        wave.marks.scalars &= self.inspection.scalars_kept;
     }
 
     #[inline]
     pub(super) fn rule(&self, machine: &Machine, footprint: &Footprint) -> &Rule {
-        self.rule.get_or_init(|| Box::new(Rule::of(machine, footprint, self.partner.as_deref())))
+        self.inspection.rule.get_or_init(|| Box::new(Rule::of(machine, footprint, self.inspection.partner.as_deref())))
     }
 }

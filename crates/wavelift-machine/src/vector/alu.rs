@@ -6,7 +6,7 @@ use super::BitsUsed;
 use super::dpp::Dpp;
 use super::finish::Finish;
 use super::kernel::{Kernel, Quirks};
-use super::plain::Plain;
+use super::plain::{Executor, Plain};
 use super::source::{Field, Part, Source, stage};
 use crate::action::Action;
 use crate::machine::Machine;
@@ -52,15 +52,39 @@ impl Alu {
         })
     }
 
-    pub fn into_action(mut self, machine: &Machine) -> Action {
-        let shortcut = self.kernel.specializer.take().zip(self.as_plain(machine));
-        let general: Action = Box::new(move |wave, group| {
-            execute_lanes(&self, wave, &mut group.workspace, u64::MAX);
-            Ok(())
+    pub fn into_action(self, machine: &Machine) -> Action {
+        match self.specialized(machine) {
+            Ok((plain, executor)) => Box::new(move |wave, group| {
+                executor(&plain, wave, &mut group.workspace);
+                Ok(())
+            }),
+            Err(alu) => Box::new(move |wave, group| {
+                execute_lanes(&alu, wave, &mut group.workspace, u64::MAX);
+                Ok(())
+            }),
+        }
+    }
+
+    /// The action of two halves, of which the first [may precede](Self::may_precede) the second.
+    pub fn in_turn(pair: [Self; 2], machine: &Machine) -> Action {
+        let pair = pair.map(|alu| {
+            alu.specialized(machine).unwrap_or_else(|alu| {
+                (Plain::UNUSED, Box::new(move |_, wave, workspace| execute_lanes(&alu, wave, workspace, u64::MAX)))
+            })
         });
-        match shortcut {
-            Some((specialize, plain)) => specialize(plain, general),
-            None => general,
+        Box::new(move |wave, group| {
+            let [(first, execute_first), (second, execute_second)] = &pair;
+            execute_first(first, wave, &mut group.workspace);
+            execute_second(second, wave, &mut group.workspace);
+            Ok(())
+        })
+    }
+
+    /// Gives itself back if it has no plain case.
+    fn specialized(mut self, machine: &Machine) -> std::result::Result<(Plain, Executor), Box<Self>> {
+        match self.kernel.specializer.take().zip(self.as_plain(machine)) {
+            Some((specialize, plain)) => Ok((plain, specialize(Box::new(self)))),
+            None => Err(Box::new(self)),
         }
     }
 
@@ -69,7 +93,7 @@ impl Alu {
             _ if self.dpp.is_some() => return None,
             Destination::Vector { row, field: Field::DWORD, keep } => (row as u16, 0, keep),
             Destination::Vector { row, field: Field { offset, width: 16, is_signed: false }, keep }
-                if self.kernel.result == Type::Bits16 =>
+                if self.kernel.result.is_16_bit() =>
             {
                 (row as u16, offset as u8, keep)
             }

@@ -44,6 +44,14 @@ fn floor_to_i32(x: f32, bias: f64) -> i32 {
     }
 }
 
+/// `x as i32` for a number, in a form that the host does for many lanes at once.
+#[inline(always)]
+fn truncated(x: f32) -> i32 {
+    /// In a sum with this, a smaller integer's bits are the lowest of the significand.
+    const BIAS: f64 = (3u64 << 51) as f64;
+    (f64::from(x.trunc()).clamp(i32::MIN.into(), i32::MAX.into()) + BIAS).to_bits() as i32
+}
+
 fn round_to_u8(x: f32, rounding: Rounding) -> u8 {
     (match rounding {
         Rounding::NearestEven => x.round_ties_even(),
@@ -82,7 +90,10 @@ pub fn kernel(machine: &Machine, inst: &Inst) -> Option<Kernel> {
         V_CVT_F32_UBYTE3 => unsigned_byte(3),
         V_CVT_OFF_F32_I4 => unary(|x: i32| (x << 28 >> 28) as f32 / 16.0),
 
-        V_CVT_I32_F32 | S_CVT_I32_F32 => unary(|x: f32| x as i32),
+        V_CVT_I32_F32 | S_CVT_I32_F32 => unary(|x: f32| x as i32).usually(
+            #[inline(always)]
+            |x: f32, (), (), _| Provided(truncated(x), !x.is_nan()),
+        ),
         V_CVT_U32_F32 | S_CVT_U32_F32 => unary(|x: f32| x as u32),
         V_CVT_I32_F64 => unary(|x: f64| x as i32),
         V_CVT_U32_F64 => unary(|x: f64| x as u32),

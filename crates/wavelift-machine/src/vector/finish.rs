@@ -10,6 +10,7 @@ use crate::float::{Exact, Format, Mode, Rounding};
 use crate::machine::Machine;
 use crate::operand::Type;
 use crate::row::{Row, lanes_of};
+use crate::simd::{each_lane, vectorized};
 use crate::wave::Wave;
 
 /// What the MODE register's IEEE and DX10 bits decide. GFX12 has neither bit.
@@ -199,8 +200,12 @@ impl Finish {
             }
         }
         if any_nan && !kernel.quirks.contains(Quirks::CHOOSES_NANS) {
-            let nan = |lane| self.nan(&operands(lane), kernel.quirks, mode);
-            revise(words, &|lane, bits| if format.is_nan(bits) { nan(lane) } else { bits });
+            if self.is_all_f32(kernel) {
+                self.choose_f32_nans(kernel, sources, &mut words[0], wave);
+            } else {
+                let nan = |lane| self.nan(&operands(lane), kernel.quirks, mode);
+                revise(words, &|lane, bits| if format.is_nan(bits) { nan(lane) } else { bits });
+            }
         }
         if self.flush.is_on(mode) {
             self.flush.apply(words, format == Format::F64, wave.lanes);
@@ -217,6 +222,26 @@ impl Finish {
         top[..lanes].iter().fold(false, |any, word| any | (word & magnitude == least))
     }
 
+    fn is_all_f32(&self, kernel: &Kernel) -> bool {
+        self.format == Format::F32
+            && kernel.sources.iter().all(|ty| matches!(ty, Type::F32 | Type::Unused))
+            && !kernel.quirks.contains(Quirks::ZERO_ANNIHILATES)
+    }
+
+    /// [`Self::nan`] for all lanes at once. Kernels compute many a NaN that a select then drops.
+    fn choose_f32_nans(&self, kernel: &Kernel, sources: &Sources, results: &mut Row, wave: &Wave) {
+        let quirks = kernel.quirks;
+        let quiets = quirks.contains(Quirks::ALWAYS_QUIETS) || self.modifiers.nan_modes.quiets(wave.mode);
+        let quiet = if quiets { Format::F32.quiet_bit() as u32 } else { 0 };
+        let signs =
+            [Quirks::NEGATES_FIRST, Quirks::NEGATES_SECOND].map(|quirk| u32::from(quirks.contains(quirk)) << 31);
+        let used = [0, 1, 2].map(|index| match kernel.sources[index] {
+            Type::Unused => &Row([0; 64]),
+            _ => sources[index][0],
+        });
+        replace_nans(used, quiet, signs, quirks.contains(Quirks::MULTIPLY_ADD), results, wave.lanes);
+    }
+
     fn nan(&self, operands: &Operands, quirks: Quirks, mode: Mode) -> u64 {
         let format = self.format;
         let Some((index, from, bits)) = operands.first_nan(quirks) else { return format.default_nan() };
@@ -225,5 +250,55 @@ impl Finish {
         let always_quiets = quirks.contains(Quirks::ALWAYS_QUIETS) || format.bits() < from.bits();
         let quiet = if always_quiets || self.modifiers.nan_modes.quiets(mode) { format.quiet_bit() } else { 0 };
         (format.nan_from(from, bits) | quiet) ^ if is_negated { format.sign_bit() } else { 0 }
+    }
+}
+
+vectorized! {
+    fn replace_nans[](sources: [&Row; 3], quiet: u32, signs: [u32; 2], is_fused: bool, results: &mut Row, lanes: usize) {
+        each_lane(lanes, #[inline(always)] |lane| {
+            let (default, is_nan) = (Format::F32.default_nan() as u32, |bits| f32::from_bits(bits).is_nan());
+            let mut nan = default;
+            for index in [2, 1, 0] {
+                let bits = sources[index][lane];
+                nan = if is_nan(bits) { (bits | quiet) ^ signs[index % 2] } else { nan };
+            }
+            let (a, b) = (f32::from_bits(sources[0][lane]), f32::from_bits(sources[1][lane]));
+            let is_product_invalid = (a == 0.0) & b.is_infinite() | a.is_infinite() & (b == 0.0);
+            nan = if is_fused & is_product_invalid { default } else { nan };
+            results[lane] = if is_nan(results[lane]) { nan } else { results[lane] };
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wavelift_isa::Op::*;
+    use wavelift_target::Subtarget;
+
+    use super::*;
+
+    #[test]
+    fn the_nans_of_a_whole_wave_are_those_of_each_lane() {
+        const VALUES: [u32; 8] = [0, 1, 1 << 31, 0x3f80_0000, 0x7f80_0000, 0xff80_0000, 0x7f80_0123, 0xffc0_0456];
+        let mut random = fastrand::Rng::with_seed(1);
+        for processor in ["gfx942", "gfx1100", "gfx1201"] {
+            let machine =
+                Machine { subtarget: Subtarget::new(processor.parse().unwrap()), sgprs: 8, vgprs: 8, agprs: 0 };
+            for op in [V_ADD_F32, V_SUB_F32, V_SUBREV_F32, V_FMA_F32, V_RCP_F32, V_FREXP_MANT_F32].repeat(20) {
+                let (inst, mut wave) = (Inst::new(op), Wave::new(0, machine.lanes()));
+                let kernel = crate::vector::kernel_of(&machine, &inst).unwrap();
+                let finish = Finish::new(&machine, &inst, &kernel, Format::F32);
+                assert!(finish.is_all_f32(&kernel));
+                wave.mode.0 = random.u32(..1 << 10);
+                let rows = [(); 4].map(|()| Row([(); 64].map(|()| VALUES[random.usize(..8)])));
+                let (sources, mut results) = ([0, 1, 2].map(|index| [&rows[index]; 2]), rows[3]);
+                finish.choose_f32_nans(&kernel, &sources, &mut results, &wave);
+                for lane in 0..wave.lanes {
+                    let nan = finish.nan(&Operands::of(&kernel, &sources, lane), kernel.quirks, wave.mode) as u32;
+                    let expected = if f32::from_bits(rows[3][lane]).is_nan() { nan } else { rows[3][lane] };
+                    assert_eq!(results[lane], expected, "{op:?} on {processor}");
+                }
+            }
+        }
     }
 }

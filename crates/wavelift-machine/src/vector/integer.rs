@@ -3,7 +3,7 @@
 use wavelift_isa::{Flags, Inst, Op};
 
 use super::kernel::{Kernel, Quirks, binary, ternary, unary};
-use super::value::Value;
+use super::value::{Provided, Value};
 use crate::action::{Action, on_wave};
 use crate::machine::Machine;
 use crate::operand::{LaneOperand, Type};
@@ -240,6 +240,18 @@ fn accumulate(sum: u32, addend: u32, clamps: bool) -> u32 {
     if clamps { sum.saturating_add(addend) } else { sum.wrapping_add(addend) }
 }
 
+/// `v_perm_b32` whose selects are all of a byte (0 to 7) or of zero (12).
+#[inline(always)]
+fn permute_bytes(high: u32, low: u32, selects: u32) -> Provided<u32> {
+    let mut word = 0;
+    for at in [0, 8, 16, 24] {
+        let source = if selects & 4 << at != 0 { high } else { low };
+        word |= (source >> (8 * (selects >> at & 3)) & 255) << at;
+    }
+    let zeros = (selects >> 3 & 0x0101_0101) * 255;
+    Provided(word & !zeros, selects & 0xf0f0_f0f0 | (selects ^ 0x0c0c_0c0c) & zeros == 0)
+}
+
 fn bytewise(op: Op, clamps: bool) -> Option<Kernel> {
     use Op::*;
     let bytes = |byte: &dyn Fn(u32) -> u32| (0..4).fold(0, |word, index| word | (byte(8 * index) & 255) << (8 * index));
@@ -252,7 +264,11 @@ fn bytewise(op: Op, clamps: bool) -> Option<Kernel> {
                 12 => 0,
                 _ => 255,
             }))
-        }),
+        })
+        .usually(
+            #[inline(always)]
+            |high, low, selects, _| permute_bytes(high, low, selects),
+        ),
         V_LERP_U8 => ternary(move |a: u32, b: u32, round: u32| {
             bytes(&|at| ((a >> at & 255) + (b >> at & 255) + (round >> at & 1)) / 2)
         }),

@@ -112,8 +112,7 @@ fn together(machine: &Machine, first: Alu, second: Alu) -> Result<Action> {
     let pair =
         if first.may_precede(&second) || !second.may_precede(&first) { [first, second] } else { [second, first] };
     if pair[0].may_precede(&pair[1]) {
-        let [first, second] = pair.map(|alu| alu.into_action(machine));
-        return action(move |wave, group| first(wave, group).and_then(|()| second(wave, group)));
+        return Ok(Alu::in_turn(pair, machine));
     }
     action(move |wave, group| {
         alu::execute_together(&pair, wave, &mut group.workspace);

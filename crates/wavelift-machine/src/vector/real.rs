@@ -285,20 +285,35 @@ impl NanRules {
         .with(Self::SELECTS | Quirks::KEEPS_OTHER_HALF)
     }
 
+    /// The extremes are constants here, so that the plain path has no state to fetch.
     fn of_two_f32(self, extreme: Extreme) -> Kernel {
-        self.of_two::<f32>(extreme).usually(
-            #[inline(always)]
-            move |a: f32, b: f32, (), _| Provided(pick_number(extreme, a, b), !(a.is_nan() | b.is_nan())),
-        )
+        fn with<const IS_MIN: bool>(general: Kernel) -> Kernel {
+            general.usually(
+                #[inline(always)]
+                |a: f32, b: f32, (), _| Provided(pick_number::<IS_MIN>(a, b), !(a.is_nan() | b.is_nan())),
+            )
+        }
+        let specialize = if extreme == Extreme::Min { with::<true> } else { with::<false> };
+        specialize(self.of_two::<f32>(extreme))
     }
 
     fn of_three_f32(self, first: Extreme, second: Extreme) -> Kernel {
-        self.of_three::<f32>(first, second).usually(
-            #[inline(always)]
-            move |a: f32, b: f32, c: f32, _| {
-                Provided(pick_number(second, pick_number(first, a, b), c), !(a.is_nan() | b.is_nan() | c.is_nan()))
-            },
-        )
+        fn with<const IS_FIRST_MIN: bool, const IS_SECOND_MIN: bool>(general: Kernel) -> Kernel {
+            general.usually(
+                #[inline(always)]
+                |a: f32, b: f32, c: f32, _| {
+                    let picked = pick_number::<IS_SECOND_MIN>(pick_number::<IS_FIRST_MIN>(a, b), c);
+                    Provided(picked, !(a.is_nan() | b.is_nan() | c.is_nan()))
+                },
+            )
+        }
+        let specialize = match (first == Extreme::Min, second == Extreme::Min) {
+            (true, true) => with::<true, true>,
+            (true, false) => with::<true, false>,
+            (false, true) => with::<false, true>,
+            (false, false) => with::<false, false>,
+        };
+        specialize(self.of_three::<f32>(first, second))
     }
 
     fn median<F: Real>(self, orders_zeros: bool) -> Kernel {

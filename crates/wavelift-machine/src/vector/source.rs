@@ -3,7 +3,7 @@
 use wavelift_isa::{Control, Inst};
 
 use super::kernel::{Kernel, Quirks};
-use super::plain::PlainSource;
+use super::plain::{Modifier, PlainSource};
 use crate::float::{Format, Half, Mode};
 use crate::machine::Machine;
 use crate::operand::{Type, Uniform, is_vector};
@@ -167,21 +167,28 @@ impl Source {
 
     /// The source as the plain path takes it, if it can, and the MODE bits that must be set for that.
     pub fn plain(&self, machine: &Machine, path_flushes: bool) -> Option<(PlainSource, u32)> {
-        let Self { field, clear, flip, .. } = *self;
-        let operand = match self.origin {
-            _ if self.widens || self.is_64_bit => return None,
-            Origin::Rows(row) if self.is_modified => PlainSource::Modified { row: row as u16, field, clear, flip },
-            Origin::Rows(row) => PlainSource::Row(row as u16),
-            Origin::Uniform(Uniform::Constant(value), shift) => {
-                PlainSource::Constant(field.extract((value >> shift) as u32) & !clear ^ flip)
+        // Every field is named, so that a new modifier cannot be overlooked here.
+        let Self { origin, is_64_bit, field, widens, clear, flip, is_modified, flush } = *self;
+        let scalar = |reg| PlainSource::Scalar { reg, kept: !clear, flipped: flip };
+        let operand = match origin {
+            _ if is_64_bit => return None,
+            Origin::Rows(row) if is_modified => {
+                PlainSource::Modified(row as u16, Modifier::new(field, clear, flip, widens))
             }
-            _ if self.is_modified => return None,
-            Origin::Uniform(Uniform::Register(reg) | Uniform::Pair(reg), 0) => PlainSource::Scalar(reg),
-            Origin::Mask(Uniform::Pair(reg)) => PlainSource::Scalar(reg),
-            Origin::Mask(Uniform::Register(reg)) if machine.subtarget.is_wave32() => PlainSource::Scalar(reg),
+            Origin::Rows(row) => PlainSource::Row(row as u16),
+            _ if widens => return None,
+            Origin::Uniform(Uniform::Constant(value), shift) => {
+                PlainSource::constant(field.extract((value >> shift) as u32) & !clear ^ flip)
+            }
+            _ if field != Field::DWORD => return None,
+            Origin::Uniform(Uniform::Register(reg) | Uniform::Pair(reg), 0) => scalar(reg),
+            Origin::Uniform(Uniform::Pair(reg), 32) => scalar(reg.plus(1)),
+            _ if is_modified => return None,
+            Origin::Mask(Uniform::Pair(reg)) => scalar(reg),
+            Origin::Mask(Uniform::Register(reg)) if machine.subtarget.is_wave32() => scalar(reg),
             _ => return None,
         };
-        Some((operand, if path_flushes { 0 } else { self.flush.off_with()? }))
+        Some((operand, if path_flushes { 0 } else { flush.off_with()? }))
     }
 
     pub fn reads_row(&self, row: usize) -> bool {
