@@ -6,7 +6,26 @@ use std::path::Path;
 use std::{env, fs};
 
 const FILES: [&str; 5] = ["scalar", "vector", "compare", "matrix", "memory"];
+/// The families that have a column in those files.
 const FAMILIES: [&str; 6] = ["cdna2", "cdna3", "cdna4", "rdna2", "rdna3", "rdna4"];
+/// The others, as they follow in `EncodingFamily`. Each has a file of its differences from the family named with it.
+const DERIVED: [(&str, &str); 3] = [("cdna1", "cdna2"), ("gcn5", "cdna1"), ("rdna1", "rdna2")];
+const FAMILY_COUNT: usize = FAMILIES.len() + DERIVED.len();
+
+fn family_names() -> impl Iterator<Item = &'static str> {
+    FAMILIES.into_iter().chain(DERIVED.map(|(name, _)| name))
+}
+
+/// The family that `family` is derived from, if it is.
+fn base_of(family: usize) -> Option<usize> {
+    let (_, base) = DERIVED[family.checked_sub(FAMILIES.len())?];
+    Some(family_names().position(|name| name == base).expect("a base is a family"))
+}
+
+/// The column that `family` has, or is derived from.
+fn column_of(family: usize) -> usize {
+    base_of(family).map_or(family, column_of)
+}
 
 /// A vector row must have one of these, so that nothing is moved away from its lanes by omission.
 const LANE_USES: [&str; 3] = ["own-lane", "lane-index", "crosses-lanes"];
@@ -107,6 +126,7 @@ fn mfma_timings(families: &[&str]) -> Option<String> {
 }
 
 /// One line of the table.
+#[derive(Clone)]
 struct Row {
     name: String,
     format: String,
@@ -120,11 +140,26 @@ impl Row {
         let [head, operands, traits] = line.split('|').collect::<Vec<_>>().try_into().ok()?;
         let mut head = head.split_whitespace();
         let name = head.next()?.to_owned();
-        let opcode = |cell| if cell == "-" { Some(None) } else { u16::from_str_radix(cell, 16).ok().map(Some) };
         let opcodes: Vec<_> = head.map(opcode).collect::<Option<_>>()?;
         let traits = traits.split_whitespace().map(str::to_owned).collect();
         let (format, operands) = (format.to_owned(), operands.to_owned());
-        (opcodes.len() == FAMILIES.len()).then_some(Self { name, format, opcodes, operands, traits })
+        Some(Self { name, format, opcodes, operands, traits })
+    }
+
+    /// The row for `line` in the file of a derived family. What it leaves out is as in the first row of its name.
+    fn parse_difference(format: &str, line: &str, family: usize, rows: &[Self]) -> Option<Self> {
+        let mut parts = line.split('|');
+        let [name, cell] = parts.next()?.split_whitespace().collect::<Vec<_>>().try_into().ok()?;
+        let mut row = match (parts.next(), parts.next()) {
+            (_, Some(_)) => Self::parse(format, line)?,
+            (operands, None) => {
+                let first = rows.iter().find(|row| row.name == name && row.format == format)?;
+                Self { operands: operands.unwrap_or(&first.operands).to_owned(), ..first.clone() }
+            }
+        };
+        row.opcodes = vec![None; FAMILY_COUNT];
+        row.opcodes[family] = opcode(cell)?;
+        Some(row)
     }
 
     fn has(&self, name: &str) -> bool {
@@ -136,7 +171,7 @@ impl Row {
     }
 
     fn mnemonic(&self, family: usize) -> &str {
-        FAMILIES[..=family].iter().rev().find_map(|family| self.value(family)).unwrap_or(&self.name)
+        FAMILIES[..=column_of(family)].iter().rev().find_map(|family| self.value(family)).unwrap_or(&self.name)
     }
 
     fn is_vector(&self) -> bool {
@@ -157,8 +192,8 @@ impl Row {
             return Err("this operation crosses lanes".into());
         }
         let timings: Vec<_> = self.value("passes").unwrap_or_default().split(',').collect();
-        let is_timed = |family: usize| timings.get(family).is_some_and(|cell| cell.contains('/'));
-        if self.has("mfma") && (0..FAMILIES.len()).any(|family| self.opcodes[family].is_some() && !is_timed(family)) {
+        let is_timed = |family: usize| timings.get(column_of(family)).is_some_and(|cell| cell.contains('/'));
+        if self.has("mfma") && (0..FAMILY_COUNT).any(|family| self.opcodes[family].is_some() && !is_timed(family)) {
             return Err("an MFMA needs passes= for each of its families".into());
         }
         let needed = [
@@ -259,6 +294,11 @@ impl Row {
     }
 }
 
+/// An opcode, or `Some(None)` for a family that lacks the operation.
+fn opcode(cell: &str) -> Option<Option<u16>> {
+    if cell == "-" { Some(None) } else { u16::from_str_radix(cell, 16).ok().map(Some) }
+}
+
 fn camel(name: &str) -> String {
     name.split(['-', '_']).map(|word| word[..1].to_uppercase() + &word[1..]).collect()
 }
@@ -267,21 +307,39 @@ fn constant(name: &str) -> String {
     name.to_uppercase().replace('-', "_")
 }
 
+/// Has `add` make a row of each line of a file, given its heading, and checks that row.
+fn read_file(file: &str, rows: &mut Vec<Row>, add: impl Fn(&str, &str, &mut [Row]) -> Option<Row>) {
+    let path = format!("table/{file}.txt");
+    let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
+    let mut format = "";
+    for (number, line) in (1..).zip(text.lines()) {
+        if let Some(heading) = line.strip_prefix('[') {
+            format = heading.trim_end_matches(']');
+        } else if !line.is_empty() && !line.starts_with('#') {
+            let row = add(format, line, rows).unwrap_or_else(|| panic!("{path}:{number}: malformed row"));
+            row.check().unwrap_or_else(|fault| panic!("{path}:{number}: {}: {fault}", row.name));
+            rows.push(row);
+        }
+    }
+}
+
 fn read_rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for file in FILES {
-        let path = format!("table/{file}.txt");
-        let text = fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path}: {error}"));
-        let mut format = "";
-        for (number, line) in (1..).zip(text.lines()) {
-            if let Some(heading) = line.strip_prefix('[') {
-                format = heading.trim_end_matches(']');
-            } else if !line.is_empty() && !line.starts_with('#') {
-                let row = Row::parse(format, line).unwrap_or_else(|| panic!("{path}:{number}: malformed row"));
-                row.check().unwrap_or_else(|fault| panic!("{path}:{number}: {}: {fault}", row.name));
-                rows.push(row);
-            }
-        }
+        read_file(file, &mut rows, |format, line, _| {
+            let mut row = Row::parse(format, line).filter(|row| row.opcodes.len() == FAMILIES.len())?;
+            row.opcodes.resize(FAMILY_COUNT, None);
+            Some(row)
+        });
+    }
+    for (family, (file, _)) in (FAMILIES.len()..).zip(DERIVED) {
+        let base = base_of(family).expect("it is derived");
+        rows.iter_mut().for_each(|row| row.opcodes[family] = row.opcodes[base]);
+        read_file(file, &mut rows, |format, line, rows| {
+            let row = Row::parse_difference(format, line, family, rows)?;
+            rows.iter_mut().filter(|old| old.name == row.name).for_each(|old| old.opcodes[family] = None);
+            Some(row)
+        });
     }
     rows
 }
@@ -338,7 +396,7 @@ fn main() {
         ops.add(&row.name);
         names.add(&row.name);
     }
-    let mut entries = vec![vec![None; ops.values.len()]; FAMILIES.len()];
+    let mut entries = vec![vec![None; ops.values.len()]; FAMILY_COUNT];
     let mut by_opcode = BTreeMap::<&str, Vec<Vec<Option<usize>>>>::new();
     let mut by_name = BTreeMap::<&str, Vec<usize>>::new();
     for row in &rows {
@@ -346,11 +404,11 @@ fn main() {
         for (family, opcode) in row.opcodes.iter().enumerate() {
             let Some(opcode) = opcode.map(usize::from) else { continue };
             let old = entries[family][op].replace((info, opcode, names.add(row.mnemonic(family))));
-            assert!(old.is_none(), "{} has two rows for {}", row.name, FAMILIES[family]);
-            let dual = row.value("dual").filter(|_| family >= 4 && row.format != "vopd");
+            assert!(old.is_none(), "{} has two rows for {}", row.name, family_names().nth(family).unwrap_or_default());
+            let dual = row.value("dual").filter(|_| column_of(family) >= 4 && row.format != "vopd");
             let dual = dual.map(|opcode| ("vopd", usize::from_str_radix(opcode, 16).expect("a VOPD opcode")));
             for (format, opcode) in [(row.format.as_str(), opcode)].into_iter().chain(dual) {
-                let list = &mut by_opcode.entry(format).or_insert_with(|| vec![Vec::new(); FAMILIES.len()])[family];
+                let list = &mut by_opcode.entry(format).or_insert_with(|| vec![Vec::new(); FAMILY_COUNT])[family];
                 list.resize(list.len().max(opcode + 1), None);
                 assert!(list[opcode].replace(op).is_none(), "the opcode of {} is taken", row.name);
             }
@@ -398,7 +456,8 @@ fn main() {
     array(&mut of_ops, "BY_NAME", "(u16, Op)", pairs.map(|(name, index)| format!("({name}, {})", op(index))));
 
     let mut flat = Vec::new();
-    out += "const fn opcode_spans(format: Format) -> &'static [(u16, u16); 6] { match format {\n";
+    writeln!(out, "const fn opcode_spans(format: Format) -> &'static [(u16, u16); {FAMILY_COUNT}] {{ match format {{")
+        .unwrap();
     for (format, families) in &by_opcode {
         let spans = families.iter().map(|list| {
             flat.extend(list.iter().map(|index| index.map_or("None".into(), |index| format!("Some({})", op(index)))));

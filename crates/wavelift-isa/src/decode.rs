@@ -366,7 +366,8 @@ impl Decoder {
             blgp: field_if(info.is(Traits::BLGP), vop3::BLGP),
         };
         let accumulator = if info.is(Traits::SPARSE) { 0b1000 } else { 0b1100 };
-        self.long_operands(bits.gather(&vop3::SRC_IS_AGPR) | (bits.byte(vop3::DST_IS_AGPR) * accumulator))
+        let in_agprs = bits.is_set(vop3::DST_IS_AGPR) || !layout::details(self.isa.family).marks_agpr_results;
+        self.long_operands(bits.gather(&vop3::SRC_IS_AGPR) | (u8::from(in_agprs) * accumulator))
     }
 
     fn memory(&mut self) -> Result<(), Fault> {
@@ -438,7 +439,7 @@ impl Decoder {
                 }
                 if class == Class::Scratch {
                     has_vgpr = match self.isa.encoding().scratch_address {
-                        ScratchAddress::ExactlyOne => third == code::NO_ADDRESS,
+                        ScratchAddress::ExactlyOne => third == code::NO_ADDRESS || self.is_null(third),
                         ScratchAddress::AtMostOne => self.is_null(third),
                         ScratchAddress::Any => bits.is_set(fields.has_vgpr_address),
                     };

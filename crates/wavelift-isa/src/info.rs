@@ -382,6 +382,11 @@ impl OpInfo {
         self.src.iter().rposition(|slot| slot.exists()).map_or(0, |last| last + 1)
     }
 
+    /// Whether it is a DS atomic whose data comes from a second place in LDS.
+    pub fn takes_data_from_lds(&self) -> bool {
+        self.class == Class::Ds && self.is(Traits::ATOMIC) && !self.dst[0].exists() && !self.src[1].exists()
+    }
+
     /// The `op_sel_hi` that gives each half of the result the same half of each source.
     pub(crate) fn default_op_sel_hi(&self) -> u8 {
         let plain = self.format == Format::Vop3p && !self.is(Traits::MIX.union(Traits::MFMA));

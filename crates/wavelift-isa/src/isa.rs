@@ -161,7 +161,7 @@ impl Isa {
 
     /// The same for an instruction that has no registers yet.
     pub fn mfma_timing_of(self, op: Op, control: Control) -> Option<MfmaTiming> {
-        let timing = (*op.mfma_timings()?.get(self.family as usize)?)?;
+        let timing = (*op.mfma_timings()?.get(self.family.column() as usize)?)?;
         // Formats 0 and 1 have 8 bits, and take twice as long as the narrower ones.
         let are_narrow = matches!(control, Control::Matrix { cbsz: 2.., blgp: 2.., .. });
         let is_slow = self.info(op).is(Traits::ANY_FORMAT) && !are_narrow;

@@ -1,6 +1,6 @@
 //! Where each encoding keeps its fields. The encoder and the decoder both read this.
 
-use crate::table::Family::{self, Cdna2, Cdna3, Cdna4, Rdna2, Rdna3, Rdna4};
+use crate::table::Family::{self, Cdna1, Cdna2, Cdna3, Cdna4, Gcn5, Rdna1, Rdna2, Rdna3, Rdna4};
 use crate::{Format, Reg};
 
 /// A run of bits within one dword of an instruction, by its position in the whole instruction and its width.
@@ -42,6 +42,13 @@ pub(crate) mod code {
     pub const NO_ADDRESS: u32 = 127;
 }
 
+/// The families with the layout of GFX9, as a pattern.
+macro_rules! gfx9 {
+    () => {
+        Gcn5 | Cdna1 | Cdna2 | Cdna3 | Cdna4
+    };
+}
+
 /// The fixed bits of a format's first dword, and its opcode field.
 #[inline]
 pub(crate) const fn prefix_and_opcode(format: Format, family: Family) -> (u32, Field) {
@@ -51,29 +58,29 @@ pub(crate) const fn prefix_and_opcode(format: Format, family: Family) -> (u32, F
         (Format::Sop1, _) => (0xbe80_0000, Field(8, 8)),
         (Format::Sopc, _) => (0xbf00_0000, Field(16, 7)),
         (Format::Sopp, _) => (0xbf80_0000, Field(16, 7)),
-        (Format::Smem, Cdna2 | Cdna3 | Cdna4) => (0xc000_0000, Field(18, 8)),
-        (Format::Smem, Rdna2 | Rdna3) => (0xf400_0000, Field(18, 8)),
+        (Format::Smem, gfx9!()) => (0xc000_0000, Field(18, 8)),
+        (Format::Smem, Rdna1 | Rdna2 | Rdna3) => (0xf400_0000, Field(18, 8)),
         (Format::Smem, Rdna4) => (0xf400_0000, Field(13, 6)),
         (Format::Vop2, _) => (0, Field(25, 6)),
         (Format::Vopc, _) => (0x7c00_0000, Field(17, 8)),
         (Format::Vop1, _) => (0x7e00_0000, Field(9, 8)),
-        (Format::Vop3, Cdna2 | Cdna3 | Cdna4) => (0xd000_0000, Field(16, 10)),
-        (Format::Vop3, Rdna2 | Rdna3 | Rdna4) => (0xd400_0000, Field(16, 10)),
-        (Format::Vop3p | Format::MfmaScale, Cdna2 | Cdna3 | Cdna4) => (0xd380_0000, Field(16, 7)),
-        (Format::Vop3p | Format::MfmaScale, Rdna2 | Rdna3 | Rdna4) => (0xcc00_0000, Field(16, 8)),
+        (Format::Vop3, gfx9!()) => (0xd000_0000, Field(16, 10)),
+        (Format::Vop3, Rdna1 | Rdna2 | Rdna3 | Rdna4) => (0xd400_0000, Field(16, 10)),
+        (Format::Vop3p | Format::MfmaScale, gfx9!()) => (0xd380_0000, Field(16, 7)),
+        (Format::Vop3p | Format::MfmaScale, Rdna1 | Rdna2 | Rdna3 | Rdna4) => (0xcc00_0000, Field(16, 8)),
         (Format::Vopd, _) => (0xc800_0000, ABSENT),
-        (Format::Ds, Cdna2 | Cdna3 | Cdna4) => (0xd800_0000, Field(17, 8)),
-        (Format::Ds, Rdna2 | Rdna3 | Rdna4) => (0xd800_0000, Field(18, 8)),
+        (Format::Ds, gfx9!()) => (0xd800_0000, Field(17, 8)),
+        (Format::Ds, Rdna1 | Rdna2 | Rdna3 | Rdna4) => (0xd800_0000, Field(18, 8)),
         (Format::Flat, Rdna4) => (0xec00_0000, Field(14, 8)),
         (Format::Scratch, Rdna4) => (0xed00_0000, Field(14, 8)),
         (Format::Global, Rdna4) => (0xee00_0000, Field(14, 8)),
-        (Format::Flat, Cdna2 | Cdna3 | Cdna4 | Rdna2 | Rdna3) => (0xdc00_0000, Field(18, 7)),
+        (Format::Flat, gfx9!() | Rdna1 | Rdna2 | Rdna3) => (0xdc00_0000, Field(18, 7)),
         (Format::Scratch, Rdna3) => (0xdc01_0000, Field(18, 7)),
         (Format::Global, Rdna3) => (0xdc02_0000, Field(18, 7)),
-        (Format::Scratch, Cdna2 | Cdna3 | Cdna4 | Rdna2) => (0xdc00_4000, Field(18, 7)),
-        (Format::Global, Cdna2 | Cdna3 | Cdna4 | Rdna2) => (0xdc00_8000, Field(18, 7)),
+        (Format::Scratch, gfx9!() | Rdna1 | Rdna2) => (0xdc00_4000, Field(18, 7)),
+        (Format::Global, gfx9!() | Rdna1 | Rdna2) => (0xdc00_8000, Field(18, 7)),
         (Format::Buffer, Rdna4) => (0xc400_0000, Field(14, 8)),
-        (Format::Buffer, Cdna2 | Cdna3 | Cdna4 | Rdna2 | Rdna3) => (0xe000_0000, Field(18, 8)),
+        (Format::Buffer, gfx9!() | Rdna1 | Rdna2 | Rdna3) => (0xe000_0000, Field(18, 8)),
     }
 }
 
@@ -82,8 +89,8 @@ pub(crate) const fn prefix_and_opcode(format: Format, family: Family) -> (u32, F
 pub(crate) fn vop3_base(format: Format, family: Family) -> u32 {
     match (format, family) {
         (Format::Vop2, _) => 0x100,
-        (Format::Vop1, Cdna2 | Cdna3 | Cdna4) => 0x140,
-        (Format::Vop1, Rdna2 | Rdna3 | Rdna4) => 0x180,
+        (Format::Vop1, gfx9!()) => 0x140,
+        (Format::Vop1, Rdna1 | Rdna2 | Rdna3 | Rdna4) => 0x180,
         _ => 0,
     }
 }
@@ -93,11 +100,11 @@ pub(crate) fn vop3_base(format: Format, family: Family) -> u32 {
 pub(crate) fn scalar_code(reg: Reg, family: Family) -> Option<u32> {
     let code = match (reg.0, family) {
         (0..=101 | 106..=123 | 126 | 127 | 235..=238 | 253, _) => reg.0,
-        (124 | 239 | 251 | 252, Cdna2 | Cdna3 | Cdna4 | Rdna2) | (125, Rdna2) => reg.0,
+        (124 | 239 | 251 | 252, gfx9!() | Rdna1 | Rdna2) | (125, Rdna1 | Rdna2) => reg.0,
         // GFX11 exchanged M0 and null.
         (124 | 125, Rdna3 | Rdna4) => reg.0 ^ 1,
-        (102..=105, Rdna2 | Rdna3 | Rdna4) => reg.0,
-        (128..=131, Cdna2 | Cdna3 | Cdna4) => reg.0 - 26,
+        (102..=105, Rdna1 | Rdna2 | Rdna3 | Rdna4) => reg.0,
+        (128..=131, gfx9!()) => reg.0 - 26,
         _ => return None,
     };
     Some(code.into())
@@ -107,7 +114,7 @@ pub(crate) fn scalar_code(reg: Reg, family: Family) -> Option<u32> {
 #[inline]
 pub(crate) fn scalar_reg(code: u32, family: Family) -> Option<Reg> {
     let reg = Reg(match (code as u16, family) {
-        (code @ 102..=105, Cdna2 | Cdna3 | Cdna4) => code + 26,
+        (code @ 102..=105, gfx9!()) => code + 26,
         (code @ (124 | 125), Rdna3 | Rdna4) => code ^ 1,
         (code, _) => code,
     });
@@ -128,6 +135,10 @@ pub(crate) struct Details {
     pub lgkm_limit: u8,
     /// Whether `s_waitcnt` has the two high bits of `vmcnt` apart from the others.
     pub splits_vmcnt: bool,
+    /// Whether a bit says that an MFMA's result is in AGPRs. Otherwise it always is.
+    pub marks_agpr_results: bool,
+    /// Whether `s_waitcnt_depctr` has the field `hold_cnt`.
+    pub has_hold_count: bool,
 }
 
 #[inline]
@@ -139,10 +150,14 @@ pub(crate) const fn details(family: Family) -> Details {
         may_zero_unused_sources: false,
         lgkm_limit: 15,
         splits_vmcnt: true,
+        marks_agpr_results: true,
+        has_hold_count: true,
     };
     const RDNA: Details = Details { packed_prefix_bits: 8, may_zero_unused_sources: true, lgkm_limit: 63, ..CDNA };
     match family {
+        Gcn5 | Cdna1 => Details { marks_agpr_results: false, ..CDNA },
         Cdna2 | Cdna3 | Cdna4 => CDNA,
+        Rdna1 => Details { has_hold_count: false, ..RDNA },
         Rdna2 => RDNA,
         Rdna3 => Details { splits_vmcnt: false, ..RDNA },
         Rdna4 => Details { splits_vmcnt: false, resource_unit: 1, has_narrow_probe: true, ..RDNA },
@@ -288,12 +303,14 @@ const SMEM_RDNA4: Memory =
 const DS: Memory =
     Memory { dst: Field(56, 8), src: [Field(32, 8), Field(40, 8), Field(48, 8), NO], offset: Field(0, 16), ..PLAIN };
 const DS_CDNA: Memory = Memory { flags: [NO, NO, NO, bit(16), NO], agpr: bit(25), ..DS };
+const DS_GCN: Memory = Memory { agpr: NO, ..DS_CDNA };
 const DS_RDNA2: Memory = Memory { flags: [NO, NO, NO, bit(17), NO], ..DS };
 
 const FLAT: Memory =
     Memory { dst: Field(56, 8), src: [Field(32, 8), Field(40, 8), Field(48, 7), NO], offset: Field(0, 13), ..PLAIN };
 const FLAT_CDNA2: Memory =
     Memory { cache: [bit(16), bit(17), NO, NO, bit(25)], flags: [NO, NO, bit(13), NO, NO], agpr: bit(55), ..FLAT };
+const FLAT_GCN: Memory = Memory { cache: [bit(16), bit(17), NO, NO, NO], agpr: NO, ..FLAT_CDNA2 };
 const FLAT_CDNA3: Memory = Memory { flags: [NO; 5], has_vgpr_address: bit(13), ..FLAT_CDNA2 };
 const FLAT_RDNA2: Memory =
     Memory { offset: Field(0, 12), cache: [bit(16), bit(17), bit(12), NO, NO], flags: FLAT_CDNA2.flags, ..FLAT };
@@ -320,6 +337,7 @@ const BUFFER_CDNA: Memory = Memory {
     agpr: bit(55),
     ..BUFFER
 };
+const BUFFER_GCN: Memory = Memory { cache: [bit(14), bit(17), NO, NO, NO], flags: BUFFER_RDNA2.flags, ..BUFFER };
 const BUFFER_RDNA2: Memory =
     Memory { cache: [bit(14), bit(54), bit(15), NO, NO], flags: [bit(12), bit(13), bit(16), NO, bit(55)], ..BUFFER };
 const BUFFER_RDNA3: Memory =
@@ -335,11 +353,18 @@ const BUFFER_RDNA4: Memory = Memory {
 
 #[inline]
 pub(crate) fn memory(format: Format, family: Family) -> &'static Memory {
-    let families = match format {
-        Format::Smem => &[&SMEM_CDNA, &SMEM_CDNA, &SMEM_CDNA, &SMEM_RDNA2, &SMEM_RDNA3, &SMEM_RDNA4],
-        Format::Ds => &[&DS_CDNA, &DS_CDNA, &DS_CDNA, &DS_RDNA2, &DS_RDNA2, &DS],
-        Format::Buffer => &[&BUFFER_CDNA, &BUFFER_CDNA, &BUFFER_CDNA, &BUFFER_RDNA2, &BUFFER_RDNA3, &BUFFER_RDNA4],
-        _ => &[&FLAT_CDNA2, &FLAT_CDNA3, &FLAT_CDNA3, &FLAT_RDNA2, &FLAT_RDNA3, &FLAT_RDNA4],
+    let [scalar, ds, buffer, flat] = match family {
+        Gcn5 | Cdna1 => &[&SMEM_CDNA, &DS_GCN, &BUFFER_GCN, &FLAT_GCN],
+        Cdna2 => &[&SMEM_CDNA, &DS_CDNA, &BUFFER_CDNA, &FLAT_CDNA2],
+        Cdna3 | Cdna4 => &[&SMEM_CDNA, &DS_CDNA, &BUFFER_CDNA, &FLAT_CDNA3],
+        Rdna1 | Rdna2 => &[&SMEM_RDNA2, &DS_RDNA2, &BUFFER_RDNA2, &FLAT_RDNA2],
+        Rdna3 => &[&SMEM_RDNA3, &DS_RDNA2, &BUFFER_RDNA3, &FLAT_RDNA3],
+        Rdna4 => &[&SMEM_RDNA4, &DS, &BUFFER_RDNA4, &FLAT_RDNA4],
     };
-    families[family as usize]
+    match format {
+        Format::Smem => scalar,
+        Format::Ds => ds,
+        Format::Buffer => buffer,
+        _ => flat,
+    }
 }

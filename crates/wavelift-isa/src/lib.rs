@@ -30,3 +30,6 @@ pub use meaning::{
     Atomic, Comparison, Conversion, Element, MatrixPipeline, MatrixShape, MfmaTiming, Outcomes, Predicate,
 };
 pub use op::Op;
+
+/// The distance in dwords that a branch cannot have with [`OFFSET_3F_BUG`](wavelift_target::Features::OFFSET_3F_BUG).
+pub const FAULTY_BRANCH_OFFSET: i16 = 0x3f;

@@ -182,6 +182,9 @@ impl Isa {
             let allowed = is_vgpr || self.subtarget().has(Features::DPP_SRC1_SGPR);
             require(allowed, "DPP needs a VGPR as its second source on this processor")?;
         }
+        if info.is(Traits::MFMA) && self.subtarget().has(Features::MFMA_INLINE_LITERAL_BUG) {
+            require(matches!(inst.src[2], Operand::Reg(..)), "the accumulator cannot be a constant on this processor")?;
+        }
         if info.is(Traits::MFMA) && !info.is(Traits::SPARSE) && info.is(Traits::EARLY_CLOBBER) {
             let partly = inst.dst[0] != inst.src[2] && overlap(inst.dst[0], inst.src[2]);
             require(!partly, "the accumulator must not partly overlap the destination")?;
@@ -191,8 +194,9 @@ impl Isa {
 
     fn has_dpp_control(self, ctrl: u16) -> bool {
         match ctrl {
-            0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 | 0x150..=0x15f => true,
-            0x130 | 0x134 | 0x138 | 0x13c | 0x142 | 0x143 => self.encoding().dpp_controls == DppControls::AcrossRows,
+            0..=0xff | 0x101..=0x10f | 0x111..=0x11f | 0x121..=0x12f | 0x140 | 0x141 => true,
+            0x130 | 0x134 | 0x138 | 0x13c | 0x142 | 0x143 => self.encoding().dpp_controls != DppControls::WithinRows,
+            0x150..=0x15f => self.encoding().dpp_controls != DppControls::WaveShifts,
             0x160..=0x16f => self.encoding().dpp_controls == DppControls::WithinRows,
             _ => false,
         }

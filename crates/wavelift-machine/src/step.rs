@@ -55,7 +55,7 @@ impl Step {
             || matches!(inst.op, S_NOP | S_DELAY_ALU | S_CLAUSE | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT)
             || matches!(inst.op, S_WAIT_EXPCNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT | S_WAIT_EVENT);
         let coherent_bits = match machine.architecture().caches.coherence {
-            Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } => cache_bits::GLC,
+            Coherence::BypassL1ToCoherentL2 | Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } => cache_bits::GLC,
             Coherence::ScopeBits => cache_bits::SC0 | cache_bits::SC1,
             Coherence::ScopeField => cache_bits::SCOPE_SYS,
         };

@@ -36,11 +36,13 @@ pub(crate) struct Code {
     pub(crate) insts: Vec<Inst>,
     /// That of the instructions to come.
     pub(crate) origin: Origin,
+    /// What values pass through between AGPRs in a file of their own and anything but VGPRs.
+    pub(crate) spare_vgpr: Option<Reg>,
 }
 
 impl Code {
     pub(crate) fn new(isa: Isa) -> Self {
-        Self { isa, insts: Vec::new(), origin: Origin::NONE }
+        Self { isa, insts: Vec::new(), origin: Origin::NONE, spare_vgpr: None }
     }
 
     #[inline]
@@ -68,6 +70,10 @@ impl Code {
 
     /// Copies one register, of any banks but from a vector to a scalar one.
     pub(crate) fn copy(&mut self, dst: Reg, src: Reg) {
+        if let Some(spare) = self.spare_vgpr.filter(|_| dst.bank() == Bank::Accumulator && src.bank() != Bank::Vector) {
+            self.copy(spare, src);
+            return self.copy(dst, spare);
+        }
         let op = match (dst.bank(), src.bank()) {
             (Bank::Scalar, _) => Op::S_MOV_B32,
             (Bank::Vector, Bank::Accumulator) => Op::V_ACCVGPR_READ_B32,
@@ -100,7 +106,8 @@ impl Code {
         true
     }
 
-    /// Puts a constant in a register. An AGPR takes no literal, which then passes through the SGPR `spare`.
+    /// Puts a constant in a register. An AGPR takes no literal, which then passes through the spare VGPR, or
+    /// else the SGPR `spare`.
     pub(crate) fn constant(&mut self, dst: Reg, value: u32, spare: Reg) {
         let inline = Operand::inline(value.into(), Type::B32);
         let op = match dst.bank() {
@@ -108,6 +115,7 @@ impl Code {
             Bank::Vector => Op::V_MOV_B32,
             Bank::Accumulator if inline.is_some() => Op::V_ACCVGPR_WRITE_B32,
             Bank::Accumulator => {
+                let spare = self.spare_vgpr.unwrap_or(spare);
                 self.constant(spare, value, spare);
                 return self.copy(dst, spare);
             }
@@ -150,6 +158,10 @@ impl Code {
             [Op::SCRATCH_STORE_DWORDX3, Op::SCRATCH_LOAD_DWORDX3],
             [Op::SCRATCH_STORE_DWORDX4, Op::SCRATCH_LOAD_DWORDX4],
         ];
+        if let Some(spare) = self.spare_vgpr.filter(|_| first.bank() == Bank::Accumulator) {
+            return (0..count)
+                .for_each(|at| self.stack_through(spare, transfer, first.plus(at as u16), slot, offset + 4 * at));
+        }
         let subtarget = self.isa.subtarget();
         let buffer = has_buffer_scratch(subtarget);
         let mut done = 0;
@@ -174,7 +186,17 @@ impl Code {
         }
     }
 
-    /// The same for any vector registers, which lie side by side in the object.
+    fn stack_through(&mut self, vgpr: Reg, transfer: Transfer, agpr: Reg, slot: Slot, offset: u32) {
+        if transfer == Transfer::Save {
+            self.copy(vgpr, agpr);
+        }
+        self.stack(transfer, vgpr, 1, slot, offset);
+        if transfer == Transfer::Restore {
+            self.copy(agpr, vgpr);
+        }
+    }
+
+    /// [`Self::stack`] for any vector registers, which lie side by side in the object.
     pub(crate) fn stack_all(&mut self, transfer: Transfer, regs: &[Reg], slot: Slot, mut offset: u32) {
         for run in regs.chunk_by(|low, high| *high == low.plus(1) && high.bank() == low.bank()) {
             self.stack(transfer, run[0], run.len() as u32, slot, offset);

@@ -29,9 +29,18 @@ pub(crate) const CALLEE_SAVED: Regs = {
     saved
 };
 
+/// Those of them that are kept on `subtarget`. AGPRs in a file of their own never are.
+pub(crate) fn callee_saved(subtarget: &Subtarget) -> Regs {
+    if subtarget.has_separate_agprs() {
+        Regs(CALLEE_SAVED.0 & RegSet::below(Reg::agpr(0).0.into()))
+    } else {
+        CALLEE_SAVED
+    }
+}
+
 impl Constraints {
     /// The registers that a call with these constraints leaves changed, besides its results.
-    pub(crate) fn destroyed_by_call(&self) -> Regs {
+    pub(crate) fn destroyed_by_call(&self, subtarget: &Subtarget) -> Regs {
         let between = |first: Reg, end: Reg| RegSet::below(end.0.into()) - RegSet::below(first.0.into());
         let touched = match self.footprint {
             _ if self.never_returns => RegSet::EMPTY,
@@ -44,12 +53,12 @@ impl Constraints {
                     | between(Reg::in_bank(Bank::Accumulator, 0), Reg::in_bank(Bank::Accumulator, 0).plus(agprs))
             }
         };
-        Regs(touched - CALLEE_SAVED.0)
+        Regs(touched - callee_saved(subtarget).0)
     }
 
     /// Those registers of `within` that survive a call with these constraints.
-    pub fn kept_by_call(&self, within: Footprint) -> impl Iterator<Item = Reg> + use<> {
-        let destroyed = self.destroyed_by_call();
+    pub fn kept_by_call(&self, subtarget: &Subtarget, within: Footprint) -> impl Iterator<Item = Reg> + use<> {
+        let destroyed = self.destroyed_by_call(subtarget);
         let registers = move |bank: Bank| (0..within.0[bank as usize]).map(move |index| Reg::in_bank(bank, index));
         crate::regset::BANKS.into_iter().flat_map(registers).filter(move |&reg| !destroyed.contains(reg))
     }

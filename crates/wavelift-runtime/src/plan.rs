@@ -167,6 +167,6 @@ fn machine(target: TargetId, kernel: &Kernel) -> Result<Machine, String> {
         subtarget,
         sgprs: sgprs.min(subtarget.addressable_sgprs()) as u16,
         vgprs: vgprs as u16,
-        agprs: (allocated - vgprs).min(Subtarget::ADDRESSABLE_AGPRS) as u16,
+        agprs: subtarget.allocated_agprs(allocated, vgprs).min(Subtarget::ADDRESSABLE_AGPRS) as u16,
     })
 }

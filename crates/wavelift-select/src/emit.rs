@@ -242,7 +242,8 @@ impl Selector<'_> {
                 Some(Bank::Accumulator) => Accepts::AGPR,
                 _ => Accepts::VGPR,
             };
-            return if is_tied { bank } else { accepts & Accepts::INLINE | bank };
+            let takes_no_constant = is_tied || self.isa.subtarget().has(Features::MFMA_INLINE_LITERAL_BUG);
+            return if takes_no_constant { bank } else { accepts & Accepts::INLINE | bank };
         }
         if is_dpp(control) && slot.ty != Type::Mask { Accepts::VGPR } else { accepts }
     }

@@ -149,6 +149,9 @@ fn select_blocks(lir: &Function, cfg: &Cfg, uniformity: &Uniformity, uses: &Uses
     selected[0].insts.insert(0, inputs);
     masks::linearize(&mut selector, selected, layout);
     selector.scatter();
+    if subtarget.has_separate_agprs() {
+        wavelift_mir::regalloc::move_sums_to_agprs(&mut selector.mir);
+    }
     selector.mir
 }
 

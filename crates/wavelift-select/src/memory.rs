@@ -121,6 +121,7 @@ impl Selector<'_> {
                 let split = self.split_offset(op, pointer);
                 self.vector_address(split)
             }
+            _ if self.isa.subtarget().has(Features::FLAT_SEGMENT_OFFSET_BUG) => self.vector_address((pointer, 0)),
             // The aperture is decided before the offset is added, so both must point into the same object.
             _ if self.lir[pointer].flags.contains(Flags::IN_BOUNDS) => {
                 let split = self.split_offset(op, pointer);

@@ -79,6 +79,12 @@ flags! {
     FULL_RATE_64_OPS,
     /// `v_mad_f32` and `v_mac_f32`.
     MAD_MAC_F32_INSTS,
+    /// `v_mad_mix`.
+    MAD_MIX_INSTS,
+    /// `v_fmac_f32` and `v_xnor_b32`.
+    DL_INSTS,
+    /// `v_pk_fmac_f16`.
+    PK_FMAC_F16_INST,
     /// `v_lshl_add_u64`.
     LSHL_ADD_U64_INST,
     /// Floating point on the scalar unit.
@@ -175,12 +181,16 @@ flags! {
     BACK_OFF_BARRIER,
     /// Global and buffer f32 add, with a result or without.
     ATOMIC_FADD_RTN_INSTS,
+    /// The same, but only without a result.
+    ATOMIC_FADD_NO_RTN_INSTS,
     /// Flat f32 add.
     FLAT_ATOMIC_FADD_F32_INST,
     /// Flat, global and buffer f64 add.
     FLAT_BUFFER_GLOBAL_FADD_F64_INST,
     /// Global and buffer packed f16 add.
     ATOMIC_BUFFER_GLOBAL_PK_ADD_F16_INSTS,
+    /// The same, but only without a result.
+    ATOMIC_BUFFER_GLOBAL_PK_ADD_F16_NO_RTN_INSTS,
     /// Global packed bf16 add.
     ATOMIC_GLOBAL_PK_ADD_BF16_INST,
     /// Buffer packed bf16 add.
@@ -221,10 +231,21 @@ flags! {
 
     // Errata, which `errata.rs` describes
 
+    NEGATIVE_SCRATCH_OFFSET_BUG,
+    MFMA_INLINE_LITERAL_BUG,
     SHIFT64_HIGH_REG_BUG,
     CVT_FP8_VOP1_BUG,
     PACKED_OP_SEL_BUG,
     LATE_MFMA_RESULT_HAZARD,
+    VMEM_TO_SCALAR_WRITE_HAZARD,
+    SMEM_TO_VECTOR_WRITE_HAZARD,
+    VCMPX_EXEC_WAR_HAZARD,
+    LDS_BRANCH_VMEM_WAR_HAZARD,
+    LDS_MISALIGNED_BUG,
+    FLAT_SEGMENT_OFFSET_BUG,
+    NEGATIVE_UNALIGNED_SCRATCH_OFFSET_BUG,
+    OFFSET_3F_BUG,
+    INST_FWD_PREFETCH_BUG,
     FP_ATOMIC_TO_DENORM_MODE_HAZARD,
     USER_SGPR_INIT16_BUG,
     MAD_INTRA_FWD_BUG,

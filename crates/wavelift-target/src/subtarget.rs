@@ -78,6 +78,11 @@ impl Subtarget {
         self.has(Features::USER_SGPR_INIT16_BUG) && self.is_wave32()
     }
 
+    /// Whether an access to several dwords that may be in LDS must be aligned to its size, in any mode of alignment.
+    pub fn needs_aligned_lds(&self) -> bool {
+        self.has(Features::LDS_MISALIGNED_BUG) && self.is_wgp_mode()
+    }
+
     /// The most SGPRs that a dispatch can fill with user data.
     pub const fn max_user_sgprs(&self) -> u32 {
         self.platform().sgprs.max_user
@@ -134,6 +139,18 @@ impl Subtarget {
         } else {
             vgprs.max(agprs)
         }
+    }
+
+    /// Whether it has AGPRs in a file of their own. A wave then gets as many of them as of VGPRs, and they reach
+    /// memory and each other only through VGPRs.
+    #[inline]
+    pub const fn has_separate_agprs(&self) -> bool {
+        self.processor.has(Features::MAI_INSTS) && !self.platform().vgprs.holds_agprs
+    }
+
+    /// The AGPRs of a wave that is given `allocated` vector registers, of which `vgprs` are VGPRs.
+    pub const fn allocated_agprs(&self, allocated: u32, vgprs: u32) -> u32 {
+        if self.has_separate_agprs() { allocated } else { allocated - vgprs }
     }
 
     /// Hardware allocates VGPRs in multiples of this.

@@ -26,7 +26,8 @@ const OPTIONAL: Features = features! {
     | ATOMIC_FLAT_PK_ADD_16_INSTS | ATOMIC_DS_PK_ADD_16_INSTS | ATOMIC_FMIN_FMAX_GLOBAL_F32
     | ATOMIC_FMIN_FMAX_GLOBAL_F64 | ATOMIC_FMIN_FMAX_FLAT_F32 | ATOMIC_FMIN_FMAX_FLAT_F64
     | MEMORY_ATOMIC_FADD_F32_DENORMAL_SUPPORT | AGENT_SCOPE_FINE_GRAINED_REMOTE_MEMORY_ATOMICS | KERNARG_PRELOAD
-    | UNALIGNED_ACCESS_MODE | TRAP_HANDLER | PRECISE_MEMORY
+    | UNALIGNED_ACCESS_MODE | TRAP_HANDLER | PRECISE_MEMORY | MAD_MIX_INSTS | PK_FMAC_F16_INST
+    | ATOMIC_FADD_NO_RTN_INSTS | ATOMIC_BUFFER_GLOBAL_PK_ADD_F16_NO_RTN_INSTS
 };
 
 /// What decides how a wave starts or how instructions are encoded, so that no function can ask for it.
@@ -47,12 +48,11 @@ const PARTS: [(&str, Features); 8] = [
 ];
 
 /// What the compiler takes for granted on every processor, and so has no flag for. Each architecture lists more.
-const ESSENTIAL: [&str; 15] = [
+const ESSENTIAL: [&str; 14] = [
     "16-bit-insts",
     "add-no-carry-insts",
     "aperture-regs",
     "ci-insts",
-    "dl-insts",
     "flat-address-space",
     "flat-global-insts",
     "flat-inst-offsets",
@@ -155,14 +155,15 @@ impl Subtarget {
         } else if Features::ERRATA.contains(flag) {
             // A workaround is written for the instructions of the generation that needs it.
             self.features = self.features | flag;
-            return Processor::supported().filter(is_relative).any(|relative| relative.has(flag));
+            let is_written = Processor::supported().filter(is_relative).any(|relative| relative.has(flag));
+            return is_written || ALWAYS_OBEYED.contains(&name);
         }
         own.has(flag) || !FIXED.contains(flag)
     }
 
     fn turn_off(&mut self, name: &str) -> bool {
-        let part = || PARTS.iter().find(|part| part.0 == name).map(|part| part.1);
-        let Some(flag) = Features::spelled(name).or_else(part) else {
+        let whole = PARTS.iter().find(|part| part.0 == name).map(|part| part.1);
+        let Some(flag) = Features::spelled(name).into_iter().chain(whole).reduce(Features::union) else {
             let own = self.architecture().llvm.essential_features;
             return !ESSENTIAL.contains(&name) && !own.iter().any(|names| names.contains(&name));
         };

@@ -1,8 +1,10 @@
 //! What happens at the end of the file: values are filled in, and what is left becomes relocations.
 
+use wavelift_isa::FAULTY_BRANCH_OFFSET;
 use wavelift_isa::syntax::{Location, Value};
 use wavelift_object::write::{self, Object, Place, Relocation, Section, SectionId, SectionKind, SymbolId};
 use wavelift_object::{KernelDescriptor, RelocationKind, SymbolKind};
+use wavelift_target::Features;
 
 use super::data::{fits, is_dropped};
 use super::error::{Fault, Origin};
@@ -31,7 +33,13 @@ impl Assembler {
         let size = match hole {
             Hole::Branch => {
                 self.symbols.evaluate_now(expr)?;
-                self.patch(*at, value.branch_distance(Location { offset: at.offset + 4, ..*at })?.into(), 2);
+                let distance = value.branch_distance(Location { offset: at.offset + 4, ..*at })?;
+                if distance == FAULTY_BRANCH_OFFSET && self.isa.subtarget().has(Features::OFFSET_3F_BUG) {
+                    return Err(
+                        "this processor cannot branch over exactly 63 dwords; add an s_nop after the branch".into()
+                    );
+                }
+                self.patch(*at, distance.into(), 2);
                 return Ok(None);
             }
             Hole::Literal => 4,

@@ -209,7 +209,7 @@ fn check_instructions(
     let sgprs = descriptor.allocated_sgprs(subtarget.processor).map_or(u32::MAX, |all| all - vcc);
     let banks = [
         (Rule::VgprOverflow, 'v', used.vgprs, vgprs),
-        (Rule::VgprOverflow, 'a', used.agprs, allocated - vgprs),
+        (Rule::VgprOverflow, 'a', used.agprs, subtarget.allocated_agprs(allocated, vgprs)),
         (Rule::SgprOverflow, 's', used.sgprs, sgprs),
     ];
     for (rule, prefix, peak, limit) in banks.into_iter().filter(|(_, _, peak, limit)| peak.count > *limit) {

@@ -91,7 +91,7 @@ impl Encoder<'_> {
         let uses = |wanted| data.iter().any(|&operand| bank(operand) == Some(wanted));
         if uses(Bank::Accumulator) {
             require(!uses(Bank::Vector), "the data and the destination must all be VGPRs or all AGPRs")?;
-            require(fields.agpr != ABSENT, "the processor has no AGPRs")?;
+            require(fields.agpr != ABSENT, "the processor cannot load or store AGPRs")?;
             self.out.put(fields.agpr, true);
         }
         // Global wave sync has no address, and keeps its data in that field.

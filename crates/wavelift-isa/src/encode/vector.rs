@@ -228,7 +228,7 @@ impl Encoder<'_> {
         let is_agpr = |operand| bank(operand) == Some(Bank::Accumulator);
         let mixed = !info.is(Traits::SPARSE) && bank(inst.src[2]).is_some() && bank(inst.src[2]) != bank(inst.dst[0]);
         require(!mixed, "the accumulator and the destination must both be VGPRs or both AGPRs")?;
-        self.out.put(vop3::DST_IS_AGPR, is_agpr(inst.dst[0]));
+        self.out.put(vop3::DST_IS_AGPR, is_agpr(inst.dst[0]) && layout::details(self.isa.family).marks_agpr_results);
         for index in 0..2 {
             self.out.put(vop3::SRC_IS_AGPR[index], is_agpr(inst.src[index]));
         }

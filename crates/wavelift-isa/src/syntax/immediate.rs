@@ -39,8 +39,9 @@ pub(super) fn print(f: &mut Formatter, isa: Isa, kind: Immediate, imm: u16) -> f
             ];
             counters(f, &fields.map(|(name, count, limit)| (name, count.into(), limit.into())))
         }
-        Immediate::Depctr if imm & !Depctr::NO_WAIT == 0 => {
-            counters(f, &Depctr::ALL.map(|field| (names::depctr(field), field.get(imm), field.limit())))
+        Immediate::Depctr if imm & !no_dependency(isa) == 0 => {
+            let fields = dependency_fields(isa).iter().map(|&it| (names::depctr(it), it.get(imm), it.limit()));
+            counters(f, &fields.collect::<Vec<_>>())
         }
         Immediate::Delay => print_delay(f, imm),
         Immediate::GprIdx if imm < 16 => {
@@ -200,9 +201,9 @@ pub(super) fn parse(cursor: &mut Cursor, scope: &mut dyn Scope, isa: Isa, kind: 
             isa.pack_waitcnt(counts)
         }
         Immediate::Depctr if is_call => {
-            let mut imm = Depctr::NO_WAIT;
-            fields(cursor, &Depctr::ALL.map(names::depctr), |cursor, index| {
-                let field = Depctr::ALL[index];
+            let (mut imm, known) = (no_dependency(isa), dependency_fields(isa));
+            fields(cursor, &known.iter().copied().map(names::depctr).collect::<Vec<_>>(), |cursor, index| {
+                let field = known[index];
                 within(cursor, scope, 0, field.limit()).map(|count| imm = field.set(imm, count))
             })?;
             imm
@@ -288,4 +289,14 @@ pub(super) fn parse_swizzle(cursor: &mut Cursor, scope: &mut dyn Scope) -> Resul
     };
     cursor.expect(")")?;
     Ok(imm)
+}
+
+/// The fields of the processor's `s_waitcnt_depctr`.
+fn dependency_fields(isa: Isa) -> &'static [Depctr] {
+    if crate::layout::details(isa.family).has_hold_count { &Depctr::ALL } else { &Depctr::ALL[1..] }
+}
+
+/// Each of them at its limit.
+fn no_dependency(isa: Isa) -> u16 {
+    dependency_fields(isa).iter().fold(0, |imm, field| field.set(imm, field.limit()))
 }

@@ -2,7 +2,7 @@
 
 use wavelift_target::architecture::{CacheSyntax, DppControls};
 
-use crate::table::Family::{self, Cdna2, Cdna3, Cdna4, Rdna2, Rdna3, Rdna4};
+use crate::table::Family::{self, Cdna1, Cdna2, Cdna3, Cdna4, Gcn5, Rdna1, Rdna2, Rdna3, Rdna4};
 use crate::{Depctr, OpInfo, Reg, Traits};
 
 /// Special registers: the name, the first register and the number of dwords, or 0 for any.
@@ -85,7 +85,7 @@ pub(super) const DPP_CONTROLS: [(&str, u16, Arguments); 14] = [
 /// Whether a processor spells a DPP control this way: CDNA's `row_newbcast` is RDNA's `row_share`.
 pub(super) fn spells_dpp(controls: DppControls, name: &str) -> bool {
     match controls {
-        DppControls::AcrossRows => name != "row_share",
+        DppControls::WaveShifts | DppControls::AcrossRows => name != "row_share",
         DppControls::WithinRows => name != "row_newbcast",
     }
 }
@@ -93,7 +93,7 @@ pub(super) fn spells_dpp(controls: DppControls, name: &str) -> bool {
 /// The name and the position of the one bit of `s_wait_event`, which RDNA 3 brought.
 pub(super) fn event(family: Family) -> (&'static str, u16) {
     match family {
-        Cdna2 | Cdna3 | Cdna4 | Rdna2 | Rdna3 => ("dont_wait_export_ready", 0),
+        Gcn5 | Cdna1 | Cdna2 | Cdna3 | Cdna4 | Rdna1 | Rdna2 | Rdna3 => ("dont_wait_export_ready", 0),
         Rdna4 => ("export_ready", 1),
     }
 }
@@ -142,7 +142,11 @@ pub(super) struct Names(&'static [(&'static str, u16, Family, Family)]);
 
 impl Names {
     fn of(&self, family: Family) -> impl Iterator<Item = (&'static str, u16)> {
-        self.0.iter().filter(move |row| (row.2..=row.3).contains(&family)).map(|row| (row.0, row.1))
+        let is_inherited = move |name| (family, name) != (Rdna1, "SHADER_CYCLES");
+        let rows = self.0.iter().filter(move |&&(name, _, first, last)| {
+            first == family || (first..=last).contains(&family.column()) && is_inherited(name)
+        });
+        rows.map(|row| (row.0, row.1))
     }
 
     pub fn name(&self, family: Family, number: u16) -> Option<&'static str> {
@@ -203,6 +207,7 @@ pub(super) const HARDWARE_REGISTERS: Names = Names(&[
     ("FLAT_SCR_HI", 21, Rdna2, Rdna3),
     ("SCRATCH_BASE_LO", 20, Rdna4, Rdna4),
     ("SCRATCH_BASE_HI", 21, Rdna4, Rdna4),
+    ("XNACK_MASK", 22, Rdna1, Rdna1),
     ("HW_ID1", 23, Rdna2, Rdna4),
     ("HW_ID2", 24, Rdna2, Rdna4),
     ("HW_ID", 23, Rdna2, Rdna2),

@@ -250,7 +250,8 @@ impl Lowering<'_> {
     fn fma(&mut self, format: Format, x: Value, y: Value, z: Value) -> Value {
         let mut operands = [x, y, z];
         let (mut halves, mut high, mut negated) = (0, 0, 0);
-        for (at, operand) in operands.iter_mut().enumerate().filter(|_| format == Format::Single) {
+        let may_mix = format == Format::Single && self.isa.has(V_FMA_MIX_F32);
+        for (at, operand) in operands.iter_mut().enumerate().filter(|_| may_mix) {
             let negation = self.operand_of(*operand, Op::FNeg(Float::F32));
             if let Some(half) = self.operand_of(negation.unwrap_or(*operand), plain(V_CVT_F32_F16)) {
                 let (dword, index) = self.source_half(half);

@@ -292,6 +292,9 @@ impl Lowering<'_> {
     /// A buffer atomic on one data operand, or on the new and the expected value. Gives the old value if it `returns`.
     pub fn buffer_atomic(&mut self, op: Isa, place: Place, data: &[Value], returns: bool) -> Result<Option<Value>> {
         self.require(op)?;
+        if returns && !self.isa.info(op).dst[0].exists() {
+            return self.refuse_for_target(&format!("has no {} that returns a value", op.name()));
+        }
         let both = self.join(data);
         let ty = if returns { self.b[both].ty } else { Type::VOID };
         // The lowest bit asks for the old value, and follows from the result.

@@ -269,6 +269,9 @@ impl Lowering<'_> {
             Space::Private if self.is_promoted(place.access.object) => self.variable_access_limit(place),
             // A wide LDS access at dword alignment is slower than a two-address access of the halves.
             Space::Local if align >= 4 => align,
+            Space::Local | Space::Flat if self.b.context.subtarget.needs_aligned_lds() => {
+                if self.has(Features::UNALIGNED_ACCESS_MODE) { align.max(4) } else { align }
+            }
             // Behind a buffer resource, scratch interleaves the lanes dword by dword.
             Space::Private if !self.has(Features::ARCHITECTED_FLAT_SCRATCH) => align.min(4),
             _ if self.has(Features::UNALIGNED_ACCESS_MODE) => 16,

@@ -118,9 +118,19 @@ impl Synchronization {
             (Coherence::ScopeBits, Kind::Load | Kind::Store) => self.scope_bits(),
             (Coherence::ScopeBits, _) if self.scope == Scope::System => SC1,
             (Coherence::BypassL0AndL1 { past_l1 }, Kind::Load) if self.scope >= Scope::Agent => past_l1,
-            (Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. }, Kind::Load) if self.spans_compute_units() => GLC,
+            (Coherence::BypassL1ToCoherentL2 | Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. }, Kind::Load)
+                if self.spans_compute_units() =>
+            {
+                GLC
+            }
             // Stores and atomics always go through to L2.
-            (Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } | Coherence::ScopeBits, _) => 0,
+            (
+                Coherence::BypassL1ToCoherentL2
+                | Coherence::BypassL1
+                | Coherence::BypassL0AndL1 { .. }
+                | Coherence::ScopeBits,
+                _,
+            ) => 0,
         }
     }
 
@@ -148,10 +158,8 @@ impl Synchronization {
             (Coherence::BypassL1, Scope::System) => Some((BUFFER_WBL2, 0)),
             (Coherence::ScopeBits, Scope::Agent | Scope::System) => Some((BUFFER_WBL2, self.scope_bits())),
             (Coherence::ScopeField, Scope::System) => Some((GLOBAL_WB, SCOPE_SYS)),
-            (
-                Coherence::BypassL1 | Coherence::ScopeBits | Coherence::BypassL0AndL1 { .. } | Coherence::ScopeField,
-                _,
-            ) => None,
+            (Coherence::BypassL1 | Coherence::ScopeBits | Coherence::ScopeField, _) => None,
+            (Coherence::BypassL1ToCoherentL2 | Coherence::BypassL0AndL1 { .. }, _) => None,
         }
     }
 
@@ -160,7 +168,7 @@ impl Synchronization {
         match (self.caches.coherence, self.scope) {
             _ if !self.ordered.global || !self.spans_compute_units() => (&[], 0),
             (Coherence::BypassL1, Scope::System) => (&[BUFFER_INVL2, BUFFER_WBINVL1_VOL], 0),
-            (Coherence::BypassL1, _) => (&[BUFFER_WBINVL1_VOL], 0),
+            (Coherence::BypassL1ToCoherentL2 | Coherence::BypassL1, _) => (&[BUFFER_WBINVL1_VOL], 0),
             (Coherence::ScopeBits, _) => (&[BUFFER_INV], self.scope_bits()),
             (Coherence::BypassL0AndL1 { .. }, Scope::Workgroup) => (&[BUFFER_GL0_INV], 0),
             (Coherence::BypassL0AndL1 { .. }, _) => (&[BUFFER_GL1_INV, BUFFER_GL0_INV], 0),

@@ -100,7 +100,8 @@ pub(super) fn can_drop_result(op: AtomicOp, place: Place) -> bool {
 impl Lowering<'_> {
     /// The processor's instruction for an operation at a place, if it has one.
     pub(super) fn atomic_instruction(&self, op: AtomicOp, data: Data, place: Place, returns: bool) -> Option<Op> {
-        Some(member(family(op, data)?, place, returns)).filter(|&instruction| self.isa.has(instruction))
+        let instruction = member(family(op, data)?, place, returns);
+        (self.isa.has(instruction) && (!returns || self.isa.info(instruction).dst[0].exists())).then_some(instruction)
     }
 
     /// Whether the instruction for `op` works on all the global memory that the `atomicrmw` may touch.

@@ -1,16 +1,18 @@
 //! Instructions and descriptors that encode, but that some processors get wrong.
 
-use wavelift_isa::{Bank, Inst, Op, Operand, Traits};
+use wavelift_isa::{Bank, Class, Immediate, Inst, Op, Operand, Traits};
 use wavelift_target::Features;
 
 use super::footprint::RegSet;
 use crate::check_table::Check;
 use crate::findings::Findings;
 use crate::machine::Machine;
+use crate::memory::{Space, Targets};
 use crate::trap::{Result, Trap};
 
 pub fn check_errata(machine: &Machine, inst: &Inst, findings: &mut Findings) -> Result {
     use Op::*;
+    let (info, imm) = (machine.info(inst), inst.mods.imm);
     let (check, erratum) = match (inst.op, inst.src[0]) {
         (V_MAD_U64_U32 | V_MAD_I64_I32, _)
             if machine.has(Features::MAD_INTRA_FWD_BUG)
@@ -32,9 +34,41 @@ pub fn check_errata(machine: &Machine, inst: &Inst, findings: &mut Findings) -> 
         {
             (Check::PackedOpSel, "packed f32 arithmetic with this op_sel")
         }
+        _ if info.class == Class::Flat && imm != 0 && machine.has(Features::FLAT_SEGMENT_OFFSET_BUG) => {
+            (Check::FlatOffset, "a flat instruction with an offset")
+        }
+        _ if info.class == Class::Scratch && imm < 0 && misreads_negative_offset(machine, inst) => {
+            (Check::ScratchOffset, "a scratch instruction with this negative offset")
+        }
+        _ if info.immediate == Immediate::Branch && imm == 63 && machine.has(Features::OFFSET_3F_BUG) => {
+            (Check::BranchOffset, "a branch over exactly 63 dwords")
+        }
+        (S_INST_PREFETCH, _) if machine.has(Features::INST_FWD_PREFETCH_BUG) => {
+            (Check::InstructionPrefetch, "s_inst_prefetch, which can hang it")
+        }
         _ => return Ok(()),
     };
     report(machine, check, erratum, findings)
+}
+
+fn misreads_negative_offset(machine: &Machine, inst: &Inst) -> bool {
+    let [has_vgpr, has_sgpr] = [inst.src[0], inst.src[2]].map(|address| address != Operand::None);
+    has_sgpr && machine.has(Features::NEGATIVE_SCRATCH_OFFSET_BUG)
+        || has_vgpr && inst.mods.imm % 4 != 0 && machine.has(Features::NEGATIVE_UNALIGNED_SCRATCH_OFFSET_BUG)
+}
+
+/// Checks an access to several dwords, on a processor that needs those in LDS aligned.
+#[inline(never)]
+pub fn check_lds_alignment(targets: &Targets, bytes: u32, findings: &mut Findings) -> Result {
+    let align = u64::from(bytes.next_power_of_two());
+    let Some((lane, address)) = targets.each(Space::Lds).find(|(_, address)| address % align != 0) else {
+        return Ok(());
+    };
+    findings.report(Check::MisalignedLds, || {
+        let message =
+            format!("erratum: in WGP mode a {bytes}-byte LDS access at {address:#x} must be aligned to {align}");
+        Trap::new(message).in_lane(lane)
+    })
 }
 
 pub fn check_pair(machine: &Machine, x: &Inst, y: &Inst, findings: &mut Findings) -> Result {

@@ -6,6 +6,7 @@ mod dependencies;
 mod divergence;
 mod errata;
 mod footprint;
+mod late_reads;
 mod monitor;
 mod paths;
 mod races;
@@ -15,7 +16,7 @@ mod wait_rules;
 mod wait_states;
 
 pub use counters::{Effect, Queue};
-pub use errata::{check_errata, check_initial_sgprs, check_pair};
+pub use errata::{check_errata, check_initial_sgprs, check_lds_alignment, check_pair};
 pub use footprint::{Footprint, RegSet, register_name};
 pub use monitor::{Checked, Digest, Monitor};
 pub use paths::Paths;

@@ -10,6 +10,7 @@ use super::counters::{Counters, Effect};
 use super::dependencies::VectorPipeline;
 use super::footprint::{Footprint, Summary};
 use super::paths::{Path, Paths, Turn};
+use super::late_reads::LateReads;
 use super::stale_sgprs::StaleSgprs;
 use super::wait_states::{History, Roles};
 use crate::findings::Findings;
@@ -64,6 +65,7 @@ struct Hazards {
     clauses: bool,
     vector_pipeline: bool,
     stale_sgprs: bool,
+    late_reads: bool,
 }
 
 /// What the checks remember of one wave.
@@ -78,6 +80,7 @@ pub struct Monitor {
     clause: Clause,
     pipeline: VectorPipeline,
     sgprs: StaleSgprs,
+    late_reads: LateReads,
 }
 
 impl Monitor {
@@ -88,11 +91,12 @@ impl Monitor {
             clauses: machine.subtarget.xnack == Setting::On,
             vector_pipeline: VectorPipeline::concerns(machine),
             stale_sgprs: StaleSgprs::concerns(machine),
+            late_reads: LateReads::concerns(machine),
         };
         self.counters.reset();
         self.clause.end();
         (self.path, self.followed) = Default::default();
-        (self.history, self.pipeline, self.sgprs) = Default::default();
+        (self.history, self.pipeline, self.sgprs, self.late_reads) = Default::default();
     }
 
     /// Reports the rules that the step breaks by executing now, unless an earlier wave broke them on the same path.
@@ -209,6 +213,9 @@ impl Monitor {
             } else if digest.is_valu {
                 self.pipeline.count_valu(id);
             }
+        }
+        if self.hazards.late_reads {
+            self.late_reads.advance(machine, footprint, findings)?;
         }
         if self.hazards.stale_sgprs && digest.concerns_sgprs {
             self.sgprs.advance(machine, footprint, findings)?;

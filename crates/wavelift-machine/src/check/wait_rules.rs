@@ -1,4 +1,4 @@
-//! CDNA's hazards: pairs of instructions that hardware does not interlock, and that need others between them.
+//! GFX9's hazards: pairs of instructions that hardware does not interlock, and that need others between them.
 //!
 //! Each instruction is one wait state, and `s_nop N` is N + 1.
 
@@ -23,6 +23,8 @@ pub struct Rule {
 }
 
 const ALL: fn(&CheckedWaitStates) -> bool = |_| true;
+const OWN_FILE: fn(&CheckedWaitStates) -> bool = |on| on.has_matrix_file;
+const SHARED_FILE: fn(&CheckedWaitStates) -> bool = |on| !on.has_matrix_file;
 /// The number of that hardware register.
 const MODE: i32 = 1;
 
@@ -82,12 +84,12 @@ pub const RULES: &[Rule] = &[
         first: stores_wide_data, second: Footprint::is_valu, reach: 2,
         needed: |distances, a, b| if b.writes.meets_operand(a.inst.src[1]) { distances.after_wide_store } else { 0 },
     },
-    rule!("a dot product's result is used by something other than the next sum of its chain", ALL,
+    rule!("a dot product's result is used by something other than the next sum of its chain", |on| on.after_dot_product,
         |a| a.info.is(Traits::DOT), uses_vectors_outside_mfma, 3 if |a, b| match a.inst.op == b.inst.op {
             true => a.writes.meets(&RegSet::of([b.inst.src[0], b.inst.src[1]])),
             false => a.writes.meets(&b.touches),
         }),
-    rule!("an MFMA reads a register that the VALU wrote", ALL,
+    rule!("an MFMA reads a register that the VALU wrote", SHARED_FILE,
         |a| a.is_valu() && a.mfma.is_none() && !a.info.is(Traits::DOT), is_mfma, 2 if |a, b| a.writes.meets(&b.sources)),
     rule!("an MFMA follows a VALU write of EXEC", ALL,
         valu_writes_exec, is_mfma, 4 if |_, _| true),
@@ -95,15 +97,15 @@ pub const RULES: &[Rule] = &[
         |a| a.mfma.is_some_and(|mfma| mfma.pipeline == Dgemm),
         |b| matches!(b.inst.op, Op::V_FMA_F64 | Op::V_FMAC_F64), 2 if |_, _| true),
     Rule {
-        check: Check::WaitStates, what: "an MFMA reads the result of another", on: ALL,
+        check: Check::WaitStates, what: "an MFMA reads the result of another", on: SHARED_FILE,
         first: is_mfma, second: is_mfma, reach: 20, needed: between_mfmas,
     },
     Rule {
-        check: Check::WaitStates, what: "an MFMA's result is read or overwritten", on: ALL,
+        check: Check::WaitStates, what: "an MFMA's result is read or overwritten", on: SHARED_FILE,
         first: is_mfma, second: uses_vectors_outside_mfma, reach: 20, needed: after_mfma,
     },
     Rule {
-        check: Check::WaitStates, what: "the addend of an MFMA is overwritten while that still reads it", on: ALL,
+        check: Check::WaitStates, what: "the addend of an MFMA is overwritten while that still reads it", on: SHARED_FILE,
         first: |a| a.mfma.is_some_and(|mfma| mfma.pipeline == Xdl), second: uses_vectors_outside_mfma, reach: 15,
         needed: |_, a, b| a.mfma.filter(|mfma| b.writes.meets_operand(mfma.addend)).map_or(0, |mfma| mfma.passes - 1),
     },
@@ -112,14 +114,14 @@ pub const RULES: &[Rule] = &[
     rule!(StoreWithSgprOffset: "the VALU overwrites the data of a wide buffer store with an SGPR offset", |on| on.after_store_with_sgpr_offset,
         |a| has_wide_data(a) && has_sgpr_offset(a), Footprint::is_valu, 1 if |a, b| b.writes.meets_operand(a.inst.src[1])),
     Rule {
-        check: Check::MixedAccumulator, what: "an MFMA adds to the result of a different one", on: ALL,
+        check: Check::MixedAccumulator, what: "an MFMA adds to the result of a different one", on: SHARED_FILE,
         first: is_mfma, second: is_mfma, reach: 18, needed: in_mixed_chain,
     },
 
     // In AMD's manuals, and not in LLVM.
     rule!(DocumentedWaitStates: "a load overwrites the data of a store of more than 8 bytes", ALL,
         stores_wide_data, Footprint::is_vector_memory_or_lds, 1 if |a, b| b.writes.meets_operand(a.inst.src[1])),
-    rule!(DocumentedWaitStates: "an MFMA uses the result of a dot product", ALL,
+    rule!(DocumentedWaitStates: "an MFMA uses the result of a dot product", |on| on.after_dot_product,
         |a| a.info.is(Traits::DOT), is_mfma, 3 if |a, b| a.writes.meets(&b.touches)),
     rule!(DocumentedWaitStates: "two conversions to 8-bit floats write parts of one VGPR", |on| on.after_partial_result,
         packs_8_bit_floats, packs_8_bit_floats, 1 if |a, b| a.writes.meets(&b.writes)),
@@ -137,9 +139,27 @@ pub const RULES: &[Rule] = &[
         needed: |_, a, b| a.mfma.zip(b.mfma).filter(|(_, b)| a.writes.meets_operand(b.addend)).map_or(0, |(a, _)| a.passes),
     },
     Rule {
-        check: Check::DocumentedWaitStates, what: "a register of an MFMA that is still running is used", on: ALL,
+        check: Check::DocumentedWaitStates, what: "a register of an MFMA that is still running is used", on: SHARED_FILE,
         first: is_mfma, second: uses_vectors_outside_mfma, reach: 19, needed: documented_after_mfma,
     },
+
+    // Where matrix results are in a file of their own.
+    rule!("an MFMA or v_accvgpr_write reads a VGPR that the VALU wrote", OWN_FILE,
+        |a| a.is_valu() && !writes_matrix_file(a), writes_matrix_file, 2 if feeds_vector),
+    rule!("v_accvgpr_write follows a VALU write of EXEC", OWN_FILE,
+        valu_writes_exec, moves_to_agpr, 4 if |_, _| true),
+    Rule {
+        check: Check::WaitStates, what: "an AGPR is read after v_accvgpr_write", on: OWN_FILE,
+        first: moves_to_agpr, second: |b| is_mfma(b) || moves_from_agpr(b), reach: 3,
+        needed: |_, a, b| if is_first_or_second_source(a, b) { 3 } else { a.writes.meets(&b.sources).into() },
+    },
+    Rule {
+        check: Check::WaitStates, what: "the AGPRs of an MFMA are used", on: OWN_FILE,
+        first: is_mfma, second: |b| writes_matrix_file(b) || moves_from_agpr(b), reach: 18, needed: after_mfma_in_own_file,
+    },
+    // The move to an AGPR is for the rule of three instructions in `wait_states.rs`.
+    rule!("a memory instruction reads the result of v_accvgpr_read", OWN_FILE,
+        moves_agpr, Footprint::is_vector_memory_or_lds, 2 if feeds_vector),
 ];
 
 fn valu_writes_scalar(a: &Footprint) -> bool {
@@ -288,5 +308,38 @@ fn before_overlapping_addend(distances: &CheckedWaitStates, first: Mfma, second:
         (Xdl, Xdl, passes) => passes + distances.core_to_core_addend,
         (Xdl, _, passes @ 4..) => passes + distances.core_to_other_addend,
         (_, _, passes) => passes + 1,
+    }
+}
+
+fn moves_to_agpr(a: &Footprint) -> bool {
+    a.inst.op == Op::V_ACCVGPR_WRITE_B32
+}
+
+fn moves_from_agpr(a: &Footprint) -> bool {
+    a.inst.op == Op::V_ACCVGPR_READ_B32
+}
+
+pub fn moves_agpr(a: &Footprint) -> bool {
+    moves_to_agpr(a) || moves_from_agpr(a)
+}
+
+fn writes_matrix_file(a: &Footprint) -> bool {
+    is_mfma(a) || moves_to_agpr(a)
+}
+
+fn is_first_or_second_source(a: &Footprint, b: &Footprint) -> bool {
+    b.inst.src[..2].iter().any(|&source| a.writes.meets_operand(source))
+}
+
+fn after_mfma_in_own_file(_: &CheckedWaitStates, a: &Footprint, b: &Footprint) -> u8 {
+    let Some(Mfma { passes, addend, .. }) = a.mfma else { return 0 };
+    match b.mfma {
+        Some(_) if is_first_or_second_source(a, b) => 4,
+        Some(next) if a.writes.meets_operand(next.addend) && a.inst.dst[0] != next.addend => 2,
+        Some(_) => 0,
+        None if a.writes.meets(&b.sources) => passes + 2,
+        None if a.writes.meets(&b.writes) => passes - 1,
+        None if b.writes.meets_operand(addend) => passes.saturating_sub(3),
+        None => 0,
     }
 }

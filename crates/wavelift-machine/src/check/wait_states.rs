@@ -1,4 +1,4 @@
-//! Holds the recent instructions of a wave on CDNA against [`RULES`].
+//! Holds the recent instructions of a wave on GFX9 against [`RULES`].
 
 use std::cell::Cell;
 
@@ -6,7 +6,7 @@ use wavelift_isa::{MatrixPipeline, Op};
 use wavelift_target::architecture::CheckedWaitStates;
 
 use super::footprint::Footprint;
-use super::wait_rules::RULES;
+use super::wait_rules::{RULES, moves_agpr};
 use crate::check_table::Check;
 use crate::findings::Findings;
 use crate::machine::Machine;
@@ -24,13 +24,13 @@ const REACH: u32 = {
     }
     reach as u32
 };
-const _: () = assert!(RULES.len() <= u32::BITS as usize);
+const _: () = assert!(RULES.len() <= u64::BITS as usize);
 
 /// The rules that an instruction can begin and end, a bit for each.
 #[derive(Clone, Copy, Default)]
 pub struct Roles {
-    first: u32,
-    second: u32,
+    first: u64,
+    second: u64,
     states: u32,
 }
 
@@ -43,8 +43,8 @@ impl Roles {
         let mut roles = Self { first: 0, second: 0, states };
         let Some(distances) = &machine.emulation().wait_states else { return roles };
         for (index, rule) in RULES.iter().enumerate().filter(|(_, rule)| (rule.on)(distances)) {
-            roles.first |= u32::from((rule.first)(footprint)) << index;
-            roles.second |= u32::from((rule.second)(footprint)) << index;
+            roles.first |= u64::from((rule.first)(footprint)) << index;
+            roles.second |= u64::from((rule.second)(footprint)) << index;
         }
         roles
     }
@@ -54,11 +54,11 @@ impl Roles {
 #[derive(Default)]
 pub struct History {
     /// A step, the rules that it begins, and the time just after it.
-    ring: [(u32, u32, u64); HORIZON as usize],
+    ring: [(u32, u64, u64); HORIZON as usize],
     count: usize,
     now: u64,
     /// The rules that instructions began in this span of [`HORIZON`] wait states, and in the one before.
-    begun: [u32; 2],
+    begun: [u64; 2],
     /// The wait states since the last step that did not follow the one before it in number.
     straight: u32,
 }
@@ -102,15 +102,15 @@ impl History {
         distances: &CheckedWaitStates,
         steps: &[impl AsRef<Footprint>],
         second: &Footprint,
-        candidates: u32,
+        candidates: u64,
         findings: &mut Findings,
     ) -> Result<bool> {
         /// For each distance, the rules that reach further.
-        const LIVE: [u32; HORIZON as usize] = {
+        const LIVE: [u64; HORIZON as usize] = {
             let (mut live, mut index) = ([0; HORIZON as usize], 0);
             while index < RULES.len() * HORIZON as usize {
                 let (rule, distance) = (index / HORIZON as usize, index % HORIZON as usize);
-                live[distance] |= ((distance < RULES[rule].reach as usize) as u32) << rule;
+                live[distance] |= ((distance < RULES[rule].reach as usize) as u64) << rule;
                 index += 1;
             }
             live
@@ -123,7 +123,7 @@ impl History {
             if live == 0 {
                 break;
             }
-            for rule in lanes_of((live & begun).into()).map(|index| &RULES[index]) {
+            for rule in lanes_of(live & begun).map(|index| &RULES[index]) {
                 let first = steps[id as usize].as_ref();
                 let needed = (rule.needed)(distances, first, second);
                 if u64::from(needed) > distance {
@@ -148,25 +148,32 @@ impl History {
                 }
             }
         }
-        Ok(is_clear & (!distances.across_double_product || self.look_past_double(steps, second, findings)?))
+        Ok(is_clear & self.look_past_matrix_unit(distances, steps, second, findings)?)
     }
 
-    /// CDNA 2 has no interlock between a VALU result and a memory instruction if only an f64 MFMA stands between them.
-    fn look_past_double(
+    /// A VALU result has no interlock with a memory instruction if all that stands between them is an f64 MFMA on CDNA 2,
+    /// or a move of an AGPR on CDNA 1.
+    fn look_past_matrix_unit(
         &self,
+        distances: &CheckedWaitStates,
         steps: &[impl AsRef<Footprint>],
         memory: &Footprint,
         findings: &mut Findings,
     ) -> Result<bool> {
         let recent = |back: usize| steps[self.ring[(self.count - back) % self.ring.len()].0 as usize].as_ref();
-        if self.count < 2
-            || !memory.is_vector_memory_or_lds()
-            || recent(0).mfma.is_none_or(|mfma| mfma.pipeline != MatrixPipeline::Dgemm)
-            || !(recent(1).is_valu() && recent(1).writes.vectors().meets(&memory.sources))
-        {
+        if self.count < 2 || !memory.is_vector_memory_or_lds() {
             return Ok(true);
         }
-        let message = "missing wait states: memory reads a VALU result across an f64 MFMA, which needs 2 and has 1";
+        let between = match recent(0).mfma {
+            Some(mfma) if distances.across_double_product && mfma.pipeline == MatrixPipeline::Dgemm => "an f64 MFMA",
+            None if distances.has_matrix_file && moves_agpr(recent(0)) => "a move of an AGPR",
+            _ => return Ok(true),
+        };
+        if !(recent(1).is_valu() && recent(1).writes.vectors().meets(&memory.sources)) {
+            return Ok(true);
+        }
+        let message =
+            format!("missing wait states: memory reads a VALU result across {between}, which needs 2 and has 1");
         findings.report(Check::WaitStates, || Trap::new(message).against(recent(1).address)).map(|()| false)
     }
 

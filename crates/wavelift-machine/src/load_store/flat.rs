@@ -4,6 +4,7 @@ use wavelift_isa::{Class, Inst, Operand, Reg};
 
 use super::transfer::Transfer;
 use crate::action::{Action, action};
+use crate::check::check_lds_alignment;
 use crate::machine::Machine;
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE, Space, Targets};
 use crate::operand::{Type, Uniform};
@@ -17,6 +18,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let base = Uniform::of(inst, 2, Type::Bits64)?;
     let is_wide = class != Class::Scratch && inst.src[2] == Operand::None;
     let address = machine.optional_row(inst.src[0], if is_wide { 2 } else { 1 })?;
+    let needs_alignment = transfer.bytes > 4 && machine.subtarget.needs_aligned_lds();
     match (class, address) {
         (Class::Flat, Some(row)) => action(move |wave, group| {
             let mut targets = Targets::none();
@@ -32,6 +34,9 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
             group.traffic.reached_lds = targets.reaches(Space::Lds);
             group.traffic.reached_memory = targets.reaches(Space::Global) || targets.reaches(Space::Private);
             check_scratch_base(wave, &targets)?;
+            if needs_alignment {
+                check_lds_alignment(&targets, transfer.bytes, &mut group.findings)?;
+            }
             transfer.perform(wave, group, &targets)
         }),
         (Class::Scratch, _) => {

@@ -3,8 +3,9 @@
 use wavelift_isa::{Flags, Inst, Op, Reg, Traits};
 
 use super::transfer::Transfer;
-use super::{access, wave_sync};
+use super::{access, second_place, wave_sync};
 use crate::action::{Action, action, nothing, unsupported};
+use crate::check::check_lds_alignment;
 use crate::machine::Machine;
 use crate::memory::{Space, Targets};
 use crate::trap::Result;
@@ -41,10 +42,20 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     match inst.op {
         Op::DS_NOP => return nothing(),
         Op::DS_APPEND | Op::DS_CONSUME => return count_lanes(machine, inst),
+        _ if info.takes_data_from_lds() => return second_place::prepare(machine, inst),
         _ => {}
     }
     let (first, address) = (Transfer::of(machine, inst)?, machine.optional_row(inst.src[0], 1)?);
+    let needs_alignment = first.bytes > 4 && machine.subtarget.needs_aligned_lds();
     if !info.is(Traits::TWO_ADDRESS) {
+        if needs_alignment {
+            return action(move |wave, group| {
+                let mut targets = Targets::none();
+                let targets = aim(&mut targets, wave, address, offset);
+                check_lds_alignment(targets, first.bytes, &mut group.findings)?;
+                first.perform(wave, group, targets)
+            });
+        }
         return action(move |wave, group| first.perform(wave, group, aim(&mut Targets::none(), wave, address, offset)));
     }
     let second = first.second(machine, inst)?;
@@ -53,6 +64,9 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     action(move |wave, group| {
         let (mut lower, mut upper) = (Targets::none(), Targets::none());
         let both = [aim(&mut lower, wave, address, offsets[0]), aim(&mut upper, wave, address, offsets[1])];
+        if needs_alignment {
+            check_lds_alignment(both[0], first.bytes, &mut group.findings)?;
+        }
         first.perform(wave, group, both[0])?;
         second.perform(wave, group, both[1])
     })

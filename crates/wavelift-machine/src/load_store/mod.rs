@@ -8,6 +8,7 @@ mod flat;
 mod lds;
 mod marks;
 mod scalar;
+mod second_place;
 mod transfer;
 mod transpose;
 mod wave_sync;

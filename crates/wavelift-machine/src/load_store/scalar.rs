@@ -65,6 +65,13 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
             Ok(())
         });
     }
+    if inst.op == Op::S_GET_WAVEID_IN_WORKGROUP {
+        let target = ScalarTarget::of(inst.dst[0])?;
+        return action(move |wave, _| {
+            target.write(wave, wave.index.into());
+            Ok(())
+        });
+    }
     // The rest of those that move no data are cache control, probes and prefetches.
     if !info.is(Traits::LOAD | Traits::STORE | Traits::ATOMIC) {
         return nothing();

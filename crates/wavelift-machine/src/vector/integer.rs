@@ -156,7 +156,7 @@ fn arithmetic(op: Op) -> Option<Kernel> {
         V_LSHL_ADD_U32 => ternary(|a: u32, by: u32, c: u32| a.wrapping_shl(by).wrapping_add(c)),
         V_ADD_LSHL_U32 => ternary(|a: u32, b: u32, by: u32| a.wrapping_add(b).wrapping_shl(by)),
         V_LSHL_ADD_U64 => ternary(|a: u64, by: u32, c: u64| (a << (by & 7)).wrapping_add(c)),
-        V_MUL_LO_U32 => binary(u32::wrapping_mul),
+        V_MUL_LO_U32 | V_MUL_LO_I32 => binary(u32::wrapping_mul),
         V_MUL_HI_U32 => binary(|a: u32, b: u32| ((u64::from(a) * u64::from(b)) >> 32) as u32),
         V_MUL_HI_I32 => binary(|a: i32, b: i32| ((i64::from(a) * i64::from(b)) >> 32) as i32),
         V_MUL_U32_U24 => binary(|a, b| product_u24(a, b) as u32),

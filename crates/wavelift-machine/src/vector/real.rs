@@ -13,7 +13,7 @@ use super::kernel::{Kernel, Quirks, binary, modal, ternary, unary};
 use super::source::Part;
 use super::value::{Provided, Value};
 use crate::action::{Action, action};
-use crate::float::{self, Exact, Extreme, Float, Half, Mode, NanRule, Rounding, pick, pick_number, power_of_two};
+use crate::float::{self, Exact, Extreme, Float, Format, Half, Mode, NanRule, Rounding, pick, pick_number, power_of_two};
 use crate::machine::Machine;
 use crate::trap::Result;
 
@@ -135,6 +135,17 @@ fn unfused<F: Real>(is_legacy: bool) -> Kernel {
     modal(mad).with(Quirks::ALWAYS_FLUSHES | if is_legacy { Quirks::ZERO_ANNIHILATES } else { Quirks::MULTIPLY_ADD })
 }
 
+/// `v_mad_f32`, and then a conversion. Mesa has found that `v_mad_mix` flushes denormal halves too.
+fn unfused_to_f16() -> Kernel {
+    let mad = |a: f32, b: f32, c: f32, mode: Mode| {
+        let round = |exact| f32::from_bits(Format::F32.round_flushing(exact, mode.rounding(Format::F32), false) as u32);
+        let sum = round(Exact::sum(round(Exact::product(a.widen(), b.widen())).widen(), c.widen()));
+        let (rounding, saturates) = (mode.rounding(Format::F16), mode.saturates(Format::F16));
+        Half::from_raw(Format::F16.round_flushing(sum.widen().into(), rounding, saturates))
+    };
+    modal(mad).with(Quirks::ALWAYS_FLUSHES | Quirks::MULTIPLY_ADD | Quirks::MIXED_PRECISION)
+}
+
 fn ldexp<F: Real, Power: Value + Into<i32>>() -> Kernel {
     binary(|a: F, power: Power| F::nearest(Exact::from(a.widen()).scaled(power.into())))
         .rounding(|[a, power, _]| Exact::from(a).scaled(Power::from_bits(power as u64).into()))
@@ -207,7 +218,10 @@ fn arithmetic(op: Op, nan_modes: NanModes) -> Option<Kernel> {
         V_FMA_MIXLO_F16 => fma_f32_to_f16().with(Quirks::KEEPS_OTHER_HALF),
         V_FMA_MIXHI_F16 => fma_f32_to_f16().with(Quirks::WRITES_HIGH_HALF),
         V_MAD_F32 | V_MAC_F32 | V_MADAK_F32 | V_MADMK_F32 => unfused::<f32>(false),
-        V_MAD_LEGACY_F32 => unfused::<f32>(true),
+        V_MAD_MIX_F32 => unfused::<f32>(false).with(Quirks::MIXED_PRECISION),
+        V_MAD_MIXLO_F16 => unfused_to_f16().with(Quirks::KEEPS_OTHER_HALF),
+        V_MAD_MIXHI_F16 => unfused_to_f16().with(Quirks::WRITES_HIGH_HALF),
+        V_MAD_LEGACY_F32 | V_MAC_LEGACY_F32 => unfused::<f32>(true),
         V_MAD_F16 | V_MAC_F16 | V_MADAK_F16 | V_MADMK_F16 => unfused::<Half>(false).with(Quirks::KEEPS_OTHER_HALF),
         V_MAD_LEGACY_F16 => unfused::<Half>(false),
         V_MUL_LEGACY_F32 => multiply_legacy(),

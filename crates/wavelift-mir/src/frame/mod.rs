@@ -46,7 +46,7 @@ impl Survey {
                 match inst.note {
                     Note::Indexed(first, count) => survey.written.insert_run(first, count),
                     Note::Call(id) => {
-                        let destroyed = function.context.constraints[id].destroyed_by_call();
+                        let destroyed = function.context.constraints[id].destroyed_by_call(&function.context.subtarget);
                         (survey.has_calls, survey.destroyed_by_calls) = (true, survey.destroyed_by_calls | destroyed);
                     }
                     Note::Slot(_) if survey.addressing.last() != Some(&block) => survey.addressing.push(block),

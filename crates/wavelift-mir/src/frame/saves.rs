@@ -12,7 +12,7 @@ use super::layout::{Layout, Linkage};
 use crate::Error;
 use crate::code::{Arg, Code, Transfer};
 use crate::context::{BASE_POINTER, Context, FRAME_POINTER, RETURN_ADDRESS, STACK_POINTER, Slot, SlotData, SlotKind};
-use crate::convention::{CALLEE_SAVED, realigns_frame, spare_sgprs};
+use crate::convention::{callee_saved, realigns_frame, spare_sgprs};
 use crate::phys::{Function, Inst};
 use crate::regset::Regs;
 
@@ -48,11 +48,12 @@ impl Saves {
             }
         }
         context.frame.lane_vgprs.iter().for_each(|&reg| written.remove(reg));
-        let must_keep = CALLEE_SAVED.with(RETURN_ADDRESS).with(RETURN_ADDRESS.plus(1));
+        let must_keep = callee_saved(&context.subtarget).with(RETURN_ADDRESS).with(RETURN_ADDRESS.plus(1));
         let (sgprs, vectors): (Vec<Reg>, Vec<Reg>) =
             Regs(written.0 & must_keep.0).iter().partition(|reg| reg.bank() == Bank::Scalar);
 
-        let room = context.budget.vgprs.saturating_sub(function.usage.agprs.next_multiple_of(4));
+        let agprs_in_the_way = if context.subtarget.has_separate_agprs() { 0 } else { function.usage.agprs };
+        let room = context.budget.vgprs.saturating_sub(agprs_in_the_way.next_multiple_of(4));
         let unused = (function.usage.vgprs..room.min(context.subtarget.addressable_vgprs() as u16)).map(Reg::vgpr);
         let groups = sgprs.len().div_ceil(LANES);
         let mut carriers: Vec<Reg> =

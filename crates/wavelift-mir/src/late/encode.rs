@@ -3,7 +3,7 @@
 use wavelift_isa::{Depctr, Isa, Op, Operand, Reg, Waitcnt};
 use wavelift_target::Features;
 
-use super::hazards::packed;
+use super::hazards::{branch_offsets, packed};
 use super::operands::{added, control, issued};
 use super::relax_branches::relaxed;
 use super::split_assembly::is_assembly_branch;
@@ -64,6 +64,11 @@ fn encode_if_in_range(function: &Function) -> Result<Option<Encoded>, Error> {
         }
     }
     let mut encoded = encoder.encoded;
+    if function.context.subtarget.has(Features::OFFSET_3F_BUG)
+        && let Some(padded) = branch_offsets::padded(function, &branches, &encoded.block_offsets)
+    {
+        return encode_if_in_range(&padded);
+    }
     for (end, target) in branches {
         let dwords = (i64::from(encoded.block_offsets[target.0 as usize]) - i64::from(end)) / 4;
         let Ok(dwords) = i16::try_from(dwords) else { return Ok(None) };

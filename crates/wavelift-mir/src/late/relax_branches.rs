@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::PrimaryMap;
 use wavelift_isa::{Form, Isa, Op};
+use wavelift_target::Features;
 
+use super::hazards::wait_for_sources;
 use super::operands::branch;
 use crate::phys::{BlockData, Function, Inst, Note};
 use crate::{Block, Error, Origin};
@@ -85,6 +87,10 @@ pub(super) fn relaxed(function: &Function) -> Result<Function, Error> {
             }
         }
         let around = (!island.is_empty()).then_some((None, Label::Stretch(index + 1)));
+        // The way round the island is a branch that the hazard pass has not seen.
+        if around.is_some() && function.context.subtarget.has(Features::LDS_BRANCH_VMEM_WAR_HAZARD) {
+            blocks.push(BlockData { insts: vec![wait_for_sources(Origin::NONE)], ..BlockData::default() });
+        }
         for (target, onward) in around.into_iter().chain(island.into_iter().map(|(to, label)| (Some(to), label))) {
             let insts = vec![branch(Op::S_BRANCH, Block(0), Origin::NONE)];
             let block = blocks.push(BlockData { insts, ..BlockData::default() });

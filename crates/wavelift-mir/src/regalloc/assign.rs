@@ -123,7 +123,7 @@ fn attempt<const W: usize>(
         plan: Plan::new(function, liveness, limits, goal, order),
         file: File::new(function),
         copier: Copier::new(limits.spare, frame.emergency_slot.unwrap_or(frame.slots.next_key())),
-        code: Code::new(isa),
+        code: Code { spare_vgpr: limits.spare_vgpr, ..Code::new(isa) },
         result: Assignment {
             blocks: PrimaryMap::with_capacity(function.blocks.len()),
             places: vec![Reg(0); function.operands.len()],

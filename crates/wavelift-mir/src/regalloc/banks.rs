@@ -3,6 +3,7 @@
 //! Matrix products, loads and stores work on either bank, but arithmetic only on VGPRs. Registers that phis, collects
 //! and sums of products join form a *class*, which changes bank as one. Each operand that cannot follow gets a copy.
 //! The classes that free most for each such copy go first, as long as the VGPRs are short and the AGPRs are not.
+//! Where AGPRs are a file of their own, the sums have no choice, and loads and stores cannot follow.
 //!
 //! Needs and guarantees: the invariants of [`crate::virt`], in SSA form. Cost: the instructions times their pressure.
 
@@ -43,6 +44,20 @@ pub fn choose_banks(function: &mut Function) -> bool {
     any_moves
 }
 
+/// Moves the class of every product's sum, for a processor whose products write only AGPRs. Linear.
+pub fn move_sums_to_agprs(function: &mut Function) {
+    let isa = Isa::new(function.context.subtarget);
+    if !function.blocks.values().flat_map(|data| &data.insts).any(|inst| is_product(isa, inst)) {
+        return;
+    }
+    let count = function.vregs.len();
+    let classes = Classes::new(function, isa, &vec![Pieces::default(); count]);
+    let mut moves = vec![false; count];
+    let sums = classes.tallies.iter().filter(|tally| tally.is_sum);
+    sums.flat_map(|tally| &tally.members).for_each(|reg| moves[reg.index()] = true);
+    rewrite(function, isa, &moves);
+}
+
 /// Whether an instruction can have an AGPR as the operand at `index`, counting results first.
 fn takes_agpr(isa: Isa, inst: &Inst, index: usize) -> bool {
     let op = match inst.opcode {
@@ -52,7 +67,7 @@ fn takes_agpr(isa: Isa, inst: &Inst, index: usize) -> bool {
     let (info, source) = (isa.info(op), index.checked_sub(inst.defs.into()));
     match info.class {
         Class::Valu => info.is(Traits::MFMA) && !info.is(Traits::SPARSE) && source.is_none_or(|at| at <= ADDEND),
-        Class::Ds | Class::Global | Class::Buffer => {
+        Class::Ds | Class::Global | Class::Buffer if !isa.subtarget().has_separate_agprs() => {
             // All data of an access is in one bank, so only those with one such operand are taken.
             let is_plain = !info.is(Traits::ATOMIC | Traits::SHUFFLE | Traits::LDS_DMA | Traits::GDS)
                 && info.tied.is_none()

@@ -223,7 +223,8 @@ impl Checker<'_> {
             (Opcode::Spill, _) => {
                 let is_scalar = uses[0].vreg().is_some_and(|reg| function.vregs[reg].bank == Bank::Scalar);
                 let stored = code.iter().filter_map(|real| match (real.inst.op, real.inst.src) {
-                    (Op::V_WRITELANE_B32, [data, ..]) => Some(data),
+                    (Op::V_WRITELANE_B32 | Op::V_ACCVGPR_READ_B32, [data, ..]) => Some(data),
+                    (_, [_, data, ..]) if registers(data).next() == self.limits.spare_vgpr => None,
                     (_, [_, data, ..]) => (!is_scalar).then_some(data),
                 });
                 let mut regs = stored.flat_map(registers);

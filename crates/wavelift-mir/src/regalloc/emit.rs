@@ -139,6 +139,7 @@ impl<const W: usize> Assigner<'_, W> {
                 Real::Literal
             }
             Operand::Undef(dwords) if slot.accepts.contains(Accepts::VGPR) => Real::Reg(Reg::vgpr(0), dwords),
+            Operand::Undef(dwords) if slot.accepts.contains(Accepts::AGPR) => Real::Reg(Reg::agpr(0), dwords),
             Operand::Undef(dwords) => Real::Reg(Reg::sgpr(0), dwords),
             Operand::Slot(slot) => {
                 *note = Note::Slot(slot);

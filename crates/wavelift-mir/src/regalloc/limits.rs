@@ -23,6 +23,8 @@ pub(super) struct Limits {
     /// Each bank has to be used up to here, unless something is spilled.
     pub(super) need: Counts,
     pub(super) spare: Reg,
+    /// The reserved VGPR that values pass through to reach AGPRs in a file of their own.
+    pub(super) spare_vgpr: Option<Reg>,
     /// The registers that its callees use, if all of them are known.
     pub(super) callees: Option<Counts>,
     /// How far each bank has to be used at its calls, by them or by what outlives them.
@@ -69,6 +71,29 @@ fn most(first: Counts, second: Counts) -> Counts {
 
 impl Limits {
     pub(super) fn new(function: &Function, liveness: &Liveness) -> Self {
+        let limits = Self::with_spare_vgpr(function, liveness, None);
+        if !function.context.subtarget.has_separate_agprs() {
+            return limits;
+        }
+        let mut named = Regs::default();
+        function.context.frame.lane_vgprs.iter().for_each(|&reg| named.insert(reg));
+        for site in &liveness.sites {
+            let inst = &function.blocks[site.block].insts[site.index];
+            let [defs, uses] = liveness.rules(function, inst).fixed_registers(function, inst);
+            named = named | defs | uses;
+        }
+        // VGPRs that do not fit will be spilled to AGPRs.
+        let has_agprs = !limits.fits(Bank::Vector)
+            || named.iter().any(|reg| reg.bank() == Bank::Accumulator)
+            || function.vregs.values().any(|class| class.bank == Bank::Accumulator);
+        let mut vgprs = (0..function.context.subtarget.addressable_vgprs() as u16).map(Reg::vgpr);
+        match vgprs.find(|&reg| !named.contains(reg)).filter(|_| has_agprs) {
+            None => limits,
+            spare => Self::with_spare_vgpr(function, liveness, spare),
+        }
+    }
+
+    fn with_spare_vgpr(function: &Function, liveness: &Liveness, spare_vgpr: Option<Reg>) -> Self {
         let context = &function.context;
         let subtarget = context.subtarget;
         let opcode = |site: &Site| function.blocks[site.block].insts[site.index].opcode;
@@ -89,6 +114,7 @@ impl Limits {
         let mut reserved = vital;
         let spare = spare_sgprs(context);
         reserved.insert_run(spare, 2);
+        spare_vgpr.inspect(|&reg| reserved.insert(reg));
         // VCC is numbered right after it, and a tuple must not run from the one into the other.
         reserved.insert(Reg::sgpr(105));
         if has_buffer_scratch(subtarget) {
@@ -100,7 +126,8 @@ impl Limits {
         }
 
         let none = Counts::default();
-        let mut limits = Self { reserved, vital, end: none, need: none, spare, callees: Some(none), at_calls: none };
+        let mut limits =
+            Self { reserved, vital, end: none, need: none, spare, spare_vgpr, callees: Some(none), at_calls: none };
         let demand = liveness.max_demand();
         limits.need = BANKS.map(|bank| reach(subtarget, &reserved, bank, demand[bank as usize]));
         for site in &liveness.sites {
@@ -222,6 +249,9 @@ fn split(subtarget: Subtarget, budget: u32, need: Counts) -> [u32; 2] {
     let most = subtarget.addressable_vgprs();
     if !subtarget.has(Features::MAI_INSTS) {
         return [budget.min(most), 0];
+    }
+    if subtarget.has_separate_agprs() {
+        return [budget.min(most); 2];
     }
     if need[2] == 0 {
         return [budget.min(most), budget.saturating_sub(most).min(most)];

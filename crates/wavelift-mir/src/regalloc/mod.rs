@@ -33,6 +33,7 @@ mod webs;
 
 pub(crate) use assign::frequency;
 pub(crate) use banks::choose_banks;
+pub use banks::move_sums_to_agprs;
 pub use coalesce::coalesce;
 pub use graph::Graph;
 pub(crate) use graph::loop_end;

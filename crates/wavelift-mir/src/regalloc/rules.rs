@@ -66,6 +66,7 @@ pub(super) struct Rules<'a> {
     pub(super) constraints: Option<&'a Constraints>,
     pub(super) machine: MachineRules,
     opcode: Opcode,
+    subtarget: &'a Subtarget,
 }
 
 /// The rules of a real instruction. In the masks, bit `n` is for result or source `n`.
@@ -192,7 +193,7 @@ impl<'a> Rules<'a> {
     #[inline]
     pub(super) fn with(function: &'a Function, inst: &Inst, machine: MachineRules) -> Self {
         let constraints = inst.opcode.constraints().map(|id| &function.context.constraints[id]);
-        Self { constraints, machine, opcode: inst.opcode }
+        Self { constraints, machine, opcode: inst.opcode, subtarget: &function.context.subtarget }
     }
 
     /// Whether it is a real instruction whose operands may be anywhere, apart from overlapping an early result.
@@ -299,7 +300,7 @@ impl<'a> Rules<'a> {
     pub(super) fn clobbers(&self) -> Regs {
         let mut clobbers = self.listed_clobbers();
         if let (Opcode::Call(_), Some(constraints)) = (self.opcode, self.constraints) {
-            clobbers = clobbers | constraints.destroyed_by_call();
+            clobbers = clobbers | constraints.destroyed_by_call(self.subtarget);
         }
         clobbers
     }

@@ -50,9 +50,10 @@ impl Crowding {
             let (mut insts, mut peak) = (std::mem::take(&mut function.blocks[block].insts), Pressure::NONE);
             regions.visit(function, block, &mut insts, |region| peak = peak.max(room.make(&mut lean, region)));
             function.blocks[block].insts = insts;
-            crowding.peaks.push((block, peak.vector()));
+            let registers = crowding.occupancy.taken_by(peak);
+            crowding.peaks.push((block, registers));
             crowding.need = crowding.need.max(peak);
-            crowding.occupancy = crowding.occupancy.lowered_for(peak.vector());
+            crowding.occupancy = crowding.occupancy.lowered_for(registers);
             room = Room::at(crowding.occupancy);
         }
         crowding.peaks.sort_unstable();
@@ -67,7 +68,7 @@ impl Crowding {
         };
         // Each target leaves some registers to schedule in.
         let limit = with_slack(self.occupancy.registers());
-        if self.need.vector() > limit && self.occupancy.is_lowest() {
+        if self.occupancy.taken_by(self.need) > limit && self.occupancy.is_lowest() {
             return plan(limit - limit / 12);
         }
         let limit = with_slack(self.occupancy.higher()?.registers());
@@ -81,12 +82,14 @@ impl Crowding {
 struct Room {
     sgprs: i32,
     vgprs: i32,
+    counts_agprs: bool,
 }
 
 impl Room {
     fn at(occupancy: Occupancy) -> Self {
         let above = occupancy.higher().map_or(i32::MAX, |higher| with_slack(higher.registers()));
-        Self { sgprs: occupancy.sgprs(), vgprs: above.min(occupancy.vgprs() * 3 / 4) }
+        let counts_agprs = !occupancy.subtarget.has_separate_agprs();
+        Self { sgprs: occupancy.sgprs(), vgprs: above.min(occupancy.vgprs() * 3 / 4), counts_agprs }
     }
 
     fn holds(self, pressure: Pressure) -> bool {
@@ -95,7 +98,8 @@ impl Room {
 
     /// In quarters of a VGPR. An SGPR that does not fit takes only a lane, but an instruction each time it moves.
     fn excess(self, pressure: Pressure) -> i32 {
-        4 * (pressure.vector() - self.vgprs).max(0) + (pressure[Bank::Scalar] - self.sgprs).max(0)
+        let vgprs = if self.counts_agprs { pressure.vector() } else { pressure[Bank::Vector] };
+        4 * (vgprs - self.vgprs).max(0) + (pressure[Bank::Scalar] - self.sgprs).max(0)
     }
 
     /// Gives a region the leanest order that is found, and returns its highest pressure.

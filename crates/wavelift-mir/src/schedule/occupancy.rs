@@ -13,7 +13,7 @@ const SCALAR_SLACK: i32 = 16;
 /// A number of waves that the budget allows.
 #[derive(Clone, Copy)]
 pub(super) struct Occupancy {
-    subtarget: Subtarget,
+    pub subtarget: Subtarget,
     budget: Budget,
     pub waves: u32,
     /// The waves that one workgroup has on each SIMD, or 1 if its size is not known.
@@ -43,6 +43,11 @@ impl Occupancy {
     /// The VGPRs and AGPRs of each wave.
     pub fn registers(self) -> i32 {
         self.subtarget.vgpr_budget(self.waves).min(self.budget.vgprs.into()) as i32
+    }
+
+    /// How many of them `pressure` takes.
+    pub fn taken_by(self, pressure: Pressure) -> i32 {
+        if self.subtarget.has_separate_agprs() { pressure.fuller_file() } else { pressure.vector() }
     }
 
     /// Those of them that instructions can name as VGPRs.
@@ -78,6 +83,9 @@ impl Occupancy {
 
     /// How full the banks may get, if no order takes less than `need`.
     pub fn limit(self, need: Pressure) -> Pressure {
+        if self.subtarget.has_separate_agprs() {
+            return Pressure::new(self.sgprs(), with_slack(self.vgprs()), self.vgprs());
+        }
         let vgprs = (self.registers() - need[Bank::Accumulator]).min(self.vgprs());
         // VGPRs that do not fit are spilled to the AGPRs that are left.
         let agprs = self.registers() - vgprs.max(need[Bank::Vector]);

@@ -28,6 +28,11 @@ impl Pressure {
         self[Bank::Vector] + self[Bank::Accumulator]
     }
 
+    /// VGPRs or AGPRs, whichever are more.
+    pub fn fuller_file(self) -> i32 {
+        self[Bank::Vector].max(self[Bank::Accumulator])
+    }
+
     #[inline]
     pub fn max(self, other: Self) -> Self {
         self.zip(other, i32::max)

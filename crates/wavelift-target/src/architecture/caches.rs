@@ -48,6 +48,8 @@ pub struct ByAccess {
 /// How an access reaches the first cache that its whole scope shares, and how nearer ones are emptied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coherence {
+    /// `glc` bypasses L1. L2 is coherent with the system.
+    BypassL1ToCoherentL2,
     /// `glc` bypasses L1. For the system, L2 is written back and invalidated too.
     BypassL1,
     /// `sc0` and `sc1` name the scope of an access, a write-back or an invalidate.

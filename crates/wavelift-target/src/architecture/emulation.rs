@@ -108,6 +108,10 @@ pub struct CheckedWaitStates {
     pub after_store_with_sgpr_offset: bool,
     /// Whether a memory instruction needs one for a VALU result if only an f64 MFMA lies between.
     pub across_double_product: bool,
+    /// Whether a dot product's result needs any.
+    pub after_dot_product: bool,
+    /// Whether matrix results are in a file of their own. That has other rules, which need none of the figures below.
+    pub has_matrix_file: bool,
     /// Beyond its four or more passes, until the matrix core's result is in the registers.
     pub core_write_back: u8,
     /// Beyond its passes, from the core's result to the core's next product, if its addend overlaps that.

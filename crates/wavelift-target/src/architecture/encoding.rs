@@ -86,7 +86,9 @@ pub enum CacheSyntax {
 /// The DPP controls that vary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DppControls {
-    /// Shifts of the whole wave, `row_bcast` and `row_newbcast`.
+    /// Shifts of the whole wave, and `row_bcast`.
+    WaveShifts,
+    /// Those and `row_newbcast`.
     AcrossRows,
     /// `row_share` and `row_xmask`.
     WithinRows,

@@ -10,4 +10,18 @@ pub enum EncodingFamily {
     Rdna2,
     Rdna3,
     Rdna4,
+    Cdna1,
+    Gcn5,
+    Rdna1,
+}
+
+impl EncodingFamily {
+    /// The family whose column it has, or states its differences from.
+    pub const fn column(self) -> Self {
+        match self {
+            Self::Cdna1 | Self::Gcn5 => Self::Cdna2,
+            Self::Rdna1 => Self::Rdna2,
+            Self::Cdna2 | Self::Cdna3 | Self::Cdna4 | Self::Rdna2 | Self::Rdna3 | Self::Rdna4 => self,
+        }
+    }
 }

@@ -28,8 +28,21 @@ pub struct WaitStates {
     pub after_partial_write: bool,
     /// Whether the hardware forgets its own two before a memory instruction if an f64 product lies between.
     pub across_double_product: bool,
-    /// Those after a matrix instruction.
-    pub matrix: MatrixTiming,
+    /// Whether a dot product's result needs three before another kind of instruction touches it.
+    pub after_dot_product: bool,
+    /// Those around matrix instructions.
+    pub matrix: MatrixHazards,
+}
+
+/// Which rules keep other instructions apart from matrix products.
+#[derive(Debug)]
+pub enum MatrixHazards {
+    /// It has none of those.
+    None,
+    /// Their results are in a file of their own, which only they and the moves of AGPRs reach.
+    OwnFile,
+    /// Their results are in the file that all instructions use.
+    SharedFile(MatrixTiming),
 }
 
 /// What the passes of a matrix instruction, which the instruction table has, do not say of its timing.

@@ -17,7 +17,7 @@ pub use emulation::{
 };
 pub use encoding::{CacheSyntax, DppControls, Encoding, OffsetBits, ScalarOffset, ScratchAddress};
 pub use family::EncodingFamily;
-pub use hazards::{HazardModel, MatrixTiming, WaitStates};
+pub use hazards::{HazardModel, MatrixHazards, MatrixTiming, WaitStates};
 pub use timing::{LdsTiming, MatrixIssue, MemoryTiming, Rate, Timing};
 
 /// How a group of processors executes code. What a function can turn on or off is in [`Features`](crate::Features).

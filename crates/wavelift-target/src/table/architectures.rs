@@ -45,7 +45,12 @@ pub const CDNA2: Architecture = Architecture {
         after_transcendental: false,
         after_partial_write: false,
         across_double_product: true,
-        matrix: MatrixTiming { reads_addend_late: true, two_pass_chain: 0, overlapping_addend: 0 },
+        after_dot_product: true,
+        matrix: MatrixHazards::SharedFile(MatrixTiming {
+            reads_addend_late: true,
+            two_pass_chain: 0,
+            overlapping_addend: 0,
+        }),
     }),
     caches: Caches {
         coherence: Coherence::BypassL1,
@@ -91,7 +96,12 @@ pub const CDNA3: Architecture = Architecture {
         after_transcendental: true,
         after_partial_write: true,
         across_double_product: false,
-        matrix: MatrixTiming { reads_addend_late: false, two_pass_chain: 2, overlapping_addend: 1 },
+        after_dot_product: true,
+        matrix: MatrixHazards::SharedFile(MatrixTiming {
+            reads_addend_late: false,
+            two_pass_chain: 2,
+            overlapping_addend: 1,
+        }),
     }),
     caches: Caches {
         coherence: Coherence::ScopeBits,

@@ -2,6 +2,24 @@
 
 use crate::architecture::*;
 
+pub const CDNA2_WAIT_STATES: CheckedWaitStates = CheckedWaitStates {
+    before_sgpr_source: false,
+    before_lane_access: false,
+    before_permlane: false,
+    after_transcendental: false,
+    after_partial_result: false,
+    after_wide_store: 1,
+    after_store_with_sgpr_offset: false,
+    across_double_product: true,
+    after_dot_product: true,
+    has_matrix_file: false,
+    core_write_back: 3,
+    core_to_core_addend: 0,
+    core_to_other_addend: 1,
+    two_pass_chain: 0,
+    holds_addend: true,
+};
+
 const CDNA3_WAIT_STATES: CheckedWaitStates = CheckedWaitStates {
     before_sgpr_source: true,
     before_lane_access: true,
@@ -11,6 +29,8 @@ const CDNA3_WAIT_STATES: CheckedWaitStates = CheckedWaitStates {
     after_wide_store: 2,
     after_store_with_sgpr_offset: true,
     across_double_product: false,
+    after_dot_product: true,
+    has_matrix_file: false,
     core_write_back: 3,
     core_to_core_addend: 1,
     core_to_other_addend: 1,
@@ -31,21 +51,7 @@ pub const CDNA2: Emulation = Emulation {
     permutes_within_halves: false,
     has_index_and_skip_modes: true,
     half_loads: HalfLoads::Nobody,
-    wait_states: Some(CheckedWaitStates {
-        before_sgpr_source: false,
-        before_lane_access: false,
-        before_permlane: false,
-        after_transcendental: false,
-        after_partial_result: false,
-        after_wide_store: 1,
-        after_store_with_sgpr_offset: false,
-        across_double_product: true,
-        core_write_back: 3,
-        core_to_core_addend: 0,
-        core_to_other_addend: 1,
-        two_pass_chain: 0,
-        holds_addend: true,
-    }),
+    wait_states: Some(CDNA2_WAIT_STATES),
 };
 
 pub const CDNA3: Emulation = Emulation {

@@ -4,10 +4,12 @@ mod architectures;
 mod emulation;
 mod feature_sets;
 mod platforms;
+mod rdna1;
 mod timing;
+mod vega;
 
 use feature_sets::*;
-use platforms::{GCN1, GCN3, GCN5, RDNA1};
+use platforms::{GCN1, GCN3};
 
 use crate::features::features;
 use crate::{Architecture, Features, Platform, Processor};
@@ -17,9 +19,14 @@ const KIB: u32 = 1024;
 /// What the rows of supported processors share.
 type Design = (&'static Platform, &'static Architecture);
 
+const GCN5: Design = (&platforms::GCN5, &vega::GCN5);
+const GCN5_WITH_FMA_MIX: Design = (&platforms::GCN5, &vega::GCN5_WITH_FMA_MIX);
+const GCN5_IN_7_NM: Design = (&platforms::GCN5, &vega::GCN5_IN_7_NM);
+const CDNA1: Design = (&platforms::GCN5, &vega::CDNA1);
 const CDNA2: Design = (&platforms::CDNA2, &architectures::CDNA2);
 const CDNA3: Design = (&platforms::CDNA2, &architectures::CDNA3);
 const CDNA4: Design = (&platforms::CDNA2, &architectures::CDNA4);
+const RDNA1: Design = (&platforms::RDNA1, &rdna1::RDNA1);
 const RDNA2: Design = (&platforms::RDNA2, &architectures::RDNA2);
 const RDNA3: Design = (&platforms::RDNA3, &architectures::RDNA3);
 const RDNA4: Design = (&platforms::RDNA4, &architectures::RDNA4);
@@ -80,22 +87,22 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     known("gfx803", 0x2a, &GCN3, NONE).alias(&["fiji", "polaris10", "polaris11"]),
     known("gfx805", 0x3c, &GCN3, NONE).alias(&["tongapro"]),
     known("gfx810", 0x2b, &GCN3, XNACK).alias(&["stoney"]),
-    known("gfx900", 0x2c, &GCN5, XNACK).family("gfx9-generic"),
-    known("gfx902", 0x2d, &GCN5, XNACK).family("gfx9-generic"),
-    known("gfx904", 0x2e, &GCN5, XNACK).family("gfx9-generic"),
-    known("gfx906", 0x2f, &GCN5, features!(XNACK + SRAMECC_SUPPORT)).family("gfx9-generic"),
-    known("gfx908", 0x30, &GCN5, features!(XNACK + MAI_INSTS | SRAMECC_SUPPORT)),
-    known("gfx909", 0x31, &GCN5, XNACK).family("gfx9-generic"),
+    compiled("gfx900", 0x2c, GCN5, vega::GFX900).family("gfx9-generic"),
+    compiled("gfx902", 0x2d, GCN5, vega::GFX900).family("gfx9-generic"),
+    compiled("gfx904", 0x2e, GCN5_WITH_FMA_MIX, vega::GFX904).family("gfx9-generic"),
+    compiled("gfx906", 0x2f, GCN5_IN_7_NM, vega::GFX906).family("gfx9-generic"),
+    compiled("gfx908", 0x30, CDNA1, vega::GFX908),
+    compiled("gfx909", 0x31, GCN5, vega::GFX900).family("gfx9-generic"),
     compiled("gfx90a", 0x3f, CDNA2, GFX90A),
-    known("gfx90c", 0x32, &GCN5, XNACK).family("gfx9-generic"),
+    compiled("gfx90c", 0x32, GCN5, vega::GFX900).family("gfx9-generic"),
     compiled("gfx942", 0x4c, CDNA3, GFX942).family("gfx9-4-generic"),
     compiled("gfx950", 0x4f, CDNA4, GFX950).family("gfx9-4-generic").lds(160 * KIB, 1280),
     compiled("gfx9-4-generic", 0x5f, CDNA3, GFX9_4_GENERIC).generic(),
-    known("gfx9-generic", 0x51, &GCN5, XNACK).generic(),
-    known("gfx1010", 0x33, &RDNA1, XNACK).family("gfx10-1-generic"),
-    known("gfx1011", 0x34, &RDNA1, XNACK).family("gfx10-1-generic"),
-    known("gfx1012", 0x35, &RDNA1, XNACK).family("gfx10-1-generic"),
-    known("gfx1013", 0x42, &RDNA1, XNACK).family("gfx10-1-generic"),
+    compiled("gfx9-generic", 0x51, GCN5, vega::GFX9_GENERIC).generic(),
+    compiled("gfx1010", 0x33, RDNA1, rdna1::GFX1010).family("gfx10-1-generic"),
+    compiled("gfx1011", 0x34, RDNA1, rdna1::GFX1011).family("gfx10-1-generic"),
+    compiled("gfx1012", 0x35, RDNA1, rdna1::GFX1011).family("gfx10-1-generic"),
+    compiled("gfx1013", 0x42, RDNA1, rdna1::GFX1010).family("gfx10-1-generic"),
     compiled("gfx1030", 0x36, RDNA2, GFX10_3).family("gfx10-3-generic"),
     compiled("gfx1031", 0x37, RDNA2, GFX10_3).family("gfx10-3-generic"),
     compiled("gfx1032", 0x38, RDNA2, GFX10_3).family("gfx10-3-generic"),
@@ -103,7 +110,7 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     compiled("gfx1034", 0x3e, RDNA2, GFX10_3).family("gfx10-3-generic"),
     compiled("gfx1035", 0x3d, RDNA2, GFX10_3).family("gfx10-3-generic"),
     compiled("gfx1036", 0x45, RDNA2, GFX10_3).family("gfx10-3-generic"),
-    known("gfx10-1-generic", 0x52, &RDNA1, XNACK).generic(),
+    compiled("gfx10-1-generic", 0x52, RDNA1, rdna1::GFX1010).generic(),
     compiled("gfx10-3-generic", 0x53, RDNA2, GFX10_3).generic(),
     compiled("gfx1100", 0x41, RDNA3, GFX1100).family("gfx11-generic"),
     compiled("gfx1101", 0x46, RDNA3, features!(GFX11_0 + ALLOCATE1_5XVGPRS)).family("gfx11-generic"),

@@ -68,7 +68,8 @@ fn call_mask(isa: Isa, function: &phys::Function, id: ConstraintsId) -> String {
             let mut used = function.usage.footprint();
             // LLVM does not read an empty list, and the stack pointer is always kept.
             used.0[0] = used.0[0].max(STACK_POINTER.0 + 1);
-            let kept: Vec<_> = constraints.kept_by_call(used).map(|reg| Register::new(reg, 1).to_string()).collect();
+            let kept: Vec<_> =
+                constraints.kept_by_call(&isa.subtarget(), used).map(|reg| Register::new(reg, 1).to_string()).collect();
             format!("CustomRegMask({})", kept.join(","))
         }
     }

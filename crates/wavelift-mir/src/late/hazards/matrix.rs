@@ -14,6 +14,8 @@ pub(super) struct Mfma {
     /// Whether its result may come as late as on CDNA 4.
     is_late: bool,
     reads_addend_late: bool,
+    two_pass_chain: u8,
+    overlapping_addend: u8,
     op: Op,
 }
 
@@ -26,7 +28,8 @@ impl Mfma {
         let is_late = isa.subtarget().has(Features::LATE_MFMA_RESULT_HAZARD);
         // A generic target has CDNA 3's instructions, but must allow for the one that CDNA 4 runs at half the rate.
         let passes = if is_late && inst.op == Op::V_MFMA_F64_16X16X4F64 { 16 } else { passes };
-        Some(Self { unit, passes, is_late, reads_addend_late: timing.reads_addend_late, op: inst.op })
+        let MatrixTiming { reads_addend_late, two_pass_chain, overlapping_addend } = *timing;
+        Some(Self { unit, passes, is_late, reads_addend_late, two_pass_chain, overlapping_addend, op: inst.op })
     }
 
     pub fn is_double(self) -> bool {
@@ -64,10 +67,10 @@ impl Mfma {
 
     /// Before `next` takes the result as its addend. A chain of one operation on the `same` registers is forwarded.
     /// The manuals would let another operation of equal passes continue it, but gfx950 has been seen not to.
-    pub fn before_addend(self, timing: &MatrixTiming, next: Self, same: bool) -> u8 {
+    pub fn before_addend(self, next: Self, same: bool) -> u8 {
         let forwarded = match self.passes {
             4 if self.is_double() => 4,
-            2 => timing.two_pass_chain,
+            2 => self.two_pass_chain,
             _ => 0,
         };
         match (self.unit, next.unit) {
@@ -78,7 +81,7 @@ impl Mfma {
             (Sgemm, _) => self.passes,
 
             (Xdl, _) => {
-                let overlap = timing.overlapping_addend.max(u8::from(next.is_double()));
+                let overlap = self.overlapping_addend.max(u8::from(next.is_double()));
                 self.passes + overlap + u8::from(self.is_late && (self.passes > 2 || next.unit == Xdl))
             }
         }

@@ -3,7 +3,10 @@
 //! Needs the final order of instructions, waits included, since each counts toward a distance. Afterwards instructions
 //! may be added that touch no register, but none removed. Linear, but for revisiting loops.
 
+pub(super) mod branch_offsets;
+mod late_reads;
 mod matrix;
+mod matrix_file;
 mod mode_changes;
 pub(super) mod packed;
 mod recent;
@@ -16,8 +19,9 @@ mod wait_states;
 
 use wavelift_isa::{Depctr, Op};
 use wavelift_target::Features;
-use wavelift_target::architecture::HazardModel;
+use wavelift_target::architecture::{HazardModel, MatrixHazards};
 
+pub(super) use self::late_reads::wait_for_sources;
 use super::flow::Edits;
 use super::operands::control;
 use crate::phys::{Function, Inst};
@@ -28,7 +32,12 @@ pub(super) fn run(function: &mut Function) {
         replay::run(function);
     }
     match &subtarget.architecture().hazards {
-        HazardModel::WaitStates(rules) => wait_states::run(function, rules),
+        HazardModel::WaitStates(rules) => {
+            if let MatrixHazards::OwnFile = rules.matrix {
+                matrix_file::run(function);
+            }
+            wait_states::run(function, rules);
+        }
         HazardModel::Interlocked => {}
     }
     if subtarget.has(Features::FP_ATOMIC_TO_DENORM_MODE_HAZARD) {
@@ -36,6 +45,9 @@ pub(super) fn run(function: &mut Function) {
     }
     if subtarget.features.intersects(vector_forwarding::ERRATA) {
         vector_forwarding::run(function);
+    }
+    if subtarget.features.intersects(late_reads::ERRATA) {
+        late_reads::run(function);
     }
     if subtarget.has(Features::VALU_READ_SGPR_HAZARD) {
         sgpr_reads::run(function);

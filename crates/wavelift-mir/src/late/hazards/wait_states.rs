@@ -4,16 +4,16 @@
 use std::mem::discriminant;
 
 use wavelift_isa::{Class, Control, Format, Inst, Isa, Op, OpInfo, Operand, Reg, SDWA_DWORD, Traits};
-use wavelift_target::architecture::WaitStates;
+use wavelift_target::architecture::{MatrixHazards, WaitStates};
 
 use super::matrix::Mfma;
 use super::recent::{Entry, Recent};
-use crate::Block;
-use crate::late::flow::{self, State};
+use crate::late::flow::{self, Edits, State};
 use crate::late::operands::{
     Span, control, is_dpp, is_lds_dma, is_vector_memory, leaves_function, reads, reads_m0_unnamed, spans,
 };
 use crate::phys::Function;
+use crate::{Block, Origin};
 
 /// The most wait states that one `s_nop` gives on every processor.
 const LONGEST_NOP: u8 = 8;
@@ -109,15 +109,21 @@ pub(super) fn run(function: &mut Function, rules: &WaitStates) {
                 missing = missing.max(next.wait_states_after(entry, recent).saturating_sub(passed));
             }
             recent.advance(missing + wait_states_of(&inst.inst));
-            while missing > 0 {
-                let count = missing.min(LONGEST_NOP);
-                edits.insert(at, control(Op::S_NOP, u16::from(count - 1), inst.origin));
-                missing -= count;
-            }
+            pad(edits, at, missing, inst.origin);
             next.record(recent);
         }
         *matrix_path = recent.0.iter().any(|entry| matches!(entry.kind, Cause::MatrixResult(_))).then_some(block);
     });
+}
+
+/// Inserts so many wait states before the instruction at `at`.
+#[inline]
+pub(super) fn pad(edits: &mut Edits, at: usize, mut missing: u8, origin: Origin) {
+    while missing > 0 {
+        let count = missing.min(LONGEST_NOP);
+        edits.insert(at, control(Op::S_NOP, u16::from(count - 1), origin));
+        missing -= count;
+    }
 }
 
 /// How many wait states `inst` is counted as.
@@ -148,7 +154,10 @@ impl<'a> Next<'a> {
     fn new(isa: Isa, rules: &'a WaitStates, inst: &'a Inst) -> Self {
         let info = isa.info(inst.op);
         let is_valu = info.class == Class::Valu || is_lds_dma(inst, info);
-        let mfma = if info.is(Traits::MFMA) { Mfma::new(isa, &rules.matrix, inst) } else { None };
+        let mfma = match &rules.matrix {
+            MatrixHazards::SharedFile(timing) if info.is(Traits::MFMA) => Mfma::new(isa, timing, inst),
+            _ => None,
+        };
         let moves_lanes = info.is(Traits::READS_LANE) || swaps_rows(info);
         let is_alu = matches!(info.class, Class::Valu | Class::Salu | Class::Sopp);
         let is_interlocked = (is_alu || !rules.across_double_product)
@@ -198,7 +207,7 @@ impl<'a> Next<'a> {
                 if info.is(Traits::WRITES_EXEC) {
                     add(Cause::ScalarResult, Span::EXEC);
                 }
-                if info.is(Traits::DOT) {
+                if info.is(Traits::DOT) && self.rules.after_dot_product {
                     add(Cause::DotResult(inst.op), result);
                 }
                 if self.rules.after_transcendental && info.is(Traits::TRANSCENDENTAL) {
@@ -344,8 +353,7 @@ impl<'a> Next<'a> {
                 let at = self.addend_slot();
                 let addend = Span::of(inst.src[at]);
                 let is_factor = regs.is_in(&inst.src[..at]) || regs.is_in(&inst.src[at + 1..]);
-                let as_addend = u8::from(addend.overlaps(regs))
-                    * mfma.before_addend(&self.rules.matrix, next, addend == timed.regs);
+                let as_addend = u8::from(addend.overlaps(regs)) * mfma.before_addend(next, addend == timed.regs);
                 as_addend.max(u8::from(is_factor) * mfma.before_read())
             }
             (Cause::MatrixResult(mfma), None) => {
