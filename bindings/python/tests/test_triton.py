@@ -197,8 +197,8 @@ def test_other_vendors_stages_are_left_alone():
 
 
 def test_what_cannot_be_done_is_named():
-    with pytest.raises(wavelift.OptionsError, match="gfx908"):
-        build(multiply_add, "gfx908", {}, ["*fp32", "fp32", "fp32", "fp32"])
+    with pytest.raises(wavelift.OptionsError, match="gfx803"):
+        build(multiply_add, "gfx803", {}, ["*fp32", "fp32", "fp32", "fp32"])
     kernel, x = build(softmax, "gfx942", {"BLOCK": 1024}), np.zeros(4, np.float32)
     with pytest.raises(wavelift.LaunchError, match=r"\(\*fp32, \*fp32, i32\)"):
         launch(kernel, [1], x, x)

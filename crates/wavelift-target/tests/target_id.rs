@@ -34,12 +34,12 @@ fn wrong_ids_say_what_is_wrong() {
     assert_eq!(refusal("gfx924"), "unknown processor \"gfx924\"; did you mean gfx942?");
     assert!(refusal("GFX1100").ends_with("did you mean gfx1100?"));
     assert!(refusal("gfx941").ends_with("did you mean gfx942?"));
-    assert!(refusal("sm_90").contains("the supported processors are gfx90a, gfx942"));
+    assert!(refusal("sm_90").contains("the supported processors are gfx900, gfx902"));
     assert_eq!(refusal("gfx1100:xnack+"), "gfx1100 has no xnack setting; leave it out of the target ID");
     assert_eq!(refusal("gfx942:xnack+:xnack-"), "the target ID sets xnack twice");
     assert!(refusal("gfx942:xnack").starts_with("unknown feature \"xnack\""));
-    let unsupported = id("gfx906").processor.require_supported().unwrap_err().to_string();
-    assert!(unsupported.starts_with("processor gfx906 is not supported") && unsupported.contains("gfx1201"));
+    let unsupported = id("gfx803").processor.require_supported().unwrap_err().to_string();
+    assert!(unsupported.starts_with("processor gfx803 is not supported") && unsupported.contains("gfx1201"));
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn one_kernel_can_be_chosen() {
 #[test]
 fn any_bytes_read_back_as_raw_code() {
     let mut random = fastrand::Rng::with_seed(3);
-    for target in ["gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1201"] {
+    for target in ["gfx900", "gfx908", "gfx90a", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1201"] {
         let bytes: Vec<_> = (0..8003).map(|_| random.u8(..) & random.u8(..) | random.u8(..) & 0xc0).collect();
         let text = disassemble_raw(&bytes, target.parse().unwrap(), None).unwrap();
         assert_eq!(wavelift_asm::assemble_raw(text.as_bytes(), &options(target)).unwrap(), bytes);

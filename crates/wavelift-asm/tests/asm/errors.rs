@@ -61,7 +61,8 @@ fn each_fault_is_named() {
         assert!(message.contains(expected), "{source}\ngave {message}");
     }
     assert_eq!(message("s_nop 0", ""), "k.s: there is no .amdgcn_target, so give --target");
-    assert!(message("s_nop 0", "gfx900").contains("gfx900"));
+    assert!(message("s_nop 0", "gfx803").contains("gfx803"));
+    assert!(message("s_branch end\n.fill 63, 4, 0\nend:", "gfx1010").contains("exactly 63 dwords"));
     assert!(try_raw(".data\n.byte 1").unwrap_err().message.contains(".data is not empty"));
 }
 

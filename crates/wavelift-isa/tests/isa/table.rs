@@ -7,6 +7,7 @@ use wavelift_isa::{
     Accepts, Atomic, Class, Comparison, Control, Flags, Form, Inst, Isa, MatrixShape, Op, Operand, Outcomes, Predicate,
     Reg, Slot, Traits, Type,
 };
+use wavelift_target::architecture::DppControls;
 use wavelift_target::{Processor, Subtarget, TargetId, WaveSize};
 
 use crate::{PROCESSORS, isa};
@@ -29,6 +30,7 @@ fn example(isa: Isa, op: Op, form: Form) -> Inst {
     }
     inst.dst = [0, 1].map(|index| operand(info.dst[index], 0, isa.dst_dwords(&inst, index)));
     match info.tied.map(usize::from) {
+        Some(_) if !info.dst[0].exists() => {}
         Some(tied) if info.is(Traits::ATOMIC) => inst.dst[0] = inst.src[tied],
         Some(tied) => inst.src[tied] = inst.dst[0],
         None if info.is(Traits::SWAP) => (inst.dst[1], inst.src[1]) = (inst.src[0], inst.dst[0]),
@@ -39,7 +41,7 @@ fn example(isa: Isa, op: Op, form: Form) -> Inst {
     }
     inst.literal =
         if inst.src.contains(&Operand::Literal) { if info.class == Class::Smem { 7 } else { 0x45 } } else { 0 };
-    inst.mods.cache = u8::from(info.is(Traits::ATOMIC) && info.class != Class::Ds);
+    inst.mods.cache = u8::from(info.is(Traits::ATOMIC) && info.class != Class::Ds && info.dst[0].exists());
     inst.mods.flags.set(Flags::GDS, info.is(Traits::GDS));
     inst.mods.flags.set(Flags::LDS, info.is(Traits::LDS_DMA) && info.class == Class::Buffer);
     if info.is(Traits::MFMA) {
@@ -50,7 +52,9 @@ fn example(isa: Isa, op: Op, form: Form) -> Inst {
 
 /// Every operation in every form but the dual ones, with DPP and SDWA where it takes them.
 pub fn examples(isa: Isa) -> Vec<Inst> {
-    let dpp = Control::Dpp16 { ctrl: 0x153, row_mask: 5, bank_mask: 6, bound_ctrl: true, fetch_inactive: false };
+    // Only the first of these controls goes with 64 bits.
+    let ctrl = if isa.encoding().dpp_controls == DppControls::WaveShifts { 0x113 } else { 0x153 };
+    let dpp = Control::Dpp16 { ctrl, row_mask: 5, bank_mask: 6, bound_ctrl: true, fetch_inactive: false };
     let mut insts = Vec::new();
     for (&op, form) in Op::all().iter().flat_map(|op| [(op, Form::Full), (op, Form::Short)]) {
         if isa.has_form(op, form) {
@@ -133,6 +137,8 @@ fn a_twin_comparison_exchanges_less_and_greater() {
 #[test]
 fn features_narrow_a_family() {
     for (op, with, without) in [
+        (Op::V_FMAC_F32, "gfx906", "gfx904"),
+        (Op::V_MAD_MIX_F32, "gfx900", "gfx9-generic"),
         (Op::S_ADD_F32, "gfx1150", "gfx1100"),
         (Op::V_CVT_F32_FP8, "gfx942", "gfx9-4-generic"),
         (Op::V_MFMA_F32_16X16X8XF32, "gfx942", "gfx9-4-generic"),

@@ -62,6 +62,7 @@ fn pending_loads() {
 
 #[test]
 fn cdna_wait_states() {
+    let product = "v_mfma_f32_16x16x16f16 a[0:3], v[4:5], v[6:7], a[4:7]";
     let cases = [
         ("gfx90a", "v_readfirstlane_b32 s20, v2", "global_load_dword v1, v31, s[20:21]", 5),
         ("gfx90a", "v_readfirstlane_b32 s4, v0", "v_readlane_b32 s5, v0, s4", 4),
@@ -71,6 +72,19 @@ fn cdna_wait_states() {
         ("gfx90a", "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 0", "s_getreg_b32 s4, hwreg(HW_REG_MODE)", 2),
         ("gfx90a", "s_mov_b32 m0, 0", "s_movrels_b32 s4, s5", 1),
         ("gfx90a", "global_store_dwordx4 v31, v[4:7], s[20:21]", "v_mov_b32_e32 v5, 0", 1),
+        ("gfx900", "v_readfirstlane_b32 s20, v2", "global_load_dword v1, v31, s[20:21]", 5),
+        ("gfx908", "v_mov_b32_e32 v4, 0", product, 2),
+        ("gfx908", "v_accvgpr_read_b32 v4, a9", "v_accvgpr_write_b32 a0, v4", 2),
+        ("gfx908", "v_cmpx_eq_u32_e32 vcc, v0, v0", "v_accvgpr_write_b32 a0, 0", 4),
+        ("gfx908", "v_accvgpr_write_b32 a4, 0", product, 1),
+        ("gfx908", "v_accvgpr_write_b32 a4, 0", "v_mfma_f32_4x4x1f32 a[0:3], a4, v5, a[0:3]", 3),
+        ("gfx908", "v_accvgpr_write_b32 a4, 0", "v_accvgpr_read_b32 v3, a4", 3),
+        ("gfx908", product, "v_mfma_f32_4x4x1f32 a[8:11], v4, a1, a[8:11]", 4),
+        ("gfx908", product, "v_mfma_f32_4x4x1f32 a[8:11], v4, v5, a[1:4]", 2),
+        ("gfx908", product, "v_accvgpr_read_b32 v3, a0", 10),
+        ("gfx908", product, "v_accvgpr_write_b32 a0, 0", 7),
+        ("gfx908", product, "v_accvgpr_write_b32 a4, 0", 5),
+        ("gfx908", "v_accvgpr_read_b32 v3, a0", "global_store_dword v31, v3, s[20:21]", 2),
         ("gfx942", "global_store_dwordx4 v31, v[4:7], s[20:21]", "v_mov_b32_e32 v5, 0", 2),
         ("gfx942", "v_cmp_eq_u32_e32 vcc, 0, v0", "v_cndmask_b32_e32 v1, v0, v0, vcc", 2),
         ("gfx942", "v_cmpx_eq_u32_e32 vcc, v0, v0", "v_readfirstlane_b32 s4, v0", 4),
@@ -179,7 +193,7 @@ fn errata_fault_only_on_the_processors_that_have_them() {
 }
 
 /// The checks that warn of `kernel`. A fault counts as its check, and one without a check as none.
-fn findings(kernel: &Kernel) -> Vec<Check> {
+pub fn findings(kernel: &Kernel) -> Vec<Check> {
     let (outcome, warnings) = kernel.under(&Checks::default());
     let denied = if let Err(wavelift_runtime::Error::Fault(fault)) = outcome { fault.check } else { None };
     warnings.iter().map(|warning| warning.check).chain(denied).collect()

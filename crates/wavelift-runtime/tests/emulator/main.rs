@@ -3,6 +3,7 @@
 mod arithmetic;
 mod cycles;
 mod faults;
+mod first_rdna;
 mod hazards;
 mod kernel;
 mod lanes;
@@ -15,4 +16,5 @@ mod races;
 mod runtime;
 mod silicon;
 mod values;
+mod vega;
 mod waiting;

@@ -28,7 +28,7 @@ fn bad_input_is_status_1_and_a_wrong_call_status_2() {
     folder.pipe(b"define", "wavelift compile - --target gfx942").assert_failed(1, "<stdin>:1:");
     folder.run("wavelift compile fill.ll --target gfx942 -o absent/out").assert_failed(1, "cannot write absent/out");
     folder.run("wavelift compile fill.ll --target gfx924").assert_failed(2, "did you mean gfx942?");
-    folder.run("wavelift compile fill.ll --target gfx906").assert_failed(2, "the supported processors are gfx90a");
+    folder.run("wavelift compile fill.ll --target gfx803").assert_failed(2, "the supported processors are gfx900");
     folder.run("wavelift compile fill.ll --code-object-version 3").assert_failed(2, "4, 5 and 6");
     folder.run("wavelift compile fill.ll --target gfx942 -o ./fill.ll").assert_failed(2, "would be overwritten");
 }

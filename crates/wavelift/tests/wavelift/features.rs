@@ -125,7 +125,7 @@ fn what_cannot_be_obeyed_is_refused_by_name() {
         ("", "gfx1100", "-gfx11-insts"),
         ("", "gfx90a", "+enable-flat-scratch"),
         ("", "gfx1100", "+architected-sgprs"),
-        ("", "gfx1030", "+offset-3f-bug"),
+        ("", "gfx1030", "+sgpr-init-bug"),
         ("", "gfx942", "+valu-trans-use-hazard"),
     ] {
         assert!(assembly(body, target, "").is_ok());

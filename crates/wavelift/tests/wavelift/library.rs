@@ -13,7 +13,7 @@ fn errors_have_a_kind_and_a_place() {
         compile("\n\ndeclare void @g()\ndefine void @f() { call void @g()\nret void }", &options).unwrap_err();
     assert_eq!((undefined.kind(), undefined.line(), undefined.column()), (ErrorKind::Compilation, Some(4), Some(1)));
     assert!(undefined.message().contains("in function @f: @g is an undefined symbol"), "{undefined}");
-    assert_eq!("gfx906".parse::<Target>().unwrap_err().kind(), ErrorKind::Options);
+    assert_eq!("gfx803".parse::<Target>().unwrap_err().kind(), ErrorKind::Options);
 }
 
 #[test]

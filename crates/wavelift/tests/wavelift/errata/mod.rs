@@ -1,5 +1,6 @@
 //! Our code keeps clear of the errata, and so does MIR that was stored before they were known.
 
+mod first_rdna;
 mod table;
 
 use wavelift::emulator::{Argument, Check, Device, Launch};
@@ -98,7 +99,9 @@ fn generic_code_obeys_the_rules_of_each_member() {
     }";
     let rdna = ir_of(STORED[0].1);
     for (generic, ir) in [
+        ("gfx9-generic", rdna),
         ("gfx9-4-generic", cdna),
+        ("gfx10-1-generic", rdna),
         ("gfx10-3-generic", rdna),
         ("gfx11-generic", rdna),
         ("gfx12-generic", ir_of(STORED[1].1)),

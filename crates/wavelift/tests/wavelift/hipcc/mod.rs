@@ -178,7 +178,7 @@ fn device_assembly_and_relocatables_are_our_own() {
 fn what_wavelift_cannot_make_is_refused_before_anything_is_written() {
     let folder = project(&[("k.hip", ANSWER), ("k.cl", "kernel void k() {}")]);
     for (arguments, message) in [
-        ("-c k.hip --offload-arch=gfx906", "gfx906"),
+        ("-c k.hip --offload-arch=gfx803", "gfx803"),
         ("-c k.hip -Xoffload-linker --gc-sections", "does not take --gc-sections"),
         ("-S k.hip", "-S needs --offload-device-only"),
     ] {

@@ -6,6 +6,8 @@ use wavelift_runtime::{Argument, Checks, Device, Launch};
 
 pub const CDNA: [&str; 3] = ["gfx90a", "gfx942", "gfx950"];
 pub const RDNA: [&str; 3] = ["gfx1030", "gfx1100", "gfx1201"];
+/// A third of the fragments run on one of these too.
+const OLDER: [&str; 4] = ["gfx900", "gfx906", "gfx908", "gfx1010"];
 
 /// The bytes that each operand and result has in memory.
 const SLOT: usize = 16;
@@ -13,10 +15,10 @@ const SLOT: usize = 16;
 /// The processors to run `text` on.
 pub fn targets_for(text: &str) -> Vec<&'static str> {
     if std::env::var_os("WAVELIFT_ALL_TARGETS").is_some() {
-        return [CDNA, RDNA].concat();
+        return [&CDNA[..], &RDNA, &OLDER].concat();
     }
     let sum: usize = text.bytes().map(usize::from).sum();
-    vec![CDNA[sum % 3], RDNA[sum / 3 % 3]]
+    [CDNA[sum % 3], RDNA[sum / 3 % 3]].into_iter().chain(OLDER.get(sum / 9 % 12).copied()).collect()
 }
 
 pub fn compile(ir: &str, target: &str) -> Result<wavelift::Output, wavelift::Error> {

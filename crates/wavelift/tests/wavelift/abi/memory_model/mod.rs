@@ -154,6 +154,10 @@ macro_rules! comparisons {
 }
 
 comparisons! {
+    as_strong_as_llvm_on_gfx900: "gfx900" "",
+    as_strong_as_llvm_on_gfx906: "gfx906" "",
+    as_strong_as_llvm_on_gfx908: "gfx908" "",
+    as_strong_as_llvm_on_gfx1010: "gfx1010" "",
     as_strong_as_llvm_on_gfx90a: "gfx90a" "",
     as_strong_as_llvm_on_gfx90a_with_tgsplit: "gfx90a" "+tgsplit",
     as_strong_as_llvm_on_gfx942: "gfx942" "",
@@ -173,6 +177,7 @@ fn an_acquire_load_waits_and_then_invalidates() {
     // The sequences of AMDGPUUsage's tables.
     for (processor, sequence) in [
         ("gfx90a", &["global_load_dword glc", "s_waitcnt vmcnt(0)", "buffer_wbinvl1_vol"][..]),
+        ("gfx900", &["global_load_dword glc", "s_waitcnt vmcnt(0)", "buffer_wbinvl1_vol"]),
         ("gfx942", &["global_load_dword sc1", "s_waitcnt vmcnt(0)", "buffer_inv sc1"]),
         ("gfx1030", &["global_load_dword glc dlc", "s_waitcnt vmcnt(0)", "buffer_gl1_inv", "buffer_gl0_inv"]),
         ("gfx1100", &["global_load_b32 glc", "s_waitcnt vmcnt(0)", "buffer_gl1_inv", "buffer_gl0_inv"]),

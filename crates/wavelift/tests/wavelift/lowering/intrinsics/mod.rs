@@ -16,7 +16,7 @@ use self::recipe::{Instance, Row};
 use super::harness::compile;
 use crate::support::Folder;
 
-const TARGETS: [(&str, &str); 9] = [
+const TARGETS: [(&str, &str); 13] = [
     ("gfx90a", ""),
     ("gfx1100", ""),
     ("gfx942", ""),
@@ -26,6 +26,10 @@ const TARGETS: [(&str, &str); 9] = [
     ("gfx1100", "+wavefrontsize64"),
     ("gfx1201", "+wavefrontsize64"),
     ("gfx1151", ""),
+    ("gfx900", ""),
+    ("gfx1010", ""),
+    ("gfx908", ""),
+    ("gfx906", ""),
 ];
 
 /// The instances to run on each of [`TARGETS`], and the names of the lowered intrinsics that get none.
