@@ -40,6 +40,8 @@ impl Reg {
     pub const VCCZ: Self = Self(251);
     pub const EXECZ: Self = Self(252);
     pub const SCC: Self = Self(253);
+    /// The dword of LDS that M0 points to.
+    pub const LDS_DIRECT: Self = Self(254);
 }
 
 impl Reg {
@@ -248,6 +250,12 @@ impl Inst {
     pub fn new(op: Op) -> Self {
         let mods = Modifiers { op_sel_hi: op.info().default_op_sel_hi(), ..Modifiers::default() };
         Self { op, form: Form::Full, dst: [Operand::None; 2], src: [Operand::None; 5], literal: 0, mods }
+    }
+
+    /// Whether its first source, the only one that can be, is `src_lds_direct`.
+    #[inline]
+    pub fn reads_lds_directly(&self) -> bool {
+        matches!(self.src[0], Operand::Reg(Reg::LDS_DIRECT, _))
     }
 
     /// Exchanges sources 0 and 1 and their modifiers, changing to the twin operation if need be. Returns whether the

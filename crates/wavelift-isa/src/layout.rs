@@ -101,6 +101,7 @@ pub(crate) fn scalar_code(reg: Reg, family: Family) -> Option<u32> {
     let code = match (reg.0, family) {
         (0..=101 | 106..=123 | 126 | 127 | 235..=238 | 253, _) => reg.0,
         (124 | 239 | 251 | 252, gfx9!() | Rdna1 | Rdna2) | (125, Rdna1 | Rdna2) => reg.0,
+        (254, Gcn5 | Cdna1 | Rdna1) => reg.0,
         // GFX11 exchanged M0 and null.
         (124 | 125, Rdna3 | Rdna4) => reg.0 ^ 1,
         (102..=105, Rdna1 | Rdna2 | Rdna3 | Rdna4) => reg.0,

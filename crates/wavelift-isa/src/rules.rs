@@ -5,6 +5,7 @@ use wavelift_target::architecture::DppControls;
 
 use crate::encode::has_literal;
 use crate::error::{Fault, require};
+use crate::layout;
 use crate::{Bank, Class, Control, Error, Flags, Form, Format, Inst, Isa, Op, Operand, Reg, Traits, Type};
 
 impl Isa {
@@ -95,6 +96,11 @@ impl Isa {
             inst.src.iter().enumerate().filter(|&(index, _)| !info.is_tied(index) || info.is(Traits::ATOMIC))
         {
             self.check_registers(operand, self.src_dwords(inst, index), true)?;
+        }
+        if layout::scalar_code(Reg::LDS_DIRECT, self.family).is_some() {
+            let others = &inst.src[usize::from(info.class == Class::Valu && inst.mods.control.is_none())..];
+            let is_misplaced = others.iter().any(|operand| matches!(operand, Operand::Reg(Reg::LDS_DIRECT, _)));
+            require(!is_misplaced, "src_lds_direct can only be the first source of a plain vector instruction")?;
         }
         match info.class {
             Class::Valu => self.check_vector(inst),
@@ -259,10 +265,11 @@ fn scalar_reads(insts: &[&Inst], reads_m0: bool, reads_vcc: bool) -> usize {
         sources
     };
     for operand in insts.iter().flat_map(sources).chain(implied) {
-        let is_scalar = matches!(operand, Operand::Reg(reg, _) if reg.bank() == Bank::Scalar && reg != Reg::NULL);
+        let is_scalar = matches!(operand, Operand::Reg(reg, _) if reg.bank() == Bank::Scalar && !matches!(reg, Reg::NULL | Reg::LDS_DIRECT));
         let operand = match operand {
             // These are one value at any width.
             Operand::Reg(reg @ Reg(251..=253), _) => Operand::Reg(reg, 1),
+            Operand::Reg(Reg::VCC_LO, _) if reads_vcc => Operand::Reg(Reg::VCC_LO, 1),
             _ => operand,
         };
         if is_scalar && !seen[..count].contains(&operand) {

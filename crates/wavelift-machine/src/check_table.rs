@@ -102,6 +102,7 @@ checks! {
     HazardAcrossCall "hazard-across-call" Warn Compiler "A hazard between a function and its caller, or on the return address",
     XnackClause "xnack-clause" Deny Compiler "With xnack on, a run of memory instructions that overwrites one of its own inputs",
     LongXnackClause "long-xnack-clause" Warn Compiler "The same, between instructions more than five places apart",
+    VectorXnackClause "vector-xnack-clause" Warn Compiler "On gfx10.1, either of those among vector memory instructions, which LLVM does not keep apart",
     LdsRace "lds-race" Warn Program "Accesses of two waves to the same byte of LDS, one of them a store, that nothing orders",
     DivergentBarrier "divergent-barrier" Warn Program "A barrier that some waves go round",
     Race "race" Deny Program "With `--races`, a race between waves in LDS or in global memory",

@@ -5,7 +5,7 @@ use wavelift_isa::{Bank, Inst, Operand, Reg};
 use crate::float::Format;
 use crate::machine::{Machine, illegal_operand};
 use crate::memory::{PRIVATE_APERTURE, SHARED_APERTURE};
-use crate::trap::Result;
+use crate::trap::{Result, Trap};
 use crate::wave::Wave;
 
 /// How an instruction reads or writes an operand.
@@ -103,6 +103,9 @@ impl Uniform {
             Operand::Reg(Reg::PRIVATE_LIMIT, _) => aperture(PRIVATE_APERTURE, u32::MAX),
             Operand::Reg(Reg::VCCZ, _) => Self::IsZero(Reg::VCC_LO),
             Operand::Reg(Reg::EXECZ, _) => Self::IsZero(Reg::EXEC_LO),
+            Operand::Reg(Reg::LDS_DIRECT, _) => {
+                return Err(Trap::new("src_lds_direct, which is for pixel shaders, is not emulated"));
+            }
             Operand::Reg(reg, _) if reg.bank() != Bank::Scalar => return Err(illegal_operand("a scalar")),
             Operand::Reg(reg, count) if count == 1 || reg == Reg::SCC => Self::Register(reg),
             Operand::Reg(reg, _) => Self::Pair(reg),

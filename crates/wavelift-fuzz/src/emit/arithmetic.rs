@@ -32,7 +32,7 @@ impl Writer<'_> {
                 format!("{name}2(<2 x i16> {a}, <2 x i16> {b}")
             }
             16 => return None,
-            _ if signs[0] == signs[1] => format!("{name}{count}(i32 {a}, i32 {b}"),
+            _ if signs[0] == signs[1] && self.has(Op::V_DOT4_U32_U8) => format!("{name}{count}(i32 {a}, i32 {b}"),
             _ if has_any_signs => format!("sudot{count}(i1 {}, i32 {a}, i1 {}, i32 {b}", signs[0], signs[1]),
             _ => return None,
         };

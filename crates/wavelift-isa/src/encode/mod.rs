@@ -165,6 +165,15 @@ fn kind(operand: Operand) -> u8 {
     }
 }
 
+/// Whether `src_lds_direct` stands for the VGPR that a lane is read from, and the other operands fit.
+#[cold]
+fn reads_lane_of_lds(inst: &Inst, info: &OpInfo) -> bool {
+    let mut operands = inst.dst.into_iter().chain(inst.src).zip(info.kinds).enumerate();
+    info.is(Traits::READS_LANE)
+        && inst.reads_lds_directly()
+        && operands.all(|(index, (operand, kinds))| index == inst.dst.len() || kind(operand) & !kinds == 0)
+}
+
 #[cold]
 fn wrong_kind(inst: &Inst, info: &OpInfo) -> Fault {
     let mut operands = inst.dst.into_iter().chain(inst.src).zip(info.kinds);
@@ -214,7 +223,8 @@ impl<'a> Encoder<'a> {
         let info = entry.info();
         let ([a, b], [c, d, e, f, g]) = (inst.dst, inst.src);
         let kinds = [kind(a), kind(b), kind(c), kind(d), kind(e), kind(f), kind(g)];
-        if kinds.iter().zip(&info.kinds).any(|(kind, accepted)| kind & !accepted != 0) {
+        if kinds.iter().zip(&info.kinds).any(|(kind, accepted)| kind & !accepted != 0) && !reads_lane_of_lds(inst, info)
+        {
             return Err(wrong_kind(inst, info));
         }
         if let Some(tied) = info.tied {

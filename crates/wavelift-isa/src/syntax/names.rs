@@ -6,7 +6,7 @@ use crate::table::Family::{self, Cdna1, Cdna2, Cdna3, Cdna4, Gcn5, Rdna1, Rdna2,
 use crate::{Depctr, OpInfo, Reg, Traits};
 
 /// Special registers: the name, the first register and the number of dwords, or 0 for any.
-pub const SPECIAL_REGISTERS: [(&str, Reg, u8); 22] = [
+pub const SPECIAL_REGISTERS: [(&str, Reg, u8); 23] = [
     ("vcc", Reg::VCC_LO, 2),
     ("vcc_lo", Reg::VCC_LO, 1),
     ("vcc_hi", Reg::VCC_HI, 1),
@@ -29,6 +29,7 @@ pub const SPECIAL_REGISTERS: [(&str, Reg, u8); 22] = [
     ("src_vccz", Reg::VCCZ, 0),
     ("src_execz", Reg::EXECZ, 0),
     ("src_scc", Reg::SCC, 0),
+    ("src_lds_direct", Reg::LDS_DIRECT, 0),
 ];
 
 pub(super) const FLOATS: [&str; 9] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];

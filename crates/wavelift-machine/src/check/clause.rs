@@ -36,6 +36,7 @@ impl Clause {
         steps: &[impl AsRef<Footprint>],
         id: u32,
         next: &Footprint,
+        has_wait_states: bool,
         findings: &mut Findings,
     ) -> Result {
         let is_scalar = next.info.class == Class::Smem;
@@ -45,7 +46,8 @@ impl Clause {
         } else {
             (self.reads, self.writes) = (self.reads | next.reads, self.writes | next.writes);
             if self.reads.meets(&self.writes) {
-                self.report(steps, next, findings)?;
+                // LLVM ends a run of vector instructions only where it also counts wait states.
+                self.report(steps, next, is_scalar || has_wait_states, findings)?;
             }
         }
         self.members.push(id);
@@ -53,13 +55,19 @@ impl Clause {
     }
 
     #[cold]
-    fn report(&self, steps: &[impl AsRef<Footprint>], next: &Footprint, findings: &mut Findings) -> Result {
+    fn report(
+        &self,
+        steps: &[impl AsRef<Footprint>],
+        next: &Footprint,
+        llvm_minds: bool,
+        findings: &mut Findings,
+    ) -> Result {
         let nearby = &self.members[self.members.len().saturating_sub(LLVM_REACH)..];
         for (check, members) in [(Check::XnackClause, nearby), (Check::LongXnackClause, &self.members)] {
             let earlier = || members.iter().rev().map(|&member| steps[member as usize].as_ref());
             let clobbered = newly_clobbered(earlier(), next);
             if !clobbered.is_empty() {
-                return findings.report(check, || {
+                return findings.report(if llvm_minds { check } else { Check::VectorXnackClause }, || {
                     let other = earlier().find(|member| member.touches.meets(&clobbered)).or(earlier().next());
                     let name = clobbered.name();
                     let message =

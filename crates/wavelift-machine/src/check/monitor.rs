@@ -9,8 +9,8 @@ use super::clause::Clause;
 use super::counters::{Counters, Effect};
 use super::dependencies::VectorPipeline;
 use super::footprint::{Footprint, Summary};
-use super::paths::{Path, Paths, Turn};
 use super::late_reads::LateReads;
+use super::paths::{Path, Paths, Turn};
 use super::stale_sgprs::StaleSgprs;
 use super::wait_states::{History, Roles};
 use crate::findings::Findings;
@@ -200,7 +200,7 @@ impl Monitor {
         }
         if self.hazards.clauses {
             if digest.joins_clause {
-                self.clause.extend(steps, id, footprint, findings)?;
+                self.clause.extend(steps, id, footprint, self.hazards.wait_states.is_some(), findings)?;
             } else {
                 self.clause.end();
             }

@@ -13,7 +13,9 @@ use super::kernel::{Kernel, Quirks, binary, modal, ternary, unary};
 use super::source::Part;
 use super::value::{Provided, Value};
 use crate::action::{Action, action};
-use crate::float::{self, Exact, Extreme, Float, Format, Half, Mode, NanRule, Rounding, pick, pick_number, power_of_two};
+use crate::float::{
+    self, Exact, Extreme, Float, Format, Half, Mode, NanRule, Rounding, pick, pick_number, power_of_two,
+};
 use crate::machine::Machine;
 use crate::trap::Result;
 

@@ -142,7 +142,7 @@ pub(super) fn scalar_writes(inst: &Inst, info: &OpInfo, wave: WaveSize) -> Scala
 
 #[inline]
 pub(super) fn reads_m0_unnamed(inst: &Inst, info: &OpInfo) -> bool {
-    info.is(Traits::READS_M0) || inst.mods.flags.intersects(Flags::LDS | Flags::GDS)
+    info.is(Traits::READS_M0) || inst.mods.flags.intersects(Flags::LDS | Flags::GDS) || inst.reads_lds_directly()
 }
 
 #[inline]

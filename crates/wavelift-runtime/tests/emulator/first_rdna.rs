@@ -79,3 +79,14 @@ fn negative_scratch_offsets_are_found_where_they_go_wrong() {
         assert_eq!(found(target, &body), expected, "{target}: {address}");
     }
 }
+
+#[test]
+fn a_vector_clause_that_overwrites_its_address_is_a_warning() {
+    let with = |between| {
+        format!("v_mov_b32 v2, 0|{LOAD}|{between}|global_load_dword v31, v31, s[20:21]|s_waitcnt 0|v_mov_b32 v31, 0")
+    };
+    assert_eq!(
+        (found("gfx1010:xnack+", &with("")), found("gfx1010:xnack+", &with("s_nop 0"))),
+        (vec![VectorXnackClause], vec![])
+    );
+}

@@ -65,3 +65,8 @@ fn a_constant_addend_is_refused() {
     // v_mfma_f32_4x4x1f32 a[0:3], v0, v0, 0
     assert_eq!(findings(&Kernel::new("gfx908", ".long 0xd3c20000, 0x02020100")), [Check::Operands]);
 }
+
+#[test]
+fn a_source_in_lds_is_refused_by_name() {
+    Kernel::new("gfx900", "v_mov_b32 v1, src_lds_direct").fault("src_lds_direct");
+}

@@ -100,6 +100,7 @@ fn is_beyond_llvm(isa: Isa, inst: &Inst) -> bool {
         || inst.src.iter().zip(info.src).filter(|pair| *pair.0 == Operand::Literal).map(|pair| pair.1.ty);
     let is_beyond = |operand: &Operand| match *operand {
         Operand::Reg(Reg::VCCZ | Reg::EXECZ | Reg::SCC, dwords) => dwords > 1,
+        Operand::Reg(Reg::LDS_DIRECT, _) => true,
         Operand::Reg(..) | Operand::None => false,
         _ if matches!(inst.mods.control, Control::Sdwa { .. }) => true,
         Operand::Inline(code) => {

@@ -17,11 +17,11 @@ fn nops(count: usize) -> String {
     format!("call void asm sideeffect \"{}\", \"\"()", "s_nop 0\\0A".repeat(count))
 }
 
-/// Two branches, one within the other, over each distance near 63 dwords. Padding the inner one moves the outer's target.
+/// Two branches, one within the other, over each distance near 63 dwords.
 #[test]
 fn no_branch_skips_63_dwords() {
     let mut padded = 0;
-    for (inner, outer) in (60..65).flat_map(|inner| [(inner, 0), (inner, 1)]).chain((50..63).map(|inner| (inner, 0))) {
+    for (inner, outer) in (58..66).flat_map(|inner| [(inner, 0), (inner, 1)]) {
         let text = format!(
             "s_cbranch_execz 1f|s_cbranch_execz 2f|{}2:|{}1:",
             "s_sleep 0|".repeat(inner),
@@ -31,8 +31,8 @@ fn no_branch_skips_63_dwords() {
         run_strictly(&object(&ir, "gfx1010"), "gfx1010", &[]);
         padded += instructions(&ir, "gfx1010").iter().filter(|line| *line == "s_nop 0").count();
     }
-    // Inner branches over 63, twice; outer ones over 62 and the inner branch, or over 61, that and one more.
-    assert_eq!(padded, 2 + 3);
+    // The inner branch over 63, twice. The outer over that branch and 62 more, in two ways.
+    assert_eq!(padded, 4);
 }
 
 #[test]
