@@ -59,8 +59,10 @@ pub fn print(image: &Image<'_>) -> Result<String, Error> {
     printer.enter(TEXT)?;
     let subtarget = Subtarget::new(object.target);
     let (word, count) = code_padding(&subtarget);
-    put!(printer, "\t.p2alignl {}, {word:#x}", subtarget.instruction_cache_line().ilog2());
-    put!(printer, "\t.fill {count}, 4, {word:#x}");
+    if count > 0 {
+        put!(printer, "\t.p2alignl {}, {word:#x}", subtarget.instruction_cache_line().ilog2());
+        put!(printer, "\t.fill {count}, 4, {word:#x}");
+    }
     if !lines.rows.is_empty() {
         printer.compile_unit(lines);
     }

@@ -194,9 +194,11 @@ impl<'a> Image<'a> {
                 self.object.sections[TEXT.0].relocations.push(relocation);
             }
         }
-        let text = &mut self.object.sections[TEXT.0];
-        pad_code(text, subtarget.instruction_cache_line().into(), padding);
-        text.data.extend((0..padding_words).flat_map(|_| padding.to_le_bytes()));
+        if padding_words > 0 {
+            let text = &mut self.object.sections[TEXT.0];
+            pad_code(text, subtarget.instruction_cache_line().into(), padding);
+            text.data.extend((0..padding_words).flat_map(|_| padding.to_le_bytes()));
+        }
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use super::drains;
 use crate::Origin;
 use crate::late::flow::{self, State};
 use crate::late::operands::{
-    EXEC, SCC, Scalars, added, control, is_vector_memory, leaves_function, scalar_reads, scalar_writes,
+    EXEC, SCC, Scalars, added, control, is_lds_dma, is_vector_memory, leaves_function, scalar_reads, scalar_writes,
 };
 use crate::phys::{self, Function};
 
@@ -73,9 +73,11 @@ fn drain(counter: Depctr, origin: Origin) -> phys::Inst {
     control(Op::S_WAITCNT_DEPCTR, counter.set(u16::MAX, 0), origin)
 }
 
-fn path_of(info: &OpInfo) -> u8 {
+fn path_of(inst: &Inst, info: &OpInfo) -> u8 {
     match info.class {
         Class::Ds => LDS,
+        // LLVM's versions disagree on which of the two this takes.
+        _ if is_lds_dma(inst, info) => LDS | VECTOR_MEMORY,
         _ if is_vector_memory(info) => VECTOR_MEMORY,
         _ => 0,
     }
@@ -86,8 +88,10 @@ impl Unread {
     fn remedy(&self, isa: Isa, inst: &Inst, origin: Origin) -> Option<phys::Inst> {
         let (info, subtarget) = (isa.info(inst.op), isa.subtarget());
         let (writes, is_valu) = (scalar_writes(inst, info, subtarget.wave) & !SCC, info.class == Class::Valu);
-        let (leaves, path) = (leaves_function(inst), path_of(info));
-        let switches_path = path != 0 && self.paths_before_branch & !path != 0 || leaves && self.paths != 0;
+        let (leaves, path) = (leaves_function(inst), path_of(inst, info));
+        let follows_branch = path != 0 && self.paths_before_branch != 0;
+        let switches_path =
+            follows_branch && self.paths_before_branch | path == LDS | VECTOR_MEMORY || leaves && self.paths != 0;
         let overwrites = !is_valu && self.by_vector_memory & if leaves { Scalars::MAX } else { writes } != 0;
         if switches_path && subtarget.has(Features::LDS_BRANCH_VMEM_WAR_HAZARD) {
             Some(wait_for_sources(origin))
@@ -124,7 +128,7 @@ impl Unread {
         if drains(issued, Depctr::VmVsrc) {
             self.by_vector_memory = 0;
         }
-        let (reads, path) = (scalar_reads(inst, info, isa.subtarget().wave) & !SCC, path_of(info));
+        let (reads, path) = (scalar_reads(inst, info, isa.subtarget().wave) & !SCC, path_of(inst, info));
         self.exec = self.exec && !drains(issued, Depctr::SaSdst) || reads & EXEC != 0 || leaves_function(inst);
         if info.class == Class::Smem {
             self.by_scalar_memory |= reads;
