@@ -47,12 +47,14 @@ impl Processor {
 fn nearest_name(name: &str) -> Option<&'static str> {
     let name: String = name.chars().take(32).collect::<String>().to_ascii_lowercase();
     let shared_prefix = |known: &str| known.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count();
+    // Of equally near names, one with the same letters in another order is the likelier.
+    let has_other_letters = |known: &str| known.chars().any(|letter| !name.contains(letter));
     let candidates = PROCESSORS.iter().flat_map(|processor| processor.names().map(move |known| (processor, known)));
     candidates
         .map(|(processor, known)| (strsim::damerau_levenshtein(&name, known), processor, known))
         .filter(|&(distance, _, known)| distance <= known.len() / 2)
         .min_by_key(|&(distance, processor, known)| {
-            (distance, std::cmp::Reverse(shared_prefix(known)), !processor.is_supported())
+            (distance, std::cmp::Reverse(shared_prefix(known)), !processor.is_supported(), has_other_letters(known))
         })
         .map(|(_, _, known)| known)
 }

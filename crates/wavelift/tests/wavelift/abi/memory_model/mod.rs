@@ -120,8 +120,11 @@ fn listings(assembly: &str) -> BTreeMap<usize, Vec<&str>> {
 
 fn compare(processor: &str, features: &str) {
     let subjects = subjects(!processor.starts_with("gfx11") && !processor.starts_with("gfx12"));
-    let ir = module(&subjects, features);
-    let (ours, theirs) = (assembly_of(&ir, processor), String::from_utf8(llc(&ir, processor, "-O1")).unwrap());
+    let ours = assembly_of(&module(&subjects, features), processor);
+    // LLVM's remedy for this erratum is a wait for stores, which would look like a demand of the memory model.
+    let without_erratum = format!("-lds-branch-vmem-war-hazard,{features}");
+    let theirs =
+        String::from_utf8(llc(&module(&subjects, without_erratum.trim_end_matches(',')), processor, "-O1")).unwrap();
     let (ours, theirs) = (listings(&ours), listings(&theirs));
     assert_eq!((ours.len(), theirs.len()), (subjects.len(), subjects.len()));
     let (mut faults, mut removals) = (Vec::new(), 0);

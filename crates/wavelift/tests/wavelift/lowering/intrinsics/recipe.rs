@@ -196,7 +196,11 @@ impl Instance {
     /// The least module that shows whether wavelift compiles it.
     pub fn probe(&self, features: &str) -> String {
         let value = |param: &Param| param.constants().map_or("poison", |constants| constants[0]).to_owned();
-        let call = self.call(&self.params.iter().map(value).collect::<Vec<_>>());
+        let mut call = self.call(&self.params.iter().map(value).collect::<Vec<_>>());
+        // Some processors have an atomic only in the form that returns nothing.
+        if self.row.name.contains("buffer.atomic") {
+            call = format!("%old = {call}\nstore {} %old, ptr addrspace(1) poison", self.result_type());
+        }
         format!("define amdgpu_kernel void @k() \"target-features\"=\"{features}\" {{\n{call}\nret void\n}}")
     }
 }
