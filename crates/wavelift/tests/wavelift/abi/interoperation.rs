@@ -124,14 +124,18 @@ fn objects_of_both_compilers_call_each_other() {
     for processor in PROCESSORS {
         // Without architected scratch, LLVM's callers put `inreg` arguments in the registers of the scratch resource,
         // where its own callees do not look for them.
-        let is_inreg_sound = !["gfx90a", "gfx1030"].contains(&processor);
+        let is_inreg_sound = !["gfx900", "gfx908", "gfx90a", "gfx1010", "gfx1030"].contains(&processor);
         let ours = |ir: &str| compile_with(ir, processor, |options| options.format = Format::Relocatable).bytes;
         let theirs = |ir: &str| llc(ir, processor, "-filetype=obj");
         check(&lld(&[&ours(&caller), &theirs(&callees)]), &format!("{processor}, calling LLVM's"), false);
         let [callees, caller] =
             [&callees, &caller].map(|ir| if is_inreg_sound { ir.clone() } else { ir.replace("inreg", "") });
         // LLVM gives a kernel no more registers than some function of its own module uses.
-        let last = if processor.starts_with("gfx9") { "~{v127},~{a127},~{s99}" } else { "~{v255}" };
+        let last = match processor {
+            "gfx900" | "gfx908" => "~{v255},~{s99}",
+            _ if processor.starts_with("gfx9") => "~{v127},~{a127},~{s99}",
+            _ => "~{v255}",
+        };
         let caller =
             format!("{caller}\ndefine void @wide() {{\n call void asm sideeffect \"\", \"{last}\"()\n ret void }}");
         check(&lld(&[&theirs(&caller), &ours(&callees)]), &format!("{processor}, called by LLVM's"), false);

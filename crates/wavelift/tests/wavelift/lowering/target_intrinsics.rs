@@ -1,6 +1,6 @@
 //! The `llvm.amdgcn` intrinsics.
 
-use super::harness::{CDNA, Check, Program, RDNA, Scalar, lane_of, signed};
+use super::harness::{CDNA, Check, Program, RDNA, Scalar, compile, lane_of, signed};
 
 /// Runs `body`, which computes an `i64 %r` from `i32 %lane` and `i64 %x`, on one wave of each target. `model` is given
 /// the lane, the wave's size and the `%x` of every lane.
@@ -285,4 +285,22 @@ fn a_dot_product_with_a_constant_pair_uses_each_element_once() {
             check.whole(|[a, ..]| Some((a & 15) * first + (a >> 8 & 15) * second + 1));
         }
     }
+}
+
+#[test]
+fn gfx908_adds_floats_in_a_buffer_only_if_the_old_value_is_unused() {
+    let kernel = |rest: &str| {
+        format!(
+            "define amdgpu_kernel void @test(ptr addrspace(1) %in, ptr addrspace(1) %out) {{
+                %buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc(ptr addrspace(1) %out, i16 0, i64 4, i32 159744)
+                %old = call float @llvm.amdgcn.raw.ptr.buffer.atomic.fadd(float 0.5, ptr addrspace(8) %buffer, i32 0, i32 0, i32 0)
+                {rest}
+                ret void
+            }}"
+        )
+    };
+    let sum = Program::new(&kernel(""), "gfx908").run("test", [64; 2], &[0], &1f32.to_le_bytes());
+    assert_eq!(sum, 33f32.to_le_bytes());
+    let error = compile(&kernel("store float %old, ptr addrspace(1) %in"), "gfx908").unwrap_err().to_string();
+    assert!(error.contains("gfx908 has no buffer_atomic_add_f32 that returns a value"), "{error}");
 }
