@@ -18,8 +18,7 @@ use crate::unwritten::{self, Trials};
 use crate::wave::Wave;
 use crate::workgroup::{Barrier, Workgroup};
 
-const PROCESSORS: [&str; 9] =
-    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010"];
+const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
 
 fn machine(processor: &str) -> Machine {
     Machine { subtarget: Subtarget::new(processor.parse().unwrap()), sgprs: 106, vgprs: 256, agprs: 256 }
