@@ -2,7 +2,6 @@
 //!
 //! It is in the library so that the Python package can run it too, and is no part of the public interface.
 
-mod allocator;
 mod asm;
 mod binaries;
 mod bundle;
@@ -30,8 +29,6 @@ mod targets;
 use std::ffi::OsString;
 
 use clap::{CommandFactory, Parser, Subcommand};
-
-pub use self::allocator::Allocator;
 
 /// An AMD GPU compiler back end and emulator: LLVM IR in, loadable HSA code object out.
 #[derive(Parser)]
