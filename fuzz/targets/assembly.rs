@@ -7,7 +7,8 @@ use wavelift_asm::{Options, assemble, assemble_raw, disassemble, disassemble_raw
 use wavelift_object::read::CodeObject;
 
 /// One of each encoding, for a source that names no target.
-const TARGETS: [&str; 9] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010"];
+const TARGETS: [&str; 9] =
+    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010"];
 /// A line may rightly ask for much more, which only makes the fuzzer slow.
 const MOST_BYTES: usize = 1 << 14;
 
