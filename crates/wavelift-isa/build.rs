@@ -5,9 +5,12 @@ use std::fmt::Write as _;
 use std::path::Path;
 use std::{env, fs};
 
+#[path = "build/successor.rs"]
+mod successor;
+
 const FILES: [&str; 5] = ["scalar", "vector", "compare", "matrix", "memory"];
-/// The families that have a column in those files.
-const FAMILIES: [&str; 6] = ["cdna2", "cdna3", "cdna4", "rdna2", "rdna3", "rdna4"];
+/// The families that have a column. That of the last is not in those files, but made from a file of its own.
+const FAMILIES: [&str; 7] = ["cdna2", "cdna3", "cdna4", "rdna2", "rdna3", "rdna4", "cdna5"];
 /// The others, as they follow in `EncodingFamily`. Each has a file of its differences from the family named with it.
 const DERIVED: [(&str, &str); 3] = [("cdna1", "cdna2"), ("gcn5", "cdna1"), ("rdna1", "rdna2")];
 const FAMILY_COUNT: usize = FAMILIES.len() + DERIVED.len();
@@ -39,7 +42,12 @@ struct Column {
     expression: fn(&[&str]) -> Option<String>,
 }
 
-const COLUMNS: [Column; 8] = [
+const COLUMNS: [Column; 9] = [
+    Column {
+        key: "cycles",
+        method: "/// How long it takes, if it is a WMMA beside which other instructions execute.\npub const fn wmma_cycles(self) -> Option<u8>",
+        expression: |fields| Some(fields[0].to_owned()),
+    },
     Column {
         key: "compare",
         method: "/// What it tests, if it is a comparison.\npub const fn comparison(self) -> Option<Comparison>",
@@ -174,6 +182,14 @@ impl Row {
         FAMILIES[..=column_of(family)].iter().rev().find_map(|family| self.value(family)).unwrap_or(&self.name)
     }
 
+    /// Its opcode in a dual pair, and a bit for each half that it can be: X and Y of VOPD, then of VOPD3.
+    fn dual(&self) -> Option<(usize, u8)> {
+        let value = self.value("dual")?;
+        let (opcode, halves) = value.split_once(',').unwrap_or((value, if value.len() == 1 { "xy" } else { "y" }));
+        let halves = halves.chars().map(|half| 1 << "xyXY".find(half).expect("a half of a pair")).sum();
+        Some((usize::from_str_radix(opcode, 16).expect("a VOPD opcode"), halves))
+    }
+
     fn is_vector(&self) -> bool {
         !self.format.starts_with("sop") && self.format != "smem"
     }
@@ -193,7 +209,8 @@ impl Row {
         }
         let timings: Vec<_> = self.value("passes").unwrap_or_default().split(',').collect();
         let is_timed = |family: usize| timings.get(column_of(family)).is_some_and(|cell| cell.contains('/'));
-        if self.has("mfma") && (0..FAMILY_COUNT).any(|family| self.opcodes[family].is_some() && !is_timed(family)) {
+        if self.has("mfma") && (0..self.opcodes.len()).any(|family| self.opcodes[family].is_some() && !is_timed(family))
+        {
             return Err("an MFMA needs passes= for each of its families".into());
         }
         let needed = [
@@ -208,7 +225,7 @@ impl Row {
     }
 
     fn is_valu(&self) -> bool {
-        self.format.starts_with("vop") || self.format == "mfma-scale"
+        self.format.starts_with("vop") || self.format.ends_with("-scale")
     }
 
     /// Whether an operand is a floating-point number, or several.
@@ -280,14 +297,15 @@ impl Row {
         format!(
             "OpInfo {{ class: Format::{format}.class(), format: Format::{format}, dst: [{}], src: [{}], \
              traits: Traits::empty(){traits}, tied: {tied:?}, twin: {}, bytes: {}, \
-             immediate: Immediate::{immediate}, op_sel_count: {}, dual: {}, needs: {}, kinds: [0; 7], \
+             immediate: Immediate::{immediate}, op_sel_count: {}, dual: {}, dual_halves: {}, needs: {}, kinds: [0; 7], \
              is_regular: false }}.completed()",
             dst.join(", "),
             sources.join(", "),
             some(self.value("twin").map(|name| format!("Op::{}", constant(name)))),
             self.value("bytes").unwrap_or("0"),
             self.value("op_sel").unwrap_or("0"),
-            some(self.value("dual").map(|opcode| format!("0x{opcode}"))),
+            some(self.dual().map(|(opcode, _)| opcode.to_string())),
+            self.dual().map_or(0, |(_, halves)| halves),
             self.value("needs").map_or("None".to_owned(), |name| format!("Features::{name}.first_number()")),
             format = camel(&self.format),
         )
@@ -327,11 +345,11 @@ fn read_rows() -> Vec<Row> {
     let mut rows = Vec::new();
     for file in FILES {
         read_file(file, &mut rows, |format, line, _| {
-            let mut row = Row::parse(format, line).filter(|row| row.opcodes.len() == FAMILIES.len())?;
-            row.opcodes.resize(FAMILY_COUNT, None);
-            Some(row)
+            Row::parse(format, line).filter(|row| row.opcodes.len() == FAMILIES.len() - 1)
         });
     }
+    successor::add_last_family(&mut rows, "table/cdna5.txt");
+    rows.iter_mut().for_each(|row| row.opcodes.resize(FAMILY_COUNT, None));
     for (family, (file, _)) in (FAMILIES.len()..).zip(DERIVED) {
         let base = base_of(family).expect("it is derived");
         rows.iter_mut().for_each(|row| row.opcodes[family] = row.opcodes[base]);
@@ -405,8 +423,10 @@ fn main() {
             let Some(opcode) = opcode.map(usize::from) else { continue };
             let old = entries[family][op].replace((info, opcode, names.add(row.mnemonic(family))));
             assert!(old.is_none(), "{} has two rows for {}", row.name, family_names().nth(family).unwrap_or_default());
-            let dual = row.value("dual").filter(|_| column_of(family) >= 4 && row.format != "vopd");
-            let dual = dual.map(|opcode| ("vopd", usize::from_str_radix(opcode, 16).expect("a VOPD opcode")));
+            let dual = row
+                .dual()
+                .filter(|_| column_of(family) >= 4 && row.format != "vopd")
+                .map(|(opcode, _)| ("vopd", opcode));
             for (format, opcode) in [(row.format.as_str(), opcode)].into_iter().chain(dual) {
                 let list = &mut by_opcode.entry(format).or_insert_with(|| vec![Vec::new(); FAMILY_COUNT])[family];
                 list.resize(list.len().max(opcode + 1), None);
@@ -451,7 +471,7 @@ fn main() {
         *end += name.len();
         Some(*end)
     });
-    array(&mut of_ops, "NAME_STARTS", "u16", [0].into_iter().chain(ends).map(|start| start.to_string()));
+    array(&mut of_ops, "NAME_STARTS", "u32", [0].into_iter().chain(ends).map(|start| start.to_string()));
     let pairs = by_name.iter().flat_map(|(name, ops)| ops.iter().map(|&index| (names.positions[*name], index)));
     array(&mut of_ops, "BY_NAME", "(u16, Op)", pairs.map(|(name, index)| format!("({name}, {})", op(index))));
 

@@ -83,10 +83,43 @@ def test_matmul(arch):
 
 @on_each_arch
 def test_attention(arch):
+    check_attention(build(attention, arch, {"TILE": 32, "WIDTH": 32}, num_warps=2), run)
+
+
+def check_attention(kernel, start):
     (q, k, v), out = random(3, 64, 32), np.zeros((64, 32), np.float32)
-    run(build(attention, arch, {"TILE": 32, "WIDTH": 32}, num_warps=2), [2], out, q, k, v, 32**-0.5)
+    start(kernel, [2], out, q, k, v, 32**-0.5)
     scores = np.where(np.tri(64, dtype=bool), q.astype(np.float64) @ k.T * 32**-0.5, -np.inf)
     np.testing.assert_allclose(out, softmax_of(scores) @ v, atol=2e-3)
+
+
+@triton.jit
+def described_matmul(c, a, b, m, n, k, TILE: tl.constexpr, STEP: tl.constexpr):
+    left = tl.make_tensor_descriptor(a, [m, k], [k, 1], [TILE, STEP])
+    right = tl.make_tensor_descriptor(b, [k, n], [n, 1], [STEP, TILE])
+    row, column, total = tl.program_id(0) * TILE, tl.program_id(1) * TILE, tl.zeros((TILE, TILE), tl.float32)
+    for start in range(0, k, STEP):
+        total = tl.dot(left.load([row, start]), right.load([start, column]), total)
+    tl.make_tensor_descriptor(c, [m, n], [n, 1], [TILE, TILE]).store([row, column], total)
+
+
+@pytest.mark.skipif(triton.__version__.startswith("3.7"), reason="its gfx1250 is a draft")
+@pytest.mark.parametrize("by_wavelift", [True, False])
+def test_gfx1250_with_its_transfers_and_high_registers(by_wavelift):
+    if not by_wavelift:
+        wavelift.triton.disable()
+    a, b = random(144, 112), random(112, 80)
+    sizes = ["*fp32", "*fp16", "*fp16", *["i32:16"] * 3]
+    for function, tile, expected in [
+        (matmul, 128, ["global_load_async_to_lds", "s_set_vgpr_msb"]),
+        (described_matmul, 64, ["tensor_load_to_lds", "tensor_store_from_lds"]),
+    ]:
+        kernel = build(function, "gfx1250", {"TILE": tile, "STEP": 32}, sizes, num_warps=2)
+        assert is_wavelifts(kernel) == by_wavelift and all(name in kernel.asm["amdgcn"] for name in expected)
+        c = np.zeros((144, 80), np.float32)
+        launch(kernel, [-(-144 // tile), -(-80 // tile)], c, a, b, 144, 80, 112)
+        np.testing.assert_allclose(c, a.astype(np.float64) @ b, atol=1e-4)
+    check_attention(build(attention, "gfx1250", {"TILE": 32, "WIDTH": 32}, num_warps=2), launch)
 
 
 def test_the_cache_is_apart_and_the_entries_are_those_of_llvm():

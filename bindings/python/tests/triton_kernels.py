@@ -117,9 +117,10 @@ TYPES = {
 
 
 def build(function, arch, constants, types=None, **options):
-    """Compiles ahead of time, with the pointers aligned as those of whole tensors are."""
+    """Compiles ahead of time, with the pointers aligned as those of whole tensors are. `i32:16` is a multiple of 16."""
     types = types or TYPES[function.__name__]
-    signature = dict(zip(function.arg_names, types)) | dict.fromkeys(constants, "constexpr")
-    aligned = {(index,): [["tt.divisibility", 16]] for index, name in enumerate(types) if name[0] == "*"}
+    signature = {name: kind.removesuffix(":16") for name, kind in zip(function.arg_names, types)}
+    signature |= dict.fromkeys(constants, "constexpr")
+    aligned = {(index,): [["tt.divisibility", 16]] for index, name in enumerate(types) if name[0] == "*" or ":" in name}
     target = GPUTarget("hip", arch, 64 if arch.startswith("gfx9") else 32)
     return triton.compile(ASTSource(function, signature, constants, aligned), target=target, options=options)

@@ -34,7 +34,7 @@ impl Target {
     /// Each instruction set, and each setting that changes the code.
     pub const ALL: &str = concat!(
         "gfx942,gfx1100,gfx90a,gfx950,gfx1030,gfx1201,gfx942:sramecc-:xnack+,gfx942:sramecc+:xnack-,",
-        "gfx900,gfx906:xnack+,gfx908,gfx1010,gfx1012/+wavefrontsize64/+cumode,",
+        "gfx900,gfx906:xnack+,gfx908,gfx1010,gfx1012/+wavefrontsize64/+cumode,gfx1250,",
         "gfx1100/+wavefrontsize64,gfx1030/+wavefrontsize64/+cumode,gfx1201/+wavefrontsize64,gfx1151/+cumode,gfx1200/+cumode"
     );
 

@@ -30,6 +30,9 @@ pub mod address_space {
     /// A buffer descriptor, a 32-bit index and a 32-bit offset.
     pub const BUFFER_STRIDED_POINTER: u32 = 9;
 
+    /// The last that LLVM allows. Nothing is in it: it marks the type of named barriers.
+    pub(crate) const LAST: u32 = (1 << 24) - 1;
+
     /// The width of a pointer into `space`.
     pub const fn pointer_bits(space: u32) -> u32 {
         match space {
@@ -205,6 +208,17 @@ impl Types {
         } else {
             self.intern(TypeKind::Pointer(space))
         }
+    }
+
+    /// `target("amdgcn.named.barrier", 0)`. To all that need only its 16 bytes, it is an array that no program has.
+    pub(crate) fn named_barrier(&mut self) -> Type {
+        let element = self.pointer(address_space::LAST);
+        self.intern(TypeKind::Array { element, len: 2 })
+    }
+
+    /// Whether `ty` is that of a named barrier.
+    pub fn is_named_barrier(&self, ty: Type) -> bool {
+        matches!(self[ty], TypeKind::Array { element, len: 2 } if self[element] == TypeKind::Pointer(address_space::LAST))
     }
 
     /// The type of vectors of `len` elements.

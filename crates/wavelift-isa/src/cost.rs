@@ -71,14 +71,16 @@ impl Isa {
                 let rate = if info.src[0].ty.is_float() { timing.scalar_float } else { timing.scalar };
                 plain(Unit::Scalar, rate.interval, rate.latency)
             }
-            Class::Sopp if op == Op::S_DELAY_ALU => Cost { issue: 0, ..plain(Unit::Control, 0, 0) },
+            Class::Sopp if matches!(op, Op::S_DELAY_ALU | Op::S_SET_VGPR_MSB) => {
+                Cost { issue: 0, ..plain(Unit::Control, 0, 0) }
+            }
             Class::Sopp => plain(Unit::Control, 0, 0),
             Class::Smem => plain(Unit::ScalarMemory, timing.slot, timing.memory.cached_scalar_latency),
             Class::Ds => {
                 let busy = self.cycles_in_banks(info);
                 plain(Unit::Lds, busy, timing.lds.latency + busy.max(self.lds_bus_cycles(op)))
             }
-            Class::Flat | Class::Global | Class::Scratch | Class::Buffer => {
+            Class::Flat | Class::Global | Class::Scratch | Class::Buffer | Class::Tensor => {
                 let memory = &timing.memory;
                 let busy = self.lanes() * u16::from(info.bytes.max(4)) / memory.segment_bytes;
                 let latency = if info.class == Class::Scratch { memory.scratch_latency } else { memory.latency };
@@ -161,6 +163,18 @@ impl Isa {
                 unit: Unit::Matrix,
                 issue: timing.slot,
                 vector_hold,
+                busy,
+                latency,
+                needs_idle_matrix: true,
+            };
+        }
+        if let (MatrixIssue::CoExecuting, Some(cycles)) = (timing.matrix, op.wmma_cycles()) {
+            let busy = u16::from(cycles) >> u8::from(control.of_wmma().formats == [4, 4]);
+            let latency = busy + timing.vector.latency - timing.vector.interval;
+            return Cost {
+                unit: Unit::Matrix,
+                issue: timing.slot,
+                vector_hold: busy / 2,
                 busy,
                 latency,
                 needs_idle_matrix: true,

@@ -1,11 +1,13 @@
 //! From bytes to instructions. Bits that mean nothing to an operation are ignored.
 
+mod long_forms;
+
 use wavelift_target::Features;
 use wavelift_target::architecture::{ScalarOffset, ScratchAddress};
 
 use crate::encode::has_literal;
 use crate::error::{Fault, require};
-use crate::layout::{self, ABSENT, Field, code, dpp, sdwa, sop, vop, vop3, vopd};
+use crate::layout::{self, ABSENT, Field, code, dpp, sdwa, sop, vop, vop3, vopd, vopd3};
 use crate::table;
 use crate::{
     Accepts, Class, Control, Decoded, Error, Flags, Form, Format, Immediate, Inst, Isa, Op, OpInfo, Operand, Reg, Slot,
@@ -56,7 +58,8 @@ impl Isa {
 
     fn format_of(self, word: u32) -> Option<Format> {
         use Format::{
-            Buffer, Ds, Flat, Global, Scratch, Smem, Sop1, Sop2, Sopc, Sopk, Sopp, Vop1, Vop2, Vop3, Vop3p, Vopc, Vopd,
+            Buffer, Ds, Flat, Global, Scratch, Smem, Sop1, Sop2, Sopc, Sopk, Sopp, Tensor, Vop1, Vop2, Vop3, Vop3p,
+            Vopc, Vopd,
         };
         let family = self.family;
         let is = |format, bits: u32| (layout::prefix_and_opcode(format, family).0 ^ word) >> (32 - bits) == 0;
@@ -76,6 +79,7 @@ impl Isa {
             (Buffer, 6),
             (Vopd, 6),
             (Flat, 6),
+            (Tensor, 6),
         ];
         match longest_first.into_iter().find(|&(format, bits)| is(format, bits))?.0 {
             Flat => {
@@ -92,7 +96,9 @@ impl Isa {
     }
 
     fn decode_bits(self, bits: Bits) -> Result<Decoded, Fault> {
-        let format = self.format_of(bits.0[0]).ok_or(UNKNOWN)?;
+        let Some(format) = self.format_of(bits.0[0]) else {
+            return if bits.0[0] >> 24 == vopd3::PREFIX { self.decode_vopd3(bits) } else { Err(UNKNOWN) };
+        };
         let opcode = bits.get(layout::prefix_and_opcode(format, self.family).1);
         let form = if matches!(format, Format::Vop1 | Format::Vop2 | Format::Vopc) { Form::Short } else { Form::Full };
         let op = match format {
@@ -100,6 +106,7 @@ impl Isa {
             Format::Vop3 => [Format::Vop3, Format::Vop1, Format::Vop2, Format::Vopc].into_iter().find_map(|format| {
                 self.find(format, opcode.checked_sub(layout::vop3_base(format, self.family))?, form)
             }),
+            Format::Vop3p if self.loads_wmma_scales(opcode) => return self.decode_scaled_wmma(opcode, bits),
             _ => self.find(format, opcode, form),
         };
         let mut decoder = Decoder::new(self, op.ok_or(UNKNOWN)?, form, bits);
@@ -108,6 +115,7 @@ impl Isa {
             Format::Vop1 | Format::Vop2 | Format::Vopc => decoder.short()?,
             Format::Vop3 => decoder.vop3()?,
             Format::Vop3p if decoder.info.is(Traits::MFMA) => decoder.mfma()?,
+            Format::Vop3p if decoder.inst.op.wmma_cycles().is_some() => decoder.wmma()?,
             Format::Vop3p => decoder.packed()?,
             _ => decoder.memory()?,
         }
@@ -134,7 +142,8 @@ impl Isa {
     fn decode_dual(self, bits: Bits) -> Result<Decoded, Fault> {
         let dst_x = bits.get(vopd::DST_X);
         let half = |half: usize, form, dst| {
-            let op = self.find(Format::Vopd, bits.get(vopd::OPCODE[half]), form).ok_or(UNKNOWN)?;
+            let op = self.find(Format::Vopd, bits.get(vopd::OPCODE[half]), form);
+            let op = op.filter(|&op| self.has_dual_half(op, form, false)).ok_or(UNKNOWN)?;
             let mut decoder = Decoder::new(self, op, form, bits);
             decoder.set_dst(0, dst)?;
             decoder.set_src(0, bits.get(vopd::SRC0[half]))?;
@@ -145,6 +154,7 @@ impl Isa {
             Ok(decoder.finish())
         };
         let pair = [half(0, Form::DualX, dst_x)?, half(1, Form::DualY, bits.get(vopd::DST_Y) << 1 | !dst_x & 1)?];
+        require(pair.iter().all(|half| half.literal64().is_none()), "a dual pair cannot have a literal of 64 bits")?;
         Ok(Decoded { first: pair[0], second: Some(pair[1]), size: self.size_of(&pair) as usize })
     }
 }
@@ -154,6 +164,8 @@ struct Decoder {
     info: &'static OpInfo,
     bits: Bits,
     inst: Inst,
+    has_literal32: bool,
+    has_literal64: bool,
 }
 
 impl Decoder {
@@ -169,7 +181,7 @@ impl Decoder {
                 *operand = Operand::Literal;
             }
         }
-        Self { isa, info, bits, inst }
+        Self { isa, info, bits, inst, has_literal32: false, has_literal64: info.implies_literal64() }
     }
 
     fn finish(mut self) -> Inst {
@@ -190,7 +202,13 @@ impl Decoder {
         Ok(Operand::Reg(reg, dwords))
     }
 
-    fn set_src(&mut self, index: usize, code: u32) -> Result<(), Fault> {
+    fn set_src(&mut self, index: usize, mut code: u32) -> Result<(), Fault> {
+        if code == code::LITERAL64 && self.isa.has_literal64(self.inst.op, self.inst.form) {
+            (code, self.has_literal64) = (code::LITERAL, true);
+        } else if code == code::LITERAL {
+            self.has_literal32 = true;
+        }
+        require(!(self.has_literal32 && self.has_literal64), "it has literals of two sizes")?;
         self.inst.src[index] = self.operand(code, self.info.src[index], self.isa.src_dwords(&self.inst, index))?;
         Ok(())
     }
@@ -208,6 +226,9 @@ impl Decoder {
     fn literal(&mut self, word: usize) {
         if has_literal(&self.inst) {
             self.inst.literal = self.bits.0[word];
+            if self.has_literal64 {
+                self.inst.mods.control = Control::Literal64 { high: self.bits.0[word + 1] };
+            }
         }
     }
 
@@ -335,6 +356,9 @@ impl Decoder {
         }
         mods.neg = bits.byte(vop3::NEG) & info.negatable();
         mods.flags.set(Flags::CLAMP, bits.is_set(vop3::CLAMP));
+        if info.immediate == Immediate::ScaleSel {
+            mods.imm = bits.get(vop3::OP_SEL) as i32;
+        }
         if info.immediate == Immediate::Bitop3 {
             mods.imm = (bits.get(vop3::NEG) | bits.get(vop3::ABS) << 3 | bits.get(vop3::OMOD) << 6) as i32;
         } else {
@@ -378,16 +402,20 @@ impl Decoder {
         let signed = *self.isa.offset_range(self.inst.op).start() < 0;
         let offset = bits.get(fields.offset) as i32;
         mods.imm = if signed { offset << unused >> unused } else { offset };
-        mods.cache = bits.gather(&fields.cache);
+        mods.cache = bits.gather(&fields.cache) | bits.byte(fields.non_volatile) << 5;
         mods.flags = Flags::from_bits_retain(bits.gather(&fields.flags) << 1);
         let agpr = 256 * bits.get(fields.agpr);
         if if info.returns_by_choice() { mods.cache & 1 != 0 } else { !mods.flags.contains(Flags::LDS) } {
             self.set_dst(0, bits.get(fields.dst) + agpr)?;
         }
         match info.class {
-            Class::Smem => self.scalar_memory(fields),
-            _ => self.vector_memory(fields, 256 + agpr),
+            Class::Smem => self.scalar_memory(fields)?,
+            Class::Tensor => self.tensor(fields)?,
+            _ => self.vector_memory(fields, 256 + agpr)?,
         }
+        let is_scaled = bits.is_set(fields.scale_offset) && self.isa.can_scale_offset(&self.inst);
+        self.inst.mods.flags.set(Flags::SCALE_OFFSET, is_scaled);
+        Ok(())
     }
 
     fn is_null(&self, code: u32) -> bool {
@@ -422,7 +450,9 @@ impl Decoder {
         let (info, bits) = (self.info, self.bits);
         if info.src[1].exists() {
             let in_address_field = info.is(Traits::GDS) && !info.src[0].exists();
-            self.set_src(1, data_bank + bits.get(fields.src[usize::from(!in_address_field)]))?;
+            let field =
+                if info.has_lds_destination() { fields.dst } else { fields.src[usize::from(!in_address_field)] };
+            self.set_src(1, data_bank + bits.get(field))?;
         }
         let third = bits.get(fields.src[2]);
         let mut has_vgpr = info.src[0].exists() && self.isa.src_dwords(&self.inst, 0) != 0;

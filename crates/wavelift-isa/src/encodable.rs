@@ -42,5 +42,6 @@ const fn is_regular(info: &OpInfo) -> bool {
     }
     matches!(info.format, Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3)
         && matches!((info.tied, info.immediate, info.needs), (None | Some(2), Immediate::None, None))
+        && info.src[0].exists()
         && !(info.is(Traits::SWAP) || info.dst[0].ty.is_16_bit() || info.src[3].exists() || info.src[4].exists())
 }

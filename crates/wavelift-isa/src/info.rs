@@ -25,6 +25,8 @@ pub enum Class {
     Scratch,
     /// Memory through a buffer resource.
     Buffer,
+    /// A tile between memory and LDS, as a descriptor in SGPRs says.
+    Tensor,
 }
 
 /// An operation's shortest encoding. VOP1, VOP2 and VOPC also have a VOP3 form unless they are [`Traits::SHORT_ONLY`].
@@ -46,6 +48,9 @@ pub enum Format {
     Vopd,
     /// `v_mfma_ld_scale_b32` and an MFMA, as one instruction.
     MfmaScale,
+    /// A load of scales and a WMMA, as one instruction. Bit 8 of the opcode is set for blocks of 16.
+    WmmaScale,
+    Tensor,
     Ds,
     Flat,
     Global,
@@ -59,9 +64,9 @@ impl Format {
             Self::Sop1 | Self::Sop2 | Self::Sopk | Self::Sopc => Class::Salu,
             Self::Sopp => Class::Sopp,
             Self::Smem => Class::Smem,
-            Self::Vop1 | Self::Vop2 | Self::Vopc | Self::Vop3 | Self::Vop3p | Self::Vopd | Self::MfmaScale => {
-                Class::Valu
-            }
+            Self::Vop1 | Self::Vop2 | Self::Vopc | Self::Vop3 | Self::Vop3p | Self::Vopd => Class::Valu,
+            Self::MfmaScale | Self::WmmaScale => Class::Valu,
+            Self::Tensor => Class::Tensor,
             Self::Ds => Class::Ds,
             Self::Flat => Class::Flat,
             Self::Global => Class::Global,
@@ -205,6 +210,8 @@ pub enum Immediate {
     Version,
     /// A truth table.
     Bitop3,
+    /// Which lanes and bytes of a source hold scales.
+    ScaleSel,
 }
 
 bitflags::bitflags! {
@@ -241,7 +248,7 @@ bitflags::bitflags! {
         const WMMA = 1 << 13;
         /// A matrix operation on a sparse matrix, whose index is `src[2]`.
         const SPARSE = 1 << 14;
-        /// An MFMA whose `cbsz` and `blgp` choose the formats, and so the sizes, of its matrices.
+        /// A product whose controls choose the formats, and so the sizes, of its matrices.
         const ANY_FORMAT = 1 << 15;
         /// A dot product.
         const DOT = 1 << 16;
@@ -332,6 +339,9 @@ bitflags::bitflags! {
         const SLOW_MULTIPLY = 1 << 58;
         /// A vector shift of 64 bits by `src[0]`.
         const SHIFT64 = 1 << 59;
+        /// Moves data between memory and LDS, or follows such moves, on a counter that only the program waits for.
+        /// The global ones have the address in LDS as `src[1]`.
+        const ASYNC = 1 << 63;
     }
 }
 
@@ -362,6 +372,8 @@ pub struct OpInfo {
     pub(crate) op_sel_count: u8,
     /// Its VOPD opcode.
     pub(crate) dual: Option<u8>,
+    /// The halves of a pair that it can be: X and Y of VOPD, then of VOPD3.
+    pub(crate) dual_halves: u8,
     /// The number of a feature bit that only some processors of the family have.
     pub(crate) needs: Option<u8>,
     /// What the encoder takes in each slot.
@@ -384,7 +396,8 @@ impl OpInfo {
 
     /// Whether it is a DS atomic whose data comes from a second place in LDS.
     pub fn takes_data_from_lds(&self) -> bool {
-        self.class == Class::Ds && self.is(Traits::ATOMIC) && !self.dst[0].exists() && !self.src[1].exists()
+        let has_no_data = !self.dst[0].exists() && !self.src[1].exists();
+        self.class == Class::Ds && self.is(Traits::ATOMIC) && !self.is(Traits::ASYNC) && has_no_data
     }
 
     /// The `op_sel_hi` that gives each half of the result the same half of each source.
@@ -409,13 +422,30 @@ impl OpInfo {
     #[inline]
     pub(crate) fn second_short_source(&self) -> Option<usize> {
         let index = if self.src[1].accepts == Accepts::LITERAL { 2 } else { 1 };
-        (self.format != Format::Vop1).then_some(index)
+        (self.format != Format::Vop1 && self.src[index].exists()).then_some(index)
     }
 
     /// Whether `src[2]` is the same half of a register as the destination.
     #[inline]
     pub(crate) fn has_tied_half(&self) -> bool {
         self.format == Format::Vop2 && self.is_tied(2) && self.dst[0].ty.is_16_bit()
+    }
+
+    /// Whether it loads to LDS, and so has the address there in the field of a destination.
+    #[inline]
+    pub(crate) fn has_lds_destination(&self) -> bool {
+        self.class == Class::Global && self.traits.contains(Traits::ASYNC.union(Traits::LOAD))
+    }
+
+    /// Whether a source is always a literal of 64 bits.
+    #[inline]
+    pub fn implies_literal64(&self) -> bool {
+        self.dst[0].ty == Type::F64 && self.is(Traits::SHORT_ONLY)
+    }
+
+    /// The bits of `op_sel` that hold `byte_sel`.
+    pub(crate) fn byte_sel_bits(&self) -> u8 {
+        if self.is(Traits::BYTE_SEL) { [3, 12][usize::from(self.tied.is_some())] } else { 0 }
     }
 
     #[inline]

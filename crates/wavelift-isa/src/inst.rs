@@ -32,6 +32,8 @@ impl Reg {
     pub const FLAT_SCRATCH_HI: Self = Self(129);
     pub const XNACK_MASK_LO: Self = Self(130);
     pub const XNACK_MASK_HI: Self = Self(131);
+    pub const FLAT_SCRATCH_BASE_LO: Self = Self(230);
+    pub const FLAT_SCRATCH_BASE_HI: Self = Self(231);
     pub const SHARED_BASE: Self = Self(235);
     pub const SHARED_LIMIT: Self = Self(236);
     pub const PRIVATE_BASE: Self = Self(237);
@@ -150,6 +152,33 @@ pub enum Control {
         abid: u8,
         blgp: u8,
     },
+    /// Those of a WMMA, unless they are all zero.
+    Wmma(WmmaControl),
+    /// The literal has 64 bits, of which [`Inst::literal`] is the low half.
+    Literal64 {
+        high: u32,
+    },
+    /// Both halves of a dual pair have this if it is in the encoding with three sources.
+    Vopd3,
+}
+
+/// The controls of CDNA 5's matrix products, for the first factor and for the second.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct WmmaControl {
+    /// Fp8, bf8, fp6, bf6 or fp4, from 0.
+    pub formats: [u8; 2],
+    /// E8M0, E5M3 or E4M3, from 0.
+    pub scale_formats: [u8; 2],
+    /// A bit for each whose scales are in the upper 16 lanes.
+    pub upper_scales: u8,
+    /// A bit for each that the next product uses again.
+    pub reuse: u8,
+}
+
+impl From<WmmaControl> for Control {
+    fn from(control: WmmaControl) -> Self {
+        if control == WmmaControl::default() { Self::None } else { Self::Wmma(control) }
+    }
 }
 
 impl Control {
@@ -157,6 +186,11 @@ impl Control {
     #[inline]
     pub const fn is_none(self) -> bool {
         matches!(self, Self::None)
+    }
+
+    /// The controls of a WMMA that has this.
+    pub fn of_wmma(self) -> WmmaControl {
+        if let Self::Wmma(control) = self { control } else { WmmaControl::default() }
     }
 }
 
@@ -178,6 +212,8 @@ bitflags::bitflags! {
         const TFE = 32;
         /// A GFX9 scalar access with an SGPR offset encodes its constant offset even though that is zero.
         const ZERO_OFFSET = 64;
+        /// The register that is added to a base counts elements of the size of the access.
+        const SCALE_OFFSET = 128;
     }
 }
 
@@ -198,7 +234,7 @@ pub struct Modifiers {
     pub op_sel_hi: u8,
     /// The output modifier.
     pub omod: u8,
-    /// LLVM's `cpol`: glc or sc0 is 1, slc or nt 2, dlc 4, scc or sc1 16; from GFX12, `th | scope << 3`.
+    /// LLVM's `cpol`: glc or sc0 is 1, slc or nt 2, dlc 4, scc or sc1 16; from GFX12, `th | scope << 3 | nv << 5`.
     pub cache: u8,
     /// One-bit modifiers.
     pub flags: Flags,
@@ -226,6 +262,7 @@ impl Modifiers {
 /// | DS | data | address, data 0, data 1 |
 /// | flat, global, scratch | data | VGPR address, stored data, SGPR address |
 /// | buffer | data | VGPR address, stored data, resource, SGPR offset |
+/// | tensor | | the groups of the descriptor, two or four |
 ///
 /// An atomic returns a value exactly if it has a destination.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -256,6 +293,18 @@ impl Inst {
     #[inline]
     pub fn reads_lds_directly(&self) -> bool {
         matches!(self.src[0], Operand::Reg(Reg::LDS_DIRECT, _))
+    }
+
+    /// The value of its literal, if that has 64 bits.
+    #[inline]
+    pub fn literal64(&self) -> Option<u64> {
+        let Control::Literal64 { high } = self.mods.control else { return None };
+        Some(u64::from(high) << 32 | u64::from(self.literal))
+    }
+
+    /// Gives it a literal of 64 bits.
+    pub fn set_literal64(&mut self, value: u64) {
+        (self.literal, self.mods.control) = (value as u32, Control::Literal64 { high: (value >> 32) as u32 });
     }
 
     /// Exchanges sources 0 and 1 and their modifiers, changing to the twin operation if need be. Returns whether the

@@ -72,18 +72,28 @@ impl Isa {
     #[inline]
     pub fn has_form(self, op: Op, form: Form) -> bool {
         let info = self.info(op);
-        let dual = |limit| {
-            info.dual.is_some_and(|opcode| opcode < limit)
-                && self.subtarget.has(Features::VOPD)
-                && self.subtarget.wave.lanes() == 32
+        let dual = |halves: u8| {
+            info.dual_halves & halves != 0 && self.subtarget.has(Features::VOPD) && self.subtarget.wave.lanes() == 32
         };
         self.has(op)
             && match form {
                 Form::Full => !info.is(Traits::SHORT_ONLY) && info.format != Format::Vopd,
                 Form::Short => matches!(info.format, Format::Vop1 | Format::Vop2 | Format::Vopc),
-                Form::DualX => dual(16),
-                Form::DualY => dual(32),
+                Form::DualX => dual(0b0101),
+                Form::DualY => dual(0b1010),
             }
+    }
+
+    /// Whether `op` can be the half `form` of a dual pair in VOPD3, or else in VOPD.
+    pub fn has_dual_half(self, op: Op, form: Form, is_vopd3: bool) -> bool {
+        let bit = 2 * u8::from(is_vopd3) + u8::from(form == Form::DualY);
+        self.has_form(op, form) && self.info(op).dual_halves >> bit & 1 != 0
+    }
+
+    /// Whether `op` takes a literal of 64 bits in `form`.
+    pub fn has_literal64(self, op: Op, form: Form) -> bool {
+        let is_scalar = matches!(self.info(op).format, Format::Sop1 | Format::Sop2 | Format::Sopc);
+        self.subtarget.has(Features::LITERAL64) && (form == Form::Short || is_scalar)
     }
 
     /// Whether `op` takes DPP in `form`. With a 64-bit operand the only control is `row_newbcast`.
@@ -125,9 +135,12 @@ impl Isa {
         match info.format {
             Format::Vop3p if info.is(Traits::OP_SEL) => info.packed_sources(),
             Format::Vop3p if info.is(Traits::INDEX_KEY) => 3,
+            Format::WmmaScale => 0,
             Format::Vop3p => 0,
             _ if info.is(Traits::SWAP) || info.format == Format::MfmaScale => 3,
-            _ if info.is(Traits::BYTE_SEL) => [3, 12][usize::from(info.tied.is_some())],
+            // LLVM takes a bit for the seed of a stochastic conversion too.
+            _ if info.traits.contains(Traits::BYTE_SEL | Traits::OP_SEL) => info.byte_sel_bits() | self.op_sel_list(op),
+            _ if info.is(Traits::BYTE_SEL) => info.byte_sel_bits() | halves,
             _ if info.is(Traits::OP_SEL) => self.op_sel_list(op),
             _ if self.addresses_halves() && info.src[0].accepts.contains(Accepts::VGPR) => halves,
             _ => 0,
@@ -181,8 +194,20 @@ impl Isa {
             Class::Flat if !bits.flat_is_signed => unsigned(bits.global - 1),
             Class::Flat | Class::Global | Class::Scratch => signed(bits.global),
             Class::Buffer => unsigned(bits.buffer),
-            Class::Salu | Class::Sopp | Class::Valu => 0..=0,
+            Class::Salu | Class::Sopp | Class::Valu | Class::Tensor => 0..=0,
         }
+    }
+
+    /// Whether `inst` has an offset in a register that [`Flags::SCALE_OFFSET`] can apply to.
+    pub fn can_scale_offset(self, inst: &Inst) -> bool {
+        let (info, has) = (self.info(inst.op), |index: usize| inst.src[index] != Operand::None);
+        self.subtarget.has(Features::SCALE_OFFSET)
+            && match info.class {
+                Class::Smem => info.is(Traits::LOAD) && info.src[0].dwords(self.subtarget.wave) == 2,
+                Class::Flat | Class::Global => has(0) && has(2),
+                Class::Scratch => has(0),
+                _ => false,
+            }
     }
 
     /// The number of registers in `inst.src[index]`, allowing for the addressing mode and the matrix format.
@@ -191,7 +216,7 @@ impl Isa {
         let info = self.info(inst.op);
         let usual = info.src[index].dwords(self.subtarget.wave);
         match (info.class, index, inst.mods.control) {
-            (Class::Global, 0, _) if usual != 0 && inst.src[2] != Operand::None => 1,
+            (Class::Global | Class::Flat, 0, _) if usual != 0 && inst.src[2] != Operand::None => 1,
             (Class::Buffer, 0, _) => (inst.mods.flags & (Flags::OFFEN | Flags::IDXEN)).bits().count_ones() as u8,
             (Class::Valu, 0 | 1, Control::Matrix { cbsz, blgp, .. }) if info.is(Traits::ANY_FORMAT) => {
                 match [cbsz, blgp][index] {
@@ -200,6 +225,12 @@ impl Isa {
                     _ => 8,
                 }
             }
+            (Class::Valu, 0 | 1, Control::Wmma(control)) if info.is(Traits::ANY_FORMAT) => match control.formats[index]
+            {
+                2 | 3 => 12,
+                4 => 8,
+                _ => 16,
+            },
             _ => usual,
         }
     }

@@ -1,6 +1,6 @@
 //! Where each encoding keeps its fields. The encoder and the decoder both read this.
 
-use crate::table::Family::{self, Cdna1, Cdna2, Cdna3, Cdna4, Gcn5, Rdna1, Rdna2, Rdna3, Rdna4};
+use crate::table::Family::{self, Cdna1, Cdna2, Cdna3, Cdna4, Cdna5, Gcn5, Rdna1, Rdna2, Rdna3, Rdna4};
 use crate::{Format, Reg};
 
 /// A run of bits within one dword of an instruction, by its position in the whole instruction and its width.
@@ -37,6 +37,7 @@ pub(crate) mod code {
     pub const DPP8_FETCH_INACTIVE: u32 = 234;
     pub const SDWA: u32 = 249;
     pub const DPP16: u32 = 250;
+    pub const LITERAL64: u32 = 254;
     pub const LITERAL: u32 = 255;
     /// The SGPR address field of a flat instruction when there is none, before GFX10 brought `null`.
     pub const NO_ADDRESS: u32 = 127;
@@ -60,27 +61,29 @@ pub(crate) const fn prefix_and_opcode(format: Format, family: Family) -> (u32, F
         (Format::Sopp, _) => (0xbf80_0000, Field(16, 7)),
         (Format::Smem, gfx9!()) => (0xc000_0000, Field(18, 8)),
         (Format::Smem, Rdna1 | Rdna2 | Rdna3) => (0xf400_0000, Field(18, 8)),
-        (Format::Smem, Rdna4) => (0xf400_0000, Field(13, 6)),
+        (Format::Smem, Rdna4 | Cdna5) => (0xf400_0000, Field(13, 6)),
         (Format::Vop2, _) => (0, Field(25, 6)),
         (Format::Vopc, _) => (0x7c00_0000, Field(17, 8)),
         (Format::Vop1, _) => (0x7e00_0000, Field(9, 8)),
         (Format::Vop3, gfx9!()) => (0xd000_0000, Field(16, 10)),
-        (Format::Vop3, Rdna1 | Rdna2 | Rdna3 | Rdna4) => (0xd400_0000, Field(16, 10)),
+        (Format::Vop3, Rdna1 | Rdna2 | Rdna3 | Rdna4 | Cdna5) => (0xd400_0000, Field(16, 10)),
         (Format::Vop3p | Format::MfmaScale, gfx9!()) => (0xd380_0000, Field(16, 7)),
-        (Format::Vop3p | Format::MfmaScale, Rdna1 | Rdna2 | Rdna3 | Rdna4) => (0xcc00_0000, Field(16, 8)),
+        (Format::Vop3p | Format::MfmaScale, Rdna1 | Rdna2 | Rdna3 | Rdna4 | Cdna5) => (0xcc00_0000, Field(16, 8)),
         (Format::Vopd, _) => (0xc800_0000, ABSENT),
         (Format::Ds, gfx9!()) => (0xd800_0000, Field(17, 8)),
-        (Format::Ds, Rdna1 | Rdna2 | Rdna3 | Rdna4) => (0xd800_0000, Field(18, 8)),
-        (Format::Flat, Rdna4) => (0xec00_0000, Field(14, 8)),
-        (Format::Scratch, Rdna4) => (0xed00_0000, Field(14, 8)),
-        (Format::Global, Rdna4) => (0xee00_0000, Field(14, 8)),
+        (Format::Ds, Rdna1 | Rdna2 | Rdna3 | Rdna4 | Cdna5) => (0xd800_0000, Field(18, 8)),
+        (Format::Flat, Rdna4 | Cdna5) => (0xec00_0000, Field(14, 8)),
+        (Format::Scratch, Rdna4 | Cdna5) => (0xed00_0000, Field(14, 8)),
+        (Format::Global, Rdna4 | Cdna5) => (0xee00_0000, Field(14, 8)),
         (Format::Flat, gfx9!() | Rdna1 | Rdna2 | Rdna3) => (0xdc00_0000, Field(18, 7)),
         (Format::Scratch, Rdna3) => (0xdc01_0000, Field(18, 7)),
         (Format::Global, Rdna3) => (0xdc02_0000, Field(18, 7)),
         (Format::Scratch, gfx9!() | Rdna1 | Rdna2) => (0xdc00_4000, Field(18, 7)),
         (Format::Global, gfx9!() | Rdna1 | Rdna2) => (0xdc00_8000, Field(18, 7)),
-        (Format::Buffer, Rdna4) => (0xc400_0000, Field(14, 8)),
+        (Format::Buffer, Rdna4 | Cdna5) => (0xc400_0000, Field(14, 8)),
         (Format::Buffer, gfx9!() | Rdna1 | Rdna2 | Rdna3) => (0xe000_0000, Field(18, 8)),
+        (Format::WmmaScale, _) => (0xcc00_0000, Field(16, 8)),
+        (Format::Tensor, _) => (0xd040_0001, Field(14, 8)),
     }
 }
 
@@ -90,7 +93,7 @@ pub(crate) fn vop3_base(format: Format, family: Family) -> u32 {
     match (format, family) {
         (Format::Vop2, _) => 0x100,
         (Format::Vop1, gfx9!()) => 0x140,
-        (Format::Vop1, Rdna1 | Rdna2 | Rdna3 | Rdna4) => 0x180,
+        (Format::Vop1, Rdna1 | Rdna2 | Rdna3 | Rdna4 | Cdna5) => 0x180,
         _ => 0,
     }
 }
@@ -103,9 +106,10 @@ pub(crate) fn scalar_code(reg: Reg, family: Family) -> Option<u32> {
         (124 | 239 | 251 | 252, gfx9!() | Rdna1 | Rdna2) | (125, Rdna1 | Rdna2) => reg.0,
         (254, Gcn5 | Cdna1 | Rdna1) => reg.0,
         // GFX11 exchanged M0 and null.
-        (124 | 125, Rdna3 | Rdna4) => reg.0 ^ 1,
-        (102..=105, Rdna1 | Rdna2 | Rdna3 | Rdna4) => reg.0,
+        (124 | 125, Rdna3 | Rdna4 | Cdna5) => reg.0 ^ 1,
+        (102..=105, Rdna1 | Rdna2 | Rdna3 | Rdna4 | Cdna5) => reg.0,
         (128..=131, gfx9!()) => reg.0 - 26,
+        (230 | 231, Cdna5) => reg.0,
         _ => return None,
     };
     Some(code.into())
@@ -116,7 +120,7 @@ pub(crate) fn scalar_code(reg: Reg, family: Family) -> Option<u32> {
 pub(crate) fn scalar_reg(code: u32, family: Family) -> Option<Reg> {
     let reg = Reg(match (code as u16, family) {
         (code @ 102..=105, gfx9!()) => code + 26,
-        (code @ (124 | 125), Rdna3 | Rdna4) => code ^ 1,
+        (code @ (124 | 125), Rdna3 | Rdna4 | Cdna5) => code ^ 1,
         (code, _) => code,
     });
     (scalar_code(reg, family) == Some(code)).then_some(reg)
@@ -161,7 +165,7 @@ pub(crate) const fn details(family: Family) -> Details {
         Rdna1 => Details { has_hold_count: false, ..RDNA },
         Rdna2 => RDNA,
         Rdna3 => Details { splits_vmcnt: false, ..RDNA },
-        Rdna4 => Details { splits_vmcnt: false, resource_unit: 1, has_narrow_probe: true, ..RDNA },
+        Rdna4 | Cdna5 => Details { splits_vmcnt: false, resource_unit: 1, has_narrow_probe: true, ..RDNA },
     }
 }
 
@@ -189,6 +193,30 @@ pub(crate) mod vopd {
     pub const DST_X: Field = Field(56, 8);
     /// Without its lowest bit, which is the opposite of X's.
     pub const DST_Y: Field = Field(49, 7);
+}
+
+/// The X and Y halves of VOPD3.
+pub(crate) mod vopd3 {
+    use super::Field;
+
+    /// The top byte of the first dword.
+    pub const PREFIX: u32 = 0xcf;
+    pub const OPCODE: [Field; 2] = [Field(18, 6), Field(12, 6)];
+    pub const SRC: [[Field; 3]; 2] =
+        [[Field(0, 9), Field(48, 8), Field(56, 8)], [Field(32, 9), Field(72, 8), Field(80, 8)]];
+    pub const NEG: [Field; 2] = [Field(41, 3), Field(44, 3)];
+    pub const DST: [Field; 2] = [Field(64, 8), Field(88, 8)];
+}
+
+/// What CDNA 5's matrix products keep in the modifiers of VOP3P, for each factor.
+pub(crate) mod wmma {
+    use super::{Field, bit};
+
+    pub const REUSE: [Field; 2] = [bit(13), bit(14)];
+    /// The opcodes that load scales for blocks of 32 and of 16. The fields below are theirs.
+    pub const LOAD_SCALE: [u32; 2] = [0x35, 0x3a];
+    pub const UPPER_SCALES: [Field; 2] = [bit(11), bit(59)];
+    pub const SCALE_FORMAT: [Field; 2] = [Field(61, 2), Field(8, 2)];
 }
 
 /// VOP3, and VOP3P and MFMA, which give some of its bits other meanings.
@@ -269,6 +297,8 @@ pub(crate) struct Memory {
     pub agpr: Field,
     /// Set if a scratch access has a VGPR address.
     pub has_vgpr_address: Field,
+    pub non_volatile: Field,
+    pub scale_offset: Field,
 }
 
 /// On GFX9, whether the offset field of SMEM holds a constant rather than an SGPR.
@@ -287,6 +317,8 @@ const PLAIN: Memory = Memory {
     flags: [NO; 5],
     agpr: NO,
     has_vgpr_address: NO,
+    non_volatile: NO,
+    scale_offset: NO,
 };
 
 const SMEM_CDNA: Memory = Memory {
@@ -352,8 +384,24 @@ const BUFFER_RDNA4: Memory = Memory {
     ..FLAT_RDNA4
 };
 
+const SMEM_CDNA5: Memory = Memory { non_volatile: bit(20), scale_offset: bit(56), ..SMEM_RDNA4 };
+const FLAT_CDNA5: Memory = Memory { non_volatile: bit(7), scale_offset: bit(48), ..FLAT_RDNA4 };
+const BUFFER_CDNA5: Memory = Memory { non_volatile: bit(7), ..BUFFER_RDNA4 };
+const TENSOR: Memory = Memory {
+    dwords: 3,
+    // A fifth group is `null`.
+    fixed: 124 << 24,
+    src: [Field(64, 8), Field(72, 8), Field(80, 8), Field(88, 8)],
+    cache: FLAT_RDNA4.cache,
+    non_volatile: bit(7),
+    ..PLAIN
+};
+
 #[inline]
 pub(crate) fn memory(format: Format, family: Family) -> &'static Memory {
+    if format == Format::Tensor {
+        return &TENSOR;
+    }
     let [scalar, ds, buffer, flat] = match family {
         Gcn5 | Cdna1 => &[&SMEM_CDNA, &DS_GCN, &BUFFER_GCN, &FLAT_GCN],
         Cdna2 => &[&SMEM_CDNA, &DS_CDNA, &BUFFER_CDNA, &FLAT_CDNA2],
@@ -361,6 +409,7 @@ pub(crate) fn memory(format: Format, family: Family) -> &'static Memory {
         Rdna1 | Rdna2 => &[&SMEM_RDNA2, &DS_RDNA2, &BUFFER_RDNA2, &FLAT_RDNA2],
         Rdna3 => &[&SMEM_RDNA3, &DS_RDNA2, &BUFFER_RDNA3, &FLAT_RDNA3],
         Rdna4 => &[&SMEM_RDNA4, &DS, &BUFFER_RDNA4, &FLAT_RDNA4],
+        Cdna5 => &[&SMEM_CDNA5, &DS, &BUFFER_CDNA5, &FLAT_CDNA5],
     };
     match format {
         Format::Smem => scalar,

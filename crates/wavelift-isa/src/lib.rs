@@ -14,6 +14,7 @@ mod inst;
 mod isa;
 mod layout;
 mod meaning;
+mod msbs;
 mod op;
 mod rules;
 pub mod syntax;
@@ -23,12 +24,13 @@ pub use cost::{Cost, Unit};
 pub use counters::{DelayAlu, Depctr, Waitcnt};
 pub use error::Error;
 pub use info::{Accepts, Class, Format, Immediate, OpInfo, Slot, Traits, Type};
-pub use inst::{Bank, Control, Decoded, Flags, Form, Inst, Modifiers, Operand, Reg};
+pub use inst::{Bank, Control, Decoded, Flags, Form, Inst, Modifiers, Operand, Reg, WmmaControl};
 pub use isa::Isa;
 pub use layout::sdwa::{DWORD as SDWA_DWORD, WORD_0 as SDWA_WORD_0};
 pub use meaning::{
     Atomic, Comparison, Conversion, Element, MatrixPipeline, MatrixShape, MfmaTiming, Outcomes, Predicate,
 };
+pub use msbs::VgprMsbs;
 pub use op::Op;
 
 /// The distance in dwords that a branch cannot have with [`OFFSET_3F_BUG`](wavelift_target::Features::OFFSET_3F_BUG).

@@ -116,6 +116,8 @@ pub enum Atomic {
     Consume,
     /// Updates a counter in GDS, in the order in which waves were launched.
     OrderedCount,
+    /// Takes `data`, or 1, from a barrier's count. Below zero the phase changes, and the count starts again.
+    BarrierArrive,
 }
 
 impl Atomic {

@@ -8,7 +8,7 @@ include!(concat!(env!("OUT_DIR"), "/op.rs"));
 
 pub(crate) fn name(number: u16) -> &'static str {
     let number = usize::from(number);
-    &NAMES[usize::from(NAME_STARTS[number])..usize::from(NAME_STARTS[number + 1])]
+    &NAMES[NAME_STARTS[number] as usize..NAME_STARTS[number + 1] as usize]
 }
 
 /// The operations that any family spells `mnemonic`.

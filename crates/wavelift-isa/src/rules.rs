@@ -69,7 +69,7 @@ impl Isa {
             108..=123 => 124,
             106 | 126 | 128 | 130 => first.0 + 2,
             // Null and the read-only registers stand for a value of any width.
-            125 | 235..256 => return true,
+            125 | 230..256 => return true,
             256.. if first.bank() == Bank::Vector => Reg::vgpr(self.subtarget().addressable_vgprs() as u16).0,
             256.. => Reg::COUNT as u16,
             _ => first.0 + 1,
@@ -82,7 +82,9 @@ impl Isa {
             require(self.has_form(inst.op, inst.form), "the operation has no such encoding")?;
             let short = Inst { form: Form::Short, ..*inst };
             require(
-                !self.has_form(inst.op, Form::Short) || self.words(&short).is_ok(),
+                inst.mods.control == Control::Vopd3
+                    || !self.has_form(inst.op, Form::Short)
+                    || self.words(&short).is_ok(),
                 "this cannot be half of a dual pair",
             )?;
         } else {
@@ -90,7 +92,11 @@ impl Isa {
         }
         let info = self.info(inst.op);
         for (index, &operand) in inst.dst.iter().enumerate() {
-            self.check_registers(operand, self.dst_dwords(inst, index), inst.op != Op::DS_READ_B96_TR_B6)?;
+            self.check_registers(
+                operand,
+                self.dst_dwords(inst, index),
+                !matches!(inst.op, Op::DS_READ_B96_TR_B6 | Op::DS_LOAD_TR6_B96 | Op::GLOBAL_LOAD_TR6_B96),
+            )?;
         }
         for (index, &operand) in
             inst.src.iter().enumerate().filter(|&(index, _)| !info.is_tied(index) || info.is(Traits::ATOMIC))
@@ -113,7 +119,7 @@ impl Isa {
                 require(gds || !info.is(Traits::GDS), "the gds modifier is missing")?;
                 require(!gds || info.is(Traits::GDS) || self.subtarget().has(Features::GDS), "the processor has no GDS")
             }
-            Class::Global => {
+            Class::Global | Class::Flat => {
                 require(!matches!(inst.src[2], Operand::Reg(Reg::EXEC_LO, _)), "the address cannot be in EXEC")
             }
             Class::Salu => self.check_scalar(inst),
@@ -126,7 +132,7 @@ impl Isa {
 
     fn check_registers(self, operand: Operand, wanted: u8, aligns_vgprs: bool) -> Result<(), Fault> {
         let Operand::Reg(first, dwords) = operand else { return Ok(()) };
-        let any_width = matches!(first.0, 125 | 235..256);
+        let any_width = matches!(first.0, 125 | 230..256);
         require(dwords == wanted || any_width, "an operand has the wrong number of registers")?;
         require(self.is_in_bank(first, dwords), "an operand runs past the last register")?;
         let alignment = match (first.bank(), dwords) {
@@ -148,9 +154,12 @@ impl Isa {
             {
                 require(source == Reg::NULL, "the register must be null")
             }
-            S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST | S_BARRIER_INIT | S_BARRIER_JOIN | S_GET_BARRIER_STATE => {
-                require(source == Reg::M0, "the barrier must be a constant or M0")
-            }
+            S_BARRIER_SIGNAL
+            | S_BARRIER_SIGNAL_ISFIRST
+            | S_BARRIER_INIT
+            | S_BARRIER_JOIN
+            | S_GET_BARRIER_STATE
+            | S_WAKEUP_BARRIER => require(source == Reg::M0, "the barrier must be a constant or M0"),
             _ => Ok(()),
         }
     }
@@ -168,6 +177,9 @@ impl Isa {
         }
         // The lane of `v_writelane` travels outside the constant bus when it is in M0.
         let lane_in_m0 = inst.op == Op::V_WRITELANE_B32 && matches!(inst.src[1], Operand::Reg(Reg::M0, _));
+        if info.format == Format::WmmaScale {
+            require(self.vgpr_msbs(&[*inst]).is_some(), "the scales must be below v256")?;
+        }
         let reads = scalar_reads(&[inst], info.is(Traits::READS_M0), info.is(Traits::READS_VCC));
         let allowed = reads <= usize::from(self.constant_bus_limit(inst.op)) || lane_in_m0;
         require(allowed, "too many scalar registers and literals are read (the constant bus limit)")?;
@@ -211,8 +223,9 @@ impl Isa {
     /// The VGPRs that the halves of a dual pair read through the same port from the same bank.
     fn reads_of_one_bank(self, x: &Inst, y: &Inst) -> impl Iterator<Item = (u16, u16)> {
         // The second of two moves may read through the port of source 2.
+        let is_vopd3 = x.mods.control == Control::Vopd3;
         let two_moves = self.encoding().dual_shares_ports && x.op == Op::V_MOV_B32 && y.op == Op::V_MOV_B32;
-        let ports = [4, 4, 2].into_iter().enumerate().skip(usize::from(two_moves));
+        let ports = [4, 4, if is_vopd3 { 4 } else { 2 }].into_iter().enumerate().skip(usize::from(two_moves));
         ports.filter_map(|(index, banks)| match (port(x, index), port(y, index)) {
             (Operand::Reg(Reg(a @ 256..), _), Operand::Reg(Reg(b @ 256..), _)) if a % banks == b % banks => {
                 Some((a, b))
@@ -230,9 +243,10 @@ impl Isa {
             "the halves of a dual pair read VGPRs of the same bank",
         )?;
         for (inst, index) in [x, y].into_iter().flat_map(|inst| (0..3).map(move |index| (inst, index))) {
-            self.check_registers(inst.src[index], 1, true)?;
-            self.check_registers(inst.dst[0], 1, true)?;
+            self.check_registers(inst.src[index], self.src_dwords(inst, index), true)?;
+            self.check_registers(inst.dst[0], self.dst_dwords(inst, 0), true)?;
         }
+        require(!overlap(x.dst[0], y.dst[0]), "the halves of a dual pair write the same VGPR")?;
         require(
             scalar_reads(&[x, y], false, false) <= 2,
             "too many scalar registers and literals are read (the constant bus limit)",
@@ -259,7 +273,8 @@ fn scalar_reads(insts: &[&Inst], reads_m0: bool, reads_vcc: bool) -> usize {
     // The mask that a dual pair implies is a read of its own, even beside an operand that names it.
     let sources = |inst: &&Inst| {
         let mut sources = inst.src;
-        if inst.op == Op::V_CNDMASK_B32 && matches!(inst.form, Form::DualX | Form::DualY) {
+        if inst.op == Op::V_CNDMASK_B32 && matches!(inst.form, Form::DualX | Form::DualY) && inst.mods.control.is_none()
+        {
             sources[2] = Operand::Reg(Reg::VCC_LO, 2);
         }
         sources

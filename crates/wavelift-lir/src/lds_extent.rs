@@ -35,6 +35,7 @@ fn last_address(function: &Function, value: Value) -> Option<u64> {
             operands.first().filter(|_| memory.access.space == Space::Local)
         }
         Op::Addressed(op, _) if op.info().class == Class::Ds => operands.first(),
+        Op::Addressed(op, _) if op.info().is(Traits::ASYNC) => operands.get(1),
         // A load to LDS has its destination in M0.
         Op::Addressed(op, _) => operands.last().filter(|_| op.info().is(Traits::LDS_DMA)),
         Op::Machine(op, mods) if op.info().class == Class::Buffer => {

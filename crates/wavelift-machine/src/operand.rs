@@ -96,7 +96,8 @@ impl Uniform {
         Ok(match inst.src[source] {
             Operand::None | Operand::Reg(Reg::NULL, _) => Self::Constant(0),
             Operand::Inline(code) => Self::Constant(ty.inline_constant(code)),
-            Operand::Literal => Self::Constant(ty.literal(inst.literal)),
+            Operand::Literal => Self::Constant(inst.literal64().unwrap_or_else(|| ty.literal(inst.literal))),
+            Operand::Reg(Reg::FLAT_SCRATCH_BASE_HI, 2..) => Self::Pair(Reg::FLAT_SCRATCH_BASE_LO),
             Operand::Reg(Reg::SHARED_BASE, _) => aperture(SHARED_APERTURE, 0),
             Operand::Reg(Reg::SHARED_LIMIT, _) => aperture(SHARED_APERTURE, u32::MAX),
             Operand::Reg(Reg::PRIVATE_BASE, _) => aperture(PRIVATE_APERTURE, 0),

@@ -64,6 +64,8 @@ pub struct Program<'a> {
     pub clock_start: u64,
     /// Each workgroup's bytes of LDS.
     pub lds_bytes: u32,
+    /// Its named barriers.
+    pub named_barriers: u32,
     /// How many user and system SGPRs a wave is started with.
     pub initial_sgprs: u32,
     /// Which broken rules are faults, and which are warnings.

@@ -79,6 +79,7 @@ impl<'a> Resident<'a> {
         group.sites.clear();
         group.traffic.is_timed = false;
         group.barrier = Barrier { members: count as u32, ..Barrier::default() };
+        group.named_barriers.reset(program.named_barriers);
         (group.executed, group.activity) = Default::default();
         group.host = program.host.map(|host| (host, id));
         group.clock_start = program.clock_start;

@@ -4,9 +4,10 @@ use wavelift_isa::Reg;
 
 use crate::float::Mode;
 use crate::machine::Machine;
+use crate::memory::GLOBAL_SCRATCH_APERTURE;
 use crate::row::Row;
 use crate::simd::vectorized;
-use crate::wave::{Status, Wave};
+use crate::wave::{Cluster, Status, Wave};
 
 /// A wave that is about to start. Each register that is not set holds garbage, the same on every run.
 pub struct FreshWave<'a>(&'a mut Wave);
@@ -31,6 +32,7 @@ impl<'a> FreshWave<'a> {
         fill_with_garbage(&mut wave.vector, (machine.vgprs + machine.agprs).into(), seed);
         wave.scratch_origins.clear();
         wave.calls.clear();
+        (wave.cluster, wave.cluster_barriers_awaited) = (None, 0);
         (wave.status, wave.barriers_signalled, wave.barriers_awaited) = (Status::Running, 0, 0);
         Self(wave)
     }
@@ -48,6 +50,13 @@ impl<'a> FreshWave<'a> {
     /// Gives each lane `bytes` of the scratch memory at `base`. Running out of a dynamic stack is always a fault.
     pub fn set_scratch(&mut self, base: u64, bytes: u32, is_dynamic_stack: bool) {
         self.0.scratch.reset(base, bytes, is_dynamic_stack);
+        // Compilers align an alloca's offset and expect the same of its flat address, so this is a multiple of 4 KiB.
+        self.set_pair(Reg::FLAT_SCRATCH_BASE_LO, GLOBAL_SCRATCH_APERTURE << 58 | base >> 9 << 12);
+    }
+
+    /// Puts it in a cluster.
+    pub fn join(&mut self, cluster: Cluster) {
+        self.0.cluster = Some(cluster);
     }
 
     /// Sets a scalar register.

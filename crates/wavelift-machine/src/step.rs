@@ -30,6 +30,7 @@ pub struct Step {
     is_as_written: bool,
     /// The number of the step that last followed it, which saves most lookups.
     successor: Option<u32>,
+    /// Whether it leaves a transfer to or from LDS pending.
     pub fills_lds: bool,
     pub part: Part,
     /// Whether it is a coherent load or an atomic, which is how a wave waits for another workgroup.
@@ -53,16 +54,17 @@ impl Step {
         let effect = digest.effect;
         let is_filler = matches!(effect, Effect::Wait(_))
             || matches!(inst.op, S_NOP | S_DELAY_ALU | S_CLAUSE | S_WAITCNT_DEPCTR | S_WAITCNT_EXPCNT)
-            || matches!(inst.op, S_WAIT_EXPCNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT | S_WAIT_EVENT);
+            || matches!(inst.op, S_WAIT_EXPCNT | S_WAIT_SAMPLECNT | S_WAIT_BVHCNT | S_WAIT_EVENT | S_WAIT_XCNT);
         let coherent_bits = match machine.architecture().caches.coherence {
             Coherence::BypassL1ToCoherentL2 | Coherence::BypassL1 | Coherence::BypassL0AndL1 { .. } => cache_bits::GLC,
             Coherence::ScopeBits => cache_bits::SC0 | cache_bits::SC1,
-            Coherence::ScopeField => cache_bits::SCOPE_SYS,
+            Coherence::ScopeField | Coherence::ScopeFieldAndSplitL2 => cache_bits::SCOPE_SYS,
         };
         // Those of an atomic load or store: glc, sc0 or sc1, or a scope beyond the compute unit.
         let is_coherent = inst.mods.cache & coherent_bits != 0;
         let is_coherent_load = is_coherent && footprint.info.is(Traits::LOAD);
         let part = Part::of(&footprint, effect, is_coherent);
+        let fills_lds = footprint.is_load_to_lds() || footprint.info.is(Traits::ASYNC);
         Ok(Self {
             action,
             part,
@@ -72,8 +74,8 @@ impl Step {
             is_relative,
             is_as_written: !is_relative,
             successor: None,
-            fills_lds: footprint.is_load_to_lds(),
-            needs_notice: part != Part::None || footprint.is_load_to_lds() || footprint.leaves_function(),
+            fills_lds,
+            needs_notice: part != Part::None || fills_lds || footprint.leaves_function(),
             address,
             effect,
             digest,
@@ -118,7 +120,7 @@ fn prepare(machine: &Machine, inst: &Inst, partner: Option<&Inst>) -> Result<Act
         Class::Salu | Class::Sopp => scalar::prepare(machine, inst),
         Class::Valu if info.is(Traits::MFMA | Traits::WMMA) => matrix::prepare(machine, inst),
         Class::Valu => vector::prepare(machine, inst),
-        Class::Smem | Class::Ds | Class::Flat | Class::Global | Class::Scratch | Class::Buffer => {
+        Class::Smem | Class::Ds | Class::Flat | Class::Global | Class::Scratch | Class::Buffer | Class::Tensor => {
             load_store::prepare(machine, inst)
         }
     }
@@ -135,12 +137,14 @@ pub struct Code {
     pub steps: Vec<Step>,
     /// The steps that indexed instructions have turned out to be.
     variants: FxHashMap<(u32, Inst), u32>,
+    /// Those that instructions are with the high bits of their VGPRs.
+    with_msbs: FxHashMap<(u32, u8), u32>,
 }
 
 impl Code {
     pub fn new(machine: Machine, allocated: Machine) -> Self {
-        let (numbers, has_warned, steps, variants) = Default::default();
-        Self { machine, allocated, numbers, has_warned, steps, variants }
+        let (numbers, has_warned, steps, variants, with_msbs) = Default::default();
+        Self { machine, allocated, numbers, has_warned, steps, variants, with_msbs }
     }
 
     /// The number of the step that a wave executes next, after the step `previous`.
@@ -217,10 +221,31 @@ impl Code {
         Ok(self.steps.len() as u32 - 1)
     }
 
+    /// The step that results from giving the VGPRs of another these high bits.
+    fn completed(&mut self, id: u32, msbs: u8, findings: &mut Findings) -> Result<u32> {
+        if let Some(&known) = self.with_msbs.get(&(id, msbs)) {
+            return Ok(known);
+        }
+        let Step { footprint, size, .. } = &self.steps[id as usize];
+        let complete = |inst: &Inst| self.machine.isa().with_vgpr_msbs(inst, msbs);
+        let (inst, partner) = (complete(&footprint.inst), footprint.partner.as_ref().map(complete));
+        check_once(&self.allocated, &inst, partner.as_ref(), findings)?;
+        let step = Step::new(&self.machine, footprint.address, *size, &inst, partner.as_ref())?;
+        self.steps.push(Step { is_as_written: false, ..step });
+        self.with_msbs.insert((id, msbs), self.steps.len() as u32 - 1);
+        Ok(self.steps.len() as u32 - 1)
+    }
+
     /// The step that results from applying M0 and the wave's mode to another.
     fn variant(&mut self, id: u32, wave: &Wave, findings: &mut Findings) -> Result<u32> {
-        let Step { footprint, size, .. } = &self.steps[id as usize];
-        let (original, m0) = (footprint.inst, wave.get(Reg::M0));
+        let (Step { footprint, size, is_relative, .. }, isa) = (&self.steps[id as usize], self.machine.isa());
+        let (mut original, m0) = (footprint.inst, wave.get(Reg::M0));
+        if isa.has_vgpr_msbs() {
+            if !is_relative {
+                return self.completed(id, wave.mode.vgpr_msbs(), findings);
+            }
+            original = isa.with_vgpr_msbs(&original, wave.mode.vgpr_msbs());
+        }
         let mut inst = match (relative_move(&original, m0), footprint.info.class) {
             (Some(inst), _) => inst,
             (_, Class::Salu | Class::Sopp | Class::Smem) => return Ok(id),

@@ -18,9 +18,10 @@ use crate::unwritten::{self, Trials};
 use crate::wave::Wave;
 use crate::workgroup::{Barrier, Workgroup};
 
-const PROCESSORS: [&str; 6] = ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201"];
+const PROCESSORS: [&str; 10] =
+    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010", "gfx1250"];
 
-fn machine(processor: &str) -> Machine {
+pub fn machine(processor: &str) -> Machine {
     Machine { subtarget: Subtarget::new(processor.parse().unwrap()), sgprs: 106, vgprs: 256, agprs: 256 }
 }
 
@@ -145,7 +146,7 @@ fn shared_encodings_execute() {
             bench.wave.mode.0 = 0xf0;
             let is_exec = |index| index == usize::from(Reg::EXEC_LO.0);
             let failure = bench.execute(&bytes, |index| u32::from(is_exec(index)));
-            let is_optional_part = [" gds", " tfe"].iter().any(|modifier| text.contains(modifier));
+            let is_optional_part = [" gds", " tfe", "lds_direct"].iter().any(|modifier| text.contains(modifier));
             if failure.is_some_and(|why| why.starts_with("unsupported") || why.starts_with("illegal"))
                 && !is_optional_part
             {

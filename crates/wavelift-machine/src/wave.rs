@@ -7,6 +7,17 @@ use crate::marks::{RegisterMarks, ScratchOrigins};
 use crate::memory::Scratch;
 use crate::row::{Row, lanes_of};
 
+/// What a wave knows of the cluster that its workgroup is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cluster {
+    /// The workgroup's position in it.
+    pub rank: u32,
+    /// How many workgroups it has.
+    pub size: u32,
+    /// The address of a dword that starts as zero, and counts the signals of its barrier.
+    pub signals: u64,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Status {
     #[default]
@@ -40,6 +51,8 @@ pub struct Wave {
     pub barriers_awaited: u64,
     /// While it waits at a barrier of global wave sync, how many of those had completed when it arrived.
     pub grid_barrier: Option<u32>,
+    pub cluster: Option<Cluster>,
+    pub cluster_barriers_awaited: u32,
 }
 
 impl Wave {
@@ -59,6 +72,8 @@ impl Wave {
             barriers_signalled: 0,
             barriers_awaited: 0,
             grid_barrier: None,
+            cluster: None,
+            cluster_barriers_awaited: 0,
         }
     }
 
@@ -71,6 +86,7 @@ impl Wave {
         (self.pc, self.status, self.mode.0, self.grid_barrier) == (old.pc, old.status, old.mode.0, old.grid_barrier)
             && (self.status == Status::Ended
                 || is_in_step()
+                    && self.cluster_barriers_awaited == old.cluster_barriers_awaited
                     && self.scalar == old.scalar
                     && self.vector == old.vector
                     && self.scratch == old.scratch)

@@ -5,6 +5,7 @@ use crate::findings::Findings;
 use crate::host::{Caller, Host, MAILBOX};
 use crate::marks::{LdsMarks, Memory, Origin, Site, Sites, Use};
 use crate::memory::{Activity, GlobalMemory, Lookup, MAX_REGION_BYTES, Traffic};
+use crate::named_barriers::NamedBarriers;
 use crate::trap::{Result, Trap};
 use crate::wave::{Status, Wave};
 use crate::workspace::{Values, Workspace};
@@ -17,6 +18,7 @@ pub struct Workgroup<'a> {
     pub lds_marks: LdsMarks,
     pub sites: Sites,
     pub barrier: Barrier,
+    pub named_barriers: NamedBarriers,
     /// The instructions that its waves have executed. Their clock counts these.
     pub executed: u64,
     pub clock_start: u64,
@@ -41,6 +43,7 @@ impl<'a> Workgroup<'a> {
             lds_marks,
             sites,
             barrier,
+            named_barriers: NamedBarriers::default(),
             executed,
             clock_start: 0,
             activity,
@@ -64,6 +67,12 @@ impl<'a> Workgroup<'a> {
             wave.status = Status::Sleeping;
         }
         Ok(())
+    }
+
+    /// A named barrier has changed. The search for races does not follow the order that those give, so it ends.
+    pub fn note_other_barrier(&mut self) {
+        self.activity.change();
+        self.races.is_on = false;
     }
 
     pub fn report_use(&mut self, how: Use, origin: Origin, lane: Option<usize>) -> Result {

@@ -97,7 +97,7 @@ impl Code {
         };
         if op != Op::V_PK_MOV_B32 {
             self.op(op, &[pair(dst)], &[pair(low)]);
-        } else if self.isa.subtarget().has(Features::PACKED_FP32_OPS) {
+        } else if self.isa.subtarget().has(Features::PACKED_FP32_OPS) && self.isa.has(op) {
             // Each half of the result takes either half of one source.
             self.op(op, &[pair(dst)], &[pair(low), pair(high)]).inst.mods.op_sel = (low.0 % 2 + high.0 % 2 * 2) as u8;
         } else {

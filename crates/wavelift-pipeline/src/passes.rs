@@ -73,6 +73,7 @@ const PASSES: &[(&str, Step)] = &[
     ("fix-shifts", Late(late::FIX_SHIFTS)),
     ("insert-waits", Late(late::INSERT_WAITS)),
     ("fix-hazards", Late(late::FIX_HAZARDS)),
+    ("set-vgpr-msbs", Late(late::SET_VGPR_MSBS)),
     ("form-clauses", Late(late::FORM_CLAUSES)),
     ("insert-delays", Late(late::INSERT_DELAYS)),
     // Bytes, which `output` places in a file.

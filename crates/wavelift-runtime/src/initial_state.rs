@@ -16,7 +16,8 @@ impl Plan<'_> {
     /// Sets up a wave of the workgroup with this ID.
     pub fn start_wave(&self, wave: &mut FreshWave, id: [u32; 3]) {
         let (descriptor, machine) = (&self.kernel.descriptor, &self.machine);
-        let prologue = if self.preloads() { KernelDescriptor::PRELOAD_PROLOGUE_SIZE } else { 0 };
+        let has_prologue = self.preloads() && !machine.subtarget.has(Features::ALWAYS_PRELOADS_KERNARGS);
+        let prologue = if has_prologue { KernelDescriptor::PRELOAD_PROLOGUE_SIZE } else { 0 };
         wave.enter(self.kernel.entry.wrapping_add(prologue), self.mode());
 
         // No wave's offset is zero, so code that forgets to add it faults.
@@ -34,7 +35,7 @@ impl Plan<'_> {
     }
 
     fn preloads(&self) -> bool {
-        self.launch.firmware == Firmware::Current
+        (self.launch.firmware == Firmware::Current || self.machine.subtarget.has(Features::ALWAYS_PRELOADS_KERNARGS))
             && self.machine.subtarget.has(Features::KERNARG_PRELOAD)
             && self.kernel.descriptor.is_set(Field::KernargPreloadLength)
     }
@@ -82,6 +83,7 @@ impl Plan<'_> {
             [Field::WorkgroupIdX, Field::WorkgroupIdY, Field::WorkgroupIdZ].map(|field| descriptor.is_set(field));
         let uses_ttmps = machine.subtarget.has(Features::ARCHITECTED_SGPRS);
         if uses_ttmps {
+            let id = self.clusters.as_ref().map_or(id, |clusters| clusters.admit(wave, id));
             wave.set(Reg::TTMP0.plus(9), id[0]);
             wave.set(Reg::TTMP0.plus(8), wave.index() << 25);
             if y || z {

@@ -6,6 +6,7 @@
 //! Internal to `wavelift`: nothing here is stable between releases.
 
 mod census;
+mod clusters;
 mod device;
 mod error;
 mod finding;

@@ -4,6 +4,7 @@ use wavelift_machine::{GlobalMemory, Machine, PRIVATE_APERTURE, Program, Residen
 use wavelift_object::Field;
 use wavelift_target::{Subtarget, TargetId, Usage};
 
+use crate::clusters::Clusters;
 use crate::error::Error;
 use crate::geometry::Geometry;
 use crate::kernarg::{self, Addresses};
@@ -18,6 +19,7 @@ pub struct Plan<'a> {
     pub machine: Machine,
     pub dispatch_id: u64,
     pub geometry: Geometry,
+    pub clusters: Option<Clusters>,
     pub lds_bytes: u32,
     /// For each work-item.
     pub scratch_bytes: u32,
@@ -49,6 +51,7 @@ impl<'a> Plan<'a> {
             kernel,
             machine,
             dispatch_id,
+            clusters: Clusters::of(kernel, &geometry).map_err(refuse)?,
             geometry,
             lds_bytes: lds_bytes as u32,
             scratch_bytes: scratch_bytes.next_multiple_of(4),
@@ -80,11 +83,13 @@ impl<'a> Plan<'a> {
         kernarg::fill_hidden(&mut self.kernarg, self.kernel, self.launch, &self.geometry, &self.addresses);
         let alignment = self.kernel.metadata.kernarg_segment_align.clamp(16, 4096).next_power_of_two();
         self.addresses.kernarg = read_only(memory, 1, "the kernel arguments", &self.kernarg, alignment.into())?;
+        self.clusters.iter_mut().try_for_each(|clusters| clusters.allocate(memory))?;
         self.addresses.packet = read_only(memory, 2, "the dispatch packet", &self.packet(), 64)?;
         Ok(())
     }
 
     pub fn free(&self, memory: &mut GlobalMemory) {
+        self.clusters.iter().for_each(|clusters| clusters.free(memory));
         let Addresses { kernarg, packet, queue, grid_sync, wave_sync, .. } = self.addresses;
         [kernarg, packet, queue, grid_sync, wave_sync].into_iter().for_each(|address| memory.discard(address));
     }
@@ -111,6 +116,11 @@ impl<'a> Plan<'a> {
             code: modules,
             host: None,
             clock_start: 0,
+            named_barriers: if Field::NamedBarrierCount.exists_on(self.machine.subtarget.processor) {
+                4 * descriptor.get(Field::NamedBarrierCount)
+            } else {
+                0
+            },
             lds_bytes: self.lds_bytes,
             initial_sgprs: descriptor.get(Field::UserSgprCount) + system_sgprs,
             checks: &launch.checks,

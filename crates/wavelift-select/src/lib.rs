@@ -21,6 +21,7 @@ mod memory;
 mod operand;
 mod packed;
 mod wide;
+mod workgroup_ids;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -149,6 +150,9 @@ fn select_blocks(lir: &Function, cfg: &Cfg, uniformity: &Uniformity, uses: &Uses
     selected[0].insts.insert(0, inputs);
     masks::linearize(&mut selector, selected, layout);
     selector.scatter();
+    if subtarget.has(wavelift_target::Features::ARCHITECTED_SGPRS) {
+        workgroup_ids::read_in_place(&mut selector.mir);
+    }
     if subtarget.has_separate_agprs() {
         wavelift_mir::regalloc::move_sums_to_agprs(&mut selector.mir);
     }

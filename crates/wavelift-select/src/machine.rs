@@ -180,6 +180,12 @@ impl Selector<'_> {
                 Source::Const(bits) if info.is_disputed_constant(index, bits, &mods) => {
                     self.in_bank(source, Bank::Scalar, 1).into()
                 }
+                _ if info.src.get(index).is_some_and(|slot| {
+                    self.is_misread(slot.ty, source, (mods.op_sel | mods.op_sel_hi) >> index & 1 == 1)
+                }) =>
+                {
+                    self.in_bank(source, Bank::Vector, info.src[index].dwords(self.isa.subtarget().wave)).into()
+                }
                 _ => source,
             });
         }
@@ -188,6 +194,23 @@ impl Selector<'_> {
         }
         if !(op == IsaOp::V_FMA_F32 && self.fma_with_literal(defs[0], &sources, mods)) {
             self.emit(op, defs, &sources, mods);
+        }
+    }
+
+    /// Whether a source of this type means something else on this processor unless it is in VGPRs.
+    #[inline]
+    fn is_misread(&self, ty: IsaType, source: Source, picks_high: bool) -> bool {
+        let has = |feature| self.isa.subtarget().has(feature);
+        match (ty, source) {
+            (IsaType::Bf16 | IsaType::PackedBf16, Source::Const(1..)) => {
+                has(Features::BF16_INLINE_CONST_FROM_UPPER_FP32)
+            }
+            (IsaType::PackedF32, _) if picks_high && has(Features::PACKED_FP32_READS_ONE_SGPR) => match source {
+                Source::Const(bits) => bits != 0,
+                Source::Reg(operand) => self.bank_of_operand(operand) == Bank::Scalar,
+                Source::Undef => false,
+            },
+            _ => false,
         }
     }
 

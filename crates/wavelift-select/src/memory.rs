@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
-use wavelift_isa::{Bank, Class, Flags as IsaFlags, Modifiers, Op as IsaOp, Reg};
+use wavelift_isa::{Bank, Class, Flags as IsaFlags, Modifiers, Op as IsaOp, Reg, Traits};
 use wavelift_lir::pair_stride;
 use wavelift_lir::{Flags, Memory, Op, Type, Value};
 use wavelift_mir::context::SCRATCH_RESOURCE;
@@ -112,10 +112,11 @@ impl Selector<'_> {
     fn vector_access(&mut self, value: Value, op: IsaOp, memory: Memory, data: &[Value]) {
         let class = self.isa.info(op).class;
         let pointer = self.lir.operands(value)[0];
+        let mut flags = IsaFlags::empty();
         let Address { vector, scalar, offset } = match class {
             // The offset of a load into LDS would move both addresses.
-            _ if op.info().is(wavelift_isa::Traits::LDS_DMA) => self.vector_address((pointer, 0)),
-            Class::Global => self.global_address(op, pointer),
+            _ if op.info().is(Traits::LDS_DMA) => self.vector_address((pointer, 0)),
+            Class::Global => self.global_address(op, pointer, &mut flags),
             Class::Scratch | Class::Buffer => self.private_address(op, pointer),
             Class::Ds => {
                 let split = self.split_offset(op, pointer);
@@ -129,7 +130,7 @@ impl Selector<'_> {
             }
             _ => self.vector_address((pointer, 0)),
         };
-        let mut mods = Modifiers { imm: offset, cache: memory.cache, ..Modifiers::default() };
+        let mut mods = Modifiers { imm: offset, cache: memory.cache, flags, ..Modifiers::default() };
         let mut uses = SmallVec::<[Operand; 4]>::from_slice(&[vector]);
         uses.extend(data.iter().map(|&data| self.value_in(data, Bank::Vector)));
         if class != Class::Ds {
@@ -176,9 +177,30 @@ impl Selector<'_> {
         [(left, right), (right, left)].into_iter().find(is_split)
     }
 
-    fn global_address(&mut self, op: IsaOp, pointer: Value) -> Address {
-        let (base, offset) = self.split_offset(op, pointer);
-        let (base, vector) = match self.scalar_base(base) {
+    /// The same where the offset is signed. It may count elements of `bytes`, which is then added to `flags`.
+    fn signed_scalar_base(&self, address: Value, bytes: Option<u8>, flags: &mut IsaFlags) -> Option<(Value, Value)> {
+        let (Op::Add, &[left, right]) = (self.lir[address].op, self.lir.operands(address)) else { return None };
+        let fits = |offset: Value| self.lir.possible_bits(offset) >> 31 == 0 || self.lir.sign_bits(offset) > 32;
+        let (base, offset) = [(left, right), (right, left)].into_iter().find(|&(base, _)| self.is_scalar(base))?;
+        if let (Op::Shl, Some((index, amount @ ..8))) = (self.lir[offset].op, self.lir.with_constant(offset))
+            && bytes == Some(1 << amount)
+            && fits(index)
+        {
+            flags.insert(IsaFlags::SCALE_OFFSET);
+            return Some((base, index));
+        }
+        fits(offset).then_some((base, offset))
+    }
+
+    fn global_address(&mut self, op: IsaOp, pointer: Value, flags: &mut IsaFlags) -> Address {
+        let (info, subtarget) = (self.isa.info(op), self.isa.subtarget());
+        // The offset of an asynchronous transfer would move its address in LDS too.
+        let (base, offset) = if info.is(Traits::ASYNC) { (pointer, 0) } else { self.split_offset(op, pointer) };
+        let split = match subtarget.has(Features::SIGNED_GVS_OFFSET) {
+            true => self.signed_scalar_base(base, subtarget.has(Features::SCALE_OFFSET).then_some(info.bytes), flags),
+            false => self.scalar_base(base),
+        };
+        let (base, vector) = match split {
             Some((base, index)) => (base, self.dword(index, 0)),
             None if self.is_scalar(base) => (base, Source::Const(0)),
             None => return self.vector_address((base, offset)),

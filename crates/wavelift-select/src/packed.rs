@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use wavelift_isa::{Bank, Modifiers, Op as IsaOp, OpInfo, Traits, Type as IsaType};
 use wavelift_lir::{Float, Op, Type, Value};
 use wavelift_mir::virt::Operand;
+use wavelift_target::Features;
 
 use super::Selector;
 use super::emit::{Sources, inline};
@@ -29,7 +30,18 @@ impl Selector<'_> {
                 && self.uses.count(pair) <= 2
                 && (0..2).all(|index| self.gains_by_mixing(single, &[self.locate(pair, index, 1)], value))
         });
-        if count == 2 && !mixes && operands.iter().map(|&operand| self.moves_to_pair(operand)).sum::<f32>() < 1.0 {
+        let has_two_sgprs = |&pair: &Value| {
+            self.is_scalar(pair)
+                && self.locate(pair, 0, 1) != self.locate(pair, 1, 1)
+                && self.lir.constant(pair).is_none_or(|bits| bits >> 32 != bits & 0xffff_ffff)
+        };
+        let needs_copy =
+            self.isa.subtarget().has(Features::PACKED_FP32_READS_ONE_SGPR) && operands.iter().any(has_two_sgprs);
+        if count == 2
+            && !mixes
+            && !needs_copy
+            && operands.iter().map(|&operand| self.moves_to_pair(operand)).sum::<f32>() < 1.0
+        {
             return false;
         }
         self.define_halves(value, |this, halves| {
@@ -139,6 +151,13 @@ impl Selector<'_> {
         {
             return (constant.into(), [false; 2], [false; 2]);
         }
+        if let Some(bits) = self.lir.constant(value)
+            && bits >> 32 == bits & 0xffff_ffff
+            && self.isa.subtarget().has(Features::PACKED_FP32_READS_ONE_SGPR)
+        {
+            let single = self.in_bank(Source::Const(bits >> 32), Bank::Scalar, 1);
+            return (self.padded_to_pair(single.into()).into(), [false; 2], [false; 2]);
+        }
         let [(low, low_negated), (high, high_negated)] = [0, 1].map(|index| {
             let (holder, first) = self.locate(value, index, 1);
             let (plain, negated) = self.without_fneg(holder, Float::F32, negates);
@@ -147,7 +166,11 @@ impl Selector<'_> {
         let signs = [low_negated, high_negated];
         let (holder, pair) = (low.0, low.1 & !1);
         if holder == high.0 && pair == high.1 & !1 && self.lir.constant(holder).is_none() {
-            if pair + 2 <= self.dwords(holder) {
+            let is_one_sgpr = low.1 == high.1
+                && low.1 != pair
+                && self.is_scalar(holder)
+                && self.isa.subtarget().has(Features::PACKED_FP32_READS_ONE_SGPR);
+            if pair + 2 <= self.dwords(holder) && !is_one_sgpr {
                 return (self.part(holder, pair, 2), [low.1 != pair, high.1 != pair], signs);
             }
             let single = self.dword(holder, low.1);

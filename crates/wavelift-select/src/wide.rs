@@ -38,11 +38,30 @@ impl Selector<'_> {
                 self.address_of(value, base, offset);
             }
             (Op::Add, &[left, right]) if unit == 1 && self.fused_sum(value, left, right) => {}
+            (Op::Add | Op::Sub, &[left, right])
+                if self.isa.has(IsaOp::V_ADD_NC_U64) && self.is_at_hand(left) && self.is_at_hand(right) =>
+            {
+                let ops = if op == Op::Add {
+                    [IsaOp::S_ADD_U64, IsaOp::V_ADD_NC_U64]
+                } else {
+                    [IsaOp::S_SUB_U64, IsaOp::V_SUB_NC_U64]
+                };
+                let (sources, def) = ([self.source(left), self.source(right)], self.def(value));
+                self.alu(ops[unit], def, &sources);
+            }
             (Op::Add | Op::Sub, &[left, right]) => self.sum(value, op == Op::Add, [left, right], None),
             (Op::Mul, &[left, right]) if unit == 0 => self.scalar_product(value, left, right),
             (Op::Mul, &[left, right]) => self.vector_product(value, [left, right], Source::Const(0)),
             (_, &[source, amount]) => self.shift(value, op, source, amount),
             _ => unreachable!("{op:?} is not a 64-bit operation"),
+        }
+    }
+
+    /// Whether an instruction can take all 64 bits of `term` with no move.
+    fn is_at_hand(&self, term: Value) -> bool {
+        match self.lir.constant(term) {
+            Some(bits) => bits >> 31 == 0 || inline(bits, wavelift_isa::Type::B64).is_some(),
+            None => self.moves_to_pair(term) < 1.0,
         }
     }
 

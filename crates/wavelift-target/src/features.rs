@@ -153,7 +153,22 @@ flags! {
     /// The VGPR file and its granule are half as large again.
     ALLOCATE1_5XVGPRS,
 
+    /// A source of a short form can be a literal of 64 bits.
+    LITERAL64,
+    /// Packed arithmetic on f32 reads one SGPR of a pair, for both halves.
+    PACKED_FP32_READS_ONE_SGPR,
+    /// An inline constant of type bfloat is the high half of the f32.
+    BF16_INLINE_CONST_FROM_UPPER_FP32,
+
     // Memory
+    /// Memory instructions take `nv` and `scale_offset`, and flat ones an SGPR address.
+    SCALE_OFFSET,
+    /// The VGPR that is added to an SGPR address has a sign.
+    SIGNED_GVS_OFFSET,
+    /// A buffer resource has 57 bits of base and 45 of size.
+    WIDE_BUFFER_RESOURCE,
+    /// A memory instruction may be replayed until `xcnt` says that its address is translated.
+    WAIT_XCNT,
 
     /// Stores have their own counter.
     VSCNT,
@@ -211,8 +226,16 @@ flags! {
     MEMORY_ATOMIC_FADD_F32_DENORMAL_SUPPORT,
     /// Atomics at agent scope work on fine-grained and remote memory.
     AGENT_SCOPE_FINE_GRAINED_REMOTE_MEMORY_ATOMICS,
+    /// The hardware itself loops on compare-and-swap for an atomic that a bus does not carry.
+    EMULATED_SYSTEM_SCOPE_ATOMICS,
 
     // The state that a wave starts in
+    /// Workgroups can be launched in clusters. The architected IDs are then those of the cluster.
+    CLUSTERS,
+    /// A flat address names the wave and the lane whose scratch it means, so any lane can use it.
+    GLOBALLY_ADDRESSABLE_SCRATCH,
+    /// All firmware preloads kernel arguments, so no code loads them in its stead.
+    ALWAYS_PRELOADS_KERNARGS,
 
     /// Hardware sets the scratch base.
     ARCHITECTED_FLAT_SCRATCH,
@@ -260,6 +283,18 @@ flags! {
     VOPD_OVERWRITE_HAZARD,
     VALU_READ_SGPR_HAZARD,
     WAITS_BEFORE_SYSTEM_SCOPE_STORES,
+    TRANS_COEXECUTION_HAZARD,
+    WMMA_COEXECUTION_HAZARDS,
+    PERM_PK16_HAZARD,
+    VOPD3_F64_OPY_SRC_HAZARD,
+    SETREG_VGPR_MSB_FIXUP,
+    SETREG_MODE_HAZARD,
+    GETREG_IDLE_HAZARD,
+    SCRATCH_BASE_FORWARDING_HAZARD,
+    REQUIRES_INITIAL_UNCLAUSE_VMEM,
+    NEEDS_TDM_DRAIN,
+    ASYNC_BARRIER_ARRIVE_BUG,
+    CACHE_CONTROL_ORDER_BUG,
 
     // What a function's `target-features` can choose
 

@@ -33,6 +33,7 @@ const OPTIONAL: Features = features! {
 /// What decides how a wave starts or how instructions are encoded, so that no function can ask for it.
 const FIXED: Features = features! {
     ARCHITECTED_FLAT_SCRATCH | ARCHITECTED_SGPRS | PACKED_TID | VGPR_ALIGN2 | RESTRICTED_SOFFSET | VSCNT | NO_SDST_CMPX
+        | CLUSTERS | GLOBALLY_ADDRESSABLE_SCRATCH | WAIT_XCNT
 };
 
 /// Names for a part of one of our flags. Turning the part off turns all of it off.
@@ -69,14 +70,11 @@ const ESSENTIAL: [&str; 14] = [
 const ALWAYS_OBEYED: [&str; 2] = ["negative-scratch-offset-bug", "no-data-dep-hazard"];
 
 /// Requests that the compiler cannot meet, beside the workarounds for other processors' errata.
-const UNSUPPORTED: [&str; 8] = [
+const UNSUPPORTED: [&str; 5] = [
     "45-bit-num-records-buffer-resource",
     "dynamic-vgpr",
     "force-store-sc0-sc1",
-    "globally-addressable-scratch",
-    "requires-initial-unclause-vmem",
     "trig-reduced-range",
-    "wait-xcnt",
     "wavefrontsize16",
 ];
 
@@ -145,7 +143,10 @@ impl Subtarget {
             let is_moot = ["image-", "msaa-", "nsa-"].iter().any(|start| name.starts_with(start));
             let is_erratum = ["-bug", "-hazard", "-hazards"].iter().any(|end| name.ends_with(end)) && !is_moot;
             let changes_abi = name == "enable-flat-scratch" && !self.has(Features::ARCHITECTED_FLAT_SCRATCH);
-            return ALWAYS_OBEYED.contains(&name) || !(is_erratum || changes_abi || UNSUPPORTED.contains(&name));
+            let is_own = self.architecture().llvm.essential_features.iter().any(|names| names.contains(&name));
+            return is_own
+                || ALWAYS_OBEYED.contains(&name)
+                || !(is_erratum || changes_abi || UNSUPPORTED.contains(&name));
         };
         let own = self.processor;
         let opcodes = |processor: &Processor| processor.architecture.map(|it| it.llvm.opcode_suffix);

@@ -97,7 +97,7 @@ fn occupancy_and_register_counts_are_llvms() {
     for processor in Processor::supported() {
         let default = Subtarget::new(TargetId::new(processor));
         let mut modes = vec![(default, "")];
-        if default.is_wave32() {
+        if default.is_wave32() && processor.supports_wave(WaveSize::Wave64) {
             modes.push((Subtarget { wave: WaveSize::Wave64, cumode: true, ..default }, "+wavefrontsize64,+cumode"));
         }
         for (subtarget, attributes) in modes {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use wavelift_isa::{Control, Modifiers, Op};
+use wavelift_isa::{Control, Modifiers, Op, WmmaControl};
 use wavelift_mir::hint::Hint;
 use wavelift_mir::{Access, Aliases, Origin, Space};
 
@@ -126,6 +126,11 @@ pub(crate) fn modifiers(mods: Modifiers, usual: Modifiers) -> impl Display {
                 ("sdwa", &[dst_sel, dst_unused, a, b, sext_a.into(), sext_b.into()].map(u32::from))
             }
             Control::Matrix { cbsz, abid, blgp } => ("matrix", &[cbsz, abid, blgp].map(u32::from)),
+            Control::Wmma(WmmaControl { formats: [a, b], scale_formats: [scale_a, scale_b], upper_scales, reuse }) => {
+                ("wmma", &[a, b, scale_a, scale_b, upper_scales, reuse].map(u32::from))
+            }
+            Control::Literal64 { high } => ("literal64", &[high]),
+            Control::Vopd3 => return f.write_str(" vopd3"),
         };
         write!(f, " {name}({})", commas(fields))
     })
@@ -141,7 +146,8 @@ pub(crate) fn parse_modifier(name: &str, cursor: &mut Cursor, mods: &mut Modifie
         "op-sel-hi" => mods.op_sel_hi = cursor.argument()?,
         "omod" => mods.omod = cursor.argument()?,
         "cache" => mods.cache = cursor.argument()?,
-        "dpp" | "dpp8" | "sdwa" | "matrix" => {
+        "vopd3" => mods.control = Control::Vopd3,
+        "dpp" | "dpp8" | "sdwa" | "matrix" | "wmma" | "literal64" => {
             let start = *cursor;
             let fields = cursor.list(Cursor::number::<u32>)?;
             let Some(control) = control(name, &fields) else {
@@ -176,6 +182,13 @@ fn control(name: &str, fields: &[u32]) -> Option<Control> {
             sext: [bit(sext_a)?, bit(sext_b)?],
         },
         ("matrix", &[cbsz, abid, blgp]) => Control::Matrix { cbsz: byte(cbsz)?, abid: byte(abid)?, blgp: byte(blgp)? },
+        ("wmma", &[a, b, scale_a, scale_b, upper, reuse]) => Control::from(WmmaControl {
+            formats: [byte(a)?, byte(b)?],
+            scale_formats: [byte(scale_a)?, byte(scale_b)?],
+            upper_scales: byte(upper)?,
+            reuse: byte(reuse)?,
+        }),
+        ("literal64", &[high]) => Control::Literal64 { high },
         _ => return None,
     })
 }

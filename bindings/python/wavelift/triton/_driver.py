@@ -20,7 +20,7 @@ from .. import _launch
 from .._code_object import CodeObject
 from .._cuda import streams
 from .._device import Device, Module
-from .._errors import KernelFault
+from .._errors import KernelFault, LaunchError
 from .._gpu import Gpu
 from ._emulate import Emulation
 from ._marshal import marshal
@@ -120,6 +120,8 @@ class Driver(DriverBase):  # type: ignore[misc]
 
     def _launch(self, source: Any, metadata: Any, x: int, y: int, z: int, stream: int, *rest: Any) -> None:
         function, _packed_metadata, launch_metadata, enter_hook, exit_hook, *arguments = rest
+        if getattr(metadata, "tensordesc_meta", None):
+            raise LaunchError("a TensorDescriptor from the host is not supported here: use tl.make_tensor_descriptor")
         grid = [operator.index(size) for size in (x, y, z)]
         scratch = _scratch(metadata, math.prod(grid), stream)
         if enter_hook:

@@ -28,6 +28,8 @@ struct Instruction {
     depth: u32,
     /// What stands before each factor, and after the accumulator.
     prefix: &'static str,
+    /// What stands before the accumulator.
+    infix: &'static str,
     tail: &'static str,
 }
 
@@ -36,12 +38,12 @@ const fn of(lanes: u32, scalar: Scalar) -> Ty {
 }
 
 const fn dense(name: &'static str, element: Scalar, factor: Ty, result: Ty, depth: u32) -> Instruction {
-    Instruction { name, element, factors: [factor; 2], result, depth, prefix: "", tail: DENSE_TAIL }
+    Instruction { name, element, factors: [factor; 2], result, depth, prefix: "", infix: "", tail: DENSE_TAIL }
 }
 
 const fn sparse(name: &'static str, element: Scalar, first: Ty, result: Ty, depth: u32) -> Instruction {
     let factors = [first, of(2 * first.lanes, first.scalar)];
-    Instruction { name, element, factors, result, depth, prefix: "", tail: SPARSE_TAIL }
+    Instruction { name, element, factors, result, depth, prefix: "", infix: "", tail: SPARSE_TAIL }
 }
 
 const I8: Scalar = Int(8);
@@ -70,8 +72,28 @@ const MFMA: [(Op, Instruction); 19] = [
     (Op::V_SMFMAC_F32_16X16X64_F16, sparse("smfmac.f32.16x16x64.f16", Half, of(8, Half), of(4, Float), 32)),
 ];
 
+const fn deep(name: &'static str, element: Scalar, lanes: u32) -> Instruction {
+    let product = dense(name, element, of(lanes, element), of(8, Float), 2 * lanes);
+    Instruction { prefix: "i1 0, ", infix: "i16 0, ", tail: ", i1 0, i1 0", ..product }
+}
+
+/// CDNA 5's.
+const DEEP_WMMA: [Instruction; 4] = [
+    deep("wmma.f32.16x16x4.f32", Float, 2),
+    deep("wmma.f32.16x16x32.f16", Half, 16),
+    deep("wmma.f32.16x16x32.bf16", BFloat, 16),
+    Instruction {
+        prefix: "i1 1, ",
+        tail: ", i1 0, i1 0, i1 0",
+        ..dense("wmma.i32.16x16x64.iu8", I8, of(8, I32), of(8, I32), 64)
+    },
+];
+
 impl Writer<'_> {
     fn matrix_instructions(&self) -> Vec<Instruction> {
+        if self.has(Op::V_WMMA_F32_16X16X32_F16) {
+            return DEEP_WMMA.to_vec();
+        }
         if !self.has(Op::V_WMMA_F32_16X16X16_F16) {
             return MFMA.iter().filter(|row| self.has(row.0)).map(|row| row.1).collect();
         }
@@ -151,7 +173,7 @@ impl Writer<'_> {
         numbers: &[String; 2],
         start: &Value,
     ) -> String {
-        let Instruction { name, element, factors, result, depth, prefix, tail } = instruction;
+        let Instruction { name, element, factors, result, depth, prefix, infix, tail } = instruction;
         let scaled = define!(self, "mul i32 {}, {}", numbers[0], GAIN / depth);
         let [a, b] = [(&scaled, factors[0]), (&numbers[1], factors[1])].map(|(number, ty)| {
             let number = self.convert(&Value { text: number.clone(), ty: Ty::I32 }, of(1, element), true);
@@ -160,7 +182,7 @@ impl Writer<'_> {
             format!("{prefix}{ty} {}", define!(self, "bitcast {elements} {all} to {ty}"))
         });
         let multiply = |writer: &mut Self, sum: &str| {
-            define!(writer, "call {result} @llvm.amdgcn.{name}({a}, {b}, {result} {sum}{tail})")
+            define!(writer, "call {result} @llvm.amdgcn.{name}({a}, {b}, {infix}{result} {sum}{tail})")
         };
         // The accumulator is cut or repeated to the instruction's length.
         let (lanes, mut merged) = (start.ty.lanes, start.clone());

@@ -169,8 +169,12 @@ impl Writer<'_> {
     }
 
     fn resource(&mut self, base: &str, buffer: Buffer) -> String {
-        // Dwords of unsigned integers. RDNA also needs to be told to check the offset alone.
-        let flags = if self.has(Op::V_PERMLANE16_B32) { 0x3101_4000 } else { 0x2_7000 };
+        // Dwords of unsigned integers. RDNA also needs to be told to check the offset alone. CDNA 5 has no formats.
+        let flags = match () {
+            () if self.has(Op::TENSOR_LOAD_TO_LDS) => 0,
+            () if self.has(Op::V_PERMLANE16_B32) => 0x3101_4000,
+            () => 0x2_7000,
+        };
         define!(
             self,
             "call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(ptr addrspace(1) {base}, i16 0, i64 {}, i32 {flags})",

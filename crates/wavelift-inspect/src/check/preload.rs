@@ -16,7 +16,10 @@ pub fn check(report: &mut Report, object: &CodeObject<'_>, kernel: &Kernel<'_>, 
     let descriptor = &kernel.descriptor;
     let preloads =
         Field::KernargPreloadLength.exists_on(subtarget.processor) && descriptor.is_set(Field::KernargPreloadLength);
-    if preloads && subtarget.processor.is_supported() {
+    if preloads
+        && subtarget.processor.is_supported()
+        && !subtarget.has(wavelift_target::Features::ALWAYS_PRELOADS_KERNARGS)
+    {
         let code = kernel.entry_section.and_then(|section| object.bytes_from(section, kernel.entry));
         if let Err(problem) = run_prologue(Isa::new(subtarget), descriptor, code.unwrap_or_default()) {
             report.add(Rule::PreloadPrologue, format_args!("on firmware that does not preload, {problem}"));

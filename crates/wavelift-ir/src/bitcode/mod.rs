@@ -236,7 +236,14 @@ impl<'a> Reader<'a> {
 
     fn type_table(&mut self, block: BlockRef) -> Result<()> {
         let (mut cursor, mut record) = (self.stream.enter(block), Record::default());
+        let mut names_barrier = false;
         while cursor.next_record(&mut record)? {
+            let is_barrier_name =
+                record.code == 19 && record.tail(0).iter().copied().eq(b"amdgcn.named.barrier".map(u64::from));
+            if std::mem::replace(&mut names_barrier, is_barrier_name) && record.code == 26 {
+                self.types.push(Ok(self.module.types.named_barrier()));
+                continue;
+            }
             if let Some(missing) = self.missing_type(&record) {
                 self.types.push(Err(missing));
                 continue;

@@ -96,6 +96,9 @@ impl Printer<'_> {
             TypeKind::Pointer(0) => f.write_str("ptr"),
             TypeKind::Pointer(space) => write!(f, "ptr addrspace({space})"),
             TypeKind::Vector { element, len } => write!(f, "<{len} x {}>", part(element)),
+            TypeKind::Array { .. } if self.module.types.is_named_barrier(ty) => {
+                f.write_str("target(\"amdgcn.named.barrier\", 0)")
+            }
             TypeKind::Array { element, len } => write!(f, "[{len} x {}]", part(element)),
             TypeKind::Struct { fields, packed } => {
                 f.write_str(if *packed { "<{ " } else { "{ " })?;

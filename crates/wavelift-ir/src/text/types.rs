@@ -117,7 +117,11 @@ impl<'a> Parser<'a> {
                 b"metadata" => return Ok(Type::METADATA),
                 b"token" => return Ok(Type::TOKEN),
                 b"fp128" => TypeKind::Fp128,
-                b"target" => return self.cursor.skip_brackets().map(|()| Type::OPAQUE),
+                b"target" => {
+                    let is_barrier = self.cursor.rest().trim_ascii_start().starts_with(b"(\"amdgcn.named.barrier\"");
+                    self.cursor.skip_brackets()?;
+                    return Ok(if is_barrier { self.module.types.named_barrier() } else { Type::OPAQUE });
+                }
                 word @ (b"x86_fp80" | b"ppc_fp128" | b"x86_mmx" | b"x86_amx") => {
                     return Err(self.cursor.error_at(start, format_args!("amdgcn has no type {}", shorten(word))));
                 }

@@ -37,6 +37,17 @@ impl Rewriter<'_> {
                 list.params.remove(pointer + 1);
                 list.params[pointer] = self.module.attributes.intern_set(set);
             }
+            Change::AddFactorSigns => {
+                let no = self.module.constants.intern(Type::I1, Constant::Int(0)).into();
+                for at in [0, 2] {
+                    args.insert(at, no);
+                    list.params.insert(at, AttrSet::EMPTY);
+                }
+            }
+            Change::DropFifthGroup => {
+                args.remove(4);
+                list.params.remove(4);
+            }
             Change::AddStages => args.push(self.number(0)),
             Change::ResizeRecordCount => {
                 list.params[2] = AttrSet::EMPTY;

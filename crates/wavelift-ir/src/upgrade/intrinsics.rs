@@ -15,6 +15,10 @@ pub(super) enum Change {
     ResizeRecordCount,
     /// The marks of asynchronous operations gained a mask of stages, in which 0 names every stage.
     AddStages,
+    /// LLVM 24 has dropped the arguments that negate the factors of a WMMA.
+    AddFactorSigns,
+    /// LLVM 24 has a fifth group in a tensor's descriptor, which is reserved and ignored.
+    DropFifthGroup,
     /// Until LLVM 19 this dot product had `i16` for `bfloat`.
     Bfloat(&'static str),
     /// This operation on a buffer, whose resource is at this position, had one form for raw and structured buffers.
@@ -87,6 +91,10 @@ impl Change {
         Some(match *params {
             [] if name == "asyncmark" => Self::AddStages,
             [_] if name == "wait.asyncmark" => Self::AddStages,
+            [factor, _, Type::I16, _, Type::I1, Type::I1] if is("wmma") && types.scalar(factor) != Type::I32 => {
+                Self::AddFactorSigns
+            }
+            [_, _, _, _, _, _] if is("tensor") => Self::DropFifthGroup,
             [_, _, count, _] if is("make.buffer.rsrc") && count != Type::I64 => Self::ResizeRecordCount,
             [pair, ..] if types.scalar(pair) == Type::I16 && is("fdot2.bf16.bf16") => {
                 Self::Bfloat("amdgcn.fdot2.bf16.bf16")
@@ -112,6 +120,8 @@ impl Change {
             Self::MoveAlignment(pointer) => drop(params.remove(pointer + 1)),
             Self::ResizeRecordCount => params[2] = Type::I64,
             Self::AddStages => params.push(Type::I32),
+            Self::AddFactorSigns => [0, 2].into_iter().for_each(|at| params.insert(at, Type::I1)),
+            Self::DropFifthGroup => drop(params.remove(4)),
             _ => return None,
         }
         Some(params)

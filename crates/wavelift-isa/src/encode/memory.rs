@@ -34,15 +34,20 @@ impl Encoder<'_> {
         let flags = self.mods.flags.intersection(allowed).bits() >> 1;
         self.mods.flags.remove(allowed);
         if cache | flags != 0 {
-            self.out.overflow |= u32::from(cache >> 5);
+            self.out.put(fields.non_volatile, cache >> 5);
             for index in 0..5 {
                 self.out.put(fields.cache[index], cache >> index & 1);
                 self.out.put(fields.flags[index], flags >> index & 1);
             }
         }
+        if self.take_flag(Flags::SCALE_OFFSET, true) {
+            require(self.isa.can_scale_offset(inst), "scale_offset needs an offset in a register, beside a base")?;
+            self.out.put(fields.scale_offset, true);
+        }
         self.out.put(fields.dst, self.destination(inst.dst[0])?);
         match info.class {
             Class::Smem => self.scalar_memory(fields),
+            Class::Tensor => self.tensor(fields),
             _ => self.vector_memory(fields),
         }
     }
@@ -56,6 +61,15 @@ impl Encoder<'_> {
         let operand = self.inst.src[index];
         require(self.info.src[index].exists() == (operand != Operand::None), "an operand is missing")?;
         self.source(operand)
+    }
+
+    fn tensor(&mut self, fields: &layout::Memory) -> Result<(), Fault> {
+        let groups = self.inst.src.map(|group| group != Operand::None);
+        require(groups[0] && groups[1] && groups[2] == groups[3], "a descriptor has two groups or four")?;
+        for (field, group) in fields.src.into_iter().zip(self.inst.src) {
+            self.out.put(field, self.scalar_or_null(group)?);
+        }
+        Ok(())
     }
 
     fn scalar_memory(&mut self, fields: &layout::Memory) -> Result<(), Fault> {
@@ -96,7 +110,8 @@ impl Encoder<'_> {
         }
         // Global wave sync has no address, and keeps its data in that field.
         let in_address_field = info.is(Traits::GDS) && !info.src[0].exists();
-        self.out.put(fields.src[usize::from(!in_address_field)], self.present(1)? & 255);
+        let field = if info.has_lds_destination() { fields.dst } else { fields.src[usize::from(!in_address_field)] };
+        self.out.put(field, self.present(1)? & 255);
         let has_vgpr = inst.src[0] != Operand::None;
         let needs_vgpr = info.src[0].exists() && self.isa.src_dwords(inst, 0) != 0;
         require(

@@ -7,6 +7,8 @@ mod ignored;
 mod memory;
 mod usual;
 mod vector;
+mod vopd3;
+mod wmma;
 
 use std::mem::take;
 
@@ -53,6 +55,9 @@ impl Isa {
             [inst, ..] => (self.words(inst), 1),
         };
         let words = words.map_err(|fault| self.error(insts[0].op, fault))?;
+        if self.has_vgpr_msbs() && self.vgpr_msbs(&insts[..used]).is_none_or(|msbs| msbs.bits != 0) {
+            return Err(self.error(insts[0].op, "an instruction names v0 to v255, and s_set_vgpr_msb adds to those"));
+        }
         // Copying a fixed size and cutting it back is quicker than copying a variable one.
         let end = out.len() + 4 * words.count;
         out.extend_from_slice(words.words.map(u32::to_le_bytes).as_flattened());
@@ -64,11 +69,16 @@ impl Isa {
     #[inline]
     pub fn size(self, inst: &Inst) -> u32 {
         let format = self.info(inst.op).format;
-        let extra = has_literal(inst) || !matches!(inst.mods.control, Control::None | Control::Matrix { .. });
+        let extra = match inst.mods.control {
+            Control::None | Control::Matrix { .. } | Control::Wmma(_) => u32::from(has_literal(inst)),
+            Control::Dpp16 { .. } | Control::Dpp8 { .. } | Control::Sdwa { .. } => 1,
+            Control::Literal64 { .. } => 2,
+            Control::Vopd3 => u32::from(inst.form == Form::DualX),
+        };
         match format.class() {
-            Class::Salu | Class::Sopp => 4 + 4 * u32::from(extra),
-            Class::Valu if format == Format::MfmaScale => 16,
-            Class::Valu => 4 + 4 * u32::from(inst.form == Form::Full) + 4 * u32::from(extra),
+            Class::Salu | Class::Sopp => 4 + 4 * extra,
+            Class::Valu if matches!(format, Format::MfmaScale | Format::WmmaScale) => 16,
+            Class::Valu => 4 + 4 * u32::from(inst.form == Form::Full) + 4 * extra,
             _ => 4 * layout::memory(format, self.family).dwords as u32,
         }
     }
@@ -108,6 +118,8 @@ impl Isa {
             (Format::Vop1 | Format::Vop2 | Format::Vopc | Format::Vop3, _) => encoder.vop3()?,
             (Format::MfmaScale, _) => encoder.scaled_mfma()?,
             (Format::Vop3p, _) if encoder.info.is(Traits::MFMA) => encoder.mfma()?,
+            (Format::WmmaScale, _) => encoder.scaled_wmma()?,
+            (Format::Vop3p, _) if inst.op.wmma_cycles().is_some() => encoder.wmma()?,
             (Format::Vop3p, _) => encoder.packed()?,
             _ => encoder.memory()?,
         }
@@ -116,18 +128,26 @@ impl Isa {
 
     pub(crate) fn dual_words(self, x: &Inst, y: &Inst) -> Result<Words, Fault> {
         require(x.form == Form::DualX && y.form == Form::DualY, "the other half of the dual pair is missing")?;
+        require(
+            !self.has_vgpr_msbs() || self.vgpr_msbs(&[*x, *y]).is_some(),
+            "the halves of a dual pair need different high bits of VGPR numbers",
+        )?;
+        if x.mods.control == Control::Vopd3 {
+            return self.vopd3_words(x, y);
+        }
         let mut out = Words::default();
         out.push(layout::prefix_and_opcode(Format::Vopd, self.family).0);
         out.push(0);
         let mut dst = [0; 2];
         for (half, inst) in [x, y].into_iter().enumerate() {
             let encoder = Encoder::new(self, inst)?;
+            require(self.has_dual_half(inst.op, inst.form, false), "the operation has no such encoding")?;
             out.put(vopd::OPCODE[half], encoder.info.dual.unwrap_or_default());
             out.put(vopd::SRC0[half], encoder.source(inst.src[0])?);
             if let Some(index) = encoder.info.second_short_source() {
-                out.put(vopd::SRC1[half], vgpr(inst.src[index])?);
+                out.put(vopd::SRC1[half], encoder.vgpr(inst.src[index])?);
             }
-            dst[half] = vgpr(inst.dst[0])?;
+            dst[half] = encoder.vgpr(inst.dst[0])?;
             encoder.implied_vcc()?;
             encoder.finish()?;
         }
@@ -159,7 +179,7 @@ fn bank(operand: Operand) -> Option<Bank> {
 fn kind(operand: Operand) -> u8 {
     match operand {
         Operand::None => NOTHING,
-        Operand::Reg(reg, _) => 1 << (reg.0 >> 8).min(2),
+        Operand::Reg(reg, _) => 1 << reg.bank() as u8,
         Operand::Inline(_) => Accepts::INLINE.bits(),
         Operand::Literal => Accepts::LITERAL.bits(),
     }
@@ -188,21 +208,6 @@ fn wrong_kind(inst: &Inst, info: &OpInfo) -> Fault {
         (_, Some(Bank::Vector)) => "an operand cannot be a VGPR",
         (_, Some(Bank::Accumulator)) => "an operand cannot be an AGPR",
     }
-}
-
-#[inline]
-fn vgpr(operand: Operand) -> Result<u32, Fault> {
-    match operand {
-        Operand::Reg(reg, _) if reg.bank() == Bank::Vector => index_field(reg),
-        _ => Err("this form needs a VGPR where there is none"),
-    }
-}
-
-/// The eight bits of a vector register's number that an instruction holds.
-#[inline(always)]
-fn index_field(reg: Reg) -> Result<u32, Fault> {
-    require(reg.index() < 256, "the register's number does not fit in an instruction")?;
-    Ok(reg.index().into())
 }
 
 struct Encoder<'a> {
@@ -277,9 +282,10 @@ impl<'a> Encoder<'a> {
             Operand::Reg(reg, _) if reg.bank() == Bank::Scalar => {
                 layout::scalar_code(reg, self.isa.family).ok_or("the processor has no such register")
             }
-            Operand::Reg(reg, _) => Ok(256 + index_field(reg)?),
+            Operand::Reg(reg, _) => Ok(256 + self.index_field(reg)?),
             Operand::Inline(code @ (128..=208 | 240..=248)) => Ok(code.into()),
             Operand::Inline(_) => Err("there is no such inline constant"),
+            Operand::Literal if self.inst.literal64().is_some() => Ok(code::LITERAL64),
             Operand::Literal => Ok(code::LITERAL),
         }
     }
@@ -289,6 +295,21 @@ impl<'a> Encoder<'a> {
         let code = self.source(operand)?;
         require(code & 0x180 != 128, "the register cannot be written")?;
         Ok(code & 255)
+    }
+
+    #[inline]
+    fn vgpr(&self, operand: Operand) -> Result<u32, Fault> {
+        match operand {
+            Operand::Reg(reg, _) if reg.bank() == Bank::Vector => self.index_field(reg),
+            _ => Err("this form needs a VGPR where there is none"),
+        }
+    }
+
+    /// The eight bits of a vector register's number that an instruction holds.
+    #[inline(always)]
+    fn index_field(&self, reg: Reg) -> Result<u32, Fault> {
+        require(reg.index() < 256 || self.isa.has_vgpr_msbs(), "the register's number does not fit in an instruction")?;
+        Ok(u32::from(reg.index() & 255))
     }
 
     fn immediate(&mut self) -> Result<u32, Fault> {
@@ -318,9 +339,17 @@ impl<'a> Encoder<'a> {
             self.out.put(sop::SRC[next % 2], imm);
         }
         self.out.put(sop::DST, self.destination(register)?);
-        if has_literal(inst) {
-            self.out.push(inst.literal);
-        }
-        Ok(())
+        if has_literal(inst) { self.literal() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn literal(&mut self) -> Result<(), Fault> {
+        self.out.push(self.inst.literal);
+        let Control::Literal64 { high } = self.mods.control else {
+            return require(!self.info.implies_literal64(), "the constant must have 64 bits");
+        };
+        self.mods.control = Control::None;
+        self.out.push(high);
+        require(self.isa.has_literal64(self.inst.op, self.inst.form), "this form cannot have a literal of 64 bits")
     }
 }

@@ -4,7 +4,7 @@ use std::mem::take;
 
 use wavelift_target::Features;
 
-use super::{Encoder, Words, bank, has_literal, vgpr};
+use super::{Encoder, Words, bank, has_literal};
 use crate::error::{Fault, require};
 use crate::layout::{self, ABSENT, Field, code, dpp, sdwa, vop, vop3};
 use crate::{Bank, Control, Flags, Form, Format, Immediate, Inst, Op, Operand, Reg, Traits, Type};
@@ -45,7 +45,7 @@ impl Encoder<'_> {
         let writes_vcc = matches!(inst.dst[0], Operand::Reg(Reg::VCC_LO, _) | Operand::None);
         require(info.format != Format::Vopc || writes_vcc, "this form needs VCC as its lane mask")?;
         if let Some(index) = info.second_short_source() {
-            let src1 = self.short_vgpr(vgpr(inst.src[index])?, info.src[index].ty.is_16_bit(), index as u8)?;
+            let src1 = self.short_vgpr(self.vgpr(inst.src[index])?, info.src[index].ty.is_16_bit(), index as u8)?;
             self.out.put(vop::SRC1, src1);
         }
         let mut src0 = self.source(inst.src[0])?;
@@ -84,7 +84,7 @@ impl Encoder<'_> {
         if has_literal(inst) {
             let allowed = inst.form == Form::Short || self.isa.subtarget().has(Features::VOP3_LITERAL);
             require(allowed, "a VOP3 instruction cannot have a literal on this processor")?;
-            self.out.push(inst.literal);
+            self.literal()?;
         }
         Ok(src0)
     }
@@ -158,7 +158,7 @@ impl Encoder<'_> {
 
     /// The destination, the sources and the dword that follows them, as VOP3 and VOP3P have them.
     #[inline]
-    fn long_operands(&mut self) -> Result<(), Fault> {
+    pub(super) fn long_operands(&mut self) -> Result<(), Fault> {
         let (inst, info) = (self.inst, self.info);
         let only_exec = info.format == Format::Vopc && !info.dst[0].exists();
         self.out.put(vop3::DST, if only_exec { Reg::EXEC_LO.0.into() } else { self.destination(inst.dst[0])? });
@@ -192,6 +192,9 @@ impl Encoder<'_> {
         self.out.put(vop3::CLAMP, clamp);
         if info.is(Traits::OMOD) {
             self.out.put(vop3::OMOD, take(&mut self.mods.omod));
+        }
+        if info.immediate == Immediate::ScaleSel {
+            self.out.put(vop3::OP_SEL, take(&mut self.mods.imm) as u32);
         }
         if info.immediate == Immediate::Bitop3 {
             let table = take(&mut self.mods.imm) as u32;

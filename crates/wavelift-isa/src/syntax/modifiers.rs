@@ -1,6 +1,6 @@
 //! Reads the modifiers that follow an instruction's operands.
 
-use wavelift_target::architecture::{CacheSyntax, ScalarOffset};
+use wavelift_target::architecture::{CacheSyntax, ScalarOffset, cache_bits};
 
 use super::{Cursor, Expr, Scope, immediate, names};
 use crate::layout::sdwa;
@@ -20,7 +20,7 @@ pub(super) fn read(cursor: &mut Cursor, scope: &mut dyn Scope, isa: Isa, inst: &
         seen.push(name);
         let known = match reader.info.class {
             Class::Salu | Class::Sopp => false,
-            Class::Valu => reader.vector(name)? || reader.sdwa(name)? || reader.dpp(name)?,
+            Class::Valu => reader.vector(name)? || reader.wmma(name)? || reader.sdwa(name)? || reader.dpp(name)?,
             _ => reader.memory(name)?,
         };
         if !known {
@@ -95,7 +95,7 @@ impl Reader<'_, '_> {
 
     fn vector(&mut self, name: &str) -> Result<bool, Error> {
         let (info, mut mods) = (self.info, self.inst.mods);
-        let packed = matches!(info.format, Format::Vop3p | Format::MfmaScale);
+        let packed = matches!(info.format, Format::Vop3p | Format::MfmaScale | Format::WmmaScale);
         let two_negations = packed && !info.is(Traits::MFMA | Traits::MIX);
         match (name, &mut mods.control) {
             ("clamp", _) => mods.flags |= Flags::CLAMP,
@@ -110,7 +110,11 @@ impl Reader<'_, '_> {
                 };
             }
             ("op_sel", _) if packed && info.is(Traits::OP_SEL) => mods.op_sel = self.mask()?,
-            ("op_sel", _) if !packed && !info.is(Traits::BYTE_SEL) && self.inst.form == Form::Full => {
+            ("op_sel", _)
+                if !packed
+                    && (!info.is(Traits::BYTE_SEL) || info.is(Traits::OP_SEL))
+                    && self.inst.form == Form::Full =>
+            {
                 let (start, listed) = (*self.cursor, self.isa.op_sel_list(self.inst.op));
                 let mut entries = self.mask()?;
                 for bit in (0..4).filter(|bit| listed >> bit & 1 != 0) {
@@ -133,9 +137,10 @@ impl Reader<'_, '_> {
             ("blgp", Control::Matrix { blgp, .. }) => *blgp = self.byte(7)?,
             ("index_key", _) if info.is(Traits::INDEX_KEY) => mods.op_sel = self.byte(3)?,
             ("bitop3", _) if info.immediate == Immediate::Bitop3 => mods.imm = self.byte(255)?.into(),
+            ("scale_sel", _) if info.immediate == Immediate::ScaleSel => mods.imm = self.byte(15)?.into(),
             ("byte_sel", _) if info.is(Traits::BYTE_SEL) => {
                 let byte = self.byte(3)?;
-                mods.op_sel = if info.tied.is_some() { byte << 2 } else { byte >> 1 | byte << 1 & 2 };
+                mods.op_sel |= if info.tied.is_some() { byte << 2 } else { byte >> 1 | byte << 1 & 2 };
             }
             ("fi", _) if info.is(Traits::SWAP) && self.inst.form == Form::Full => mods.op_sel |= self.byte(1)?,
             ("bound_ctrl", _) if info.is(Traits::SWAP) && self.inst.form == Form::Full => {
@@ -144,6 +149,25 @@ impl Reader<'_, '_> {
             _ => return Ok(false),
         }
         self.inst.mods = mods;
+        Ok(true)
+    }
+
+    fn wmma(&mut self, name: &str) -> Result<bool, Error> {
+        let (factor, what) = match (name.strip_prefix("matrix_a_"), name.strip_prefix("matrix_b_")) {
+            (Some(what), _) => (0, what),
+            (_, Some(what)) => (1, what),
+            _ => return Ok(false),
+        };
+        let mut control = self.inst.mods.control.of_wmma();
+        match what {
+            _ if self.inst.op.wmma_cycles().is_none() => return Ok(false),
+            "fmt" => control.formats[factor] = self.choice(&names::MATRIX_FORMATS)?,
+            "scale" => control.upper_scales |= self.choice(&names::SCALE_ROWS)? << factor,
+            "scale_fmt" => control.scale_formats[factor] = self.choice(&names::SCALE_FORMATS)?,
+            "reuse" => control.reuse |= 1 << factor,
+            _ => return Ok(false),
+        }
+        self.inst.mods.control = control.into();
         Ok(true)
     }
 
@@ -215,6 +239,8 @@ impl Reader<'_, '_> {
             "idxen" => mods.flags |= Flags::IDXEN,
             "lds" => mods.flags |= Flags::LDS,
             "gds" => mods.flags |= Flags::GDS,
+            "scale_offset" => mods.flags |= Flags::SCALE_OFFSET,
+            "nv" => mods.cache |= cache_bits::NV,
             "tfe" => mods.flags |= Flags::TFE,
             "offset0" if info.is(Traits::TWO_ADDRESS) => mods.imm |= i32::from(self.byte(255)?),
             "offset1" if info.is(Traits::TWO_ADDRESS) => mods.imm |= i32::from(self.byte(255)?) << 8,

@@ -2,11 +2,11 @@
 
 use wavelift_target::architecture::{CacheSyntax, DppControls};
 
-use crate::table::Family::{self, Cdna1, Cdna2, Cdna3, Cdna4, Gcn5, Rdna1, Rdna2, Rdna3, Rdna4};
+use crate::table::Family::{self, Cdna1, Cdna2, Cdna3, Cdna4, Cdna5, Gcn5, Rdna1, Rdna2, Rdna3, Rdna4};
 use crate::{Depctr, OpInfo, Reg, Traits};
 
 /// Special registers: the name, the first register and the number of dwords, or 0 for any.
-pub const SPECIAL_REGISTERS: [(&str, Reg, u8); 23] = [
+pub const SPECIAL_REGISTERS: [(&str, Reg, u8); 25] = [
     ("vcc", Reg::VCC_LO, 2),
     ("vcc_lo", Reg::VCC_LO, 1),
     ("vcc_hi", Reg::VCC_HI, 1),
@@ -21,6 +21,8 @@ pub const SPECIAL_REGISTERS: [(&str, Reg, u8); 23] = [
     ("xnack_mask", Reg::XNACK_MASK_LO, 2),
     ("xnack_mask_lo", Reg::XNACK_MASK_LO, 1),
     ("xnack_mask_hi", Reg::XNACK_MASK_HI, 1),
+    ("src_flat_scratch_base_lo", Reg::FLAT_SCRATCH_BASE_LO, 0),
+    ("src_flat_scratch_base_hi", Reg::FLAT_SCRATCH_BASE_HI, 0),
     ("src_shared_base", Reg::SHARED_BASE, 0),
     ("src_shared_limit", Reg::SHARED_LIMIT, 0),
     ("src_private_base", Reg::PRIVATE_BASE, 0),
@@ -39,6 +41,10 @@ pub(super) const SDWA_SELECTS: [&str; 7] = ["BYTE_0", "BYTE_1", "BYTE_2", "BYTE_
 pub(super) const SDWA_UNUSED: [&str; 3] = ["UNUSED_PAD", "UNUSED_SEXT", "UNUSED_PRESERVE"];
 pub(super) const GPR_INDEX_MODES: [&str; 4] = ["SRC0", "SRC1", "SRC2", "DST"];
 pub(super) const OUTPUT_MODIFIERS: [&str; 4] = ["", "mul:2", "mul:4", "div:2"];
+pub(super) const MATRIX_FORMATS: [&str; 5] =
+    ["MATRIX_FMT_FP8", "MATRIX_FMT_BF8", "MATRIX_FMT_FP6", "MATRIX_FMT_BF6", "MATRIX_FMT_FP4"];
+pub(super) const SCALE_ROWS: [&str; 2] = ["MATRIX_SCALE_ROW0", "MATRIX_SCALE_ROW1"];
+pub(super) const SCALE_FORMATS: [&str; 3] = ["MATRIX_SCALE_FMT_E8", "MATRIX_SCALE_FMT_E5M3", "MATRIX_SCALE_FMT_E4M3"];
 pub(super) const SCOPES: [&str; 4] = ["SCOPE_CU", "SCOPE_SE", "SCOPE_DEV", "SCOPE_SYS"];
 
 /// The prefix of an operation's temporal hints, and their names by number. At system scope, `LU` and `WB` are `BYPASS`.
@@ -95,7 +101,7 @@ pub(super) fn spells_dpp(controls: DppControls, name: &str) -> bool {
 pub(super) fn event(family: Family) -> (&'static str, u16) {
     match family {
         Gcn5 | Cdna1 | Cdna2 | Cdna3 | Cdna4 | Rdna1 | Rdna2 | Rdna3 => ("dont_wait_export_ready", 0),
-        Rdna4 => ("export_ready", 1),
+        Rdna4 | Cdna5 => ("export_ready", 1),
     }
 }
 
@@ -161,42 +167,45 @@ impl Names {
 
 /// Hardware registers, without the prefix `HW_REG_`.
 pub(super) const HARDWARE_REGISTERS: Names = Names(&[
-    ("WAVE_MODE", 1, Rdna4, Rdna4),
-    ("WAVE_STATUS", 2, Rdna4, Rdna4),
-    ("WAVE_STATE_PRIV", 4, Rdna4, Rdna4),
-    ("WAVE_GPR_ALLOC", 5, Rdna4, Rdna4),
-    ("WAVE_LDS_ALLOC", 6, Rdna4, Rdna4),
-    ("WAVE_EXCP_FLAG_PRIV", 17, Rdna4, Rdna4),
-    ("WAVE_EXCP_FLAG_USER", 18, Rdna4, Rdna4),
-    ("WAVE_TRAP_CTRL", 19, Rdna4, Rdna4),
-    ("WAVE_SCRATCH_BASE_LO", 20, Rdna4, Rdna4),
-    ("WAVE_SCRATCH_BASE_HI", 21, Rdna4, Rdna4),
-    ("WAVE_HW_ID1", 23, Rdna4, Rdna4),
-    ("WAVE_HW_ID2", 24, Rdna4, Rdna4),
-    ("WAVE_SCHED_MODE", 26, Rdna4, Rdna4),
-    ("WAVE_DVGPR_ALLOC_LO", 31, Rdna4, Rdna4),
-    ("WAVE_DVGPR_ALLOC_HI", 32, Rdna4, Rdna4),
-    ("MODE", 1, Cdna2, Rdna4),
-    ("STATUS", 2, Cdna2, Rdna4),
+    ("WAVE_MODE", 1, Rdna4, Cdna5),
+    ("WAVE_STATUS", 2, Rdna4, Cdna5),
+    ("WAVE_STATE_PRIV", 4, Rdna4, Cdna5),
+    ("WAVE_GPR_ALLOC", 5, Rdna4, Cdna5),
+    ("WAVE_LDS_ALLOC", 6, Rdna4, Cdna5),
+    ("WAVE_EXCP_FLAG_PRIV", 17, Rdna4, Cdna5),
+    ("WAVE_EXCP_FLAG_USER", 18, Rdna4, Cdna5),
+    ("WAVE_TRAP_CTRL", 19, Rdna4, Cdna5),
+    ("WAVE_SCRATCH_BASE_LO", 20, Rdna4, Cdna5),
+    ("WAVE_SCRATCH_BASE_HI", 21, Rdna4, Cdna5),
+    ("WAVE_HW_ID1", 23, Rdna4, Cdna5),
+    ("WAVE_HW_ID2", 24, Rdna4, Cdna5),
+    ("WAVE_SCHED_MODE", 26, Rdna4, Cdna5),
+    ("WAVE_DVGPR_ALLOC_LO", 31, Rdna4, Cdna5),
+    ("WAVE_DVGPR_ALLOC_HI", 32, Rdna4, Cdna5),
+    ("IB_STS2", 28, Cdna5, Cdna5),
+    ("XNACK_STATE_PRIV", 33, Cdna5, Cdna5),
+    ("XNACK_MASK", 34, Cdna5, Cdna5),
+    ("MODE", 1, Cdna2, Cdna5),
+    ("STATUS", 2, Cdna2, Cdna5),
     ("TRAPSTS", 3, Cdna2, Rdna3),
     ("HW_ID", 4, Cdna2, Cdna4),
-    ("STATE_PRIV", 4, Rdna4, Rdna4),
-    ("GPR_ALLOC", 5, Cdna2, Rdna4),
-    ("LDS_ALLOC", 6, Cdna2, Rdna4),
-    ("IB_STS", 7, Cdna2, Rdna4),
-    ("PERF_SNAPSHOT_DATA", 10, Rdna4, Rdna4),
-    ("PERF_SNAPSHOT_PC_LO", 11, Rdna4, Rdna4),
-    ("PERF_SNAPSHOT_PC_HI", 12, Rdna4, Rdna4),
+    ("STATE_PRIV", 4, Rdna4, Cdna5),
+    ("GPR_ALLOC", 5, Cdna2, Cdna5),
+    ("LDS_ALLOC", 6, Cdna2, Cdna5),
+    ("IB_STS", 7, Cdna2, Cdna5),
+    ("PERF_SNAPSHOT_DATA", 10, Rdna4, Cdna5),
+    ("PERF_SNAPSHOT_PC_LO", 11, Rdna4, Cdna5),
+    ("PERF_SNAPSHOT_PC_HI", 12, Rdna4, Cdna5),
     ("SH_MEM_BASES", 15, Cdna2, Rdna3),
-    ("PERF_SNAPSHOT_DATA1", 15, Rdna4, Rdna4),
-    ("PERF_SNAPSHOT_DATA2", 16, Rdna4, Rdna4),
+    ("PERF_SNAPSHOT_DATA1", 15, Rdna4, Cdna5),
+    ("PERF_SNAPSHOT_DATA2", 16, Rdna4, Cdna5),
     ("TBA_LO", 16, Cdna2, Rdna2),
     ("TBA_HI", 17, Cdna2, Rdna2),
     ("TMA_LO", 18, Cdna2, Rdna2),
     ("TMA_HI", 19, Cdna2, Rdna2),
-    ("EXCP_FLAG_PRIV", 17, Rdna4, Rdna4),
-    ("EXCP_FLAG_USER", 18, Rdna4, Rdna4),
-    ("TRAP_CTRL", 19, Rdna4, Rdna4),
+    ("EXCP_FLAG_PRIV", 17, Rdna4, Cdna5),
+    ("EXCP_FLAG_USER", 18, Rdna4, Cdna5),
+    ("TRAP_CTRL", 19, Rdna4, Cdna5),
     ("PERF_SNAPSHOT_PC_LO", 18, Rdna3, Rdna3),
     ("PERF_SNAPSHOT_PC_HI", 19, Rdna3, Rdna3),
     ("XCC_ID", 20, Cdna3, Cdna4),
@@ -206,42 +215,43 @@ pub(super) const HARDWARE_REGISTERS: Names = Names(&[
     ("SQ_PERF_SNAPSHOT_PC_HI", 24, Cdna3, Cdna4),
     ("FLAT_SCR_LO", 20, Rdna2, Rdna3),
     ("FLAT_SCR_HI", 21, Rdna2, Rdna3),
-    ("SCRATCH_BASE_LO", 20, Rdna4, Rdna4),
-    ("SCRATCH_BASE_HI", 21, Rdna4, Rdna4),
+    ("SCRATCH_BASE_LO", 20, Rdna4, Cdna5),
+    ("SCRATCH_BASE_HI", 21, Rdna4, Cdna5),
     ("XNACK_MASK", 22, Rdna1, Rdna1),
-    ("HW_ID1", 23, Rdna2, Rdna4),
-    ("HW_ID2", 24, Rdna2, Rdna4),
+    ("HW_ID1", 23, Rdna2, Cdna5),
+    ("HW_ID2", 24, Rdna2, Cdna5),
     ("HW_ID", 23, Rdna2, Rdna2),
     ("POPS_PACKER", 25, Rdna2, Rdna2),
     ("PERF_SNAPSHOT_DATA", 27, Rdna3, Rdna3),
     ("SHADER_CYCLES", 29, Rdna2, Rdna3),
-    ("SHADER_CYCLES_LO", 29, Rdna4, Rdna4),
-    ("SHADER_CYCLES_HI", 30, Rdna4, Rdna4),
-    ("DVGPR_ALLOC_LO", 31, Rdna4, Rdna4),
-    ("DVGPR_ALLOC_HI", 32, Rdna4, Rdna4),
+    ("SHADER_CYCLES_LO", 29, Rdna4, Cdna5),
+    ("SHADER_CYCLES_HI", 30, Rdna4, Cdna5),
+    ("DVGPR_ALLOC_LO", 31, Rdna4, Cdna5),
+    ("DVGPR_ALLOC_HI", 32, Rdna4, Cdna5),
 ]);
 
 /// The messages that have no operation, without the prefix `MSG_`.
 pub(super) const MESSAGES: Names = Names(&[
-    ("INTERRUPT", 1, Cdna2, Rdna4),
-    ("HS_TESSFACTOR", 2, Rdna3, Rdna4),
-    ("DEALLOC_VGPRS", 3, Rdna3, Rdna4),
+    ("INTERRUPT", 1, Cdna2, Cdna5),
+    ("HS_TESSFACTOR", 2, Rdna3, Cdna5),
+    ("DEALLOC_VGPRS", 3, Rdna3, Cdna5),
     ("SAVEWAVE", 4, Cdna2, Rdna2),
     ("STALL_WAVE_GEN", 5, Cdna2, Rdna3),
     ("HALT_WAVES", 6, Cdna2, Rdna3),
     ("ORDERED_PS_DONE", 7, Cdna2, Rdna2),
     ("EARLY_PRIM_DEALLOC", 8, Cdna2, Rdna2),
-    ("GS_ALLOC_REQ", 9, Cdna2, Rdna4),
+    ("GS_ALLOC_REQ", 9, Cdna2, Cdna5),
     ("GET_DOORBELL", 10, Cdna2, Rdna2),
     ("GET_DDID", 11, Rdna2, Rdna2),
-    ("RTN_GET_DOORBELL", 128, Rdna3, Rdna4),
-    ("RTN_GET_DDID", 129, Rdna3, Rdna4),
-    ("RTN_GET_TMA", 130, Rdna3, Rdna4),
-    ("RTN_GET_REALTIME", 131, Rdna3, Rdna4),
-    ("RTN_SAVE_WAVE", 132, Rdna3, Rdna4),
-    ("RTN_GET_TBA", 133, Rdna3, Rdna4),
-    ("RTN_GET_TBA_TO_PC", 134, Rdna3, Rdna4),
-    ("RTN_GET_SE_AID_ID", 135, Rdna4, Rdna4),
+    ("RTN_GET_DOORBELL", 128, Rdna3, Cdna5),
+    ("RTN_GET_DDID", 129, Rdna3, Cdna5),
+    ("RTN_GET_TMA", 130, Rdna3, Cdna5),
+    ("RTN_GET_REALTIME", 131, Rdna3, Cdna5),
+    ("RTN_SAVE_WAVE", 132, Rdna3, Cdna5),
+    ("RTN_GET_TBA", 133, Rdna3, Cdna5),
+    ("RTN_GET_TBA_TO_PC", 134, Rdna3, Cdna5),
+    ("RTN_GET_SE_AID_ID", 135, Rdna4, Cdna5),
+    ("RTN_GET_CLUSTER_BARRIER_STATE", 136, Cdna5, Cdna5),
 ]);
 
 /// The messages that have an operation, which RDNA 3 dropped.

@@ -11,6 +11,8 @@ pub(super) struct Written {
     pub operand: Operand,
     /// The value of an [`Operand::Literal`], unless that is `expr`.
     pub literal: u32,
+    /// The high half of that, if it has 64 bits.
+    pub literal_high: Option<u32>,
     pub expr: Option<Expr>,
     pub neg: bool,
     pub abs: bool,
@@ -128,7 +130,25 @@ fn integer_constant(value: i64, info: &OpInfo, ty: Type) -> (Option<Operand>, Op
     (inline, literal.or_else(|| Operand::literal(value as u64, ty).filter(|_| ty == Type::F64)))
 }
 
-pub(super) fn read(cursor: &mut Cursor, scope: &mut dyn Scope, info: &OpInfo, slot: Slot) -> Result<Written, Error> {
+/// The literal of 64 bits for a number, where the form has one. As in LLVM, an integer keeps to 32 bits only if its sign
+/// could not matter, and one that is given for a double is its high half if it fits there.
+fn long_literal(value: u64, is_integer: bool, info: &OpInfo, ty: Type) -> Option<u64> {
+    let fits = u32::try_from(value).is_ok() || i32::try_from(value as i64).is_ok();
+    let double = if is_integer && fits { value << 32 } else { value };
+    match ty {
+        Type::F64 => (double as u32 != 0 || info.implies_literal64()).then_some(double),
+        Type::B64 | Type::I64 => (value >> 31 != 0).then_some(value),
+        _ => None,
+    }
+}
+
+pub(super) fn read(
+    cursor: &mut Cursor,
+    scope: &mut dyn Scope,
+    info: &OpInfo,
+    slot: Slot,
+    has_literal64: bool,
+) -> Result<Written, Error> {
     let mut written = Written { sext: cursor.eat_call("sext"), neg: cursor.eat_call("neg"), ..Written::default() };
     let mut parentheses = usize::from(written.sext) + usize::from(written.neg);
     let mut after = *cursor;
@@ -137,7 +157,8 @@ pub(super) fn read(cursor: &mut Cursor, scope: &mut dyn Scope, info: &OpInfo, sl
     }
     let in_bars = cursor.eat("|");
     let in_abs = !in_bars && cursor.eat_call("abs");
-    let forced = cursor.eat_call("lit");
+    let is_long = has_literal64 && cursor.eat_call("lit64");
+    let forced = is_long || cursor.eat_call("lit");
     written.abs = in_bars || in_abs;
     parentheses += usize::from(in_abs);
 
@@ -149,19 +170,36 @@ pub(super) fn read(cursor: &mut Cursor, scope: &mut dyn Scope, info: &OpInfo, sl
         let (reg, dwords, high) = registers(cursor, scope, usual)?;
         (written.operand, written.high) = (Operand::Reg(reg, dwords), high);
     } else {
+        let number;
         let (inline, literal) = if let Some(value) = cursor.float() {
+            number = Some((value.to_bits(), false));
             float_constant(value, slot.ty).map_err(|message| start.error(message))?
         } else {
             let expr =
                 if in_bars && !forced { Expr::parse_primary(cursor, scope)? } else { Expr::parse(cursor, scope)? };
             let constant = expr.as_constant().map(|value| integer_constant(value, info, slot.ty));
+            number = expr.as_constant().map(|value| (value as u64, true));
             written.expr = constant.is_none().then_some(expr);
             constant.unwrap_or((None, Some(0)))
         };
-        match (inline.filter(|_| !forced && slot.accepts != Accepts::LITERAL), literal) {
+        let long = match number {
+            _ if is_long => Some(number.map_or(0, |(value, _)| value)),
+            Some((value, is_integer)) if has_literal64 && !forced => long_literal(value, is_integer, info, slot.ty),
+            _ => None,
+        };
+        match (
+            inline.filter(|_| {
+                !forced && (slot.accepts.contains(Accepts::INLINE) || !slot.accepts.contains(Accepts::LITERAL))
+            }),
+            long.map(|long| long as u32).or(literal),
+        ) {
             (Some(inline), _) => written.operand = inline,
             (_, Some(literal)) => (written.operand, written.literal) = (Operand::Literal, literal),
             _ => return Err(start.error("the constant does not fit the operand")),
+        }
+        written.literal_high = long.map(|long| (long >> 32) as u32);
+        if written.expr.as_ref().is_some_and(|_| is_long || has_literal64 && slot.ty.constant_bits() == 64) {
+            return Err(start.error("a symbol in a literal of 64 bits is not supported: add its halves apart"));
         }
     }
     for (needed, closing) in

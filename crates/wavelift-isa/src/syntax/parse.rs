@@ -43,12 +43,26 @@ impl Isa {
         let start = cursor.position();
         let place = |error: Error| Error { position: start, ..error };
         let is_dual = cursor.rest().get(..7).is_some_and(|prefix| prefix.eq_ignore_ascii_case("v_dual_"));
-        let (first, mut pending) = self.parse_one(cursor, scope, is_dual.then_some(Form::DualX))?;
+        let (mut first, mut pending) = self.parse_one(cursor, scope, is_dual.then_some(Form::DualX))?;
         let mut decoded = Decoded { first, second: None, size: 0 };
         if is_dual {
             cursor.expect("::")?;
-            let (second, second_pending) = self.parse_one(cursor, scope, Some(Form::DualY))?;
-            self.validate_dual(&first, &second).map_err(place)?;
+            let (mut second, second_pending) = self.parse_one(cursor, scope, Some(Form::DualY))?;
+            // LLVM gives this one operation to VOPD3 whenever it can.
+            let in_vopd3 =
+                |half: Inst| Inst { mods: crate::Modifiers { control: Control::Vopd3, ..half.mods }, ..half };
+            if first.op == Op::V_DOT2C_F32_BF16 && self.is_valid_dual(&in_vopd3(first), &in_vopd3(second)) {
+                (first, second) = (in_vopd3(first), in_vopd3(second));
+            }
+            // VOPD3 is for the pairs that VOPD cannot express.
+            if let Err(error) = self.validate_dual(&first, &second) {
+                if ![first, second].iter().all(|half| self.has_dual_half(half.op, half.form, true)) {
+                    return Err(place(error));
+                }
+                (first.mods.control, second.mods.control) = (Control::Vopd3, Control::Vopd3);
+                self.validate_dual(&first, &second).map_err(place)?;
+            }
+            decoded.first = first;
             let both = [first, second].iter().all(crate::encode::has_literal);
             if both && pending != second_pending {
                 return Err(Error::at(start, "a dual pair has only one literal"));
@@ -119,7 +133,7 @@ impl Isa {
         let may_lack_dst = info.is(Traits::LDS) || info.returns_by_choice() && info.tied.is_none();
         let without_dst = usual.clone().filter(|_| may_lack_dst).map(|usual| Reading { has_dst: false, ..usual });
         let without_vcc =
-            usual.clone().filter(|usual| usual.form == Form::Short).map(|usual| Reading { names_vcc: false, ..usual });
+            usual.clone().filter(|usual| usual.form != Form::Full).map(|usual| Reading { names_vcc: false, ..usual });
 
         // The fault to report is that of the reading that got furthest.
         let mut worst =
@@ -128,19 +142,33 @@ impl Isa {
             let mut after = *cursor;
             let (progress, error) = match self.read(&mut after, scope, op, reading, suffix) {
                 Err(error) => (error.position, error),
-                Ok((inst, pending)) => match self.validate(&inst).and_then(|()| check_suffix(&inst, suffix)) {
-                    Err(error) => (usize::MAX, start.error(error.message)),
-                    Ok(()) => {
-                        *cursor = after;
-                        return Ok((inst, pending));
+                Ok((mut inst, pending)) => {
+                    match self.validate_half(&mut inst, reading).and_then(|()| check_suffix(&inst, suffix)) {
+                        Err(error) => (usize::MAX, start.error(error.message)),
+                        Ok(()) => {
+                            *cursor = after;
+                            return Ok((inst, pending));
+                        }
                     }
-                },
+                }
             };
             if progress > worst.0 || progress == worst.0 && reading.has_dst && reading.names_vcc {
                 worst = (progress, error);
             }
         }
         Err(worst.1)
+    }
+
+    /// Validates `inst`. Half a dual pair goes to VOPD3 if only that has its operation, its modifiers or a named mask.
+    fn validate_half(self, inst: &mut Inst, reading: Reading) -> Result<(), Error> {
+        let names_mask = reading.names_vcc && self.info(inst.op).src[2].ty == Type::Mask;
+        if matches!(inst.form, Form::DualX | Form::DualY) && inst.mods.control.is_none() {
+            let is_vopd = self.has_dual_half(inst.op, inst.form, false) && inst.mods.neg == 0 && !names_mask;
+            if !is_vopd && self.has_dual_half(inst.op, inst.form, true) {
+                inst.mods.control = Control::Vopd3;
+            }
+        }
+        self.validate(inst)
     }
 
     fn read(
@@ -167,7 +195,7 @@ impl Isa {
         }
 
         let mut is_first = true;
-        for place in places(self, op, reading.form, reading.has_dst) {
+        for place in places(self, op, reading.has_dst) {
             let slot = match place {
                 Place::Dst(index) => info.dst[index],
                 Place::Src(index) => info.src[index],
@@ -175,6 +203,9 @@ impl Isa {
             };
             let optional = place == Place::ScalarOffset || info.immediate == Immediate::Optional;
             if slot.ty == Type::Mask && !reading.names_vcc || optional && cursor.is_at_end() {
+                continue;
+            }
+            if place.is_optional(info.class) && !{ *cursor }.eat(",") {
                 continue;
             }
             if !std::mem::take(&mut is_first) {
@@ -192,7 +223,7 @@ impl Isa {
                 }
                 _ if cursor.is_at_end() => return Err(cursor.expected("another operand")),
                 _ => {
-                    let written = operand::read(cursor, scope, info, slot)?;
+                    let written = operand::read(cursor, scope, info, slot, self.has_literal64(op, reading.form))?;
                     let is_vgpr = matches!(written.operand, Operand::Reg(reg, 1) if reg.bank() == Bank::Vector);
                     if written.high.is_some() && !(is_vgpr && slot.ty.is_16_bit()) {
                         return Err(start.error("only a 16-bit VGPR operand can be half a register"));
@@ -280,10 +311,16 @@ impl Line {
         }
         if written.operand == Operand::Literal {
             let pending = written.expr.map(Pending::Literal);
-            if self.has_literal && (inst.literal != written.literal || self.pending != pending) {
+            let high = inst.literal64().map(|value| (value >> 32) as u32);
+            if self.has_literal
+                && ((inst.literal, high) != (written.literal, written.literal_high) || self.pending != pending)
+            {
                 return Err("an instruction has only one literal");
             }
             (inst.literal, self.pending, self.has_literal) = (written.literal, pending, true);
+            if let Some(high) = written.literal_high {
+                inst.mods.control = Control::Literal64 { high };
+            }
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter, Result};
 
 use wavelift_target::Features;
-use wavelift_target::architecture::{CacheSyntax, ScalarOffset};
+use wavelift_target::architecture::{CacheSyntax, ScalarOffset, cache_bits};
 
 use super::order::{Place, places};
 use super::{immediate, names};
@@ -69,7 +69,15 @@ impl Display for Printer<'_> {
         self.mnemonic(f)?;
         let has_dst = inst.dst[0] != Operand::None || self.info.class == Class::Valu;
         let mut separator = " ";
-        for place in places(self.isa, inst.op, inst.form, has_dst) {
+        let is_written = |place: &Place| match *place {
+            Place::Src(index) if place.is_optional(self.info.class) => inst.src[index] != Operand::None,
+            // Only VOPD3 names the mask of a dual pair.
+            Place::Src(index) if self.info.src[index].ty == Type::Mask => {
+                !matches!(inst.form, Form::DualX | Form::DualY) || inst.mods.control == Control::Vopd3
+            }
+            _ => true,
+        };
+        for place in places(self.isa, inst.op, has_dst).filter(is_written) {
             if place != Place::Immediate || self.info.immediate != Immediate::Optional || inst.mods.imm != 0 {
                 f.write_str(std::mem::replace(&mut separator, ", "))?;
                 self.place(f, place)?;
@@ -118,6 +126,13 @@ impl Printer<'_> {
             (Form::Full, Control::Dpp16 { .. } | Control::Dpp8 { .. }) => "_e64_dpp",
             (_, Control::Dpp16 { .. } | Control::Dpp8 { .. }) if info.format == Format::Vopc => "",
             (_, Control::Dpp16 { .. } | Control::Dpp8 { .. }) => "_dpp",
+            // LLVM gives these no suffix. The long form keeps its own where the text would mean the short one.
+            (form, _)
+                if matches!(inst.op, Op::V_CVT_PK_F16_FP8 | Op::V_CVT_PK_F16_BF8)
+                    && (form == Form::Short || self.isa.validate(&Inst { form: Form::Short, ..*inst }).is_err()) =>
+            {
+                ""
+            }
             (Form::Short, _) if two_forms && info.src[0].exists() => "_e32",
             (Form::Full, _) if two_forms => "_e64",
             _ => "",
@@ -156,7 +171,7 @@ impl Printer<'_> {
 
     fn source(&self, f: &mut Formatter, index: usize) -> Result {
         let (operand, mods) = (self.inst.src[index], self.inst.mods);
-        let inline = self.info.format != Format::Vop3p || self.info.is(Traits::MIX);
+        let inline = !matches!(self.info.format, Format::Vop3p | Format::WmmaScale) || self.info.is(Traits::MIX);
         let [neg, abs] = [mods.neg, mods.abs].map(|mask| inline && mask >> index & 1 != 0);
         let sext = matches!(mods.control, Control::Sdwa { sext, .. } if sext.get(index) == Some(&true));
         // A minus sign before a constant would be part of the number.
@@ -206,10 +221,28 @@ impl Printer<'_> {
     }
 
     fn literal(&self, f: &mut Formatter, slot: Slot) -> Result {
+        if let Some(value) = self.inst.literal64() {
+            // Assembly takes a plain number for the shortest literal that can hold it, and that of a double for its high half.
+            let is_short_double = slot.ty == Type::F64 && value as u32 == 0;
+            return match value >> 32 {
+                high if is_short_double && self.info.implies_literal64() => write!(f, "{high:#x}"),
+                1.. if !is_short_double && Operand::inline(value, slot.ty).is_none() => write!(f, "{value:#x}"),
+                _ => write!(f, "lit64({value:#x})"),
+            };
+        }
         let literal = self.inst.literal;
+        let would_grow = literal >> 31 != 0
+            && matches!(slot.ty, Type::B64 | Type::I64)
+            && self.isa.has_literal64(self.inst.op, self.inst.form);
+        if would_grow {
+            return write!(f, "lit({literal:#x})");
+        }
         let inline = self.info.inline_for_integer(literal.into(), slot.ty);
         match (slot.accepts == Accepts::LITERAL, inline) {
             (true, Some(Operand::Inline(..FIRST_FLOAT))) if slot.ty == Type::B32 => (literal as i32).fmt(f),
+            (false, Some(Operand::Inline(..FIRST_FLOAT))) if !slot.accepts.contains(Accepts::INLINE) => {
+                (literal as i32).fmt(f)
+            }
             (false, Some(_)) => write!(f, "lit({literal:#x})"),
             _ => write!(f, "{literal:#x}"),
         }
@@ -219,14 +252,22 @@ impl Printer<'_> {
         let (inst, info, mods) = (self.inst, self.info, self.inst.mods);
         if info.is(Traits::MFMA) {
             return self.matrix_modifiers(f);
+        } else if inst.op.wmma_cycles().is_some() {
+            self.wmma_modifiers(f)?;
+        } else if info.immediate == Immediate::ScaleSel {
+            unless_zero(f, "scale_sel", mods.imm)?;
         } else if info.format == Format::Vop3p {
             self.packed_modifiers(f)?;
         } else if info.is(Traits::SWAP) && inst.form == Form::Full {
             unless_zero(f, "bound_ctrl", mods.op_sel >> 1)?;
             unless_zero(f, "fi", mods.op_sel & 1)?;
         } else if info.is(Traits::BYTE_SEL) {
-            unless_zero(f, "byte_sel", mods.op_sel >> 2 | mods.op_sel >> 1 & 1 | mods.op_sel << 1 & 2)?;
-        } else if inst.form == Form::Full {
+            let (byte, halves) = (mods.op_sel & info.byte_sel_bits(), mods.op_sel & !info.byte_sel_bits());
+            if halves != 0 && inst.form == Form::Full {
+                bit_list(f, "op_sel", halves, self.isa.op_sel_list(inst.op))?;
+            }
+            unless_zero(f, "byte_sel", byte >> 2 | byte >> 1 & 1 | byte << 1 & 2)?;
+        } else if inst.form == Form::Full || mods.control == Control::Vopd3 {
             match mods.imm {
                 0..=10 => unless_zero(f, "bitop3", mods.imm)?,
                 table => write!(f, " bitop3:{table:#x}")?,
@@ -266,6 +307,26 @@ impl Printer<'_> {
         Ok(())
     }
 
+    fn wmma_modifiers(&self, f: &mut Formatter) -> Result {
+        let (mods, control) = (self.inst.mods, self.inst.mods.control.of_wmma());
+        unless_zero(f, "index_key", mods.op_sel)?;
+        let rows = [control.upper_scales & 1, control.upper_scales >> 1 & 1];
+        for (suffix, values, names) in [
+            ("fmt", control.formats, &names::MATRIX_FORMATS[..]),
+            ("scale", rows, &names::SCALE_ROWS),
+            ("scale_fmt", control.scale_formats, &names::SCALE_FORMATS),
+        ] {
+            for (factor, value) in ['a', 'b'].into_iter().zip(values).filter(|&(_, value)| value != 0) {
+                write!(f, " matrix_{factor}_{suffix}:{}", names.get(usize::from(value)).unwrap_or(&"RESERVED"))?;
+            }
+        }
+        for (_, factor) in (0..).zip(['a', 'b']).filter(|(bit, _)| control.reuse >> bit & 1 != 0) {
+            write!(f, " matrix_{factor}_reuse")?;
+        }
+        let masks = [("neg_lo", mods.neg), ("neg_hi", mods.abs)];
+        masks.into_iter().filter(|mask| mask.1 != 0).try_for_each(|(name, mask)| bit_list(f, name, mask, 7))
+    }
+
     fn matrix_modifiers(&self, f: &mut Formatter) -> Result {
         let mods = self.inst.mods;
         if self.info.format == Format::MfmaScale {
@@ -284,7 +345,9 @@ impl Printer<'_> {
 
     fn control(&self, f: &mut Formatter) -> Result {
         match self.inst.mods.control {
-            Control::None | Control::Matrix { .. } => Ok(()),
+            Control::None | Control::Matrix { .. } | Control::Wmma(_) | Control::Literal64 { .. } | Control::Vopd3 => {
+                Ok(())
+            }
             Control::Dpp16 { ctrl, row_mask, bank_mask, bound_ctrl, fetch_inactive } => {
                 self.dpp_control(f, ctrl)?;
                 write!(f, " row_mask:{row_mask:#x} bank_mask:{bank_mask:#x}")?;
@@ -341,7 +404,9 @@ impl Printer<'_> {
         }
         let lds_first = info.is(Traits::LDS_DMA);
         flag(f, Flags::LDS, if lds_first { " lds" } else { "" })?;
+        flag(f, Flags::SCALE_OFFSET, " scale_offset")?;
         self.cache_policy(f)?;
+        f.write_str(if mods.cache & cache_bits::NV != 0 { " nv" } else { "" })?;
         flag(f, Flags::LDS, if lds_first { "" } else { " lds" })?;
         flag(f, Flags::GDS, " gds")?;
         flag(f, Flags::TFE, " tfe")

@@ -46,7 +46,7 @@ fn lds_reads_take_the_measured_phases() {
 #[test]
 fn every_operation_takes_time() {
     for isa in PROCESSORS.map(isa) {
-        for &op in Op::all().iter().filter(|&&op| isa.has(op) && op != Op::S_DELAY_ALU) {
+        for &op in Op::all().iter().filter(|&&op| isa.has(op) && !matches!(op, Op::S_DELAY_ALU | Op::S_SET_VGPR_MSB)) {
             assert!(isa.cost(op, Control::None).issue >= isa.timing().slot, "{op:?}");
         }
     }

@@ -13,8 +13,8 @@ use wavelift_isa::{Error, Isa};
 use wavelift_target::Subtarget;
 
 /// One processor of each family.
-const PROCESSORS: [&str; 9] =
-    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010"];
+const PROCESSORS: [&str; 10] =
+    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010", "gfx1250"];
 
 fn isa(processor: &str) -> Isa {
     Isa::new(Subtarget::new(processor.parse().unwrap()))

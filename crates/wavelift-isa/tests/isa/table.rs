@@ -44,6 +44,9 @@ fn example(isa: Isa, op: Op, form: Form) -> Inst {
     inst.mods.cache = u8::from(info.is(Traits::ATOMIC) && info.class != Class::Ds && info.dst[0].exists());
     inst.mods.flags.set(Flags::GDS, info.is(Traits::GDS));
     inst.mods.flags.set(Flags::LDS, info.is(Traits::LDS_DMA) && info.class == Class::Buffer);
+    if info.implies_literal64() {
+        inst.mods.control = Control::Literal64 { high: 0x4045_0000 };
+    }
     if info.is(Traits::MFMA) {
         inst.mods.control = Control::Matrix { cbsz: 0, abid: 0, blgp: 0 };
     }
@@ -114,7 +117,11 @@ fn columns_agree_with_names() {
         assert_eq!(op.atomic().is_some_and(Atomic::is_compare_and_swap), says(&["cmps"]), "{name}");
         assert_eq!(op.comparison().is_some(), says(&["_cmp_", "_cmpx_", "_cmpk_", "_bitcmp"]), "{name}");
         if let Some(MatrixShape { size, depth, .. }) = op.matrix() {
-            assert!(name.contains(&format!("_{size}x{size}x{depth}")), "{name}");
+            // A product with more rows than columns is several square ones, and has a result for each.
+            let lanes = if info.is(Traits::WMMA) && op.wmma_cycles().is_some() { 32 } else { 0 };
+            let elements = lanes * usize::from(info.dst[0].dwords(WaveSize::Wave32));
+            let rows = usize::from(size).max(elements / usize::from(size));
+            assert!(name.contains(&format!("_{rows}x{size}x{depth}")), "{name}");
         }
         if let Some(wide) = op.wide_twin() {
             assert_eq!((wide.atomic(), wide.info().bytes), (op.atomic(), 8), "{name}");
@@ -178,7 +185,8 @@ fn llvm_encodes_every_operation_alike() {
             for ((inst, ours), (text, encoding)) in insts.into_iter().zip(source.lines()).zip(theirs) {
                 // LLVM's assembler prints these without their suffix or their symbolic operand.
                 let is_echoed_otherwise =
-                    matches!(inst.op, Op::V_NOP | Op::V_CLREXCP | Op::V_PIPEFLUSH | Op::S_VERSION);
+                    matches!(inst.op, Op::V_NOP | Op::V_CLREXCP | Op::V_PIPEFLUSH | Op::S_VERSION)
+                        || matches!(inst.op, Op::V_CVT_PK_F16_FP8 | Op::V_CVT_PK_F16_BF8);
                 let bytes: Vec<_> = bytes(isa, inst).iter().map(|byte| format!("{byte:#04x}")).collect();
                 if format!("[{}]", bytes.join(",")) != encoding || ours != text.trim() && !is_echoed_otherwise {
                     failures.push(format!("{} {ours} is {} {encoding}", processor.name, text.trim()));

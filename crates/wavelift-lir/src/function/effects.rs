@@ -140,7 +140,7 @@ impl Function {
     }
 }
 
-const WRITES: Traits = Traits::STORE.union(Traits::ATOMIC).union(Traits::LDS_DMA);
+const WRITES: Traits = Traits::STORE.union(Traits::ATOMIC).union(Traits::LDS_DMA).union(Traits::ASYNC);
 
 /// Whether an operand comes from another lane.
 pub fn is_dpp(control: Control) -> bool {

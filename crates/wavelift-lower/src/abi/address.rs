@@ -4,12 +4,17 @@ use wavelift_ir::{self as ir, GlobalKind, address_space};
 use wavelift_isa::Reg;
 use wavelift_lir::{Op, Predicate, Type, Value};
 use wavelift_mir::{Access, AccessFlags};
+use wavelift_target::Features;
 
 use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
 use crate::memory::Place;
 use crate::plan::inputs::Inputs;
 use crate::plan::{LdsAddress, base_and_offset, is_addressed_directly, is_compiler_list, null_pointer, symbol_of};
+
+// In the high dword of a flat address of globally addressable scratch: where the lane is, and the bits below the tag.
+const SCRATCH_LANE_SHIFT: u32 = 20;
+const SCRATCH_APERTURE_BITS: u32 = 26;
 
 /// A place in memory that is there from the start of the dispatch and never changes.
 pub(super) fn constant_place(address: Value, align_log2: u8) -> Place {
@@ -57,6 +62,10 @@ impl Lowering<'_> {
             },
             _ => (global, 0),
         };
+        if let Some(&address) = self.abi.plan.barriers.addresses.get(&variable) {
+            let start = self.b.b32(address);
+            return Ok(self.add(start, offset));
+        }
         let layout = &self.abi.plan.lds;
         let start = match (layout.address(self.global, variable), layout.table) {
             (Some(LdsAddress::Fixed(address)), _) => self.b.b32(address),
@@ -89,8 +98,47 @@ impl Lowering<'_> {
         self.b.extract(base, 1, Type::B32)
     }
 
+    /// Whether `space` is scratch, and its flat addresses say whose it is.
+    fn is_addressed_globally(&self, space: u32) -> bool {
+        space == address_space::PRIVATE && self.has(Features::GLOBALLY_ADDRESSABLE_SCRATCH)
+    }
+
+    /// A dword of the flat address of the wave's scratch. A 64-bit scalar operation must not read the high one.
+    fn scratch_base(&mut self, dword: u16) -> Value {
+        self.b.emit(Op::Special(Reg::FLAT_SCRATCH_BASE_LO.plus(dword)), Type::B32, &[])
+    }
+
+    /// The flat address of a place in LDS or in this lane's scratch.
+    fn flat_address(&mut self, pointer: Value, space: u32) -> Value {
+        if !self.is_addressed_globally(space) {
+            let high = self.aperture(space);
+            return self.b.collect(&[pointer, high]);
+        }
+        let (all, zero) = (self.b.b32(u32::MAX), self.b.b32(0));
+        let lane = self.machine(wavelift_isa::Op::V_MBCNT_LO_U32_B32, &[all, zero]);
+        let lane = self.shl(lane, SCRATCH_LANE_SHIFT);
+        let base = [0, 1].map(|dword| self.scratch_base(dword));
+        let (base, offset) = (self.b.collect(&base), self.b.collect(&[pointer, lane]));
+        self.add(base, offset)
+    }
+
+    /// The place in LDS or scratch that a flat address stands for.
+    pub fn address_within(&mut self, address: Value, space: u32) -> Value {
+        let low = self.low_dword(address);
+        if !self.is_addressed_globally(space) {
+            return low;
+        }
+        let base = self.scratch_base(0);
+        self.sub(low, base)
+    }
+
     /// Whether a flat address lies in LDS or in scratch, as `space` says.
     pub fn is_in_aperture(&mut self, address: Value, space: u32) -> Value {
+        if self.is_addressed_globally(space) {
+            let (high, base) = (self.b.extract(address, 1, Type::B32), self.scratch_base(1));
+            let difference = self.xor(high, base);
+            return self.compare(Predicate::Ult, difference, 1u32 << SCRATCH_APERTURE_BITS);
+        }
         let (high, aperture) = (self.b.extract(address, 1, Type::B32), self.aperture(space));
         self.b.compare(Predicate::Eq, high, aperture)
     }
@@ -107,11 +155,8 @@ impl Lowering<'_> {
                 return Ok(self.b.collect(&[pointer, high]));
             }
             (_, CONSTANT_32BIT) if is_flat_compatible(from) => return Ok(self.low_dword(pointer)),
-            (LOCAL | PRIVATE, FLAT) => {
-                let high = self.aperture(from);
-                self.b.collect(&[pointer, high])
-            }
-            (FLAT, LOCAL | PRIVATE) => self.low_dword(pointer),
+            (LOCAL | PRIVATE, FLAT) => self.flat_address(pointer, from),
+            (FLAT, LOCAL | PRIVATE) => self.address_within(pointer, to),
             // No address is in both spaces, so LangRef makes the result poison.
             _ if from.max(to) <= CONSTANT_32BIT => {
                 return Ok(self.b.undef(Type::of_dwords((address_space::pointer_bits(to) / 32) as u8)));

@@ -15,7 +15,8 @@ impl Lowering<'_> {
         }
         let workgroup_axis = Inputs::WORKGROUP.iter().position(|&id| id == input);
         if let Some(axis) = workgroup_axis.filter(|_| self.has(Features::ARCHITECTED_SGPRS)) {
-            return self.architected_workgroup_id(axis);
+            let id = self.architected_workgroup_id(axis);
+            return if self.has(Features::CLUSTERS) { self.workgroup_id_in_grid(id, axis) } else { id };
         }
         let Some(kernel) = &self.abi.own.kernel else {
             return match CALLEE_SGPRS.iter().find(|entry| entry.0 == input) {
@@ -48,8 +49,8 @@ impl Lowering<'_> {
         value
     }
 
-    /// x is in `ttmp9`, and y and z are the halves of `ttmp7`.
-    fn architected_workgroup_id(&mut self, axis: usize) -> Value {
+    /// x is in `ttmp9`, and y and z are the halves of `ttmp7`. In a cluster, they are the cluster's.
+    pub(super) fn architected_workgroup_id(&mut self, axis: usize) -> Value {
         let register = self.b.emit(Op::Special(Reg::TTMP0.plus(if axis == 0 { 9 } else { 7 })), Type::B32, &[]);
         match axis {
             0 => register,

@@ -6,6 +6,7 @@ use wavelift_isa::Reg;
 use wavelift_lir::{Op, Type, Value};
 use wavelift_target::Features;
 
+use super::cluster::ClusterProperty;
 use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
 use crate::plan::inputs::Inputs;
@@ -19,6 +20,7 @@ const DEBUG_TRAP: i32 = 3;
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum AbiIntrinsic {
     Input(Inputs),
+    Cluster(ClusterProperty),
     WaveId,
     StaticLdsSize,
     IsInAperture(u32),
@@ -61,6 +63,7 @@ impl AbiIntrinsic {
             VA_START => Self::ListStart,
             VA_COPY => Self::ListCopy,
             VA_END => Self::ListEnd,
+            _ if let Some(property) = ClusterProperty::of(intrinsic) => Self::Cluster(property),
             _ if !Inputs::read_by(intrinsic).is_empty() => Self::Input(Inputs::read_by(intrinsic)),
             _ => Self::Sync(SyncIntrinsic::of(intrinsic)?),
         })
@@ -73,6 +76,7 @@ impl Lowering<'_> {
         let result_space = space_of(self.body[inst].ty);
         let result = match which {
             AbiIntrinsic::Input(input) => self.read_input(input),
+            AbiIntrinsic::Cluster(property) => self.read_cluster_property(property)?,
             AbiIntrinsic::WaveId if self.has(Features::ARCHITECTED_SGPRS) => {
                 let info = self.b.emit(Op::Special(Reg::TTMP0.plus(8)), Type::B32, &[]);
                 let shifted = self.lshr(info, 25);

@@ -4,6 +4,7 @@ mod address;
 mod arguments;
 mod assembly;
 mod call;
+mod cluster;
 mod convention;
 mod inputs;
 mod intrinsic;

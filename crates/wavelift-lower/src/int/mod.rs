@@ -379,11 +379,11 @@ impl Lowering<'_> {
 
     /// A minimum or maximum: the left operand if `predicate` holds, which is a strict order.
     pub fn int_extreme(&mut self, predicate: Predicate, left: &Int, right: &Int) -> Int {
-        let (op, on_halves) = match predicate {
-            Predicate::Slt => (Op::SMin, isa::Op::V_MIN_I16),
-            Predicate::Sgt => (Op::SMax, isa::Op::V_MAX_I16),
-            Predicate::Ult => (Op::UMin, isa::Op::V_MIN_U16),
-            _ => (Op::UMax, isa::Op::V_MAX_U16),
+        let (op, on_halves, on_pairs) = match predicate {
+            Predicate::Slt => (Op::SMin, isa::Op::V_MIN_I16, isa::Op::V_MIN_I64),
+            Predicate::Sgt => (Op::SMax, isa::Op::V_MAX_I16, isa::Op::V_MAX_I64),
+            Predicate::Ult => (Op::UMin, isa::Op::V_MIN_U16, isa::Op::V_MIN_U64),
+            _ => (Op::UMax, isa::Op::V_MAX_U16, isa::Op::V_MAX_U64),
         };
         if left.is_wide() {
             let keeps_left = self.wide_compare(predicate, left, right);
@@ -392,6 +392,13 @@ impl Lowering<'_> {
         let (bits, operands, signed) = (left.bits, [left.value(), right.value()], is_signed(predicate));
         if bits == 16 && !self.are_extended(operands, signed) {
             return Int::new(bits, self.machine(on_halves, &operands));
+        }
+        if bits == 64
+            && self.isa.has(on_pairs)
+            && !operands.iter().all(|&value| self.is_extended(value, 32, signed))
+            && !operands.iter().all(|&value| self.b.is_evidently_uniform(value))
+        {
+            return Int::new(bits, self.b.machine(on_pairs, Type::B64, &operands));
         }
         let [left, right] = operands.map(|value| self.extend(value, bits, signed));
         Int::new(bits, self.b.binary(op, left, right, Flags::empty()))

@@ -1,10 +1,10 @@
 //! The `llvm.amdgcn` intrinsics that are one instruction. The intrinsic table says which, and where each argument goes.
 
 use wavelift_ir as ir;
-use wavelift_isa::{Control, Flags, Modifiers, Op, Traits};
+use wavelift_isa::{Control, Flags, Modifiers, Op, Traits, WmmaControl};
 use wavelift_lir::{self as lir, Type, Value};
 
-use self::Arg::{Abid, Blgp, Cbsz, Clamp, Imm, ImmByte, Neg, OpSel, ScaleSelect, Src};
+use self::Arg::*;
 use crate::error::{Result, unsupported};
 use crate::lowering::{Lowering, Parts};
 
@@ -27,6 +27,18 @@ pub(crate) enum Arg {
     Blgp,
     /// Which byte holds this scale of a matrix: a bit each of `op_sel` and `op_sel_hi`.
     ScaleSelect(u8),
+    /// Whether a WMMA negates its addend, and in the next bit whether it first takes its absolute value.
+    AddendSign,
+    /// The format of this factor of a WMMA.
+    Format(u8),
+    /// Whether the scales of this factor are in the upper 16 lanes.
+    ScaleRow(u8),
+    /// The format of this factor's scales.
+    ScaleFormat(u8),
+    /// A promise about the next instruction, which scheduling would break.
+    Reuse,
+    /// A negation that LLVM 22 offers and the hardware lacks.
+    Zero,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,9 +78,17 @@ impl Lowering<'_> {
     pub(super) fn lower_direct(&mut self, ty: ir::Type, direct: Direct, args: &[ir::Value]) -> Result<Parts> {
         self.require(direct.op)?;
         let (mut op, info) = (direct.op, self.isa.info(direct.op));
+        // LLVM's assembler takes RDNA 4's products for CDNA 5 too, and its manual does not have them.
+        if info.is(Traits::WMMA) && op.wmma_cycles().is_none() && self.isa.has(Op::V_WMMA_F32_16X16X32_F16) {
+            return unsupported!("{} has no instruction {}", self.b.context.subtarget.processor, op.name());
+        }
+        // The allocator cannot place an addend that is wider than the result.
+        if op == Op::V_WMMA_BF16F32_16X16X32_BF16 {
+            return unsupported!("llvm.amdgcn.wmma.bf16f32.16x16x32.bf16 is not supported");
+        }
         let mut mods = wavelift_isa::Inst::new(op).mods;
         let mut operands = Parts::new();
-        let mut matrix = [0; 3];
+        let (mut matrix, mut wmma) = ([0; 3], WmmaControl::default());
         for (&arg, &value) in direct.args.iter().zip(args) {
             let constant = self.immediate(value);
             match arg {
@@ -86,6 +106,14 @@ impl Lowering<'_> {
                 // The MFMAs on doubles of CDNA 3 use this field to negate their sources.
                 Blgp if info.is(Traits::NEG) => mods.neg = constant as u8 & 7,
                 Blgp => matrix[2] = constant as u8 & 7,
+                AddendSign => (mods.neg, mods.abs) = (mods.neg | (constant as u8 & 1) << 2, (constant as u8 & 2) << 1),
+                Format(_) if constant > 4 => return unsupported!("{constant} is not the format of a matrix"),
+                ScaleFormat(_) if constant > 2 => return unsupported!("{constant} is not the format of a scale"),
+                Format(factor) => wmma.formats[usize::from(factor)] = constant as u8,
+                ScaleFormat(factor) => wmma.scale_formats[usize::from(factor)] = constant as u8,
+                ScaleRow(factor) => wmma.upper_scales |= (constant as u8 & 1) << factor,
+                Zero if constant != 0 => return unsupported!("{} cannot negate a factor", op.name()),
+                Zero | Reuse => {}
                 ScaleSelect(bit) => {
                     mods.op_sel |= (constant as u8 & 1) << bit;
                     mods.op_sel_hi |= (constant as u8 >> 1 & 1) << bit;
@@ -97,7 +125,17 @@ impl Lowering<'_> {
         {
             mods.control = Control::Matrix { cbsz, abid, blgp };
         }
-        if info.is(Traits::ANY_FORMAT) && operands[3..].iter().all(|&scale| self.b.constant(scale) == Some(0)) {
+        if info.is(Traits::WMMA) {
+            mods.control = wmma.into();
+        }
+        if info.format == wavelift_isa::Format::WmmaScale {
+            // The fields of the scales have no high bits, and the allocator knows no limit for one operand.
+            let budget = &mut self.b.context_mut().budget;
+            budget.vgprs = budget.vgprs.min(256);
+        }
+        if info.traits.contains(Traits::ANY_FORMAT | Traits::MFMA)
+            && operands[3..].iter().all(|&scale| self.b.constant(scale) == Some(0))
+        {
             // LLVM takes two zero scales to mean no scaling.
             op = op.unscaled_twin().unwrap_or(op);
             (mods.op_sel, mods.op_sel_hi) = (0, 0);

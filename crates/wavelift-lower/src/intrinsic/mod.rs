@@ -23,7 +23,7 @@ use crate::error::{Result, unsupported};
 use crate::float::{EnvironmentAccess, FloatOp};
 use crate::lowering::Lowering;
 use crate::lowering::whole_wave::is_marker;
-use crate::memory::{BufferIntrinsic, Transfer};
+use crate::memory::{Asynchronous, BufferIntrinsic, Transfer};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Intrinsic {
@@ -41,6 +41,7 @@ pub(crate) enum Intrinsic {
     CrossLane(CrossLane),
     Special(Special),
     Buffer(BufferIntrinsic),
+    Asynchronous(Asynchronous),
     Abi(AbiIntrinsic),
     /// `strict.wwm` or `set.inactive`: in an active lane, its first operand.
     WholeWave,
@@ -68,6 +69,7 @@ impl Intrinsic {
             .or_else(|| EnvironmentAccess::of(base).map(Self::Environment))
             .or_else(|| Special::of(base).map(Self::Special))
             .or_else(|| CrossLane::of(base).map(Self::CrossLane))
+            .or_else(|| Asynchronous::of(base).map(Self::Asynchronous))
             .unwrap_or(Self::Unsupported(intrinsic))
     }
 
@@ -165,6 +167,7 @@ impl Lowering<'_> {
             Intrinsic::CrossLane(cross_lane) => self.lower_cross_lane(ty, cross_lane, args)?,
             Intrinsic::Special(special) => self.lower_special(ty, special, args)?,
             Intrinsic::Buffer(buffer) => self.lower_buffer(inst, buffer, args)?,
+            Intrinsic::Asynchronous(which) => self.lower_asynchronous(ty, which, args)?,
             Intrinsic::WholeWave => self.parts(args[0]),
             Intrinsic::Abi(abi) => return self.lower_abi_intrinsic(inst, abi, args),
             Intrinsic::Unsupported(it) => return unsupported!("llvm.{} is not supported{}", it.name(), reason(it)),

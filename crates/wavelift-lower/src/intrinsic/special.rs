@@ -70,6 +70,7 @@ impl Special {
             AMDGCN_LOG => narrow(V_LOG_F16, V_LOG_F32),
             AMDGCN_SIN => narrow(V_SIN_F16, V_SIN_F32),
             AMDGCN_COS => narrow(V_COS_F16, V_COS_F32),
+            AMDGCN_TANH => narrow(V_TANH_F16, V_TANH_F32),
             AMDGCN_FMED3 => narrow(V_MED3_F16, V_MED3_F32),
             AMDGCN_CLASS => Class,
             AMDGCN_FREXP_EXP => Exponent,
@@ -86,6 +87,8 @@ impl Special {
             AMDGCN_CVT_F32_BF8 => Widen8(V_CVT_F32_BF8),
             AMDGCN_CVT_PK_F32_FP8 => Widen8(V_CVT_PK_F32_FP8),
             AMDGCN_CVT_PK_F32_BF8 => Widen8(V_CVT_PK_F32_BF8),
+            AMDGCN_CVT_F16_FP8 => Widen8(V_CVT_F16_FP8),
+            AMDGCN_CVT_F16_BF8 => Widen8(V_CVT_F16_BF8),
             AMDGCN_S_QUADMASK => ByWidth([S_QUADMASK_B32, S_QUADMASK_B64], &[Arg::Src(0)]),
             AMDGCN_S_WQM => ByWidth([S_WQM_B32, S_WQM_B64], &[Arg::Src(0)]),
             AMDGCN_S_SENDMSG_RTN => ByWidth([S_SENDMSG_RTN_B32, S_SENDMSG_RTN_B64], &[Arg::ImmByte]),
@@ -169,7 +172,10 @@ impl Lowering<'_> {
         let x = operands[0];
         let result = match special {
             ByFormat(ops) => match ops[format as usize] {
-                Some(op) => self.machine(op, &operands),
+                Some(op) => {
+                    self.require(op)?;
+                    self.machine(op, &operands)
+                }
                 None => return missing,
             },
             Class => self.is_class(format, x, operands[1]),

@@ -70,6 +70,12 @@ impl BufferIntrinsic {
             AMDGCN_DS_READ_TR6_B96 => Transposing(Isa::DS_READ_B96_TR_B6),
             AMDGCN_DS_READ_TR8_B64 => Transposing(Isa::DS_READ_B64_TR_B8),
             AMDGCN_DS_READ_TR16_B64 => Transposing(Isa::DS_READ_B64_TR_B16),
+            AMDGCN_DS_LOAD_TR4_B64 => Transposing(Isa::DS_LOAD_TR4_B64),
+            AMDGCN_DS_LOAD_TR6_B96 => Transposing(Isa::DS_LOAD_TR6_B96),
+            AMDGCN_DS_LOAD_TR8_B64 => Transposing(Isa::DS_LOAD_TR8_B64),
+            AMDGCN_DS_LOAD_TR16_B128 => Transposing(Isa::DS_LOAD_TR16_B128),
+            AMDGCN_GLOBAL_LOAD_TR4_B64 => Transposing(Isa::GLOBAL_LOAD_TR4_B64),
+            AMDGCN_GLOBAL_LOAD_TR6_B96 => Transposing(Isa::GLOBAL_LOAD_TR6_B96),
             AMDGCN_GLOBAL_LOAD_TR_B64 => Transposing(Isa::GLOBAL_LOAD_TR_B64),
             AMDGCN_GLOBAL_LOAD_TR_B128 => Transposing(Isa::GLOBAL_LOAD_TR_B128),
             AMDGCN_FLAT_ATOMIC_FMIN_NUM => FloatAtomic([Isa::FLAT_ATOMIC_FMIN, Isa::FLAT_ATOMIC_MIN_F64]),
@@ -227,12 +233,28 @@ impl Lowering<'_> {
         }
         let [base, stride, records, flags] = [0, 1, 2, 3].map(|at| self.scalar(args[at]));
         let [low, high] = self.b.halves(base);
-        let dwords = [self.b.b32(0), low, self.b.pack16(high, stride), self.low_dword(records), flags];
+        let [second, third, fourth] = match self.has(Features::WIDE_BUFFER_RESOURCE) {
+            true => self.wide_resource(high, stride, records, flags),
+            false => [self.b.pack16(high, stride), self.low_dword(records), flags],
+        };
+        let dwords = [self.b.b32(0), low, second, third, fourth];
         Ok(Parts::from_slice(&dwords[usize::from(!is_fat)..]))
     }
 
+    /// The last three dwords of a resource with 57 bits of base, 45 of records, 14 of stride at bit 108, and 4 of flags.
+    fn wide_resource(&mut self, high_base: Value, stride: Value, records: Value, flags: Value) -> [Value; 3] {
+        let (base, stride, records) =
+            (self.and(high_base, (1 << 25) - 1), self.and(stride, 0xffff), self.and(records, (1i64 << 45) - 1));
+        let (low_records, rest) = (self.low_dword(records), self.lshr(records, 7));
+        let [middle_records, high_records] = self.b.halves(rest);
+        let [low_records, stride, flags] =
+            [(low_records, 25), (stride, 12), (flags, 28)].map(|(field, at)| self.shl(field, at));
+        let last = self.or(high_records, stride);
+        [self.or(base, low_records), middle_records, self.or(last, flags)]
+    }
+
     /// The bits of an intrinsic's cache policy that the processor's instructions have.
-    fn cache_bits(&self, policy: ir::Value) -> u8 {
+    pub(super) fn cache_bits(&self, policy: ir::Value) -> u8 {
         self.immediate(policy) as u8 & self.b.context.subtarget.architecture().caches.valid_bits
     }
 

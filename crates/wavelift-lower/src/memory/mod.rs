@@ -1,12 +1,14 @@
 //! Loads and stores of any type, split into the accesses that the processor has.
 
 mod address;
+mod asynchronous;
 mod buffer;
 mod lifetimes;
 mod promote;
 mod share;
 mod transfer;
 
+pub(crate) use asynchronous::Asynchronous;
 pub(crate) use buffer::{Buffer, BufferIntrinsic};
 pub(crate) use transfer::Transfer;
 

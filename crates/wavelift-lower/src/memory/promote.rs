@@ -93,7 +93,7 @@ impl Lowering<'_> {
         usages
     }
 
-    pub(super) fn is_promoted(&self, object: u16) -> bool {
+    pub fn is_promoted(&self, object: u16) -> bool {
         !self.variables.ranges.is_empty() && self.variables.ranges.contains_key(&object)
     }
 

@@ -114,9 +114,10 @@ impl Lowering<'_> {
     /// The address of `place`, in the flat address space unless `other` is in the same one.
     fn comparable_address(&mut self, place: Place, other: Place) -> Result<Value> {
         if let Some(buffer) = place.buffer {
-            // A resource starts with its 48-bit base.
+            // A resource starts with its base.
+            let bits = if self.has(wavelift_target::Features::WIDE_BUFFER_RESOURCE) { 57 } else { 48 };
             let base = self.b.extract(buffer.resource, 0, Type::B64);
-            let (base, offset) = (self.extend(base, 48, false), self.b.widen(place.address, false));
+            let (base, offset) = (self.extend(base, bits, false), self.b.widen(place.address, false));
             return Ok(self.add(base, offset));
         }
         let space = match place.access.space {

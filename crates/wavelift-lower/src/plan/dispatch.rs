@@ -103,6 +103,9 @@ impl<'a> Kernel<'a> {
         let is_read = |&axis: &usize| needs(Inputs::WORKITEM[axis]) && function.max_workitem_ids[axis] > 0;
         registers.last_workitem_id = (1..3).rfind(is_read).unwrap_or(0) as u8;
         let mut directives = sgprs.directives;
+        if module_plan.barriers.count > 0 && (self.facts.names_barriers || function.has_calls()) {
+            directives.fields.set(Field::NamedBarrierCount, module_plan.barriers.count.div_ceil(4));
+        }
         let settings = [
             (Field::WorkitemId, registers.last_workitem_id.into()),
             (Field::GroupSegmentFixedSize, self.lds.bytes),

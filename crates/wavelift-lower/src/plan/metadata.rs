@@ -13,7 +13,7 @@ use super::{KernargLayout, ModulePlan};
 use crate::plan::inputs::Inputs;
 
 /// In `amdgpu-cluster-dims`, the size of clusters whose size is chosen at launch.
-const VARIABLE_CLUSTER: u32 = 1024;
+pub(crate) const VARIABLE_CLUSTER: u32 = 1024;
 
 pub(super) fn printf_formats(module: &Module) -> Option<Vec<String>> {
     let table = &module.metadata;
@@ -109,7 +109,7 @@ impl Kernel<'_> {
             uses_dynamic_stack: from_v5.then_some(self.facts.dynamic_stack.is_some()),
             vec_type_hint: self.vector_type_hint(),
             wavefront_size: subtarget.wave.lanes(),
-            workgroup_processor_mode: (from_v5 && subtarget.platform().descriptor.has_wave_modes)
+            workgroup_processor_mode: (from_v5 && subtarget.platform().waves.has_workgroup_processors)
                 .then_some(subtarget.is_wgp_mode().into()),
             workgroup_size_hint: dimensions(module, global, MdKind::WorkGroupSizeHint),
             ..metadata::Kernel::default()

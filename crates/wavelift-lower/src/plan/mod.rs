@@ -4,6 +4,7 @@
 //! be lowered alone, on any thread. Costs one pass over the instructions, and a few over the call graph.
 
 mod attributes;
+mod barriers;
 mod call_graph;
 mod data;
 mod dispatch;
@@ -14,6 +15,7 @@ mod metadata;
 mod scan;
 mod target;
 
+pub(crate) use self::metadata::VARIABLE_CLUSTER;
 use cranelift_entity::EntityRef;
 use wavelift_ir::{Error, Global, GlobalData, Linkage, Module, VaryingFloatFields, Visibility};
 use wavelift_mir::Symbol;
@@ -66,6 +68,7 @@ pub struct ModulePlan {
     pub(crate) is_relocatable: bool,
     pub(crate) tables: Tables,
     pub(crate) lds: lds::LdsLayout,
+    pub(crate) barriers: barriers::NamedBarriers,
     /// For each global that is a function definition, its index in `functions`.
     definitions: Vec<Option<u32>>,
     /// The inputs that the functions whose address is taken need of this compiler's own accord.
@@ -89,6 +92,7 @@ impl ModulePlan {
             is_relocatable: options.relocatable,
             tables: Tables { shapes: Shapes::new(&module.types), varying_fields: VaryingFloatFields::of(module) },
             lds: lds::LdsLayout::default(),
+            barriers: barriers::NamedBarriers::default(),
             definitions: vec![None; module.globals.len()],
             indirect_inputs: Inputs::empty(),
         };
@@ -126,11 +130,13 @@ impl ModulePlan {
                 max_workgroup_size: own.max_workgroup_size,
                 max_workitem_ids: own.max_workitem_ids,
                 high_address_bits: own.high_address_bits,
+                cluster_dims: own.cluster_dims,
             });
             attributes.push(own);
         }
         let mut facts = scan::scan_module(module, &mut plan)?;
         data::plan_symbols(module, &mut plan)?;
+        plan.barriers = barriers::NamedBarriers::take(module, target.processor, &mut facts)?;
         let lds_uses = lds::lay_out(module, &mut plan, &facts, &attributes)?;
         call_graph::propagate(&mut plan, &mut facts);
         for (index, own) in attributes.iter().enumerate() {
@@ -215,6 +221,8 @@ pub struct FunctionPlan {
     pub(crate) max_workitem_ids: [u32; 3],
     /// The high half of the addresses in the 32-bit constant address space.
     pub high_address_bits: u32,
+    /// The size of its clusters, as `amdgpu-cluster-dims` gives it.
+    pub cluster_dims: [Option<u32>; 3],
 }
 
 impl FunctionPlan {

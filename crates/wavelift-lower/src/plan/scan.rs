@@ -15,6 +15,8 @@ use crate::plan::inputs::Inputs;
 pub(super) struct Facts {
     /// The LDS variables that it names, each once.
     pub lds: Vec<Global>,
+    /// Whether it names a barrier.
+    pub names_barriers: bool,
     pub dynamic_stack: Option<DynamicStack>,
     /// Its calls of `alwaysinline` functions that do not promise `norecurse`, with the callees' indices.
     pub inlinable_calls: Vec<(DynamicStack, usize)>,

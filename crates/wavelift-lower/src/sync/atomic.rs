@@ -89,6 +89,14 @@ impl Lowering<'_> {
             return unsupported!("an atomic access of {} bytes must be aligned to its size, not to {align}", bits / 8);
         }
         let mut place = self.place(pointer, access.align)?;
+        // Another work-item may have the address.
+        if place.access.space == Space::Private
+            && self.has(wavelift_target::Features::GLOBALLY_ADDRESSABLE_SCRATCH)
+            && !self.is_promoted(place.access.object)
+        {
+            place.address = self.cast_address(place.address, address_space::PRIVATE, address_space::FLAT, true)?;
+            place.access.space = Space::Flat;
+        }
         place.access.flags = (place.access.flags - AccessFlags::INVARIANT) | AccessFlags::ORDERED;
         Ok((place, self.synchronization(place.access.space, access.ordering, access.scope)))
     }
@@ -116,7 +124,7 @@ impl Lowering<'_> {
         let [if_inside, if_outside, after] = [(); 3].map(|()| self.b.new_block());
         self.b.branch(is_inside, if_inside, if_outside);
         self.b.switch_to(if_inside);
-        let mut narrowed = Place { address: self.low_dword(place.address), cache: 0, ..place };
+        let mut narrowed = Place { address: self.address_within(place.address, number), cache: 0, ..place };
         narrowed.access.space = space;
         let first = inside(self, narrowed);
         self.b.jump(after, &[first]);

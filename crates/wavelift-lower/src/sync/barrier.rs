@@ -10,21 +10,30 @@ use wavelift_isa::Op::{
 use wavelift_isa::{self as isa, Bank, Reg};
 use wavelift_lir::{Flags, Op, Predicate, Type, Value};
 use wavelift_mir::context::{Constraint, Constraints};
+use wavelift_target::Features;
 
 use crate::error::{Result, unsupported};
 use crate::lowering::Lowering;
 
 /// The number of the barrier that all waves of a workgroup belong to.
 const WORKGROUP_BARRIER: i16 = -1;
+/// That of the barrier which one wave of each workgroup of a cluster signals.
+const CLUSTER_BARRIER: i16 = -3;
 
 /// An intrinsic that synchronizes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum SyncIntrinsic {
     Barrier,
     WaveBarrier,
+    ClusterBarrier,
     Signal,
     SignalIsFirst,
     Wait,
+    /// An instruction on the named barrier at an address, which may be given a number of members.
+    Named(isa::Op),
+    Leave,
+    /// The state of the barrier that has a number.
+    State,
     /// Ends a group of asynchronous loads to LDS.
     AsyncMark,
     /// Waits for all but the newest of those groups.
@@ -42,10 +51,18 @@ impl SyncIntrinsic {
         use ir::Intrinsic::*;
         Some(match intrinsic {
             AMDGCN_S_BARRIER => Self::Barrier,
+            AMDGCN_S_CLUSTER_BARRIER => Self::ClusterBarrier,
             AMDGCN_WAVE_BARRIER => Self::WaveBarrier,
             AMDGCN_S_BARRIER_SIGNAL => Self::Signal,
             AMDGCN_S_BARRIER_SIGNAL_ISFIRST => Self::SignalIsFirst,
             AMDGCN_S_BARRIER_WAIT => Self::Wait,
+            AMDGCN_S_BARRIER_INIT => Self::Named(isa::Op::S_BARRIER_INIT),
+            AMDGCN_S_BARRIER_JOIN => Self::Named(isa::Op::S_BARRIER_JOIN),
+            AMDGCN_S_BARRIER_SIGNAL_VAR => Self::Named(S_BARRIER_SIGNAL),
+            AMDGCN_S_WAKEUP_BARRIER => Self::Named(isa::Op::S_WAKEUP_BARRIER),
+            AMDGCN_S_GET_NAMED_BARRIER_STATE => Self::Named(isa::Op::S_GET_BARRIER_STATE),
+            AMDGCN_S_GET_BARRIER_STATE => Self::State,
+            AMDGCN_S_BARRIER_LEAVE => Self::Leave,
             AMDGCN_ASYNCMARK => Self::AsyncMark,
             AMDGCN_WAIT_ASYNCMARK => Self::AsyncWait,
             AMDGCN_DS_APPEND => Self::Counter(DS_APPEND),
@@ -74,6 +91,29 @@ impl Lowering<'_> {
             SyncIntrinsic::Barrier => {
                 self.signal(barrier)?;
                 self.wait_at(barrier)?;
+            }
+            SyncIntrinsic::ClusterBarrier => self.cluster_barrier()?,
+            SyncIntrinsic::AsyncMark | SyncIntrinsic::AsyncWait if self.isa.has(isa::Op::S_WAIT_ASYNCCNT) => {
+                let processor = self.b.context.subtarget.processor;
+                return unsupported!(
+                    "marks are not supported on {processor}: use llvm.amdgcn.s.wait.asynccnt or tensorcnt"
+                );
+            }
+            SyncIntrinsic::Named(_) | SyncIntrinsic::Leave | SyncIntrinsic::State if !self.has(Features::CLUSTERS) => {
+                return unsupported!("{} has no named barriers", self.b.context.subtarget.processor);
+            }
+            SyncIntrinsic::Named(op) => {
+                let selector = self.barrier_selector(args);
+                self.on_barrier(inst, op, selector);
+            }
+            SyncIntrinsic::State => {
+                let number = self.scalar(args[0]);
+                self.on_barrier(inst, isa::Op::S_GET_BARRIER_STATE, number);
+            }
+            // Its answer comes late, and must not replace a later value of SCC.
+            SyncIntrinsic::Leave => {
+                let assembly = Some("s_barrier_leave\ns_wait_kmcnt 0".to_owned());
+                self.emit_assembly(Constraints { assembly, ..Constraints::default() }, &[], Flags::empty());
             }
             SyncIntrinsic::Signal => self.signal(barrier)?,
             SyncIntrinsic::Wait => self.wait_at(barrier)?,
@@ -107,6 +147,53 @@ impl Lowering<'_> {
     /// The lanes of a wave run in step, so only the compiler must keep from moving accesses.
     fn compiler_barrier(&mut self) {
         self.b.emit(Op::Fence, Type::VOID, &[]);
+    }
+
+    /// The number of the barrier at an address, and in the high half the number of members, if that is given.
+    fn barrier_selector(&mut self, args: &[ir::Value]) -> Value {
+        let address = self.scalar(args[0]);
+        let index = self.lshr(address, 4);
+        let number = self.and(index, 63);
+        let Some(&members) = args.get(1) else { return number };
+        let members = self.scalar(members);
+        let members = self.and(members, 63);
+        self.b.pack16(number, members)
+    }
+
+    /// An instruction that names M0, which is not allocated.
+    fn on_barrier(&mut self, inst: ir::Inst, op: isa::Op, selector: Value) {
+        let returns = op.info().dst[0].exists();
+        let (text, defs) = match returns {
+            true => (format!("s_mov_b32 m0, $1\n{} $0, m0", op.name()), vec![Constraint::Bank(Bank::Scalar)]),
+            false => (format!("s_mov_b32 m0, $0\n{} m0", op.name()), Vec::new()),
+        };
+        let (uses, selector) =
+            (vec![Constraint::Bank(Bank::Scalar)], self.b.emit(Op::FirstLane, Type::B32, &[selector]));
+        let statement = self.emit_assembly(
+            Constraints { defs, uses, assembly: Some(text), ..Constraints::default() },
+            &[selector],
+            Flags::empty(),
+        );
+        if returns {
+            let state = self.b.emit(Op::Result(0), Type::B32, &[statement]);
+            self.define(inst, &[state]);
+        }
+    }
+
+    /// The waves of the workgroup meet, and the first of them signals for all.
+    fn cluster_barrier(&mut self) -> Result {
+        if !self.has(Features::CLUSTERS) {
+            return unsupported!("{} has no clusters", self.b.context.subtarget.processor);
+        }
+        let is_first = self.signal_is_first(WORKGROUP_BARRIER)?;
+        self.wait_at(WORKGROUP_BARRIER)?;
+        let [first, all] = [(); 2].map(|()| self.b.new_block());
+        self.b.branch(is_first, first, all);
+        self.b.switch_to(first);
+        self.signal(CLUSTER_BARRIER)?;
+        self.b.jump(all, &[]);
+        self.b.switch_to(all);
+        self.wait_at(CLUSTER_BARRIER)
     }
 
     fn signal(&mut self, barrier: i16) -> Result {

@@ -66,7 +66,7 @@ impl Synchronization {
             scope: match (space, scope.scope) {
                 (Space::Private, _) => Scope::SingleThread,
                 (Space::Local, scope) => scope.min(Scope::Workgroup),
-                (_, Scope::Cluster) => Scope::Agent,
+                (_, Scope::Cluster) if !subtarget.has(Features::CLUSTERS) => Scope::Agent,
                 (_, scope) => scope,
             },
             accessed,
@@ -114,7 +114,7 @@ impl Synchronization {
             return 0;
         }
         match (self.caches.coherence, kind) {
-            (Coherence::ScopeField, _) => self.scope_field(),
+            (Coherence::ScopeField | Coherence::ScopeFieldAndSplitL2, _) => self.scope_field(),
             (Coherence::ScopeBits, Kind::Load | Kind::Store) => self.scope_bits(),
             (Coherence::ScopeBits, _) if self.scope == Scope::System => SC1,
             (Coherence::BypassL0AndL1 { past_l1 }, Kind::Load) if self.scope >= Scope::Agent => past_l1,
@@ -140,7 +140,8 @@ impl Synchronization {
         if self.scope < Scope::Workgroup {
             return wait;
         }
-        if memories.global && (self.spans_compute_units() || !self.caches.keeps_vector_order && self.releases()) {
+        let may_be_overtaken = self.releases() || self.caches.coherence == Coherence::ScopeFieldAndSplitL2;
+        if memories.global && (self.spans_compute_units() || !self.caches.keeps_vector_order && may_be_overtaken) {
             wait |= vector;
         }
         if memories.lds && self.joins_memories {
@@ -158,7 +159,11 @@ impl Synchronization {
             (Coherence::BypassL1, Scope::System) => Some((BUFFER_WBL2, 0)),
             (Coherence::ScopeBits, Scope::Agent | Scope::System) => Some((BUFFER_WBL2, self.scope_bits())),
             (Coherence::ScopeField, Scope::System) => Some((GLOBAL_WB, SCOPE_SYS)),
-            (Coherence::BypassL1 | Coherence::ScopeBits | Coherence::ScopeField, _) => None,
+            (Coherence::ScopeFieldAndSplitL2, Scope::Agent | Scope::System) => Some((GLOBAL_WB, self.scope_field())),
+            (
+                Coherence::BypassL1 | Coherence::ScopeBits | Coherence::ScopeField | Coherence::ScopeFieldAndSplitL2,
+                _,
+            ) => None,
             (Coherence::BypassL1ToCoherentL2 | Coherence::BypassL0AndL1 { .. }, _) => None,
         }
     }
@@ -172,7 +177,7 @@ impl Synchronization {
             (Coherence::ScopeBits, _) => (&[BUFFER_INV], self.scope_bits()),
             (Coherence::BypassL0AndL1 { .. }, Scope::Workgroup) => (&[BUFFER_GL0_INV], 0),
             (Coherence::BypassL0AndL1 { .. }, _) => (&[BUFFER_GL1_INV, BUFFER_GL0_INV], 0),
-            (Coherence::ScopeField, _) => (&[GLOBAL_INV], self.scope_field()),
+            (Coherence::ScopeField | Coherence::ScopeFieldAndSplitL2, _) => (&[GLOBAL_INV], self.scope_field()),
         }
     }
 }
@@ -196,6 +201,9 @@ impl Lowering<'_> {
 
     fn release(&mut self, sync: &Synchronization) {
         if let Some((op, cache)) = sync.write_back() {
+            if self.has(Features::CACHE_CONTROL_ORDER_BUG) {
+                self.order(VECTOR_MEMORY);
+            }
             self.machine_with(op, &[], |mods| mods.cache = cache);
         }
         self.order(sync.wait_for(sync.ordered, VECTOR_MEMORY));
@@ -205,6 +213,9 @@ impl Lowering<'_> {
         let (ops, cache) = sync.invalidates();
         for &op in ops {
             self.machine_with(op, &[], |mods| mods.cache = cache);
+        }
+        if !ops.is_empty() && self.has(Features::CACHE_CONTROL_ORDER_BUG) {
+            self.order(WaitFor::LOADS);
         }
     }
 

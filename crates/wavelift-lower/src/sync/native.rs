@@ -115,7 +115,9 @@ impl Lowering<'_> {
         if flushes && self.keeps_denormals() && !has(MdKind::IgnoreDenormalMode) {
             return false;
         }
-        if matches!(op, AtomicOp::Xchg | AtomicOp::Add) || has(MdKind::NoFineGrainedMemory) {
+        let is_carried =
+            matches!(op, AtomicOp::Xchg | AtomicOp::Add) || self.has(Features::EMULATED_SYSTEM_SCOPE_ATOMICS);
+        if is_carried || has(MdKind::NoFineGrainedMemory) {
             return true;
         }
         if self.has(Features::AGENT_SCOPE_FINE_GRAINED_REMOTE_MEMORY_ATOMICS) {

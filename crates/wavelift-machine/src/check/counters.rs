@@ -11,6 +11,7 @@ use wavelift_target::Features;
 use wavelift_target::architecture::{HalfLoads, WaitCounters};
 
 use super::footprint::{Footprint, Part, RegSet, Summary};
+use super::transfers::Transfers;
 use crate::check_table::Check;
 use crate::findings::Findings;
 use crate::machine::Machine;
@@ -25,14 +26,18 @@ pub enum Queue {
     Lds,
     /// Scalar memory and messages, which complete in any order.
     Scalar,
+    /// Transfers between memory and LDS that only the program waits for.
+    Async,
+    Tensor,
 }
 
 impl Queue {
-    pub const ALL: [Self; 4] = [Self::Load, Self::Store, Self::Lds, Self::Scalar];
+    pub const COUNT: usize = 6;
+    pub const ALL: [Self; Self::COUNT] = [Self::Load, Self::Store, Self::Lds, Self::Scalar, Self::Async, Self::Tensor];
 
     fn wait_name(self, machine: &Machine) -> &'static str {
         match machine.architecture().counters {
-            WaitCounters::Split => ["loadcnt", "storecnt", "dscnt", "kmcnt"][self as usize],
+            WaitCounters::Split => ["loadcnt", "storecnt", "dscnt", "kmcnt", "asynccnt", "tensorcnt"][self as usize],
             WaitCounters::Combined => ["vmcnt", "vscnt", "lgkmcnt", "lgkmcnt"][self as usize],
         }
     }
@@ -46,7 +51,7 @@ pub enum Effect {
     /// This queue if any lane reaches memory, and LDS's if any reaches that.
     IssueFlat(Queue),
     /// How many operations each queue may still hold.
-    Wait([u8; 4]),
+    Wait([u8; Queue::COUNT]),
 }
 
 impl Effect {
@@ -63,21 +68,26 @@ impl Effect {
             (Class::Smem, _) | (_, S_SENDMSG | S_SENDMSG_RTN_B32 | S_SENDMSG_RTN_B64 | S_GET_BARRIER_STATE) => {
                 Self::Issue(Queue::Scalar)
             }
+            (Class::Tensor, _) => Self::Issue(Queue::Tensor),
+            _ if info.is(Traits::ASYNC) => Self::Issue(Queue::Async),
+            (_, FLAT_PREFETCH_B8 | GLOBAL_PREFETCH_B8) => Self::None,
+            (_, S_WAIT_ASYNCCNT) => Self::Wait([ANY, ANY, ANY, ANY, low, ANY]),
+            (_, S_WAIT_TENSORCNT) => Self::Wait([ANY, ANY, ANY, ANY, ANY, low]),
             (Class::Ds, _) => Self::Issue(Queue::Lds),
             (Class::Flat, _) => Self::IssueFlat(vector_queue),
             (Class::Global | Class::Scratch | Class::Buffer, _) => Self::Issue(vector_queue),
             (_, S_WAITCNT) => {
                 let counts = machine.isa().unpack_waitcnt(imm);
-                Self::Wait([counts.vm, ANY, counts.lgkm, counts.lgkm])
+                Self::Wait([counts.vm, ANY, counts.lgkm, counts.lgkm, ANY, ANY])
             }
-            (_, S_WAITCNT_VMCNT | S_WAIT_LOADCNT) => Self::Wait([low, ANY, ANY, ANY]),
-            (_, S_WAITCNT_VSCNT | S_WAIT_STORECNT) => Self::Wait([ANY, low, ANY, ANY]),
-            (_, S_WAITCNT_LGKMCNT) => Self::Wait([ANY, ANY, low, low]),
-            (_, S_WAIT_DSCNT) => Self::Wait([ANY, ANY, low, ANY]),
-            (_, S_WAIT_KMCNT) => Self::Wait([ANY, ANY, ANY, low]),
-            (_, S_WAIT_LOADCNT_DSCNT) => Self::Wait([high, ANY, low, ANY]),
-            (_, S_WAIT_STORECNT_DSCNT) => Self::Wait([ANY, high, low, ANY]),
-            (_, S_WAIT_IDLE) => Self::Wait([0; 4]),
+            (_, S_WAITCNT_VMCNT | S_WAIT_LOADCNT) => Self::Wait([low, ANY, ANY, ANY, ANY, ANY]),
+            (_, S_WAITCNT_VSCNT | S_WAIT_STORECNT) => Self::Wait([ANY, low, ANY, ANY, ANY, ANY]),
+            (_, S_WAITCNT_LGKMCNT) => Self::Wait([ANY, ANY, low, low, ANY, ANY]),
+            (_, S_WAIT_DSCNT) => Self::Wait([ANY, ANY, low, ANY, ANY, ANY]),
+            (_, S_WAIT_KMCNT) => Self::Wait([ANY, ANY, ANY, low, ANY, ANY]),
+            (_, S_WAIT_LOADCNT_DSCNT) => Self::Wait([high, ANY, low, ANY, ANY, ANY]),
+            (_, S_WAIT_STORECNT_DSCNT) => Self::Wait([ANY, high, low, ANY, ANY, ANY]),
+            (_, S_WAIT_IDLE) => Self::Wait([0; Queue::COUNT]),
             _ => Self::None,
         }
     }
@@ -124,17 +134,18 @@ const CAPACITY: usize = 63;
 
 #[derive(Default)]
 pub struct Counters {
-    queues: [VecDeque<Operation>; 4],
+    queues: [VecDeque<Operation>; Queue::COUNT],
     /// The registers that the queues have yet to write, if that has been worked out since an operation completed.
     awaited: Option<Summary>,
     /// How many memory instructions the wave has issued.
     pub issued: u32,
     loads_to_lds: usize,
+    transfers: Transfers,
 }
 
 impl Counters {
     pub fn reset(&mut self) {
-        self.wait([0; 4]);
+        self.wait([0; Queue::COUNT]);
         self.issued = 0;
     }
 
@@ -219,10 +230,11 @@ impl Counters {
 
     /// Whether LDS accesses must be shown to [`Self::check_lds`].
     pub fn is_filling_lds(&self) -> bool {
-        self.loads_to_lds != 0
+        self.loads_to_lds != 0 || !self.transfers.is_empty()
     }
 
     pub fn check_lds(&self, steps: &[impl AsRef<Footprint>], accesses: &[Access], findings: &mut Findings) -> Result {
+        self.transfers.check(accesses, findings)?;
         let fills = self.queues[Queue::Load as usize].iter().rev().enumerate();
         for (behind, fill) in fills.filter(|(_, operation)| !operation.lds.is_empty()) {
             if let Some(access) =
@@ -253,7 +265,8 @@ impl Counters {
         let footprint = steps[step as usize].as_ref();
         let mut filled =
             traffic.accesses.iter().filter(|access| access.space == Space::Lds && access.kind != AccessKind::Load);
-        let lds = match filled.next().filter(|_| footprint.is_load_to_lds()) {
+        let is_async = footprint.info.is(Traits::ASYNC);
+        let lds = match (footprint.is_load_to_lds() && !is_async).then(|| filled.next()).flatten() {
             Some(first) => first.address..filled.next_back().unwrap_or(first).address + u64::from(first.bytes),
             None => 0..0,
         };
@@ -272,10 +285,27 @@ impl Counters {
             if queue != Queue::Scalar && operations.len() > CAPACITY {
                 self.retire(queue, CAPACITY);
             }
+            if is_async {
+                self.issue_transfer(queue, footprint, &traffic.accesses);
+            }
         }
     }
 
-    pub fn wait(&mut self, counts: [u8; 4]) {
+    /// Those who wait at a barrier in LDS for a transfer need no counter, so one that arrives there counts as complete.
+    #[cold]
+    fn issue_transfer(&mut self, queue: Queue, footprint: &Footprint, accesses: &[Access]) {
+        self.transfers.add(queue, self.issued, footprint.address, accesses);
+        if accesses.iter().any(|access| access.kind == AccessKind::Atomic) {
+            self.retire(queue, 0);
+        }
+    }
+
+    /// How many operations `queue` may hold.
+    pub fn outstanding(&self, queue: Queue) -> usize {
+        self.queues[queue as usize].len()
+    }
+
+    pub fn wait(&mut self, counts: [u8; Queue::COUNT]) {
         for (queue, count) in Queue::ALL.into_iter().zip(counts) {
             if self.queues[queue as usize].len() > count.into() && (queue != Queue::Scalar || count == 0) {
                 self.retire(queue, count.into());
@@ -288,6 +318,11 @@ impl Counters {
         let complete = operations.drain(..operations.len() - remaining);
         if self.loads_to_lds != 0 {
             self.loads_to_lds -= complete.filter(|operation| !operation.lds.is_empty()).count();
+        } else {
+            drop(complete);
+        }
+        if !self.transfers.is_empty() {
+            self.transfers.retire(queue, operations.front().map(|oldest| oldest.serial));
         }
         // Stores write no register.
         if queue != Queue::Store {
@@ -296,7 +331,7 @@ impl Counters {
     }
 
     /// For each queue, a serial number up to which all of its operations are complete.
-    pub fn completed(&self) -> [u32; 4] {
+    pub fn completed(&self) -> [u32; Queue::COUNT] {
         self.queues.each_ref().map(|queue| queue.front().map_or(self.issued, |oldest| oldest.serial.wrapping_sub(1)))
     }
 }

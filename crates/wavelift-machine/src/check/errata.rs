@@ -84,6 +84,10 @@ pub fn check_pair(machine: &Machine, x: &Inst, y: &Inst, findings: &mut Findings
     if machine.has(Features::VOPD_OVERWRITE_HAZARD) && RegSet::of(y.src).meets_operand(x.dst[0]) {
         report(machine, Check::VopdOverwrite, "a dual pair whose X half overwrites a source of its Y half", findings)?;
     }
+    let reads_last = y.src.into_iter().any(|source| vgpr(source).is_some_and(|index| index + 1 == machine.vgprs));
+    if machine.has(Features::VOPD3_F64_OPY_SRC_HAZARD) && matches!(x.dst[0], Operand::Reg(_, 2)) && reads_last {
+        report(machine, Check::VopdLastVgpr, "a dual pair that reads the last VGPR beside an f64 operation", findings)?;
+    }
     Ok(())
 }
 

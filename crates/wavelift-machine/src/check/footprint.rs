@@ -189,6 +189,7 @@ pub struct Footprint {
     pub address: u64,
     /// The instruction, or the first of the pair.
     pub inst: Inst,
+    pub partner: Option<Inst>,
     pub info: &'static OpInfo,
     /// Its source operands, without a D16 load's old value.
     pub sources: RegSet,
@@ -233,7 +234,19 @@ impl Footprint {
             && !info.is(Traits::ATOMIC)
             && inst.mods.cache >> 3 & 3 == SYSTEM_SCOPE;
         let (touches, target) = (reads | writes, RegSet::of([inst.dst[0]]).summary());
-        Self { address, inst: *inst, info, sources, reads, writes, touches, target, mfma, needs_idle_memory }
+        Self {
+            address,
+            inst: *inst,
+            partner: partner.copied(),
+            info,
+            sources,
+            reads,
+            writes,
+            touches,
+            target,
+            mfma,
+            needs_idle_memory,
+        }
     }
 
     #[inline(always)]
@@ -252,7 +265,8 @@ impl Footprint {
     }
 
     pub fn is_load_to_lds(&self) -> bool {
-        self.info.is(Traits::LOAD) && (self.info.is(Traits::LDS_DMA) || self.inst.mods.flags.contains(Flags::LDS))
+        self.info.is(Traits::LOAD)
+            && (self.info.is(Traits::LDS_DMA | Traits::ASYNC) || self.inst.mods.flags.contains(Flags::LDS))
     }
 
     /// A call, a return, or any other jump to a computed address.

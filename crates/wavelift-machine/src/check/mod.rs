@@ -1,6 +1,7 @@
 //! Checks for code that gives the right result here, but would not always on hardware.
 
 mod clause;
+mod coexecution;
 mod counters;
 mod dependencies;
 mod divergence;
@@ -11,7 +12,10 @@ mod monitor;
 mod paths;
 mod races;
 mod sequences;
+mod spacing;
 mod stale_sgprs;
+mod transfers;
+mod translations;
 mod wait_rules;
 mod wait_states;
 

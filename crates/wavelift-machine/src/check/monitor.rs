@@ -2,16 +2,19 @@
 
 use std::cell::Cell;
 
-use wavelift_target::Setting;
 use wavelift_target::architecture::CheckedWaitStates;
+use wavelift_target::{Features, Setting};
 
 use super::clause::Clause;
+use super::coexecution::Coexecution;
 use super::counters::{Counters, Effect};
 use super::dependencies::VectorPipeline;
 use super::footprint::{Footprint, Summary};
 use super::late_reads::LateReads;
 use super::paths::{Path, Paths, Turn};
+use super::spacing::{self, Spacing};
 use super::stale_sgprs::StaleSgprs;
+use super::translations::Translations;
 use super::wait_states::{History, Roles};
 use crate::findings::Findings;
 use crate::machine::Machine;
@@ -62,6 +65,8 @@ pub trait Checked: AsRef<Footprint> {
 #[derive(Default)]
 struct Hazards {
     wait_states: Option<&'static CheckedWaitStates>,
+    /// Clauses, or those of CDNA 5. Few runs have either.
+    are_rare: bool,
     clauses: bool,
     vector_pipeline: bool,
     stale_sgprs: bool,
@@ -81,14 +86,20 @@ pub struct Monitor {
     pipeline: VectorPipeline,
     sgprs: StaleSgprs,
     late_reads: LateReads,
+    beside: Option<Box<(Coexecution, Translations, Spacing)>>,
 }
 
 impl Monitor {
     /// Starts on a new wave.
     pub fn reset(&mut self, machine: &Machine) {
+        let coexecution = machine.has(Features::WMMA_COEXECUTION_HAZARDS);
+        // With `xcnt`, what may be replayed is no longer a clause.
+        let clauses = machine.subtarget.xnack == Setting::On && !machine.has(Features::WAIT_XCNT);
+        self.beside = coexecution.then(Box::default);
         self.hazards = Hazards {
             wait_states: machine.emulation().wait_states.as_ref(),
-            clauses: machine.subtarget.xnack == Setting::On,
+            are_rare: clauses || coexecution,
+            clauses,
             vector_pipeline: VectorPipeline::concerns(machine),
             stale_sgprs: StaleSgprs::concerns(machine),
             late_reads: LateReads::concerns(machine),
@@ -97,6 +108,28 @@ impl Monitor {
         self.clause.end();
         (self.path, self.followed) = Default::default();
         (self.history, self.pipeline, self.sgprs, self.late_reads) = Default::default();
+    }
+
+    #[inline(never)]
+    fn admit_rarely(
+        &mut self,
+        machine: &Machine,
+        steps: &[impl AsRef<Footprint>],
+        (id, footprint): (u32, &Footprint),
+        digest: &Digest,
+        findings: &mut Findings,
+    ) -> Result {
+        if self.hazards.clauses && digest.joins_clause {
+            self.clause.extend(steps, id, footprint, self.hazards.wait_states.is_some(), findings)?;
+        } else {
+            self.clause.end();
+        }
+        let Some((coexecution, translations, spacing)) = self.beside.as_deref_mut() else { return Ok(()) };
+        if digest.is_valu {
+            coexecution.advance(steps, id, footprint, findings)?;
+        }
+        translations.advance(steps, (id, footprint), digest.effect, findings)?;
+        spacing.advance(machine, steps, (id, footprint), digest.effect, findings)
     }
 
     /// Reports the rules that the step breaks by executing now, unless an earlier wave broke them on the same path.
@@ -138,6 +171,9 @@ impl Monitor {
         let (footprint, digest) = (steps[id as usize].as_ref(), steps[id as usize].digest());
         if digest.needs_idle_memory || self.counters.may_await(steps, &digest.touches) {
             self.counters.check(machine, steps, footprint, digest.effect, findings)?;
+        }
+        if self.beside.is_some() {
+            spacing::check_outstanding(machine, footprint, &self.counters, findings)?;
         }
         self.follow(machine, steps, id, findings)?;
         self.path = paths.extend(self.path, Turn::step(id));
@@ -198,12 +234,8 @@ impl Monitor {
         if let Some(distances) = self.hazards.wait_states {
             self.history.advance(distances, steps, (id, footprint), digest.roles, &digest.is_cleared, findings)?;
         }
-        if self.hazards.clauses {
-            if digest.joins_clause {
-                self.clause.extend(steps, id, footprint, self.hazards.wait_states.is_some(), findings)?;
-            } else {
-                self.clause.end();
-            }
+        if self.hazards.are_rare {
+            self.admit_rarely(machine, steps, (id, footprint), digest, findings)?;
         }
         if self.hazards.vector_pipeline {
             if digest.drains_pipeline {

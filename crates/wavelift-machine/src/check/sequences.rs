@@ -34,7 +34,7 @@ pub fn check_sequence(
             }
             (Check::TrapFallsThrough, "s_trap 2 may do nothing here, and no loop of s_sethalt follows it")
         }
-        Op::S_SENDMSG if imm == DEALLOC_VGPRS && machine.architecture().control.can_release_vgprs => {
+        Op::S_SENDMSG if imm == DEALLOC_VGPRS && machine.architecture().control.release_needs_nop => {
             let previous = place.start.checked_sub(4).and_then(|at| isa.decode(&code[at..]).ok());
             if previous.is_some_and(|previous| previous.first.op == Op::S_NOP) {
                 return Ok(());

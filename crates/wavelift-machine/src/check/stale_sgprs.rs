@@ -93,7 +93,7 @@ impl StaleSgprs {
             Class::Ds if caches_pairs && next.inst.op == Op::DS_NOP => self.count_ds_nop(machine, next),
             Class::Ds => {}
             // These wait for every scalar result.
-            Class::Smem | Class::Buffer => (self.by_salu.stale, self.by_valu.stale) = (0, 0),
+            Class::Smem | Class::Buffer | Class::Tensor => (self.by_salu.stale, self.by_valu.stale) = (0, 0),
             // LLVM does not count on these to do so.
             Class::Flat | Class::Global | Class::Scratch => {
                 (self.by_salu.before_flat, self.by_valu.before_flat) = (SGPRS, SGPRS);

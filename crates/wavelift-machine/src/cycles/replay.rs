@@ -19,7 +19,8 @@ use crate::row::lanes_of;
 const NEVER: u64 = 1 << 47;
 /// No counter goes higher, so a wave waits rather than have more in flight.
 const IN_FLIGHT: usize = 64;
-const QUEUE_REASONS: [Reason; 4] = [Reason::Memory, Reason::Memory, Reason::Lds, Reason::ScalarMemory];
+const QUEUE_REASONS: [Reason; Queue::COUNT] =
+    [Reason::Memory, Reason::Memory, Reason::Lds, Reason::ScalarMemory, Reason::Memory, Reason::Memory];
 
 /// The traces of a workgroup's waves.
 pub type Traces = Vec<Vec<Event>>;
@@ -82,7 +83,7 @@ struct Wave<'a> {
     /// When it could start its next instruction.
     now: u64,
     results: [u64; HISTORY],
-    queues: [InFlight; 4],
+    queues: [InFlight; Queue::COUNT],
     holds: Vec<Hold>,
     priority: u8,
     /// The barrier that it has signalled and not yet passed.
@@ -105,8 +106,10 @@ impl Wave<'_> {
         if back == 0 { 0 } else { self.results[self.position.wrapping_sub(back.into()) % HISTORY] }
     }
 
-    fn wait(&mut self, counts: [u8; 4], site: u32) {
-        for queue in [Queue::Lds, Queue::Scalar, Queue::Load, Queue::Store].map(|queue| queue as usize) {
+    fn wait(&mut self, counts: [u8; Queue::COUNT], site: u32) {
+        for queue in [Queue::Lds, Queue::Scalar, Queue::Load, Queue::Store, Queue::Async, Queue::Tensor]
+            .map(|queue| queue as usize)
+        {
             // Scalar loads return in any order, so only a count of zero says anything of them.
             if queue != Queue::Scalar as usize || counts[queue] == 0 {
                 self.hold(self.queues[queue].drained_to(counts[queue]), site, QUEUE_REASONS[queue]);
@@ -164,7 +167,7 @@ pub fn replay(setup: &Setup) -> Vec<Charges> {
         position: 0,
         now: 0,
         results: [0; HISTORY],
-        queues: [InFlight { done: [0; IN_FLIGHT], count: 0 }; 4],
+        queues: [InFlight { done: [0; IN_FLIGHT], count: 0 }; Queue::COUNT],
         holds: Vec::new(),
         priority: 0,
         signalled: None,
@@ -370,7 +373,7 @@ impl Replay<'_> {
         let (wave, group) = (&mut self.waves[number], &mut self.groups[index]);
         group.last_arrival = group.last_arrival.max(wave.now);
         if let Some(last) = wave.events.last().filter(|_| !wave.has_released_vgprs) {
-            wave.wait([0; 4], last.site);
+            wave.wait([0; Queue::COUNT], last.site);
         }
         group.ended = group.ended.max(wave.now);
         group.members -= 1;

@@ -1,5 +1,6 @@
 //! What the model knows of an instruction before it executes.
 
+use crate::check::Queue;
 use smallvec::SmallVec;
 use wavelift_isa::{Bank, Cost, DelayAlu, Depctr, Op, Reg, Traits, Type, Unit};
 
@@ -17,7 +18,7 @@ pub enum Role {
     Plain,
     Nop,
     /// How many operations each queue may still hold.
-    Wait([u8; 4]),
+    Wait([u8; Queue::COUNT]),
     /// Waits for all results of the vector ALU, or only for those in SGPRs.
     AwaitVectorAlu {
         only_scalars: bool,

@@ -14,10 +14,21 @@ impl Mode {
     pub const IEEE: u32 = 1 << 9;
     /// An f16 or fp8 result that overflows becomes the largest finite value.
     pub const FP16_OVERFLOW: u32 = 1 << 23;
-    /// GFX9: M0 offsets the VGPR operands of vector ALU instructions.
+    /// GFX9: M0 offsets the VGPR operands of vector ALU instructions. Where VGPR numbers have high bits, the emulator sets
+    /// it while those are not zero, so that one test finds both.
     pub const VGPR_INDEXING: u32 = 1 << 27;
     /// GFX9: vector instructions are skipped.
     pub const VSKIP: u32 = 1 << 28;
+
+    /// The high bits of VGPR numbers, in the order of `s_set_vgpr_msb`.
+    pub(crate) fn vgpr_msbs(self) -> u8 {
+        ((self.0 >> 12) as u8).rotate_right(2)
+    }
+
+    pub(crate) fn set_vgpr_msbs(&mut self, msbs: u8) {
+        self.0 = self.0 & !(255 << 12) | u32::from(msbs.rotate_left(2)) << 12;
+        self.set(Self::VGPR_INDEXING, msbs != 0);
+    }
 
     #[inline(always)]
     pub(crate) fn has(self, bit: u32) -> bool {

@@ -27,6 +27,10 @@ pub fn writable<'a>(memory: &mut Lookup<'a>, address: u64, bytes: u32, kind: Acc
 #[cold]
 #[inline(never)]
 fn beyond_lds(group: &mut Workgroup, kind: AccessKind, lane: usize, address: u64, bytes: u32) -> Result {
+    // Hardware drops such a store, and Triton turns a lane off with just this address.
+    if kind == AccessKind::Store && address == i32::MAX as u64 {
+        return Ok(());
+    }
     let (size, access) = (group.lds.len(), kind.noun());
     // Hardware loads zeros there, and rocBLAS clears registers that way, at 15 MiB. An index seldom strays so roundly.
     let is_meant = kind == AccessKind::Load && address.is_multiple_of(1 << 20) && (1..16).contains(&(address >> 20));
@@ -301,6 +305,20 @@ pub fn update(
     }
     look_for_races(group, AccessKind::Atomic, targets, u64::MAX, bytes)?;
     Ok(found)
+}
+
+/// Adds to a dword that the runtime keeps for the hardware's own state, and gives what it was. To the scheduler of
+/// workgroups this is an atomic like any other, so they can wait on it.
+pub fn count_in_memory(group: &mut Workgroup, address: u64, addend: u64) -> Result<u32> {
+    let Some((region, offset)) = writable(&mut group.memory, address, 4, AccessKind::Atomic) else {
+        return Err(Trap::new("the cluster's barrier is not allocated"));
+    };
+    if addend == 0 {
+        group.activity.read(address)
+    } else {
+        group.activity.change()
+    }
+    Ok(region.update(offset, 4, |old| old + addend) as u32)
 }
 
 #[cfg(test)]

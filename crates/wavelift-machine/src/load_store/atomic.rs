@@ -61,11 +61,21 @@ fn add(format: Format, a: u64, b: u64) -> u64 {
     }
 }
 
+/// A barrier in LDS after `count` arrivals. The low dword has a phase above the count, and the high one the count to
+/// start from. Where the count ends is a setting of the driver's: this is what Triton assumes.
+pub fn arrive(barrier: u64, count: u64) -> u64 {
+    const COUNT: u32 = (1 << 29) - 1;
+    let (state, full) = ((barrier as u32).wrapping_sub(count as u32), (barrier >> 32) as u32 & 0xffff);
+    let has_completed = (state ^ barrier as u32) & !COUNT != 0;
+    barrier >> 32 << 32 | u64::from(if has_completed { state & !COUNT | full } else { state })
+}
+
 pub fn function(inst: &Inst) -> Result<Update> {
     use Atomic::*;
     let Some(atomic) = inst.op.atomic() else { return unknown(inst) };
     Ok(match atomic {
         Swap => |x| x.data,
+        BarrierArrive => |x| arrive(x.old, x.data),
         Add => |x| x.old.wrapping_add(x.data),
         Sub => |x| x.old.wrapping_sub(x.data),
         ReverseSub => |x| x.data.wrapping_sub(x.old),

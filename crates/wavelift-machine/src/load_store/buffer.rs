@@ -1,6 +1,7 @@
 //! Buffer resources: addressing, swizzling and range checks.
 
 use wavelift_isa::{Flags, Inst, Reg};
+use wavelift_target::Features;
 use wavelift_target::architecture::BufferResource;
 
 use super::transfer::Transfer;
@@ -34,12 +35,16 @@ enum RangeCheck {
     /// The index, and the offset against the stride.
     IndexAndStride,
     NotEmpty,
+    /// The access, with the index and the scalar offset, must end within the size, and perhaps within its record.
+    Total {
+        within_stride: bool,
+    },
 }
 
 pub struct Resource {
     pub base: u64,
     pub stride: u32,
-    pub records: u32,
+    pub records: u64,
     /// The size of the elements that are interleaved, if any are.
     swizzle: Option<u32>,
     /// How many records are interleaved.
@@ -49,7 +54,23 @@ pub struct Resource {
 }
 
 impl Resource {
-    pub fn read(wave: &Wave, first: Reg, layout: BufferResource, is_indexed: bool) -> Self {
+    /// With 57 bits of base and 45 of size, which is always in bytes.
+    fn wide(wave: &Wave, first: Reg, is_indexed: bool) -> Self {
+        let bits = u128::from(wave.pair(first)) | u128::from(wave.pair(first.plus(2))) << 64;
+        let field = |first: u32, width: u32| (bits >> first) as u64 & ((1 << width) - 1);
+        let (stride, is_swizzled) =
+            ((field(108, 14) * [1, 4, 8, 32][field(122, 2) as usize]) as u32, field(124, 1) == 1);
+        let check = match field(125, 1) == 1 && stride != 0 {
+            _ if is_swizzled => RangeCheck::None,
+            false if !is_indexed => RangeCheck::Bytes,
+            within_stride => RangeCheck::Total { within_stride },
+        };
+        let (base, records, swizzle) = (field(0, 57), field(57, 45), is_swizzled.then_some(16));
+        Self { base, stride, records, swizzle, index_stride: 32, adds_lane_id: false, check }
+    }
+
+    pub fn read(wave: &Wave, first: Reg, layout: Option<BufferResource>, is_indexed: bool) -> Self {
+        let Some(layout) = layout else { return Self::wide(wave, first, is_indexed) };
         let [_, high, records, flags] = [0, 1, 2, 3].map(|word| wave.get(first.plus(word)));
         let (stride, adds_lane_id) = (high >> 16 & 0x3fff, flags & ADD_LANE_ID != 0);
         let swizzle = match layout.has_swizzle_size {
@@ -67,7 +88,7 @@ impl Resource {
             Some(_) => RangeCheck::Bytes,
         };
         let (base, index_stride) = (wave.pair(first) & ((1 << 48) - 1), 8 << (flags >> INDEX_STRIDE_SHIFT & 3));
-        Self { base, stride, records, swizzle, index_stride, adds_lane_id, check }
+        Self { base, stride, records: records.into(), swizzle, index_stride, adds_lane_id, check }
     }
 
     #[inline(always)]
@@ -75,9 +96,13 @@ impl Resource {
         let end = offset + u64::from(bytes);
         match self.check {
             RangeCheck::None => true,
-            RangeCheck::Bytes => end + scalar_offset <= self.records.into(),
-            RangeCheck::Index => index < self.records,
-            RangeCheck::IndexAndStride => index < self.records && end <= self.stride.into(),
+            RangeCheck::Bytes => end + scalar_offset <= self.records,
+            RangeCheck::Total { within_stride } => {
+                let is_within = !within_stride || end + scalar_offset <= self.stride.into();
+                is_within && u64::from(index) * u64::from(self.stride) + end + scalar_offset <= self.records
+            }
+            RangeCheck::Index => u64::from(index) < self.records,
+            RangeCheck::IndexAndStride => u64::from(index) < self.records && end <= self.stride.into(),
             RangeCheck::NotEmpty => self.records != 0,
         }
     }
@@ -97,7 +122,7 @@ impl Resource {
 
 struct Addressing {
     resource: Reg,
-    layout: BufferResource,
+    layout: Option<BufferResource>,
     index: Option<usize>,
     offset: Option<usize>,
     /// It is outside the swizzle.
@@ -114,11 +139,13 @@ impl Addressing {
         if let (None, Some(offsets), RangeCheck::Bytes, None, false) =
             (indices, offsets, resource.check, resource.swizzle, resource.adds_lane_id || is_scratch_backing(base))
         {
-            let last = u64::from(resource.records).checked_sub(scalar_offset + u64::from(skip + bytes));
+            let last = resource.records.checked_sub(scalar_offset + u64::from(skip + bytes));
             let (start, immediate) = (base + u64::from(skip), self.immediate);
             targets
                 .aim(Space::Global, wave.exec(), move |lane| start + u64::from(offsets[lane].wrapping_add(immediate)));
-            targets.drop_lanes(last.map_or(u64::MAX, |last| lanes_beyond(offsets, wave.lanes, immediate, last as u32)));
+            targets.drop_lanes(last.map_or(u64::MAX, |last| {
+                lanes_beyond(offsets, wave.lanes, immediate, last.min(u32::MAX.into()) as u32)
+            }));
             return Ok(());
         }
         for lane in lanes_of(wave.exec()) {
@@ -166,6 +193,11 @@ fn private_offset(wave: &Wave, lane: usize, address: u64) -> Result<u64> {
     }
 }
 
+/// The layout of a resource with 48 bits of base, unless the processor has the wide one.
+pub fn narrow_layout(machine: &Machine) -> Option<BufferResource> {
+    (!machine.has(Features::WIDE_BUFFER_RESOURCE)).then_some(machine.emulation().buffers)
+}
+
 pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let flags = inst.mods.flags;
     if flags.contains(Flags::TFE) {
@@ -175,7 +207,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let first = machine.optional_row(inst.src[0], usize::from(is_indexed) + usize::from(has_offset))?;
     let addressing = Addressing {
         resource: scalar_registers(inst.src[2])?.0,
-        layout: machine.emulation().buffers,
+        layout: narrow_layout(machine),
         index: first.filter(|_| is_indexed),
         offset: first.filter(|_| has_offset).map(|row| row + usize::from(is_indexed)),
         scalar_offset: Uniform::of(inst, 3, Type::Bits32)?,

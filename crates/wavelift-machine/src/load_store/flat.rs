@@ -79,7 +79,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     }
 }
 
-fn check_scratch_base(wave: &Wave, targets: &Targets) -> Result {
+pub fn check_scratch_base(wave: &Wave, targets: &Targets) -> Result {
     if targets.reaches(Space::Private) && !has_scratch_base(wave) {
         return Err(Trap::new(
             "an access to private memory, but FLAT_SCRATCH does not hold the wave's scratch base: \

@@ -1,11 +1,11 @@
 //! Scalar memory instructions.
 
-use wavelift_isa::{Inst, Op, Operand, Reg, Traits};
+use wavelift_isa::{Flags, Inst, Op, Operand, Reg, Traits};
 use wavelift_target::architecture::BufferResource;
 
 use super::access::{look_for_races, stray, writable};
 use super::atomic::{self, Operands};
-use super::buffer::Resource;
+use super::buffer::{Resource, narrow_layout};
 use super::marks;
 use crate::action::{Action, action, nothing, unsupported};
 use crate::machine::Machine;
@@ -22,8 +22,10 @@ const PADDING: u32 = 0xdead_beef;
 struct Addressing {
     base: Reg,
     is_buffer: bool,
-    layout: BufferResource,
+    layout: Option<BufferResource>,
     offset: Uniform,
+    /// What that counts.
+    unit: u64,
     immediate: i64,
     bytes: u32,
 }
@@ -32,10 +34,10 @@ impl Addressing {
     /// The address, without the low bits that hardware ignores, and how many bytes from there are within range.
     #[inline(always)]
     fn resolve(&self, wave: &Wave, group: &mut Workgroup, kind: AccessKind) -> Result<(u64, u32)> {
-        let offset = u64::from(self.offset.read(wave) as u32).wrapping_add_signed(self.immediate);
+        let offset = (u64::from(self.offset.read(wave) as u32) * self.unit).wrapping_add_signed(self.immediate);
         let (base, room) = if self.is_buffer {
             let Resource { base, stride, records, .. } = Resource::read(wave, self.base, self.layout, false);
-            (base, (u64::from(records) * u64::from(stride.max(1))).saturating_sub(offset))
+            (base, (records * u64::from(stride.max(1))).saturating_sub(offset))
         } else {
             (wave.pair(self.base), u64::MAX)
         };
@@ -82,7 +84,8 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     let addressing = Addressing {
         base: scalar_registers(inst.src[0])?.0,
         is_buffer: register_count(inst.src[0]) == 4,
-        layout: machine.emulation().buffers,
+        layout: narrow_layout(machine),
+        unit: if inst.mods.flags.contains(Flags::SCALE_OFFSET) { info.bytes.into() } else { 1 },
         offset: Uniform::of(inst, 1, Type::Bits32)?,
         immediate: inst.mods.imm.into(),
         bytes: info.bytes.into(),

@@ -11,7 +11,7 @@ use super::transpose::Transposition;
 use crate::float::{Format, Mode};
 use crate::machine::Machine;
 use crate::memory::{Space, Targets};
-use crate::operand::{LaneOperand, Type, register_count};
+use crate::operand::{LaneOperand, Type, Uniform, register_count};
 use crate::row::{Row, lanes_of};
 use crate::simd::{expand_mask, vectorized};
 use crate::trap::{Result, Trap};
@@ -38,6 +38,11 @@ enum Kind {
     /// To the LDS at M0 plus the instruction's offset, one lane after another.
     LoadToLds {
         is_signed: bool,
+        offset: u32,
+    },
+    /// Between memory and the addresses in LDS that the first register holds, plus the instruction's offset.
+    Async {
+        is_load: bool,
         offset: u32,
     },
     StoreFromLds {
@@ -87,7 +92,7 @@ impl Transfer {
             Kind::Atomic {
                 atomic: inst.op.atomic(),
                 function: atomic::function(inst)?,
-                data: operand(1)?,
+                data: if info.is(Traits::ASYNC) { LaneOperand::Uniform(Uniform::Constant(1)) } else { operand(1)? },
                 extra: if info.class == Class::Ds {
                     Some(operand(2)?)
                 } else {
@@ -98,13 +103,15 @@ impl Transfer {
                 returns: register_count(inst.dst[0]) != 0,
                 memory_flushes: !machine.has(Features::MEMORY_ATOMIC_FADD_F32_DENORMAL_SUPPORT),
             }
+        } else if info.is(Traits::ASYNC) {
+            Kind::Async { is_load, offset }
         } else if info.is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS) {
             if is_load { Kind::LoadToLds { is_signed, offset } } else { Kind::StoreFromLds { offset } }
         } else if bytes > 16 {
             Kind::Block { is_load }
         } else if !is_load {
             if info.is(Traits::D16_HI) { Kind::StoreHighHalf } else { Kind::Store }
-        } else if let Some(transposition) = Transposition::of(inst.op) {
+        } else if let Some(transposition) = Transposition::of(machine, inst.op) {
             Kind::TransposingLoad(transposition)
         } else if info.is(Traits::D16 | Traits::D16_HI) {
             let shift = if info.is(Traits::D16_HI) { 16 } else { 0 };
@@ -119,6 +126,7 @@ impl Transfer {
         let registers = if info.is(Traits::STORE) { inst.src[1] } else { inst.dst[0] };
         let row = match (kind, register_count(registers)) {
             (Kind::LoadToLds { .. } | Kind::StoreFromLds { .. } | Kind::Atomic { returns: false, .. }, _) => 0,
+            (Kind::Async { .. }, _) => machine.row(inst.src[1], 1)?,
             (Kind::TransposingLoad(_), count) => machine.row(registers, count)?,
             // A block needs only the registers that M0 selects.
             (Kind::Block { .. }, _) => machine.row(first_register(registers), 1)?,
@@ -255,11 +263,22 @@ impl Transfer {
                 access::store(group, &mut wave.scratch, to, bytes.max(4), &data)?;
                 marks::after_copy(wave, group, marks::places(targets, marked, bytes), (to, bytes.max(4)), extend)?;
             }
+            Kind::Async { is_load, offset } => {
+                let mut in_lds =
+                    Targets::within(Space::Lds, exec, |lane| wave.vector[row][lane].wrapping_add(offset).into());
+                // Triton turns a lane off with an address that no LDS has, and the lane then reads no memory either.
+                let off = in_lds
+                    .each(Space::Lds)
+                    .filter(|&(_, address)| address >> 30 != 0)
+                    .fold(0, |off, (lane, _)| off | 1 << lane);
+                let mut in_memory = targets.clone();
+                in_lds.drop_lanes(off);
+                in_memory.drop_lanes(off);
+                let [from, to] = if is_load { [&in_memory, &in_lds] } else { [&in_lds, &in_memory] };
+                copy(wave, group, from, to, bytes)?;
+            }
             Kind::StoreFromLds { offset } => {
-                let from = &in_lds(offset);
-                let marked = access::load(group, &mut wave.scratch, from, bytes, &mut data)? & followed;
-                access::store(group, &mut wave.scratch, targets, bytes, &data)?;
-                marks::after_copy(wave, group, marks::places(from, marked, bytes), (targets, bytes), |word| word)?;
+                copy(wave, group, &in_lds(offset), targets, bytes)?;
             }
             Kind::Atomic { atomic, function, data, extra, returns, memory_flushes } => {
                 let (bits, lds_flushes) = (8 * bytes, !wave.mode.has(Mode::denormal_output_bit(Format::F32)));
@@ -295,6 +314,14 @@ impl Transfer {
         }
         Ok(())
     }
+}
+
+/// Moves `bytes` for each lane, past the registers. A lane that loads from nowhere stores zeros.
+pub fn copy(wave: &mut Wave, group: &mut Workgroup, from: &Targets, to: &Targets, bytes: u32) -> Result {
+    let (mut data, followed) = ([Row::default(); 4], u64::from(wave.marks.is_on).wrapping_neg());
+    let marked = access::load(group, &mut wave.scratch, from, bytes, &mut data)? & followed;
+    access::store(group, &mut wave.scratch, to, bytes, &data)?;
+    marks::after_copy(wave, group, marks::places(from, marked, bytes), (to, bytes), |word| word)
 }
 
 fn first_register(operand: Operand) -> Operand {

@@ -2,6 +2,7 @@
 
 use wavelift_isa::Op;
 
+use crate::machine::Machine;
 use crate::row::Row;
 use crate::wave::Wave;
 
@@ -17,7 +18,7 @@ pub struct Transposition {
 }
 
 impl Transposition {
-    pub fn of(op: Op) -> Option<Self> {
+    pub fn of(machine: &Machine, op: Op) -> Option<Self> {
         use Op::*;
         let new =
             |element_bits, elements, loading_lanes, supplier| Self { element_bits, elements, loading_lanes, supplier };
@@ -26,7 +27,13 @@ impl Transposition {
             DS_READ_B64_TR_B8 => new(8, 8, 64, |lane, n| lane & !15 | n << 1 | lane >> 3 & 1),
             DS_READ_B96_TR_B6 => new(6, 16, 64, |lane, n| lane & !15 | n),
             DS_READ_B64_TR_B4 => new(4, 16, 64, |lane, n| lane & !15 | n),
-            GLOBAL_LOAD_TR_B128 => new(16, 8, 32, |lane, n| lane & !7 | n),
+            // CDNA 5's are as AMD's emulator, rocjitsu, has them. Its manual calls the global ones equivalent.
+            DS_LOAD_TR4_B64 | GLOBAL_LOAD_TR4_B64 => new(4, 16, 32, |lane, n| n >> 3 << 4 | lane >> 4 << 3 | n & 7),
+            DS_LOAD_TR6_B96 | GLOBAL_LOAD_TR6_B96 => new(6, 16, 32, |lane, n| n >> 2 << 3 | lane >> 4 << 2 | n & 3),
+            DS_LOAD_TR8_B64 | GLOBAL_LOAD_TR_B64 if machine.isa().has(DS_LOAD_TR8_B64) => {
+                new(8, 8, 32, |lane, n| lane & 16 | n >> 2 << 3 | lane >> 1 & 4 | n & 3)
+            }
+            GLOBAL_LOAD_TR_B128 | DS_LOAD_TR16_B128 => new(16, 8, 32, |lane, n| lane & !7 | n),
             GLOBAL_LOAD_TR_B64 => new(8, 8, 32, |lane, n| lane & !7 | n),
             _ => return None,
         })
@@ -71,8 +78,10 @@ mod tests {
 
     #[test]
     fn a_whole_wave_gets_the_halves_that_each_lane_would() {
-        let (transposition, loaded) =
-            (Transposition::of(Op::DS_READ_B64_TR_B16).unwrap(), [1, 2, 3, 4].map(Row::garbage));
+        let (transposition, loaded) = (
+            Transposition::of(&crate::tests::machine("gfx950"), Op::DS_READ_B64_TR_B16).unwrap(),
+            [1, 2, 3, 4].map(Row::garbage),
+        );
         let mut each = Wave::new(0, 64);
         each.vector = vec![Row::garbage(5); 4];
         let mut whole = each.clone();

@@ -3,6 +3,7 @@
 //! The factors are converted to f64, which holds every product and integer sum exactly. Products of
 //! f32 and f64 are a chain of FMAs, as in hardware. Narrower ones are summed in f64 and rounded once.
 
+mod deep;
 mod direct;
 mod shape;
 mod tiles;
@@ -68,7 +69,7 @@ impl Factor {
         let position_set = match shape.layout {
             MatrixLayout::Blocks if cbsz & 3 == 0 => abid,
             MatrixLayout::Blocks => 0,
-            MatrixLayout::Replicated | MatrixLayout::Distributed => mods.op_sel,
+            MatrixLayout::Replicated | MatrixLayout::Distributed | MatrixLayout::Deep => mods.op_sel,
         };
         let mut factor = Self {
             starts: Vec::new(),
@@ -196,6 +197,9 @@ struct Product {
 }
 
 pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
+    if let Some(shape) = Shape::of(machine, inst).filter(|shape| shape.layout == MatrixLayout::Deep) {
+        return deep::prepare(machine, inst, shape);
+    }
     let product = product_of(machine, inst)?;
     let Some(direct) = Direct::of(&product, machine.lanes()) else { return product.into_action() };
     action(move |wave, group| {
@@ -210,6 +214,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
 /// The general action of a product that has a direct one.
 #[cfg(test)]
 pub fn bypassed(machine: &Machine, inst: &Inst) -> Option<Action> {
+    Shape::of(machine, inst).filter(|shape| shape.layout != MatrixLayout::Deep)?;
     let product = product_of(machine, inst).ok()?;
     Direct::of(&product, machine.lanes()).and(product.into_action().ok())
 }

@@ -1,6 +1,6 @@
 //! The sizes, element types and register layouts of matrix instructions.
 
-use wavelift_isa::{Control, Element as Listed, Inst, MatrixShape, Traits};
+use wavelift_isa::{Control, Element as Listed, Inst, MatrixShape, Traits, WmmaControl};
 use wavelift_target::Features;
 use wavelift_target::architecture::MatrixLayout;
 
@@ -77,7 +77,7 @@ impl Shape {
             depth,
             blocks: match layout {
                 MatrixLayout::Blocks | MatrixLayout::Replicated => (elements_of_second / (size * depth)).max(1),
-                MatrixLayout::Distributed => 1,
+                MatrixLayout::Distributed | MatrixLayout::Deep => 1,
             },
             factors,
             result: element(machine, inst, result, 2)?,
@@ -116,7 +116,7 @@ impl Shape {
                 (index / per_block, (index % per_block / 4 * groups + group) * 4 + index % 4)
             }
             (MatrixLayout::Replicated, ..) => (group, index * groups + group),
-            (MatrixLayout::Distributed, ..) => (0, group % 2 * 8 + group / 2 * 4 + index),
+            (MatrixLayout::Distributed | MatrixLayout::Deep, ..) => (0, group % 2 * 8 + group / 2 * 4 + index),
         }
     }
 }
@@ -126,7 +126,10 @@ fn element(machine: &Machine, inst: &Inst, listed: Listed, source: usize) -> Opt
     let is_signed = inst.mods.neg >> source & 1 == 1;
     Some(match (listed, inst.mods.control) {
         (Listed::Xf32, _) => Element::Xf32,
-        (Listed::F8f6f4, Control::Matrix { cbsz, blgp, .. }) => {
+        (
+            Listed::F8f6f4,
+            Control::Matrix { cbsz, blgp, .. } | Control::Wmma(WmmaControl { formats: [cbsz, blgp], .. }),
+        ) => {
             let formats = [Format::FP8, Format::BF8, Format::FP6, Format::BF6, Format::FP4];
             Element::Float(*formats.get(usize::from(if source == 0 { cbsz } else { blgp }))?)
         }

@@ -36,6 +36,8 @@ pub const SCRATCH_BASE: u64 = DEVICE_RANGE.start + 0xffff_f000;
 pub const SHARED_APERTURE: u32 = 0x1_0000;
 /// The high half of a flat address that reaches scratch.
 pub const PRIVATE_APERTURE: u32 = 0x2_0000;
+/// The top six bits of a flat address in scratch, where the rest says whose.
+pub const GLOBAL_SCRATCH_APERTURE: u64 = 4;
 
 /// Whether `address` is in the slots of [`SCRATCH_BASE`].
 pub fn is_scratch_backing(address: u64) -> bool {

@@ -11,8 +11,8 @@ mod traffic;
 
 pub use activity::Activity;
 pub use global::{
-    DEVICE_RANGE, GlobalMemory, MAX_REGION_BYTES, MemoryError, PRIVATE_APERTURE, RESERVED_RANGE, SCRATCH_BASE,
-    SHARED_APERTURE, fixed_address, is_scratch_backing,
+    DEVICE_RANGE, GLOBAL_SCRATCH_APERTURE, GlobalMemory, MAX_REGION_BYTES, MemoryError, PRIVATE_APERTURE,
+    RESERVED_RANGE, SCRATCH_BASE, SHARED_APERTURE, fixed_address, is_scratch_backing,
 };
 pub use lookup::Lookup;
 pub use region::Region;

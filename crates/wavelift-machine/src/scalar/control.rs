@@ -54,7 +54,12 @@ pub fn prepare(_: &Machine, inst: &Inst) -> Result<Option<Action>> {
             group.barrier.leave(wave);
             Ok(())
         }),
-        S_SLEEP | S_SLEEP_VAR => on_wave(|wave| wave.status = Status::Sleeping),
+        S_ADD_PC_I64 => {
+            let distance = Uniform::of(inst, 0, Type::Signed64)?;
+            on_wave(move |wave| wave.pc = wave.pc.wrapping_add(distance.read(wave)))
+        }
+        S_WAIT_XCNT | S_WAIT_ASYNCCNT | S_WAIT_TENSORCNT | S_SETPRIO_INC_WG | S_WAKEUP_BARRIER => nothing(),
+        S_SLEEP | S_SLEEP_VAR | S_MONITOR_SLEEP => on_wave(|wave| wave.status = Status::Sleeping),
         S_BARRIER => action(|wave, group| {
             group.barrier.signal(wave);
             group.barrier.wait(wave);

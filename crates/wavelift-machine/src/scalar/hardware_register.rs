@@ -19,6 +19,8 @@ enum HardwareRegister {
     Scalar(Reg),
     /// The clock, shifted right by this much.
     Clock(u32),
+    /// `IB_STS2`.
+    PlaceInCluster,
     Fixed(u32),
 }
 
@@ -34,6 +36,7 @@ impl HardwareRegister {
         let has_wide_clock = machine.has(Features::SHADER_CYCLES_HI_LO_REGISTERS);
         match id {
             1 => Self::Mode,
+            28 if machine.has(Features::CLUSTERS) => Self::PlaceInCluster,
             15 => Self::Fixed(SHARED_APERTURE & 0xffff_0000 | PRIVATE_APERTURE >> 16),
             29 if has_wide_clock || machine.has(Features::SHADER_CYCLES_REGISTER) => Self::Clock(0),
             30 if has_wide_clock => Self::Clock(32),
@@ -52,9 +55,11 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
     let action = match inst.op {
         S_GETREG_B32 => {
             let target = ScalarTarget::of(inst.dst[0])?;
+            let hidden = if machine.isa().has_vgpr_msbs() { Mode::VGPR_INDEXING } else { 0 };
             action(move |wave, group| {
                 let value = match register {
-                    HardwareRegister::Mode => wave.mode.0,
+                    HardwareRegister::Mode => wave.mode.0 & !hidden,
+                    HardwareRegister::PlaceInCluster => wave.cluster.map_or(0, |cluster| cluster.rank << 21 | 1 << 6),
                     HardwareRegister::Scalar(reg) => wave.get(reg),
                     HardwareRegister::Clock(shift) => (group.read_clock() >> shift) as u32,
                     HardwareRegister::Fixed(value) => value,
@@ -66,13 +71,29 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
         S_SETREG_B32 | S_SETREG_IMM32_B32 => {
             let absent =
                 if machine.emulation().has_index_and_skip_modes { 0 } else { Mode::VGPR_INDEXING | Mode::VSKIP };
+            let has_msbs = machine.isa().has_vgpr_msbs();
+            let clobbers_msbs = inst.op == S_SETREG_IMM32_B32 && machine.has(Features::SETREG_VGPR_MSB_FIXUP);
             on_wave(move |wave| {
-                let (mask, value) = (mask << offset, (source.read(wave) as u32) << offset);
+                let written = Mode(source.read(wave) as u32);
+                let (mask, value) = (mask << offset, written.0 << offset);
                 match register {
-                    HardwareRegister::Mode => wave.mode.0 = merge(wave.mode.0, mask & !absent, value),
+                    HardwareRegister::Mode => {
+                        wave.mode.0 = merge(wave.mode.0, mask & !absent, value);
+                        if has_msbs {
+                            wave.mode.set_vgpr_msbs(if clobbers_msbs { written } else { wave.mode }.vgpr_msbs());
+                        }
+                    }
                     HardwareRegister::Scalar(reg) => wave.set(reg, merge(wave.get(reg), mask, value)),
-                    HardwareRegister::Clock(_) | HardwareRegister::Fixed(_) => {}
+                    HardwareRegister::Clock(_) | HardwareRegister::PlaceInCluster | HardwareRegister::Fixed(_) => {}
                 }
+            })
+        }
+        S_SET_VGPR_MSB => on_wave(move |wave| wave.mode.set_vgpr_msbs(imm as u8)),
+        S_GET_SHADER_CYCLES_U64 => {
+            let target = ScalarTarget::of(inst.dst[0])?;
+            action(move |wave, group| {
+                target.write(wave, group.read_clock());
+                Ok(())
             })
         }
         S_ROUND_MODE => on_wave(move |wave| wave.mode.0 = merge(wave.mode.0, 0x0f, imm as u32)),

@@ -1,6 +1,7 @@
 //! Scalar ALU and program control.
 
 mod arithmetic;
+mod barriers;
 mod control;
 mod hardware_register;
 
@@ -16,7 +17,7 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
     if info.dst[0].ty.is_float() || info.src[0].ty.is_float() {
         return vector::prepare(machine, inst);
     }
-    for prepare in [control::prepare, arithmetic::prepare, hardware_register::prepare] {
+    for prepare in [barriers::prepare, control::prepare, arithmetic::prepare, hardware_register::prepare] {
         if let Some(action) = prepare(machine, inst)? {
             return Ok(action);
         }

@@ -1,6 +1,7 @@
 //! What an instruction does with each of its operands, as far as marks are concerned.
 
 use wavelift_isa::{Atomic, Class, Control, Flags, Inst, Op, Operand, Reg, Traits, Type};
+use wavelift_target::Features;
 
 use crate::check::Footprint;
 use crate::machine::Machine;
@@ -115,13 +116,18 @@ pub fn each_source(machine: &Machine, inst: &Inst, mut visit: impl FnMut(usize, 
     let is_memory = accesses_memory(machine, inst);
     for (index, &source) in inst.src.iter().enumerate() {
         let is_data = matches!((info.class, index), (Class::Smem, 2) | (Class::Ds, 1..) | (_, 4))
-            || (index == 1 && info.class != Class::Smem);
+            || (index == 1 && info.class != Class::Smem && !info.is(Traits::ASYNC));
         if is_memory && is_data {
             continue;
         }
         // A packed operation often takes one dword twice, and nothing writes the other.
         let is_pair = info.class == Class::Valu && matches!(info.src[index].ty, Type::PackedF32 | Type::PackedB32);
-        let selects = [mods.op_sel, if inst.op == Op::V_PK_MOV_B32 { mods.op_sel } else { mods.op_sel_hi }];
+        let reads_one = machine.has(Features::PACKED_FP32_READS_ONE_SGPR) && !operand::is_vector(source);
+        let selects = if reads_one {
+            [0; 2]
+        } else {
+            [mods.op_sel, if inst.op == Op::V_PK_MOV_B32 { mods.op_sel } else { mods.op_sel_hi }]
+        };
         each_cell(machine, source, |part, cell| {
             if !is_pair || selects.iter().any(|select| usize::from(select >> index & 1) == part) {
                 visit(index, part, cell);
@@ -138,7 +144,9 @@ pub fn each_source(machine: &Machine, inst: &Inst, mut visit: impl FnMut(usize, 
     if is_memory && (info.is(Traits::READS_M0) || mods.flags.contains(Flags::LDS)) {
         implicit(Operand::Reg(Reg::M0, 1));
     }
-    let may_keep_some = info.dst[0].ty.is_16_bit() || !mods.control.is_none() || inst.op.conversion().is_some();
+    let may_keep_some = info.dst[0].ty.is_16_bit()
+        || matches!(mods.control, Control::Dpp16 { .. } | Control::Dpp8 { .. } | Control::Sdwa { .. })
+        || inst.op.conversion().is_some();
     if info.class == Class::Valu && may_keep_some && operand::is_vector(inst.dst[0]) && !info.is(Traits::MFMA) {
         each_cell(machine, inst.dst[0], |part, cell| visit(OLD_RESULT, part, cell));
     }

@@ -78,6 +78,28 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Option<Action>> {
                 (lane & !15 ^ other_row) | column as usize & 15
             })
         }
+        V_PERMLANE_BCAST_B32 | V_PERMLANE_UP_B32 | V_PERMLANE_DOWN_B32 | V_PERMLANE_XOR_B32 => {
+            let (op, choice, width) = (inst.op, uniform(1)?, uniform(2)?);
+            gather(machine, inst, 0, Inactive::Fetch, move |wave, lane| {
+                let (choice, width) =
+                    (choice.read(wave) as u32 as usize, (width.read(wave) as u32 as usize).clamp(1, wave.lanes));
+                let (first, place) = (lane / width * width, lane % width);
+                let chosen = match op {
+                    V_PERMLANE_BCAST_B32 => Some(first + (choice & (width - 1))),
+                    V_PERMLANE_UP_B32 => place.checked_sub(choice).map(|place| first + place),
+                    V_PERMLANE_DOWN_B32 => Some(lane + choice),
+                    _ => Some(lane ^ choice),
+                };
+                chosen.filter(|&chosen| chosen < (first + width).min(wave.lanes)).unwrap_or(lane)
+            })
+        }
+        V_PERMLANE_IDX_GEN_B32 => {
+            let (source, width, target) = (machine.row(inst.src[0], 1)?, uniform(1)?, machine.row(inst.dst[0], 1)?);
+            on_wave(move |wave| {
+                let (places, within) = (wave.vector[source], (width.read(wave) as u32).wrapping_sub(1));
+                wave.write_active(target, |lane| ((places[lane] & 63 & within) + (lane as u32 & !within)) << 2);
+            })
+        }
         V_PERMLANE64_B32 if machine.subtarget.is_wave32() => nothing(),
         V_PERMLANE64_B32 => gather(machine, inst, 0, Inactive::Fetch, |_, lane| lane ^ 32),
         V_PERMLANE16_SWAP_B32 | V_PERMLANE32_SWAP_B32 => {

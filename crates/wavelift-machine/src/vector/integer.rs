@@ -82,7 +82,7 @@ pub fn next_random(state: u32) -> u32 {
     state << 1 ^ if state >> 31 == 1 { 197 } else { 0 }
 }
 
-fn truth_table(table: u32, a: u32, b: u32, c: u32) -> u32 {
+pub fn truth_table(table: u32, a: u32, b: u32, c: u32) -> u32 {
     let literal = |value: u32, is_positive: u32| if is_positive == 0 { !value } else { value };
     let minterms = (0..8).filter(|row| table >> row & 1 == 1);
     minterms.fold(0, |sum, row| sum | literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1))

@@ -51,6 +51,8 @@ bitflags::bitflags! {
         const NEGATES_FIRST = 1 << 15;
         /// Likewise, the second.
         const NEGATES_SECOND = 1 << 16;
+        /// The narrow sources of `MIXED_PRECISION` are bfloats.
+        const MIXED_BFLOATS = 1 << 17;
         /// The plain path's function flushes its sources and its result itself.
         const SHORT_CUT_FLUSHES = 1 << 31;
     }

@@ -1,8 +1,10 @@
 //! Vector ALU instructions, matrix operations aside.
 
 mod alu;
+mod bfloat;
 mod compare;
 mod convert;
+mod convert_halves;
 mod cross_lane;
 mod dot;
 mod dpp;
@@ -10,14 +12,16 @@ mod finish;
 mod graphics;
 mod integer;
 mod kernel;
+mod look_up;
 mod narrow_float;
 mod plain;
 mod real;
+mod saturating;
 mod source;
 mod value;
 
 pub use cross_lane::prepare as prepare_cross_lane;
-use wavelift_isa::{Class, Inst, Op, Operand, Reg, Traits};
+use wavelift_isa::{Class, Flags, Inst, Op, Operand, Reg, Traits};
 
 use self::alu::Alu;
 use self::kernel::{Kernel, Quirks};
@@ -25,7 +29,7 @@ use self::source::Part;
 use crate::action::{Action, action, nothing, unknown, unsupported};
 use crate::machine::Machine;
 use crate::operand::Type;
-use crate::trap::Result;
+use crate::trap::{Result, Trap};
 
 fn kernel_of(machine: &Machine, inst: &Inst) -> Result<Kernel> {
     let kernel = if let Some(comparison) = inst.op.comparison() {
@@ -36,9 +40,30 @@ fn kernel_of(machine: &Machine, inst: &Inst) -> Result<Kernel> {
             .or_else(|| convert::kernel(machine, inst))
             .or_else(|| graphics::kernel(machine, inst.op))
             .or_else(|| dot::kernel(machine, inst))
+            .or_else(|| kernel_of_relative(machine, inst))
+            .or_else(|| saturating::kernel(inst))
+            .or_else(|| bfloat::kernel(inst.op))
+            .or_else(|| convert_halves::kernel(machine, inst))
             .or_else(|| narrow_float::kernel(machine, inst))
     };
     kernel.map_or_else(|| unknown(inst), Ok)
+}
+
+/// For an operation that is another one with a literal, or on both halves.
+fn kernel_of_relative(machine: &Machine, inst: &Inst) -> Option<Kernel> {
+    use Op::*;
+    let like = |op| Inst { op, ..*inst };
+    let packed = |kernel: Kernel| kernel.with(Quirks::PACKED);
+    match inst.op {
+        V_FMAMK_F64 | V_FMAAK_F64 => real::kernel(machine, &like(V_FMA_F64)),
+        V_PK_MIN3_NUM_F16 => real::kernel(machine, &like(V_MIN3_F16)).map(packed),
+        V_PK_MAX3_NUM_F16 => real::kernel(machine, &like(V_MAX3_F16)).map(packed),
+        V_PK_MIN3_I16 => integer::kernel(&like(V_MIN3_I16)).map(packed),
+        V_PK_MIN3_U16 => integer::kernel(&like(V_MIN3_U16)).map(packed),
+        V_PK_MAX3_I16 => integer::kernel(&like(V_MAX3_I16)).map(packed),
+        V_PK_MAX3_U16 => integer::kernel(&like(V_MAX3_U16)).map(packed),
+        _ => None,
+    }
 }
 
 /// The bits that an instruction reads of each register of its first three sources, and writes of its result's.
@@ -71,6 +96,13 @@ pub fn prepare(machine: &Machine, inst: &Inst) -> Result<Action> {
         V_NOP | V_CLREXCP | V_PIPEFLUSH => return nothing(),
         V_SCREEN_PARTITION_4SE_B32 => return unsupported("graphics pipeline"),
         V_MFMA_LD_SCALE_B32 => return unsupported("use for scales that no f8f6f4 MFMA follows"),
+        V_ILLEGAL => return Err(Trap::new("illegal instruction: v_illegal")),
+        V_PERM_PK16_B4_U4 | V_PERM_PK16_B6_U4 | V_PERM_PK16_B8_U4 => return look_up::prepare(machine, &inst),
+        V_CVT_F32_FP8 | V_CVT_PK_FP8_F32 | V_CVT_SR_FP8_F32
+            if inst.mods.flags.contains(Flags::CLAMP) && machine.isa().has(V_CVT_F16_FP8) =>
+        {
+            return unsupported("E5M3 format, which clamp chooses here");
+        }
         V_MQSAD_U32_U8 => return integer::masked_quad_sad(machine, &inst),
         V_DIV_FMAS_F32 | V_DIV_FMAS_F64 => return real::div_fmas(machine, &inst),
         V_SWAP_B32 | V_SWAP_B16 => return swap(machine, &inst),

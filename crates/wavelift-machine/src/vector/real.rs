@@ -68,7 +68,7 @@ fn fused(kernel: Kernel) -> Kernel {
     kernel.rounding(|[a, b, c]| Exact::fma(a, b, c)).with(Quirks::MULTIPLY_ADD)
 }
 
-fn fma_f32() -> Kernel {
+pub fn fma_f32() -> Kernel {
     fused(ternary(f32::mul_add))
 }
 
@@ -91,7 +91,7 @@ fn fma_f32_to_f16() -> Kernel {
 
 /// An inexact sum is the neighbour whose last bit is set, which a later rounding cannot take for a tie.
 #[inline(always)]
-fn sum_rounded_to_odd(a: f64, b: f64) -> f64 {
+pub fn sum_rounded_to_odd(a: f64, b: f64) -> f64 {
     let sum = a + b;
     let part_of_b = sum - a;
     let error = (a - (sum - part_of_b)) + (b - part_of_b);
@@ -471,6 +471,7 @@ fn transcendental(op: Op) -> Option<Kernel> {
         V_EXP_F16 | V_EXP_F32 | V_EXP_LEGACY_F32 | V_S_EXP_F16 | V_S_EXP_F32 => libm::exp2,
         V_LOG_F16 | V_LOG_F32 | V_LOG_LEGACY_F32 | V_S_LOG_F16 | V_S_LOG_F32 => libm::log2,
         V_SIN_F16 | V_SIN_F32 => float::sin_of_turns,
+        V_TANH_F16 | V_TANH_F32 => libm::tanh,
         V_COS_F16 | V_COS_F32 => float::cos_of_turns,
         _ => return None,
     };

@@ -1,6 +1,7 @@
 //! Fetching a source of a vector ALU instruction and applying its modifiers.
 
-use wavelift_isa::{Control, Inst};
+use wavelift_isa::{Control, Inst, Operand};
+use wavelift_target::Features;
 
 use super::kernel::{Kernel, Quirks};
 use super::plain::{Modifier, PlainSource};
@@ -106,6 +107,8 @@ pub struct Source {
     field: Field,
     /// An f16 that the kernel takes as an f32.
     widens: bool,
+    /// That is a bfloat.
+    is_bfloat: bool,
     /// The sign bit if the absolute value is taken, else zero.
     clear: u32,
     /// The sign bit if the value is negated, else zero.
@@ -121,13 +124,22 @@ impl Source {
         let is_raw = (index < 2 && quirks.contains(Quirks::RAW_FACTORS)) || kernel.sources[index] == Type::Unused;
         let bit = |mask: u8| !is_raw && mask >> index & 1 == 1;
         let widens = quirks.contains(Quirks::MIXED_PRECISION) && bit(mods.op_sel_hi);
-        let ty = if widens { Type::F16 } else { kernel.sources[index] };
+        let is_bfloat = widens && quirks.contains(Quirks::MIXED_BFLOATS);
+        let ty = if is_bfloat {
+            Type::Bf16
+        } else if widens {
+            Type::F16
+        } else {
+            kernel.sources[index]
+        };
+        let reads_whole_float = ty == Type::Bf16 && machine.has(Features::BF16_INLINE_CONST_FROM_UPPER_FP32);
         let (is_high, abs, neg) = match part {
             Part::Whole => (bit(mods.op_sel), bit(mods.abs), bit(mods.neg)),
             Part::Low => (bit(mods.op_sel), false, bit(mods.neg)),
             Part::High => (bit(mods.op_sel_hi), false, bit(mods.abs)),
         };
-        let is_second_dword = is_high && part != Part::Whole && !ty.is_16_bit();
+        let has_second_dword = is_vector(operand) || !machine.has(Features::PACKED_FP32_READS_ONE_SGPR);
+        let is_second_dword = is_high && part != Part::Whole && !ty.is_16_bit() && has_second_dword;
         let origin = match ty {
             Type::Unused => Origin::Rows(0),
             _ if index == 2 && quirks.contains(Quirks::READS_LANE_ID) => Origin::LaneId,
@@ -135,6 +147,10 @@ impl Source {
             _ if is_vector(operand) => {
                 let row = machine.row(operand, if ty.is_64_bit() || is_second_dword { 2 } else { 1 })?;
                 Origin::Rows(row + usize::from(is_second_dword))
+            }
+            // `op_sel` must choose the high half of such a constant.
+            _ if reads_whole_float && matches!(operand, Operand::Inline(_)) => {
+                Origin::Uniform(Uniform::of(inst, index, Type::F32)?, 0)
             }
             _ => Origin::Uniform(Uniform::of(inst, index, ty)?, if is_second_dword { 32 } else { 0 }),
         };
@@ -158,6 +174,7 @@ impl Source {
             is_64_bit: ty.is_64_bit(),
             field,
             widens,
+            is_bfloat,
             clear: if abs { sign } else { 0 },
             flip: if neg { sign } else { 0 },
             is_modified: abs || neg || widens || field != Field::DWORD,
@@ -168,10 +185,10 @@ impl Source {
     /// The source as the plain path takes it, if it can, and the MODE bits that must be set for that.
     pub fn plain(&self, machine: &Machine, path_flushes: bool) -> Option<(PlainSource, u32)> {
         // Every field is named, so that a new modifier cannot be overlooked here.
-        let Self { origin, is_64_bit, field, widens, clear, flip, is_modified, flush } = *self;
+        let Self { origin, is_64_bit, field, widens, clear, flip, is_modified, flush, is_bfloat } = *self;
         let scalar = |reg| PlainSource::Scalar { reg, kept: !clear, flipped: flip };
         let operand = match origin {
-            _ if is_64_bit => return None,
+            _ if is_64_bit || is_bfloat => return None,
             Origin::Rows(row) if is_modified => {
                 PlainSource::Modified(row as u16, Modifier::new(field, clear, flip, widens))
             }
@@ -253,7 +270,9 @@ vectorized! {
         if source.flush.is_on(wave.mode) {
             source.flush.apply(staging, source.is_64_bit, lanes);
         }
-        if source.widens {
+        if source.is_bfloat {
+            each_lane(lanes, |lane| staging[0][lane] <<= 16);
+        } else if source.widens {
             each_lane(lanes, |lane| staging[0][lane] = Half(staging[0][lane] as u16).to_f32().to_bits());
         }
     }

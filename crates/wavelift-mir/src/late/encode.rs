@@ -1,11 +1,13 @@
 //! Turns final instructions into bytes. Linear.
 
+use smallvec::SmallVec;
 use wavelift_isa::{Depctr, Isa, Op, Operand, Reg, Waitcnt};
 use wavelift_target::Features;
 
 use super::hazards::{branch_offsets, packed};
 use super::operands::{added, control, issued};
 use super::relax_branches::relaxed;
+use super::set_vgpr_msbs::needed_by;
 use super::split_assembly::is_assembly_branch;
 use crate::context::KernelEntry;
 use crate::encoded::{Encoded, Fixup, FixupKind};
@@ -25,7 +27,8 @@ pub fn encode(function: &Function) -> Result<Encoded, Error> {
 }
 
 fn encode_if_in_range(function: &Function) -> Result<Option<Encoded>, Error> {
-    let mut encoder = Encoder { isa: Isa::new(function.context.subtarget), encoded: Encoded::default() };
+    let mut encoder = Encoder { isa: Isa::new(function.context.subtarget), encoded: Encoded::default(), msbs: None };
+    encoder.msbs = encoder.isa.has_vgpr_msbs().then_some(0);
     let count: usize = function.blocks.values().map(|block| block.insts.len()).sum();
     encoder.encoded.code.reserve(8 * count + 16);
     encoder.encoded.origins.reserve(count);
@@ -80,6 +83,8 @@ fn encode_if_in_range(function: &Function) -> Result<Option<Encoded>, Error> {
 struct Encoder {
     isa: Isa,
     encoded: Encoded,
+    /// The high bits of VGPR numbers at this point, where there are such.
+    msbs: Option<u8>,
 }
 
 impl Encoder {
@@ -95,12 +100,36 @@ impl Encoder {
             self.encoded.origins.push((self.offset(), origin));
         }
         let result = match group {
+            _ if let Some(bits) = self.msbs => {
+                let low =
+                    self.without_msbs(group, bits).map_err(|message| Error { origin, message: message.into() })?;
+                self.isa.encode(&low, &mut self.encoded.code)
+            }
             [x, y] => self.isa.encode(&[x.inst, y.inst], &mut self.encoded.code),
             _ => self.isa.encode(std::slice::from_ref(&group[0].inst), &mut self.encoded.code),
         };
         match result {
             Ok(_) => Ok(()),
             Err(error) => Err(Error { origin, message: format!("cannot encode {}: {error}", group[0].inst.op.name()) }),
+        }
+    }
+
+    /// `group` as it is encoded while the high bits of VGPR numbers are `bits`.
+    #[inline(never)]
+    fn without_msbs(&mut self, group: &[Inst], bits: u8) -> Result<SmallVec<[wavelift_isa::Inst; 2]>, &'static str> {
+        let first = &group[0];
+        if first.inst.op == Op::S_SET_VGPR_MSB {
+            if first.note == Note::Assembly {
+                return Err("inline assembly cannot have s_set_vgpr_msb: name the whole registers, such as v300");
+            }
+            self.msbs = Some(first.inst.mods.imm as u8);
+        }
+        match needed_by(self.isa, group) {
+            Some(needed) if needed.bits == bits & needed.mask => {
+                Ok(group.iter().map(|inst| self.isa.with_vgpr_msbs(&inst.inst, 0)).collect())
+            }
+            Some(_) => Err("the high bits of its VGPR numbers are not set: run set-vgpr-msbs"),
+            None => Err("no high bits of VGPR numbers suit all its operands"),
         }
     }
 
@@ -138,6 +167,9 @@ impl Encoder {
     /// Loads the preloaded arguments, for firmware that does not and so enters the kernel at its start.
     fn preload_prologue(&mut self, entry: &KernelEntry) -> Result<(), Error> {
         let Some((first, dwords @ 1..)) = entry.preloaded else { return Ok(()) };
+        if self.isa.subtarget().has(Features::ALWAYS_PRELOADS_KERNARGS) {
+            return Ok(());
+        }
         let origin = Origin::NONE;
         let Some(pointer) = entry.kernarg_segment_ptr else {
             return Err(Error { origin, message: "preloaded arguments need the kernarg segment pointer".into() });

@@ -48,7 +48,7 @@ fn kind_of(isa: Isa, inst: &Inst) -> Option<Kind> {
     let info = isa.info(inst.inst.op);
     let stores = info.is(Traits::STORE);
     if !info.is(Traits::LOAD | Traits::STORE)
-        || info.is(Traits::ATOMIC)
+        || info.is(Traits::ATOMIC | Traits::ASYNC)
         || inst.note != Note::None
         || is_lds_dma(&inst.inst, info)
         || stores && !isa.subtarget().architecture().control.clauses_hold_stores

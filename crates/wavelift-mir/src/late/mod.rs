@@ -11,6 +11,7 @@ mod optimize_scalar;
 mod pair_vopd;
 mod relax_branches;
 mod reopen;
+mod set_vgpr_msbs;
 mod shrink;
 mod simplify_branches;
 mod split_assembly;
@@ -43,6 +44,8 @@ pub const FIX_SHIFTS: Pass = hazards::shifts::run;
 pub const INSERT_WAITS: Pass = waits::run;
 /// Separates instructions that the hardware does not keep apart.
 pub const FIX_HAZARDS: Pass = hazards::run;
+/// Sets the high bits of VGPR numbers.
+pub const SET_VGPR_MSBS: Pass = set_vgpr_msbs::run;
 /// Groups memory instructions into clauses.
 pub const FORM_CLAUSES: Pass = form_clauses::run;
 /// Tells the hardware which results are not ready yet.

@@ -182,6 +182,17 @@ pub(super) fn is_lds_dma(inst: &Inst, info: &OpInfo) -> bool {
     info.is(Traits::LDS_DMA) || inst.mods.flags.contains(Flags::LDS)
 }
 
+/// The number of the hardware register that `s_getreg` or `s_setreg` names.
+pub(super) fn hardware_register(inst: &Inst) -> i32 {
+    inst.mods.imm & 63
+}
+
+/// Whether it is an `s_setreg` of MODE.
+#[inline]
+pub(super) fn sets_mode(inst: &Inst) -> bool {
+    matches!(inst.op, Op::S_SETREG_B32 | Op::S_SETREG_IMM32_B32) && hardware_register(inst) == 1
+}
+
 /// Whether control passes to another function.
 #[inline]
 pub(super) fn leaves_function(inst: &Inst) -> bool {

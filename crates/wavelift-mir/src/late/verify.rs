@@ -57,7 +57,10 @@ fn check_encoding(isa: Isa, group: &[Inst]) -> Result<(), String> {
             isa.validate(&wavelift_isa::Inst { mods: Default::default(), ..*inst })
         }
         // The assembler has checked the user's instructions. What `.fill` or `.long` gave may be any bits.
-        [Inst { inst, note: Note::Assembly, .. }] => isa.encode(&[*inst], &mut Vec::new()).map(drop),
+        [Inst { inst, note: Note::Assembly, .. }] => {
+            let encoded = if isa.has_vgpr_msbs() { isa.with_vgpr_msbs(inst, 0) } else { *inst };
+            isa.encode(&[encoded], &mut Vec::new()).map(drop)
+        }
         _ => {
             // Some operands are legal only in the short form, which `shrink` has yet to choose.
             let mut shrunk = group[0].inst;

@@ -49,7 +49,8 @@ pub(super) fn form(isa: Isa, op: Op, info: &OpInfo, control: Control, uses: &[Op
     let short = match control {
         Control::Sdwa { .. } => true,
         Control::Dpp16 { .. } | Control::Dpp8 { .. } => !isa.has_dpp(op, Form::Full),
-        Control::None | Control::Matrix { .. } => {
+        Control::Literal64 { .. } => info.class == Class::Valu,
+        Control::None | Control::Matrix { .. } | Control::Wmma(_) | Control::Vopd3 => {
             info.is(Traits::SHORT_ONLY)
                 || matches!(uses.first(), Some(Operand::Literal(_)))
                     && info.class == Class::Valu
@@ -143,7 +144,11 @@ impl MachineRules {
             } else if result.is_some() && !matches!(uses[last], Operand::None | Operand::Undef(_)) {
                 let keeps_part = match inst.mods.control {
                     Control::Dpp16 { .. } | Control::Dpp8 { .. } | Control::Sdwa { .. } => true,
-                    Control::None | Control::Matrix { .. } => inst.mods.op_sel & 8 != 0,
+                    Control::None
+                    | Control::Matrix { .. }
+                    | Control::Wmma(_)
+                    | Control::Literal64 { .. }
+                    | Control::Vopd3 => inst.mods.op_sel & 8 != 0,
                 };
                 self.ties[0] = self.ties[0].or(tie(last as u8).filter(|_| keeps_part));
             }

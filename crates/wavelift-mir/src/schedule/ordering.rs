@@ -24,6 +24,9 @@ pub(super) enum Role {
     Fixed,
 }
 
+/// The hardware register `IB_STS2`, of which compiled code reads only what never changes.
+const CLUSTER_STATE: i32 = 28;
+
 #[inline(always)]
 pub(super) fn role(isa: Isa, function: &Function, inst: &Inst) -> Role {
     match inst.opcode {
@@ -46,6 +49,13 @@ fn other_role(isa: Isa, function: &Function, inst: &Inst) -> Role {
     match info.class {
         _ if info.is(Traits::WRITES_MODE) => Role::Fixed,
         _ if op == Op::S_BARRIER_WAIT => Role::Orders,
+        _ if matches!(op, Op::S_WAIT_ASYNCCNT | Op::S_WAIT_TENSORCNT) => Role::Orders,
+        _ if op == Op::S_GETREG_B32
+            && inst.mods.imm & 63 == CLUSTER_STATE
+            && isa.subtarget().has(wavelift_target::Features::CLUSTERS) =>
+        {
+            Role::Free
+        }
         _ if info.is(Traits::BARRIER) && inst.defs == 0 && !info.is(Traits::WRITES_SCC) => Role::Orders,
         Class::Salu if !info.is(Traits::WRITES_EXEC | Traits::BRANCH) && info.immediate == Immediate::None => {
             let is_special = |def: &Operand| matches!(*def, Operand::Physical(reg, _) if reg != Reg::M0);

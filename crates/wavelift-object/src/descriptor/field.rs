@@ -23,6 +23,8 @@ enum Present {
     SoftwareScratch,
     UnifiedVgprs,
     Preload,
+    WorkgroupProcessors,
+    Clusters,
 }
 
 macro_rules! fields {
@@ -69,7 +71,7 @@ fields! {
     /// The size of the kernel argument segment.
     KernargSize(64, 32, All, "kernarg_size"),
     /// The number of user SGPRs; system SGPRs follow them.
-    UserSgprCount(RSRC2 + 1, 5, All, "user_sgpr_count"),
+    UserSgprCount(RSRC2 + 1, 6, All, "user_sgpr_count"),
     /// Four user SGPRs hold the scratch buffer resource.
     PrivateSegmentBuffer(PROPERTIES, 1, SoftwareScratch, "user_sgpr_private_segment_buffer"),
     /// Two user SGPRs point to the dispatch packet.
@@ -106,6 +108,8 @@ fields! {
     WorkitemId(RSRC2 + 11, 2, All, "system_vgpr_workitem_id"),
     /// Vector registers in encoding granules, less one.
     VgprBlocks(RSRC1, 6, All, "granulated_workitem_vgpr_count"),
+    /// Named barriers, in fours.
+    NamedBarrierCount(RSRC3 + 14, 3, Clusters, "named_barrier_count"),
     /// SGPRs in eights, less one.
     SgprBlocks(RSRC1 + 6, 4, CountedSgprs, "granulated_wavefront_sgpr_count"),
     /// Where AGPRs start, in fours, less one.
@@ -127,7 +131,7 @@ fields! {
     /// A workgroup's waves may run on different compute units.
     TgSplit(RSRC3 + 16, 1, TgSplit, "tg_split"),
     /// A workgroup may use both compute units of a workgroup processor.
-    WgpMode(RSRC1 + 29, 1, WaveModes, "workgroup_processor_mode"),
+    WgpMode(RSRC1 + 29, 1, WorkgroupProcessors, "workgroup_processor_mode"),
     /// Loads and samples complete in order with each other.
     MemoryOrdered(RSRC1 + 30, 1, WaveModes, "memory_ordered"),
     /// Waves are scheduled fairly, not oldest first.
@@ -181,14 +185,20 @@ impl Field {
             Present::RoundRobin => descriptor.has_round_robin,
             Present::SoftwareScratch => !processor.has(Features::ARCHITECTED_FLAT_SCRATCH),
             Present::UnifiedVgprs => vgprs.holds_agprs,
+            Present::WorkgroupProcessors => processor.platform.waves.has_workgroup_processors,
+            Present::Clusters => processor.has(Features::CLUSTERS),
             Present::Preload => processor.has(Features::KERNARG_PRELOAD),
         }
     }
 
     /// The largest value that it holds on `processor`.
     pub fn max(self, processor: &Processor) -> u32 {
-        let width =
-            if self == Self::InstPrefSize { processor.platform.descriptor.prefetch_bits } else { self.bits().1 };
+        let width = match self {
+            Self::InstPrefSize => processor.platform.descriptor.prefetch_bits,
+            // Elsewhere the sixth bit is one that the firmware sets, and so zero in a descriptor.
+            Self::UserSgprCount => processor.platform.sgprs.max_user.ilog2() + 1,
+            _ => self.bits().1,
+        };
         ((1_u64 << width) - 1) as u32
     }
 }

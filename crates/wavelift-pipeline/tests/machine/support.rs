@@ -7,8 +7,8 @@ use wavelift_isa::Isa;
 use wavelift_pipeline::{Form, Goal, Options, Pass, lir, mir};
 use wavelift_target::Subtarget;
 
-pub const TARGETS: [&str; 9] =
-    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010"];
+pub const TARGETS: [&str; 10] =
+    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010", "gfx1250"];
 
 pub fn options(target: &str) -> Options {
     let lower = wavelift_lower::Options { target: Some(target.parse().unwrap()), ..Default::default() };

@@ -1,6 +1,7 @@
 //! Kernels in assembly, run on the emulator.
 
 mod arithmetic;
+mod cdna5;
 mod cycles;
 mod faults;
 mod first_rdna;

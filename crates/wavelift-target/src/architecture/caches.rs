@@ -16,6 +16,7 @@ pub mod cache_bits {
     pub const SCOPE_SE: u8 = 1 << 3;
     pub const SCOPE_DEV: u8 = 2 << 3;
     pub const SCOPE_SYS: u8 = 3 << 3;
+    pub const NV: u8 = 32;
 }
 
 /// The cache policy.
@@ -61,4 +62,6 @@ pub enum Coherence {
     },
     /// A field names the scope of an access, a write-back or an invalidate.
     ScopeField,
+    /// The same, where a device has several L2 caches, and a compute unit keeps no order among its accesses.
+    ScopeFieldAndSplitL2,
 }

@@ -65,6 +65,8 @@ pub enum MatrixLayout {
     Replicated,
     /// The lanes hold one product, and each element once.
     Distributed,
+    /// Likewise, but the factors are deeper: the two halves of the wave take turns along a row.
+    Deep,
 }
 
 /// The fields of a buffer resource that vary.

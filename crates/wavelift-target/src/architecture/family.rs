@@ -10,6 +10,7 @@ pub enum EncodingFamily {
     Rdna2,
     Rdna3,
     Rdna4,
+    Cdna5,
     Cdna1,
     Gcn5,
     Rdna1,
@@ -21,7 +22,7 @@ impl EncodingFamily {
         match self {
             Self::Cdna1 | Self::Gcn5 => Self::Cdna2,
             Self::Rdna1 => Self::Rdna2,
-            Self::Cdna2 | Self::Cdna3 | Self::Cdna4 | Self::Rdna2 | Self::Rdna3 | Self::Rdna4 => self,
+            Self::Cdna2 | Self::Cdna3 | Self::Cdna4 | Self::Rdna2 | Self::Rdna3 | Self::Rdna4 | Self::Cdna5 => self,
         }
     }
 }

@@ -71,6 +71,8 @@ pub struct WaveControl {
     pub zero_extends_pc: bool,
     /// Whether a message frees a wave's VGPRs before its stores complete.
     pub can_release_vgprs: bool,
+    /// Whether that message needs a wait state before it.
+    pub release_needs_nop: bool,
     /// Whether `s_clause` gains anything for stores.
     pub clauses_hold_stores: bool,
 }

@@ -71,6 +71,8 @@ pub enum MatrixIssue {
     ByElement,
     /// A WMMA holds the vector ALU for a cycle for every 16 bits that a row of the first factor stores, and at least 8.
     ByRow,
+    /// A WMMA takes the cycles that the instruction table gives it, half of which other vector instructions can share.
+    CoExecuting,
 }
 
 /// The speed of LDS. A bank gives or takes one dword in a cycle.

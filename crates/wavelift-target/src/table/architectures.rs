@@ -66,6 +66,7 @@ pub const CDNA2: Architecture = Architecture {
         exception_register: TRAPSTS,
         zero_extends_pc: false,
         can_release_vgprs: false,
+        release_needs_nop: false,
         clauses_hold_stores: false,
     },
     // It issues every fourth cycle, and so hides its own pipeline.
@@ -190,7 +191,12 @@ pub const RDNA3: Architecture = Architecture {
         ..RDNA2.caches
     },
     scratch: RDNA2.scratch,
-    control: WaveControl { can_release_vgprs: true, clauses_hold_stores: true, ..RDNA2.control },
+    control: WaveControl {
+        can_release_vgprs: true,
+        release_needs_nop: true,
+        clauses_hold_stores: true,
+        ..RDNA2.control
+    },
     llvm: LlvmNames {
         opcode_suffix: 11,
         wmma_takes_float_constants: false,

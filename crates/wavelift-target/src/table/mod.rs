@@ -1,6 +1,7 @@
 //! The processor table. No other code names a GPU.
 
 mod architectures;
+mod cdna5;
 mod emulation;
 mod feature_sets;
 mod platforms;
@@ -30,6 +31,7 @@ const RDNA1: Design = (&platforms::RDNA1, &rdna1::RDNA1);
 const RDNA2: Design = (&platforms::RDNA2, &architectures::RDNA2);
 const RDNA3: Design = (&platforms::RDNA3, &architectures::RDNA3);
 const RDNA4: Design = (&platforms::RDNA4, &architectures::RDNA4);
+const CDNA5: Design = (&platforms::CDNA5, &cdna5::ARCHITECTURE);
 
 /// A processor that wavelift compiles for.
 const fn compiled(name: &'static str, elf_mach: u8, design: Design, features: Features) -> Processor {
@@ -123,7 +125,7 @@ pub(crate) static PROCESSORS: &[Processor] = &[
     compiled("gfx11-generic", 0x54, RDNA3, GFX11_GENERIC).generic(),
     compiled("gfx1200", 0x48, RDNA4, GFX12).family("gfx12-generic"),
     compiled("gfx1201", 0x4e, RDNA4, GFX12).family("gfx12-generic"),
-    known("gfx1250", 0x49, &platforms::CDNA5, GFX12_5).lds(320 * KIB, 2048),
+    compiled("gfx1250", 0x49, CDNA5, cdna5::GFX1250).lds(320 * KIB, 2048),
     known("gfx1251", 0x5a, &platforms::CDNA5, GFX12_5).lds(320 * KIB, 2048),
     compiled("gfx12-generic", 0x59, RDNA4, GFX12).generic(),
 ];

@@ -17,6 +17,8 @@ const ABS: u8 = 2;
 const OP_SEL: u8 = 4;
 const OP_SEL_HI: u8 = 8;
 const SEXT: u8 = 16;
+/// `scale_offset`, among the bits of a cache policy.
+const SCALED: i64 = 1 << 11;
 /// The destination's bit in `op_sel`.
 const DST: usize = 3;
 
@@ -69,7 +71,10 @@ fn value(isa: Isa, field: Field, inst: &Inst) -> Option<Value> {
         (Field::Imm, _) => mods.imm.into(),
         (Field::Offset0, _) => (mods.imm & 255).into(),
         (Field::Offset1, _) => (mods.imm >> 8).into(),
-        (Field::Cache, _) => (mods.cache | u8::from(returns_by_cache_bit(isa, inst))).into(),
+        (Field::Cache, _) => {
+            let scaled = if mods.flags.contains(Flags::SCALE_OFFSET) { SCALED } else { 0 };
+            i64::from(mods.cache | u8::from(returns_by_cache_bit(isa, inst))) | scaled
+        }
         (Field::Gds, _) => mods.flags.contains(Flags::GDS).into(),
         (Field::Clamp, _) => mods.flags.contains(Flags::CLAMP).into(),
         (Field::Omod, _) => mods.omod.into(),
@@ -114,7 +119,8 @@ fn operand_value(isa: Isa, inst: &Inst, operand: Operand, slot: Slot, half: Opti
         }
         Operand::Inline(..240) => Value::Integer(operand.value(0, Type::B64)? as i64),
         _ => {
-            let bits = operand.value(inst.literal, slot.ty)?;
+            let bits =
+                inst.literal64().filter(|_| operand == Operand::Literal).or(operand.value(inst.literal, slot.ty))?;
             Value::Integer(match slot.ty {
                 Type::B64 | Type::I64 | Type::F64 | Type::Mask => bits as i64,
                 Type::B16 => (bits as i16).into(),
@@ -136,6 +142,9 @@ pub(super) fn inst(isa: Isa, opcode: &Opcode, values: &[Value]) -> Result<Inst, 
         inst.mods.cache &= !1;
     }
     // What the opcode implies.
+    if shape.form == Form::DualY {
+        inst.mods.control = Control::Vopd3;
+    }
     let vcc = Operand::Reg(Reg::VCC_LO, isa.subtarget().wave.mask_dwords());
     for (operand, slot) in inst.dst.iter_mut().zip(info.dst).chain(inst.src.iter_mut().zip(info.src)) {
         if *operand == Operand::None && slot.ty == Type::Mask && shape.form == Form::Short {
@@ -187,7 +196,19 @@ fn set(isa: Isa, inst: &mut Inst, field: Field, value: Value) -> Result<(), &'st
         (Field::Src(index, _), Value::Integer(number)) => {
             // The number is the whole register, which an inline constant that the hardware repeats is not.
             let may_inline = number == 0 || !isa.repeats_inline(inst.op, index);
-            inst.src[index] = constant(inst, number, info.src[index], may_inline)?;
+            let slot = info.src[index];
+            let is_long = match slot.ty {
+                Type::F64 => number as u32 != 0 || inst.op.info().implies_literal64(),
+                Type::B64 | Type::I64 => number >> 31 != 0,
+                _ => false,
+            };
+            let is_inline = slot.accepts != Accepts::LITERAL && Operand::inline(number as u64, slot.ty).is_some();
+            inst.src[index] = if is_long && !is_inline && isa.has_literal64(inst.op, inst.form) {
+                inst.set_literal64(number as u64);
+                Operand::Literal
+            } else {
+                constant(inst, number, slot, may_inline)?
+            };
             return Ok(());
         }
         (_, Value::Integer(number)) => number,
@@ -204,7 +225,10 @@ fn set(isa: Isa, inst: &mut Inst, field: Field, value: Value) -> Result<(), &'st
         Field::Imm => mods.imm = (number as u16).into(),
         Field::Offset0 => mods.imm |= i32::from(byte?),
         Field::Offset1 => mods.imm |= i32::from(byte?) << 8,
-        Field::Cache => mods.cache = byte?,
+        Field::Cache => {
+            mods.cache = (number & !SCALED).try_into().map_err(|_| OUT_OF_RANGE)?;
+            mods.flags.set(Flags::SCALE_OFFSET, number & SCALED != 0);
+        }
         Field::Gds => mods.flags.set(Flags::GDS, number != 0),
         Field::Clamp => mods.flags.set(Flags::CLAMP, number != 0),
         Field::Omod => mods.omod = byte?,

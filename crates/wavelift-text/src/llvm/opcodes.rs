@@ -45,9 +45,9 @@ pub(super) enum Field {
 #[derive(Debug, Default)]
 pub(super) struct Shape {
     suffix: &'static str,
-    /// 9 to 12. Empty for all.
+    /// 9 to 12, or 125 for 12.5, which has those of 12 too. Empty for all.
     generations: Vec<u8>,
-    /// `short`.
+    /// `short`, or `vopd3` for either half of a dual pair with three sources.
     pub form: Form,
     /// `offen`, `idxen`, `lds` and `gds`: flags that the opcode implies.
     pub flags: Flags,
@@ -124,16 +124,24 @@ impl Opcode {
     }
 
     fn is_on(&self, isa: Isa) -> bool {
-        let (shape, subtarget) = (self.shape(), isa.subtarget());
+        let (shape, subtarget, suffix) = (self.shape(), isa.subtarget(), opcode_suffix(isa));
         isa.has(self.op)
-            && (shape.generations.is_empty() || shape.generations.contains(&opcode_suffix(isa)))
+            && (shape.generations.is_empty() || shape.generations.iter().any(|&it| it == suffix || it == suffix / 10))
             && shape.lanes.is_none_or(|lanes| lanes == subtarget.wave.lanes())
     }
 }
 
 /// The number by which the names of LLVM's instructions, and our table of them, know the processor.
-pub(super) fn opcode_suffix(isa: Isa) -> u8 {
+fn opcode_suffix(isa: Isa) -> u8 {
     isa.subtarget().architecture().llvm.opcode_suffix
+}
+
+/// How the names of LLVM's dual pairs end.
+pub(super) fn dual_suffix(isa: Isa) -> String {
+    match opcode_suffix(isa) {
+        major @ ..100 => format!("_gfx{major}"),
+        with_minor => format!("_gfx{with_minor}0"),
+    }
 }
 
 impl Shape {
@@ -145,6 +153,7 @@ impl Shape {
         for condition in column().split_whitespace() {
             match condition {
                 "short" => shape.form = Form::Short,
+                "vopd3" => shape.form = Form::DualY,
                 "wave32" => shape.lanes = Some(32),
                 "wave64" => shape.lanes = Some(64),
                 "agprs" => shape.needs_agprs = true,

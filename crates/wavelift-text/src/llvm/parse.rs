@@ -6,8 +6,8 @@ use wavelift_mir::context::ConstraintsId;
 use wavelift_mir::phys::Note;
 
 use super::fields::{self, Value};
-use super::opcodes::{Field, Opcode, opcode_suffix};
-use super::{ADDRESS_FLAGS, DUAL_JOINT};
+use super::opcodes::{Field, Opcode, dual_suffix};
+use super::{ADDRESS_FLAGS, DUAL_JOINT, VOPD3};
 use crate::cursor::{Cursor, Result};
 use crate::names::Scope;
 use crate::registers::Register;
@@ -113,7 +113,7 @@ impl<'line> Reader<'_, 'line> {
                 return self.cursor.fail("expected ','");
             } else if self.cursor.eat_word("implicit") || self.cursor.eat_word("implicit-def") {
                 skip_flags(self.cursor);
-                if !self.cursor.eat_word("$mode") {
+                if !["$mode", "$asynccnt", "$tensorcnt"].into_iter().any(|state| self.cursor.eat_word(state)) {
                     Register::parse(self.cursor)?;
                 }
                 self.skip_tie()?;
@@ -209,14 +209,15 @@ impl<'line> Reader<'_, 'line> {
     }
 
     fn dual(&mut self, name: &str, start: Cursor) -> Result<Parsed> {
-        let suffix = format!("_gfx{}", opcode_suffix(self.isa));
+        let suffix = dual_suffix(self.isa);
         let Some((x, y)) = name["V_DUAL_".len()..].strip_suffix(&suffix).and_then(|both| both.split_once(DUAL_JOINT))
         else {
             return start.fail(format_args!("unknown machine instruction name '{name}'"));
         };
+        let (y, encoding) = y.strip_suffix(VOPD3).map_or((y, ""), |y| (y, VOPD3));
         let mut insts = Vec::new();
         for ((half, form), dst) in [(x, Form::DualX), (y, Form::DualY)].into_iter().zip(self.operands.clone()) {
-            let opcode = self.opcode(&format!("V_{half}"), start)?;
+            let opcode = self.opcode(&format!("V_{half}{encoding}"), start)?;
             if opcode.shape().fields.first() != Some(&Field::Dst(0, false)) {
                 return start.fail(format_args!("V_{half} cannot be half of a dual pair"));
             }

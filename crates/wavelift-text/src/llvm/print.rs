@@ -7,8 +7,8 @@ use wavelift_mir::context::{ConstraintsId, STACK_POINTER};
 use wavelift_mir::phys::{self, Note};
 
 use super::fields::{self, Value};
-use super::opcodes::{Opcode, opcode_suffix};
-use super::{ADDRESS_FLAGS, DUAL_JOINT};
+use super::opcodes::{Opcode, dual_suffix};
+use super::{ADDRESS_FLAGS, DUAL_JOINT, VOPD3};
 use crate::cursor::{commas, quoted};
 use crate::names::{Namer, block_name};
 use crate::registers::Register;
@@ -77,7 +77,20 @@ fn call_mask(isa: Isa, function: &phys::Function, id: ConstraintsId) -> String {
 
 fn encoding(isa: Isa, insts: &[Inst]) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
-    (isa.encode(insts, &mut bytes).ok()? == insts.len()).then_some(bytes)
+    if !isa.has_vgpr_msbs() {
+        return (isa.encode(insts, &mut bytes).ok()? == insts.len()).then_some(bytes);
+    }
+    // The high bits of VGPR numbers count as one more byte.
+    bytes.push(isa.vgpr_msbs(insts)?.bits);
+    let low: Vec<_> = insts.iter().map(|inst| isa.with_vgpr_msbs(inst, 0)).collect();
+    (isa.encode(&low, &mut bytes).ok()? == insts.len()).then_some(bytes)
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::Register(register) => register.to_string(),
+        Value::Integer(number) => number.to_string(),
+    }
 }
 
 /// The first opcode that reads back as `bytes`, and its operands.
@@ -85,10 +98,6 @@ fn spelling(isa: Isa, inst: &Inst, bytes: &[u8]) -> Option<(&'static Opcode, Vec
     Opcode::all_of(isa, inst.op).filter(|opcode| opcode.shape().form == inst.form).find_map(|opcode| {
         let values = fields::values(isa, opcode, inst)?;
         let read = fields::inst(isa, opcode, &values).ok()?;
-        let text = |value: &Value| match value {
-            Value::Register(register) => register.to_string(),
-            Value::Integer(number) => number.to_string(),
-        };
         (encoding(isa, &[read])? == bytes).then(|| (opcode, values.iter().map(text).collect()))
     })
 }
@@ -129,6 +138,10 @@ fn single(isa: Isa, inst: &Inst, bytes: &[u8]) -> Option<String> {
 fn dual(isa: Isa, x: &Inst, y: &Inst) -> Option<String> {
     let [(x, x_operands), (y, y_operands)] = [x, y]
         .map(|half| {
+            if half.mods.control == Control::Vopd3 {
+                let opcode = Opcode::all_of(isa, half.op).find(|opcode| opcode.shape().form == Form::DualY)?;
+                return Some((opcode, fields::values(isa, opcode, half)?.iter().map(text).collect()));
+            }
             let short = Inst { form: Form::Short, ..*half };
             spelling(isa, &short, &encoding(isa, &[short])?)
         })
@@ -136,7 +149,8 @@ fn dual(isa: Isa, x: &Inst, y: &Inst) -> Option<String> {
         .collect::<Option<Vec<_>>>()?
         .try_into()
         .ok()?;
-    let name = format!("V_DUAL_{}{DUAL_JOINT}{}_gfx{}", &x.name[2..], &y.name[2..], opcode_suffix(isa));
+    let name =
+        format!("V_DUAL_{}{DUAL_JOINT}{}{}", x.name[2..].trim_end_matches(VOPD3), &y.name[2..], dual_suffix(isa));
     let mut implicit: Vec<_> = x.shape().implicit.split_whitespace().collect();
     implicit.extend(y.shape().implicit.split_whitespace().filter(|name| !x.shape().implicit.contains(name)));
     let defs = [x_operands[0].clone(), y_operands[0].clone()];

@@ -204,7 +204,11 @@ fn header_and_descriptor_are_llvms_on_every_processor() {
     free.extend([Field::WorkgroupIdX, Field::WorkgroupIdY, Field::WorkgroupIdZ, Field::WorkitemId]);
     free.extend(Field::USER_SGPRS.map(|(field, _)| field));
     for target in Target::all().map(|target| target.to_string()) {
-        let other_mode = if target.starts_with("gfx9") { "+tgsplit" } else { "+wavefrontsize64,+cumode" };
+        let other_mode = match target.as_str() {
+            "gfx1250" => "+xnack",
+            _ if target.starts_with("gfx9") => "+tgsplit",
+            _ => "+wavefrontsize64,+cumode",
+        };
         for features in ["", other_mode] {
             let module = FILL.replace(" {", &format!(" \"target-features\"=\"{features}\" {{"));
             let llc = format!("llc-22 -mtriple=amdgcn-amd-amdhsa -mcpu={target} -filetype=obj");

@@ -3,6 +3,7 @@
 //! A clock is an immutable radix tree with a leaf for each workgroup. Clocks that descend from one another share most of
 //! their nodes, so a join costs only as much as they differ, and a counter that every wave passes through stays cheap.
 
+use crate::check::Queue;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -13,7 +14,7 @@ use rustc_hash::FxBuildHasher;
 pub struct Progress {
     pub issued: u32,
     /// For each queue.
-    pub completed: [u32; 4],
+    pub completed: [u32; Queue::COUNT],
     /// How far it had got before it looped back to a barrier. LLVM 22 drops the wait for those LDS stores.
     pub looped: u32,
 }

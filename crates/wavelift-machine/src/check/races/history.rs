@@ -40,7 +40,7 @@ pub struct Event {
     pub was_observed: bool,
     /// Its position among the wave's memory instructions, and how far their queues had completed.
     pub serial: u32,
-    pub completed: [u32; 4],
+    pub completed: [u32; Queue::COUNT],
     pub instruction: u64,
     /// For a silent store, the store before it, or 0 if the value is older than the history.
     pub repeats: Id,
@@ -57,7 +57,7 @@ impl Event {
         queue: Queue::Load,
         was_observed: false,
         serial: 0,
-        completed: [0; 4],
+        completed: [0; Queue::COUNT],
         instruction: 0,
         repeats: 0,
         known: Clock::EMPTY,

@@ -63,7 +63,7 @@ impl GlobalRaces {
 struct Member {
     knowledge: Knowledge,
     /// For each queue, the serial number of its last store to LDS.
-    stored: [u32; 4],
+    stored: [u32; Queue::COUNT],
     /// The address of its last barrier, and how many memory instructions it had issued at its last branch.
     last_barrier: u64,
     issued_at_branch: u32,
@@ -195,7 +195,10 @@ impl<'a> Races<'a> {
             }
             // The ISA manuals have `s_endpgm` wait for all counters first.
             Part::End => {
-                self.arrive(wave, Progress { issued: counters.issued, completed: [counters.issued; 4], looped: 0 });
+                self.arrive(
+                    wave,
+                    Progress { issued: counters.issued, completed: [counters.issued; Queue::COUNT], looped: 0 },
+                );
                 self.divergence.end(wave);
             }
         }

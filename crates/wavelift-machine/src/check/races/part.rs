@@ -27,6 +27,7 @@ impl Part {
         use Op::*;
         let (inst, info) = (&footprint.inst, footprint.info);
         match (inst.op, effect) {
+            (S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST, _) if Some(inst.src[0]) != Operand::int(-1) => Self::None,
             (S_BARRIER | S_BARRIER_SIGNAL | S_BARRIER_SIGNAL_ISFIRST, _) => Self::Signal,
             (S_ENDPGM | S_ENDPGM_SAVED | S_ENDPGM_ORDERED_PS_DONE, _) => Self::End,
             (_, Effect::None) if info.is(Traits::BRANCH) => Self::Branch,
@@ -45,7 +46,9 @@ impl Part {
                 manner.set(Manner::WIDE, info.bytes > 8 || info.is(Traits::TWO_ADDRESS) || fills_lds);
                 manner.set(Manner::FILLS_LDS, fills_lds);
                 let writes = fills_lds || is_grid_barrier || info.is(Traits::STORE | Traits::ATOMIC);
-                let may_reach_lds = matches!(info.class, Class::Ds | Class::Flat | Class::Buffer) || fills_lds;
+                let may_reach_lds = matches!(info.class, Class::Ds | Class::Flat | Class::Buffer)
+                    || fills_lds
+                    || info.is(Traits::ASYNC);
                 Self::Access { queue, manner, writes, may_reach_lds }
             }
         }

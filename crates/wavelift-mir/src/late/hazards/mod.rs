@@ -4,6 +4,7 @@
 //! may be added that touch no register, but none removed. Linear, but for revisiting loops.
 
 pub(super) mod branch_offsets;
+mod coexecution;
 mod late_reads;
 mod matrix;
 mod matrix_file;
@@ -13,6 +14,8 @@ mod recent;
 mod replay;
 mod sgpr_reads;
 pub(super) mod shifts;
+mod spacing;
+mod translations;
 pub(super) mod traps;
 mod vector_forwarding;
 mod wait_states;
@@ -54,6 +57,18 @@ pub(super) fn run(function: &mut Function) {
     }
     if subtarget.has(Features::VALU_MASK_WRITE_HAZARD) && !subtarget.is_wave32() {
         sgpr_reads::fix_mask_writes(function);
+    }
+    if subtarget.features.intersects(spacing::ERRATA) {
+        spacing::run(function);
+    }
+    if subtarget.features.intersects(Features::TRANS_COEXECUTION_HAZARD | Features::WMMA_COEXECUTION_HAZARDS) {
+        coexecution::run(function);
+    }
+    if subtarget.has(Features::WAIT_XCNT) {
+        if function.context.is_kernel {
+            spacing::start_kernel(function);
+        }
+        translations::run(function);
     }
 }
 

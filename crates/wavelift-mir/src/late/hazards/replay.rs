@@ -2,9 +2,10 @@
 //!
 //! With xnack, a page fault in a run of scalar memory instructions, or of vector memory ones, issues the whole run
 //! again. So none of a run of two or more may overwrite what one of them reads, and a store may not follow a load,
-//! which would then see it. Any other instruction ends a run.
+//! which would then see it. Any other instruction ends a run. Where there is `xcnt`, that takes care of vector memory.
 
 use wavelift_isa::{Class, Isa, Op, Traits};
+use wavelift_target::Features;
 
 use crate::late::flow::Edits;
 use crate::late::operands::{control, is_lds_dma, is_vector_memory};
@@ -35,7 +36,7 @@ pub(super) fn run(function: &mut Function) {
         for (at, inst) in block.insts.iter().enumerate() {
             let info = isa.info(inst.inst.op);
             let is_scalar = info.class == Class::Smem;
-            if !is_scalar && !is_vector_memory(info) {
+            if !is_scalar && (!is_vector_memory(info) || isa.subtarget().has(Features::WAIT_XCNT)) {
                 current = None;
                 continue;
             }

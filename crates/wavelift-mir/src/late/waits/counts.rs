@@ -122,11 +122,11 @@ impl Counts {
     pub fn emit(self, isa: Isa, origin: Origin, emit: impl FnMut(phys::Inst)) {
         match isa.subtarget().architecture().counters {
             WaitCounters::Combined => self.emit_combined(isa, origin, emit),
-            WaitCounters::Split => self.emit_split(origin, emit),
+            WaitCounters::Split => self.emit_split(isa, origin, emit),
         }
     }
 
-    fn emit_split(mut self, origin: Origin, mut emit: impl FnMut(phys::Inst)) {
+    fn emit_split(mut self, isa: Isa, origin: Origin, mut emit: impl FnMut(phys::Inst)) {
         for (counter, op) in DOUBLE_WAITS {
             if self.get(counter).is_some()
                 && let Some(lds) = self.take(Counter::Lds)
@@ -136,7 +136,7 @@ impl Counts {
             }
         }
         for (counter, op) in SINGLE_WAITS {
-            if let Some(count) = self.take(counter) {
+            if let Some(count) = self.take(counter).filter(|_| isa.has(op)) {
                 emit(control(op, count, origin));
             }
         }

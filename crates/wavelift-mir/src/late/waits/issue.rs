@@ -36,6 +36,8 @@ impl Inserter {
                 }
                 board.issue(scalar, Events::SCALAR, result);
             }
+            // These have counters of their own, which only the program waits for.
+            _ if info.is(Traits::ASYNC) => {}
             (Class::Ds, DS_NOP) => {}
             (Class::Ds, _) if inst.inst.mods.flags.contains(Flags::GDS) => {
                 board.issue(Counter::Lds, Events::LDS | Events::GDS, result);

@@ -60,7 +60,9 @@ pub(super) fn run(function: &mut Function) {
         is_header,
         loops: None,
         transfers: Transfers::of(isa, function),
-        releases_vgprs: subtarget.architecture().control.can_release_vgprs && limited_by_vgprs,
+        releases_vgprs: subtarget.architecture().control.can_release_vgprs
+            && limited_by_vgprs
+            && !has_async(isa, function),
     };
     flow::rewrite(function, Outstanding::default(), |function, block, outstanding, edits| {
         inserter.board.load(outstanding);
@@ -219,11 +221,18 @@ impl Inserter {
         let follows_message = insts[..at].last().is_some_and(|last| last.inst.op == Op::S_SENDMSG);
         if self.releases_vgprs && has_stores_but_no_scratch && !follows_message {
             let origin = insts[at].origin;
-            // The hardware needs a wait state before the message.
-            edits.insert(at, control(Op::S_NOP, 0, origin));
+            if self.isa.subtarget().architecture().control.release_needs_nop {
+                edits.insert(at, control(Op::S_NOP, 0, origin));
+            }
             edits.insert(at, control(Op::S_SENDMSG, DEALLOC_VGPRS, origin));
         }
     }
+}
+
+/// Whether it starts transfers that this pass does not follow.
+fn has_async(isa: Isa, function: &Function) -> bool {
+    isa.has(Op::S_WAIT_ASYNCCNT)
+        && function.blocks.values().flat_map(|block| &block.insts).any(|inst| isa.info(inst.inst.op).is(Traits::ASYNC))
 }
 
 fn accesses_lds(info: &OpInfo) -> bool {

@@ -88,6 +88,8 @@ impl Inserter {
             _ if info.is(Traits::BARRIER) && !self.isa.subtarget().has(Features::BACK_OFF_BARRIER) => {
                 self.drain_all(counts)
             }
+            // It reads LDS by another path than that of the stores before it.
+            _ if info.traits.contains(Traits::ASYNC | Traits::STORE) => board.drain(counts, Counter::Lds),
             // A return. After a tail call the callee waits.
             S_SETPC_B64 if !matches!(inst.note, Note::TailCall(_)) => {
                 [Counter::Load, Counter::Lds, Counter::Scalar].into_iter().for_each(|each| board.drain(counts, each));

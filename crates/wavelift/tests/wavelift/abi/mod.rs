@@ -3,6 +3,7 @@
 mod assembly;
 mod atomics;
 mod calls;
+mod cdna5;
 mod data;
 mod footprints;
 mod interoperation;
@@ -25,8 +26,8 @@ use std::process::Command;
 use wavelift::{Format, Input, Options, Output};
 
 /// One processor for each instruction set.
-const PROCESSORS: [&str; 9] =
-    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010"];
+const PROCESSORS: [&str; 10] =
+    ["gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "gfx900", "gfx908", "gfx1010", "gfx1250"];
 
 fn try_compile(ir: &str, target: &str, change: impl FnOnce(&mut Options)) -> Result<Output, wavelift::Error> {
     let mut options = Options::default();

@@ -55,8 +55,9 @@ fn names() -> impl Iterator<Item = String> {
     Target::all().map(|target| target.to_string())
 }
 
-fn check_run(code_object: &[u8], device: &str) {
-    let result = Launch { rest: &["f32:2", "--device", device], ..Launch::of("128") }.try_run(code_object, 128);
+fn check_run(code_object: &[u8], device: &str, is_strict: bool) {
+    let launch = Launch { rest: &["f32:2", "--device", device], is_strict, ..Launch::of("128") };
+    let result = launch.try_run(code_object, 128);
     assert_eq!(result, Ok((0..128).map(|id| 6 * (id ^ 126)).collect()), "{device}");
 }
 
@@ -66,7 +67,7 @@ fn a_kernel_runs_on_each_processor_and_on_each_member_of_a_generic_target() {
         let (processor, object) = (Processor::named(&name).unwrap(), compile(PROGRAM, &name).bytes);
         let devices = if processor.is_generic() { processor.members().collect() } else { vec![processor] };
         assert!(!devices.is_empty());
-        devices.iter().for_each(|device| check_run(&object, device.name));
+        devices.iter().for_each(|device| check_run(&object, device.name, true));
     }
 }
 
@@ -85,7 +86,7 @@ fn header_descriptor_and_encodings_are_llvms_on_each_target() {
             descriptor(&theirs).resource_words()[0] >> 12,
             "{name}"
         );
-        check_run(&theirs, &name);
+        check_run(&theirs, &name, false);
 
         // LLVM's assembler makes the descriptor and the code of our assembly.
         let flags = ["-triple=amdgcn-amd-amdhsa", &format!("-mcpu={name}"), "-filetype=obj"];

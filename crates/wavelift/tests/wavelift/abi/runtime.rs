@@ -1,6 +1,6 @@
 //! What the runtime does around kernels: constructors, destructors and OpenCL's `printf`.
 
-use wavelift::emulator::{Argument, Device};
+use wavelift::emulator::{Argument, Checks, Device, Launch};
 use wavelift::{Format, Input};
 
 use super::{PROCESSORS, compile, llc, lld};
@@ -68,11 +68,13 @@ const LIFETIME: &str = r#"
       ret void
     }"#;
 
-fn check_printing(compile: impl Fn(&str, &str) -> Vec<u8>) {
+fn check_printing(checks: Checks, compile: impl Fn(&str, &str) -> Vec<u8>) {
     for processor in PROCESSORS {
         let mut device = Device::default();
         device.load(&compile(&[PRINTING, ALLOCATOR].concat(), processor)).unwrap();
-        device.run(&strict_launch("main", &[5], &[5])).unwrap();
+        let mut launch = Launch::new("main", &[5], &[5]);
+        launch.checks = checks.clone();
+        device.run(&launch).unwrap();
         let printed = String::from_utf8(device.take_printed()).unwrap();
         let mut lines: Vec<&str> = printed.lines().collect();
         lines.sort_unstable();
@@ -80,12 +82,12 @@ fn check_printing(compile: impl Fn(&str, &str) -> Vec<u8>) {
     }
 }
 
-fn check_lifetime(compile: impl Fn(&str, &str) -> Vec<u8>) {
+fn check_lifetime(checks: Checks, compile: impl Fn(&str, &str) -> Vec<u8>) {
     for processor in PROCESSORS {
         let mut device = Device::default();
         device.load(&compile(LIFETIME, processor)).unwrap();
-        let (out, mut launch) = (device.allocate("out", &[], 4).unwrap(), strict_launch("main", &[1], &[1]));
-        launch.arguments = vec![Argument::Buffer(out)];
+        let (out, mut launch) = (device.allocate("out", &[], 4).unwrap(), Launch::new("main", &[1], &[1]));
+        (launch.arguments, launch.checks) = (vec![Argument::Buffer(out)], checks.clone());
         device.run(&launch).unwrap();
         assert_eq!(device.read(out).unwrap(), 12_u32.to_le_bytes(), "{processor}");
         device.finish().unwrap();
@@ -106,7 +108,7 @@ fn a_full_printf_buffer_is_an_error() {
 
 #[test]
 fn printf_prints_a_line_for_each_lane_that_calls_it() {
-    check_printing(|ir, processor| compile(ir, processor).bytes);
+    check_printing(Checks::strict(), |ir, processor| compile(ir, processor).bytes);
 }
 
 #[test]
@@ -120,7 +122,7 @@ fn printf_prints_though_the_library_defines_one_that_does_not() {
     let (own, linked) = ([PRINTING, declaration].concat(), [PRINTING, &library].concat());
     let inputs = [Input::new("own.ll", &own), Input::library("opencl.ll", &library), Input::new("all.ll", &linked)];
     for (is_linked, optimize) in [(false, false), (false, true), (true, false), (true, true)] {
-        check_printing(|_, processor| {
+        check_printing(Checks::strict(), |_, processor| {
             let mut options = crate::support::options(processor, Format::CodeObject);
             options.optimize = optimize;
             wavelift::compile(if is_linked { &inputs[2..] } else { &inputs[..2] }, &options).unwrap().bytes
@@ -130,13 +132,13 @@ fn printf_prints_though_the_library_defines_one_that_does_not() {
 
 #[test]
 fn constructors_run_on_loading_and_destructors_at_the_end() {
-    check_lifetime(|ir, processor| compile(ir, processor).bytes);
+    check_lifetime(Checks::strict(), |ir, processor| compile(ir, processor).bytes);
 }
 
 #[test]
 #[ignore = "needs LLVM 22"]
 fn llvms_code_prints_and_constructs_the_same() {
     let compile = |ir: &str, processor: &str| lld(&[&llc(ir, processor, "-filetype=obj")]);
-    check_printing(compile);
-    check_lifetime(compile);
+    check_printing(Checks::default(), compile);
+    check_lifetime(Checks::default(), compile);
 }

@@ -171,6 +171,7 @@ comparisons! {
     as_strong_as_llvm_on_gfx1100_with_cumode_and_wave64: "gfx1100" "+cumode,+wavefrontsize64",
     as_strong_as_llvm_on_gfx1201_with_wave64: "gfx1201" "+wavefrontsize64",
     as_strong_as_llvm_on_gfx1201_with_cumode: "gfx1201" "+cumode",
+    as_strong_as_llvm_on_gfx1250: "gfx1250" "",
 }
 
 #[test]
@@ -185,6 +186,7 @@ fn an_acquire_load_waits_and_then_invalidates() {
         ("gfx1030", &["global_load_dword glc dlc", "s_waitcnt vmcnt(0)", "buffer_gl1_inv", "buffer_gl0_inv"]),
         ("gfx1100", &["global_load_b32 glc", "s_waitcnt vmcnt(0)", "buffer_gl1_inv", "buffer_gl0_inv"]),
         ("gfx1201", &["global_load_b32 scope:SCOPE_DEV", "s_wait_loadcnt 0x0", "global_inv scope:SCOPE_DEV"]),
+        ("gfx1250", &["global_load_b32 scope:SCOPE_DEV", "s_wait_loadcnt 0x0", "global_inv scope:SCOPE_DEV"]),
     ] {
         let ours = assembly_of(&ir, processor);
         let required = Trace::of(&[sequence, &["global_store_b8"]].concat(), processor, code);
@@ -231,7 +233,8 @@ fn atomics_loop_exactly_where_llvms_do() {
         for (index, access) in accesses.iter().enumerate() {
             let loops = ours[&index].iter().any(|line| line.contains("cmpswap") || line.contains("ds_cmpst"));
             // LLVM leaves `usub_sat` alone even in the address spaces where the processor has no instruction for it.
-            let lacks_instruction = access.contains("usub_sat") && processor != "gfx1201" && !access.contains("(1)");
+            let lacks_instruction =
+                access.contains("usub_sat") && !processor.starts_with("gfx12") && !access.contains("(1)");
             assert_eq!(loops, theirs[index].contains("cmpxchg") || lacks_instruction, "{processor}: {access}");
         }
     }

@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use wavelift_target::{Features, Processor};
+
 use super::recipe::{Instance, Param, spelled, split};
 use crate::lowering::harness::Scalar;
 
@@ -78,13 +80,13 @@ pub struct Kernel<'a> {
 impl<'a> Kernel<'a> {
     /// Calls with the first of each constant, with each other value in turn, and with the last of each. Unless the
     /// intrinsic works on memory or a whole wave, another call has uniform operands.
-    pub fn new(instance: &'a Instance) -> Self {
+    pub fn new(instance: &'a Instance, processor: &Processor) -> Self {
         let body = "%lane = call i32 @llvm.amdgcn.workitem.id.x()\n".to_owned();
         let mut kernel = Self { instance, body, slots: Vec::new(), output_bytes: 2 * MEMORY_BYTES };
         let params = || instance.params.iter().enumerate();
         let uses = |name| params().any(|(_, param)| param.rule.starts_with(name));
         if uses("%") {
-            kernel.define_places();
+            kernel.define_places(processor);
         }
         if uses("%lds") {
             kernel.body +=
@@ -128,12 +130,16 @@ impl<'a> Kernel<'a> {
         self.body += "fence release\ncall void @llvm.amdgcn.s.barrier()\nfence acquire\n";
     }
 
-    fn define_places(&mut self) {
+    fn define_places(&mut self, processor: &Processor) {
         let is_structured = self.instance.row.name.contains("struct.");
         // Stride, records and flags. The highest flags select RDNA's check of the index, or of the offset.
         let (stride, records, flags): (u128, u128, u128) =
             if is_structured { (32, 60, 0x1102_7000) } else { (0, 60 * 32, 0x3102_7000) };
-        let descriptor = stride << 48 | records << 64 | flags << 96;
+        // The wide resource counts bytes, and has no such flags.
+        let is_wide = processor.has(Features::WIDE_BUFFER_RESOURCE);
+        let (records, flags) = if is_wide { (60 * 32, 0) } else { (records, flags) };
+        let descriptor =
+            if is_wide { records << 57 | stride << 108 } else { stride << 48 | records << 64 | flags << 96 };
         for (name, text) in PLACES {
             self.line(format!("{name} = {}", text.replace("DESCRIPTOR", &descriptor.to_string())));
         }

@@ -16,7 +16,7 @@ use self::recipe::{Instance, Row};
 use super::harness::compile;
 use crate::support::Folder;
 
-const TARGETS: [(&str, &str); 13] = [
+const TARGETS: [(&str, &str); 14] = [
     ("gfx90a", ""),
     ("gfx1100", ""),
     ("gfx942", ""),
@@ -30,6 +30,7 @@ const TARGETS: [(&str, &str); 13] = [
     ("gfx1010", ""),
     ("gfx908", ""),
     ("gfx906", ""),
+    ("gfx1250", ""),
 ];
 
 /// The instances to run on each of [`TARGETS`], and the names of the lowered intrinsics that get none.
@@ -46,7 +47,7 @@ fn plan() -> ([Vec<Instance>; TARGETS.len()], Vec<String>) {
             for (index, (target, features)) in rotation.clone().take(TARGETS.len()) {
                 match compile(&instance.probe(features), target).map_err(|error| error.to_string()) {
                     Err(message) if message.contains(&format!("llvm.{} is not supported", row.name)) => continue 'rows,
-                    Err(message) => exists |= !message.contains("has no instruction"),
+                    Err(message) => exists |= !message.contains("has no "),
                     Ok(_) if row.is_tested_elsewhere() => {
                         untested.extend((!is_named_by_a_test(row.name)).then(|| row.name.to_owned()));
                         continue 'rows;
@@ -117,10 +118,12 @@ impl Runner {
 
 /// What is wrong with each of `instances` that fails. If a compiler refuses them, halving finds the culprits.
 fn compare(instances: &[Instance], (target, features): (&str, &str)) -> Vec<String> {
-    let kernels: Vec<Kernel> = instances.iter().map(Kernel::new).collect();
+    let processor = wavelift_target::Processor::named(target).unwrap();
+    let kernels: Vec<Kernel> = instances.iter().map(|instance| Kernel::new(instance, processor)).collect();
     let ir = kernel::module(&kernels, features);
     let plain: Vec<Instance> = instances.iter().map(Instance::for_llvm).collect();
-    let their_ir = kernel::module(&plain.iter().map(Kernel::new).collect::<Vec<_>>(), features);
+    let their_ir =
+        kernel::module(&plain.iter().map(|instance| Kernel::new(instance, processor)).collect::<Vec<_>>(), features);
     let describe = |instance: &Instance, fault| format!("{instance} on {target} {features}: {fault}");
     let both = compile_with_llvm(&their_ir, target)
         .and_then(|theirs| Ok([compile(&ir, target).map_err(|error| error.to_string())?.bytes, theirs]));

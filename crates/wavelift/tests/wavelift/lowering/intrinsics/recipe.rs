@@ -169,7 +169,7 @@ impl Instance {
     /// besides comparisons.
     pub fn for_llvm(&self) -> Self {
         let mut plain = self.clone();
-        if self.row.name.contains(".async.") {
+        if self.row.name.ends_with(".lds") && self.row.name.contains(".async.") {
             plain.row = Row::all().find(|row| row.name == self.row.name.replace(".async.", ".")).unwrap();
         }
         if let Some(name) = self.row.name.strip_prefix(CONSTRAINED).filter(|name| !name.starts_with("fcmp")) {
