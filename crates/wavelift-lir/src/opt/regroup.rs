@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 use wavelift_isa::{Isa, Op as IsaOp};
 use wavelift_mir::Space;
+use wavelift_target::Features;
 
 use super::Editor;
 use crate::dead_code::Uses;
@@ -159,7 +160,8 @@ fn affordable_splits(editor: &Editor<'_>, block: Block) -> u32 {
     /// What one split takes from the vector unit and gives to the scalar one, together.
     const SHIFTED_WORK: u32 = 8;
     let timing = Isa::new(editor.builder.context.subtarget).timing();
-    if timing.multiply == timing.vector {
+    // An instruction that scales and extends its index leaves nothing to save.
+    if timing.multiply == timing.vector || editor.builder.context.subtarget.has(Features::SCALE_OFFSET) {
         return 0;
     }
     let insts = &editor.builder.blocks[block].insts;
@@ -183,11 +185,29 @@ fn split_index(editor: &mut Editor<'_>, splits: &mut u32, value: Value) -> Optio
         return None;
     }
     *splits -= 1;
+    let first_new = editor.builder.next_value();
+    let offset = editor.builder.binary_imm(Op::Shl, vector, shift);
+    if offset >= first_new {
+        hoist_latest(editor, offset);
+    }
     let builder = &mut editor.builder;
-    let (wide, offset) = (builder.widen(scalar, is_signed), builder.binary_imm(Op::Shl, vector, shift));
+    let wide = builder.widen(scalar, is_signed);
     let (wide, offset) = (builder.binary_imm(Op::Shl, wide, shift), builder.widen(offset, false));
     let base = builder.add(base, wide);
     Some(builder.add(base, offset))
+}
+
+/// Moves `value` before its loop, if it is the latest instruction and does not change there.
+fn hoist_latest(editor: &mut Editor<'_>, value: Value) {
+    let (function, cfg) = (&mut editor.builder.function, editor.cfg);
+    let block = function[value].block;
+    let Some(shape) = cfg.blocks[block].in_loop.map(|each| &cfg.loops[each]) else { return };
+    if function.operands(value).iter().all(|&operand| function[operand].block < shape.header)
+        && function.blocks[block].insts.pop_if(|latest| *latest == value).is_some()
+    {
+        function.insts[value].block = shape.preheader();
+        function.blocks[shape.preheader()].insts.push(value);
+    }
 }
 
 /// A choice between a scalar and zero as an `and`, where the constant bus has no room for the scalar beside the
