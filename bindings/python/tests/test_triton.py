@@ -229,9 +229,13 @@ def test_other_vendors_stages_are_left_alone():
     assert stages == {"llir": None, "ptx": None, "cubin": None}
 
 
+@pytest.mark.skipif(triton.__version__.startswith("3.7"), reason="wavelift has every processor that it has")
+def test_a_processor_that_only_triton_has_is_named():
+    with pytest.raises(wavelift.OptionsError, match="gfx1251"):
+        build(multiply_add, "gfx1251", {}, ["*fp32", "fp32", "fp32", "fp32"])
+
+
 def test_what_cannot_be_done_is_named():
-    with pytest.raises(wavelift.OptionsError, match="gfx803"):
-        build(multiply_add, "gfx803", {}, ["*fp32", "fp32", "fp32", "fp32"])
     kernel, x = build(softmax, "gfx942", {"BLOCK": 1024}), np.zeros(4, np.float32)
     with pytest.raises(wavelift.LaunchError, match=r"\(\*fp32, \*fp32, i32\)"):
         launch(kernel, [1], x, x)

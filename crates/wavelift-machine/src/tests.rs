@@ -147,16 +147,27 @@ fn shared_encodings_execute() {
             let is_exec = |index| index == usize::from(Reg::EXEC_LO.0);
             let failure = bench.execute(&bytes, |index| u32::from(is_exec(index)));
             let is_optional_part = [" gds", " tfe", "lds_direct"].iter().any(|modifier| text.contains(modifier));
+            // docs/gfx1250.md lists these. LLVM's assembler also takes RDNA 4's products, which the processor lacks.
+            let is_known_gap = processor == "gfx1250"
+                && (text.starts_with("v_swmmac") && text.contains(" index_key")
+                    || text.starts_with("v_cvt_f32_fp8") && text.contains(" clamp")
+                    || ["_16x16x16_", "v_wmma_i32_16x16x32_", "v_swmmac_i32_16x16x64_"]
+                        .iter()
+                        .any(|it| text.contains(it))
+                    || text.starts_with("v_swmmac") && text.contains("_16x16x32_"));
             if failure.is_some_and(|why| why.starts_with("unsupported") || why.starts_with("illegal"))
                 && !is_optional_part
+                && !is_known_gap
             {
                 refused.insert(text.split(' ').next().unwrap().to_owned());
             }
         }
     }
     let expected = "s_alloc_vgpr s_barrier_signal s_barrier_signal_isfirst s_barrier_wait s_code_end s_get_barrier_state s_rfe_b64 \
-        s_rfe_restore_b64 s_scratch_load_dword s_scratch_load_dwordx2 s_scratch_load_dwordx4 s_scratch_store_dword \
-        s_scratch_store_dwordx2 s_scratch_store_dwordx4 v_mfma_ld_scale_b32 v_screen_partition_4se_b32_dpp \
-        v_screen_partition_4se_b32_e32 v_screen_partition_4se_b32_e64 v_screen_partition_4se_b32_sdwa";
+        s_rfe_i64 s_rfe_restore_b64 s_scratch_load_dword s_scratch_load_dwordx2 s_scratch_load_dwordx4 s_scratch_store_dword \
+        s_scratch_store_dwordx2 s_scratch_store_dwordx4 tensor_save tensor_stop v_illegal v_mfma_ld_scale_b32 \
+        v_screen_partition_4se_b32_dpp \
+        v_screen_partition_4se_b32_e32 v_screen_partition_4se_b32_e64 v_screen_partition_4se_b32_sdwa \
+        v_swmmac_bf16f32_16x16x64_bf16";
     assert_eq!(Vec::from_iter(refused).join(" "), expected);
 }

@@ -129,7 +129,9 @@ impl Printer<'_> {
             // LLVM gives these no suffix. The long form keeps its own where the text would mean the short one.
             (form, _)
                 if matches!(inst.op, Op::V_CVT_PK_F16_FP8 | Op::V_CVT_PK_F16_BF8)
-                    && (form == Form::Short || self.isa.validate(&Inst { form: Form::Short, ..*inst }).is_err()) =>
+                    && (form == Form::Short
+                        || inst.mods.op_sel != 0
+                        || self.isa.validate(&Inst { form: Form::Short, ..*inst }).is_err()) =>
             {
                 ""
             }

@@ -60,7 +60,12 @@ fn llvm24_spellings_of_every_operation_are_read() {
         let mut insts = examples(isa);
         // LLVM 24 no longer has these for CDNA 3 and 4.
         insts.retain(|inst| !(inst.op.name().starts_with("v_cube") && isa.has(Op::BUFFER_INV)));
-        // It spells both forms of an operation without operands alike.
+        // Nor RDNA 4's products for CDNA 5, which only LLVM 22's assembler takes.
+        let is_rdna_product = |op: Op| op.info().is(Traits::WMMA) && op.wmma_cycles().is_none();
+        insts.retain(|inst| !(is_rdna_product(inst.op) && isa.has_vgpr_msbs()));
+        // It spells both forms of these alike, and of an operation without operands.
+        let has_no_suffix = |op| matches!(op, Op::V_CVT_PK_F16_FP8 | Op::V_CVT_PK_F16_BF8);
+        insts.retain(|inst| inst.form == Form::Short || !has_no_suffix(inst.op));
         insts.retain(|inst| {
             inst.form == Form::Short || !isa.has_form(inst.op, Form::Short) || inst.op.info().src_count() > 0
         });

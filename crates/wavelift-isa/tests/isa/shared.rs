@@ -29,7 +29,8 @@ fn shared_encodings_round_trip() {
         let path = format!("{}/../../../shared/encodings/{processor}.tsv", env!("CARGO_MANIFEST_DIR"));
         let table = fs::read_to_string(path).unwrap();
         for (code, text) in table.lines().map(|line| line.split_once('\t').unwrap()) {
-            if let Err(error) = check(isa(processor), code, text) {
+            // LLVM puts two blanks before the modifiers of an instruction without operands.
+            if let Err(error) = check(isa(processor), code, &text.replace("  ", " ")) {
                 failures.push(format!("{processor} {code} {text} => {error}"));
             }
         }

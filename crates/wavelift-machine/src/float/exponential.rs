@@ -47,7 +47,7 @@ mod tests {
     /// A smaller magnitude gives 1, and a greater one 0 or infinity.
     #[test]
     #[ignore = "tries 600 million values"]
-    fn every_power_of_two_is_that_of_libm() {
+    fn exhaustive_powers_of_two_are_those_of_libm() {
         agree((100 << 23..135 << 23).flat_map(|magnitude| [magnitude, magnitude | 1 << 31]));
     }
 }
