@@ -228,11 +228,28 @@ body: |
 fn shared_encodings_mean_the_same_to_llvm_as_mir() {
     // Control flow would end the block. LLVM's verifier ties the sources of `v_div_scale`, and it has no 16-bit
     // constants for the scalar ALU.
-    let left_out =
-        ["s_branch", "s_cbranch", "s_call", "s_setpc", "s_subvector", "s_endpgm", "s_code_end", "v_div_scale"];
+    let left_out = [
+        "s_branch",
+        "s_cbranch",
+        "s_call",
+        "s_setpc",
+        "s_set_pc",
+        "s_add_pc",
+        "s_subvector",
+        "s_endpgm",
+        "s_code_end",
+        "v_div_scale",
+    ];
     let is_kept = |text: &&str| {
         let has_scalar_half_constant = text.starts_with("s_") && text.contains("f16") && text.contains('.');
-        !has_scalar_half_constant && !left_out.iter().any(|start| text.starts_with(start))
+        // For Vega, LLVM gives these the right bytes but the name of their successors.
+        let is_misnamed = text.starts_with("v_fma_legacy_f16") || text.starts_with("v_div_fixup_legacy_f16");
+        // It prints a double whose high half is zero as if that were the low one.
+        let is_misprinted = text.contains("_f64") && text.contains("lit64(");
+        !has_scalar_half_constant
+            && !is_misnamed
+            && !is_misprinted
+            && !left_out.iter().any(|start| text.starts_with(start))
     };
     for target in TARGETS {
         let (isa, table) = (isa(target), shared(&format!("encodings/{target}.tsv")));
@@ -241,7 +258,9 @@ fn shared_encodings_mean_the_same_to_llvm_as_mir() {
         let lines = texts.iter().map(|text| assembly(text));
         let mir = reprint(&kernel(["bb.0:".to_owned()].into_iter().chain(lines)), target);
         let as_assembly = body_lines(&mir).filter(|line| line.starts_with("INLINEASM")).count();
-        assert!(as_assembly * 7 < texts.len(), "{target}: {as_assembly} of {} have no opcode", texts.len());
+        // gfx1250 has more operations that the compiler never emits, for which the table has no opcode.
+        let share = if target == "gfx1250" { 5 } else { 7 };
+        assert!(as_assembly * share < texts.len(), "{target}: {as_assembly} of {} have no opcode", texts.len());
 
         let listing = llc(&mir, target, "-start-after=branch-relaxation");
         let theirs: Vec<_> = listing

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use wavelift_isa::{Flags, Form, Isa, Op};
+use wavelift_target::Features;
 
 /// An explicit operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +54,8 @@ pub(super) struct Shape {
     pub flags: Flags,
     /// `wave32` or `wave64`: its lanes.
     lanes: Option<u32>,
+    /// The name of a feature that only those processors of the generation have for which LLVM can encode the opcode.
+    feature: Option<Features>,
     /// `agprs`: the result or data is in AGPRs.
     pub needs_agprs: bool,
     /// `tied`: the addend is the destination.
@@ -127,6 +130,7 @@ impl Opcode {
         let (shape, subtarget, suffix) = (self.shape(), isa.subtarget(), opcode_suffix(isa));
         isa.has(self.op)
             && (shape.generations.is_empty() || shape.generations.iter().any(|&it| it == suffix || it == suffix / 10))
+            && shape.feature.is_none_or(|feature| subtarget.has(feature))
             && shape.lanes.is_none_or(|lanes| lanes == subtarget.wave.lanes())
     }
 }
@@ -159,6 +163,9 @@ impl Shape {
                 "agprs" => shape.needs_agprs = true,
                 "tied" => shape.is_tied = true,
                 "m0" => shape.reads_m0 = true,
+                _ if let Some((_, feature)) = Features::ALL.iter_names().find(|&(name, _)| name == condition) => {
+                    shape.feature = Some(feature)
+                }
                 _ => match condition.strip_prefix("formats").map(str::as_bytes) {
                     Some(&[a, b]) => shape.formats = Some([a - b'0', b - b'0']),
                     _ => shape.flags |= Flags::from_name(&condition.to_uppercase()).expect("a condition"),
