@@ -2,7 +2,7 @@
 
 use wavelift_isa::{Bank, Op as IsaOp};
 use wavelift_lir::{Flags, Op, Value};
-use wavelift_mir::virt::Opcode;
+use wavelift_mir::virt::{Opcode, Operand};
 
 use super::Selector;
 use super::operand::Source;
@@ -19,13 +19,25 @@ impl Selector<'_> {
         if self.lir.possible_bits(variable) > last - offset {
             index = self.temporary(IsaOp::S_MIN_U32, &[index, Source::Const(last - offset)]);
         }
-        let uses = [self.value_in(tuple, Bank::Vector), self.in_bank(index, Bank::Scalar, 1)];
+        let uses = [self.tuple_in_vgprs(tuple), self.in_bank(index, Bank::Scalar, 1)];
         let def = self.def(value);
         let inst = match element.map(|element| self.value_in(element, Bank::Vector)) {
             Some(element) => self.push(Opcode::WriteIndexed, &[def], &[uses[0], uses[1], element]),
             None => self.push(Opcode::ReadIndexed, &[def], &uses),
         };
         inst.mods.imm = offset as i32;
+    }
+
+    /// Scalars go straight to the VGPRs, unless others read their tuple too and the SGPRs have room for it.
+    fn tuple_in_vgprs(&mut self, tuple: Value) -> Operand {
+        let dwords = self.dwords(tuple);
+        let is_shared = !self.uses.is_single(tuple) && 2 * u16::from(dwords) + 16 < self.lir.context.budget.sgprs;
+        if is_shared || !self.is_scalar(tuple) || !self.lir[tuple].is(Op::Collect) {
+            return self.value_in(tuple, Bank::Vector);
+        }
+        let (sources, def) = (self.pieces_of(&[tuple]), self.mir.new_vreg(Bank::Vector, dwords));
+        self.push(Opcode::Collect, &[def], &sources);
+        def
     }
 
     /// `index` as a sum of a variable and a constant that does not wrap.

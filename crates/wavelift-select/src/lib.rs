@@ -282,6 +282,11 @@ impl Selector<'_> {
     }
 
     fn collect(&mut self, value: Value, parts: &[Value]) {
+        let (sources, def) = (self.pieces_of(parts), self.def(value));
+        self.push(Opcode::Collect, &[def], &sources);
+    }
+
+    fn pieces_of(&mut self, parts: &[Value]) -> SmallVec<[Operand; 8]> {
         let mut sources = SmallVec::<[Operand; 8]>::new();
         let mut stack: SmallVec<[Value; 8]> = parts.iter().rev().copied().collect();
         while let Some(part) = stack.pop() {
@@ -292,8 +297,7 @@ impl Selector<'_> {
                 sources.extend(self.unaligned_part(part, 0, dwords).pieces(dwords));
             }
         }
-        let def = self.def(value);
-        self.push(Opcode::Collect, &[def], &sources);
+        sources
     }
 
     fn first_lane(&mut self, value: Value) {

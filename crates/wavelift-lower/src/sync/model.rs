@@ -201,9 +201,6 @@ impl Lowering<'_> {
 
     fn release(&mut self, sync: &Synchronization) {
         if let Some((op, cache)) = sync.write_back() {
-            if self.has(Features::CACHE_CONTROL_ORDER_BUG) {
-                self.order(VECTOR_MEMORY);
-            }
             self.machine_with(op, &[], |mods| mods.cache = cache);
         }
         self.order(sync.wait_for(sync.ordered, VECTOR_MEMORY));
@@ -213,9 +210,6 @@ impl Lowering<'_> {
         let (ops, cache) = sync.invalidates();
         for &op in ops {
             self.machine_with(op, &[], |mods| mods.cache = cache);
-        }
-        if !ops.is_empty() && self.has(Features::CACHE_CONTROL_ORDER_BUG) {
-            self.order(WaitFor::LOADS);
         }
     }
 
