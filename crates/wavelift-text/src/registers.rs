@@ -18,6 +18,8 @@ static SPECIAL: LazyLock<Vec<(String, Reg, u8)>> = LazyLock::new(|| {
             Reg::SHARED_BASE | Reg::SHARED_LIMIT | Reg::PRIVATE_BASE | Reg::PRIVATE_LIMIT => {
                 vec![(name.to_owned(), 2), (format!("{name}_lo"), 1)]
             }
+            Reg::FLAT_SCRATCH_BASE_LO => vec![(name.to_owned(), 1), ("src_flat_scratch_base".to_owned(), 2)],
+            Reg::FLAT_SCRATCH_BASE_HI => vec![(name.to_owned(), 1)],
             _ => vec![(name.replace("flat_scratch", "flat_scr"), dwords.max(1))],
         };
         widths.into_iter().map(move |(name, dwords)| (name, first, dwords))
