@@ -46,8 +46,8 @@ impl Clause {
         } else {
             (self.reads, self.writes) = (self.reads | next.reads, self.writes | next.writes);
             if self.reads.meets(&self.writes) {
-                // LLVM ends a run of vector instructions only where it also counts wait states.
-                self.report(steps, next, is_scalar || has_wait_states, findings)?;
+                // LLVM can be relied on to end such a run only where it also counts wait states.
+                self.report(steps, next, has_wait_states, findings)?;
             }
         }
         self.members.push(id);
@@ -67,7 +67,7 @@ impl Clause {
             let earlier = || members.iter().rev().map(|&member| steps[member as usize].as_ref());
             let clobbered = newly_clobbered(earlier(), next);
             if !clobbered.is_empty() {
-                return findings.report(if llvm_minds { check } else { Check::VectorXnackClause }, || {
+                return findings.report(if llvm_minds { check } else { Check::UnguardedXnackClause }, || {
                     let other = earlier().find(|member| member.touches.meets(&clobbered)).or(earlier().next());
                     let name = clobbered.name();
                     let message =

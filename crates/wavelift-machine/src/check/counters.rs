@@ -100,6 +100,10 @@ struct Operation {
     serial: u32,
     /// The LDS that it fills.
     lds: Range<u64>,
+    /// The flat accesses directly behind it that count here, but went to the other memory.
+    idle_behind: u8,
+    /// Whether a wait has proved it complete, if those leave the counter in order.
+    is_presumed_complete: bool,
 }
 
 /// The rule that `next` breaks, if any, by touching the target of a pending load.
@@ -140,13 +144,15 @@ pub struct Counters {
     /// How many memory instructions the wave has issued.
     pub issued: u32,
     loads_to_lds: usize,
+    /// Whether any operation may have idle accesses behind it.
+    has_idle: bool,
     transfers: Transfers,
 }
 
 impl Counters {
     pub fn reset(&mut self) {
         self.wait([0; Queue::COUNT]);
-        self.issued = 0;
+        (self.issued, self.has_idle) = (0, false);
     }
 
     /// Whether an instruction that touches these registers needs [`Self::check`].
@@ -206,9 +212,16 @@ impl Counters {
                 (Queue::Lds, Effect::Issue(Queue::Lds)) => true,
                 _ => false,
             };
-            let loads = self.queues[queue as usize].iter().rev().map(|load| load.footprint(steps)).enumerate();
-            for (behind, load) in loads.filter(|(_, load)| footprint.touches.meets_operand(load.inst.dst[0])) {
-                let Some(check) = conflict(machine, load, footprint, follows_in_order) else { continue };
+            for (behind, operation) in self.queues[queue as usize].iter().rev().enumerate() {
+                let load = operation.footprint(steps);
+                if !footprint.touches.meets_operand(load.inst.dst[0]) {
+                    continue;
+                }
+                let Some(mut check) = conflict(machine, load, footprint, follows_in_order) else { continue };
+                // LLVM counts on that order wherever stores have their own counter. No manual promises it.
+                if operation.is_presumed_complete && machine.has(Features::VSCNT) {
+                    check = Check::FlatOrder;
+                }
                 findings.report(check, || {
                     let registers = footprint.touches & RegSet::of([load.inst.dst[0]]);
                     let read = registers & footprint.reads;
@@ -262,6 +275,12 @@ impl Counters {
             ),
             Effect::None | Effect::Wait(_) => return,
         };
+        if let Effect::IssueFlat(queue) = effect
+            && (first.is_none() || second.is_none())
+            && let Some(latest) = self.queues[if first.is_none() { queue } else { Queue::Lds } as usize].back_mut()
+        {
+            (latest.idle_behind, self.has_idle) = (latest.idle_behind.saturating_add(1), true);
+        }
         let footprint = steps[step as usize].as_ref();
         let mut filled =
             traffic.accesses.iter().filter(|access| access.space == Space::Lds && access.kind != AccessKind::Load);
@@ -281,7 +300,8 @@ impl Counters {
             if queue == Queue::Scalar && operations.len() > CAPACITY {
                 operations.retain(|operation| !RegSet::of([operation.footprint(steps).inst.dst[0]]).is_empty());
             }
-            operations.push_back(Operation { step, serial: self.issued, lds: lds.clone() });
+            let (serial, lds) = (self.issued, lds.clone());
+            operations.push_back(Operation { step, serial, lds, idle_behind: 0, is_presumed_complete: false });
             if queue != Queue::Scalar && operations.len() > CAPACITY {
                 self.retire(queue, CAPACITY);
             }
@@ -309,6 +329,23 @@ impl Counters {
         for (queue, count) in Queue::ALL.into_iter().zip(counts) {
             if self.queues[queue as usize].len() > count.into() && (queue != Queue::Scalar || count == 0) {
                 self.retire(queue, count.into());
+            }
+        }
+        if self.has_idle {
+            self.presume_complete(counts);
+        }
+    }
+
+    #[cold]
+    fn presume_complete(&mut self, counts: [u8; Queue::COUNT]) {
+        self.has_idle = false;
+        for queue in [Queue::Load, Queue::Lds] {
+            let (count, mut behind) = (counts[queue as usize], 0);
+            for operation in self.queues[queue as usize].iter_mut().rev() {
+                behind += usize::from(operation.idle_behind);
+                operation.is_presumed_complete |= behind >= count.into() && usize::from(count) <= CAPACITY;
+                self.has_idle |= operation.idle_behind != 0;
+                behind += 1;
             }
         }
     }

@@ -87,6 +87,20 @@ fn a_vector_clause_that_overwrites_its_address_is_a_warning() {
     };
     assert_eq!(
         (found("gfx1010:xnack+", &with("")), found("gfx1010:xnack+", &with("s_nop 0"))),
-        (vec![VectorXnackClause], vec![])
+        (vec![UnguardedXnackClause], vec![])
     );
+}
+
+#[test]
+fn a_wait_that_counts_on_the_order_of_flat_accesses_is_a_warning() {
+    let with = |wait: &str| {
+        let body = format!(
+            "s_mov_b64 s[4:5], src_shared_base|v_mov_b32 v3, s5|v_mov_b32 v2, 4|v_mov_b32 v4, s20|v_mov_b32 v5, s21|\
+             ds_write_b32 v2, v0|s_waitcnt 0|flat_load_dword v6, v[2:3]|flat_store_dword v[4:5], v0|{wait}|v_mov_b32 v7, v6"
+        );
+        found("gfx1030", &body)
+    };
+    assert_eq!(with("s_waitcnt lgkmcnt(2)"), [PendingLoad]);
+    assert_eq!(with("s_waitcnt lgkmcnt(1)"), [FlatOrder]);
+    assert_eq!(with("s_waitcnt lgkmcnt(0)"), []);
 }
