@@ -364,7 +364,7 @@ pub const ERRATA: &[Erratum] = &[
         rule: "`global_wb` can overtake earlier accesses, and later ones `global_inv`.",
         remedy: "A wait before the one and after the other.",
         source: "LLVM 24",
-        pass: "fix-hazards",
+        pass: "insert-waits",
         check: Some("cache-control-order"),
     },
 ];

@@ -16,8 +16,7 @@ pub(super) const ERRATA: Features = Features::SETREG_MODE_HAZARD
     .union(Features::SCRATCH_BASE_FORWARDING_HAZARD)
     .union(Features::NEEDS_TDM_DRAIN)
     .union(Features::ASYNC_BARRIER_ARRIVE_BUG)
-    .union(Features::PERM_PK16_HAZARD)
-    .union(Features::CACHE_CONTROL_ORDER_BUG);
+    .union(Features::PERM_PK16_HAZARD);
 
 // Hardware registers.
 const STATUS_AND_EXCEPTIONS: [i32; 4] = [2, 4, 17, 18];
@@ -44,7 +43,6 @@ pub(super) fn run(function: &mut Function) {
                 control(S_WAITCNT_DEPCTR, counters.iter().fold(Depctr::NO_WAIT, |imm, each| each.set(imm, 0)), *origin)
             };
             let nop = || short(V_NOP, &[], &[], *origin);
-            let waits = [S_WAIT_LOADCNT, S_WAIT_STORECNT].map(|wait| control(wait, 0, *origin));
             let read = (inst.op == S_GETREG_B32).then(|| hardware_register(inst));
             let reads_any = |registers: &[i32]| read.is_some_and(|register| registers.contains(&register));
             let (before, after): (&[Inst], Option<Inst>) = match inst.op {
@@ -67,10 +65,6 @@ pub(super) fn run(function: &mut Function) {
                 }
                 V_PERM_PK16_B4_U4 | V_PERM_PK16_B6_U4 | V_PERM_PK16_B8_U4 if has(Features::PERM_PK16_HAZARD) => {
                     (&[], Some(nop()))
-                }
-                GLOBAL_WB | GLOBAL_INV | GLOBAL_WBINV if has(Features::CACHE_CONTROL_ORDER_BUG) => {
-                    let after = (inst.op != GLOBAL_WB).then_some(waits[0]);
-                    (if inst.op == GLOBAL_INV { &[] } else { &waits }, after)
                 }
                 _ => continue,
             };

@@ -93,6 +93,7 @@ impl Inserter {
             self.assume_call_boundary();
         }
         let mut loop_ahead = self.entered_loop(function, block);
+        let orders_cache_controls = self.isa.subtarget().has(Features::CACHE_CONTROL_ORDER_BUG);
         for (at, group) in issued(insts) {
             let first = &group[0];
             let info = self.isa.info(first.inst.op);
@@ -115,7 +116,13 @@ impl Inserter {
                     self.require_for_loop(function, header, &mut counts);
                 }
             }
+            if orders_cache_controls && matches!(first.inst.op, Op::GLOBAL_WB | Op::GLOBAL_WBINV) {
+                [Counter::Load, Counter::Store].into_iter().for_each(|counter| counts.require(counter, 0));
+            }
             self.wait(&mut counts, at, first.origin, edits);
+            if orders_cache_controls && matches!(first.inst.op, Op::GLOBAL_INV | Op::GLOBAL_WBINV) {
+                counts.require(Counter::Load, 0);
+            }
             if first.inst.op == Op::S_ENDPGM {
                 self.release_vgprs(insts, at, edits);
             }
